@@ -1,0 +1,16 @@
+# Flags for all of the project's own code.
+set(CMAKE_C_STANDARD 11)
+set(CMAKE_C_STANDARD_REQUIRED ON)
+set(CMAKE_C_VISIBILITY_PRESET hidden)
+set(CMAKE_POSITION_INDEPENDENT_CODE ON)
+set(CMAKE_EXPORT_COMPILE_COMMANDS ON)
+
+add_compile_definitions(_GNU_SOURCE _FILE_OFFSET_BITS=64)
+add_compile_options(-Wall -Wextra -Wconversion)
+if(ONELOCK_WERROR)
+  add_compile_options(-Werror)
+endif()
+if(ONELOCK_SANITIZE)
+  add_compile_options(-fsanitize=${ONELOCK_SANITIZE} -fno-sanitize-recover=all -fno-omit-frame-pointer)
+  add_link_options(-fsanitize=${ONELOCK_SANITIZE})
+endif()

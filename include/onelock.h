@@ -1,0 +1,331 @@
+/* onelock: do a piece of work one at a time, across threads, processes and machines.
+ *
+ *     onelock_store *store;
+ *     onelock_lock *lock;
+ *     onelock_error error;
+ *     if (onelock_open(NULL, NULL, &store, &error) != ONELOCK_OK) ...
+ *     if (onelock_acquire(store, "team:42", ONELOCK_OPTIONS(.wait_ms = 2000), &lock, &error) != ONELOCK_OK)
+ * ...
+ *     ... work ...
+ *     if (onelock_release(lock, &error) == ONELOCK_LOST) ...
+ *     onelock_close(store);
+ *
+ * Hazard: a lock is a lease. A process that is paused past its lease wakes up believing that it still holds
+ * the key. Check onelock_held before a step that must not overlap, and pass onelock_token to whatever you
+ * write to, so that it can refuse a stale holder.
+ *
+ * Every call is thread-safe. `url`, `config`, `options` and `error` may be NULL. Strings are copied, or used
+ * only during the call. Callbacks must return: no longjmp, exception or thread exit may cross the library.
+ * In a forked child the parent's handles are inert: its locks are not held there, and releasing or closing
+ * them does nothing. The child opens a store of its own.
+ */
+#ifndef ONELOCK_H
+#define ONELOCK_H
+
+#include <stdbool.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ONELOCK_VERSION "0.1.0"
+
+#define ONELOCK_KEY_MAX 512    /* bytes in a key */
+#define ONELOCK_KEYS_MAX 1024  /* keys in one call */
+#define ONELOCK_LABEL_MAX 128  /* bytes in a label or an owner's name */
+#define ONELOCK_PREFIX_MAX 128 /* bytes in a URL's prefix= */
+#define ONELOCK_FOREVER (-1)   /* as wait_ms: no limit */
+
+/* C++ warns of members that an initializer leaves out, unless they have a default. */
+#if defined(__cplusplus) && __cplusplus >= 201402L
+#define ONELOCK_ZERO_ = {}
+#else
+#define ONELOCK_ZERO_
+#endif
+
+/* ---- Results ---- */
+
+typedef enum onelock_status {
+    ONELOCK_OK = 0,
+    ONELOCK_BUSY = 1,        /* someone else held the key for the whole wait */
+    ONELOCK_LOST = 2,        /* the hold ended before its release */
+    ONELOCK_CANCELLED = 3,   /* by onelock_cancel or onelock_close */
+    ONELOCK_UNAVAILABLE = 4, /* the store is away */
+    ONELOCK_DENIED = 5,      /* a wrong password, or missing rights */
+    ONELOCK_UNSUPPORTED = 6, /* this store, or this build, cannot do that */
+    ONELOCK_INVALID = 7,     /* a wrong key, URL or option */
+    ONELOCK_EXHAUSTED = 8    /* out of memory or threads, or past a stated limit of the store */
+} onelock_status;
+
+/* Filled in by every call that takes it. The message names the cause, and is empty after a success. */
+typedef struct onelock_error {
+    onelock_status status;
+    char message[508];
+} onelock_error;
+
+/* "ok", "busy", "lost" and so on. The string is static. */
+const char *onelock_status_name(onelock_status status);
+
+/* The version of the library that is loaded. The string is static. */
+const char *onelock_version(void);
+
+/* Reads "500ms", "2s", "5m", "1h", "7d", "1h30m" or seconds ("1.5"), up to 3650 days, rounding up to a ms. */
+onelock_status onelock_parse_duration(const char *text, int64_t *ms, onelock_error *error);
+
+/* ---- Stores ---- */
+
+typedef struct onelock_store onelock_store;
+
+typedef enum onelock_event_kind {
+    ONELOCK_EVENT_GRANTED = 1,
+    ONELOCK_EVENT_BUSY = 2,
+    ONELOCK_EVENT_FAILED = 3, /* an acquire ended as neither granted nor busy */
+    ONELOCK_EVENT_LOST = 4,   /* at most once for a hold, and before its RELEASED */
+    ONELOCK_EVENT_RELEASED = 5,
+    ONELOCK_EVENT_OUTAGE = 6 /* the store has stopped answering: once for each outage, with no keys */
+} onelock_event_kind;
+
+/* Valid during the hook alone. Later versions add kinds, and members at the end. */
+typedef struct onelock_event {
+    onelock_event_kind kind;
+    onelock_status status;
+    const char *message;     /* the cause, when status is not ONELOCK_OK; else "" */
+    const char *key;         /* the first key, or "" */
+    const char *const *keys; /* all of them, as the caller named them */
+    size_t key_count;
+    uint64_t token;  /* of the first key; 0 if it was not granted */
+    int64_t wait_us; /* from the call to the grant or the refusal */
+    int64_t hold_us; /* from the grant to the loss or the release */
+} onelock_event;
+
+/* Runs on the thread of the call that it reports, or on one of the library's; several may run at once. */
+typedef void (*onelock_event_fn)(const onelock_event *event, void *data);
+
+/* Make one with ONELOCK_CONFIG. A member left at zero takes the URL's value, else the default. */
+typedef struct onelock_config {
+    size_t size ONELOCK_ZERO_;        /* sizeof(onelock_config) */
+    int64_t ttl_ms ONELOCK_ZERO_;     /* the lease: 100 ms to 30 days; 30 s by default */
+    int64_t timeout_ms ONELOCK_ZERO_; /* for one request to the store: 10 ms to 1 hour; 3 s by default */
+    onelock_event_fn on_event ONELOCK_ZERO_;
+    void *on_event_data ONELOCK_ZERO_;
+} onelock_config;
+
+/* Opens a handle for all of the process's threads to share. With no URL, the store is $ONELOCK_STORE, else
+ * the line in ~/.config/onelock/store, else that in /etc/onelock/store, else ~/.local/state/onelock.
+ * A server is first contacted by the first call that needs it, so a store that is away still opens. */
+onelock_status onelock_open(const char *url, const onelock_config *config, onelock_store **store,
+                            onelock_error *error);
+
+/* Cancels the handle's waits and ends its holds, as losses; their handles stay valid until released. Pending
+ * callbacks have run when it returns. No other call may begin on `store` from then on. NULL is ignored. */
+void onelock_close(onelock_store *store);
+
+/* The URL without credentials or options, and where it came from ("$ONELOCK_STORE", a file's path, "the
+ * caller", "the default"). Both strings last until the store is closed. */
+const char *onelock_store_name(const onelock_store *store);
+const char *onelock_store_origin(const onelock_store *store);
+
+/* The handle's lease. */
+int64_t onelock_store_ttl_ms(const onelock_store *store);
+
+/* ---- Cancelling ---- */
+
+/* A switch that ends every wait that was given it, now or later, as ONELOCK_CANCELLED. It stays thrown. */
+typedef struct onelock_canceller onelock_canceller;
+
+onelock_status onelock_canceller_new(onelock_canceller **canceller, onelock_error *error);
+
+/* From any thread, but not from a signal handler. A grant that came first stands, and needs its release. */
+void onelock_cancel(onelock_canceller *canceller);
+
+/* May be called while waits still use it. NULL is ignored. */
+void onelock_canceller_free(onelock_canceller *canceller);
+
+/* ---- Locks ---- */
+
+typedef struct onelock_lock onelock_lock;
+
+/* Runs at most once, on one of the library's threads, and never after the lock's release has returned. It may
+ * release the lock. A release from another thread waits for it, so do not release while you hold a mutex that
+ * it needs. */
+typedef void (*onelock_lost_fn)(onelock_lock *lock, const onelock_error *why, void *data);
+
+/* Make one with ONELOCK_OPTIONS. C++ wants the members named in this order. */
+typedef struct onelock_options {
+    size_t size ONELOCK_ZERO_;     /* sizeof(onelock_options) */
+    int64_t wait_ms ONELOCK_ZERO_; /* 0 tries once; ONELOCK_FOREVER has no limit */
+    int64_t max_hold_ms
+        ONELOCK_ZERO_;               /* the hold ends, as a loss, this long after the grant; 0 is no limit */
+    const char *label ONELOCK_ZERO_; /* shown to whoever asks who holds the key */
+    onelock_lost_fn on_lost ONELOCK_ZERO_;
+    void *on_lost_data ONELOCK_ZERO_;
+    onelock_canceller *canceller ONELOCK_ZERO_;
+    /* Names the owner; NULL is the calling thread. Owners are told apart within one store handle. */
+    const char *owner ONELOCK_ZERO_;
+    /* Enter a key that the same owner holds, with the same token, instead of waiting for it. The key is free
+     * once each entry is released, or as soon as the max_hold_ms of any of them runs out. */
+    bool reentrant ONELOCK_ZERO_;
+} onelock_options;
+
+/* A key is 1 to ONELOCK_KEY_MAX bytes. On success *lock is renewed until you release it; else it is NULL.
+ * The call lasts no longer than its wait plus the store's timeout. */
+onelock_status onelock_acquire(onelock_store *store, const char *key, const onelock_options *options,
+                               onelock_lock **lock, onelock_error *error);
+
+/* Takes all of the keys or none, in an order of its own, so that callers cannot deadlock each other. Keys may
+ * repeat. The hold is lost when any of its keys is. */
+onelock_status onelock_acquire_all(onelock_store *store, const char *const *keys, size_t count,
+                                   const onelock_options *options, onelock_lock **lock, onelock_error *error);
+
+/* The fencing token: above that of every earlier grant of the key. Of the first key, or of keys[index]. */
+uint64_t onelock_token(const onelock_lock *lock);
+uint64_t onelock_token_at(const onelock_lock *lock, size_t index);
+
+/* False before expiry lets anyone else in, and from then on. Does no I/O. */
+bool onelock_held(const onelock_lock *lock);
+
+/* How long the hold lasts if no renewal succeeds; 0 once it is lost. */
+int64_t onelock_remaining_ms(const onelock_lock *lock);
+
+/* Frees `lock`, whatever it returns. ONELOCK_LOST: the hold had ended early. ONELOCK_UNAVAILABLE: it was
+ * within its lease, but the store did not confirm; the library goes on trying until the lease is over.
+ * NULL is ignored. */
+onelock_status onelock_release(onelock_lock *lock, onelock_error *error);
+
+/* Some stores free a key the moment its process dies. This returns a new close-on-exec descriptor that puts
+ * that off for keys[index], until the lease ends, for as long as any process keeps it open: a supervisor
+ * holds it while it stops a dead holder's children. Close it, and do nothing else with it. -1 if there is
+ * none. */
+int onelock_anchor(const onelock_lock *lock, size_t index);
+
+/* ---- Forms that cannot forget the release ---- */
+
+typedef void (*onelock_work_fn)(const onelock_lock *lock, void *data);
+
+/* Acquires, runs `work` and releases. Returns the acquire's failure, and then `work` has not run; or else the
+ * release's result, except that an unconfirmed release is ONELOCK_OK. So `work` has run exactly when the
+ * result is ONELOCK_OK or ONELOCK_LOST. */
+onelock_status onelock_with_lock(onelock_store *store, const char *key, const onelock_options *options,
+                                 onelock_work_fn work, void *data, onelock_error *error);
+onelock_status onelock_with_all(onelock_store *store, const char *const *keys, size_t count,
+                                const onelock_options *options, onelock_work_fn work, void *data,
+                                onelock_error *error);
+
+#if defined(__GNUC__)
+/* Runs its block under the lock, if that is granted, and releases however the block is left. Afterwards
+ * `error` holds what onelock_with_lock would return. In the block, `break` and `continue` leave the block.
+ *
+ *     ONELOCK_SCOPE(lock, store, "team:42", ONELOCK_OPTIONS(.wait_ms = 2000), &error) {
+ *         add_member(onelock_token(lock));
+ *     }
+ */
+/* NOLINTBEGIN(bugprone-macro-parentheses): `name` is declared here */
+#define ONELOCK_SCOPE(name, store, key, options, error)                                                      \
+    for (onelock_scope_ __attribute__((cleanup(onelock_scope_leave_)))                                       \
+         name##_scope_ = onelock_scope_enter_((store), (key), (options), (error));                           \
+         name##_scope_.pending; name##_scope_.pending = false)                                               \
+        for (const onelock_lock *name = name##_scope_.lock; name; name = NULL)
+/* NOLINTEND(bugprone-macro-parentheses) */
+
+typedef struct onelock_scope_ {
+    onelock_lock *lock;
+    onelock_error *error;
+    bool pending;
+} onelock_scope_;
+
+static inline onelock_scope_ onelock_scope_enter_(onelock_store *store, const char *key,
+                                                  const onelock_options *options, onelock_error *error)
+{
+    onelock_scope_ scope = {NULL, error, false};
+    scope.pending = onelock_acquire(store, key, options, &scope.lock, error) == ONELOCK_OK;
+    return scope;
+}
+
+static inline void onelock_scope_leave_(onelock_scope_ *scope)
+{
+    if (scope->lock && onelock_release(scope->lock, scope->error) != ONELOCK_LOST) {
+        onelock_release(NULL, scope->error);
+    }
+}
+#endif
+
+/* ---- For event loops ---- */
+
+/* Runs exactly once, on one of the library's threads, perhaps before the call that started it has returned.
+ * `lock` is yours to release after a grant, and otherwise NULL. `result` is valid during the callback.
+ * Eight callbacks run at a time, so hand long work to your own loop. */
+typedef void (*onelock_done_fn)(onelock_lock *lock, const onelock_error *result, void *data);
+
+/* Starts onelock_acquire_all and returns at once. `done` runs if, and only if, this returns ONELOCK_OK.
+ * Cancel it with options->canceller. */
+onelock_status onelock_acquire_async(onelock_store *store, const char *const *keys, size_t count,
+                                     const onelock_options *options, onelock_done_fn done, void *data,
+                                     onelock_error *error);
+
+/* Starts onelock_release and returns at once; `done` and `canceller` may be NULL. Cancelling ends the wait
+ * for the store's answer, and the key is given up all the same. On a failure the lock is still yours. After
+ * onelock_close, `done` runs within the call. */
+onelock_status onelock_release_async(onelock_lock *lock, onelock_canceller *canceller, onelock_done_fn done,
+                                     void *data, onelock_error *error);
+
+/* ---- Looking and breaking ---- */
+
+/* Later versions add members at the end. */
+typedef struct onelock_info {
+    const char *key;
+    bool held;
+    bool foreign;         /* held by something other than onelock, of which only remaining_ms is known */
+    const char *host;     /* "" if unknown */
+    int64_t pid;          /* 0 if unknown */
+    const char *label;    /* "" if none */
+    int64_t since_ms;     /* the grant, in Unix time by the store's clock; 0 if unknown */
+    uint64_t token;       /* 0 if unknown */
+    int64_t remaining_ms; /* of the lease; -1 if it has none */
+    size_t waiters;       /* every wait on this handle, and one for each other handle that waits */
+} onelock_info;
+
+/* A snapshot, sorted by key. Free it with onelock_report_free. */
+typedef struct onelock_report onelock_report;
+
+/* Also list, or break, what does not bear onelock's mark: another client's lock, or data that looks like one.
+ */
+#define ONELOCK_FORCE 1u
+
+/* Who holds the key. The report has one entry, also for a key that is free. */
+onelock_status onelock_inspect(onelock_store *store, const char *key, onelock_report **report,
+                               onelock_error *error);
+
+/* The held keys that start with `prefix`, which may be NULL. The timeout bounds each request that it makes.
+ */
+onelock_status onelock_list(onelock_store *store, const char *prefix, unsigned flags, onelock_report **report,
+                            onelock_error *error);
+
+size_t onelock_report_count(const onelock_report *report);
+
+/* Valid until the report is freed; NULL past the end. */
+const onelock_info *onelock_report_at(const onelock_report *report, size_t index);
+void onelock_report_free(onelock_report *report);
+
+/* Ends the key's hold, and lets the next waiter in before the holder has heard. *broken, unless NULL, tells
+ * whether there was a hold. ONELOCK_DENIED: it is not onelock's, and `flags` lacks ONELOCK_FORCE. */
+onelock_status onelock_break(onelock_store *store, const char *key, unsigned flags, bool *broken,
+                             onelock_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+/* A pointer to a struct with the named members set, valid for the call that it is written in. */
+/* clang-format off */
+#ifdef __cplusplus
+#define ONELOCK_SIZED_(type, ...) (&static_cast<const type &>(type{.size = sizeof(type), __VA_ARGS__}))
+#else
+#define ONELOCK_SIZED_(type, ...) (&(type){.size = sizeof(type), __VA_ARGS__})
+#endif
+/* clang-format on */
+#define ONELOCK_CONFIG(...) ONELOCK_SIZED_(onelock_config, __VA_ARGS__)
+#define ONELOCK_OPTIONS(...) ONELOCK_SIZED_(onelock_options, __VA_ARGS__)
+
+#endif

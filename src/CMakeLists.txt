@@ -1,0 +1,54 @@
+pkg_check_modules(XXHASH libxxhash>=0.8)
+if(NOT XXHASH_FOUND)
+  message(FATAL_ERROR "onelock needs xxhash.h: install libxxhash-dev")
+endif()
+
+# Linked into the library and into each driver's module.
+add_library(onelock_base STATIC
+  base/error.c base/net.c base/private_fd.c base/thread.c base/url.c)
+target_include_directories(onelock_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
+target_link_libraries(onelock_base PUBLIC Threads::Threads)
+
+add_library(onelock SHARED
+  core/acquire.c core/arguments.c core/canceller.c core/choice.c core/claim.c core/crew.c core/duration.c
+  core/events.c core/exchange.c core/inspect.c core/keeper.c core/loader.c core/lock.c core/names.c core/news.c
+  core/open.c core/release.c core/report.c core/schedule.c core/shard.c core/stake.c core/store.c core/timers.c
+  core/watch.c
+  recipes/acquisition.c recipes/with_lock.c
+  stores/file/bell.c stores/file/directory.c stores/file/entry.c stores/file/file.c stores/file/queue.c
+  stores/file/table.c
+  stores/memory/memory.c)
+add_library(onelock::onelock ALIAS onelock)
+target_include_directories(onelock
+  PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
+target_include_directories(onelock SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
+target_compile_definitions(onelock PRIVATE MODULE_DIRECTORY="${ONELOCK_MODULE_DIRECTORY}")
+target_compile_options(onelock PRIVATE -fno-semantic-interposition)
+target_link_libraries(onelock PRIVATE onelock_base ${CMAKE_DL_LIBS})
+# nodelete: its threads and fork handlers may outlive a dlclose.
+set(exported_names "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" "LINKER:-z,nodelete")
+target_link_options(onelock PRIVATE ${exported_names} "LINKER:-Bsymbolic-functions")
+set_target_properties(onelock PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                                         C_VISIBILITY_PRESET default)
+
+# An uncontended lock passes through eight files, and is a third faster when they are optimised together.
+include(CheckIPOSupported)
+check_ipo_supported(RESULT can_optimise_together)
+if(can_optimise_together AND NOT ONELOCK_SANITIZE)
+  set_target_properties(onelock PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
+endif()
+
+function(onelock_add_driver name)
+  add_library(onelock_${name} MODULE ${ARGN})
+  target_link_libraries(onelock_${name} PRIVATE onelock_base)
+  target_link_options(onelock_${name} PRIVATE ${exported_names})
+  set_target_properties(onelock_${name} PROPERTIES PREFIX "" OUTPUT_NAME ${name} INSTALL_RPATH_USE_LINK_PATH ON
+    LIBRARY_OUTPUT_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${ONELOCK_MODULE_DIRECTORY})
+  add_dependencies(onelock onelock_${name})
+  install(TARGETS onelock_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/${ONELOCK_MODULE_DIRECTORY})
+endfunction()
+
+add_subdirectory(stores/redis)
+if(ONELOCK_BUILD_COMMAND)
+  add_subdirectory(cli)
+endif()

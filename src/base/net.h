@@ -1,0 +1,22 @@
+/* Connecting to a server, within a deadline. */
+#ifndef ONELOCK_BASE_NET_H
+#define ONELOCK_BASE_NET_H
+
+#include "base/clock.h"
+
+#include <onelock.h>
+
+/* A host name and port, or the path of a Unix socket. */
+typedef struct endpoint endpoint;
+
+/* `host` is a path if it starts with a slash. NULL when out of memory. */
+endpoint *endpoint_new(const char *host, int port);
+void endpoint_free(endpoint *endpoint);
+
+/* Gives a non-blocking socket, to be closed with private_close. Thread-safe. */
+onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, onelock_error *error);
+
+/* Waits for poll(2) events. Returns those that came, or 0 at the deadline. */
+int net_await(int fd, short events, nanos deadline);
+
+#endif

@@ -1,0 +1,19 @@
+/* Threads that stay out of the application's way. */
+#ifndef ONELOCK_BASE_THREAD_H
+#define ONELOCK_BASE_THREAD_H
+
+#include "base/clock.h"
+
+#include <pthread.h>
+#include <stdbool.h>
+#include <stddef.h>
+
+#define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
+
+/* Starts a thread that takes none of the process's signals. Returns 0 or an errno value. */
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
+/* Waits for a signal of `condition`. False, without waiting, once the deadline has passed. */
+bool wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, nanos deadline);
+
+#endif

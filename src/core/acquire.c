@@ -1,0 +1,121 @@
+/* The calls that acquire: blocking, and for event loops. */
+#include "base/error.h"
+#include "base/thread.h"
+#include "core/arguments.h"
+#include "core/store.h"
+#include "recipes/acquisition.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+static onelock_status check_call(const onelock_store *store, const char *const *keys, size_t count,
+                                 const onelock_options *given, onelock_options *options, onelock_error *error)
+{
+    onelock_status status = store_check(store, error);
+    if (status == ONELOCK_OK) {
+        status = check_keys(keys, count, error);
+    }
+    return status == ONELOCK_OK ? read_options(given, options, error) : status;
+}
+
+onelock_status onelock_acquire_all(onelock_store *store, const char *const *keys, size_t count,
+                                   const onelock_options *options, onelock_lock **lock, onelock_error *error)
+{
+    if (!lock) {
+        return error_set(error, ONELOCK_INVALID, "there is no place for the lock");
+    }
+    *lock = NULL;
+    onelock_options known;
+    acquisition acquisition;
+    onelock_status status = check_call(store, keys, count, options, &known, error);
+    if (status == ONELOCK_OK) {
+        status = acquisition_begin(&acquisition, store, keys, count, &known, NULL, error);
+    }
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    acquisition_continue(&acquisition);
+    onelock_lock *granted = acquisition_end(&acquisition);
+    *lock = granted;
+    if (granted && granted->watch) {
+        watch_arm(granted);
+    }
+    return error_copy(error, &acquisition.result);
+}
+
+onelock_status onelock_acquire(onelock_store *store, const char *key, const onelock_options *options,
+                               onelock_lock **lock, onelock_error *error)
+{
+    return onelock_acquire_all(store, &key, 1, options, lock, error);
+}
+
+typedef struct pending_acquire {
+    task task;
+    bool finished;
+    onelock_done_fn done;
+    void *data;
+    acquisition acquisition;
+    char label[ONELOCK_LABEL_MAX + 1];
+    char owner[ONELOCK_LABEL_MAX + 1];
+} pending_acquire;
+
+static void continue_acquire(task *task)
+{
+    pending_acquire *pending = CONTAINER_OF(task, pending_acquire, task);
+    if (!pending->finished && !acquisition_continue(&pending->acquisition)) {
+        return;
+    }
+    onelock_lock *lock = acquisition_end(&pending->acquisition);
+    /* A loss is told only after the grant, by when the callback may have released the lock. */
+    bool watched = lock && lock->watch;
+    if (watched) {
+        watch_retain(lock);
+    }
+    pending->done(lock, &pending->acquisition.result, pending->data);
+    if (watched) {
+        watch_arm(lock);
+        lock_drop(lock);
+    }
+    free(pending);
+}
+
+static const char *keep_text(char *place, const char *text)
+{
+    return text ? memcpy(place, text, strlen(text) + 1) : NULL;
+}
+
+onelock_status onelock_acquire_async(onelock_store *store, const char *const *keys, size_t count,
+                                     const onelock_options *options, onelock_done_fn done, void *data,
+                                     onelock_error *error)
+{
+    onelock_options known;
+    onelock_status status = check_call(store, keys, count, options, &known, error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    if (!done) {
+        return error_set(error, ONELOCK_INVALID, "there is no callback to give the lock to");
+    }
+    pending_acquire *pending = malloc(sizeof *pending);
+    if (!pending) {
+        return error_no_memory(error);
+    }
+    pending->task.run = continue_acquire;
+    pending->finished = false;
+    pending->done = done;
+    pending->data = data;
+    known.label = keep_text(pending->label, known.label);
+    known.owner = keep_text(pending->owner, known.owner);
+    status = acquisition_begin(&pending->acquisition, store, keys, count, &known, &pending->task, error);
+    if (status != ONELOCK_OK) {
+        free(pending);
+        return status;
+    }
+    /* Cleared first: from here on the callback may run, and free what `error` lies in. */
+    error_clear(error);
+    if (acquisition_continue(&pending->acquisition)) {
+        pending->finished = true;
+        store_post(store, &pending->task);
+    }
+    return ONELOCK_OK;
+}

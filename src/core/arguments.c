@@ -1,0 +1,91 @@
+#include "core/arguments.h"
+
+#include "base/error.h"
+
+#include <string.h>
+
+/* No struct will grow to this; a size beyond it was never set. */
+enum {
+    STRUCT_SIZE_MAX = 4096
+};
+
+onelock_status check_key(const char *key, onelock_error *error)
+{
+    if (!key || !*key) {
+        return error_set(error, ONELOCK_INVALID, "the key is empty");
+    }
+    size_t length = strlen(key);
+    if (length > ONELOCK_KEY_MAX) {
+        return error_set(error, ONELOCK_INVALID, "the key is too long: %zu bytes, and the limit is %d",
+                         length, ONELOCK_KEY_MAX);
+    }
+    return ONELOCK_OK;
+}
+
+onelock_status check_keys(const char *const *keys, size_t count, onelock_error *error)
+{
+    if (!keys || count == 0 || count > ONELOCK_KEYS_MAX) {
+        return error_set(error, ONELOCK_INVALID, "one call takes 1 to %d keys, not %zu", ONELOCK_KEYS_MAX,
+                         keys ? count : 0);
+    }
+    onelock_status status = ONELOCK_OK;
+    for (size_t i = 0; i < count && status == ONELOCK_OK; i++) {
+        status = check_key(keys[i], error);
+    }
+    return status;
+}
+
+/* `given` starts with its own size, which is not the size that this library knows. */
+static onelock_status read_resized(const void *given, void *known, size_t known_size, const char *macro,
+                                   onelock_error *error)
+{
+    size_t size = *(const size_t *)given;
+    if (size < sizeof size || size > STRUCT_SIZE_MAX) {
+        return error_set(error, ONELOCK_INVALID, "the struct's size member is not set: make it with %s(...)",
+                         macro);
+    }
+    for (size_t i = known_size; i < size; i++) {
+        if (((const char *)given)[i]) {
+            return error_set(error, ONELOCK_UNSUPPORTED, "%s sets a member that onelock %s does not know",
+                             macro, ONELOCK_VERSION);
+        }
+    }
+    memset(known, 0, known_size);
+    memcpy(known, given, size < known_size ? size : known_size);
+    return ONELOCK_OK;
+}
+
+static onelock_status check_text(const char *text, const char *what, onelock_error *error)
+{
+    if (text && strlen(text) > ONELOCK_LABEL_MAX) {
+        return error_set(error, ONELOCK_INVALID, "the %s is longer than %d bytes", what, ONELOCK_LABEL_MAX);
+    }
+    return ONELOCK_OK;
+}
+
+onelock_status read_options(const onelock_options *given, onelock_options *options, onelock_error *error)
+{
+    static const onelock_options defaults;
+    if (!given || given->size == sizeof *given) {
+        *options = given ? *given : defaults;
+    } else {
+        onelock_status status = read_resized(given, options, sizeof *options, "ONELOCK_OPTIONS", error);
+        if (status != ONELOCK_OK) {
+            return status;
+        }
+    }
+    if (options->wait_ms < ONELOCK_FOREVER) {
+        return error_set(error, ONELOCK_INVALID, "wait_ms is negative, and not ONELOCK_FOREVER");
+    }
+    if (options->max_hold_ms < 0) {
+        return error_set(error, ONELOCK_INVALID, "max_hold_ms is negative; 0 is no limit");
+    }
+    onelock_status status = check_text(options->label, "label", error);
+    return status == ONELOCK_OK ? check_text(options->owner, "owner's name", error) : status;
+}
+
+onelock_status read_config(const onelock_config *given, onelock_config *config, onelock_error *error)
+{
+    *config = (onelock_config){0};
+    return given ? read_resized(given, config, sizeof *config, "ONELOCK_CONFIG", error) : ONELOCK_OK;
+}

@@ -1,0 +1,14 @@
+/* Checks of what callers pass in. */
+#ifndef ONELOCK_CORE_ARGUMENTS_H
+#define ONELOCK_CORE_ARGUMENTS_H
+
+#include <onelock.h>
+
+onelock_status check_key(const char *key, onelock_error *error);
+onelock_status check_keys(const char *const *keys, size_t count, onelock_error *error);
+
+/* Each copies a struct of whatever version the caller was built with, or the defaults for NULL. */
+onelock_status read_options(const onelock_options *given, onelock_options *options, onelock_error *error);
+onelock_status read_config(const onelock_config *given, onelock_config *config, onelock_error *error);
+
+#endif

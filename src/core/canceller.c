@@ -1,0 +1,105 @@
+#include "core/canceller.h"
+
+#include "base/error.h"
+#include "core/store.h"
+
+#include <stdlib.h>
+
+onelock_status onelock_canceller_new(onelock_canceller **canceller, onelock_error *error)
+{
+    if (!canceller) {
+        return error_set(error, ONELOCK_INVALID, "there is no place for the canceller");
+    }
+    *canceller = calloc(1, sizeof **canceller);
+    if (!*canceller) {
+        return error_no_memory(error);
+    }
+    pthread_mutex_init(&(*canceller)->mutex, NULL);
+    return error_clear(error);
+}
+
+static void unlock_and_free_if_unused(onelock_canceller *canceller)
+{
+    bool unused = canceller->freed && LIST_EMPTY(&canceller->waiters);
+    pthread_mutex_unlock(&canceller->mutex);
+    if (unused) {
+        free(canceller);
+    }
+}
+
+void onelock_canceller_free(onelock_canceller *canceller)
+{
+    if (canceller) {
+        pthread_mutex_lock(&canceller->mutex);
+        canceller->freed = true;
+        unlock_and_free_if_unused(canceller);
+    }
+}
+
+void waiter_begin(waiter *waiter, task *task, onelock_canceller *canceller)
+{
+    waiter->claim = NULL;
+    atomic_init(&waiter->shard, NULL);
+    waiter->canceller = canceller;
+    waiter->task = task;
+    waiter->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
+    waiter->errand = NULL;
+    error_clear(&waiter->result);
+    if (canceller) {
+        pthread_mutex_lock(&canceller->mutex);
+        LIST_INSERT_HEAD(&canceller->waiters, waiter, on_canceller);
+        pthread_mutex_unlock(&canceller->mutex);
+    }
+}
+
+void waiter_leave_canceller(waiter *waiter)
+{
+    onelock_canceller *canceller = waiter->canceller;
+    if (canceller) {
+        pthread_mutex_lock(&canceller->mutex);
+        LIST_REMOVE(waiter, on_canceller);
+        waiter->canceller = NULL;
+        unlock_and_free_if_unused(canceller);
+    }
+}
+
+void describe_cancellation(bool by_close, onelock_error *error)
+{
+    error_format(error, ONELOCK_CANCELLED, 0,
+                 by_close ? "the store handle was closed" : "the wait was cancelled");
+}
+
+void waiter_cancel(waiter *waiter, nanos now)
+{
+    claim *claim = waiter->claim;
+    onelock_error why;
+    describe_cancellation(claim->shard->closed, &why);
+    if (claim->schedule.state == CLAIM_LEAVING) {
+        claim_settle(claim, &why);
+    } else {
+        claim_refuse(claim, &why, now);
+    }
+    claim_advance(claim, now);
+}
+
+void onelock_cancel(onelock_canceller *canceller)
+{
+    if (!canceller) {
+        return;
+    }
+    pthread_mutex_lock(&canceller->mutex);
+    /* A waiter names its shard and then reads this flag, so one of the two sides sees the other. */
+    canceller->thrown = true;
+    waiter *waiter;
+    LIST_FOREACH (waiter, &canceller->waiters, on_canceller) {
+        shard *shard = waiter->shard;
+        if (shard && !store_inherited(shard->store)) {
+            pthread_mutex_lock(&shard->mutex);
+            if (waiter->shard == shard) {
+                waiter_cancel(waiter, clock_now());
+            }
+            pthread_mutex_unlock(&shard->mutex);
+        }
+    }
+    pthread_mutex_unlock(&canceller->mutex);
+}

@@ -1,0 +1,30 @@
+/* Cancelling waits from another thread. */
+#ifndef ONELOCK_CORE_CANCELLER_H
+#define ONELOCK_CORE_CANCELLER_H
+
+#include "core/claim.h"
+
+struct onelock_canceller {
+    atomic_bool thrown;
+    pthread_mutex_t mutex; /* guards the rest */
+    bool freed;            /* by its owner; the last waiter to leave then frees the memory */
+    LIST_HEAD(, waiter) waiters;
+};
+
+static inline bool canceller_thrown(const onelock_canceller *canceller)
+{
+    return canceller && canceller->thrown;
+}
+
+/* Readies a waiter for one call. `task` and `canceller` may be NULL. No shard may be locked. */
+void waiter_begin(waiter *waiter, task *task, onelock_canceller *canceller);
+
+/* From here on the canceller has no effect on the waiter. No shard may be locked. */
+void waiter_leave_canceller(waiter *waiter);
+
+/* Ends the wait on its claim, whose shard is locked. */
+void waiter_cancel(waiter *waiter, nanos now);
+
+void describe_cancellation(bool by_close, onelock_error *error);
+
+#endif

@@ -1,0 +1,253 @@
+#include "core/exchange.h"
+
+#include "base/error.h"
+#include "base/thread.h"
+#include "core/events.h"
+#include "core/store.h"
+
+/* A last try whose connection broke is made this often, so that one stale connection is no outage. */
+enum {
+    LAST_TRIES = 3
+};
+
+static driver_batch_fn *method_for(const onelock_store *store, crew_kind kind)
+{
+    if (kind == CREW_RENEW) {
+        return store->driver->renew;
+    }
+    return kind == CREW_TAKE ? store->driver->take : store->driver->release;
+}
+
+static void end_flight(claim *claim, crew_kind kind)
+{
+    *(kind == CREW_RENEW ? &claim->schedule.renewing : &claim->schedule.in_flight) = false;
+}
+
+/* Fills in the request. False if the claim has moved on since it was queued, and then it may be freed. */
+static bool prepare(claim *claim, crew_kind kind, driver_request *request, nanos now)
+{
+    static const claim_state needed[] = {
+        [CREW_TAKE] = CLAIM_ASKING, [CREW_RENEW] = CLAIM_HELD, [CREW_RELEASE] = CLAIM_LEAVING};
+    schedule *schedule = &claim->schedule;
+    bool past_close = now >= claim->shard->store->close_by;
+    if (schedule->state != needed[kind] || past_close) {
+        end_flight(claim, kind);
+        if (schedule->state == CLAIM_LEAVING && (past_close || !claim->placed)) {
+            schedule->forget_at = 0;
+        }
+        claim_advance(claim, now);
+        return false;
+    }
+    if (kind == CREW_TAKE) {
+        claim->round++;
+        claim->asked = now;
+        claim->token = 0;
+        schedule->overdue = now >= schedule->wait_ends;
+        schedule->next_request = NEVER;
+    }
+    request->name = claim->name;
+    request->name_length = claim->name_length;
+    request->label = claim->label;
+    request->serial = claim->serial;
+    request->mode = HOLD_EXCLUSIVE;
+    request->round = claim->round;
+    request->queue = !schedule->overdue;
+    request->token = claim->token;
+    request->ask_again = NEVER;
+    request->unsure = false;
+    return true;
+}
+
+static void take_failed(claim *claim, const driver_request *request, nanos now)
+{
+    schedule *schedule = &claim->schedule;
+    schedule_failed(schedule, &claim->shard->store->timing, now);
+    bool outage = request->result.status == ONELOCK_UNAVAILABLE;
+    if (outage && request->unsure && schedule->failures < LAST_TRIES && now < schedule->give_up) {
+        return;
+    }
+    claim_answer_overdue(claim, &request->result, now);
+    if (!outage || now >= schedule->wait_ends) {
+        claim_refuse(claim, &request->result, now);
+    }
+}
+
+static void apply_take(claim *claim, const driver_request *request, nanos now)
+{
+    const timing *timing = &claim->shard->store->timing;
+    schedule *schedule = &claim->schedule;
+    onelock_status status = request->result.status;
+    if (status == ONELOCK_OK || status == ONELOCK_BUSY) {
+        claim->placed = status == ONELOCK_OK || request->queue;
+        schedule->failures = 0;
+    }
+    claim->placed |= request->unsure;
+    if (schedule->state == CLAIM_LEAVING) {
+        schedule->forget_at = claim->placed ? schedule->forget_at : 0;
+        return;
+    }
+    if (status == ONELOCK_OK) {
+        claim->token = request->token;
+    }
+    /* A token with any other answer is an offer that overtook the reply. */
+    if (claim->token && (status == ONELOCK_OK || request->queue)) {
+        if (schedule_grant(schedule, timing, claim->asked, now)) {
+            claim_hold(claim, now);
+        } else {
+            schedule->next_request = now;
+        }
+    } else if (status != ONELOCK_BUSY) {
+        take_failed(claim, request, now);
+    } else if (request->queue) {
+        claim_answer_overdue(claim, NULL, now);
+        nanos poll = earlier(after(now, request->ask_again), claim->asked + timing->renew_every);
+        schedule->next_request = earlier(schedule->next_request, poll);
+    } else {
+        onelock_error busy;
+        claim_describe_busy(claim, &busy);
+        claim_answer_overdue(claim, &busy, now);
+        claim_refuse(claim, &busy, now);
+    }
+}
+
+static void apply_renewal(claim *claim, const driver_request *request, nanos sent, nanos now)
+{
+    const timing *timing = &claim->shard->store->timing;
+    if (claim->schedule.state != CLAIM_HELD) {
+        return;
+    }
+    if (request->result.status == ONELOCK_OK) {
+        schedule_renewed(&claim->schedule, timing, sent, now);
+    } else if (request->result.status == ONELOCK_LOST) {
+        claim_lose(claim, now < claim->schedule.expires ? LOSS_DROPPED : LOSS_EXPIRED, now);
+    } else {
+        schedule_failed(&claim->schedule, timing, now);
+    }
+}
+
+static void apply_release(claim *claim, const driver_request *request, nanos now)
+{
+    const onelock_store *store = claim->shard->store;
+    schedule *schedule = &claim->schedule;
+    onelock_status status = request->result.status;
+    if (status != ONELOCK_OK && status != ONELOCK_LOST) {
+        claim->unsure |= request->unsure;
+        schedule_failed(schedule, &store->timing, now);
+        if (!request->unsure || schedule->failures >= LAST_TRIES || now >= schedule->give_up) {
+            claim_answer_overdue(claim, &request->result, now);
+            claim_settle(claim, &request->result);
+            schedule->forget_at = claim->shard->closed ? 0 : schedule->forget_at;
+        }
+        return;
+    }
+    onelock_error result;
+    error_clear(&result);
+    if (status == ONELOCK_LOST && claim->unsure) {
+        error_format(
+            &result, ONELOCK_UNAVAILABLE, 0,
+            "%s: the reply to the release was lost; the key is given up, but whether the hold lasted until "
+            "then is unknown",
+            store->name);
+    } else if (status == ONELOCK_LOST && claim->loss == LOSS_NONE) {
+        claim->loss = LOSS_DROPPED;
+        claim_describe_loss(claim, &result);
+    }
+    claim_settle(claim, &result);
+    claim->placed = false;
+    claim_leave(claim, now);
+}
+
+static void apply(claim *claim, crew_kind kind, const driver_request *request, nanos sent, nanos now)
+{
+    end_flight(claim, kind);
+    if (kind == CREW_RELEASE) {
+        apply_release(claim, request, now);
+    } else {
+        /* A place, like a hold, lasts a lease from when the store got the request. */
+        if (claim->schedule.state != CLAIM_GONE && !claim->shard->closed) {
+            claim->schedule.forget_at = now + claim->shard->store->timing.lease;
+        }
+        if (kind == CREW_TAKE) {
+            apply_take(claim, request, now);
+        } else {
+            apply_renewal(claim, request, sent, now);
+        }
+    }
+    claim_advance(claim, now);
+}
+
+static void call_driver(onelock_store *store, crew_kind kind, driver_request *requests, size_t count,
+                        nanos deadline)
+{
+    method_for(store, kind)(store->driver_store, requests, count, earlier(deadline, store->close_by));
+    for (size_t i = 0; i < count; i++) {
+        onelock_error *result = &requests[i].result;
+        bool answered =
+            result->status == ONELOCK_OK || result->status == ONELOCK_BUSY || result->status == ONELOCK_LOST;
+        if (!answered) {
+            store_blame(store, result, result);
+        }
+        events_store_answered(store, result);
+    }
+}
+
+void exchange_here(claim *claim)
+{
+    shard *shard = claim->shard;
+    /* A take that was overtaken by the claim's refusal is dropped, as on a crew. */
+    crew_kind kind = claim->schedule.state == CLAIM_LEAVING && claim->waiter ? CREW_RELEASE : CREW_TAKE;
+    driver_request request;
+    nanos sent = clock_now();
+    if (!prepare(claim, kind, &request, sent)) {
+        return;
+    }
+    nanos deadline = earlier(sent + shard->store->timing.timeout, claim->schedule.give_up);
+    pthread_mutex_unlock(&shard->mutex);
+    call_driver(shard->store, kind, &request, 1, deadline);
+    pthread_mutex_lock(&shard->mutex);
+    apply(claim, kind, &request, sent, clock_now());
+}
+
+static void exchange_batch(onelock_store *store, crew_kind kind, task **tasks, size_t queued)
+{
+    driver_request requests[BATCH_MAX];
+    claim *claims[BATCH_MAX];
+    size_t count = 0;
+    nanos sent = clock_now();
+    for (size_t i = 0; i < queued; i++) {
+        claim *next = kind == CREW_RENEW ? CONTAINER_OF(tasks[i], claim, renewal)
+                                         : CONTAINER_OF(tasks[i], claim, errand);
+        shard *shard = next->shard;
+        pthread_mutex_lock(&shard->mutex);
+        if (prepare(next, kind, &requests[count], sent)) {
+            claims[count++] = next;
+        }
+        pthread_mutex_unlock(&shard->mutex);
+    }
+    if (count == 0) {
+        return;
+    }
+    call_driver(store, kind, requests, count,
+                sent + (kind == CREW_RENEW ? store->timing.renew_patience : store->timing.timeout));
+    for (size_t i = 0; i < count; i++) {
+        shard *shard = claims[i]->shard;
+        pthread_mutex_lock(&shard->mutex);
+        apply(claims[i], kind, &requests[i], sent, clock_now());
+        pthread_mutex_unlock(&shard->mutex);
+    }
+}
+
+void exchange_takes(onelock_store *store, task **tasks, size_t count)
+{
+    exchange_batch(store, CREW_TAKE, tasks, count);
+}
+
+void exchange_renewals(onelock_store *store, task **tasks, size_t count)
+{
+    exchange_batch(store, CREW_RENEW, tasks, count);
+}
+
+void exchange_releases(onelock_store *store, task **tasks, size_t count)
+{
+    exchange_batch(store, CREW_RELEASE, tasks, count);
+}

@@ -1,0 +1,103 @@
+#include "core/lock.h"
+
+#include "base/error.h"
+#include "core/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+onelock_lock *lock_new(onelock_store *store, const char *const *keys, size_t count,
+                       const onelock_options *options, bool keep_keys)
+{
+    bool watched = options->on_lost || store->on_event;
+    size_t size = sizeof(onelock_lock) + count * sizeof(stake) + (watched ? sizeof(watch) : 0);
+    for (size_t i = 0; keep_keys && i < count; i++) {
+        size += sizeof(char *) + strlen(keys[i]) + 1;
+    }
+    onelock_lock *lock = malloc(size);
+    if (!lock) {
+        return NULL;
+    }
+    *lock = (onelock_lock){.store = store, .count = count};
+    for (size_t i = 0; i < count; i++) {
+        size_t length = strlen(keys[i]);
+        uint64_t hash = store_hash(store, keys[i], length);
+        lock->stakes[i] =
+            (stake){.lock = lock, .shard = store_shard(store, hash), .hash = hash, .key_length = length};
+    }
+    void *rest = &lock->stakes[count];
+    if (watched) {
+        lock->watch = rest;
+        watch_init(lock->watch, lock, options);
+        rest = lock->watch + 1;
+    }
+    if (keep_keys) {
+        lock->keys = rest;
+        char *text = (char *)&lock->keys[count];
+        for (size_t i = 0; i < count; i++) {
+            lock->keys[i] = text;
+            text = mempcpy(text, keys[i], lock->stakes[i].key_length + 1);
+        }
+    }
+    shard_pin(lock->stakes[0].shard);
+    return lock;
+}
+
+void lock_drop(onelock_lock *lock)
+{
+    if (!lock->watch || watch_release(lock)) {
+        shard *pinned = lock->stakes[0].shard;
+        free(lock);
+        shard_unpin(pinned);
+    }
+}
+
+onelock_status lock_explain_loss(const onelock_lock *lock, onelock_error *why)
+{
+    error_clear(why);
+    for (size_t i = 0; i < lock->count && why->status == ONELOCK_OK; i++) {
+        stake_explain_loss(&lock->stakes[i], why);
+    }
+    return why->status;
+}
+
+static nanos remaining(const onelock_lock *lock)
+{
+    if (!lock || store_inherited(lock->store)) {
+        return 0;
+    }
+    nanos now = clock_now();
+    nanos left = lock->store->timing.lease;
+    for (size_t i = 0; i < lock->count; i++) {
+        left = earlier(left, schedule_remaining(&lock->stakes[i].claim->schedule, now));
+    }
+    return left;
+}
+
+bool onelock_held(const onelock_lock *lock)
+{
+    return remaining(lock) > 0;
+}
+
+int64_t onelock_remaining_ms(const onelock_lock *lock)
+{
+    return (remaining(lock) + MILLISECOND - 1) / MILLISECOND;
+}
+
+uint64_t onelock_token_at(const onelock_lock *lock, size_t index)
+{
+    return lock && index < lock->count ? lock->stakes[index].token : 0;
+}
+
+uint64_t onelock_token(const onelock_lock *lock)
+{
+    return onelock_token_at(lock, 0);
+}
+
+int onelock_anchor(const onelock_lock *lock, size_t index)
+{
+    if (!onelock_held(lock) || index >= lock->count || !lock->store->driver->anchor) {
+        return -1;
+    }
+    return lock->store->driver->anchor(lock->store->driver_store, lock->stakes[index].claim->serial);
+}

@@ -1,0 +1,181 @@
+/* From a URL and a config to a store handle. */
+#include "base/error.h"
+#include "core/arguments.h"
+#include "core/choice.h"
+#include "core/loader.h"
+#include "core/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+typedef struct duration_setting {
+    const char *name;
+    nanos fallback;
+    nanos least;
+    nanos most;
+    const char *range;
+} duration_setting;
+
+static const duration_setting ttl_setting = {"ttl", 30 * SECOND, 100 * MILLISECOND, 30 * DAY, "100ms to 30d"};
+static const duration_setting timeout_setting = {"timeout", 3 * SECOND, 10 * MILLISECOND, 3600 * SECOND,
+                                                 "10ms to 1h"};
+
+static onelock_status read_duration(const url *url, const duration_setting *setting, int64_t configured_ms,
+                                    nanos *span, onelock_error *error)
+{
+    const char *text = url_get(url, setting->name);
+    int64_t ms = setting->fallback / MILLISECOND;
+    onelock_error why;
+    if (text && onelock_parse_duration(text, &ms, &why) != ONELOCK_OK) {
+        return error_set(error, ONELOCK_INVALID, "the URL's option %s: %s", setting->name, why.message);
+    }
+    ms = configured_ms ? configured_ms : ms;
+    if (ms < setting->least / MILLISECOND || ms > setting->most / MILLISECOND) {
+        return error_set(error, ONELOCK_INVALID, "the %s must be from %s, not %lld ms", setting->name,
+                         setting->range, (long long)ms);
+    }
+    *span = ms * MILLISECOND;
+    return ONELOCK_OK;
+}
+
+static bool is_listed(const char *const *names, const char *name)
+{
+    while (*names && strcmp(*names, name) != 0) {
+        names++;
+    }
+    return *names;
+}
+
+static onelock_status check_option_names(const url *url, const driver *driver, onelock_error *error)
+{
+    static const char *const common[] = {"ttl", "timeout", "prefix", "password_file", "password", NULL};
+    for (size_t i = 0; i < url->option_count; i++) {
+        const char *name = url->options[i].name;
+        if (!is_listed(common, name) && !is_listed(driver->options, name)) {
+            return error_set(error, ONELOCK_INVALID, "unknown option \"%.64s\" in a %s:// URL", name,
+                             url->scheme);
+        }
+    }
+    return ONELOCK_OK;
+}
+
+static onelock_status read_settings(onelock_store *store, const url *url, const onelock_config *config,
+                                    onelock_error *error)
+{
+    nanos lease;
+    nanos timeout;
+    if (check_option_names(url, store->driver, error) != ONELOCK_OK ||
+        read_duration(url, &ttl_setting, config->ttl_ms, &lease, error) != ONELOCK_OK ||
+        read_duration(url, &timeout_setting, config->timeout_ms, &timeout, error) != ONELOCK_OK) {
+        return ONELOCK_INVALID;
+    }
+    const char *prefix = url_get(url, "prefix");
+    store->prefix_length = prefix ? strlen(prefix) : 0;
+    if (store->prefix_length > ONELOCK_PREFIX_MAX) {
+        return error_set(error, ONELOCK_INVALID, "the URL's prefix is longer than %d bytes",
+                         ONELOCK_PREFIX_MAX);
+    }
+    memcpy(store->prefix, prefix ? prefix : "", store->prefix_length);
+    store->timing = timing_for(lease, timeout, store->driver->reach != REACH_NETWORK);
+    store->in_memory = store->driver->reach == REACH_HANDLE;
+    store->on_event = config->on_event;
+    store->on_event_data = config->on_event_data;
+    return ONELOCK_OK;
+}
+
+static onelock_status open_driver(onelock_store *store, const url *url, onelock_error *error)
+{
+    const char *password_file = url_get(url, "password_file");
+    const char *in_query = url_get(url, "password");
+    const char *in_front = url->password && *url->password ? url->password : NULL;
+    if (!!password_file + !!in_query + !!in_front > 1) {
+        return error_set(error, ONELOCK_INVALID, "the URL gives a password in two ways: keep one");
+    }
+    char *from_file = NULL;
+    onelock_status status = password_file ? read_password_file(password_file, &from_file, error) : ONELOCK_OK;
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    const char *written = in_query ? in_query : in_front;
+    driver_setup setup = {
+        .url = url,
+        .password = from_file ? from_file : written,
+        .lease = store->timing.lease,
+        .timeout = store->timing.timeout,
+        .host_name = store->host_name,
+        .pid = getpid(),
+        .host = &store->host,
+    };
+    status = store->driver->open(&setup, &store->driver_store, error);
+    if (from_file) {
+        explicit_bzero(from_file, strlen(from_file));
+        free(from_file);
+    }
+    return status;
+}
+
+static onelock_status open_url(onelock_store *store, const char *text, const onelock_config *config,
+                               onelock_error *error)
+{
+    url url;
+    onelock_status status = url_parse(text, &url, error);
+    if (status == ONELOCK_OK) {
+        status = load_driver(url.scheme, &store->driver, error);
+    }
+    if (status == ONELOCK_OK) {
+        status = read_settings(store, &url, config, error);
+    }
+    if (status == ONELOCK_OK) {
+        status = open_driver(store, &url, error);
+    }
+    if (status == ONELOCK_INVALID && url.stray_at) {
+        /* The message may quote a piece of a password. */
+        error_format(error, status, 0,
+                     "the URL is not valid, and has an @ after its host: in a password, write / as %%2F and "
+                     "? as %%3F");
+    }
+    store->name = url.shown;
+    url.shown = NULL;
+    url_free(&url);
+    return status;
+}
+
+onelock_status onelock_open(const char *url, const onelock_config *config, onelock_store **store,
+                            onelock_error *error)
+{
+    if (!store) {
+        return error_set(error, ONELOCK_INVALID, "there is no place for the store");
+    }
+    *store = NULL;
+    onelock_config known;
+    onelock_status status = read_config(config, &known, error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    onelock_store *made = store_new();
+    if (!made) {
+        return error_no_memory(error);
+    }
+    char *chosen;
+    status = choose_store(url, &chosen, &made->origin, error);
+    if (status == ONELOCK_OK) {
+        status = open_url(made, chosen, &known, error);
+        if (status != ONELOCK_OK && !url && error) {
+            error_format(error, status, 0, "%s (the store comes from %s)", error->message, made->origin);
+        }
+    }
+    free(chosen);
+    if (status == ONELOCK_OK) {
+        status = keeper_start(made, error);
+        if (status != ONELOCK_OK && made->driver->close) {
+            made->driver->close(made->driver_store);
+        }
+    }
+    if (status != ONELOCK_OK) {
+        store_free(made);
+        return status;
+    }
+    *store = made;
+    return error_clear(error);
+}

@@ -1,0 +1,127 @@
+/* The calls that release: blocking, and for event loops. */
+#include "base/error.h"
+#include "base/thread.h"
+#include "core/canceller.h"
+#include "core/events.h"
+#include "core/lock.h"
+#include "core/store.h"
+
+#include <stdlib.h>
+
+typedef struct release {
+    onelock_lock *lock;
+    size_t left; /* stakes not yet given back */
+    nanos give_up;
+    bool loss_told;
+    onelock_error result;
+    waiter waiter;
+} release;
+
+static void release_begin(release *release, onelock_lock *lock, task *task, onelock_canceller *canceller)
+{
+    release->lock = lock;
+    release->left = lock->count;
+    release->give_up = 0;
+    release->loss_told = lock->watch && watch_silence(lock);
+    error_clear(&release->result);
+    /* Known now, so that no failure of the clean-up can hide it. In memory there is no clean-up. */
+    if (!lock->store->in_memory && !onelock_held(lock)) {
+        lock_explain_loss(lock, &release->result);
+    }
+    waiter_begin(&release->waiter, task, canceller);
+}
+
+/* True when `result` is in. False if the task will run, and call this again. */
+static bool release_continue(release *release)
+{
+    for (;;) {
+        const onelock_error *latest = &release->waiter.result;
+        bool first_loss = latest->status == ONELOCK_LOST && release->result.status != ONELOCK_LOST;
+        if (first_loss || release->result.status == ONELOCK_OK) {
+            error_copy(&release->result, latest);
+        }
+        if (release->left == 0) {
+            return true;
+        }
+        if (!stake_give_back(&release->lock->stakes[--release->left], &release->give_up, &release->waiter)) {
+            return false;
+        }
+    }
+}
+
+static void release_end(release *release)
+{
+    onelock_lock *lock = release->lock;
+    waiter_leave_canceller(&release->waiter);
+    if (lock->store->on_event) {
+        if (release->result.status == ONELOCK_LOST && !release->loss_told) {
+            events_report(lock, ONELOCK_EVENT_LOST, &release->result);
+        }
+        events_report(lock, ONELOCK_EVENT_RELEASED, &release->result);
+    }
+    lock_drop(lock);
+}
+
+static onelock_status refuse_inherited(onelock_error *error)
+{
+    return error_set(error, ONELOCK_LOST, "the lock belongs to the parent process, and stays as it is");
+}
+
+onelock_status onelock_release(onelock_lock *lock, onelock_error *error)
+{
+    if (!lock) {
+        return error_clear(error);
+    }
+    if (store_inherited(lock->store)) {
+        return refuse_inherited(error);
+    }
+    release release;
+    release_begin(&release, lock, NULL, NULL);
+    release_continue(&release);
+    release_end(&release);
+    return error_copy(error, &release.result);
+}
+
+typedef struct pending_release {
+    task task;
+    onelock_done_fn done;
+    void *data;
+    release release;
+} pending_release;
+
+static void continue_release(task *task)
+{
+    pending_release *pending = CONTAINER_OF(task, pending_release, task);
+    if (!release_continue(&pending->release)) {
+        return;
+    }
+    release_end(&pending->release);
+    if (pending->done) {
+        pending->done(NULL, &pending->release.result, pending->data);
+    }
+    free(pending);
+}
+
+onelock_status onelock_release_async(onelock_lock *lock, onelock_canceller *canceller, onelock_done_fn done,
+                                     void *data, onelock_error *error)
+{
+    if (!lock) {
+        return error_set(error, ONELOCK_INVALID, "there is no lock to release");
+    }
+    if (store_inherited(lock->store)) {
+        return refuse_inherited(error);
+    }
+    pending_release *pending = malloc(sizeof *pending);
+    if (!pending) {
+        return error_no_memory(error);
+    }
+    pending->task.run = continue_release;
+    pending->done = done;
+    pending->data = data;
+    error_clear(error);
+    release_begin(&pending->release, lock, &pending->task, canceller);
+    if (release_continue(&pending->release)) {
+        store_post(lock->store, &pending->task);
+    }
+    return ONELOCK_OK;
+}

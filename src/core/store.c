@@ -1,0 +1,186 @@
+/* A store handle's life, from its memory to its close. */
+#include "core/store.h"
+
+#include "base/error.h"
+#include "base/thread.h"
+#include "core/canceller.h"
+#include "core/exchange.h"
+
+#include <stdlib.h>
+#include <string.h>
+#include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+/* A close does not wait out the timeout on a store that is known to be away. */
+#define CLOSE_PATIENCE_IN_OUTAGE (250 * MILLISECOND)
+
+unsigned fork_count;
+
+static void count_fork(void)
+{
+    fork_count++;
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(NULL, NULL, count_fork);
+}
+
+static void run_callbacks(onelock_store *store, task **tasks, size_t count)
+{
+    (void)store;
+    for (size_t i = 0; i < count; i++) {
+        tasks[i]->run(tasks[i]);
+    }
+}
+
+static const crew_plan crew_plans[CREW_COUNT] = {
+    [CREW_TAKE] = {"onelock-take", 2, BATCH_MAX, exchange_takes},
+    [CREW_RENEW] = {"onelock-renew", 2, BATCH_MAX, exchange_renewals},
+    [CREW_RELEASE] = {"onelock-release", 2, BATCH_MAX, exchange_releases},
+    [CREW_CALLBACK] = {"onelock-notify", CREW_SIZE_MAX, 1, run_callbacks},
+};
+
+onelock_store *store_new(void)
+{
+    onelock_store *store = aligned_alloc(_Alignof(onelock_store), sizeof *store);
+    if (!store) {
+        return NULL;
+    }
+    memset(store, 0, sizeof *store);
+    for (size_t i = 0; i < SHARD_COUNT; i++) {
+        shard_init(&store->shards[i], store);
+    }
+    for (size_t i = 0; i < CREW_COUNT; i++) {
+        crew_init(&store->crews[i], store, &crew_plans[i]);
+    }
+    store->fork_count = fork_count;
+    store->opened_at = (uint64_t)clock_read(CLOCK_REALTIME);
+    store->hash_seed = store->opened_at ^ (uintptr_t)store;
+    gethostname(store->host_name, sizeof store->host_name - 1);
+    store->host = exchange_host;
+    store->close_by = NEVER;
+    store->pinned_shards = SHARD_COUNT;
+    return store;
+}
+
+void store_free(onelock_store *store)
+{
+    free(store->name);
+    free(store->origin);
+    free(store);
+}
+
+void store_shard_unpinned(onelock_store *store)
+{
+    if (atomic_fetch_sub(&store->pinned_shards, 1) == 1) {
+        store_free(store);
+    }
+}
+
+onelock_status store_check(const onelock_store *store, onelock_error *error)
+{
+    if (!store) {
+        return error_set(error, ONELOCK_INVALID, "there is no store: open one first");
+    }
+    if (store_inherited(store)) {
+        return error_set(error, ONELOCK_INVALID,
+                         "the store was opened before a fork: open another in this process");
+    }
+    return ONELOCK_OK;
+}
+
+uint64_t store_hash(const onelock_store *store, const char *key, size_t length)
+{
+    return XXH3_64bits_withSeed(key, length, store->hash_seed);
+}
+
+void store_post(onelock_store *store, task *task)
+{
+    if (!crew_submit(&store->crews[CREW_CALLBACK], task)) {
+        task->run(task);
+    }
+}
+
+onelock_status store_blame(const onelock_store *store, const onelock_error *failure, onelock_error *error)
+{
+    return error_set(error, failure->status, "%.200s: %s", store->name, failure->message);
+}
+
+const char *onelock_store_name(const onelock_store *store)
+{
+    return store ? store->name : "";
+}
+
+const char *onelock_store_origin(const onelock_store *store)
+{
+    return store ? store->origin : "";
+}
+
+int64_t onelock_store_ttl_ms(const onelock_store *store)
+{
+    return store ? store->timing.lease / MILLISECOND : 0;
+}
+
+static void close_line(claim *first, void *unused)
+{
+    (void)unused;
+    nanos now = clock_now();
+    /* From the back, so that nobody is let in. */
+    while (first->ahead != first) {
+        waiter_cancel(first->ahead->waiter, now);
+    }
+    schedule *schedule = &first->schedule;
+    schedule->forget_at = first->shard->store->close_by;
+    if (schedule->state == CLAIM_ASKING) {
+        waiter_cancel(first->waiter, now);
+        return;
+    }
+    if (schedule->state == CLAIM_HELD) {
+        claim_lose(first, LOSS_CLOSED, now);
+    }
+    schedule->next_request = now;
+    claim_advance(first, now);
+}
+
+static void close_shards(onelock_store *store)
+{
+    for (shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
+        pthread_mutex_lock(&shard->mutex);
+        shard->closed = true;
+        shard_each_line(shard, close_line, NULL);
+        pthread_mutex_unlock(&shard->mutex);
+    }
+    /* Every request has a deadline, and the keeper forgets what is left at close_by. */
+    for (shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
+        pthread_mutex_lock(&shard->mutex);
+        while (shard->lines > 0) {
+            pthread_cond_wait(&shard->emptied, &shard->mutex);
+        }
+        pthread_mutex_unlock(&shard->mutex);
+    }
+}
+
+void onelock_close(onelock_store *store)
+{
+    if (!store || store_inherited(store)) {
+        return;
+    }
+    nanos patience = store->timing.timeout;
+    store->close_by =
+        clock_now() + (store->outage.away ? earlier(patience, CLOSE_PATIENCE_IN_OUTAGE) : patience);
+    close_shards(store);
+    for (size_t i = 0; i < CREW_COUNT; i++) {
+        crew_finish(&store->crews[i]);
+    }
+    store->hook_withdrawn = true;
+    keeper_stop(&store->keeper);
+    if (store->driver->close) {
+        store->driver->close(store->driver_store);
+    }
+    for (size_t i = 0; i < SHARD_COUNT; i++) {
+        shard_unpin(&store->shards[i]);
+    }
+}

@@ -1,0 +1,180 @@
+#include "recipes/acquisition.h"
+
+#include "base/error.h"
+#include "core/canceller.h"
+#include "core/events.h"
+#include "core/store.h"
+
+#include <stdlib.h>
+#include <string.h>
+
+/* A pthread_t comes round again after its thread ends, and the next thread would inherit its holds. */
+static uint64_t this_thread(void)
+{
+    static _Atomic uint64_t threads_seen;
+    static _Thread_local uint64_t number;
+    if (!number) {
+        number = ++threads_seen;
+    }
+    return number;
+}
+
+static int compare_keys(const void *a, const void *b, void *acquisition)
+{
+    const char *const *keys = ((const struct acquisition *)acquisition)->keys;
+    return strcmp(keys[*(const uint16_t *)a], keys[*(const uint16_t *)b]);
+}
+
+/* Every caller, in every version, takes keys in the order of their bytes: that is what rules out a deadlock.
+ */
+static bool sort_keys(acquisition *acquisition, size_t count)
+{
+    acquisition->order = malloc(count * sizeof *acquisition->order);
+    if (!acquisition->order) {
+        return false;
+    }
+    for (size_t i = 0; i < count; i++) {
+        acquisition->order[i] = (uint16_t)i;
+    }
+    qsort_r(acquisition->order, count, sizeof *acquisition->order, compare_keys, acquisition);
+    return true;
+}
+
+static size_t index_at(const acquisition *acquisition, size_t position)
+{
+    return acquisition->order ? acquisition->order[position] : 0;
+}
+
+onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store, const char *const *keys,
+                                 size_t count, const onelock_options *options, task *task,
+                                 onelock_error *error)
+{
+    onelock_lock *lock = lock_new(store, keys, count, options, task || store->on_event);
+    if (!lock) {
+        return error_no_memory(error);
+    }
+    acquisition->lock = lock;
+    acquisition->keys = lock->keys ? lock->keys : keys;
+    acquisition->order = NULL;
+    if (count > 1 && !sort_keys(acquisition, count)) {
+        lock_drop(lock);
+        return error_no_memory(error);
+    }
+    lock->began = store->on_event ? clock_now() : 0;
+    acquisition->begun = 0;
+    acquisition->retreating = false;
+    acquisition->terms = (terms){
+        .label = options->label,
+        .owner = options->owner,
+        .thread = this_thread(),
+        .reentrant = options->reentrant,
+        .wait = options->wait_ms == ONELOCK_FOREVER ? NEVER : from_ms(options->wait_ms),
+        .began = lock->began,
+    };
+    acquisition->max_hold = from_ms(options->max_hold_ms);
+    error_clear(&acquisition->result);
+    waiter_begin(&acquisition->waiter, task, options->canceller);
+    return ONELOCK_OK;
+}
+
+static bool take_next(acquisition *acquisition)
+{
+    stake *stakes = acquisition->lock->stakes;
+    size_t position = acquisition->begun++;
+    size_t index = index_at(acquisition, position);
+    if (position > 0) {
+        size_t previous = index_at(acquisition, position - 1);
+        if (strcmp(acquisition->keys[previous], acquisition->keys[index]) == 0) {
+            stake_share(&stakes[index], &stakes[previous]);
+            return true;
+        }
+    }
+    return stake_take(&stakes[index], acquisition->keys[index], &acquisition->terms, &acquisition->waiter);
+}
+
+/* `failure` is NULL to start again. */
+static void retreat(acquisition *acquisition, const onelock_error *failure)
+{
+    const timing *timing = &acquisition->lock->store->timing;
+    acquisition->retreating = true;
+    nanos now = clock_now();
+    acquisition->give_up =
+        earlier(after(terms_wait_ends(&acquisition->terms), timing->timeout), now + timing->timeout);
+    if (failure) {
+        error_copy(&acquisition->result, failure);
+        waiter_leave_canceller(&acquisition->waiter);
+    }
+    if (failure && failure->status == ONELOCK_CANCELLED) {
+        acquisition->give_up = earlier(acquisition->give_up, now + TIDY_PATIENCE);
+    }
+}
+
+/* An early key may have been lost during the wait for a later one. */
+static void retreat_if_incomplete(acquisition *acquisition)
+{
+    onelock_error why;
+    if (onelock_held(acquisition->lock) || lock_explain_loss(acquisition->lock, &why) == ONELOCK_OK) {
+        return;
+    }
+    why.status = ONELOCK_UNAVAILABLE;
+    nanos last_moment =
+        after(terms_wait_ends(&acquisition->terms), acquisition->lock->store->timing.timeout / 2);
+    retreat(acquisition, clock_now() < last_moment ? NULL : &why);
+}
+
+bool acquisition_continue(acquisition *acquisition)
+{
+    onelock_lock *lock = acquisition->lock;
+    waiter *waiter = &acquisition->waiter;
+    for (;;) {
+        if (acquisition->retreating && acquisition->begun > 0) {
+            stake *stake = &lock->stakes[index_at(acquisition, --acquisition->begun)];
+            if (stake->claim && !stake_give_back(stake, &acquisition->give_up, waiter)) {
+                return false;
+            }
+        } else if (acquisition->retreating) {
+            if (acquisition->result.status != ONELOCK_OK) {
+                return true;
+            }
+            acquisition->retreating = false;
+            error_clear(&waiter->result);
+        } else if (waiter->result.status != ONELOCK_OK) {
+            retreat(acquisition, &waiter->result);
+        } else if (acquisition->begun < lock->count) {
+            if (!take_next(acquisition)) {
+                return false;
+            }
+        } else {
+            if (lock->count > 1) {
+                retreat_if_incomplete(acquisition);
+            }
+            if (!acquisition->retreating) {
+                return true;
+            }
+        }
+    }
+}
+
+onelock_lock *acquisition_end(acquisition *acquisition)
+{
+    onelock_lock *lock = acquisition->lock;
+    const onelock_error *result = &acquisition->result;
+    waiter_leave_canceller(&acquisition->waiter);
+    if (acquisition->order) {
+        free(acquisition->order);
+    }
+    if (result->status != ONELOCK_OK) {
+        events_report(lock, result->status == ONELOCK_BUSY ? ONELOCK_EVENT_BUSY : ONELOCK_EVENT_FAILED,
+                      result);
+        lock_drop(lock);
+        return NULL;
+    }
+    if (acquisition->max_hold || lock->store->on_event) {
+        lock->granted = clock_now();
+        for (size_t i = 0; acquisition->max_hold && i < lock->count; i++) {
+            stake_limit(&lock->stakes[i], after(lock->granted, acquisition->max_hold));
+        }
+        events_report(lock, ONELOCK_EVENT_GRANTED, result);
+    }
+    return lock;
+}

@@ -1,0 +1,31 @@
+/* Taking a lock's keys, all or none, as steps that a blocked thread and a chain of tasks both can run. */
+#ifndef ONELOCK_RECIPES_ACQUISITION_H
+#define ONELOCK_RECIPES_ACQUISITION_H
+
+#include "core/lock.h"
+
+typedef struct acquisition {
+    onelock_lock *lock;
+    const char *const *keys;
+    uint16_t *order; /* indexes of the keys, sorted by their bytes; NULL for one key */
+    size_t begun;    /* how many stakes, in that order, have been asked for and not given back */
+    bool retreating; /* giving them back, to end with `result` or else to start again */
+    terms terms;
+    nanos max_hold;
+    nanos give_up;
+    onelock_error result;
+    waiter waiter;
+} acquisition;
+
+/* With a task, the strings in `options` must last until the end; the keys are copied. */
+onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store, const char *const *keys,
+                                 size_t count, const onelock_options *options, task *task,
+                                 onelock_error *error);
+
+/* True when `result` is in. False if the task will run, and call this again. */
+bool acquisition_continue(acquisition *acquisition);
+
+/* Reports the outcome to the event hook. Returns the lock, or NULL after a failure. */
+onelock_lock *acquisition_end(acquisition *acquisition);
+
+#endif

@@ -1,0 +1,124 @@
+/* What a store's driver implements. A driver only speaks to its store: deadlines, retries, renewal, loss and
+ * the queue of local threads are the core's.
+ *
+ * Methods are called from many threads at once, with no lock of the core's held, and return by their
+ * deadline. One claim has one take or release under way at a time, but a renewal may overlap its release. */
+#ifndef ONELOCK_STORES_DRIVER_H
+#define ONELOCK_STORES_DRIVER_H
+
+#include "base/clock.h"
+#include "base/url.h"
+
+#include <onelock.h>
+
+/* Raised with any change to this file. A module is loaded only by the library that it was built with. */
+#define DRIVER_ABI 1
+
+enum {
+    /* A lock's name is the URL's prefix followed by the key. */
+    NAME_LENGTH_MAX = ONELOCK_PREFIX_MAX + ONELOCK_KEY_MAX,
+    HOST_LENGTH_MAX = 64,
+    BATCH_MAX = 128
+};
+
+/* The letter is what stores record. */
+typedef enum hold_mode {
+    HOLD_EXCLUSIVE = 'x'
+} hold_mode;
+
+/* One request about one claim: an attempt to hold one name, from its first take to its release.
+ * Repeating any request is harmless. */
+typedef struct driver_request {
+    const char *name;
+    size_t name_length;
+    const char *label;
+    uint64_t serial; /* the claim's identity within this handle; the driver adds the handle's */
+    hold_mode mode;
+    uint32_t round; /* take: counts the claim's takes, for driver_host.offer to quote */
+    bool queue;     /* take: if it is busy, join the queue or keep the place; otherwise leave it */
+    uint64_t token; /* take sets it. Renew and release are given it, or 0 if the core knows of no grant */
+
+    nanos ask_again; /* a busy take sets it: how soon to poll, in case no wake-up comes */
+    bool unsure;     /* set with a failure: the store may have acted on the request all the same */
+    onelock_error result;
+} driver_request;
+
+/* How a driver tells the core what it hears, from a thread of its own. All of it may be late, repeated or
+ * lost. */
+typedef struct driver_host driver_host;
+struct driver_host {
+    /* A take of this name is worth repeating after `delay`. A NULL name is every name. */
+    void (*wake)(driver_host *host, const char *name, size_t length, nanos delay);
+    /* The store has handed the lock to the place that take number `round` left, with that place's lease. */
+    void (*offer)(driver_host *host, const char *name, size_t length, uint64_t serial, uint32_t round,
+                  uint64_t token);
+    /* The store has dropped this claim's hold: it was broken, or the connection that was its lease has ended.
+     */
+    void (*drop)(driver_host *host, const char *name, size_t length, uint64_t serial);
+};
+
+/* `host` lasts until close; copy the rest. */
+typedef struct driver_setup {
+    const url *url;
+    const char *password; /* from the URL or its password_file; NULL if none */
+    nanos lease;
+    nanos timeout;
+    const char *host_name; /* of this machine */
+    int64_t pid;
+    driver_host *host;
+} driver_setup;
+
+/* Receives one entry of a report, whose `key` is the whole name. The core copies it. */
+typedef struct driver_sink driver_sink;
+struct driver_sink {
+    void (*add)(driver_sink *sink, const onelock_info *info);
+};
+
+/* Sets the result of each of up to BATCH_MAX requests. */
+typedef void driver_batch_fn(void *store, driver_request *requests, size_t count, nanos deadline);
+
+typedef enum driver_reach {
+    REACH_HANDLE, /* the core's own queue is the lock: there is no lease, and `open` is the only method */
+    REACH_HOST,   /* requests are cheap and never wait */
+    REACH_NETWORK
+} driver_reach;
+
+typedef struct driver {
+    int abi;
+    driver_reach reach;
+    const char *const *options; /* the URL options of its own, ended by NULL */
+
+    /* Checks the URL. Contacts no server. */
+    onelock_status (*open)(const driver_setup *setup, void **store, onelock_error *error);
+    /* No request is under way. Calls to the host have ended when it returns. */
+    void (*close)(void *store);
+
+    /* OK, with a token and a whole lease, also if the claim holds the name already; BUSY; or a failure. */
+    driver_batch_fn *take;
+    /* OK, with a whole lease; LOST, if the claim does not hold the name with that token; or a failure. */
+    driver_batch_fn *renew;
+    /* Removes the claim's hold or place. OK if it held the name with that token; LOST if not; or a failure.
+     */
+    driver_batch_fn *release;
+
+    /* Adds exactly one entry. */
+    onelock_status (*inspect)(void *store, const char *name, driver_sink *sink, nanos deadline,
+                              onelock_error *error);
+    /* Adds the held names that start with `prefix`, in any order; repeats are fine. */
+    onelock_status (*list)(void *store, const char *prefix, bool force, driver_sink *sink,
+                           onelock_error *error);
+    /* Sets *token to that of the hold that it ended, where it is known. */
+    onelock_status (*break_hold)(void *store, const char *name, bool force, bool *broken, uint64_t *token,
+                                 nanos deadline, onelock_error *error);
+
+    /* Optional: see onelock_anchor. */
+    int (*anchor)(void *store, uint64_t serial);
+} driver;
+
+/* A module exports its driver under this name, and nothing else. */
+#define DRIVER_SYMBOL "onelock_driver"
+
+extern const driver memory_driver;
+extern const driver file_driver;
+
+#endif

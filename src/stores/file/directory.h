@@ -1,0 +1,14 @@
+/* The store's directory: which file in it is the table, and making both. */
+#ifndef ONELOCK_STORES_FILE_DIRECTORY_H
+#define ONELOCK_STORES_FILE_DIRECTORY_H
+
+#include <onelock.h>
+
+/* The table's path, which the caller frees. It is named for this boot of this host, so that a reboot starts
+ * afresh, and hosts that share a directory never map each other's files. */
+onelock_status directory_table_path(const char *directory, char **path, onelock_error *error);
+
+/* Makes the table, and the directories above it, unless another process just has. */
+onelock_status directory_make_table(const char *path, onelock_error *error);
+
+#endif

@@ -1,0 +1,57 @@
+/* The table that a host's processes map: format 1. A file of zeros is an empty table.
+ *
+ * There is no mutex in it, so a process that is killed or frozen half-way through an update blocks nobody. */
+#ifndef ONELOCK_STORES_FILE_LAYOUT_H
+#define ONELOCK_STORES_FILE_LAYOUT_H
+
+#include <stdatomic.h>
+#include <stddef.h>
+#include <stdint.h>
+
+#define TABLE_MAGIC UINT64_C(0x316b636f6c656e6f) /* "onelock1" on a little-endian machine */
+
+/* Set in a slot's ticket until its number is drawn. The other bits make the value unique. */
+#define TICKET_UNDRAWN (UINT64_C(1) << 63)
+
+enum {
+    COLUMNS = 251, /* a prime, so that a column's slots do not compete for one cache set */
+    ROWS_MAX = 4096,
+    BELLS = 256,
+    SLOT_WORDS = 23,
+    SLOT_TEXT = SLOT_WORDS * 8,
+    ENTRY_SLOTS_MAX = 5
+};
+
+/* An entry is a claim on a name: one slot with a ticket, and more of the same column if its text needs them.
+ * Only its owner writes to a slot, except that anyone may draw its ticket, end its lease, or free it once the
+ * owner is dead. A reader checks afterwards that the ticket has not changed. */
+typedef struct slot {
+    _Atomic uint64_t owner; /* 0: free. An owner lives while the file's byte at this offset is locked */
+    _Atomic uint64_t
+        ticket;            /* 0: no entry starts here. The lowest live one holds the name, and is its token */
+    _Atomic uint64_t hash; /* XXH3 of the name */
+    _Atomic int64_t expires; /* on the host's CLOCK_BOOTTIME; 0 once it has ended, which is final */
+    _Atomic uint64_t serial;
+    _Atomic int64_t since_ms; /* 0 while it waits */
+    _Atomic uint64_t more;    /* the rows that continue the text, 16 bits each */
+    _Atomic int64_t pid;
+    _Atomic uint32_t text_size;
+    _Atomic uint32_t mode;
+    _Atomic uint64_t text[SLOT_WORDS]; /* the name, the label and the host, each ended by a NUL */
+} slot;
+
+typedef struct table_file {
+    _Atomic uint64_t magic;
+    _Atomic uint64_t machine; /* tells this host's files of earlier boots from other hosts' */
+    _Atomic uint32_t rows;    /* that the file has room for */
+    _Alignas(64) _Atomic uint64_t last_ticket;
+    _Alignas(64) _Atomic uint32_t heights[COLUMNS]; /* no slot at or past this row has been used */
+    _Alignas(64) _Atomic uint32_t turns[COLUMNS];   /* raised when a waiter in the column should look again */
+    _Alignas(64) _Atomic uint32_t bells[BELLS];     /* futexes, shared by the owners with one remainder */
+    _Alignas(4096) slot slots[ROWS_MAX][COLUMNS];
+} table_file;
+
+_Static_assert(sizeof(slot) == 256 && offsetof(table_file, slots) == 4096, "the layout is a stored format");
+_Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "processes share these words");
+
+#endif

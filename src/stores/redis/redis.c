@@ -1,0 +1,184 @@
+/* redis://, where a lock is a hash at the key itself, as Redisson has it. */
+#include "stores/redis/redis.h"
+
+#include "base/error.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/random.h>
+
+/* How soon a waiter asks again unprompted. Most foreign clients announce no release. */
+#define POLL_UNSUBSCRIBED (50 * MILLISECOND)
+#define POLL_FOREIGN (100 * MILLISECOND)
+#define POLL_BACKSTOP (500 * MILLISECOND)
+
+static void redis_close(void *handle)
+{
+    redis_store *store = handle;
+    subscriber_close(&store->subscriber);
+    pipeline_close(&store->pipeline);
+    server_free(&store->server);
+    free(store);
+}
+
+static onelock_status redis_open(const driver_setup *setup, void **handle, onelock_error *error)
+{
+    uint64_t random[2];
+    if (getentropy(random, sizeof random) != 0) {
+        return error_system(error, errno, "cannot get random bytes");
+    }
+    redis_store *store = calloc(1, sizeof *store);
+    if (!store) {
+        return error_no_memory(error);
+    }
+    store->timeout = setup->timeout;
+    snprintf(store->handle, sizeof store->handle, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    snprintf(store->lease_ms, sizeof store->lease_ms, "%" PRId64, setup->lease / MILLISECOND);
+    snprintf(store->process, sizeof store->process, "%" PRId64 " %.*s ", setup->pid,
+             (int)strcspn(setup->host_name, " "), setup->host_name);
+    pipeline_init(&store->pipeline, &store->server);
+    subscriber_init(&store->subscriber, &store->server, setup, store->handle);
+    onelock_status status = server_from_url(&store->server, setup, error);
+    if (status != ONELOCK_OK) {
+        redis_close(store);
+        return status;
+    }
+    *handle = store;
+    return ONELOCK_OK;
+}
+
+/* What the scripts are told of one request. */
+typedef struct wording {
+    redis_keys keys;
+    char id[64];
+    char holder[sizeof(redis_store){0}.process + ONELOCK_LABEL_MAX];
+    char field[384];
+} wording;
+
+static const driver_request *word_request(const script_batch *batch, size_t index, wording *words)
+{
+    const redis_store *store = batch->store;
+    const driver_request *request = (const driver_request *)batch->items + index;
+    keys_of(request->name, &words->keys);
+    snprintf(words->id, sizeof words->id, "%s:%" PRIu64, store->handle, request->serial);
+    stpcpy(stpcpy(words->holder, store->process), request->label);
+    words->field[0] = '\0';
+    if (request->token) {
+        snprintf(words->field, sizeof words->field, "onelock:1:%c:%s %" PRIu64 " %s", request->mode,
+                 words->id, request->token, words->holder);
+    }
+    return request;
+}
+
+static void ask_take(script_batch *batch, size_t index)
+{
+    wording words;
+    const driver_request *request = word_request(batch, index, &words);
+    const char *waits = batch->store->subscriber.listening ? "listening" : "polling";
+    char round[12];
+    snprintf(round, sizeof round, "%" PRIu32, request->round);
+    batch_add(batch, (const char *[]){"3", words.keys.lock, words.keys.queue, words.keys.places, words.id,
+                                      words.holder, batch->store->lease_ms, request->queue ? waits : "no",
+                                      round, NULL});
+}
+
+static void ask_renew(script_batch *batch, size_t index)
+{
+    wording words;
+    word_request(batch, index, &words);
+    batch_add(batch, (const char *[]){"1", words.keys.lock, words.field, batch->store->lease_ms, NULL});
+}
+
+static void ask_release(script_batch *batch, size_t index)
+{
+    wording words;
+    word_request(batch, index, &words);
+    batch_add(batch, (const char *[]){"3", words.keys.lock, words.keys.queue, words.keys.places, words.field,
+                                      words.id, NULL});
+}
+
+static void fail(const script_batch *batch, driver_request *request, const redisReply *reply)
+{
+    if (reply) {
+        server_refusal(reply, &request->result);
+        /* A script that fails half-way keeps what it has written. */
+        request->unsure = reply->type != REDIS_REPLY_ERROR || strstr(reply->str, "user_script");
+    } else {
+        request->result = batch->failure;
+        request->unsure = batch->sent;
+    }
+}
+
+static void await_turn(redis_store *store, driver_request *request, long long left_ms, bool foreign)
+{
+    redis_keys keys;
+    if (foreign) {
+        keys_of(request->name, &keys);
+    }
+    subscriber_await(&store->subscriber, request->name, foreign ? keys.lock : NULL);
+    nanos poll = foreign ? POLL_FOREIGN : POLL_BACKSTOP;
+    request->ask_again = earlier(store->subscriber.listening ? poll : POLL_UNSUBSCRIBED,
+                                 left_ms < 0 ? NEVER : after(from_ms(left_ms), MILLISECOND));
+}
+
+static void answer_take(script_batch *batch, size_t index, const redisReply *reply)
+{
+    driver_request *request = (driver_request *)batch->items + index;
+    if (reply && reply->type == REDIS_REPLY_INTEGER && reply->integer > 0) {
+        request->result.status = ONELOCK_OK;
+        request->token = (uint64_t)reply->integer;
+    } else if (reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == 2) {
+        request->result.status = ONELOCK_BUSY;
+        if (request->queue) {
+            await_turn(batch->store, request, reply->element[0]->integer, reply->element[1]->integer);
+        }
+    } else {
+        fail(batch, request, reply);
+    }
+}
+
+static void answer_held_or_lost(script_batch *batch, size_t index, const redisReply *reply)
+{
+    driver_request *request = (driver_request *)batch->items + index;
+    if (reply && reply->type == REDIS_REPLY_INTEGER) {
+        request->result.status = reply->integer == 1 ? ONELOCK_OK : ONELOCK_LOST;
+    } else {
+        fail(batch, request, reply);
+    }
+}
+
+static void redis_take(void *store, driver_request *requests, size_t count, nanos deadline)
+{
+    batch_run(&(script_batch){store, &script_take, requests, count, ask_take, .answer = answer_take},
+              deadline);
+}
+
+static void redis_renew(void *store, driver_request *requests, size_t count, nanos deadline)
+{
+    batch_run(
+        &(script_batch){store, &script_renew, requests, count, ask_renew, .answer = answer_held_or_lost},
+        deadline);
+}
+
+static void redis_release(void *store, driver_request *requests, size_t count, nanos deadline)
+{
+    batch_run(
+        &(script_batch){store, &script_release, requests, count, ask_release, .answer = answer_held_or_lost},
+        deadline);
+}
+
+__attribute__((visibility("default"))) const driver onelock_driver = {
+    .abi = DRIVER_ABI,
+    .reach = REACH_NETWORK,
+    .options = (const char *const[]){"db", NULL},
+    .open = redis_open,
+    .close = redis_close,
+    .take = redis_take,
+    .renew = redis_renew,
+    .release = redis_release,
+    .inspect = redis_inspect,
+    .list = redis_list,
+    .break_hold = redis_break,
+};

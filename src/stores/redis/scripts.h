@@ -1,0 +1,12 @@
+/* The Lua scripts in lua/, which the build embeds. */
+#ifndef ONELOCK_STORES_REDIS_SCRIPTS_H
+#define ONELOCK_STORES_REDIS_SCRIPTS_H
+
+typedef struct script {
+    const char *sha1;
+    const char *source;
+} script;
+
+extern const script script_take, script_renew, script_release, script_inspect, script_break;
+
+#endif

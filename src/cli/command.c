@@ -1,0 +1,137 @@
+#include "command.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <sys/wait.h>
+#include <unistd.h>
+
+static _Noreturn void become_command(const command *command, const run *run, stop_plan *plan,
+                                     const guardian *guardian, pid_t job)
+{
+    setpgid(0, 0);
+    /* The guardian cannot miss this: it sees onelock's death only after exec has closed our lifeline too. */
+    plan->group = getpid();
+    if (!run->options->warn_on_loss) {
+        guardian_set_tripwire(guardian);
+    }
+    if (command->terminal.wanted) {
+        terminal_pass(&command->terminal, job, getpid());
+    }
+    char token[24];
+    snprintf(token, sizeof token, "%" PRIu64, onelock_token(run->lock));
+    if (setenv("ONELOCK_KEY", run->options->words[0], 1) == 0 && setenv("ONELOCK_TOKEN", token, 1) == 0) {
+        signals_restore(&run->signals);
+        if (now_ms() >= plan->lease_ends) {
+            _exit(EXIT_LOST);
+        }
+        execvp(run->options->command[0], run->options->command);
+    }
+    plan->exec_failure = errno;
+    _exit(errno == ENOENT || errno == ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+}
+
+bool command_start(command *command, const run *run, stop_plan *plan, const guardian *guardian)
+{
+    *command = (struct command){.terminal = terminal_open()};
+    pid_t job = getpgrp();
+    command->pid = fork();
+    if (command->pid == 0) {
+        become_command(command, run, plan, guardian, job);
+    }
+    if (command->pid > 0) {
+        setpgid(command->pid, command->pid);
+        plan->group = command->pid;
+    }
+    return command->pid > 0;
+}
+
+void command_pass_signal(command *command, int number, bool from_keyboard)
+{
+    switch (number) {
+    case SIGUSR1:
+    case SIGUSR2:
+    case SIGALRM:
+        /* These mean something to one program, and would kill its children. */
+        kill(command->pid, number);
+        break;
+    case SIGTTIN:
+    case SIGTTOU:
+        /* Another program of onelock's job wants the terminal back. */
+        if (terminal_pass(&command->terminal, command->pid, getpgrp())) {
+            command->terminal.wanted = false;
+            kill(0, SIGCONT);
+            break;
+        }
+        /* fall through */
+    case SIGTSTP:
+        command->stop_asked = true;
+        kill(-command->pid, SIGTSTP);
+        break;
+    case SIGCONT:
+        command->stop_asked = false;
+        command->suspended = true;
+        break;
+    case SIGWINCH:
+        kill(-command->pid, number);
+        break;
+    default:
+        command->passed_on = number;
+        command->by_keyboard = from_keyboard;
+        kill(-command->pid, number);
+    }
+}
+
+static bool was_continued(void)
+{
+    sigset_t pending;
+    return sigpending(&pending) == 0 && sigismember(&pending, SIGCONT);
+}
+
+void command_stopped(command *command, int number)
+{
+    terminal *terminal = &command->terminal;
+    bool needs_terminal = terminal->fd >= 0 && (number == SIGTTIN || number == SIGTTOU);
+    terminal->wanted |= needs_terminal;
+    if (needs_terminal &&
+        (terminal_is_with(terminal, getpgrp()) || terminal_is_with(terminal, command->pid))) {
+        command->suspended = true;
+        return;
+    }
+    bool had_terminal = terminal_pass(terminal, command->pid, getpgrp());
+    if (!had_terminal && !needs_terminal && !command->stop_asked) {
+        return; /* whoever stopped it will continue it, and the lock is kept meanwhile */
+    }
+    /* Unwrapped, the terminal would have stopped the whole job. */
+    signals_suffer(command->stop_asked ? getpid() : 0, needs_terminal ? number : SIGTSTP);
+    if (needs_terminal && !was_continued()) {
+        kill(-command->pid, SIGHUP); /* no shell is left to bring this job to the foreground */
+    }
+    command->stop_asked = false;
+    command->suspended = true;
+}
+
+void command_resume(command *command)
+{
+    command->suspended = false;
+    if (command->terminal.wanted) {
+        terminal_pass(&command->terminal, getpgrp(), command->pid);
+    }
+    kill(-command->pid, SIGCONT);
+}
+
+int command_ended(const command *command, int wait_status, run *run)
+{
+    bool had_terminal = terminal_pass(&command->terminal, command->pid, getpgrp());
+    if (WIFEXITED(wait_status)) {
+        return WEXITSTATUS(wait_status);
+    }
+    int number = WTERMSIG(wait_status);
+    bool passed_on = command->passed_on == number;
+    if (number == SIGINT && (passed_on ? command->by_keyboard : had_terminal)) {
+        run->keyboard_signal = number;
+        run->shell_missed_it = !passed_on;
+    }
+    return EXIT_SIGNAL_BASE + number;
+}

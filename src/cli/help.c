@@ -1,0 +1,84 @@
+/* The subcommands, and what --help says of each. */
+#include "options.h"
+
+#include <string.h>
+
+#define COMMON_HELP                                                                                          \
+    "      --store URL     memory://, file:///DIR or redis://[USER:PASS@]HOST[:PORT][/DB]\n"                 \
+    "  -v, --verbose       say which store is in use, and what is going on\n"
+#define JSON_HELP "      --json          print JSON\n"
+
+const char general_help[] =
+    "Usage: onelock run [OPTION]... KEY... -- COMMAND...\n"
+    "       onelock status KEY | ls [PREFIX] | break KEY\n"
+    "\n"
+    "Do a piece of work one at a time, across processes and machines.\n"
+    "\n"
+    "  run      run a command while holding the keys\n"
+    "  status   show who holds a key, and how many wait\n"
+    "  ls       list the held keys\n"
+    "  break    end a key's hold\n"
+    "\n"
+    "The store is --store URL, else $ONELOCK_STORE, else the line in ~/.config/onelock/store,\n"
+    "else that in /etc/onelock/store, else this host's ~/.local/state/onelock.\n"
+    "\n"
+    "More: onelock SUBCOMMAND --help, onelock --version, man onelock\n";
+
+static const char run_help[] =
+    "Usage: onelock run [OPTION]... KEY... -- COMMAND...\n"
+    "\n"
+    "Wait until all of the keys are free, and hold them while the command runs.\n"
+    "The command gets ONELOCK_KEY and ONELOCK_TOKEN, of the first key.\n"
+    "\n"
+    "  -n, --nonblock      do not wait\n"
+    "  -w, --wait TIME     wait no longer than this (default: for ever)\n"
+    "  -E, --conflict-exit-code N\n"
+    "                      exit with N, not 75, when a key is busy\n"
+    "      --ttl TIME      the lease: how long a dead holder can block others (30s)\n"
+    "      --max-hold TIME stop the command after this long\n"
+    "      --grace TIME    from TERM to KILL, when the command is stopped (5s)\n"
+    "      --on-loss stop|warn\n"
+    "                      what to do if the lock is lost (stop)\n"
+    "      --label TEXT    shown by status and ls (default: the command's name)\n"
+    "  -k, --key KEY       a key, even one that starts with a dash\n" COMMON_HELP "\n"
+    "TIME is 500ms, 2s, 5m, 1h, 7d or seconds (1.5).\n"
+    "\n"
+    "Exit status: the command's own, or 64 wrong usage, 69 store unavailable, 75 busy,\n"
+    "76 lock lost or --max-hold ran out, 77 access denied.\n";
+
+static const char status_help[] =
+    "Usage: onelock status [OPTION]... KEY\n"
+    "\n"
+    "Show who holds the key, and how many wait. Exits 0 whether it is held or free.\n"
+    "\n" JSON_HELP COMMON_HELP;
+
+static const char ls_help[] =
+    "Usage: onelock ls [OPTION]... [PREFIX]\n"
+    "\n"
+    "List the held keys that start with PREFIX.\n"
+    "\n"
+    "  -f, --force         also list what may be other clients' locks\n" JSON_HELP COMMON_HELP;
+
+static const char break_help[] =
+    "Usage: onelock break [OPTION]... KEY\n"
+    "\n"
+    "End the key's hold. The next waiter gets in before the holder has heard of it.\n"
+    "\n"
+    "  -f, --force         also remove a string or hash that onelock did not write\n" JSON_HELP COMMON_HELP;
+
+static const subcommand subcommands[] = {
+    {"run", run_main, "nwETMGOLkxsP", 1, ONELOCK_KEYS_MAX, "key", true, run_help},
+    {"status", status_main, "J", 1, 1, "key", false, status_help},
+    {"ls", ls_main, "Jf", 0, 1, "prefix", false, ls_help},
+    {"break", break_main, "Jf", 1, 1, "key", false, break_help},
+};
+
+const subcommand *subcommand_named(const char *name)
+{
+    for (size_t i = 0; i < sizeof subcommands / sizeof *subcommands; i++) {
+        if (strcmp(subcommands[i].name, name) == 0) {
+            return &subcommands[i];
+        }
+    }
+    return NULL;
+}

@@ -1,0 +1,231 @@
+/* status, ls and break. */
+#include "say.h"
+
+#include <inttypes.h>
+#include <jansson.h>
+#include <stdio.h>
+#include <string.h>
+#include <time.h>
+
+typedef struct phrase {
+    char text[48];
+} phrase;
+
+static phrase span_of(int64_t ms)
+{
+    phrase out;
+    int64_t seconds = ms / 1000;
+    if (ms < 0) {
+        snprintf(out.text, sizeof out.text, "no expiry");
+    } else if (seconds < 60) {
+        snprintf(out.text, sizeof out.text, "%.1fs", (double)ms / 1000);
+    } else if (seconds < 3600) {
+        snprintf(out.text, sizeof out.text, "%dm%02ds", (int)(seconds / 60), (int)(seconds % 60));
+    } else {
+        snprintf(out.text, sizeof out.text, "%" PRId64 "h%02dm", seconds / 3600, (int)(seconds / 60 % 60));
+    }
+    return out;
+}
+
+static phrase time_of(int64_t ms)
+{
+    phrase out = {"-"};
+    struct tm parts;
+    if (ms > 0 && localtime_r(&(time_t){ms / 1000}, &parts)) {
+        strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%S%z", &parts);
+    }
+    return out;
+}
+
+void say_holder(const onelock_info *info)
+{
+    if (info->foreign) {
+        say("\"%s\" is held by something other than onelock (time left: %s)", info->key,
+            span_of(info->remaining_ms).text);
+    } else if (info->held) {
+        say("\"%s\" is held by process %" PRId64 " on %s%s%s%s since %s; %zu waiting", info->key, info->pid,
+            info->host, *info->label ? " (" : "", info->label, *info->label ? ")" : "",
+            time_of(info->since_ms).text, info->waiters);
+    }
+}
+
+/* JSON has no way to write bytes that are not UTF-8, so they are escaped, and given exactly in NAME_hex. */
+static void set_text(json_t *object, const char *name, const char *text)
+{
+    if (json_object_set_new(object, name, text ? json_string(text) : json_null()) == 0 || !text) {
+        return;
+    }
+    json_object_set_new(object, name, json_string(make_printable(text).text));
+    char hex[2 * ONELOCK_KEY_MAX + 1] = "";
+    for (size_t i = 0; text[i] && i < ONELOCK_KEY_MAX; i++) {
+        sprintf(hex + 2 * i, "%02x", (unsigned char)text[i]);
+    }
+    char hex_name[32];
+    snprintf(hex_name, sizeof hex_name, "%s_hex", name);
+    json_object_set_new(object, hex_name, json_string(hex));
+}
+
+static void set_number(json_t *object, const char *name, bool known, int64_t number)
+{
+    json_object_set_new(object, name, known ? json_integer(number) : json_null());
+}
+
+static json_t *json_of(const onelock_info *info)
+{
+    json_t *object = json_object();
+    set_text(object, "key", info->key);
+    json_object_set_new(object, "held", json_boolean(info->held));
+    json_object_set_new(object, "foreign", json_boolean(info->foreign));
+    set_text(object, "host", *info->host ? info->host : NULL);
+    set_number(object, "pid", info->pid, info->pid);
+    set_text(object, "label", *info->label ? info->label : NULL);
+    set_number(object, "since_ms", info->since_ms, info->since_ms);
+    set_number(object, "token", info->token, (int64_t)info->token);
+    set_number(object, "remaining_ms", info->held && info->remaining_ms >= 0, info->remaining_ms);
+    set_number(object, "waiters", true, (int64_t)info->waiters);
+    return object;
+}
+
+static void print_json(json_t *value)
+{
+    json_dumpf(value, stdout, JSON_ENSURE_ASCII);
+    putchar('\n');
+    json_decref(value);
+}
+
+static void print_status(const onelock_info *info)
+{
+    printf("%s: %s%s\n", make_printable(info->key).text, info->held ? "held" : "free",
+           info->foreign ? ", by something other than onelock" : "");
+    if (info->held && !info->foreign) {
+        printf("  host     %s\n", make_printable(info->host).text);
+        printf("  process  %" PRId64 "\n", info->pid);
+        printf("  label    %s\n", *info->label ? make_printable(info->label).text : "-");
+        printf("  since    %s\n", time_of(info->since_ms).text);
+        printf("  token    %" PRIu64 "\n", info->token);
+    }
+    if (info->held) {
+        printf("  lease    %s%s\n", span_of(info->remaining_ms).text, info->remaining_ms < 0 ? "" : " left");
+    }
+    if (info->held || info->waiters) {
+        printf("  waiters  %zu\n", info->waiters);
+    }
+}
+
+static void print_cell(const char *text, int columns)
+{
+    printable cell = make_printable(text);
+    printf("%s%*s  ", cell.text, columns > cell.columns ? columns - cell.columns : 0, "");
+}
+
+/* One very long key does not widen every line. */
+static int widened(int columns, const char *text)
+{
+    enum {
+        WIDEST = 48
+    };
+    int needed = make_printable(text).columns;
+    return needed > columns && needed <= WIDEST ? needed : columns;
+}
+
+static void print_table(const onelock_report *report)
+{
+    int key_columns = (int)strlen("KEY");
+    int host_columns = (int)strlen("HOST");
+    const onelock_info *info;
+    for (size_t i = 0; (info = onelock_report_at(report, i)); i++) {
+        key_columns = widened(key_columns, info->key);
+        host_columns = widened(host_columns, info->host);
+    }
+    if (onelock_report_count(report) > 0) {
+        printf("%-*s  %-*s  %7s  %-24s  %16s  %7s  %s\n", key_columns, "KEY", host_columns, "HOST", "PID",
+               "SINCE", "TOKEN", "WAITERS", "LABEL");
+    }
+    for (size_t i = 0; (info = onelock_report_at(report, i)); i++) {
+        print_cell(info->key, key_columns);
+        print_cell(*info->host ? info->host : "-", host_columns);
+        if (info->foreign) {
+            printf("%7s  %-24s  %16s  %7zu  (not onelock's)\n", "-", "-", "-", info->waiters);
+        } else {
+            printf("%7" PRId64 "  %-24s  %16" PRIu64 "  %7zu  %s\n", info->pid, time_of(info->since_ms).text,
+                   info->token, info->waiters, *info->label ? make_printable(info->label).text : "-");
+        }
+    }
+}
+
+typedef onelock_status look_fn(const options *options, onelock_store *store, onelock_error *error);
+
+static int look(const options *options, look_fn *act)
+{
+    onelock_store *store;
+    int status = open_store(options, NULL, NULL, &store);
+    if (status != 0) {
+        return status;
+    }
+    onelock_error error;
+    status = act(options, store, &error) == ONELOCK_OK ? 0 : say_failure(&error);
+    onelock_close(store);
+    return finish_output(status);
+}
+
+static onelock_status show_key(const options *options, onelock_store *store, onelock_error *error)
+{
+    onelock_report *report;
+    onelock_status status = onelock_inspect(store, options->words[0], &report, error);
+    if (status == ONELOCK_OK && options->json) {
+        print_json(json_of(onelock_report_at(report, 0)));
+    } else if (status == ONELOCK_OK) {
+        print_status(onelock_report_at(report, 0));
+    }
+    onelock_report_free(report);
+    return status;
+}
+
+static onelock_status list_keys(const options *options, onelock_store *store, onelock_error *error)
+{
+    onelock_report *report;
+    onelock_status status =
+        onelock_list(store, options->words[0], options->force ? ONELOCK_FORCE : 0, &report, error);
+    if (status == ONELOCK_OK && options->json) {
+        json_t *array = json_array();
+        for (size_t i = 0; i < onelock_report_count(report); i++) {
+            json_array_append_new(array, json_of(onelock_report_at(report, i)));
+        }
+        print_json(array);
+    } else if (status == ONELOCK_OK) {
+        print_table(report);
+    }
+    onelock_report_free(report);
+    return status;
+}
+
+static onelock_status break_key(const options *options, onelock_store *store, onelock_error *error)
+{
+    const char *key = options->words[0];
+    bool broken;
+    onelock_status status = onelock_break(store, key, options->force ? ONELOCK_FORCE : 0, &broken, error);
+    if (status == ONELOCK_OK && options->json) {
+        json_t *object = json_object();
+        set_text(object, "key", key);
+        json_object_set_new(object, "broken", json_boolean(broken));
+        print_json(object);
+    } else if (status == ONELOCK_OK) {
+        printf("%s: %s\n", make_printable(key).text, broken ? "broken" : "was already free");
+    }
+    return status;
+}
+
+int status_main(const options *options)
+{
+    return look(options, show_key);
+}
+
+int ls_main(const options *options)
+{
+    return look(options, list_keys);
+}
+
+int break_main(const options *options)
+{
+    return look(options, break_key);
+}

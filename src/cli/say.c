@@ -1,0 +1,103 @@
+#include "say.h"
+
+#include <errno.h>
+#include <locale.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <string.h>
+#include <wchar.h>
+
+static bool reorders_text(wchar_t character)
+{
+    return (character >= 0x202a && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
+}
+
+printable make_printable(const char *text)
+{
+    /* Cron has no locale, and its mail should show the same keys as a shell does. */
+    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    locale_t before = uselocale(utf8);
+    printable out = {.columns = 0};
+    char *at = out.text;
+    for (size_t left = strlen(text), length; left > 0 && at < out.text + PRINTABLE_SIZE - 8; left -= length) {
+        wchar_t character;
+        length = mbrtowc(&character, text, left, &(mbstate_t){0});
+        int columns = length <= left && !reorders_text(character) ? wcwidth(character) : -1;
+        if (columns < 0) {
+            length = 1;
+            at += columns = sprintf(at, "\\x%02x", (unsigned char)*text);
+        } else {
+            at = mempcpy(at, text, length);
+        }
+        out.columns += columns;
+        text += length;
+    }
+    uselocale(before);
+    if (utf8) {
+        freelocale(utf8);
+    }
+    return out;
+}
+
+void say(const char *format, ...)
+{
+    char line[PRINTABLE_SIZE];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(line, sizeof line, format, arguments);
+    va_end(arguments);
+    fprintf(stderr, "onelock: %s\n", make_printable(line).text);
+}
+
+int say_failure(const onelock_error *error)
+{
+    say("%s", error->message);
+    switch (error->status) {
+    case ONELOCK_INVALID:
+    case ONELOCK_UNSUPPORTED:
+        return EXIT_USAGE;
+    case ONELOCK_DENIED:
+        return EXIT_DENIED;
+    case ONELOCK_LOST:
+        return EXIT_LOST;
+    default:
+        return EXIT_UNAVAILABLE;
+    }
+}
+
+int say_system_failure(const char *what)
+{
+    say("%s: %s", what, strerror(errno));
+    return EXIT_UNAVAILABLE;
+}
+
+void say_store(const onelock_store *store)
+{
+    const char *origin = onelock_store_origin(store);
+    bool by_default = strcmp(origin, "the default") == 0;
+    say("the store is %s (%s%s)", onelock_store_name(store), by_default ? "" : "from ",
+        strcmp(origin, "the caller") == 0 ? "--store" : origin);
+}
+
+int open_store(const options *options, onelock_event_fn on_event, void *data, onelock_store **store)
+{
+    onelock_error error;
+    const onelock_config *config =
+        ONELOCK_CONFIG(.ttl_ms = options->ttl_ms, .on_event = on_event, .on_event_data = data);
+    if (onelock_open(options->store, config, store, &error) != ONELOCK_OK) {
+        return say_failure(&error);
+    }
+    if (options->verbose) {
+        say_store(*store);
+    }
+    return 0;
+}
+
+int finish_output(int status)
+{
+    if (fflush(stdout) != 0 || ferror(stdout)) {
+        say_system_failure("cannot write to standard output");
+        return EXIT_OUTPUT;
+    }
+    return status;
+}

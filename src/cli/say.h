@@ -1,0 +1,38 @@
+/* onelock's own words. Keys and labels are other people's text, and reach a terminal only escaped. */
+#ifndef ONELOCK_CLI_SAY_H
+#define ONELOCK_CLI_SAY_H
+
+#include "options.h"
+
+enum {
+    PRINTABLE_SIZE = 4096
+};
+
+/* Text with \xNN in place of each byte that is not part of a visible UTF-8 character. */
+typedef struct printable {
+    char text[PRINTABLE_SIZE];
+    int columns;
+} printable;
+
+printable make_printable(const char *text);
+
+/* One line on standard error. */
+void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+
+/* Each says what went wrong, and returns the exit status for it. The second adds errno's text. */
+int say_failure(const onelock_error *error);
+int say_system_failure(const char *what);
+
+void say_store(const onelock_store *store);
+
+/* Opens the store that the options name. Returns 0 or an exit status. */
+int open_store(const options *options, onelock_event_fn on_event, void *data, onelock_store **store);
+
+/* Returns `status`, unless standard output could not be written. */
+int finish_output(int status);
+
+/* ---- look.c ---- */
+
+void say_holder(const onelock_info *info);
+
+#endif

@@ -1,0 +1,79 @@
+#include "stop.h"
+
+#include <signal.h>
+#include <stddef.h>
+#include <sys/mman.h>
+
+/* A killed process stays in its group until it is reaped, which its new parent may never do. */
+enum {
+    REAPING_PATIENCE_MS = 200,
+    EMPTY_POLL_MS = 5
+};
+
+static int64_t least(int64_t a, int64_t b)
+{
+    return a < b ? a : b;
+}
+
+stop_plan *stop_plan_new(int64_t ttl_ms, int64_t grace_ms, int64_t hold_ends, int64_t lease_ends)
+{
+    stop_plan *plan = mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (plan == MAP_FAILED) {
+        return NULL;
+    }
+    *plan =
+        (stop_plan){.ttl_ms = ttl_ms, .grace_ms = grace_ms, .hold_ends = hold_ends, .lease_ends = lease_ends};
+    return plan;
+}
+
+/* How long before the lease's end KILL is sent, to allow for a busy machine. */
+static int64_t kill_margin(const stop_plan *plan)
+{
+    return least(plan->ttl_ms / 10, 500);
+}
+
+static int64_t term_lead(const stop_plan *plan)
+{
+    return least(plan->grace_ms + kill_margin(plan), plan->ttl_ms / 3);
+}
+
+void stop_soon(stop_plan *plan, int64_t now)
+{
+    if (plan->lease_ends != NEVER_MS) {
+        plan->lease_ends = least(plan->lease_ends, now + term_lead(plan));
+    }
+}
+
+/* A stopped command is not continued to take its TERM: it would go on working, behind the shell's back. */
+static void send_once(const stop_plan *plan, _Atomic int64_t *sent, int number, int64_t now)
+{
+    int64_t unsent = 0;
+    /* The other process may freeze between marking and sending, so KILL is simply sent by both. */
+    if (atomic_compare_exchange_strong(sent, &unsent, now) || number == SIGKILL) {
+        kill(-plan->group, number);
+    }
+}
+
+int64_t stop_step(stop_plan *plan, int64_t now)
+{
+    int64_t lease_ends = plan->lease_ends;
+    int64_t term_at = least(plan->hold_ends, lease_ends - term_lead(plan));
+    if (!plan->term_sent && now < term_at) {
+        return term_at;
+    }
+    if (plan->group == 0) {
+        return now + 1;
+    }
+    send_once(plan, &plan->term_sent, SIGTERM, now);
+    int64_t kill_at = least(plan->term_sent + plan->grace_ms, lease_ends - kill_margin(plan));
+    if (now < kill_at) {
+        return least(kill_at, now + EMPTY_POLL_MS);
+    }
+    send_once(plan, &plan->kill_sent, SIGKILL, now);
+    return now + EMPTY_POLL_MS;
+}
+
+bool stop_finished(const stop_plan *plan, int64_t now)
+{
+    return kill(-plan->group, 0) != 0 || (plan->kill_sent && now - plan->kill_sent > REAPING_PATIENCE_MS);
+}

@@ -1,0 +1,36 @@
+/* When the command's process group gets TERM and KILL. onelock and its guardian share the plan and both
+ * follow it, so it is kept to if either of them is alive. Times are now_ms()'s. */
+#ifndef ONELOCK_CLI_STOP_H
+#define ONELOCK_CLI_STOP_H
+
+#include <stdatomic.h>
+#include <stdbool.h>
+#include <stdint.h>
+#include <sys/types.h>
+
+#define NEVER_MS (INT64_MAX / 2)
+
+typedef struct stop_plan {
+    int64_t ttl_ms;
+    int64_t grace_ms;
+    int64_t hold_ends; /* from --max-hold */
+    _Atomic pid_t group;
+    _Atomic int64_t lease_ends; /* NEVER_MS with --on-loss warn */
+    _Atomic int64_t term_sent;  /* 0 until then */
+    _Atomic int64_t kill_sent;
+    _Atomic int exec_failure; /* an errno value */
+} stop_plan;
+
+/* In memory that children share. NULL on failure. */
+stop_plan *stop_plan_new(int64_t ttl_ms, int64_t grace_ms, int64_t hold_ends, int64_t lease_ends);
+
+/* The lock is gone, or nobody will renew it: TERM is due now. */
+void stop_soon(stop_plan *plan, int64_t now);
+
+/* Sends what is due. Returns when to call it again. */
+int64_t stop_step(stop_plan *plan, int64_t now);
+
+/* After TERM: true once the group is empty, or KILL has had time to work. */
+bool stop_finished(const stop_plan *plan, int64_t now);
+
+#endif

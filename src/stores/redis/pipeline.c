@@ -5,6 +5,7 @@
 
 #include <poll.h>
 #include <stdlib.h>
+#include <string.h>
 #include <sys/socket.h>
 
 /* A connection that has rested this long is checked first: a request that fails on it has an unknown outcome.
@@ -83,15 +84,24 @@ static onelock_status get_connected(pipeline *pipeline, nanos deadline, onelock_
     return status;
 }
 
+/* The server hangs up after these. The first is how it meets a long command from a client with no password.
+ */
+static bool is_last_word(const redisReply *reply)
+{
+    return reply->type == REDIS_REPLY_ERROR &&
+           (strstr(reply->str, "ERR Protocol error") || strstr(reply->str, "DENIED Redis is running"));
+}
+
 static onelock_status deliver_replies(pipeline *pipeline, onelock_error *error)
 {
     redisReply *reply;
     onelock_status status;
     while ((status = connection_reply(&pipeline->connection, &reply, error)) == ONELOCK_OK && reply) {
         call *call = STAILQ_FIRST(&pipeline->calls);
-        if (!call) {
+        if (!call || is_last_word(reply)) {
+            status = server_refusal(reply, error);
             freeReplyObject(reply);
-            return error_set(error, ONELOCK_UNAVAILABLE, "the server replied to nothing");
+            return status;
         }
         call->replies[call->received++] = reply;
         if (call->received == call->expected) {

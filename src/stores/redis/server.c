@@ -88,6 +88,7 @@ onelock_status server_refusal(const redisReply *reply, onelock_error *error)
         const char *advice;
     } known[] = {
         {"NOAUTH", ONELOCK_DENIED, " (put a password or password_file= in the URL)"},
+        {"unauthenticated", ONELOCK_DENIED, " (put a password or password_file= in the URL)"},
         {"WRONGPASS", ONELOCK_DENIED, ""},
         {"NOPERM", ONELOCK_DENIED, ""},
         {"DENIED", ONELOCK_DENIED, ""},

@@ -1,0 +1,139 @@
+/* What is particular to file://. */
+#include "stores/file/layout.h"
+#include "support/stage.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/stat.h>
+
+CASE(a_process_stopped_at_any_instruction_blocks_nobody, 0)
+{
+    onelock_store *store = open_store("");
+    unsigned seed = 1;
+    uint64_t token = 0;
+    for (int round = 0; round < 40; round++) {
+        puppet *churner = puppet_start("ttl=100ms");
+        /* Long enough to need three slots. */
+        const char *key = TEXT("%0400d", 0);
+        puppet_tell(churner, TEXT("churn %s", key));
+        usleep(1000 + (unsigned)rand_r(&seed) % 2000);
+        process_freeze(churner->pid);
+        onelock_lock *lock = hold_when_free(store, key);
+        assert_true(onelock_token(lock) > token);
+        token = onelock_token(lock);
+        process_thaw(churner->pid);
+        THROUGHOUT(5, inspect(store, key).token == token);
+        release(lock);
+        puppet_kill(churner);
+    }
+    /* The dead processes' slots were used again. */
+    struct stat status;
+    REQUIRE(stat(file_table().bytes, &status) == 0);
+    assert_in_range(status.st_size, 1, offsetof(table_file, slots) + sizeof(slot) * COLUMNS * 16);
+}
+
+CASE(used_keys_do_not_grow_the_table, 0)
+{
+    the_backend->restart(false);
+    onelock_store *store = open_store("");
+    for (size_t i = 0; i < 20000; i++) {
+        EXPECT(ONELOCK_OK, probe(store, TEXT("visit:%zu", i)));
+    }
+    struct stat status;
+    REQUIRE(stat(file_table().bytes, &status) == 0);
+    assert_int_equal(status.st_size, offsetof(table_file, slots) + sizeof(slot) * COLUMNS);
+}
+
+CASE(a_table_that_is_emptied_tells_holders_and_serves_waiters, 0)
+{
+    static outcome wait;
+    onelock_store *store = open_store("ttl=1h");
+    onelock_lock *lock = hold(store, "key");
+    start_wait(open_store("ttl=1h"), "key", &wait);
+    await_waiters(store, "key", 1);
+    const char *empty = TEXT("%s/empty", file_directory().bytes);
+    close(open(empty, O_WRONLY | O_CREAT, 0600));
+    REQUIRE(rename(empty, file_table().bytes) == 0);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    EVENTUALLY(!onelock_held(lock));
+    assert_true(onelock_token(wait.lock) > onelock_token(lock));
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+    release(wait.lock);
+
+    REQUIRE(truncate(file_table().bytes, 0) == 0);
+    EXPECT(ONELOCK_OK, probe(store, "key"));
+}
+
+CASE(an_unknown_format_is_refused_and_left_alone, 0)
+{
+    close_store(open_store(""));
+    int fd = open(file_table().bytes, O_RDWR);
+    REQUIRE(write(fd, "onelock9", 8) == 8);
+    onelock_store *store;
+    EXPECT(ONELOCK_UNSUPPORTED, onelock_open(store_url("").bytes, NULL, &store, &error));
+    char magic[9] = "";
+    REQUIRE(pread(fd, magic, 8, 0) == 8);
+    assert_string_equal(magic, "onelock9");
+    close(fd);
+    the_backend->restart(false);
+}
+
+CASE(a_reboot_clears_this_hosts_table_and_no_other, 0)
+{
+    puppet *before = puppet_start("ttl=1h");
+    EXPECT(ONELOCK_OK, puppet_do(before, "acquire key 0"));
+    process_freeze(before->pid);
+    const char *earlier = TEXT("%s/table-%036d", file_directory().bytes, 1);
+    const char *foreign = TEXT("%s/table-%036d", file_directory().bytes, 2);
+    REQUIRE(rename(file_table().bytes, earlier) == 0);
+    int fd = open(foreign, O_WRONLY | O_CREAT, 0600);
+    REQUIRE(write(fd, (uint64_t[]){TABLE_MAGIC, 42}, 16) == 16);
+    close(fd);
+
+    onelock_lock *lock = hold(open_store(""), "key");
+    assert_true(onelock_token(lock) > before->token);
+    assert_int_not_equal(access(earlier, F_OK), 0);
+    assert_int_equal(access(foreign, F_OK), 0);
+    release(lock);
+}
+
+CASE(tokens_rise_after_the_clock_steps_back, 0)
+{
+    onelock_store *store = open_store("");
+    uint64_t future = ((uint64_t)time(NULL) + 3600) * 1000000;
+    int fd = open(file_table().bytes, O_RDWR);
+    REQUIRE(pwrite(fd, &future, sizeof future, offsetof(table_file, last_ticket)) == sizeof future);
+    close(fd);
+    onelock_lock *lock = hold(store, "key");
+    assert_true(onelock_token(lock) > future);
+    release(lock);
+    the_backend->restart(false);
+}
+
+CASE(whoever_may_write_to_the_directory_may_use_the_table, 0)
+{
+    const mode_t modes[][2] = {{0755, 0600}, {02770, 0660}, {01777, 0666}};
+    mode_t umask_before = umask(077);
+    for (size_t i = 0; i < COUNT_OF(modes); i++) {
+        the_backend->restart(false);
+        REQUIRE(mkdir(file_directory().bytes, 0) == 0 && chmod(file_directory().bytes, modes[i][0]) == 0);
+        open_store("");
+        struct stat status;
+        REQUIRE(stat(file_table().bytes, &status) == 0);
+        assert_int_equal(status.st_mode & 07777, modes[i][1]);
+    }
+    umask(umask_before);
+}
+
+CASE(a_link_in_place_of_the_table_is_not_followed, 0)
+{
+    close_store(open_store(""));
+    const char *target = TEXT("%s/precious", scratch_directory());
+    close(open(target, O_WRONLY | O_CREAT, 0600));
+    REQUIRE(unlink(file_table().bytes) == 0 && symlink(target, file_table().bytes) == 0);
+    onelock_store *store;
+    EXPECT(ONELOCK_INVALID, onelock_open(store_url("").bytes, NULL, &store, &error));
+    struct stat status;
+    REQUIRE(stat(target, &status) == 0 && status.st_size == 0);
+    the_backend->restart(false);
+}

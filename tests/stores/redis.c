@@ -1,0 +1,299 @@
+/* What is particular to redis://. */
+#include "stores/redis/keys.h"
+#include "support/redis_server.h"
+#include "support/stage.h"
+
+#include <fcntl.h>
+#include <signal.h>
+
+CASE(a_lock_is_a_hash_with_one_owner_and_an_expiry, 0)
+{
+    onelock_lock *lock = hold_with(open_store(""), "team:42", ONELOCK_OPTIONS(.label = "join"));
+    assert_int_equal(redis_number("DBSIZE"), 1);
+    assert_int_equal(redis_number("HLEN team:42"), 1);
+    assert_string_equal(redis_text("HVALS team:42").bytes, "1");
+    assert_in_range(redis_number("PTTL team:42"), 1, 30000);
+    text field = redis_text("HKEYS team:42");
+    assert_memory_equal(field.bytes, "onelock:1:x:", 12);
+    assert_contains(field.bytes, TEXT(" %llu %d ", (unsigned long long)onelock_token(lock), getpid()));
+    assert_string_equal(redis_text("SET team:42 other NX").bytes, "");
+    release(lock);
+}
+
+CASE(a_release_is_announced_on_redissons_channel, 0)
+{
+    redisContext *listener = redis_connect();
+    freeReplyObject(redisCommand(listener, "PSUBSCRIBE redisson_lock__channel:*"));
+    const char *channels[][2] = {{"plain", "redisson_lock__channel:{plain}"},
+                                 {"a{b}", "redisson_lock__channel:a{b}"}};
+    for (size_t i = 0; i < COUNT_OF(channels); i++) {
+        release(hold(open_store(""), channels[i][0]));
+        redisReply *message;
+        REQUIRE(redisGetReply(listener, (void **)&message) == REDIS_OK && message->elements == 4);
+        assert_string_equal(message->element[2]->str, channels[i][1]);
+        assert_string_equal(message->element[3]->str, "0");
+        freeReplyObject(message);
+    }
+    redisFree(listener);
+}
+
+CASE(other_clients_locks_are_waited_for, 0)
+{
+    static outcome wait;
+    onelock_store *store = open_store("");
+    redis_text("SET key theirs NX PX 60000");
+    EXPECT(ONELOCK_BUSY, probe(store, "key"));
+    assert_true(inspect(store, "key").foreign);
+    start_wait(store, "key", &wait);
+    EVENTUALLY(redis_number("PUBSUB CHANNELS redisson_lock__channel:{key}") == 1);
+    redis_number("DEL key");
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+    EVENTUALLY(redis_number("PUBSUB CHANNELS redisson_lock__channel:*") == 0);
+}
+
+CASE(application_data_is_left_alone, 0)
+{
+    onelock_store *store = open_store("");
+    redis_text("SET text hello");
+    redis_number("HSET hash name value");
+    redis_number("PEXPIRE hash 60000");
+    redis_number("RPUSH list item");
+    const char *keys[] = {"text", "hash", "list"};
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        onelock_lock *lock;
+        EXPECT(ONELOCK_BUSY, onelock_acquire(store, keys[i], ONELOCK_OPTIONS(.wait_ms = 5), &lock, &error));
+        EXPECT(ONELOCK_DENIED, onelock_break(store, keys[i], 0, NULL, &error));
+    }
+    onelock_report *report;
+    EXPECT(ONELOCK_OK, onelock_list(store, "", 0, &report, &error));
+    assert_int_equal(onelock_report_count(report), 0);
+    onelock_report_free(report);
+    assert_int_equal(redis_number("DBSIZE"), 3);
+    assert_int_equal(redis_number("PTTL text"), -1);
+    assert_int_equal(redis_number("HLEN hash"), 1);
+
+    EXPECT(ONELOCK_OK, onelock_list(store, "", ONELOCK_FORCE, &report, &error));
+    assert_int_equal(onelock_report_count(report), 1);
+    onelock_report_free(report);
+    EXPECT(ONELOCK_OK, onelock_break(store, "text", ONELOCK_FORCE, NULL, &error));
+    EXPECT(ONELOCK_OK, onelock_break(store, "hash", ONELOCK_FORCE, NULL, &error));
+    EXPECT(ONELOCK_DENIED, onelock_break(store, "list", ONELOCK_FORCE, NULL, &error));
+    assert_int_equal(redis_number("DEL list"), 1);
+}
+
+CASE(a_long_run_of_hand_overs_leaves_other_clients_a_turn, 0)
+{
+    const char *path = TEXT("%s/counter", scratch_directory());
+    int fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
+    REQUIRE(ftruncate(fd, 16) == 0);
+    close(fd);
+    for (int i = 0; i < 6; i++) {
+        puppet_tell(puppet_start(SHORT_TTL), TEXT("add %s 100000000", path));
+    }
+    /* Taken only while waiters are queued, which a plain hand-over never allows. */
+    const char *barge =
+        "return redis.call('exists', KEYS[2]) == 1 and redis.call('set', KEYS[1], 'x', 'nx', 'px', 5) "
+        "and 1 or 0";
+    for (int turn = 0; turn < 3; turn++) {
+        EVENTUALLY(redis_number("EVAL %s 2 counter counter:onelock-queue{counter}", barge) == 1);
+        EVENTUALLY(strcmp(redis_text("TYPE counter").bytes, "hash") == 0);
+    }
+}
+
+CASE(a_lock_and_its_release_are_two_round_trips, 0)
+{
+    relay *relay;
+    onelock_store *store = open_relayed("", &relay);
+    release(hold(store, "warm"));
+    size_t before = relay_requests(relay);
+    release(hold_when_free(store, "key"));
+    assert_int_equal(relay_requests(relay) - before, 2);
+}
+
+static bool take_own_keys(size_t index, void *store)
+{
+    bool passed = true;
+    for (int i = 0; i < 100; i++) {
+        passed &= probe(store, TEXT("key:%zu", index)) == ONELOCK_OK;
+    }
+    return passed;
+}
+
+CASE(threads_share_one_connection, 0)
+{
+    onelock_store *store = open_store("");
+    size_t before = count_descriptors();
+    on_threads(32, take_own_keys, store);
+    assert_int_equal(count_descriptors(), before + 1);
+}
+
+CASE(a_waiter_survives_the_loss_of_its_subscription, 0)
+{
+    static outcome wait;
+    onelock_store *store = open_store("ttl=1h");
+    onelock_lock *lock = hold(store, "key");
+    start_wait(open_store("ttl=1h"), "key", &wait);
+    EVENTUALLY(redis_number("CLIENT KILL TYPE pubsub") == 1);
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+}
+
+CASE(a_release_before_the_subscription_is_not_missed, 0)
+{
+    static outcome wait;
+    relay *relay;
+    onelock_lock *lock = hold(open_store("ttl=1h"), "key");
+    onelock_store *store = open_relayed("ttl=1h", &relay);
+    relay_hold_back(relay, "SUBSCRIBE");
+    start_wait(store, "key", &wait);
+    EVENTUALLY(relay_caught(relay) == 1);
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+}
+
+CASE(killed_connections_and_flushed_scripts_cost_no_lock, 0)
+{
+    onelock_lock *lock = hold(open_store(SHORT_TTL), "key");
+    assert_true(redis_number("CLIENT KILL TYPE normal") > 0);
+    redis_text("SCRIPT FLUSH");
+    THROUGHOUT(SHORT_TTL_MS, onelock_held(lock));
+    release(lock);
+}
+
+CASE(a_server_out_of_memory_evicts_or_refuses_and_holders_are_told, 0)
+{
+    onelock_store *store = open_store(SHORT_TTL);
+    onelock_lock *kept = hold(store, "kept");
+    onelock_lock *evicted = hold(store, "evicted");
+    redis_text("CONFIG SET maxmemory 1");
+    EXPECT(ONELOCK_UNAVAILABLE, probe(store, "new"));
+    THROUGHOUT(SHORT_TTL_MS, onelock_held(kept));
+    release(kept);
+    redis_text("CONFIG SET maxmemory-policy volatile-ttl");
+    EVENTUALLY(redis_number("EXISTS evicted") == 0 && !onelock_held(evicted));
+    EXPECT(ONELOCK_LOST, onelock_release(evicted, &error));
+    the_backend->restart(false);
+}
+
+static onelock_status probe_as(const char *credentials, const char *rest)
+{
+    onelock_store *store = open_url(TEXT("redis://%s127.0.0.1:%d%s", credentials, the_port, rest), NULL);
+    onelock_lock *lock;
+    onelock_error error;
+    onelock_status status =
+        onelock_acquire(store, "app:key", ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS), &lock, &error);
+    assert_null(strstr(error.message, "s3"));
+    assert_null(strstr(onelock_store_name(store), "s3"));
+    onelock_release(lock, NULL);
+    return status;
+}
+
+CASE(passwords_are_checked_and_never_shown, 0)
+{
+    redis_text("ACL SETUSER app on >s3app ~app:* +@all");
+    redis_text("ACL SETUSER reader on >s3read ~* +@read");
+    redis_text("CONFIG SET requirepass s3/cr@t");
+    const char *path = TEXT("%s/password", scratch_directory());
+    FILE *file = fopen(path, "w");
+    REQUIRE(file && fputs("s3/cr@t\r\n", file) >= 0 && fclose(file) == 0);
+
+    EXPECT(ONELOCK_DENIED, probe_as("", ""));
+    EXPECT(ONELOCK_DENIED, probe_as(":s3wrong@", ""));
+    EXPECT(ONELOCK_DENIED, probe_as("reader:s3read@", ""));
+    EXPECT(ONELOCK_OK, probe_as(":s3%2Fcr@t@", ""));
+    EXPECT(ONELOCK_OK, probe_as("s3%2Fcr%40t@", "/3"));
+    EXPECT(ONELOCK_OK, probe_as("default@", TEXT("?password_file=%s", path)));
+    EXPECT(ONELOCK_OK, probe_as("app:s3app@", ""));
+    EXPECT(ONELOCK_INVALID, probe_as("app:s3app@", "/99"));
+    the_backend->restart(false);
+}
+
+CASE(an_account_without_channels_waits_by_polling, 0)
+{
+    static outcome wait;
+    redis_text("ACL SETUSER app on nopass ~app:* resetchannels +@all");
+    const char *url = TEXT("redis://app:@127.0.0.1:%d?prefix=app:", the_port);
+    onelock_store *store = open_url(url, NULL);
+    onelock_lock *lock = hold(store, "key");
+    start_wait(open_url(url, NULL), "key", &wait);
+    await_waiters(store, "key", 1);
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+}
+
+CASE(the_usual_spellings_reach_the_same_server, 0)
+{
+    onelock_lock *lock = hold(open_url(TEXT("redis://127.0.0.1:%d/2", the_port), NULL), "key");
+    EXPECT(ONELOCK_OK, probe(open_store(""), "key"));
+    EXPECT(ONELOCK_BUSY, probe(open_url(TEXT("VALKEY://localhost:%d/?db=2", the_port), NULL), "key"));
+    EXPECT(ONELOCK_BUSY, probe(open_url(TEXT("unix://%s?db=2", redis_socket().bytes), NULL), "key"));
+    release(lock);
+}
+
+CASE(keys_are_encoded_as_these_vectors_say, 0)
+{
+    const char *vectors[][4] = {
+        {"team:42", "team:42", "team:42:onelock-queue{team:42}", "team:42:onelock-places{team:42}"},
+        {"a{b}c", "a{b}c", "a{b}c:onelock-queue", "a{b}c:onelock-places"},
+        {"a{}c", "a{}c", "{AG@B}a{}c:onelock-queue-slot", "{AG@B}a{}c:onelock-places-slot"},
+        {"{a}:onelock-", "{a}:onelock-:onelock-key", "{a}:onelock-:onelock-key:onelock-queue",
+         "{a}:onelock-:onelock-key:onelock-places"},
+    };
+    for (size_t i = 0; i < COUNT_OF(vectors); i++) {
+        redis_keys keys;
+        keys_of(vectors[i][0], &keys);
+        assert_string_equal(keys.lock, vectors[i][1]);
+        assert_string_equal(keys.queue, vectors[i][2]);
+        assert_string_equal(keys.places, vectors[i][3]);
+    }
+}
+
+static long long slot_on(redisContext *cluster, const char *key)
+{
+    redisReply *reply = redisCommand(cluster, "CLUSTER KEYSLOT %s", key);
+    REQUIRE(reply && reply->type == REDIS_REPLY_INTEGER);
+    long long slot = reply->integer;
+    freeReplyObject(reply);
+    return slot;
+}
+
+CASE(any_names_keys_share_a_cluster_slot_and_lead_back_to_it, 0)
+{
+    const char *socket = TEXT("%s/cluster.sock", scratch_directory());
+    /* A node listens for its peers 10,000 above its port. */
+    int port;
+    int peers;
+    do {
+        close(listen_on_free_port(&port));
+        close(peers = connect_to_port(port + 10000));
+    } while (peers >= 0 || port > 22000);
+    pid_t node =
+        process_start((const char *[]){"redis-server", "--bind", "127.0.0.1", "--port", TEXT("%d", port),
+                                       "--unixsocket", socket, "--cluster-enabled", "yes", "--dir",
+                                       scratch_directory(), "--logfile", "node.log", NULL},
+                      -1);
+    redisContext *cluster = NULL;
+    EVENTUALLY((redisFree(cluster), cluster = redisConnectUnix(socket), !cluster->err));
+    const char *pieces[] = {"{", "}", "a", "\xff", ":onelock-", "key", "queue", ""};
+    unsigned seed = 1;
+    for (int i = 0; i < 1000; i++) {
+        char name[128];
+        char *end = stpcpy(name, pieces[rand_r(&seed) % 7]);
+        for (int length = rand_r(&seed) % 6; length > 0; length--) {
+            end = stpcpy(end, pieces[rand_r(&seed) % 8]);
+        }
+        redis_keys keys;
+        keys_of(name, &keys);
+        assert_int_equal(slot_on(cluster, keys.queue), slot_on(cluster, keys.lock));
+        assert_int_equal(slot_on(cluster, keys.places), slot_on(cluster, keys.lock));
+        assert_int_equal(name_length_in(keys.lock, strlen(keys.lock)), strlen(name));
+        assert_int_equal(name_length_in(keys.queue, strlen(keys.queue)), 0);
+        assert_int_equal(name_length_in(keys.places, strlen(keys.places)), 0);
+    }
+    redisFree(cluster);
+    process_end(node, SIGKILL);
+}

@@ -1,0 +1,39 @@
+/* The stores that the suites run on. A new store is one more of these. */
+#ifndef ONELOCK_TESTS_BACKEND_H
+#define ONELOCK_TESTS_BACKEND_H
+
+#include "support/check.h"
+
+/* What a store can do, and so which cases apply to it. */
+enum {
+    SHARED = 1 << 0,     /* between handles and processes */
+    NETWORKED = 1 << 1,  /* through a server */
+    SEES_DEATH = 1 << 2, /* frees a killed holder's keys without waiting for the lease */
+    QUEUES = 1 << 3,     /* wakes the waiters of different handles, in turn, and counts them */
+    DESCRIBES = 1 << 4   /* lists its locks, and tells who holds them */
+};
+
+typedef struct backend {
+    const char *name;
+    unsigned abilities;
+    /* Returns the server's port, or 0. */
+    int (*start)(void);
+    void (*stop)(void);
+    /* Ends in ? or &. `port` may be a relay's. */
+    text (*url)(int port);
+    /* Optional: what a crash and a restart do, with the store's data kept or not. */
+    void (*restart)(bool keep_data);
+    /* Optional: how much the store has for locks and waiters, looking past the library. */
+    size_t (*leftovers)(void);
+} backend;
+
+extern const backend memory_backend, file_backend, redis_backend;
+
+/* NULL if there is none. */
+const backend *backend_named(const char *name);
+
+/* The file store's directory, and its table. */
+text file_directory(void);
+text file_table(void);
+
+#endif

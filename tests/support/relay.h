@@ -1,0 +1,37 @@
+/* A TCP proxy on loopback that delays, drops or cuts traffic. */
+#ifndef ONELOCK_TESTS_RELAY_H
+#define ONELOCK_TESTS_RELAY_H
+
+#include <stddef.h>
+
+typedef enum relay_mode {
+    RELAY_FORWARD,
+    RELAY_CUT,  /* closes every connection, old and new */
+    RELAY_STALL /* forwards nothing, and keeps the sockets open */
+} relay_mode;
+
+typedef struct relay relay;
+
+relay *relay_start(int server_port);
+void relay_stop(relay *relay);
+int relay_port(const relay *relay);
+
+/* In force when it returns. */
+void relay_set(relay *relay, relay_mode mode);
+
+/* The next request with `text` in it reaches the server, and its connection is closed in place of the reply.
+ */
+void relay_drop_reply_to(relay *relay, const char *text);
+
+/* The next request with `text` in it is kept back, with all that follows on its connection, until
+ * relay_deliver: even if its client has hung up by then. */
+void relay_hold_back(relay *relay, const char *text);
+void relay_deliver(relay *relay);
+
+/* How many requests those two have caught. */
+size_t relay_caught(relay *relay);
+
+/* How many times a client has sent something. */
+size_t relay_requests(relay *relay);
+
+#endif

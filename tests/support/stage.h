@@ -1,0 +1,91 @@
+/* What a case works with. All that it opens or starts here is ended after it, and then the store must be
+ * empty. */
+#ifndef ONELOCK_TESTS_STAGE_H
+#define ONELOCK_TESTS_STAGE_H
+
+#include "support/backend.h"
+#include "support/process.h"
+#include "support/relay.h"
+
+#include <pthread.h>
+
+/* A lease that tests can wait out, and that a busy machine still renews in time. */
+#define SHORT_TTL "ttl=1500ms"
+enum {
+    SHORT_TTL_MS = 1500
+};
+
+/* Defines a case for the stores that have all of the abilities in `needs`. */
+#define CASE(name, needs)                                                                                    \
+    static void name(void);                                                                                  \
+    __attribute__((constructor)) static void add_##name(void)                                                \
+    {                                                                                                        \
+        stage_add_case(#name, name, needs);                                                                  \
+    }                                                                                                        \
+    static void name(void)
+
+void stage_add_case(const char *name, void (*run)(void), unsigned needs);
+
+extern const backend *the_backend;
+extern int the_port;
+
+/* `options` is the URL's query. */
+text store_url(const char *options);
+onelock_store *open_url(const char *url, const onelock_config *config);
+onelock_store *open_store(const char *options);
+void close_store(onelock_store *store);
+
+/* Another handle on the same store; for memory://, where there is none, the same. */
+onelock_store *open_rival(onelock_store *store);
+
+/* A handle whose traffic passes through a relay of its own. */
+onelock_store *open_relayed(const char *options, relay **relay);
+
+/* ---- locks.c ---- */
+
+onelock_lock *hold(onelock_store *store, const char *key);
+onelock_lock *hold_with(onelock_store *store, const char *key, const onelock_options *options);
+onelock_lock *hold_when_free(onelock_store *store, const char *key);
+void release(onelock_lock *lock);
+
+/* Acquires, and releases if that worked. */
+onelock_status probe(onelock_store *store, const char *key);
+
+/* Without its strings. */
+onelock_info inspect(onelock_store *store, const char *key);
+
+/* Returns once that many wait for the key, where the store can tell. */
+void await_waiters(onelock_store *store, const char *key, size_t count);
+
+/* The end of a call that was started without waiting. Keep it static: a failed case leaves it pending. */
+typedef struct outcome {
+    atomic_int calls;
+    onelock_lock *lock;
+    onelock_error result;
+} outcome;
+
+/* Serves as onelock_done_fn and as onelock_lost_fn. */
+void note_outcome(onelock_lock *lock, const onelock_error *result, void *outcome);
+void start_acquire(onelock_store *store, const char *key, const onelock_options *options, outcome *outcome);
+void start_wait(onelock_store *store, const char *key, outcome *outcome);
+onelock_status await_outcome(outcome *outcome);
+
+/* Runs the function on that many threads at once, and checks that it returns true on each. */
+void on_threads(size_t count, bool (*run)(size_t index, void *data), void *data);
+
+/* ---- puppet.c: the test's end of an actor process ---- */
+
+typedef struct puppet {
+    pid_t pid;
+    int fd;
+    uint64_t token; /* from its last reply */
+} puppet;
+
+puppet *puppet_start(const char *options);
+void puppet_tell(puppet *puppet, const char *order);
+onelock_status puppet_reply(puppet *puppet);
+onelock_status puppet_do(puppet *puppet, const char *order);
+void puppet_kill(puppet *puppet);
+void puppets_end(void);
+
+#endif

@@ -1,0 +1,192 @@
+/* The parts that need no store: schedules, timers, durations and URLs. */
+#include "base/url.h"
+#include "core/schedule.h"
+#include "core/timers.h"
+#include "support/check.h"
+
+#define START (1000 * SECOND)
+
+static timing usual_timing(void)
+{
+    return timing_for(30 * SECOND, 3 * SECOND, false);
+}
+
+static void start_holding(schedule *schedule, const timing *timing)
+{
+    *schedule = (struct schedule){.state = CLAIM_HELD, .limit = NEVER};
+    assert_true(schedule_grant(schedule, timing, START, START + SECOND));
+}
+
+static void a_lease_counts_from_before_its_request(void **state)
+{
+    (void)state;
+    timing timing = usual_timing();
+    schedule held;
+    start_holding(&held, &timing);
+    assert_in_range(schedule_remaining(&held, START + SECOND), 28 * SECOND, 29 * SECOND - 1);
+    nanos due;
+    assert_int_equal(schedule_next(&held, START + SECOND, &due), STEP_REST);
+    assert_in_range(due - START, 6 * SECOND, 10 * SECOND);
+    assert_int_equal(schedule_next(&held, due, &due), STEP_RENEW);
+    held.renewing = true;
+    assert_int_equal(schedule_next(&held, START + 20 * SECOND, &due), STEP_REST);
+    assert_true(due < START + timing.lease);
+    assert_int_equal(schedule_next(&held, due, &due), STEP_EXPIRE);
+}
+
+static void lost_is_final(void **state)
+{
+    (void)state;
+    timing timing = usual_timing();
+    schedule held;
+    start_holding(&held, &timing);
+    assert_int_equal(schedule_remaining(&held, START + timing.lease), 0);
+    schedule_renewed(&held, &timing, START + 20 * SECOND, START + 21 * SECOND);
+    assert_int_equal(schedule_remaining(&held, START + 22 * SECOND), 0);
+}
+
+static void a_nearly_spent_lease_is_no_grant(void **state)
+{
+    (void)state;
+    timing timing = usual_timing();
+    schedule asking = {.state = CLAIM_ASKING};
+    assert_false(schedule_grant(&asking, &timing, START, START + 16 * SECOND));
+}
+
+static void retries_back_off_to_a_cap(void **state)
+{
+    (void)state;
+    timing timing = usual_timing();
+    schedule asking = {.state = CLAIM_ASKING};
+    nanos pause = 0;
+    for (int i = 0; i < 100; i++) {
+        schedule_failed(&asking, &timing, START);
+        assert_in_range(asking.next_request - START, pause, timing.retry_cap);
+        pause = asking.next_request - START;
+    }
+    assert_int_equal(pause, timing.retry_cap);
+}
+
+static void timers_give_the_earliest_first(void **state)
+{
+    (void)state;
+    timer all[100];
+    timers queue = {0};
+    for (size_t i = 0; i < COUNT_OF(all); i++) {
+        all[i].due = NEVER;
+    }
+    unsigned seed = 1;
+    for (int step = 0; step < 20000; step++) {
+        timer *moved = step % 3 == 0 && queue.first ? queue.first : &all[rand_r(&seed) % 100];
+        timers_set(&queue, moved, rand_r(&seed) % 4 ? rand_r(&seed) % 1000 : NEVER);
+        nanos earliest = NEVER;
+        for (size_t i = 0; i < COUNT_OF(all); i++) {
+            earliest = earlier(earliest, all[i].due);
+        }
+        assert_int_equal(queue.first ? queue.first->due : NEVER, earliest);
+    }
+}
+
+static void durations_are_read_as_people_write_them(void **state)
+{
+    (void)state;
+    const struct {
+        const char *text;
+        int64_t ms;
+    } good[] = {{"500ms", 500},    {"2s", 2000},       {"5m", 300000}, {"1h", 3600000},
+                {"7d", 604800000}, {"1.5", 1500},      {".5", 500},    {"0", 0},
+                {"0.0001", 1},     {"1h30m", 5400000}, {" 2 S ", 2000}};
+    int64_t ms;
+    for (size_t i = 0; i < COUNT_OF(good); i++) {
+        EXPECT(ONELOCK_OK, onelock_parse_duration(good[i].text, &ms, &error));
+        assert_int_equal(ms, good[i].ms);
+    }
+    const char *bad[] = {
+        "", "s", "-1", "1x", "1,5", "1e3", "nan", "1h30", "1..2", "3651d", "99999999999999999999999d"};
+    for (size_t i = 0; i < COUNT_OF(bad); i++) {
+        EXPECT(ONELOCK_INVALID, onelock_parse_duration(bad[i], &ms, &error));
+    }
+}
+
+static void a_url_is_taken_apart(void **state)
+{
+    (void)state;
+    url url;
+    EXPECT(ONELOCK_OK,
+           url_parse(" Redis://me:p@ss%2F#@one:1,[::1]/a%20b?ttl=2s&prefix=x%26\r\n", &url, &error));
+    assert_string_equal(url.scheme, "redis");
+    assert_string_equal(url.user, "me");
+    assert_string_equal(url.password, "p@ss/#");
+    assert_int_equal(url.host_count, 2);
+    assert_int_equal(url.hosts[0].port, 1);
+    assert_string_equal(url.hosts[1].name, "::1");
+    assert_string_equal(url.path, "/a b");
+    assert_string_equal(url_get(&url, "prefix"), "x&");
+    assert_string_equal(url.shown, "redis://one:1,[::1]/a%20b");
+    url_free(&url);
+}
+
+static void a_bad_url_is_explained_without_its_password(void **state)
+{
+    (void)state;
+    const char *cases[][2] = {
+        {"", "empty"},
+        {"/var/locks", "scheme"},
+        {"gopher://:secret@host", "gopher"},
+        {"memory://host", "no host"},
+        {"memory://?colour=red", "colour"},
+        {"memory://?ttl=soon", "soon"},
+        {"memory://?ttl=1ms", "100ms"},
+        {"memory://?ttl=1s&ttl=2s", "twice"},
+        {"file://relative/path", "three slashes"},
+        {"redis://:secret@host:0", "port"},
+        {"redis://:secret@host/zero", "database"},
+        {"redis://:secret@a,b", "one host"},
+        {"redis://:secret%@host", "%25"},
+        {"redis://:secret/secret@host", "%2F"},
+        {"redis://me:secret?secret@host", "%3F"},
+        {"redis://host?password=secret&secret", "%26"},
+        {"redis://host?password_file=/nonexistent", "/nonexistent"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        onelock_store *store;
+        onelock_error error;
+        assert_int_equal(onelock_open(cases[i][0], NULL, &store, &error), ONELOCK_INVALID);
+        assert_contains(error.message, cases[i][1]);
+        assert_null(strstr(error.message, "secret"));
+        assert_null(store);
+    }
+}
+
+static void option_structs_of_other_versions_work(void **state)
+{
+    (void)state;
+    onelock_store *store;
+    onelock_lock *lock;
+    EXPECT(ONELOCK_OK, onelock_open("memory://", NULL, &store, &error));
+    struct {
+        onelock_options known;
+        int64_t added;
+    } newer = {.known.size = sizeof newer, .added = 1};
+    EXPECT(ONELOCK_UNSUPPORTED, onelock_acquire(store, "key", &newer.known, &lock, &error));
+    newer.known = (onelock_options){.size = offsetof(onelock_options, max_hold_ms), .max_hold_ms = -1};
+    EXPECT(ONELOCK_OK, onelock_acquire(store, "key", &newer.known, &lock, &error));
+    EXPECT(ONELOCK_OK, onelock_release(lock, &error));
+    onelock_close(store);
+}
+
+int main(void)
+{
+    const struct CMUnitTest tests[] = {
+        cmocka_unit_test(a_lease_counts_from_before_its_request),
+        cmocka_unit_test(lost_is_final),
+        cmocka_unit_test(a_nearly_spent_lease_is_no_grant),
+        cmocka_unit_test(retries_back_off_to_a_cap),
+        cmocka_unit_test(timers_give_the_earliest_first),
+        cmocka_unit_test(durations_are_read_as_people_write_them),
+        cmocka_unit_test(a_url_is_taken_apart),
+        cmocka_unit_test(a_bad_url_is_explained_without_its_password),
+        cmocka_unit_test(option_structs_of_other_versions_work),
+    };
+    return cmocka_run_group_tests(tests, NULL, NULL) != 0;
+}

@@ -1,0 +1,24 @@
+/* Threads of several processes join teams at once, with one way of locking. */
+#ifndef JOIN_TEAM_RACE_H
+#define JOIN_TEAM_RACE_H
+
+#include <onelock.h>
+
+enum { PROCESSES = 4, THREADS = 4, ROUNDS = 60, REQUESTS = PROCESSES * THREADS * ROUNDS };
+
+typedef enum way {
+    NO_LOCK,
+    PROCESS_LOCAL,
+    GLOBAL_KEY,
+    USER_KEY,
+    USER_AND_TEAM_KEYS,
+    WAY_COUNT
+} way;
+
+/* Returns the seconds that it took. No store or database may be open, because it forks. */
+double race(way way, const char *database);
+
+/* Exits at a failure. */
+void require(onelock_status status, const onelock_error *error);
+
+#endif

@@ -10,7 +10,8 @@ typedef struct contender {
     void *data;
 } contender;
 
-/* Times the two in turn, in rounds of `repeats`, and prints the medians and how their ratio meets the target. */
+/* Times the two in turn, in rounds of `repeats`, and prints the medians and how their ratio meets the target.
+ */
 void compare(contender ours, contender bare, int repeats, double target);
 
 /* A contender's `once` for a store handle. */

@@ -1,6 +1,8 @@
 #include "bench.h"
 
-enum { ROUNDS = 41 };
+enum {
+    ROUNDS = 41
+};
 
 static double time_each(contender contender, int repeats)
 {
@@ -11,7 +13,8 @@ static double time_each(contender contender, int repeats)
         contender.once(contender.data);
     }
     clock_gettime(CLOCK_MONOTONIC, &ended);
-    return ((double)(ended.tv_sec - began.tv_sec) * 1e6 + (double)(ended.tv_nsec - began.tv_nsec) / 1e3) / repeats;
+    return ((double)(ended.tv_sec - began.tv_sec) * 1e6 + (double)(ended.tv_nsec - began.tv_nsec) / 1e3) /
+           repeats;
 }
 
 static int compare_numbers(const void *a, const void *b)
@@ -39,8 +42,8 @@ void compare(contender ours, contender bare, int repeats, double target)
     }
     double ratio = median(ratios);
     printf("%-14s %9.3f us   %-26s %9.3f us   %5.2fx (quartiles %.2f to %.2f), %s %gx\n", ours.name,
-           median(our_times), bare.name, median(bare_times), ratio, ratios[ROUNDS / 4], ratios[3 * ROUNDS / 4],
-           ratio <= target ? "within" : "MISSES", target);
+           median(our_times), bare.name, median(bare_times), ratio, ratios[ROUNDS / 4],
+           ratios[3 * ROUNDS / 4], ratio <= target ? "within" : "MISSES", target);
 }
 
 void lock_and_unlock(void *store)

@@ -4,7 +4,9 @@
 
 #include <malloc.h>
 
-enum { LOCKS = 10000 };
+enum {
+    LOCKS = 10000
+};
 
 static long resident_bytes(void)
 {

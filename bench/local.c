@@ -18,8 +18,8 @@ void bench_memory(void)
 {
     onelock_store *store = open_for_bench("memory://");
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    compare((contender){"memory://", lock_and_unlock, store}, (contender){"a mutex pair", mutex_pair, &mutex}, 100000,
-            15);
+    compare((contender){"memory://", lock_and_unlock, store}, (contender){"a mutex pair", mutex_pair, &mutex},
+            100000, 15);
     onelock_close(store);
 }
 
@@ -34,7 +34,8 @@ void bench_file(void)
 {
     onelock_store *store = open_for_bench(file_backend.url(0).bytes);
     compare((contender){"file://", lock_and_unlock, store},
-            (contender){"open, flock, close", open_flock_close, TEXT("%s/flock", file_directory().bytes)}, 5000, 2);
+            (contender){"open, flock, close", open_flock_close, TEXT("%s/flock", file_directory().bytes)},
+            5000, 2);
     onelock_close(store);
 }
 
@@ -52,5 +53,6 @@ void bench_command(void)
     setenv("ONELOCK_STORE", file_backend.url(0).bytes, 1);
     const char *ours[] = {COMMAND_PATH, "run", "key", "--", "true", NULL};
     const char *bare[] = {"flock", TEXT("%s/flock", scratch_directory()), "true", NULL};
-    compare((contender){"onelock run", run_program, ours}, (contender){"flock FILE true", run_program, bare}, 20, 2);
+    compare((contender){"onelock run", run_program, ours}, (contender){"flock FILE true", run_program, bare},
+            20, 2);
 }

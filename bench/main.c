@@ -5,11 +5,8 @@ static const struct {
     const char *name;
     void (*run)(void);
 } parts[] = {
-    {"memory", bench_memory},
-    {"file", bench_file},
-    {"redis", bench_redis},
-    {"command", bench_command},
-    {"holding", bench_holding},
+    {"memory", bench_memory},   {"file", bench_file},       {"redis", bench_redis},
+    {"command", bench_command}, {"holding", bench_holding},
 };
 
 int main(int argc, char **argv)

@@ -5,7 +5,10 @@
 #include <stdlib.h>
 #include <unistd.h>
 
-enum { REQUESTS = 1000, ACCOUNTS = 10 };
+enum {
+    REQUESTS = 1000,
+    ACCOUNTS = 10
+};
 
 typedef struct news {
     onelock_lock *granted; /* NULL when the request has ended */
@@ -42,8 +45,8 @@ int main(void)
     for (int i = 0; i < REQUESTS; i++) {
         char key[32];
         snprintf(key, sizeof key, "demo:account:%d", i % ACCOUNTS);
-        if (onelock_acquire_async(store, (const char *[]){key}, 1, ONELOCK_OPTIONS(.wait_ms = 60000), tell_loop,
-                                  &balances[i % ACCOUNTS], &error) != ONELOCK_OK) {
+        if (onelock_acquire_async(store, (const char *[]){key}, 1, ONELOCK_OPTIONS(.wait_ms = 60000),
+                                  tell_loop, &balances[i % ACCOUNTS], &error) != ONELOCK_OK) {
             return fail(&error);
         }
     }

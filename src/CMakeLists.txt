@@ -23,7 +23,7 @@ target_include_directories(onelock
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
 target_include_directories(onelock SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_compile_definitions(onelock PRIVATE MODULE_DIRECTORY="${ONELOCK_MODULE_DIRECTORY}")
-target_compile_options(onelock PRIVATE -fno-semantic-interposition)
+target_compile_options(onelock PRIVATE -fno-semantic-interposition $<$<NOT:$<CONFIG:Debug>>:-O3>)
 target_link_libraries(onelock PRIVATE onelock_base ${CMAKE_DL_LIBS})
 # nodelete: its threads and fork handlers may outlive a dlclose.
 set(exported_names "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" "LINKER:-z,nodelete")
@@ -31,7 +31,7 @@ target_link_options(onelock PRIVATE ${exported_names} "LINKER:-Bsymbolic-functio
 set_target_properties(onelock PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                                          C_VISIBILITY_PRESET default)
 
-# An uncontended lock passes through eight files, and is a third faster when they are optimised together.
+# An uncontended lock passes through many small files.
 include(CheckIPOSupported)
 check_ipo_supported(RESULT can_optimise_together)
 if(can_optimise_together AND NOT ONELOCK_SANITIZE)

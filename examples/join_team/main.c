@@ -37,8 +37,8 @@ static bool compare_ways(void)
 {
     static const char *const names[WAY_COUNT] = {"no lock", "process-local lock", "one global key",
                                                  "a key for each user", "user and team keys"};
-    printf("%d processes of %d threads make %d requests to join teams of %d.\n\n", PROCESSES, THREADS, REQUESTS,
-           TEAM_SIZE);
+    printf("%d processes of %d threads make %d requests to join teams of %d.\n\n", PROCESSES, THREADS,
+           REQUESTS, TEAM_SIZE);
     printf("%-20s %9s %9s %8s %9s %7s %10s\n", "", "overfull", "users in", "double", "in closed", "", "");
     printf("%-20s %9s %9s %8s %9s %7s %10s\n", "", "teams", "6 or more", "entries", "teams", "joined",
            "requests/s");
@@ -81,7 +81,8 @@ static bool show_stuck_holder(void)
     onelock_lock *stuck;
     onelock_lock *next;
 
-    printf("\nA team has one seat left. User 101 locks it with max_hold = 500 ms, sees the seat, and hangs.\n");
+    printf(
+        "\nA team has one seat left. User 101 locks it with max_hold = 500 ms, sees the seat, and hangs.\n");
     require(onelock_acquire(store, "demo:team:0", options, &stuck, &error), &error);
     bool first_saw_seat = teams_may_join(db, &first);
     printf("User 102 waits for the team.\n");
@@ -97,8 +98,8 @@ static bool show_stuck_holder(void)
     }
     bool told = onelock_release(stuck, &error) == ONELOCK_LOST;
     audit found = teams_audit(db);
-    printf("User 101 wakes up: %s.\nThe team has %d of %d members.\n", told ? error.message : "it still holds the key",
-           found.members, TEAM_SIZE);
+    printf("User 101 wakes up: %s.\nThe team has %d of %d members.\n",
+           told ? error.message : "it still holds the key", found.members, TEAM_SIZE);
     sqlite3_close(db);
     onelock_close(store);
     return told && !breaks_rules(found);

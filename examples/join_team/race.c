@@ -9,7 +9,10 @@
 #include <time.h>
 #include <unistd.h>
 
-enum { RACERS = PROCESSES * THREADS, THINK_US = 2000 };
+enum {
+    RACERS = PROCESSES * THREADS,
+    THINK_US = 2000
+};
 
 typedef struct racer {
     pthread_t thread;
@@ -53,8 +56,9 @@ static void join(racer *racer)
     const char *keys[] = {racer->way < USER_KEY ? "demo:join" : user, team};
     size_t count = racer->way == USER_AND_TEAM_KEYS ? 2 : 1;
     onelock_error error;
-    require(onelock_with_all(racer->store, keys, count, ONELOCK_OPTIONS(.wait_ms = 60000, .max_hold_ms = 10000),
-                             check_and_join, racer, &error),
+    require(onelock_with_all(racer->store, keys, count,
+                             ONELOCK_OPTIONS(.wait_ms = 60000, .max_hold_ms = 10000), check_and_join, racer,
+                             &error),
             &error);
 }
 
@@ -93,7 +97,8 @@ static _Noreturn void run_process(int process, way way, const char *database, in
     require(onelock_open(way == PROCESS_LOCAL ? "memory://" : NULL, NULL, &store, &error), &error);
     racer racers[THREADS];
     for (int i = 0; i < THREADS; i++) {
-        racers[i] = (racer){.number = process * THREADS + i, .way = way, .store = store, .db = teams_open(database)};
+        racers[i] =
+            (racer){.number = process * THREADS + i, .way = way, .store = store, .db = teams_open(database)};
     }
     bool started = read(start_gate, &(char){0}, 1) == 0;
     for (int i = 0; i < THREADS; i++) {

@@ -4,7 +4,12 @@
 
 #include <onelock.h>
 
-enum { PROCESSES = 4, THREADS = 4, ROUNDS = 60, REQUESTS = PROCESSES * THREADS * ROUNDS };
+enum {
+    PROCESSES = 4,
+    THREADS = 4,
+    ROUNDS = 60,
+    REQUESTS = PROCESSES * THREADS * ROUNDS
+};
 
 typedef enum way {
     NO_LOCK,

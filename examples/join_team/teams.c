@@ -28,8 +28,8 @@ static int query(sqlite3 *db, const char *sql, const request *request)
     if (request) {
         bind_number(statement, ":user", request->user);
         bind_number(statement, ":team", request->team);
-        sqlite3_bind_text(statement, sqlite3_bind_parameter_index(statement, ":password"), request->password, -1,
-                          SQLITE_STATIC);
+        sqlite3_bind_text(statement, sqlite3_bind_parameter_index(statement, ":password"), request->password,
+                          -1, SQLITE_STATIC);
     }
     int step = sqlite3_step(statement);
     check(db, step == SQLITE_ROW || step == SQLITE_DONE);
@@ -97,10 +97,13 @@ audit teams_audit(sqlite3 *db)
 {
     return (audit){
         query(db, "SELECT count(*) FROM member", NULL),
-        query(db, "SELECT count(*) FROM team WHERE (SELECT count(*) FROM member WHERE team = id) > size", NULL),
-        query(db, "SELECT count(*) FROM (SELECT 1 FROM member GROUP BY user HAVING count(DISTINCT team) > :most)",
+        query(db, "SELECT count(*) FROM team WHERE (SELECT count(*) FROM member WHERE team = id) > size",
               NULL),
-        query(db, "SELECT count(*) FROM (SELECT 1 FROM member GROUP BY user, team HAVING count(*) > 1)", NULL),
+        query(db,
+              "SELECT count(*) FROM (SELECT 1 FROM member GROUP BY user HAVING count(DISTINCT team) > :most)",
+              NULL),
+        query(db, "SELECT count(*) FROM (SELECT 1 FROM member GROUP BY user, team HAVING count(*) > 1)",
+              NULL),
         query(db,
               "SELECT count(*) FROM member JOIN team ON id = team WHERE expires <= datetime('now')"
               " OR access = 'private' OR access = 'password' AND password IS NOT password_given",

@@ -5,7 +5,11 @@
 #include <sqlite3.h>
 #include <stdbool.h>
 
-enum { TEAM_COUNT = 400, TEAM_SIZE = 4, TEAMS_PER_USER = 5 };
+enum {
+    TEAM_COUNT = 400,
+    TEAM_SIZE = 4,
+    TEAMS_PER_USER = 5
+};
 
 #define TEAM_PASSWORD "sesame"
 

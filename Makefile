@@ -1,0 +1,46 @@
+# Short forms for CMake. Each installs the distribution's packages that it lacks.
+PREFIX ?= /usr/local
+BUILD ?= build
+CMAKE_FLAGS ?=
+JOBS ?= $(shell nproc)
+MAKEFLAGS += --no-print-directory
+
+# $(call build,WHAT,EXAMPLES,TESTS)
+define build
+	@scripts/need $(1)
+	@cmake -S . -B "$(BUILD)" --log-level=NOTICE -DONELOCK_BUILD_EXAMPLES=$(2) -DONELOCK_BUILD_TESTS=$(3) \
+		-DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_FLAGS)
+	@echo "Building in $(BUILD)"
+	@cmake --build "$(BUILD)" --parallel $(JOBS)
+endef
+
+.PHONY: all demo test bench lint install clean
+.NOTPARALLEL:
+
+all:
+	$(call build,build,OFF,OFF)
+
+demo:
+	$(call build,build examples,ON,OFF)
+	@"$(BUILD)/bin/join_team"
+
+# The tests mostly wait for leases, so more of them run at once than there are cores.
+test:
+	$(call build,build examples tests,ON,ON)
+	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 600 --output-on-failure
+
+bench:
+	$(call build,build examples tests,ON,ON)
+	@"$(BUILD)/bench/bench"
+
+lint:
+	$(call build,build examples tests lint,ON,ON)
+	@scripts/lint "$(BUILD)"
+
+# A shell leaves the ~ in PREFIX=~/dir as it is.
+install: all
+	@cmake --install "$(BUILD)" --prefix "$(subst ~/,$(HOME)/,$(PREFIX))"
+	@if [ -z "$(DESTDIR)" ] && [ "$(PREFIX)" = /usr/local ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+
+clean:
+	rm -rf "$(BUILD)"

@@ -1,0 +1,25 @@
+import subprocess
+
+from harness import BUILD, SOURCE
+
+
+def run(name):
+    return subprocess.check_output([BUILD / "bin" / name], text=True, timeout=300)
+
+
+def test_join_team(store):
+    output = run("join_team")
+    verdicts = {line[:20].strip(): line.split()[-1] for line in output.splitlines() if line}
+    assert verdicts["no lock"] == "broken"
+    assert verdicts["one global key"] == verdicts["user and team keys"] == "correct"
+    assert "max_hold ran out" in output
+    assert "4 of 4 members" in output
+
+
+def test_event_loop(store):
+    assert run("event_loop") == "1000 of 1000 requests served; the first account has 100\n"
+
+
+def test_the_readme_shows_the_first_example():
+    assert (SOURCE / "examples/first_lock.c").read_text() in (SOURCE / "README.md").read_text()
+    assert run("first_lock").startswith("alone with team 42")

@@ -1,0 +1,92 @@
+"""The installed tree, after its source has gone and it has been moved; and FetchContent."""
+
+import os
+import shutil
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import SOURCE
+
+EXAMPLE = SOURCE / "examples/first_lock.c"
+JOBS = str(os.cpu_count())
+
+
+def run(*words, **options):
+    return subprocess.check_output(words, text=True, timeout=500, **options)
+
+
+def copy_source(to):
+    shutil.copytree(SOURCE, to, ignore=shutil.ignore_patterns("build", "build-*", ".git"))
+    return to
+
+
+@pytest.fixture(scope="module")
+def prefix(tmp_path_factory):
+    base = tmp_path_factory.mktemp("install")
+    source = copy_source(base / "source")
+    outside_make = {
+        name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "BUILD"))
+    }
+    run("make", "install", f"PREFIX={base / 'first place'}", cwd=source, env=outside_make)
+    shutil.rmtree(source)
+    return (base / "first place").rename(base / "moved")
+
+
+def build_with_cmake(lines, *options):
+    Path("CMakeLists.txt").write_text(
+        f"cmake_minimum_required(VERSION 3.22)\nproject(user C)\n{lines}\n"
+        f'add_executable(user "{EXAMPLE}")\ntarget_link_libraries(user onelock::onelock)\n'
+    )
+    run("cmake", "-B", "out", *options)
+    run("cmake", "--build", "out", "--parallel", JOBS, "--target", "user")
+    return run("out/user")
+
+
+def test_the_command_finds_its_library_and_drivers(prefix, redis):
+    assert "held" in run(prefix / "bin/onelock", "run", "key", "--", prefix / "bin/onelock", "status", "key")
+    assert (prefix / "share/man/man1/onelock.1").exists()
+
+
+def test_the_library_is_versioned_and_exports_only_its_own_names(prefix):
+    library = next(prefix.glob("lib*/libonelock.so"))
+    dynamic = run("readelf", "-d", library)
+    assert "[libonelock.so.0]" in dynamic
+    assert "hiredis" not in dynamic
+    names = [line.split()[-1] for line in run("nm", "-D", "--defined-only", library).splitlines()]
+    assert "onelock_acquire" in names
+    assert all(name.startswith("onelock_") for name in names)
+
+
+@pytest.mark.parametrize(
+    "compiler",
+    [["cc", "-std=c11", "-pedantic"], ["c++", "-x", "c++", "-std=c++20", "-pedantic"], ["c++", "-x", "c++"]],
+)
+def test_pkg_config(prefix, redis, compiler, monkeypatch):
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(next(prefix.glob("lib*/pkgconfig"))))
+    flags = run("pkg-config", "--cflags", "--libs", "onelock").split()
+    run(*compiler, "-Wall", "-Wextra", "-Werror", EXAMPLE, "-o", "user", *flags)
+    assert "alone" in run("./user")
+
+
+def test_find_package(prefix, redis):
+    assert "alone" in build_with_cmake("find_package(onelock 0.1 REQUIRED)", f"-DCMAKE_PREFIX_PATH={prefix}")
+
+
+def test_fetch_content(home, redis):
+    source = copy_source(home / "source")
+    for words in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Copy"]):
+        run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", *words, cwd=source)
+    declare = f"FetchContent_Declare(onelock GIT_REPOSITORY file://{source} GIT_TAG main)"
+    assert "alone" in build_with_cmake(
+        f"include(FetchContent)\n{declare}\nFetchContent_MakeAvailable(onelock)"
+    )
+
+
+def test_a_missing_driver_names_its_package(prefix, home):
+    copy = shutil.copytree(prefix, home / "copy", symlinks=True)
+    next(copy.glob("lib*/onelock-*/redis.so")).unlink()
+    command = [copy / "bin/onelock", "ls", "--store", "redis://127.0.0.1:1"]
+    result = subprocess.run(command, capture_output=True, text=True)
+    assert result.returncode == 64
+    assert "libhiredis-dev" in result.stderr

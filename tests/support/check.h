@@ -19,6 +19,7 @@ enum {
     PATIENCE_MS = 20000
 };
 
+/* NOLINTNEXTLINE(bugprone-sizeof-expression): arrays of pointers are counted too */
 #define COUNT_OF(array) (sizeof(array) / sizeof *(array))
 
 /* cmocka does not declare that a failure never returns, which misleads static analysis. */

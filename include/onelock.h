@@ -119,7 +119,8 @@ onelock_status onelock_open(const char *url, const onelock_config *config, onelo
                             onelock_error *error);
 
 /* Cancels the handle's waits and ends its holds, as losses; their handles stay valid until released. Pending
- * callbacks have run when it returns. No other call may begin on `store` from then on. NULL is ignored. */
+ * callbacks have run when it returns. No other call may begin on `store` from then on. It waits for the
+ * store for the timeout at most, and for 250 ms if nothing is held or the store is away. NULL is ignored. */
 void onelock_close(onelock_store *store);
 
 /* The URL without credentials or options, and where it came from ("$ONELOCK_STORE", a file's path, "the

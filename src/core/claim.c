@@ -8,6 +8,8 @@
 #include <stdlib.h>
 #include <string.h>
 
+#define STOPPED_IF_LATE_BY (250 * MILLISECOND)
+
 static const char *key_of(const claim *claim)
 {
     return claim->name + claim->shard->store->prefix_length;
@@ -74,6 +76,12 @@ void claim_settle(claim *claim, const onelock_error *result)
     }
 }
 
+static void advance_by_timer(claim *claim, nanos now)
+{
+    timers_set(&claim->shard->timers, &claim->timer, now);
+    keeper_wake_by(&claim->shard->store->keeper, now);
+}
+
 void claim_leave(claim *claim, nanos now)
 {
     schedule *schedule = &claim->schedule;
@@ -88,8 +96,14 @@ void claim_leave(claim *claim, nanos now)
     }
     schedule->state = CLAIM_GONE;
     struct claim *next = line_leave(claim);
-    if (next) {
-        claim_lead(next, now);
+    if (!next) {
+        return;
+    }
+    claim_lead(next, now);
+    /* One that may leave at once would recurse along the whole line. */
+    if (now >= next->schedule.give_up) {
+        advance_by_timer(next, now);
+    } else {
         claim_advance(next, now);
     }
 }
@@ -121,7 +135,14 @@ void claim_answer_overdue(claim *first, const onelock_error *answer, nanos now)
     claim_describe_busy(first, &busy);
     for (claim *follower = first->behind, *next; follower != first; follower = next) {
         next = follower->behind;
-        if (follower->schedule.overdue) {
+        if (!follower->schedule.overdue) {
+            continue;
+        }
+        if (!answer && first->schedule.state != CLAIM_HELD && follower->schedule.wait_ends > first->asked) {
+            /* The key may have come free since that request. */
+            first->overdue_behind = true;
+            first->schedule.next_request = now;
+        } else {
             claim_refuse(follower, answer ? answer : &busy, now);
             claim_advance(follower, now);
         }
@@ -203,8 +224,7 @@ static void become_overdue(claim *claim, nanos now)
     if (!first->schedule.in_flight) {
         /* Through its timer, so that nothing changes this claim under the caller. */
         first->schedule.next_request = now;
-        timers_set(&claim->shard->timers, &first->timer, now);
-        keeper_wake_by(&claim->shard->store->keeper, now);
+        advance_by_timer(first, now);
     }
 }
 
@@ -213,8 +233,10 @@ static void give_up(claim *claim, nanos now)
     const onelock_store *store = claim->shard->store;
     schedule *schedule = &claim->schedule;
     bool store_answers = claim->round > 0 && !schedule->in_flight && schedule->failures == 0;
-    if (schedule->state == CLAIM_ASKING && store_answers && !schedule->overdue) {
-        /* This process was stopped across the end of the wait, which says nothing of the store. */
+    bool was_stopped = now - schedule->give_up > STOPPED_IF_LATE_BY && !store->outage.away;
+    bool unasked = schedule->state == CLAIM_ASKING && store_answers && !schedule->overdue;
+    if (schedule->state != CLAIM_LEAVING && (unasked || was_stopped)) {
+        /* This process did not run at the end of the wait, which says nothing of the store. */
         schedule->give_up = now + store->timing.timeout;
         return;
     }

@@ -63,6 +63,7 @@ struct claim {
     bool reentrant;
     bool placed; /* the store may have a hold or a place of this claim's */
     bool unsure; /* a release may have been carried out without our hearing of it */
+    bool strays; /* a take got no reply, and may still be on its way */
     loss loss;
 
     schedule schedule;

@@ -6,8 +6,9 @@
 
 void events_report(const onelock_lock *lock, onelock_event_kind kind, const onelock_error *result)
 {
-    const onelock_store *store = lock->store;
-    if (!store->on_event || store->hook_withdrawn) {
+    onelock_store *store = lock->store;
+    gate_pass pass;
+    if (!store->on_event || !gate_enter(&store->hook_gate, &pass)) {
         return;
     }
     nanos now = clock_now();
@@ -24,6 +25,7 @@ void events_report(const onelock_lock *lock, onelock_event_kind kind, const onel
         .hold_us = kind == ONELOCK_EVENT_GRANTED ? 0 : (now - granted) / MICROSECOND,
     };
     store->on_event(&event, store->on_event_data);
+    gate_leave(&pass);
 }
 
 static void tell_outage(task *task)

@@ -29,7 +29,7 @@ static bool prepare(claim *claim, crew_kind kind, driver_request *request, nanos
     static const claim_state needed[] = {
         [CREW_TAKE] = CLAIM_ASKING, [CREW_RENEW] = CLAIM_HELD, [CREW_RELEASE] = CLAIM_LEAVING};
     schedule *schedule = &claim->schedule;
-    bool past_close = now >= claim->shard->store->close_by;
+    bool past_close = claim->shard->closed && now >= claim->shard->store->close_by;
     if (schedule->state != needed[kind] || past_close) {
         end_flight(claim, kind);
         if (schedule->state == CLAIM_LEAVING && (past_close || !claim->placed)) {
@@ -53,6 +53,7 @@ static bool prepare(claim *claim, crew_kind kind, driver_request *request, nanos
     request->round = claim->round;
     request->queue = !schedule->overdue;
     request->token = claim->token;
+    request->strays = claim->strays;
     request->ask_again = NEVER;
     request->unsure = false;
     return true;
@@ -81,7 +82,8 @@ static void apply_take(claim *claim, const driver_request *request, nanos now)
         claim->placed = status == ONELOCK_OK || request->queue;
         schedule->failures = 0;
     }
-    claim->placed |= request->unsure;
+    claim->strays |= request->unsure;
+    claim->placed |= claim->strays;
     if (schedule->state == CLAIM_LEAVING) {
         schedule->forget_at = claim->placed ? schedule->forget_at : 0;
         return;
@@ -105,7 +107,7 @@ static void apply_take(claim *claim, const driver_request *request, nanos now)
     } else {
         onelock_error busy;
         claim_describe_busy(claim, &busy);
-        claim_answer_overdue(claim, &busy, now);
+        claim_answer_overdue(claim, NULL, now);
         claim_refuse(claim, &busy, now);
     }
 }

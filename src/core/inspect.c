@@ -58,70 +58,66 @@ static void count_local_waiters(onelock_store *store, onelock_info *info)
     pthread_mutex_unlock(&shard->mutex);
 }
 
-static onelock_status begin_report(onelock_store *store, onelock_report **report, onelock_error *error)
+typedef onelock_status survey_fn(onelock_store *store, const char *key, bool force, onelock_report *report,
+                                 onelock_error *failure);
+
+/* `checked` is the verdict on the caller's other arguments. */
+static onelock_status make_report(onelock_store *store, survey_fn *survey, const char *key, bool force,
+                                  onelock_status checked, onelock_report **report, onelock_error *error)
 {
     if (!report) {
         return error_set(error, ONELOCK_INVALID, "there is no place for the report");
     }
     *report = NULL;
-    onelock_status status = store_check(store, error);
+    gate_pass pass;
+    onelock_status status = checked == ONELOCK_OK ? store_enter(store, &pass, error) : checked;
     if (status != ONELOCK_OK) {
         return status;
     }
-    *report = report_new(store->prefix_length);
-    return *report ? ONELOCK_OK : error_no_memory(error);
-}
-
-static onelock_status discard_report(onelock_report **report, onelock_status status)
-{
-    onelock_report_free(*report);
-    *report = NULL;
+    onelock_report *made = report_new(store->prefix_length);
+    onelock_error failure;
+    if (made && survey(store, key, force, made, &failure) != ONELOCK_OK) {
+        status = store_blame(store, &failure, error);
+    } else if (!made || made->out_of_memory) {
+        status = error_no_memory(error);
+    } else {
+        report_tidy(made);
+        for (size_t i = 0; i < made->count; i++) {
+            count_local_waiters(store, made->entries[i]);
+        }
+        *report = made;
+        made = NULL;
+        error_clear(error);
+    }
+    onelock_report_free(made);
+    store_leave(store, &pass);
     return status;
 }
 
-static onelock_status end_report(onelock_store *store, onelock_report **report, onelock_status status,
-                                 const onelock_error *failure, onelock_error *error)
+static onelock_status survey_key(onelock_store *store, const char *key, bool force, onelock_report *report,
+                                 onelock_error *failure)
 {
-    if (status != ONELOCK_OK) {
-        return discard_report(report, store_blame(store, failure, error));
+    (void)force;
+    full_name name = name_of(store, key);
+    if (!store->in_memory) {
+        return store->driver->inspect(store->driver_store, name.text, &report->sink,
+                                      clock_now() + store->timing.timeout, failure);
     }
-    if ((*report)->out_of_memory) {
-        return discard_report(report, error_no_memory(error));
+    claim *holder;
+    shard *shard = lock_line(store, key, &holder);
+    if (holder) {
+        add_memory_holder(holder, report);
+    } else {
+        report->sink.add(&report->sink, &(onelock_info){.key = name.text});
     }
-    report_tidy(*report);
-    for (size_t i = 0; i < (*report)->count; i++) {
-        count_local_waiters(store, (*report)->entries[i]);
-    }
-    return error_clear(error);
+    pthread_mutex_unlock(&shard->mutex);
+    return ONELOCK_OK;
 }
 
 onelock_status onelock_inspect(onelock_store *store, const char *key, onelock_report **report,
                                onelock_error *error)
 {
-    onelock_status status = begin_report(store, report, error);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
-    if (check_key(key, error) != ONELOCK_OK) {
-        return discard_report(report, ONELOCK_INVALID);
-    }
-    full_name name = name_of(store, key);
-    driver_sink *sink = &(*report)->sink;
-    onelock_error failure;
-    if (store->in_memory) {
-        claim *holder;
-        shard *shard = lock_line(store, key, &holder);
-        if (holder) {
-            add_memory_holder(holder, *report);
-        } else {
-            sink->add(sink, &(onelock_info){.key = name.text});
-        }
-        pthread_mutex_unlock(&shard->mutex);
-    } else {
-        nanos deadline = clock_now() + store->timing.timeout;
-        status = store->driver->inspect(store->driver_store, name.text, sink, deadline, &failure);
-    }
-    return end_report(store, report, status, &failure, error);
+    return make_report(store, survey_key, key, false, check_key(key, error), report, error);
 }
 
 typedef struct listing {
@@ -137,6 +133,21 @@ static void list_memory_holder(claim *holder, void *data)
     }
 }
 
+static onelock_status survey_prefix(onelock_store *store, const char *prefix, bool force,
+                                    onelock_report *report, onelock_error *failure)
+{
+    full_name name = name_of(store, prefix);
+    if (!store->in_memory) {
+        return store->driver->list(store->driver_store, name.text, force, &report->sink, failure);
+    }
+    for (shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
+        pthread_mutex_lock(&shard->mutex);
+        shard_each_line(shard, list_memory_holder, &(listing){name.text, report});
+        pthread_mutex_unlock(&shard->mutex);
+    }
+    return ONELOCK_OK;
+}
+
 static onelock_status check_flags(unsigned flags, onelock_error *error)
 {
     return flags & ~ONELOCK_FORCE ? error_set(error, ONELOCK_INVALID, "unknown flags: %#x", flags)
@@ -146,27 +157,12 @@ static onelock_status check_flags(unsigned flags, onelock_error *error)
 onelock_status onelock_list(onelock_store *store, const char *prefix, unsigned flags, onelock_report **report,
                             onelock_error *error)
 {
-    onelock_status status = begin_report(store, report, error);
-    if (status != ONELOCK_OK) {
-        return status;
+    onelock_status checked = check_flags(flags, error);
+    if (checked == ONELOCK_OK && prefix && *prefix) {
+        checked = check_key(prefix, error);
     }
-    if (check_flags(flags, error) != ONELOCK_OK ||
-        (prefix && *prefix && check_key(prefix, error) != ONELOCK_OK)) {
-        return discard_report(report, ONELOCK_INVALID);
-    }
-    full_name name = name_of(store, prefix ? prefix : "");
-    onelock_error failure;
-    if (store->in_memory) {
-        for (shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
-            pthread_mutex_lock(&shard->mutex);
-            shard_each_line(shard, list_memory_holder, &(listing){name.text, *report});
-            pthread_mutex_unlock(&shard->mutex);
-        }
-    } else {
-        status = store->driver->list(store->driver_store, name.text, flags & ONELOCK_FORCE, &(*report)->sink,
-                                     &failure);
-    }
-    return end_report(store, report, status, &failure, error);
+    return make_report(store, survey_prefix, prefix ? prefix : "", flags & ONELOCK_FORCE, checked, report,
+                       error);
 }
 
 /* Ends this handle's hold of the key, if it has that token; 0 is any token. */
@@ -184,16 +180,9 @@ static bool drop_local_hold(onelock_store *store, const char *key, uint64_t toke
     return dropped;
 }
 
-onelock_status onelock_break(onelock_store *store, const char *key, unsigned flags, bool *broken,
-                             onelock_error *error)
+static onelock_status break_key(onelock_store *store, const char *key, bool force, bool *broken,
+                                onelock_error *error)
 {
-    bool ignored;
-    broken = broken ? broken : &ignored;
-    *broken = false;
-    if (store_check(store, error) != ONELOCK_OK || check_key(key, error) != ONELOCK_OK ||
-        check_flags(flags, error) != ONELOCK_OK) {
-        return ONELOCK_INVALID;
-    }
     if (store->in_memory) {
         *broken = drop_local_hold(store, key, 0);
         return error_clear(error);
@@ -201,7 +190,7 @@ onelock_status onelock_break(onelock_store *store, const char *key, unsigned fla
     full_name name = name_of(store, key);
     uint64_t token = 0;
     onelock_error failure;
-    if (store->driver->break_hold(store->driver_store, name.text, flags & ONELOCK_FORCE, broken, &token,
+    if (store->driver->break_hold(store->driver_store, name.text, force, broken, &token,
                                   clock_now() + store->timing.timeout, &failure) != ONELOCK_OK) {
         return store_blame(store, &failure, error);
     }
@@ -209,4 +198,22 @@ onelock_status onelock_break(onelock_store *store, const char *key, unsigned fla
         drop_local_hold(store, key, token);
     }
     return error_clear(error);
+}
+
+onelock_status onelock_break(onelock_store *store, const char *key, unsigned flags, bool *broken,
+                             onelock_error *error)
+{
+    bool ignored;
+    broken = broken ? broken : &ignored;
+    *broken = false;
+    if (check_key(key, error) != ONELOCK_OK || check_flags(flags, error) != ONELOCK_OK) {
+        return ONELOCK_INVALID;
+    }
+    gate_pass pass;
+    onelock_status status = store_enter(store, &pass, error);
+    if (status == ONELOCK_OK) {
+        status = break_key(store, key, flags & ONELOCK_FORCE, broken, error);
+        store_leave(store, &pass);
+    }
+    return status;
 }

@@ -96,8 +96,12 @@ uint64_t onelock_token(const onelock_lock *lock)
 
 int onelock_anchor(const onelock_lock *lock, size_t index)
 {
-    if (!onelock_held(lock) || index >= lock->count || !lock->store->driver->anchor) {
+    gate_pass pass;
+    if (!onelock_held(lock) || index >= lock->count || !lock->store->driver->anchor ||
+        !gate_enter(&lock->store->driver_gate, &pass)) {
         return -1;
     }
-    return lock->store->driver->anchor(lock->store->driver_store, lock->stakes[index].claim->serial);
+    int fd = lock->store->driver->anchor(lock->store->driver_store, lock->stakes[index].claim->serial);
+    gate_leave(&pass);
+    return fd;
 }

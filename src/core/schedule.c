@@ -52,7 +52,9 @@ step schedule_next(const schedule *schedule, nanos now, nanos *due)
         break;
     case CLAIM_LEAVING:
         consider(&next, schedule->awaited, schedule->give_up, STEP_GIVE_UP);
-        consider(&next, idle, schedule->forget_at, STEP_FORGET);
+        /* One release is always tried: a store may keep room for a claim whose lease has ended. */
+        consider(&next, idle && (schedule->failures > 0 || !schedule->forget_at), schedule->forget_at,
+                 STEP_FORGET);
         consider(&next, idle, schedule->next_request, STEP_RELEASE);
         break;
     case CLAIM_GONE:

@@ -175,7 +175,8 @@ bool stake_give_back(stake *stake, nanos *give_up, waiter *waiter)
     if (claim->loss != LOSS_NONE) {
         claim_describe_loss(claim, &waiter->result);
     }
-    if (claim->stakes || schedule->state != CLAIM_LEAVING || (!held && schedule->failures > 0)) {
+    if (claim->stakes || schedule->state != CLAIM_LEAVING || (!held && schedule->failures > 0) ||
+        (shard->closed && now >= store->close_by)) {
         claim_advance(claim, now);
         return finish_at_once(shard);
     }

@@ -1,4 +1,4 @@
-/* A store handle's life, from its memory to its close. */
+/* A store handle's memory, and what all calls on it share. */
 #include "core/store.h"
 
 #include "base/error.h"
@@ -12,9 +12,6 @@
 
 #define XXH_INLINE_ALL
 #include <xxhash.h>
-
-/* A close does not wait out the timeout on a store that is known to be away. */
-#define CLOSE_PATIENCE_IN_OUTAGE (250 * MILLISECOND)
 
 unsigned fork_count;
 
@@ -56,6 +53,8 @@ onelock_store *store_new(void)
     for (size_t i = 0; i < CREW_COUNT; i++) {
         crew_init(&store->crews[i], store, &crew_plans[i]);
     }
+    gate_init(&store->driver_gate);
+    gate_init(&store->hook_gate);
     store->fork_count = fork_count;
     store->opened_at = (uint64_t)clock_read(CLOCK_REALTIME);
     store->hash_seed = store->opened_at ^ (uintptr_t)store;
@@ -124,63 +123,22 @@ int64_t onelock_store_ttl_ms(const onelock_store *store)
     return store ? store->timing.lease / MILLISECOND : 0;
 }
 
-static void close_line(claim *first, void *unused)
+onelock_status store_enter(onelock_store *store, gate_pass *pass, onelock_error *error)
 {
-    (void)unused;
-    nanos now = clock_now();
-    /* From the back, so that nobody is let in. */
-    while (first->ahead != first) {
-        waiter_cancel(first->ahead->waiter, now);
+    onelock_status status = store_check(store, error);
+    if (status != ONELOCK_OK) {
+        return status;
     }
-    schedule *schedule = &first->schedule;
-    schedule->forget_at = first->shard->store->close_by;
-    if (schedule->state == CLAIM_ASKING) {
-        waiter_cancel(first->waiter, now);
-        return;
+    if (!gate_enter(&store->driver_gate, pass)) {
+        describe_cancellation(true, error);
+        return ONELOCK_CANCELLED;
     }
-    if (schedule->state == CLAIM_HELD) {
-        claim_lose(first, LOSS_CLOSED, now);
-    }
-    schedule->next_request = now;
-    claim_advance(first, now);
+    shard_pin(&store->shards[0]);
+    return ONELOCK_OK;
 }
 
-static void close_shards(onelock_store *store)
+void store_leave(onelock_store *store, gate_pass *pass)
 {
-    for (shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
-        pthread_mutex_lock(&shard->mutex);
-        shard->closed = true;
-        shard_each_line(shard, close_line, NULL);
-        pthread_mutex_unlock(&shard->mutex);
-    }
-    /* Every request has a deadline, and the keeper forgets what is left at close_by. */
-    for (shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
-        pthread_mutex_lock(&shard->mutex);
-        while (shard->lines > 0) {
-            pthread_cond_wait(&shard->emptied, &shard->mutex);
-        }
-        pthread_mutex_unlock(&shard->mutex);
-    }
-}
-
-void onelock_close(onelock_store *store)
-{
-    if (!store || store_inherited(store)) {
-        return;
-    }
-    nanos patience = store->timing.timeout;
-    store->close_by =
-        clock_now() + (store->outage.away ? earlier(patience, CLOSE_PATIENCE_IN_OUTAGE) : patience);
-    close_shards(store);
-    for (size_t i = 0; i < CREW_COUNT; i++) {
-        crew_finish(&store->crews[i]);
-    }
-    store->hook_withdrawn = true;
-    keeper_stop(&store->keeper);
-    if (store->driver->close) {
-        store->driver->close(store->driver_store);
-    }
-    for (size_t i = 0; i < SHARD_COUNT; i++) {
-        shard_unpin(&store->shards[i]);
-    }
+    gate_leave(pass);
+    shard_unpin(&store->shards[0]);
 }

@@ -6,6 +6,7 @@
 #define ONELOCK_CORE_STORE_H
 
 #include "core/crew.h"
+#include "core/gate.h"
 #include "core/keeper.h"
 #include "core/schedule.h"
 #include "core/shard.h"
@@ -51,8 +52,9 @@ struct onelock_store {
     crew crews[CREW_COUNT];
     keeper keeper;
     outage outage;
-    _Atomic nanos close_by;     /* NEVER while it is open */
-    atomic_bool hook_withdrawn; /* by the close, after which its data may be gone */
+    _Atomic nanos close_by; /* NEVER while it is open */
+    gate driver_gate;       /* for the calls that reach the driver without a claim */
+    gate hook_gate;         /* after the close, the hook's data may be gone */
     atomic_size_t pinned_shards;
 };
 
@@ -70,6 +72,10 @@ onelock_store *store_new(void);
 void store_free(onelock_store *store);
 
 onelock_status store_check(const onelock_store *store, onelock_error *error);
+
+/* Checks the store too. Until store_leave, a close on another thread leaves it and its driver whole. */
+onelock_status store_enter(onelock_store *store, gate_pass *pass, onelock_error *error);
+void store_leave(onelock_store *store, gate_pass *pass);
 
 uint64_t store_hash(const onelock_store *store, const char *key, size_t length);
 

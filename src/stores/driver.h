@@ -37,6 +37,7 @@ typedef struct driver_request {
     uint32_t round; /* take: counts the claim's takes, for driver_host.offer to quote */
     bool queue;     /* take: if it is busy, join the queue or keep the place; otherwise leave it */
     uint64_t token; /* take sets it. Renew and release are given it, or 0 if the core knows of no grant */
+    bool strays;    /* release: a take got no reply, and must not count if it arrives after this */
 
     nanos ask_again; /* a busy take sets it: how soon to poll, in case no wake-up comes */
     bool unsure;     /* set with a failure: the store may have acted on the request all the same */

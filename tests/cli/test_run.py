@@ -32,7 +32,9 @@ def test_exit_statuses_are_a_shells(home):
 @pytest.mark.parametrize("look", ["grep ^Sig[BI] /proc/self/status", "ls /proc/self/fd"])
 def test_the_command_inherits_what_it_would_unwrapped(before, look):
     def seen(wrapper):
-        return subprocess.check_output(["bash", "-c", f"set -f; {before} exec {wrapper} {look}"], timeout=20)
+        script = f"set -f; {before} exec {wrapper} {look}"
+        # The last eight digits leave out the signals that the C library keeps for itself.
+        return [word[-8:] for word in subprocess.check_output(["bash", "-c", script], timeout=20).split()]
 
     assert seen("onelock run key --") == seen("")
 
@@ -123,3 +125,11 @@ def test_a_wrong_password_is_denied(redis):
     result = onelock("run", "-v", "--store", redis.url.replace("//", "//:secret@"), "key", "--", "true")
     assert result.returncode == 77
     assert "secret" not in result.stderr
+
+
+def test_a_waiter_leaves_a_silent_store_without_its_timeout(redis, start):
+    redis.ask("CLIENT", "PAUSE", "60000", "WRITE")
+    waiter = start("run", "--store", f"{redis.url}?timeout=1h", "key", "--", "true")
+    eventually(lambda: "blocked_clients:1" in redis.ask("INFO", "clients"))
+    waiter.terminate()
+    assert waiter.wait(20) == 143

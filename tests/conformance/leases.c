@@ -148,6 +148,23 @@ CASE(a_frozen_waiter_does_not_wake_up_holding, SHARED)
     EXPECT(ONELOCK_OK, puppet_do(frozen, "release"));
 }
 
+CASE(a_process_frozen_past_every_deadline_blames_no_store_and_leaves_nothing, SHARED)
+{
+    puppet *frozen = puppet_start("ttl=500ms&timeout=500ms");
+    EXPECT(ONELOCK_OK, puppet_do(frozen, "acquire key 0"));
+    onelock_store *store = open_store("");
+    onelock_lock *lock = hold(store, "other");
+    puppet_tell(frozen, "acquire other 500");
+    await_waiters(store, "other", 1);
+    process_freeze(frozen->pid);
+    release(hold_when_free(store, "key"));
+    THROUGHOUT(1500, onelock_held(lock));
+    process_thaw(frozen->pid);
+    EXPECT(ONELOCK_BUSY, puppet_reply(frozen));
+    release(lock);
+    EVENTUALLY(the_backend->leftovers() == 0);
+}
+
 CASE(a_forked_child_cannot_free_the_lock, SHARED)
 {
     puppet *parent = puppet_start(SHORT_TTL);

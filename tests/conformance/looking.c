@@ -132,3 +132,31 @@ CASE(the_hook_hears_of_each_event_with_its_times, 0)
     assert_true(diary.events[2].hold_us >= 30000);
     assert_true(diary.events[3].hold_us >= diary.events[2].hold_us);
 }
+
+static atomic_int hooks_running;
+
+static void dawdle(const onelock_event *event, void *data)
+{
+    (void)event;
+    (void)data;
+    hooks_running++;
+    usleep(100000);
+    hooks_running--;
+}
+
+static bool be_refused_or_close(size_t index, void *store)
+{
+    if (index == 0) {
+        return probe(store, "key") == ONELOCK_BUSY;
+    }
+    EVENTUALLY(hooks_running == 1);
+    close_store(store);
+    return hooks_running == 0;
+}
+
+CASE(a_close_waits_for_the_hook, SHARED)
+{
+    onelock_lock *lock = hold(open_store(""), "key");
+    on_threads(2, be_refused_or_close, open_url(store_url("").bytes, ONELOCK_CONFIG(.on_event = dawdle)));
+    release(lock);
+}

@@ -172,3 +172,54 @@ CASE(a_restart_that_keeps_the_data_keeps_the_hold, NETWORKED)
     assert_true(onelock_token(wait.lock) > token);
     release(wait.lock);
 }
+
+CASE(a_request_that_arrives_after_its_release_holds_nothing, NETWORKED)
+{
+    relay *relay;
+    onelock_store *store = open_warm("ttl=1h&timeout=300ms", &relay);
+    relay_hold_back(relay, "invoice");
+    release(hold_when_free(store, "invoice"));
+    assert_int_equal(relay_caught(relay), 1);
+    relay_deliver(relay);
+    THROUGHOUT(200, !inspect(store, "invoice").held);
+}
+
+CASE(a_close_does_not_wait_for_a_silent_store, NETWORKED)
+{
+    static outcome wait;
+    relay *relay;
+    onelock_store *store = open_warm(SHORT_TTL "&timeout=1h", &relay);
+    relay_hold_back(relay, "invoice");
+    start_wait(store, "invoice", &wait);
+    EVENTUALLY(relay_caught(relay) == 1);
+    size_t threads = count_threads();
+    close_store(store);
+    assert_int_equal(wait.calls, 1);
+    relay_set(relay, RELAY_CUT);
+    EVENTUALLY(count_threads() < threads);
+}
+
+typedef struct closing {
+    onelock_store *store;
+    relay *relay;
+} closing;
+
+static bool inspect_or_close(size_t index, void *data)
+{
+    const closing *scene = data;
+    onelock_report *report;
+    if (index == 0) {
+        return onelock_inspect(scene->store, "invoice", &report, NULL) == ONELOCK_UNAVAILABLE;
+    }
+    EVENTUALLY(relay_caught(scene->relay) == 1);
+    close_store(scene->store);
+    return true;
+}
+
+CASE(a_close_spares_a_call_that_is_under_way, NETWORKED)
+{
+    closing scene;
+    scene.store = open_warm("timeout=300ms", &scene.relay);
+    relay_hold_back(scene.relay, "invoice");
+    on_threads(2, inspect_or_close, &scene);
+}

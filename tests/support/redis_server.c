@@ -113,7 +113,11 @@ static text url(int at)
 
 static size_t count_keys(void)
 {
-    return (size_t)redis_number("DBSIZE");
+    /* These stay for a while after a lost reply. They must expire. */
+    return (size_t)redis_number("EVAL %s 0",
+                                "local count = redis.call('dbsize') "
+                                "for _, key in ipairs(redis.call('keys', '*:onelock-ended*')) do "
+                                "count = count - (redis.call('pttl', key) >= 0 and 1 or 0) end return count");
 }
 
 const backend redis_backend = {

@@ -57,6 +57,7 @@ void keys_of(const char *name, redis_keys *keys)
         /* These start with the name, so that an account's key patterns cover them too. */
         side_key(keys->queue, "", lock, RESERVED "queue", plain);
         side_key(keys->places, "", lock, RESERVED "places", plain);
+        side_key(keys->ended, "", lock, RESERVED "ended", plain);
         return;
     }
     /* Its braces make no hash tag, and keep it from being one. */
@@ -66,6 +67,7 @@ void keys_of(const char *name, redis_keys *keys)
     snprintf(braced, sizeof braced, "{%s}", tag);
     side_key(keys->queue, braced, lock, RESERVED "queue-slot", false);
     side_key(keys->places, braced, lock, RESERVED "places-slot", false);
+    side_key(keys->ended, braced, lock, RESERVED "ended-slot", false);
 }
 
 size_t name_length_in(const char *key, size_t length)

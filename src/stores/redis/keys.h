@@ -8,11 +8,12 @@ enum {
     REDIS_KEY_SIZE = 2 * NAME_LENGTH_MAX + 64
 };
 
-/* All three are in one cluster slot, and no two names have a key in common. */
+/* They are all in one cluster slot, and no two names have a key in common. */
 typedef struct redis_keys {
     char lock[REDIS_KEY_SIZE];
     char queue[REDIS_KEY_SIZE];
     char places[REDIS_KEY_SIZE];
+    char ended[REDIS_KEY_SIZE];
 } redis_keys;
 
 void keys_of(const char *name, redis_keys *keys);

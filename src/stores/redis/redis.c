@@ -79,9 +79,9 @@ static void ask_take(script_batch *batch, size_t index)
     const char *waits = batch->store->subscriber.listening ? "listening" : "polling";
     char round[12];
     snprintf(round, sizeof round, "%" PRIu32, request->round);
-    batch_add(batch, (const char *[]){"3", words.keys.lock, words.keys.queue, words.keys.places, words.id,
-                                      words.holder, batch->store->lease_ms, request->queue ? waits : "no",
-                                      round, NULL});
+    batch_add(batch, (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places,
+                                      words.keys.ended, words.id, words.holder, batch->store->lease_ms,
+                                      request->queue ? waits : "no", round, NULL});
 }
 
 static void ask_renew(script_batch *batch, size_t index)
@@ -94,9 +94,10 @@ static void ask_renew(script_batch *batch, size_t index)
 static void ask_release(script_batch *batch, size_t index)
 {
     wording words;
-    word_request(batch, index, &words);
-    batch_add(batch, (const char *[]){"3", words.keys.lock, words.keys.queue, words.keys.places, words.field,
-                                      words.id, NULL});
+    const driver_request *request = word_request(batch, index, &words);
+    batch_add(batch,
+              (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places, words.keys.ended,
+                               words.field, words.id, request->strays ? batch->store->lease_ms : NULL, NULL});
 }
 
 static void fail(const script_batch *batch, driver_request *request, const redisReply *reply)

@@ -9,7 +9,7 @@
 #include <hiredis.h>
 
 enum {
-    WORDS_MAX = 12
+    WORDS_MAX = 16
 };
 
 typedef struct server {

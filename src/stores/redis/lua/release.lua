@@ -1,7 +1,12 @@
 -- Removes the claim's hold or place. Returns 1 if it held `field`, which is '' when the client knows of no grant.
 -- include shared.lua
-local field, id = ARGV[1], ARGV[2]
+local field, id, bar_ms = ARGV[1], ARGV[2], ARGV[3]
 local held = redis.pcall('hdel', lock, field) == 1
+if bar_ms then
+    -- A take that got no reply may yet arrive. No packet lives longer than two minutes.
+    redis.pcall('sadd', ended, id)
+    call('pexpire', ended, string.format('%d', math.min(tonumber(bar_ms), 120000)))
+end
 if held and call('exists', places) == 0 then
     announce_free()
     return 1

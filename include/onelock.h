@@ -32,11 +32,12 @@ extern "C" {
 
 #define ONELOCK_VERSION "0.1.0"
 
-#define ONELOCK_KEY_MAX 512    /* bytes in a key */
-#define ONELOCK_KEYS_MAX 1024  /* keys in one call */
-#define ONELOCK_LABEL_MAX 128  /* bytes in a label or an owner's name */
-#define ONELOCK_PREFIX_MAX 128 /* bytes in a URL's prefix= */
-#define ONELOCK_FOREVER (-1)   /* as wait_ms: no limit */
+#define ONELOCK_KEY_MAX 512       /* bytes in a key */
+#define ONELOCK_KEYS_MAX 1024     /* keys in one call */
+#define ONELOCK_LABEL_MAX 128     /* bytes in a label or an owner's name */
+#define ONELOCK_PREFIX_MAX 128    /* bytes in a URL's prefix= */
+#define ONELOCK_PERMITS_MAX 10000 /* holders of one key, as `permits` */
+#define ONELOCK_FOREVER (-1)      /* as wait_ms: no limit */
 
 /* C++ warns of members that an initializer leaves out, unless they have a default. */
 #if defined(__cplusplus) && __cplusplus >= 201402L
@@ -168,6 +169,12 @@ typedef struct onelock_options {
     /* Enter a key that the same owner holds, with the same token, instead of waiting for it. The key is free
      * once each entry is released, or as soon as the max_hold_ms of any of them runs out. */
     bool reentrant ONELOCK_ZERO_;
+    /* Hold the keys together with other shared holders, or with `permits` - 1 others who name the same
+     * number. Each kind excludes the other, and exclusive holders; all wait in one queue; their token is 0.
+     * Naming another number than the key's holders did is ONELOCK_INVALID. An owner re-enters a hold of the
+     * same kind, or an exclusive one. */
+    bool shared ONELOCK_ZERO_;
+    uint32_t permits ONELOCK_ZERO_;
 } onelock_options;
 
 /* A key is 1 to ONELOCK_KEY_MAX bytes. On success *lock is renewed until you release it; else it is NULL.
@@ -285,6 +292,9 @@ typedef struct onelock_info {
     uint64_t token;       /* 0 if unknown */
     int64_t remaining_ms; /* of the lease; -1 if it has none */
     size_t waiters;       /* every wait on this handle, and one for each other handle that waits */
+    size_t holders;       /* more than 1 only if it is shared or has permits; the members above tell of one */
+    bool shared;
+    uint32_t permits; /* 0 unless it is held with permits */
 } onelock_info;
 
 /* A snapshot, sorted by key. Free it with onelock_report_free. */
@@ -309,7 +319,7 @@ size_t onelock_report_count(const onelock_report *report);
 const onelock_info *onelock_report_at(const onelock_report *report, size_t index);
 void onelock_report_free(onelock_report *report);
 
-/* Ends the key's hold, and lets the next waiter in before the holder has heard. *broken, unless NULL, tells
+/* Ends the key's holds, and lets the next waiter in before the holder has heard. *broken, unless NULL, tells
  * whether there was a hold. ONELOCK_DENIED: it is not onelock's, and `flags` lacks ONELOCK_FORCE. */
 onelock_status onelock_break(onelock_store *store, const char *key, unsigned flags, bool *broken,
                              onelock_error *error);

@@ -26,7 +26,7 @@ target_link_libraries(units PRIVATE test_servers onelock_base)
 add_test(NAME units COMMAND units)
 
 add_executable(conformance conformance/exclusion.c conformance/guest.c conformance/leases.c conformance/looking.c
-                           conformance/network.c conformance/several.c conformance/waiting.c)
+                           conformance/network.c conformance/several.c conformance/sharing.c conformance/waiting.c)
 target_link_libraries(conformance PRIVATE test_stage)
 foreach(store memory file redis)
   add_test(NAME conformance.${store} COMMAND conformance ${store})

@@ -34,6 +34,8 @@ static const char run_help[] =
     "  -w, --wait TIME     wait no longer than this (default: for ever)\n"
     "  -E, --conflict-exit-code N\n"
     "                      exit with N, not 75, when a key is busy\n"
+    "  -s, --shared        hold the keys together with other shared holders\n"
+    "      --permits N     be one of at most N holders\n"
     "      --ttl TIME      the lease: how long a dead holder can block others (30s)\n"
     "      --max-hold TIME stop the command after this long\n"
     "      --grace TIME    from TERM to KILL, when the command is stopped (5s)\n"

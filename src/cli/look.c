@@ -37,6 +37,20 @@ static phrase time_of(int64_t ms)
     return out;
 }
 
+/* Or, where there is no token, how many hold the key. */
+static phrase token_of(const onelock_info *info)
+{
+    phrase out;
+    if (info->permits) {
+        snprintf(out.text, sizeof out.text, "%zu of %" PRIu32, info->holders, info->permits);
+    } else if (info->shared) {
+        snprintf(out.text, sizeof out.text, "%zu shared", info->holders);
+    } else {
+        snprintf(out.text, sizeof out.text, "%" PRIu64, info->token);
+    }
+    return out;
+}
+
 void say_holder(const onelock_info *info)
 {
     if (info->foreign) {
@@ -83,6 +97,9 @@ static json_t *json_of(const onelock_info *info)
     set_number(object, "token", info->token, (int64_t)info->token);
     set_number(object, "remaining_ms", info->held && info->remaining_ms >= 0, info->remaining_ms);
     set_number(object, "waiters", true, (int64_t)info->waiters);
+    set_number(object, "holders", true, (int64_t)info->holders);
+    json_object_set_new(object, "shared", json_boolean(info->shared));
+    set_number(object, "permits", info->permits, info->permits);
     return object;
 }
 
@@ -102,7 +119,7 @@ static void print_status(const onelock_info *info)
         printf("  process  %" PRId64 "\n", info->pid);
         printf("  label    %s\n", *info->label ? make_printable(info->label).text : "-");
         printf("  since    %s\n", time_of(info->since_ms).text);
-        printf("  token    %" PRIu64 "\n", info->token);
+        printf("  %s  %s\n", info->token ? "token  " : "holders", token_of(info).text);
     }
     if (info->held) {
         printf("  lease    %s%s\n", span_of(info->remaining_ms).text, info->remaining_ms < 0 ? "" : " left");
@@ -147,8 +164,8 @@ static void print_table(const onelock_report *report)
         if (info->foreign) {
             printf("%7s  %-24s  %16s  %7zu  (not onelock's)\n", "-", "-", "-", info->waiters);
         } else {
-            printf("%7" PRId64 "  %-24s  %16" PRIu64 "  %7zu  %s\n", info->pid, time_of(info->since_ms).text,
-                   info->token, info->waiters, *info->label ? make_printable(info->label).text : "-");
+            printf("%7" PRId64 "  %-24s  %16s  %7zu  %s\n", info->pid, time_of(info->since_ms).text,
+                   token_of(info).text, info->waiters, *info->label ? make_printable(info->label).text : "-");
         }
     }
 }

@@ -65,14 +65,14 @@ static int64_t read_time(int letter, int64_t least_ms)
     return ms;
 }
 
-static int read_exit_status(void)
+static int read_number(int letter, int least, int most)
 {
     char *end;
-    long status = strtol(optarg, &end, 10);
-    if (end == optarg || *end || status < 0 || status > 255) {
-        REFUSE("-E takes an exit status from 0 to 255, not \"%s\"", optarg);
+    long number = strtol(optarg, &end, 10);
+    if (end == optarg || *end || number < least || number > most) {
+        REFUSE("--%s takes a number from %d to %d, not \"%s\"", name_of(letter), least, most, optarg);
     }
-    return (int)status;
+    return (int)number;
 }
 
 static void take_word(options *options, const char *word, bool *wants_help)
@@ -94,7 +94,7 @@ static void take_option(options *options, int letter)
         options->wait_ms = letter == 'n' ? 0 : read_time(letter, 0);
         break;
     case 'E':
-        options->busy_status = read_exit_status();
+        options->busy_status = read_number(letter, 0, 255);
         break;
     case 'T':
         options->ttl_ms = read_time(letter, 1);
@@ -121,8 +121,12 @@ static void take_option(options *options, int letter)
         options->store = optarg;
         break;
     case 's':
+    case 'x':
+        options->shared = letter == 's';
+        break;
     case 'P':
-        REFUSE("--%s is unsupported: this version has exclusive locks only", name_of(letter));
+        options->permits = (uint32_t)read_number(letter, 1, ONELOCK_PERMITS_MAX);
+        break;
     default:
         break;
     }

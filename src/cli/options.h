@@ -42,6 +42,8 @@ struct options {
     int64_t max_hold_ms; /* 0: no limit */
     int64_t grace_ms;
     int busy_status;
+    uint32_t permits;
+    bool shared;
     bool warn_on_loss;
     bool verbose;
     bool json;

@@ -51,7 +51,8 @@ static void try_for(attempt *attempt, int64_t wait_ms)
     snprintf(name, sizeof name, "%s", basename(options->command[0]));
     const onelock_options *terms =
         ONELOCK_OPTIONS(.wait_ms = wait_ms, .label = options->label ? options->label : name,
-                        .canceller = attempt->canceller);
+                        .canceller = attempt->canceller, .shared = options->shared,
+                        .permits = options->permits);
     onelock_error refusal;
     attempt->done = false;
     if (onelock_acquire_async(run->store, options->words, options->word_count, terms, on_done, attempt,

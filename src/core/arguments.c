@@ -80,6 +80,12 @@ onelock_status read_options(const onelock_options *given, onelock_options *optio
     if (options->max_hold_ms < 0) {
         return error_set(error, ONELOCK_INVALID, "max_hold_ms is negative; 0 is no limit");
     }
+    if (options->permits > ONELOCK_PERMITS_MAX) {
+        return error_set(error, ONELOCK_INVALID, "a key has at most %d permits", ONELOCK_PERMITS_MAX);
+    }
+    if (options->shared && options->permits) {
+        return error_set(error, ONELOCK_INVALID, "a hold is shared or has permits, not both");
+    }
     onelock_status status = check_text(options->label, "label", error);
     return status == ONELOCK_OK ? check_text(options->owner, "owner's name", error) : status;
 }

@@ -32,15 +32,22 @@ onelock_status claim_describe_loss(const claim *claim, onelock_error *error)
                      causes[claim->loss]);
 }
 
-bool claim_same_owner(const claim *claim, const char *owner, uint64_t thread)
+bool claim_admits_owner(const claim *claim, const char *owner, uint64_t thread, hold_mode mode)
 {
-    return owner ? claim->owner && strcmp(claim->owner, owner) == 0 : claim->thread == thread;
+    bool same_owner = owner ? claim->owner && strcmp(claim->owner, owner) == 0 : claim->thread == thread;
+    return same_owner && claim->schedule.state == CLAIM_HELD &&
+           (claim->mode.kind == HOLD_EXCLUSIVE || same_mode(claim->mode, mode));
+}
+
+static uint64_t token_shown(const claim *claim)
+{
+    return claim->mode.kind == HOLD_EXCLUSIVE ? claim->token : 0;
 }
 
 void claim_attach(claim *claim, stake *stake)
 {
     stake->claim = claim;
-    stake->token = claim->token;
+    stake->token = token_shown(claim);
     stake->limit = NEVER;
     stake->next_on_claim = claim->stakes;
     claim->stakes = stake;
@@ -82,6 +89,26 @@ static void advance_by_timer(claim *claim, nanos now)
     keeper_wake_by(&claim->shard->store->keeper, now);
 }
 
+/* Where the handle is the store, a line's first claim waits in line until the key's sharers admit it. */
+static bool admit_in_memory(claim *first, nanos now);
+
+/* A loop, because a long run of sharers may be admitted. Each is left to rest, or to its timer. */
+static void lead_line(claim *first, nanos now)
+{
+    if (first && !first->shard->store->in_memory) {
+        claim_lead(first, now);
+        /* One that may leave at once would recurse along the whole line. */
+        (now >= first->schedule.give_up ? advance_by_timer : claim_advance)(first, now);
+        return;
+    }
+    while (first && first->schedule.state == CLAIM_IN_LINE && !first->shard->closed &&
+           admit_in_memory(first, now)) {
+        claim *admitted = first;
+        first = line_of(admitted, false);
+        claim_advance(admitted, now);
+    }
+}
+
 void claim_leave(claim *claim, nanos now)
 {
     schedule *schedule = &claim->schedule;
@@ -96,15 +123,10 @@ void claim_leave(claim *claim, nanos now)
     }
     schedule->state = CLAIM_GONE;
     struct claim *next = line_leave(claim);
-    if (!next) {
-        return;
-    }
-    claim_lead(next, now);
-    /* One that may leave at once would recurse along the whole line. */
-    if (now >= next->schedule.give_up) {
-        advance_by_timer(next, now);
-    } else {
-        claim_advance(next, now);
+    if (!claim->sharer) {
+        lead_line(next, now);
+    } else if (claim->shard->store->in_memory) {
+        lead_line(line_of(claim, false), now);
     }
 }
 
@@ -138,10 +160,14 @@ void claim_answer_overdue(claim *first, const onelock_error *answer, nanos now)
         if (!follower->schedule.overdue) {
             continue;
         }
-        if (!answer && first->schedule.state != CLAIM_HELD && follower->schedule.wait_ends > first->asked) {
+        bool by_store = !answer && first->schedule.state != CLAIM_HELD;
+        if (by_store && follower->schedule.wait_ends > first->asked) {
             /* The key may have come free since that request. */
             first->overdue_behind = true;
             first->schedule.next_request = now;
+        } else if (by_store && first->schedule.overdue && !same_mode(first->mode, follower->mode)) {
+            /* The first is about to leave, and what kept it out may let this one in. */
+            first->overdue_behind = true;
         } else {
             claim_refuse(follower, answer ? answer : &busy, now);
             claim_advance(follower, now);
@@ -154,7 +180,8 @@ static void admit_same_owner(claim *holder, nanos now)
     holder->reentrant_behind = false;
     for (claim *follower = holder->behind, *next; follower != holder; follower = next) {
         next = follower->behind;
-        if (follower->reentrant && claim_same_owner(holder, follower->owner, follower->thread)) {
+        if (follower->reentrant &&
+            claim_admits_owner(holder, follower->owner, follower->thread, follower->mode)) {
             claim_attach(holder, follower->stakes);
             follower->stakes = NULL;
             claim_settle(follower, NULL);
@@ -166,33 +193,54 @@ static void admit_same_owner(claim *holder, nanos now)
     }
 }
 
-void claim_hold(claim *claim, nanos now)
+/* Returns the claim that has come to the front in its place, if it has stepped aside. */
+static claim *begin_hold(claim *claim, nanos now)
 {
     claim->schedule.state = CLAIM_HELD;
-    claim->stakes->token = claim->token;
+    claim->stakes->token = token_shown(claim);
     claim_settle(claim, NULL);
     if (claim->reentrant_behind) {
         admit_same_owner(claim, now);
     }
-    claim_answer_overdue(claim, NULL, now);
+    if (claim->mode.kind == HOLD_EXCLUSIVE) {
+        claim_answer_overdue(claim, NULL, now);
+        return NULL;
+    }
+    struct claim *next = line_leave(claim);
+    claim->sharer = true;
+    line_join(line_of(claim, true), claim);
+    return next;
 }
 
-void claim_lead(claim *claim, nanos now)
+void claim_hold(claim *claim, nanos now)
 {
-    const onelock_store *store = claim->shard->store;
-    schedule *schedule = &claim->schedule;
-    if (!store->in_memory) {
-        schedule->state = CLAIM_ASKING;
-        schedule->next_request = now;
-        return;
+    lead_line(begin_hold(claim, now), now);
+}
+
+static bool admit_in_memory(claim *first, nanos now)
+{
+    const claim *sharer = line_of(first, true);
+    if (sharer && !mode_admits(sharer->mode, sharer->mode.permits ? line_length(sharer) : 1, first->mode)) {
+        return false;
     }
     /* A line is served in the order of its serials, and they rise more slowly than the clock's nanoseconds.
      */
-    claim->token = store->opened_at + claim->serial / SHARD_COUNT;
-    claim->granted_at = clock_read(CLOCK_REALTIME_COARSE);
-    atomic_store_explicit(&schedule->expires, NEVER, memory_order_relaxed);
-    schedule->next_request = NEVER;
-    claim_hold(claim, now);
+    first->token = first->shard->store->opened_at + first->serial / SHARD_COUNT;
+    first->granted_at = clock_read(CLOCK_REALTIME_COARSE);
+    atomic_store_explicit(&first->schedule.expires, NEVER, memory_order_relaxed);
+    first->schedule.next_request = NEVER;
+    begin_hold(first, now);
+    return true;
+}
+
+bool claim_lead(claim *claim, nanos now)
+{
+    if (claim->shard->store->in_memory) {
+        return admit_in_memory(claim, now);
+    }
+    claim->schedule.state = CLAIM_ASKING;
+    claim->schedule.next_request = now;
+    return false;
 }
 
 static void send_errand(claim *claim, crew_kind kind)
@@ -210,11 +258,9 @@ static void send_errand(claim *claim, crew_kind kind)
 /* A follower may say "busy" only on the word of the store, or of a holder here: the store may be away. */
 static void become_overdue(claim *claim, nanos now)
 {
-    const char *key = key_of(claim);
-    struct claim *first =
-        line_first(claim->shard, claim->hash, key, claim->name_length - (size_t)(key - claim->name));
+    struct claim *first = line_of(claim, false);
     claim->schedule.overdue = true;
-    if (first->schedule.state == CLAIM_HELD) {
+    if (first->schedule.state == CLAIM_HELD || claim->shard->store->in_memory) {
         onelock_error busy;
         claim_describe_busy(claim, &busy);
         claim_refuse(claim, &busy, now);

@@ -2,7 +2,10 @@
  *
  * A claim is one attempt to hold one key, from its place in the handle's line to its removal from the store.
  * A stake is a lock handle's share in a claim; re-entry gives a claim several. A waiter is a call that waits
- * for a claim to be granted or to be gone. The mutex of the key's shard guards all three. */
+ * for a claim to be granted or to be gone. The mutex of the key's shard guards all three.
+ *
+ * A claim that is granted a shared hold or a permit steps aside, so that the next in line can ask. Those form
+ * a second line for the key, of sharers, in which order means nothing. */
 #ifndef ONELOCK_CORE_CLAIM_H
 #define ONELOCK_CORE_CLAIM_H
 
@@ -58,6 +61,7 @@ struct claim {
     claim *behind; /* the line is a ring */
     claim *ahead;
     bool first;
+    bool sharer;
     bool overdue_behind;   /* on the first claim: the line may have overdue claims, */
     bool reentrant_behind; /* or some that would enter their owner's hold */
     bool reentrant;
@@ -65,6 +69,7 @@ struct claim {
     bool unsure; /* a release may have been carried out without our hearing of it */
     bool strays; /* a take got no reply, and may still be on its way */
     loss loss;
+    hold_mode mode;
 
     schedule schedule;
     timer timer;
@@ -91,6 +96,7 @@ typedef struct terms {
     const char *owner;
     uint64_t thread;
     bool reentrant;
+    hold_mode mode;
     nanos wait;
     nanos began; /* 0 until something has needed the clock */
 } terms;
@@ -120,13 +126,14 @@ void claim_advance(claim *claim, nanos now);
 
 void claim_attach(claim *claim, stake *stake);
 void claim_await(claim *claim, waiter *waiter);
-bool claim_same_owner(const claim *claim, const char *owner, uint64_t thread);
+/* Whether that owner, asking for that mode, may enter this claim's hold. */
+bool claim_admits_owner(const claim *claim, const char *owner, uint64_t thread, hold_mode mode);
 
 /* Gives the waiter, if there is one, its result; NULL is success. */
 void claim_settle(claim *claim, const onelock_error *result);
 
-/* The claim has come to the front of its line. */
-void claim_lead(claim *claim, nanos now);
+/* The claim has come to the front of its line. True if that has made it a holder, as it can in memory. */
+bool claim_lead(claim *claim, nanos now);
 void claim_hold(claim *claim, nanos now);
 void claim_refuse(claim *claim, const onelock_error *why, nanos now);
 void claim_lose(claim *claim, loss loss, nanos now);

@@ -21,32 +21,43 @@ static void note_hold(claim *first, void *has_holds)
     *(bool *)has_holds |= first->token != 0;
 }
 
+static void close_claim(claim *claim, nanos now)
+{
+    schedule *schedule = &claim->schedule;
+    schedule->forget_at = claim->shard->store->close_by;
+    if (schedule->state == CLAIM_IN_LINE || schedule->state == CLAIM_ASKING) {
+        waiter_cancel(claim->waiter, now);
+        return;
+    }
+    if (schedule->state == CLAIM_HELD) {
+        claim_lose(claim, LOSS_CLOSED, now);
+    }
+    schedule->next_request = now;
+    claim_advance(claim, now);
+}
+
 static void close_line(claim *first, void *unused)
 {
     (void)unused;
     nanos now = clock_now();
     /* From the back, so that nobody is let in. */
-    while (first->ahead != first) {
-        waiter_cancel(first->ahead->waiter, now);
+    for (claim *last = first->ahead, *ahead; last != first; last = ahead) {
+        ahead = last->ahead;
+        close_claim(last, now);
     }
-    schedule *schedule = &first->schedule;
-    schedule->forget_at = first->shard->store->close_by;
-    if (schedule->state == CLAIM_ASKING) {
-        waiter_cancel(first->waiter, now);
-        return;
-    }
-    if (schedule->state == CLAIM_HELD) {
-        claim_lose(first, LOSS_CLOSED, now);
-    }
-    schedule->next_request = now;
-    claim_advance(first, now);
+    close_claim(first, now);
 }
 
 static void stop_awaiting(claim *first, void *unused)
 {
     (void)unused;
-    if (first->waiter) {
-        waiter_cancel(first->waiter, clock_now());
+    claim *last = first->ahead;
+    for (size_t left = line_length(first); left > 0; left--) {
+        claim *ahead = last->ahead;
+        if (last->waiter) {
+            waiter_cancel(last->waiter, clock_now());
+        }
+        last = ahead;
     }
 }
 

@@ -49,7 +49,7 @@ static bool prepare(claim *claim, crew_kind kind, driver_request *request, nanos
     request->name_length = claim->name_length;
     request->label = claim->label;
     request->serial = claim->serial;
-    request->mode = HOLD_EXCLUSIVE;
+    request->mode = claim->mode;
     request->round = claim->round;
     request->queue = !schedule->overdue;
     request->token = claim->token;
@@ -67,7 +67,10 @@ static void take_failed(claim *claim, const driver_request *request, nanos now)
     if (outage && request->unsure && schedule->failures < LAST_TRIES && now < schedule->give_up) {
         return;
     }
-    claim_answer_overdue(claim, &request->result, now);
+    if (request->result.status != ONELOCK_INVALID && request->result.status != ONELOCK_UNSUPPORTED) {
+        claim_answer_overdue(claim, &request->result,
+                             now); /* those two may be about this claim's mode alone */
+    }
     if (!outage || now >= schedule->wait_ends) {
         claim_refuse(claim, &request->result, now);
     }

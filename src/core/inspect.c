@@ -20,14 +20,17 @@ static full_name name_of(const onelock_store *store, const char *key)
     return name;
 }
 
-/* Locks the key's shard, and finds the first claim in its line if it has one. */
-static shard *lock_line(onelock_store *store, const char *key, claim **first)
+/* Locks the key's shard, and finds the first claim in its line, or else, if asked, among its sharers. */
+static shard *lock_line(onelock_store *store, const char *key, bool or_sharer, claim **first)
 {
     size_t length = strlen(key);
     uint64_t hash = store_hash(store, key, length);
     shard *shard = store_shard(store, hash);
     pthread_mutex_lock(&shard->mutex);
     *first = line_first(shard, hash, key, length);
+    if (or_sharer && (!*first || (*first)->schedule.state != CLAIM_HELD)) {
+        *first = line_first_sharer(shard, hash, key, length);
+    }
     return shard;
 }
 
@@ -42,6 +45,9 @@ static void add_memory_holder(const claim *holder, onelock_report *report)
         .label = holder->label,
         .since_ms = holder->granted_at / MILLISECOND,
         .token = holder->token,
+        .holders = holder->sharer ? line_length(holder) : 1,
+        .shared = holder->mode.kind == HOLD_SHARED,
+        .permits = holder->mode.permits,
         .remaining_ms = limit == NEVER ? -1 : later(limit - clock_now(), 0) / MILLISECOND,
     };
     report->sink.add(&report->sink, &info);
@@ -51,9 +57,9 @@ static void add_memory_holder(const claim *holder, onelock_report *report)
 static void count_local_waiters(onelock_store *store, onelock_info *info)
 {
     claim *first;
-    shard *shard = lock_line(store, info->key, &first);
-    for (const claim *claim = first ? first->behind : NULL; claim != first; claim = claim->behind) {
-        info->waiters++;
+    shard *shard = lock_line(store, info->key, false, &first);
+    if (first) {
+        info->waiters += line_length(first) - (first->schedule.state != CLAIM_IN_LINE);
     }
     pthread_mutex_unlock(&shard->mutex);
 }
@@ -104,7 +110,7 @@ static onelock_status survey_key(onelock_store *store, const char *key, bool for
                                       clock_now() + store->timing.timeout, failure);
     }
     claim *holder;
-    shard *shard = lock_line(store, key, &holder);
+    shard *shard = lock_line(store, key, true, &holder);
     if (holder) {
         add_memory_holder(holder, report);
     } else {
@@ -128,7 +134,8 @@ typedef struct listing {
 static void list_memory_holder(claim *holder, void *data)
 {
     const listing *listing = data;
-    if (strncmp(holder->name, listing->prefix, strlen(listing->prefix)) == 0) {
+    if (holder->schedule.state == CLAIM_HELD &&
+        strncmp(holder->name, listing->prefix, strlen(listing->prefix)) == 0) {
         add_memory_holder(holder, listing->report);
     }
 }
@@ -165,16 +172,19 @@ onelock_status onelock_list(onelock_store *store, const char *prefix, unsigned f
                        error);
 }
 
-/* Ends this handle's hold of the key, if it has that token; 0 is any token. */
-static bool drop_local_hold(onelock_store *store, const char *key, uint64_t token)
+/* Ends this handle's hold of the key that has that token; with 0, all of its holds. */
+static bool drop_local_holds(onelock_store *store, const char *key, uint64_t token)
 {
-    claim *first;
-    shard *shard = lock_line(store, key, &first);
-    bool dropped = first && first->schedule.state == CLAIM_HELD && (!token || first->token == token);
-    if (dropped) {
-        nanos now = clock_now();
-        claim_lose(first, LOSS_DROPPED, now);
-        claim_advance(first, now);
+    claim *holder;
+    shard *shard = lock_line(store, key, !token, &holder);
+    bool dropped = holder && holder->schedule.state == CLAIM_HELD && (!token || holder->token == token);
+    nanos now = clock_now();
+    /* Counted first, because those who are let in join the same line. */
+    for (size_t left = dropped && holder->sharer ? line_length(holder) : dropped; left > 0; left--) {
+        claim *next = holder->behind;
+        claim_lose(holder, LOSS_DROPPED, now);
+        claim_advance(holder, now);
+        holder = next;
     }
     pthread_mutex_unlock(&shard->mutex);
     return dropped;
@@ -184,7 +194,7 @@ static onelock_status break_key(onelock_store *store, const char *key, bool forc
                                 onelock_error *error)
 {
     if (store->in_memory) {
-        *broken = drop_local_hold(store, key, 0);
+        *broken = drop_local_holds(store, key, 0);
         return error_clear(error);
     }
     full_name name = name_of(store, key);
@@ -195,7 +205,7 @@ static onelock_status break_key(onelock_store *store, const char *key, bool forc
         return store_blame(store, &failure, error);
     }
     if (token) {
-        drop_local_hold(store, key, token);
+        drop_local_holds(store, key, token);
     }
     return error_clear(error);
 }

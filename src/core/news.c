@@ -5,8 +5,9 @@
 
 #include <string.h>
 
-/* The first claim on a name, with its shard locked; or NULL. */
-static claim *lock_first(driver_host *host, const char *name, size_t length)
+/* The sharer of a name that has this serial, else the first claim in its line, with its shard locked; or
+ * NULL. */
+static claim *lock_claim(driver_host *host, const char *name, size_t length, uint64_t serial)
 {
     onelock_store *store = CONTAINER_OF(host, onelock_store, host);
     if (length <= store->prefix_length || memcmp(name, store->prefix, store->prefix_length) != 0) {
@@ -17,6 +18,12 @@ static claim *lock_first(driver_host *host, const char *name, size_t length)
     uint64_t hash = store_hash(store, key, length);
     shard *shard = store_shard(store, hash);
     pthread_mutex_lock(&shard->mutex);
+    claim *sharers = serial ? line_first_sharer(shard, hash, key, length) : NULL;
+    for (claim *sharer = sharers; sharer; sharer = sharer->behind == sharers ? NULL : sharer->behind) {
+        if (sharer->serial == serial) {
+            return sharer;
+        }
+    }
     claim *first = line_first(shard, hash, key, length);
     if (!first) {
         pthread_mutex_unlock(&shard->mutex);
@@ -48,7 +55,7 @@ static void wake_line(claim *first, void *delay)
 static void wake(driver_host *host, const char *name, size_t length, nanos delay)
 {
     if (name) {
-        claim *first = lock_first(host, name, length);
+        claim *first = lock_claim(host, name, length, 0);
         if (first) {
             shard *shard = first->shard;
             wake_line(first, &delay);
@@ -67,7 +74,7 @@ static void wake(driver_host *host, const char *name, size_t length, nanos delay
 static void offer(driver_host *host, const char *name, size_t length, uint64_t serial, uint32_t round,
                   uint64_t token)
 {
-    claim *claim = lock_first(host, name, length);
+    claim *claim = lock_claim(host, name, length, 0);
     if (!claim) {
         return;
     }
@@ -89,7 +96,7 @@ static void offer(driver_host *host, const char *name, size_t length, uint64_t s
 
 static void drop(driver_host *host, const char *name, size_t length, uint64_t serial)
 {
-    claim *claim = lock_first(host, name, length);
+    claim *claim = lock_claim(host, name, length, serial);
     if (!claim) {
         return;
     }

@@ -35,6 +35,8 @@ static void add_entry(driver_sink *sink, const onelock_info *info)
         return;
     }
     *entry = *info;
+    entry->holders = info->holders ? info->holders : info->held;
+    entry->token = info->shared || info->permits ? 0 : info->token;
     char *text = (char *)(entry + 1);
     entry->key = text;
     entry->host = text = stpcpy(text, key) + 1;

@@ -60,15 +60,41 @@ static void resize(shard *shard, size_t count)
     }
 }
 
-claim *line_first(const shard *shard, uint64_t hash, const char *key, size_t length)
+static claim *find_line(const shard *shard, uint64_t hash, const char *key, size_t length, bool sharers)
 {
     size_t prefix = shard->store->prefix_length;
     claim *first = *bucket_of(shard, hash);
-    while (first && (first->hash != hash || first->name_length != prefix + length ||
-                     memcmp(first->name + prefix, key, length) != 0)) {
+    while (first &&
+           (first->hash != hash || first->sharer != sharers || first->name_length != prefix + length ||
+            memcmp(first->name + prefix, key, length) != 0)) {
         first = first->next_in_bucket;
     }
     return first;
+}
+
+claim *line_first(const shard *shard, uint64_t hash, const char *key, size_t length)
+{
+    return find_line(shard, hash, key, length, false);
+}
+
+claim *line_first_sharer(const shard *shard, uint64_t hash, const char *key, size_t length)
+{
+    return find_line(shard, hash, key, length, true);
+}
+
+claim *line_of(const claim *claim, bool sharers)
+{
+    size_t prefix = claim->shard->store->prefix_length;
+    return find_line(claim->shard, claim->hash, claim->name + prefix, claim->name_length - prefix, sharers);
+}
+
+size_t line_length(const claim *first)
+{
+    size_t length = first != NULL;
+    for (const claim *claim = first ? first->behind : NULL; claim != first; claim = claim->behind) {
+        length++;
+    }
+    return length;
 }
 
 void line_join(claim *first, claim *claim)
@@ -81,7 +107,7 @@ void line_join(claim *first, claim *claim)
     claim->behind->ahead = claim;
     if (!first) {
         chain(claim);
-        if (++shard->lines > shard->bucket_mask + 1) {
+        if (++shard->lines > shard->bucket_mask + 1 && !shard->walked) {
             resize(shard, 2 * (shard->bucket_mask + 1));
         }
     }

@@ -44,6 +44,12 @@ void shard_unpin(shard *shard);
 
 /* The first claim in the line for a key, or NULL. */
 claim *line_first(const shard *shard, uint64_t hash, const char *key, size_t length);
+claim *line_first_sharer(const shard *shard, uint64_t hash, const char *key, size_t length);
+
+/* The first claim in the line, or among the sharers, of a claim's key; or NULL. */
+claim *line_of(const claim *claim, bool sharers);
+
+size_t line_length(const claim *first);
 
 /* Puts a claim at the back of the line that `first` heads, or makes a line of it if `first` is NULL. */
 void line_join(claim *first, claim *claim);

@@ -32,6 +32,7 @@ static claim *claim_new(const stake *stake, const char *key, const terms *terms)
     made->shard = shard;
     made->hash = stake->hash;
     made->reentrant = terms->reentrant;
+    made->mode = terms->mode;
     made->serial = ++shard->claims_made * SHARD_COUNT + stake->hash % SHARD_COUNT;
     made->name_length = (uint32_t)name_length;
     char *text = store->prefix_length ? mempcpy(made->name, store->prefix, store->prefix_length) : made->name;
@@ -92,6 +93,26 @@ static claim *current_first(const stake *stake, const char *key)
     return line_first(stake->shard, stake->hash, key, stake->key_length);
 }
 
+/* True if this handle's holders settle the matter: the owner enters its hold, or they have other permits. */
+static bool meet_holders(stake *stake, const char *key, const terms *terms, claim *first,
+                         onelock_error *result)
+{
+    claim *sharers = line_first_sharer(stake->shard, stake->hash, key, stake->key_length);
+    if (sharers && sharers->schedule.state == CLAIM_HELD && modes_disagree(sharers->mode, terms->mode)) {
+        (void)describe_disagreement(result, key, sharers->mode.permits, terms->mode.permits);
+        return true;
+    }
+    claim *holder = first && first->schedule.state == CLAIM_HELD ? first : sharers;
+    while (terms->reentrant && holder) {
+        if (claim_admits_owner(holder, terms->owner, terms->thread, terms->mode)) {
+            claim_attach(holder, stake);
+            return true;
+        }
+        holder = holder->sharer && holder->behind != sharers ? holder->behind : NULL;
+    }
+    return false;
+}
+
 bool stake_take(stake *stake, const char *key, terms *terms, waiter *waiter)
 {
     shard *shard = stake->shard;
@@ -103,9 +124,8 @@ bool stake_take(stake *stake, const char *key, terms *terms, waiter *waiter)
         return finish_at_once(shard);
     }
     claim *first = current_first(stake, key);
-    if (first && terms->reentrant && first->schedule.state == CLAIM_HELD &&
-        claim_same_owner(first, terms->owner, terms->thread)) {
-        claim_attach(first, stake);
+    if ((terms->reentrant || terms->mode.permits) &&
+        meet_holders(stake, key, terms, first, &waiter->result)) {
         return finish_at_once(shard);
     }
     claim *claim = claim_new(stake, key, terms);
@@ -115,8 +135,7 @@ bool stake_take(stake *stake, const char *key, terms *terms, waiter *waiter)
     }
     claim_attach(claim, stake);
     line_join(first, claim);
-    if (!first && store->in_memory) {
-        claim_lead(claim, 0);
+    if (!first && store->in_memory && claim_lead(claim, 0)) {
         return finish_at_once(shard);
     }
     nanos now = clock_now();
@@ -128,7 +147,7 @@ bool stake_take(stake *stake, const char *key, terms *terms, waiter *waiter)
     claim_await(claim, waiter);
     if (first) {
         first->reentrant_behind |= terms->reentrant;
-    } else {
+    } else if (!store->in_memory) {
         claim_lead(claim, now);
     }
     return wait_for(claim, waiter, now);
@@ -162,7 +181,7 @@ bool stake_give_back(stake *stake, nanos *give_up, waiter *waiter)
     schedule *schedule = &claim->schedule;
     error_clear(&waiter->result);
     pthread_mutex_lock(&shard->mutex);
-    bool timeless = store->in_memory && claim->timer.due == NEVER && claim->behind == claim;
+    bool timeless = store->in_memory && claim->timer.due == NEVER && claim->behind == claim && !claim->sharer;
     nanos now = timeless ? 0 : clock_now();
     if (!timeless) {
         claim_advance(claim, now);

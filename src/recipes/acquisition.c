@@ -63,11 +63,13 @@ onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store,
     lock->began = store->on_event ? clock_now() : 0;
     acquisition->begun = 0;
     acquisition->retreating = false;
+    hold_kind kind = options->shared ? HOLD_SHARED : HOLD_EXCLUSIVE;
     acquisition->terms = (terms){
         .label = options->label,
         .owner = options->owner,
         .thread = this_thread(),
         .reentrant = options->reentrant,
+        .mode = {options->permits ? HOLD_PERMIT : kind, options->permits},
         .wait = options->wait_ms == ONELOCK_FOREVER ? NEVER : from_ms(options->wait_ms),
         .began = lock->began,
     };

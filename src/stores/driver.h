@@ -22,9 +22,37 @@ enum {
 };
 
 /* The letter is what stores record. */
-typedef enum hold_mode {
-    HOLD_EXCLUSIVE = 'x'
+typedef enum hold_kind {
+    HOLD_EXCLUSIVE = 'x',
+    HOLD_SHARED = 's',
+    HOLD_PERMIT = 'p'
+} hold_kind;
+
+typedef struct hold_mode {
+    hold_kind kind;
+    uint32_t permits; /* 0 unless HOLD_PERMIT */
 } hold_mode;
+
+static inline bool same_mode(hold_mode a, hold_mode b)
+{
+    return a.kind == b.kind && a.permits == b.permits;
+}
+
+/* Whether `asked` may join that many holders in the mode `held`. */
+static inline bool mode_admits(hold_mode held, size_t holders, hold_mode asked)
+{
+    bool has_room = held.kind == HOLD_SHARED || holders < held.permits;
+    return holders == 0 || (same_mode(held, asked) && has_room);
+}
+
+static inline bool modes_disagree(hold_mode a, hold_mode b)
+{
+    return a.permits && b.permits && a.permits != b.permits;
+}
+
+#define describe_disagreement(error, name, theirs, ours)                                                     \
+    error_set((error), ONELOCK_INVALID, KEY_FORMAT " is in use with %u permits, not %u", (name),             \
+              (unsigned)(theirs), (unsigned)(ours))
 
 /* One request about one claim: an attempt to hold one name, from its first take to its release.
  * Repeating any request is harmless. */
@@ -94,7 +122,8 @@ typedef struct driver {
     /* No request is under way. Calls to the host have ended when it returns. */
     void (*close)(void *store);
 
-    /* OK, with a token and a whole lease, also if the claim holds the name already; BUSY; or a failure. */
+    /* OK, with a token and a whole lease, also if the claim holds the name already; BUSY; or a failure.
+     * Every mode gets a token, though callers see only an exclusive one. */
     driver_batch_fn *take;
     /* OK, with a whole lease; LOST, if the claim does not hold the name with that token; or a failure. */
     driver_batch_fn *renew;
@@ -108,7 +137,7 @@ typedef struct driver {
     /* Adds the held names that start with `prefix`, in any order; repeats are fine. */
     onelock_status (*list)(void *store, const char *prefix, bool force, driver_sink *sink,
                            onelock_error *error);
-    /* Sets *token to that of the hold that it ended, where it is known. */
+    /* Ends all of the name's holds. Sets *token to that of an exclusive one, where it is known. */
     onelock_status (*break_hold)(void *store, const char *name, bool force, bool *broken, uint64_t *token,
                                  nanos deadline, onelock_error *error);
 

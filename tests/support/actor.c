@@ -82,6 +82,10 @@ static onelock_status obey(const char *order, const char *word, long number)
         return onelock_acquire(store, word, ONELOCK_OPTIONS(.wait_ms = number, .label = "actor"), &lock,
                                NULL);
     }
+    if (strcmp(order, "share") == 0) {
+        return onelock_acquire(store, word, ONELOCK_OPTIONS(.shared = !number, .permits = (uint32_t)number),
+                               &lock, NULL);
+    }
     if (strcmp(order, "release") == 0) {
         onelock_status status = onelock_release(lock, NULL);
         lock = NULL;

@@ -10,6 +10,7 @@ enum {
     NETWORKED = 1 << 1,  /* through a server */
     SEES_DEATH = 1 << 2, /* frees a killed holder's keys without waiting for the lease */
     QUEUES = 1 << 3,     /* wakes the waiters of different handles, in turn, and counts them */
+    SHARES = 1 << 12,    /* has shared holds and permits */
     DESCRIBES = 1 << 4   /* lists its locks, and tells who holds them */
 };
 

@@ -114,7 +114,7 @@ onelock_status entry_add(const table *table, const subject *subject, const entry
     PUT(first->more, more);
     PUT(first->pid, draft->pid);
     PUT(first->text_size, (uint32_t)size);
-    PUT(first->mode, draft->request->mode);
+    PUT(first->mode, draft->request->mode.kind | draft->request->mode.permits << 8);
     /* Shown before its number is drawn: whoever does not see the entry has a lower number than it will get.
      */
     const uint64_t unique[] = {table->owner, draft->request->serial, draft->request->round};
@@ -144,8 +144,9 @@ entry entry_at(const table *table, slot *slot)
     }
     /* Undrawn again is a newer entry, which stands behind anything that the caller has. */
     uint64_t owner = slot->owner;
+    uint32_t mode = slot->mode;
     bool settled = ticket && !(ticket & TICKET_UNDRAWN) && slot->ticket == ticket;
-    return settled ? (entry){slot, ticket, owner} : (entry){0};
+    return settled ? (entry){slot, ticket, owner, {(hold_kind)(mode & 0xff), mode >> 8}} : (entry){0};
 }
 
 bool entry_read(const table *table, uint32_t column, entry entry, entry_text *text)

@@ -18,6 +18,7 @@ typedef struct entry {
     slot *slot;
     uint64_t ticket;
     uint64_t owner;
+    hold_mode mode;
 } entry;
 
 typedef struct entry_text {
@@ -60,7 +61,21 @@ bool entry_lives(const table *table, entry entry, nanos now);
 
 entry queue_find_own(const table *table, const subject *subject, uint64_t serial);
 
-/* The live entry with the lowest ticket. *count, unless NULL, is how many are live. */
-entry queue_head(const table *table, const subject *subject, nanos now, size_t *count);
+/* The live entry with the lowest ticket; of those that wait, for the second. */
+entry queue_head(const table *table, const subject *subject, nanos now);
+entry queue_first_waiter(const table *table, const subject *subject, nanos now);
+
+/* The live entries with tickets below some number. */
+typedef struct queue_census {
+    entry head;
+    size_t count;
+    size_t granted;
+    bool mixed; /* in their modes */
+} queue_census;
+
+queue_census queue_count(const table *table, const subject *subject, uint64_t below, nanos now);
+
+/* Returns one of those that it ended. */
+entry queue_end_holds(const table *table, const subject *subject, nanos now);
 
 #endif

@@ -89,18 +89,36 @@ static onelock_status leave_table(file_store *store)
     return ONELOCK_OK;
 }
 
-static void ring_head(const table *table, const subject *subject, nanos now)
+/* A sharer that gets in rings in its turn, so a run of them is woken one by one. */
+static void ring_next(const table *table, const subject *subject, nanos now)
 {
-    entry head = queue_head(table, subject, now, NULL);
-    if (head.slot && !head.slot->since_ms) {
-        bell_ring(table, subject->column, head.owner);
+    entry waiter = queue_first_waiter(table, subject, now);
+    if (waiter.slot) {
+        bell_ring(table, subject->column, waiter.owner);
     }
+}
+
+/* Whether the entries with tickets below `ticket` let the request in: OK, BUSY or INVALID. */
+static onelock_status admission(const table *table, const subject *subject, driver_request *request,
+                                uint64_t ticket, nanos now)
+{
+    if (request->mode.kind == HOLD_EXCLUSIVE) {
+        entry head = queue_head(table, subject, now);
+        return head.slot && head.ticket < ticket ? ONELOCK_BUSY : ONELOCK_OK;
+    }
+    queue_census ahead = queue_count(table, subject, ticket, now);
+    if (modes_disagree(ahead.head.mode, request->mode)) {
+        return describe_disagreement(&request->result, request->name, ahead.head.mode.permits,
+                                     request->mode.permits);
+    }
+    return !ahead.mixed && mode_admits(ahead.head.mode, ahead.count, request->mode) ? ONELOCK_OK
+                                                                                    : ONELOCK_BUSY;
 }
 
 static void withdraw(const table *table, const subject *subject, entry own, nanos now)
 {
     entry_remove(table, subject, own);
-    ring_head(table, subject, now);
+    ring_next(table, subject, now);
 }
 
 typedef onelock_status request_fn(file_store *store, const subject *subject, driver_request *request,
@@ -114,29 +132,34 @@ static onelock_status take_one(file_store *store, const subject *subject, driver
         withdraw(table, subject, own, now);
         own.slot = NULL;
     }
-    if (!own.slot) {
-        /* A try that cannot win must not stand in the queue, where it would turn away the next try. */
-        if (!request->queue && queue_head(table, subject, now, NULL).slot) {
-            return ONELOCK_BUSY;
-        }
+    /* A try that cannot win must not stand in the queue, where it would turn away the next try. */
+    onelock_status status =
+        own.slot || request->queue ? ONELOCK_OK : admission(table, subject, request, UINT64_MAX, now);
+    if (status == ONELOCK_OK && !own.slot) {
         entry_draft draft = {request, store->host_name, store->pid, now + store->lease};
-        onelock_status status = entry_add(table, subject, &draft, &own, &request->result);
-        if (status != ONELOCK_OK) {
-            return status;
-        }
+        status = entry_add(table, subject, &draft, &own, &request->result);
     }
-    if (queue_head(table, subject, now, NULL).ticket == own.ticket) {
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    status = admission(table, subject, request, own.ticket, now);
+    /* An entry that was ended meanwhile has been passed, and sees nobody ahead. */
+    if (status == ONELOCK_OK && own.slot->expires) {
         own.slot->since_ms = clock_read(CLOCK_REALTIME) / MILLISECOND;
         request->token = own.ticket;
+        if (request->mode.kind != HOLD_EXCLUSIVE) {
+            ring_next(table, subject, now);
+        }
         return ONELOCK_OK;
     }
-    if (request->queue) {
+    status = status == ONELOCK_OK ? ONELOCK_BUSY : status;
+    if (status == ONELOCK_BUSY && request->queue) {
         bell_listen(&store->listener, table, store->host);
         request->ask_again = DEATH_POLL;
     } else {
         withdraw(table, subject, own, now);
     }
-    return ONELOCK_BUSY;
+    return status;
 }
 
 static onelock_status renew_one(file_store *store, const subject *subject, driver_request *request, nanos now)
@@ -200,8 +223,9 @@ static bool report_holder(const table *table, const char *name, driver_sink *sin
     subject subject = subject_of(name, strlen(name));
     for (;;) {
         nanos now = table_now(table);
-        size_t count;
-        entry head = queue_head(table, &subject, now, &count);
+        queue_census census = queue_count(table, &subject, UINT64_MAX, now);
+        entry head = census.head;
+        size_t holders = census.granted ? census.granted : 1;
         if (!head.slot) {
             return false;
         }
@@ -212,7 +236,10 @@ static bool report_holder(const table *table, const char *name, driver_sink *sin
             .since_ms = head.slot->since_ms,
             .token = head.ticket,
             .remaining_ms = later(head.slot->expires - now, 0) / MILLISECOND,
-            .waiters = count - 1,
+            .waiters = census.count - holders,
+            .holders = holders,
+            .shared = head.mode.kind == HOLD_SHARED,
+            .permits = head.mode.permits,
         };
         entry_text text;
         if (entry_read(table, subject.column, head, &text)) {
@@ -274,11 +301,11 @@ static onelock_status file_break(void *handle, const char *name, bool force, boo
     }
     subject subject = subject_of(name, strlen(name));
     nanos now = table_now(&store->table);
-    entry head = queue_head(&store->table, &subject, now, NULL);
-    *broken = head.slot && entry_set_expiry(head, now, 0);
+    entry ended = queue_end_holds(&store->table, &subject, now);
+    *broken = ended.slot;
     if (*broken) {
-        *token = head.ticket;
-        ring_head(&store->table, &subject, now);
+        *token = ended.mode.kind == HOLD_EXCLUSIVE ? ended.ticket : 0;
+        ring_next(&store->table, &subject, now);
     }
     return leave_table(store);
 }

@@ -26,17 +26,16 @@ enum {
  * Only its owner writes to a slot, except that anyone may draw its ticket, end its lease, or free it once the
  * owner is dead. A reader checks afterwards that the ticket has not changed. */
 typedef struct slot {
-    _Atomic uint64_t owner; /* 0: free. An owner lives while the file's byte at this offset is locked */
-    _Atomic uint64_t
-        ticket;            /* 0: no entry starts here. The lowest live one holds the name, and is its token */
-    _Atomic uint64_t hash; /* XXH3 of the name */
+    _Atomic uint64_t owner;  /* 0: free. An owner lives while the file's byte at this offset is locked */
+    _Atomic uint64_t ticket; /* 0: no entry starts here. Its place in the queue, and its token */
+    _Atomic uint64_t hash;   /* XXH3 of the name */
     _Atomic int64_t expires; /* on the host's CLOCK_BOOTTIME; 0 once it has ended, which is final */
     _Atomic uint64_t serial;
     _Atomic int64_t since_ms; /* 0 while it waits */
     _Atomic uint64_t more;    /* the rows that continue the text, 16 bits each */
     _Atomic int64_t pid;
     _Atomic uint32_t text_size;
-    _Atomic uint32_t mode;
+    _Atomic uint32_t mode;             /* its letter, and above those 8 bits the number of permits */
     _Atomic uint64_t text[SLOT_WORDS]; /* the name, the label and the host, each ended by a NUL */
 } slot;
 

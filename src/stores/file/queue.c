@@ -19,47 +19,81 @@ entry queue_find_own(const table *table, const subject *subject, uint64_t serial
     return (entry){0};
 }
 
-/* The entry on the subject with the lowest ticket above `passed`, live or not. */
-static entry next_after(const table *table, const subject *subject, uint64_t passed)
+/* The entry in that row, if it has the subject's hash and has not been seen to end. */
+static entry candidate_at(const table *table, const subject *subject, uint32_t row)
 {
-    entry next = {0};
+    slot *slot = &table->file->slots[row][subject->column];
+    entry found = slot->hash == subject->hash ? entry_at(table, slot) : (entry){0};
+    return found.slot && slot->expires ? found : (entry){0};
+}
+
+static bool is_on(const table *table, const subject *subject, entry candidate)
+{
+    entry_text text;
+    return entry_read(table, subject->column, candidate, &text) && strcmp(text.name, subject->name) == 0;
+}
+
+/* Asks the kernel only about the owner of the lowest ticket, and looks again if that has ended. */
+static entry lowest_live(const table *table, const subject *subject, bool waiting, nanos now)
+{
+    for (;;) {
+        entry lowest = {0};
+        uint32_t height = table_height(table, subject->column);
+        for (uint32_t row = 0; row < height; row++) {
+            entry found = candidate_at(table, subject, row);
+            if (found.slot && (!lowest.slot || found.ticket < lowest.ticket) &&
+                !(waiting && found.slot->since_ms) && is_on(table, subject, found)) {
+                lowest = found;
+            }
+        }
+        if (!lowest.slot || entry_lives(table, lowest, now)) {
+            return lowest;
+        }
+    }
+}
+
+entry queue_head(const table *table, const subject *subject, nanos now)
+{
+    return lowest_live(table, subject, false, now);
+}
+
+entry queue_first_waiter(const table *table, const subject *subject, nanos now)
+{
+    return lowest_live(table, subject, true, now);
+}
+
+queue_census queue_count(const table *table, const subject *subject, uint64_t below, nanos now)
+{
+    queue_census census = {0};
     uint32_t height = table_height(table, subject->column);
     for (uint32_t row = 0; row < height; row++) {
-        slot *slot = &table->file->slots[row][subject->column];
-        if (slot->hash != subject->hash) {
+        entry found = candidate_at(table, subject, row);
+        if (!found.slot || found.ticket >= below || !is_on(table, subject, found) ||
+            !entry_lives(table, found, now)) {
             continue;
         }
-        entry found = entry_at(table, slot);
-        entry_text text;
-        if (found.slot && found.ticket > passed && (!next.slot || found.ticket < next.ticket) &&
-            slot->expires && entry_read(table, subject->column, found, &text) &&
-            strcmp(text.name, subject->name) == 0) {
-            next = found;
-        }
+        census.mixed |= census.count++ > 0 && !same_mode(census.head.mode, found.mode);
+        census.granted += found.slot->since_ms != 0;
+        census.head = !census.head.slot || found.ticket < census.head.ticket ? found : census.head;
     }
-    return next;
+    return census;
 }
 
-static entry next_live(const table *table, const subject *subject, uint64_t passed, nanos now)
+entry queue_end_holds(const table *table, const subject *subject, nanos now)
 {
-    entry next = next_after(table, subject, passed);
-    while (next.slot && !entry_lives(table, next, now)) {
-        next = next_after(table, subject, next.ticket);
-    }
-    return next;
-}
-
-entry queue_head(const table *table, const subject *subject, nanos now, size_t *count)
-{
-    entry head = next_live(table, subject, 0, now);
-    if (count) {
-        /* Those that join during the count are left out, so that it ends. */
-        uint64_t newest = table->file->last_ticket;
-        *count = 0;
-        for (entry at = head; at.slot && at.ticket <= newest;
-             at = next_live(table, subject, at.ticket, now)) {
-            ++*count;
+    /* The head counts as a holder even before it has noticed. Whoever this lets in is spared. */
+    entry head = queue_head(table, subject, now);
+    entry waiter = queue_first_waiter(table, subject, now);
+    uint64_t below = waiter.slot ? waiter.ticket : table->file->last_ticket + 1;
+    entry ended = {0};
+    uint32_t height = table_height(table, subject->column);
+    for (uint32_t row = 0; head.slot && row < height; row++) {
+        entry found = candidate_at(table, subject, row);
+        bool holds =
+            found.ticket == head.ticket || (head.mode.kind != HOLD_EXCLUSIVE && found.ticket < below);
+        if (found.slot && holds && is_on(table, subject, found) && entry_set_expiry(found, now, 0)) {
+            ended = found;
         }
     }
-    return head;
+    return ended;
 }

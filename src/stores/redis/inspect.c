@@ -50,8 +50,8 @@ static void read_holder(char *text, onelock_info *info)
 static void answer_inspect(script_batch *batch, size_t index, const redisReply *reply)
 {
     survey *survey = batch->items;
-    if (!reply || reply->type != REDIS_REPLY_ARRAY || reply->elements != 5 || !reply->element[0]->str ||
-        !reply->element[3]->str || !reply->element[4]->str) {
+    if (!reply || reply->type != REDIS_REPLY_ARRAY || reply->elements != 7 || !reply->element[6]->str ||
+        !reply->element[0]->str || !reply->element[3]->str || !reply->element[4]->str) {
         /* An account may scan keys that it may not read, and those are not its locks. */
         bool hidden = reply && survey->selection != SELECT_ANY && reply->str &&
                       strstr(reply->str, "NOPERM") && strstr(reply->str, "key");
@@ -59,11 +59,15 @@ static void answer_inspect(script_batch *batch, size_t index, const redisReply *
         return;
     }
     const char *type = reply->element[0]->str;
+    const char *mode = reply->element[6]->str;
     onelock_info info = {
         .key = survey->names[index],
         .held = strcmp(type, "none") != 0,
         .token = strtoull(reply->element[3]->str, NULL, 10),
         .waiters = (size_t)reply->element[2]->integer,
+        .holders = (size_t)reply->element[5]->integer,
+        .shared = *mode == HOLD_SHARED,
+        .permits = *mode == HOLD_PERMIT ? (uint32_t)strtoul(mode + 1, NULL, 10) : 0,
     };
     info.foreign = info.held && !info.token;
     info.remaining_ms = info.held ? reply->element[1]->integer : 0;

@@ -53,6 +53,7 @@ static onelock_status redis_open(const driver_setup *setup, void **handle, onelo
 typedef struct wording {
     redis_keys keys;
     char id[64];
+    char mode[16];
     char holder[sizeof(redis_store){0}.process + ONELOCK_LABEL_MAX];
     char field[384];
 } wording;
@@ -64,10 +65,11 @@ static const driver_request *word_request(const script_batch *batch, size_t inde
     keys_of(request->name, &words->keys);
     snprintf(words->id, sizeof words->id, "%s:%" PRIu64, store->handle, request->serial);
     stpcpy(stpcpy(words->holder, store->process), request->label);
+    snprintf(words->mode, sizeof words->mode, "%c%.0u", request->mode.kind, (unsigned)request->mode.permits);
     words->field[0] = '\0';
     if (request->token) {
-        snprintf(words->field, sizeof words->field, "onelock:1:%c:%s %" PRIu64 " %s", request->mode,
-                 words->id, request->token, words->holder);
+        snprintf(words->field, sizeof words->field, "onelock:1:%s:%s %" PRIu64 " %s", words->mode, words->id,
+                 request->token, words->holder);
     }
     return request;
 }
@@ -81,7 +83,7 @@ static void ask_take(script_batch *batch, size_t index)
     snprintf(round, sizeof round, "%" PRIu32, request->round);
     batch_add(batch, (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places,
                                       words.keys.ended, words.id, words.holder, batch->store->lease_ms,
-                                      request->queue ? waits : "no", round, NULL});
+                                      request->queue ? waits : "no", round, words.mode, NULL});
 }
 
 static void ask_renew(script_batch *batch, size_t index)
@@ -130,6 +132,8 @@ static void answer_take(script_batch *batch, size_t index, const redisReply *rep
     if (reply && reply->type == REDIS_REPLY_INTEGER && reply->integer > 0) {
         request->result.status = ONELOCK_OK;
         request->token = (uint64_t)reply->integer;
+    } else if (reply && reply->type == REDIS_REPLY_INTEGER && reply->integer < 0) {
+        (void)describe_disagreement(&request->result, request->name, -reply->integer, request->mode.permits);
     } else if (reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == 2) {
         request->result.status = ONELOCK_BUSY;
         if (request->queue) {

@@ -1,19 +1,19 @@
--- Returns the broken hold's token, 1 for a foreign one, 0 if the key was free, or the type of what it left alone.
+-- Returns an exclusive hold's token, 1 for any other, 0 if the key was free, or the type of what it left alone.
 -- include shared.lua
-local force = ARGV[1] == '1'
-
+-- include holders.lua
 -- include queue.lua
 
+local force = ARGV[1] == '1'
+local holders = read_holders()
 local kind = call('type', lock).ok
-local id, token = read_holder()
-if kind == 'none' then
+if not holders.mode then
     return 0
-elseif not id and not (force and (kind == 'hash' or kind == 'string')) then
+elseif holders.mode == 'foreign' and not (force and (kind == 'hash' or kind == 'string')) then
     return kind
 end
 call('del', lock)
-if id then
-    tell(id, 'drop', '0', '0')
+for _, holder in ipairs(holders) do
+    tell(holder.id, 'drop', '0', '0')
 end
-pass_on(now_ms())
-return tonumber(token) or 1
+pass_on({})
+return holders.mode == 'x' and tonumber(holders[1].token) or 1

@@ -1,12 +1,16 @@
--- Returns {type, milliseconds left, waiters, token, 'PID HOST LABEL'}; the last two are '' unless it is onelock's.
+-- Returns {type, milliseconds left, waiters, token, 'PID HOST LABEL', holders, mode}, of the earliest holder.
+-- The token is '' unless the key is onelock's.
 -- include shared.lua
-
+-- include holders.lua
 -- include queue.lua
 
-local now = now_ms()
 local waiters = 0
 for _, id in ipairs(call('lrange', queue, '0', '-1')) do
     waiters = waiters + (read_place(id).expires > now and 1 or 0)
 end
-local _, token, holder = read_holder()
-return {call('type', lock).ok, call('pttl', lock), waiters, token or '', holder or ''}
+local holders = read_holders()
+local first = holders[1] or {token = '', holder = '', left = holders.left}
+for _, holder in ipairs(holders) do
+    first = holder.token < first.token and holder or first
+end
+return {call('type', lock).ok, first.left, waiters, first.token, first.holder, #holders, holders.mode or ''}

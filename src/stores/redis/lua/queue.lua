@@ -1,24 +1,10 @@
--- The queue of waiters. It is included after the uncontended case, which then does not pay for defining it.
-local function now_ms()
-    local time = call('time')
-    return time[1] * 1000 + math.floor(time[2] / 1000)
-end
-
-local function whole(number)
-    return string.format('%.0f', number)
-end
-
--- The claim that holds the lock, its token and the rest of its field; nil if the key is free or not onelock's.
-local function read_holder()
-    if redis.pcall('hlen', lock) ~= 1 then
-        return nil
-    end
-    return string.match(call('hkeys', lock)[1], '^' .. MARK .. '(%x+:%d+) (%d+) (.*)$')
-end
-
+-- The queue of waiters.
 local function read_place(id)
-    local expires, round, listens, holder = string.match(call('hget', places, id) or '', '^(%d+) (%d+) (%d) (.*)$')
-    return {id = id, expires = tonumber(expires) or 0, round = round, listens = listens == '1', holder = holder}
+    local expires, round, listens, mode, holder =
+        string.match(call('hget', places, id) or '', '^(%d+) (%d+) (%d) (%w+) (.*)$')
+    return {
+        id = id, expires = tonumber(expires) or 0, round = round, listens = listens == '1', mode = mode, holder = holder,
+    }
 end
 
 -- False if nobody is subscribed for the claim's handle.
@@ -33,7 +19,7 @@ local function drop_head(id)
     call('hdel', places, id)
 end
 
-local function first_place(now)
+local function first_place()
     while true do
         local id = call('lindex', queue, '0')
         local place = id and read_place(id)
@@ -44,21 +30,23 @@ local function first_place(now)
     end
 end
 
--- Grants the free lock to the first waiter that is still there, unless that is `asker`.
--- Its lease is what was left of its place, because it counts from the request that renewed that.
-local function hand_over(now, asker)
-    while true do
-        local place = first_place(now)
+-- Grants the lock to waiters from the front, while they fit and are not `asker`. True if it is the asker's turn.
+-- A lease is what was left of the place, because its waiter counts from the request that renewed that.
+local function hand_over(holders, asker)
+    while admits(holders, holders.mode) do
+        local place = first_place()
         if not place or place.id == asker then
-            return false
+            return true
+        elseif not admits(holders, place.mode) then
+            break
         end
         drop_head(place.id)
         local token = new_token()
         if tell(place.id, 'offer', place.round, token) or not place.listens then
-            grant(place.id, token, place.holder, whole(place.expires - now))
-            return true
+            grant(holders, place.mode, place.id, token, place.holder, place.expires - now)
         end
     end
+    return false
 end
 
 local function leave_queue(id)
@@ -70,8 +58,9 @@ local function leave_queue(id)
     end
 end
 
-local function pass_on(now)
-    if not hand_over(now) then
+local function pass_on(holders)
+    hand_over(holders)
+    if not holders.mode then
         call('del', places)
         announce_free()
     end

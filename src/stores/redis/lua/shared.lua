@@ -1,7 +1,6 @@
 -- What every script on a lock begins with. docs/stores/redis.md describes the layout.
 local lock, queue, places, ended = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local call = redis.call
-local MARK = 'onelock:1:x:'
 
 -- The time in microseconds, as text: Lua would print the number in exponent form.
 local function new_token()
@@ -9,8 +8,12 @@ local function new_token()
     return time[1] .. string.sub('00000' .. time[2], -6)
 end
 
-local function grant(id, token, holder, lease_ms)
-    call('hset', lock, MARK .. id .. ' ' .. token .. ' ' .. holder, '1')
+local function field_of(mode, id, token, holder)
+    return 'onelock:1:' .. mode .. ':' .. id .. ' ' .. token .. ' ' .. holder
+end
+
+local function grant_alone(id, token, holder, lease_ms)
+    call('hset', lock, field_of('x', id, token, holder), '1')
     call('pexpire', lock, lease_ms)
     return tonumber(token)
 end

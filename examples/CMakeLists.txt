@@ -3,6 +3,9 @@ pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
 add_executable(join_team join_team/main.c join_team/race.c join_team/teams.c)
 target_link_libraries(join_team PRIVATE onelock PkgConfig::SQLITE Threads::Threads)
 
+add_executable(register_account register_account.c)
+target_link_libraries(register_account PRIVATE onelock PkgConfig::SQLITE Threads::Threads)
+
 foreach(name first_lock event_loop)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE onelock)

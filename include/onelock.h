@@ -37,6 +37,8 @@ extern "C" {
 #define ONELOCK_LABEL_MAX 128     /* bytes in a label or an owner's name */
 #define ONELOCK_PREFIX_MAX 128    /* bytes in a URL's prefix= */
 #define ONELOCK_PERMITS_MAX 10000 /* holders of one key, as `permits` */
+#define ONELOCK_RESULT_MAX 524288 /* bytes in a result that is kept */
+#define ONELOCK_NO_WAIT (-2)      /* as wait_ms of onelock_once, where 0 is the default wait */
 #define ONELOCK_FOREVER (-1)      /* as wait_ms: no limit */
 
 /* C++ warns of members that an initializer leaves out, unless they have a default. */
@@ -57,7 +59,10 @@ typedef enum onelock_status {
     ONELOCK_DENIED = 5,      /* a wrong password, or missing rights */
     ONELOCK_UNSUPPORTED = 6, /* this store, or this build, cannot do that */
     ONELOCK_INVALID = 7,     /* a wrong key, URL or option */
-    ONELOCK_EXHAUSTED = 8    /* out of memory or threads, or past a stated limit of the store */
+    ONELOCK_EXHAUSTED = 8,   /* out of memory or threads, or past a stated limit of the store */
+    ONELOCK_FAILED = 9,      /* the caller's own function said so */
+    ONELOCK_UNKNOWN = 10,    /* the work may or may not have been done */
+    ONELOCK_MISMATCH = 11    /* the key belongs to a request with another fingerprint */
 } onelock_status;
 
 /* Filled in by every call that takes it. The message names the cause, and is empty after a success. */
@@ -278,6 +283,74 @@ onelock_status onelock_acquire_async(onelock_store *store, const char *const *ke
 onelock_status onelock_release_async(onelock_lock *lock, onelock_canceller *canceller, onelock_done_fn done,
                                      void *data, onelock_error *error);
 
+/* ---- Running work once ---- */
+
+typedef struct onelock_result onelock_result;
+
+/* Does the work under the key's lock, and appends its result. False is a failure, which stores nothing. */
+typedef bool (*onelock_once_fn)(const onelock_lock *lock, onelock_result *result, void *data);
+
+typedef enum onelock_finding {
+    ONELOCK_NOT_DONE = 0,
+    ONELOCK_DONE = 1,       /* and its result has been appended */
+    ONELOCK_CANNOT_TELL = 2 /* then the work is not run, and the call fails unless a result comes */
+} onelock_finding;
+
+/* Looks for the finished work in the caller's own database. Runs on the calling thread. */
+typedef onelock_finding (*onelock_probe_fn)(onelock_result *result, void *data);
+
+/* Make one with ONELOCK_ONCE_OPTIONS. A member left at zero takes its default. */
+typedef struct onelock_once_options {
+    size_t size ONELOCK_ZERO_;     /* sizeof(onelock_once_options) */
+    int64_t wait_ms ONELOCK_ZERO_; /* 30 s by default; or ONELOCK_NO_WAIT, or ONELOCK_FOREVER */
+    int64_t keep_ms ONELOCK_ZERO_; /* the result, from completion: 1 hour by default, 3650 days at most */
+    int64_t max_hold_ms ONELOCK_ZERO_;
+    const char *label ONELOCK_ZERO_;
+    onelock_canceller *canceller ONELOCK_ZERO_;
+    /* Up to ONELOCK_KEY_MAX bytes that stand for the request. It is compared where both calls have one. */
+    const char *fingerprint ONELOCK_ZERO_;
+    /* If this call dies or loses its lock in the work, nobody takes over: for keep_ms they get
+     * ONELOCK_UNKNOWN. */
+    bool at_most_once ONELOCK_ZERO_;
+    /* Asked before the work is run, before the call gives up, and during the wait. */
+    onelock_probe_fn probe ONELOCK_ZERO_;
+    int64_t probe_interval_ms ONELOCK_ZERO_; /* during the wait: 20 ms by default */
+    int64_t probe_tries ONELOCK_ZERO_; /* during the wait, which goes on after them: no limit by default */
+    /* For work that many hosts start at this interval. Runs it unless a run is under way, or began less than
+     * nine tenths of this ago, however that ended. Never waits and keeps no result, so it goes with none of
+     * wait_ms, keep_ms, fingerprint, at_most_once and probe. */
+    int64_t every_ms ONELOCK_ZERO_;
+} onelock_once_options;
+
+/* Runs `work` unless a call with this key has done so. `data` goes to `work` and to the probe.
+ *
+ *     ONELOCK_OK        this call ran it, or another did: see onelock_result_ran
+ *     ONELOCK_BUSY      another is still running it, and the wait is over
+ *     ONELOCK_FAILED    the work failed, so the next caller runs it; or the probe could not tell
+ *     ONELOCK_LOST      it ran, but lost the lock first, and its result was not stored
+ *     ONELOCK_UNKNOWN   an at-most-once run did not finish
+ *     ONELOCK_MISMATCH  the key has another fingerprint
+ *
+ * or the store's failure. *result, unless `result` is NULL, is yours to free. It is set after ONELOCK_OK and
+ * whenever the work ran, even if the store then failed; else it is NULL. */
+onelock_status onelock_once(onelock_store *store, const char *key, const onelock_once_options *options,
+                            onelock_once_fn work, void *data, onelock_result **result, onelock_error *error);
+
+/* Removes what is kept for the key, so that the next call runs. *forgotten, unless NULL, tells whether there
+ * was anything. A run that is under way still stores its result. */
+onelock_status onelock_forget(onelock_store *store, const char *key, bool *forgotten, onelock_error *error);
+
+/* For the work or the probe, from one thread at a time. Past ONELOCK_RESULT_MAX, or out of memory, it returns
+ * false and drops all of the bytes: the work still counts as done, with a result that was not kept. */
+bool onelock_result_append(onelock_result *result, const void *bytes, size_t size);
+
+bool onelock_result_ran(const onelock_result *result);
+bool onelock_result_kept(const onelock_result *result);
+
+/* Followed by a NUL that *size does not count. Valid until the result is freed. `size` may be NULL. */
+const void *onelock_result_bytes(const onelock_result *result, size_t *size);
+void onelock_result_free(onelock_result *result);
+
 /* ---- Looking and breaking ---- */
 
 /* Later versions add members at the end. */
@@ -336,6 +409,7 @@ onelock_status onelock_break(onelock_store *store, const char *key, unsigned fla
 #define ONELOCK_SIZED_(type, ...) (&(type){.size = sizeof(type), __VA_ARGS__})
 #endif
 /* clang-format on */
+#define ONELOCK_ONCE_OPTIONS(...) ONELOCK_SIZED_(onelock_once_options, __VA_ARGS__)
 #define ONELOCK_CONFIG(...) ONELOCK_SIZED_(onelock_config, __VA_ARGS__)
 #define ONELOCK_OPTIONS(...) ONELOCK_SIZED_(onelock_options, __VA_ARGS__)
 

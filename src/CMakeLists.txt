@@ -15,9 +15,11 @@ add_library(onelock SHARED
   core/events.c core/exchange.c core/inspect.c core/keeper.c core/loader.c core/lock.c core/names.c core/news.c
   core/open.c core/release.c core/report.c core/schedule.c core/shard.c core/stake.c core/store.c core/timers.c
   core/watch.c
+  core/records.c
   recipes/acquisition.c recipes/with_lock.c
+  recipes/once/flight.c recipes/once/once.c recipes/once/result.c recipes/once/wait.c recipes/once/winner.c
   stores/file/bell.c stores/file/directory.c stores/file/entry.c stores/file/file.c stores/file/queue.c
-  stores/file/table.c
+  stores/file/records.c stores/file/shelf.c stores/file/table.c
   stores/memory/memory.c)
 add_library(onelock::onelock ALIAS onelock)
 target_include_directories(onelock

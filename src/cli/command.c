@@ -19,6 +19,9 @@ static _Noreturn void become_command(const command *command, const run *run, sto
     if (command->terminal.wanted) {
         terminal_pass(&command->terminal, job, getpid());
     }
+    if (run->output) {
+        dup2(run->output[1], STDOUT_FILENO);
+    }
     char token[24];
     snprintf(token, sizeof token, "%" PRIu64, onelock_token(run->lock));
     if (setenv("ONELOCK_KEY", run->options->words[0], 1) == 0 && setenv("ONELOCK_TOKEN", token, 1) == 0) {

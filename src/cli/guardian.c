@@ -38,8 +38,9 @@ static _Noreturn void guard(int lifeline, stop_plan *plan)
     }
 }
 
-bool guardian_prepare(guardian *guardian)
+bool guardian_prepare(guardian *guardian, int unwanted)
 {
+    guardian->unwanted = unwanted;
     guardian->pid = 0;
     return pipe2(guardian->lifeline, O_CLOEXEC) == 0 && pipe2(guardian->tripwire, O_CLOEXEC) == 0;
 }
@@ -55,6 +56,7 @@ bool guardian_start(guardian *guardian, stop_plan *plan, const onelock_lock *loc
     pid_t pid = fork();
     if (pid == 0) {
         close(guardian->lifeline[1]);
+        close(guardian->unwanted);
         guard(guardian->lifeline[0], plan);
     }
     for (size_t i = 0; i < count; i++) {

@@ -10,11 +10,14 @@
 
 const char general_help[] =
     "Usage: onelock run [OPTION]... KEY... -- COMMAND...\n"
-    "       onelock status KEY | ls [PREFIX] | break KEY\n"
+    "       onelock once [OPTION]... KEY -- COMMAND...\n"
+    "       onelock status KEY | ls [PREFIX] | break KEY | forget KEY\n"
     "\n"
     "Do a piece of work one at a time, across processes and machines.\n"
     "\n"
     "  run      run a command while holding the keys\n"
+    "  once     run a command once, and replay its output to duplicates\n"
+    "  forget   remove what once has kept for a key\n"
     "  status   show who holds a key, and how many wait\n"
     "  ls       list the held keys\n"
     "  break    end a key's hold\n"
@@ -48,6 +51,28 @@ static const char run_help[] =
     "Exit status: the command's own, or 64 wrong usage, 69 store unavailable, 75 busy,\n"
     "76 lock lost or --max-hold ran out, 77 access denied.\n";
 
+static const char once_help[] =
+    "Usage: onelock once [OPTION]... KEY -- COMMAND...\n"
+    "\n"
+    "Run the command unless it has already succeeded for this key. A duplicate waits for a\n"
+    "run that is under way, and then prints its standard output (up to 512 KiB).\n"
+    "After a failure, the next caller runs.\n"
+    "\n"
+    "      --keep TIME     how long a success is remembered (1h)\n"
+    "      --every TIME    for cron on many hosts: exit 0 silently if a run is under way,\n"
+    "                      or began less than nine tenths of TIME ago\n"
+    "      --fingerprint TEXT\n"
+    "                      refuse the key if it was used with other TEXT\n"
+    "      --at-most-once  if a run dies, do not run again until --keep has passed\n"
+    "  -n, -w TIME, -E N, --ttl TIME, --max-hold TIME, --grace TIME, --label TEXT, -k KEY\n"
+    "                      as for run\n" COMMON_HELP "\n"
+    "Exit status: as for run, or 65 for another fingerprint or an unknown outcome.\n";
+
+static const char forget_help[] = "Usage: onelock forget [OPTION]... KEY\n"
+                                  "\n"
+                                  "Remove what once has kept for the key, so that the next caller runs.\n"
+                                  "\n" JSON_HELP COMMON_HELP;
+
 static const char status_help[] =
     "Usage: onelock status [OPTION]... KEY\n"
     "\n"
@@ -70,6 +95,8 @@ static const char break_help[] =
 
 static const subcommand subcommands[] = {
     {"run", run_main, "nwETMGOLkxsP", 1, ONELOCK_KEYS_MAX, "key", true, run_help},
+    {"once", once_main, "nwETMGLkKYFA", 1, 1, "key", true, once_help},
+    {"forget", forget_main, "J", 1, 1, "key", false, forget_help},
     {"status", status_main, "J", 1, 1, "key", false, status_help},
     {"ls", ls_main, "Jf", 0, 1, "prefix", false, ls_help},
     {"break", break_main, "Jf", 1, 1, "key", false, break_help},

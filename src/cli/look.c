@@ -1,4 +1,4 @@
-/* status, ls and break. */
+/* status, ls, break and forget. */
 #include "say.h"
 
 #include <inttypes.h>
@@ -216,20 +216,42 @@ static onelock_status list_keys(const options *options, onelock_store *store, on
     return status;
 }
 
+static void print_removal(const options *options, bool removed, const char *word, const char *otherwise)
+{
+    if (options->json) {
+        json_t *object = json_object();
+        set_text(object, "key", options->words[0]);
+        json_object_set_new(object, word, json_boolean(removed));
+        print_json(object);
+    } else {
+        printf("%s: %s\n", make_printable(options->words[0]).text, removed ? word : otherwise);
+    }
+}
+
 static onelock_status break_key(const options *options, onelock_store *store, onelock_error *error)
 {
-    const char *key = options->words[0];
     bool broken;
-    onelock_status status = onelock_break(store, key, options->force ? ONELOCK_FORCE : 0, &broken, error);
-    if (status == ONELOCK_OK && options->json) {
-        json_t *object = json_object();
-        set_text(object, "key", key);
-        json_object_set_new(object, "broken", json_boolean(broken));
-        print_json(object);
-    } else if (status == ONELOCK_OK) {
-        printf("%s: %s\n", make_printable(key).text, broken ? "broken" : "was already free");
+    onelock_status status =
+        onelock_break(store, options->words[0], options->force ? ONELOCK_FORCE : 0, &broken, error);
+    if (status == ONELOCK_OK) {
+        print_removal(options, broken, "broken", "was already free");
     }
     return status;
+}
+
+static onelock_status forget_key(const options *options, onelock_store *store, onelock_error *error)
+{
+    bool forgotten;
+    onelock_status status = onelock_forget(store, options->words[0], &forgotten, error);
+    if (status == ONELOCK_OK) {
+        print_removal(options, forgotten, "forgotten", "nothing was kept");
+    }
+    return status;
+}
+
+int forget_main(const options *options)
+{
+    return look(options, forget_key);
 }
 
 int status_main(const options *options)

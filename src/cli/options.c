@@ -30,6 +30,10 @@ static const struct option long_options[] = {
     {"max-hold", required_argument, NULL, 'M'},
     {"grace", required_argument, NULL, 'G'},
     {"on-loss", required_argument, NULL, 'O'},
+    {"keep", required_argument, NULL, 'K'},
+    {"every", required_argument, NULL, 'Y'},
+    {"fingerprint", required_argument, NULL, 'F'},
+    {"at-most-once", no_argument, NULL, 'A'},
     {"label", required_argument, NULL, 'L'},
     {"key", required_argument, NULL, 'k'},
     {"store", required_argument, NULL, 'S'},
@@ -82,7 +86,7 @@ static void take_word(options *options, const char *word, bool *wants_help)
     } else if (strcmp(word, "help") == 0) {
         *wants_help = true;
     } else if (!(options->subcommand = subcommand_named(word))) {
-        REFUSE("unknown subcommand \"%s\": there are run, status, ls and break", word);
+        REFUSE("unknown subcommand \"%s\": see onelock --help", word);
     }
 }
 
@@ -110,6 +114,15 @@ static void take_option(options *options, int letter)
         if (!options->warn_on_loss && strcmp(optarg, "stop") != 0) {
             REFUSE("--on-loss takes stop or warn, not \"%s\"", optarg);
         }
+        break;
+    case 'K':
+        options->keep_ms = read_time(letter, 1);
+        break;
+    case 'Y':
+        options->every_ms = read_time(letter, 1);
+        break;
+    case 'F':
+        options->fingerprint = optarg;
         break;
     case 'L':
         options->label = optarg;
@@ -156,6 +169,11 @@ static void check_whole(const options *options, const bool *given)
             !strchr(subcommand->letters, option->val)) {
             REFUSE("%s takes no --%s: see onelock %s --help", subcommand->name, option->name,
                    subcommand->name);
+        }
+    }
+    for (const char *letter = "wKFA"; given['Y'] && *letter; letter++) {
+        if (given[(int)*letter]) {
+            REFUSE("--every never waits and keeps no result, so it takes no --%s", name_of(*letter));
         }
     }
     if (given['n'] && given['w']) {
@@ -206,6 +224,7 @@ void options_parse(int argc, char **argv, options *options)
     }
     options->command = argv + optind;
     options->verbose = given['v'];
+    options->at_most_once = given['A'];
     options->json = given['J'];
     options->force = given['f'];
     check_whole(options, given);

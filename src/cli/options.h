@@ -7,6 +7,7 @@
 /* The rest are sysexits.h's, by the same numbers. */
 enum {
     EXIT_USAGE = 64,
+    EXIT_REFUSED = 65,
     EXIT_UNAVAILABLE = 69,
     EXIT_OUTPUT = 74,
     EXIT_BUSY = 75,
@@ -41,6 +42,10 @@ struct options {
     int64_t ttl_ms;      /* 0: the URL's */
     int64_t max_hold_ms; /* 0: no limit */
     int64_t grace_ms;
+    int64_t keep_ms; /* 0: the default */
+    int64_t every_ms;
+    const char *fingerprint;
+    bool at_most_once;
     int busy_status;
     uint32_t permits;
     bool shared;
@@ -63,6 +68,8 @@ const subcommand *subcommand_named(const char *name);
 /* ---- The subcommands, which return the exit status ---- */
 
 int run_main(const options *options);
+int once_main(const options *options);
+int forget_main(const options *options);
 int status_main(const options *options);
 int ls_main(const options *options);
 int break_main(const options *options);

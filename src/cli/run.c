@@ -2,13 +2,12 @@
 
 #include "say.h"
 
-#include <sys/resource.h>
 #include <unistd.h>
 
-static int release(run *run, int status)
+static int release(run *run, onelock_lock *lock, int status)
 {
     onelock_error error;
-    onelock_status result = onelock_release(run->lock, &error);
+    onelock_status result = onelock_release(lock, &error);
     if (result == ONELOCK_LOST) {
         if (!run->loss_said) {
             say("%s", error.message);
@@ -22,24 +21,33 @@ static int release(run *run, int status)
     return run->stopped ? EXIT_LOST : status;
 }
 
+int run_begin(run *run)
+{
+    return signals_begin(&run->signals) ? open_store(run->options, run_on_event, run, &run->store)
+                                        : say_system_failure("cannot watch for signals");
+}
+
+int run_end(run *run, int status)
+{
+    onelock_close(run->store);
+    /* A session's leader has no shell above it on this terminal. */
+    if (run->keyboard_signal && !run->stopped && getsid(0) != getpid()) {
+        signals_suffer(run->shell_missed_it ? 0 : getpid(), run->keyboard_signal);
+    }
+    return status;
+}
+
 int run_main(const options *options)
 {
     run run = {.options = options};
-    if (!signals_begin(&run.signals)) {
-        return say_system_failure("cannot watch for signals");
-    }
-    int status = open_store(options, run_on_event, &run, &run.store);
+    onelock_lock *lock = NULL;
+    int status = run_begin(&run);
     if (status == 0) {
-        status = run_acquire(&run);
+        status = run_acquire(&run, &lock);
     }
-    if (run.lock) {
-        status = release(&run, run_supervise(&run));
+    if (lock) {
+        run.lock = lock;
+        status = release(&run, lock, run_supervise(&run));
     }
-    onelock_close(run.store);
-    /* A session's leader has no shell above it on this terminal. */
-    if (run.keyboard_signal && !run.stopped && getsid(0) != getpid()) {
-        setrlimit(RLIMIT_CORE, &(struct rlimit){0});
-        signals_suffer(run.shell_missed_it ? 0 : getpid(), run.keyboard_signal);
-    }
-    return status;
+    return run_end(&run, status);
 }

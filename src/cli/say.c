@@ -58,6 +58,9 @@ int say_failure(const onelock_error *error)
         return EXIT_USAGE;
     case ONELOCK_DENIED:
         return EXIT_DENIED;
+    case ONELOCK_MISMATCH:
+    case ONELOCK_UNKNOWN:
+        return EXIT_REFUSED;
     case ONELOCK_LOST:
         return EXIT_LOST;
     default:

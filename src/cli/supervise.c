@@ -114,7 +114,7 @@ int run_supervise(run *run)
     supervisor.plan = stop_plan_new(onelock_store_ttl_ms(run->store), options->grace_ms,
                                     options->max_hold_ms ? now + 1 + options->max_hold_ms : NEVER_MS,
                                     options->warn_on_loss ? NEVER_MS : lease_ends(run, now));
-    if (!supervisor.plan || !guardian_prepare(&supervisor.guardian)) {
+    if (!supervisor.plan || !guardian_prepare(&supervisor.guardian, run->output ? run->output[0] : -1)) {
         return say_system_failure("cannot prepare to run the command");
     }
     signals_add_job_control(&run->signals);

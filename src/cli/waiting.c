@@ -32,6 +32,23 @@ void run_on_event(const onelock_event *event, void *data)
     }
 }
 
+bool run_explains(const run *run)
+{
+    return run->options->verbose || isatty(STDERR_FILENO);
+}
+
+void run_note_signal(run *run, int number)
+{
+    run->keyboard_signal = run->signals.from_keyboard && number == SIGINT ? number : 0;
+}
+
+const char *run_label(const run *run, char name[ONELOCK_LABEL_MAX + 1])
+{
+    /* The command's arguments may hold secrets, so only its name is shown to others. */
+    snprintf(name, ONELOCK_LABEL_MAX + 1, "%s", basename(run->options->command[0]));
+    return run->options->label ? run->options->label : name;
+}
+
 static void on_done(onelock_lock *lock, const onelock_error *result, void *data)
 {
     attempt *attempt = data;
@@ -46,13 +63,10 @@ static void try_for(attempt *attempt, int64_t wait_ms)
 {
     run *run = attempt->run;
     const options *options = run->options;
-    /* The command's arguments may hold secrets, so only its name is shown to others. */
     char name[ONELOCK_LABEL_MAX + 1];
-    snprintf(name, sizeof name, "%s", basename(options->command[0]));
     const onelock_options *terms =
-        ONELOCK_OPTIONS(.wait_ms = wait_ms, .label = options->label ? options->label : name,
-                        .canceller = attempt->canceller, .shared = options->shared,
-                        .permits = options->permits);
+        ONELOCK_OPTIONS(.wait_ms = wait_ms, .label = run_label(run, name), .canceller = attempt->canceller,
+                        .shared = options->shared, .permits = options->permits);
     onelock_error refusal;
     attempt->done = false;
     if (onelock_acquire_async(run->store, options->words, options->word_count, terms, on_done, attempt,
@@ -66,13 +80,13 @@ static void try_for(attempt *attempt, int64_t wait_ms)
         int number = signals_wait(&run->signals, done ? 0 : -1);
         if (number && !attempt->signal) {
             attempt->signal = number;
-            run->keyboard_signal = run->signals.from_keyboard && number == SIGINT ? number : 0;
+            run_note_signal(run, number);
             onelock_cancel(attempt->canceller);
         }
     }
 }
 
-static void say_holders(const run *run)
+void run_say_holders(const run *run)
 {
     enum {
         KEYS_SHOWN = 16
@@ -100,7 +114,7 @@ static bool try_and_explain(attempt *attempt, int64_t *wait_ms)
         return false;
     }
     if (status == ONELOCK_BUSY) {
-        say_holders(attempt->run);
+        run_say_holders(attempt->run);
     }
     if (*wait_ms != ONELOCK_FOREVER && (*wait_ms -= now_ms() - began) <= 0) {
         return false;
@@ -114,14 +128,14 @@ static bool try_and_explain(attempt *attempt, int64_t *wait_ms)
     return true;
 }
 
-int run_acquire(run *run)
+int run_acquire(run *run, onelock_lock **lock)
 {
     const options *options = run->options;
     attempt attempt = {.run = run};
     if (onelock_canceller_new(&attempt.canceller, &attempt.result) != ONELOCK_OK) {
         return say_failure(&attempt.result);
     }
-    bool explains = options->verbose || isatty(STDERR_FILENO);
+    bool explains = run_explains(run);
     int64_t wait_ms = options->wait_ms;
     run->rides_out_outage = !explains && wait_ms != 0;
     if (!explains || try_and_explain(&attempt, &wait_ms)) {
@@ -133,16 +147,15 @@ int run_acquire(run *run)
         onelock_release(attempt.lock, NULL);
         return EXIT_SIGNAL_BASE + attempt.signal;
     }
-    run->lock = attempt.lock;
+    *lock = attempt.lock;
     if (attempt.result.status == ONELOCK_BUSY) {
         if (explains) {
             say_failure(&attempt.result);
         }
         return options->busy_status;
     }
-    if (run->lock && options->verbose) {
-        say("holding \"%s\" with token %llu", options->words[0],
-            (unsigned long long)onelock_token(run->lock));
+    if (*lock && options->verbose) {
+        say("holding \"%s\" with token %llu", options->words[0], (unsigned long long)onelock_token(*lock));
     }
-    return run->lock ? 0 : say_failure(&attempt.result);
+    return *lock ? 0 : say_failure(&attempt.result);
 }

@@ -90,6 +90,37 @@ onelock_status read_options(const onelock_options *given, onelock_options *optio
     return status == ONELOCK_OK ? check_text(options->owner, "owner's name", error) : status;
 }
 
+onelock_status read_once_options(const onelock_once_options *given, onelock_once_options *options,
+                                 onelock_error *error)
+{
+    const int64_t longest_ms = INT64_C(3650) * 86400 * 1000;
+    *options = (onelock_once_options){0};
+    onelock_status status =
+        given ? read_resized(given, options, sizeof *options, "ONELOCK_ONCE_OPTIONS", error) : ONELOCK_OK;
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    if (options->wait_ms < ONELOCK_NO_WAIT || options->max_hold_ms < 0 || options->probe_interval_ms < 0 ||
+        options->probe_tries < 0) {
+        return error_set(error, ONELOCK_INVALID,
+                         "wait_ms, max_hold_ms, probe_interval_ms or probe_tries is negative");
+    }
+    if (options->keep_ms < 0 || options->keep_ms > longest_ms || options->every_ms < 0 ||
+        options->every_ms > longest_ms) {
+        return error_set(error, ONELOCK_INVALID, "keep_ms and every_ms must be from 0 to 3650 days");
+    }
+    if (options->every_ms && (options->wait_ms || options->keep_ms || options->fingerprint ||
+                              options->at_most_once || options->probe)) {
+        return error_set(error, ONELOCK_INVALID,
+                         "every goes with no wait, keep, fingerprint, at-most-once or probe");
+    }
+    if (options->fingerprint && strlen(options->fingerprint) > ONELOCK_KEY_MAX) {
+        return error_set(error, ONELOCK_INVALID, "the fingerprint is longer than %d bytes: give a hash of it",
+                         ONELOCK_KEY_MAX);
+    }
+    return check_text(options->label, "label", error);
+}
+
 onelock_status read_config(const onelock_config *given, onelock_config *config, onelock_error *error)
 {
     *config = (onelock_config){0};

@@ -9,6 +9,8 @@ onelock_status check_keys(const char *const *keys, size_t count, onelock_error *
 
 /* Each copies a struct of whatever version the caller was built with, or the defaults for NULL. */
 onelock_status read_options(const onelock_options *given, onelock_options *options, onelock_error *error);
+onelock_status read_once_options(const onelock_once_options *given, onelock_once_options *options,
+                                 onelock_error *error);
 onelock_status read_config(const onelock_config *given, onelock_config *config, onelock_error *error);
 
 #endif

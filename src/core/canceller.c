@@ -20,7 +20,7 @@ onelock_status onelock_canceller_new(onelock_canceller **canceller, onelock_erro
 
 static void unlock_and_free_if_unused(onelock_canceller *canceller)
 {
-    bool unused = canceller->freed && LIST_EMPTY(&canceller->waiters);
+    bool unused = canceller->freed && LIST_EMPTY(&canceller->waiters) && LIST_EMPTY(&canceller->followers);
     pthread_mutex_unlock(&canceller->mutex);
     if (unused) {
         free(canceller);
@@ -34,6 +34,27 @@ void onelock_canceller_free(onelock_canceller *canceller)
         canceller->freed = true;
         unlock_and_free_if_unused(canceller);
     }
+}
+
+void canceller_follow(onelock_canceller *follower, onelock_canceller *leader)
+{
+    *follower = (onelock_canceller){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    if (leader) {
+        pthread_mutex_lock(&leader->mutex);
+        follower->thrown = canceller_thrown(leader);
+        LIST_INSERT_HEAD(&leader->followers, follower, following);
+        pthread_mutex_unlock(&leader->mutex);
+    }
+}
+
+void canceller_unfollow(onelock_canceller *follower, onelock_canceller *leader)
+{
+    if (leader) {
+        pthread_mutex_lock(&leader->mutex);
+        LIST_REMOVE(follower, following);
+        unlock_and_free_if_unused(leader);
+    }
+    pthread_mutex_destroy(&follower->mutex);
 }
 
 void waiter_begin(waiter *waiter, task *task, onelock_canceller *canceller)
@@ -90,6 +111,10 @@ void onelock_cancel(onelock_canceller *canceller)
     pthread_mutex_lock(&canceller->mutex);
     /* A waiter names its shard and then reads this flag, so one of the two sides sees the other. */
     canceller->thrown = true;
+    onelock_canceller *follower;
+    LIST_FOREACH (follower, &canceller->followers, following) {
+        onelock_cancel(follower);
+    }
     waiter *waiter;
     LIST_FOREACH (waiter, &canceller->waiters, on_canceller) {
         shard *shard = waiter->shard;

@@ -9,12 +9,18 @@ struct onelock_canceller {
     pthread_mutex_t mutex; /* guards the rest */
     bool freed;            /* by its owner; the last waiter to leave then frees the memory */
     LIST_HEAD(, waiter) waiters;
+    LIST_HEAD(, onelock_canceller) followers;
+    LIST_ENTRY(onelock_canceller) following; /* guarded by its leader's mutex */
 };
 
 static inline bool canceller_thrown(const onelock_canceller *canceller)
 {
     return canceller && canceller->thrown;
 }
+
+/* Readies a canceller of the library's own, which is also thrown when `leader` is. That may be NULL. */
+void canceller_follow(onelock_canceller *follower, onelock_canceller *leader);
+void canceller_unfollow(onelock_canceller *follower, onelock_canceller *leader);
 
 /* Readies a waiter for one call. `task` and `canceller` may be NULL. No shard may be locked. */
 void waiter_begin(waiter *waiter, task *task, onelock_canceller *canceller);

@@ -12,8 +12,11 @@ const char *onelock_status_name(onelock_status status)
         [ONELOCK_UNSUPPORTED] = "unsupported",
         [ONELOCK_INVALID] = "invalid",
         [ONELOCK_EXHAUSTED] = "exhausted",
+        [ONELOCK_FAILED] = "failed",
+        [ONELOCK_UNKNOWN] = "unknown",
+        [ONELOCK_MISMATCH] = "mismatch",
     };
-    return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown";
+    return (size_t)status < sizeof names / sizeof *names ? names[status] : "unrecognised";
 }
 
 const char *onelock_version(void)

@@ -53,6 +53,7 @@ onelock_store *store_new(void)
     for (size_t i = 0; i < CREW_COUNT; i++) {
         crew_init(&store->crews[i], store, &crew_plans[i]);
     }
+    pthread_mutex_init(&store->flights_mutex, NULL);
     gate_init(&store->driver_gate);
     gate_init(&store->hook_gate);
     store->fork_count = fork_count;

@@ -1,7 +1,7 @@
 /* A store handle.
  *
- * Mutexes are taken in this order: a canceller's, a shard's, a lock's watch, a crew's, the keeper's.
- * None is held during I/O or a callback. */
+ * Mutexes are taken in this order: the flights', a canceller's, a shard's, a lock's watch, a crew's, the
+ * keeper's. None is held during I/O or a callback. */
 #ifndef ONELOCK_CORE_STORE_H
 #define ONELOCK_CORE_STORE_H
 
@@ -11,6 +11,8 @@
 #include "core/schedule.h"
 #include "core/shard.h"
 #include "stores/driver.h"
+
+#include <sys/queue.h>
 
 /* Each kind of work has its own threads, so that none waits behind another. */
 typedef enum crew_kind {
@@ -51,6 +53,8 @@ struct onelock_store {
 
     crew crews[CREW_COUNT];
     keeper keeper;
+    pthread_mutex_t flights_mutex; /* guards the calls of onelock_once that are under way */
+    LIST_HEAD(, flight) flights;
     outage outage;
     _Atomic nanos close_by; /* NEVER while it is open */
     gate driver_gate;       /* for the calls that reach the driver without a claim */

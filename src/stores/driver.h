@@ -103,11 +103,23 @@ struct driver_sink {
     void (*add)(driver_sink *sink, const onelock_info *info);
 };
 
+/* What run-once keeps for a name, beside its lock. The bytes mean nothing to a driver. */
+typedef struct driver_record {
+    char *bytes; /* NULL for none */
+    size_t size;
+    nanos keep;   /* for how long, from now, by the store's clock */
+    bool durable; /* worth a wait for the disk */
+} driver_record;
+
+enum {
+    RECORD_SIZE_MAX = ONELOCK_RESULT_MAX + 1024
+};
+
 /* Sets the result of each of up to BATCH_MAX requests. */
 typedef void driver_batch_fn(void *store, driver_request *requests, size_t count, nanos deadline);
 
 typedef enum driver_reach {
-    REACH_HANDLE, /* the core's own queue is the lock: there is no lease, and `open` is the only method */
+    REACH_HANDLE, /* the core's own queue is the lock: there is no lease, and no method on locks */
     REACH_HOST,   /* requests are cheap and never wait */
     REACH_NETWORK
 } driver_reach;
@@ -140,6 +152,16 @@ typedef struct driver {
     /* Ends all of the name's holds. Sets *token to that of an exclusive one, where it is known. */
     onelock_status (*break_hold)(void *store, const char *name, bool force, bool *broken, uint64_t *token,
                                  nanos deadline, onelock_error *error);
+
+    /* Gives the name's record, in memory that the caller frees. A caller that is `holding` the name must see
+     * any that an earlier holder will ever be allowed to put. */
+    onelock_status (*get_record)(void *store, const char *name, bool holding, driver_record *record,
+                                 nanos deadline, onelock_error *error);
+    /* Replaces or removes the record, only if `holder` still holds its name with that token; else LOST. */
+    onelock_status (*put_record)(void *store, const driver_request *holder, const driver_record *record,
+                                 nanos deadline, onelock_error *error);
+    onelock_status (*forget_record)(void *store, const char *name, bool *found, nanos deadline,
+                                    onelock_error *error);
 
     /* Optional: see onelock_anchor. */
     int (*anchor)(void *store, uint64_t serial);

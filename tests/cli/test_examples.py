@@ -23,3 +23,9 @@ def test_event_loop(store):
 def test_the_readme_shows_the_first_example():
     assert (SOURCE / "examples/first_lock.c").read_text() in (SOURCE / "README.md").read_text()
     assert run("first_lock").startswith("alone with team 42")
+
+
+def test_register_account(store):
+    unguarded, once = run("register_account").splitlines()[-2:]
+    assert " 0 key conflicts" not in unguarded
+    assert "1 row, 1 insert tried, 0 key conflicts, 64 of 64 got the account's id" in once

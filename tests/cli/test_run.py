@@ -133,3 +133,17 @@ def test_a_waiter_leaves_a_silent_store_without_its_timeout(redis, start):
     eventually(lambda: "blocked_clients:1" in redis.ask("INFO", "clients"))
     waiter.terminate()
     assert waiter.wait(20) == 143
+
+
+def test_shared_holds_and_permits(store, start):
+    start("run", "-s", "file", *shell("echo $$ > reader; exec sleep 60"))
+    start("run", "--permits", "2", "pool", *SLEEPER)
+    pid_in("reader")
+    pid_in("pid")
+    assert onelock("run", "-n", "-s", "file", *shell("echo $ONELOCK_TOKEN")).stdout == "0\n"
+    assert onelock("run", "-n", "file", "--", "true").returncode == 75
+    second = ["run", "-n", "--permits", "2", "pool", "--"]
+    assert "2 of 2" in onelock(*second, "onelock", "status", "pool").stdout
+    assert onelock(*second, "onelock", *second, "true").returncode == 75
+    other = onelock("run", "--permits", "3", "pool", "--", "true")
+    assert (other.returncode, "2 permits" in other.stderr) == (64, True)

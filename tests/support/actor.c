@@ -76,11 +76,26 @@ static onelock_status open_in_child(const char *key)
                                                                     : ONELOCK_INVALID;
 }
 
+/* Replies when it has begun, and ends at the next line. */
+static bool work_until_told(const onelock_lock *held, onelock_result *result, void *data)
+{
+    (void)data;
+    char line[64];
+    printf("0 %llu\n", (unsigned long long)onelock_token(held));
+    return fflush(stdout) == 0 && fgets(line, sizeof line, stdin) &&
+           onelock_result_append(result, "actor", 5);
+}
+
 static onelock_status obey(const char *order, const char *word, long number)
 {
     if (strcmp(order, "acquire") == 0) {
         return onelock_acquire(store, word, ONELOCK_OPTIONS(.wait_ms = number, .label = "actor"), &lock,
                                NULL);
+    }
+    if (strncmp(order, "once", strlen("once")) == 0) {
+        const onelock_once_options *options =
+            ONELOCK_ONCE_OPTIONS(.keep_ms = number, .at_most_once = strcmp(order, "once-at-most") == 0);
+        return onelock_once(store, word, options, work_until_told, NULL, NULL, NULL);
     }
     if (strcmp(order, "share") == 0) {
         return onelock_acquire(store, word, ONELOCK_OPTIONS(.shared = !number, .permits = (uint32_t)number),

@@ -51,7 +51,7 @@ onelock_status directory_table_path(const char *directory, char **path, onelock_
     return ONELOCK_OK;
 }
 
-static uint64_t this_machine(void)
+uint64_t this_machine(void)
 {
     char identity[32 + HOST_NAME_MAX + 1] = "";
     read_start(AT_FDCWD, "/etc/machine-id", identity, 32);
@@ -90,8 +90,7 @@ static onelock_status make_directories(char *path, onelock_error *error)
     return ONELOCK_OK;
 }
 
-/* Whoever may write to the directory may use the table, whatever the first user's umask and group. */
-static bool share_like(int fd, const char *directory)
+bool directory_share(int fd, const char *directory, bool is_directory)
 {
     struct stat status;
     if (stat(directory, &status) != 0) {
@@ -99,8 +98,8 @@ static bool share_like(int fd, const char *directory)
     }
     bool same_group =
         fchown(fd, status.st_uid, status.st_gid) == 0 || fchown(fd, (uid_t)-1, status.st_gid) == 0;
-    mode_t group = same_group && status.st_mode & S_IWGRP ? 0660 : 0600;
-    return fchmod(fd, status.st_mode & S_IWOTH ? 0666 : group) == 0;
+    mode_t group = same_group && status.st_mode & S_IWGRP ? 0770 : 0700;
+    return fchmod(fd, (status.st_mode & S_IWOTH ? 0777 : group) & (is_directory ? 0777 : 0666)) == 0;
 }
 
 onelock_status directory_make_table(const char *path, onelock_error *error)
@@ -119,8 +118,8 @@ onelock_status directory_make_table(const char *path, onelock_error *error)
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
     const uint64_t start[2] = {TABLE_MAGIC, this_machine()};
     int fd = mkostemp(draft, O_CLOEXEC);
-    bool made = fd >= 0 && write(fd, start, sizeof start) == sizeof start && share_like(fd, directory) &&
-                (link(draft, path) == 0 || errno == EEXIST);
+    bool made = fd >= 0 && write(fd, start, sizeof start) == sizeof start &&
+                directory_share(fd, directory, false) && (link(draft, path) == 0 || errno == EEXIST);
     if (made) {
         remove_earlier_boots(directory, name, start);
     } else {

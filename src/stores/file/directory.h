@@ -11,4 +11,10 @@ onelock_status directory_table_path(const char *directory, char **path, onelock_
 /* Makes the table, and the directories above it, unless another process just has. */
 onelock_status directory_make_table(const char *path, onelock_error *error);
 
+/* Lets whoever may write to the directory use the file, whatever its maker's umask and group. */
+bool directory_share(int fd, const char *directory, bool is_directory);
+
+/* A hash of the machine's id and name. */
+uint64_t this_machine(void);
+
 #endif

@@ -1,6 +1,8 @@
 /* file://, where a lock is a lease in a table that the host's processes map. */
+#include "stores/file/file.h"
+
 #include "base/error.h"
-#include "stores/file/bell.h"
+
 #include "stores/file/directory.h"
 
 #include <fcntl.h>
@@ -11,17 +13,6 @@
 
 /* A release rings a bell, but a death does not. */
 #define DEATH_POLL (50 * MILLISECOND)
-
-typedef struct file_store {
-    pthread_rwlock_t mapping; /* read-locked to use the table, write-locked to map it anew */
-    table table;
-    bell_listener listener;
-    char *path;
-    nanos lease;
-    int64_t pid;
-    driver_host *host;
-    char host_name[HOST_LENGTH_MAX + 1];
-} file_store;
 
 static void file_close(void *handle)
 {
@@ -62,8 +53,7 @@ static onelock_status file_open(const driver_setup *setup, void **handle, oneloc
     return ONELOCK_OK;
 }
 
-/* On success the table is the one that other processes would open, and the caller must call leave_table. */
-static onelock_status enter_table(file_store *store, onelock_error *error)
+onelock_status enter_table(file_store *store, onelock_error *error)
 {
     pthread_rwlock_rdlock(&store->mapping);
     if (table_is_current(&store->table, store->path)) {
@@ -83,7 +73,7 @@ static onelock_status enter_table(file_store *store, onelock_error *error)
     return status;
 }
 
-static onelock_status leave_table(file_store *store)
+onelock_status leave_table(file_store *store)
 {
     pthread_rwlock_unlock(&store->mapping);
     return ONELOCK_OK;
@@ -332,5 +322,8 @@ const driver file_driver = {
     .inspect = file_inspect,
     .list = file_list,
     .break_hold = file_break,
+    .get_record = file_get_record,
+    .put_record = file_put_record,
+    .forget_record = file_forget_record,
     .anchor = file_anchor,
 };

@@ -41,8 +41,10 @@ typedef struct slot {
 
 typedef struct table_file {
     _Atomic uint64_t magic;
-    _Atomic uint64_t machine; /* tells this host's files of earlier boots from other hosts' */
-    _Atomic uint32_t rows;    /* that the file has room for */
+    _Atomic uint64_t machine;    /* tells this host's files of earlier boots from other hosts' */
+    _Atomic uint32_t rows;       /* that the file has room for */
+    _Atomic uint32_t next_shelf; /* where the sweep of expired results goes on */
+    _Atomic int64_t swept_at;    /* on CLOCK_BOOTTIME */
     _Alignas(64) _Atomic uint64_t last_ticket;
     _Alignas(64) _Atomic uint32_t heights[COLUMNS]; /* no slot at or past this row has been used */
     _Alignas(64) _Atomic uint32_t turns[COLUMNS];   /* raised when a waiter in the column should look again */

@@ -154,6 +154,9 @@ static onelock_status join(table *table, const char *path, onelock_error *error)
         return error_system(error, failure, "cannot extend %.300s", path);
     }
     table->file->magic = TABLE_MAGIC;
+    if (!table->file->machine) {
+        atomic_compare_exchange_strong(&table->file->machine, &(uint64_t){0}, this_machine());
+    }
     table->clock_offset = read_clock_offset();
     table->owner = table_draw(table);
     struct flock byte = byte_of(table->owner);

@@ -1,3 +1,4 @@
+#include "base/error.h"
 #include "stores/redis/redis.h"
 
 #include <string.h>
@@ -12,8 +13,13 @@ void batch_add(script_batch *batch, const char *const *words)
     for (size_t i = 0; words[i] && i + 2 < WORDS_MAX; i++) {
         all[i + 2] = words[i];
     }
-    commands_add(&batch->commands, all);
+    commands_add_bytes(&batch->commands, all, batch->payload, batch->payload_size);
     batch->with_source = false;
+}
+
+onelock_status batch_explain(const script_batch *batch, const redisReply *reply, onelock_error *error)
+{
+    return reply ? server_refusal(reply, error) : error_copy(error, &batch->failure);
 }
 
 static bool lacks_script(const redisReply *reply)

@@ -27,12 +27,22 @@ void commands_append(commands *commands, const char *bytes, size_t size)
 
 void commands_add(commands *commands, const char *const *words)
 {
+    commands_add_bytes(commands, words, NULL, 0);
+}
+
+void commands_add_bytes(commands *commands, const char *const *words, const char *last, size_t last_size)
+{
+    const char *all[WORDS_MAX + 1];
+    size_t sizes[WORDS_MAX + 1];
     int count = 0;
-    while (words[count]) {
-        count++;
+    for (; words[count] && count < WORDS_MAX; count++) {
+        all[count] = words[count];
+        sizes[count] = strlen(words[count]);
     }
+    all[count] = last;
+    sizes[count] = last_size;
     char *bytes = NULL;
-    long long size = redisFormatCommandArgv(&bytes, count, (const char **)words, NULL);
+    long long size = redisFormatCommandArgv(&bytes, count + (last != NULL), all, sizes);
     if (size < 0) {
         commands->out_of_memory = true;
         return;

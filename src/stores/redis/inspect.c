@@ -20,11 +20,6 @@ typedef struct survey {
     onelock_error *error;
 } survey;
 
-static onelock_status explain(const script_batch *batch, const redisReply *reply, onelock_error *error)
-{
-    return reply ? server_refusal(reply, error) : error_copy(error, &batch->failure);
-}
-
 static void ask_about(script_batch *batch, const char *name, const char *argument)
 {
     redis_keys keys;
@@ -55,7 +50,7 @@ static void answer_inspect(script_batch *batch, size_t index, const redisReply *
         /* An account may scan keys that it may not read, and those are not its locks. */
         bool hidden = reply && survey->selection != SELECT_ANY && reply->str &&
                       strstr(reply->str, "NOPERM") && strstr(reply->str, "key");
-        survey->status = hidden ? survey->status : explain(batch, reply, survey->error);
+        survey->status = hidden ? survey->status : batch_explain(batch, reply, survey->error);
         return;
     }
     const char *type = reply->element[0]->str;
@@ -180,7 +175,7 @@ static void answer_break(script_batch *batch, size_t index, const redisReply *re
             KEY_FORMAT " is a %.20s that onelock did not write, and was left alone%s", breaking->name,
             reply->str, forcible ? ": force the break if it is another client's lock" : "");
     } else {
-        breaking->status = explain(batch, reply, breaking->error);
+        breaking->status = batch_explain(batch, reply, breaking->error);
     }
 }
 

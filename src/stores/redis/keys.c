@@ -58,6 +58,7 @@ void keys_of(const char *name, redis_keys *keys)
         side_key(keys->queue, "", lock, RESERVED "queue", plain);
         side_key(keys->places, "", lock, RESERVED "places", plain);
         side_key(keys->ended, "", lock, RESERVED "ended", plain);
+        side_key(keys->result, "", lock, RESERVED "result", plain);
         return;
     }
     /* Its braces make no hash tag, and keep it from being one. */
@@ -68,6 +69,7 @@ void keys_of(const char *name, redis_keys *keys)
     side_key(keys->queue, braced, lock, RESERVED "queue-slot", false);
     side_key(keys->places, braced, lock, RESERVED "places-slot", false);
     side_key(keys->ended, braced, lock, RESERVED "ended-slot", false);
+    side_key(keys->result, braced, lock, RESERVED "result-slot", false);
 }
 
 size_t name_length_in(const char *key, size_t length)

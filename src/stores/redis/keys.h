@@ -14,6 +14,7 @@ typedef struct redis_keys {
     char queue[REDIS_KEY_SIZE];
     char places[REDIS_KEY_SIZE];
     char ended[REDIS_KEY_SIZE];
+    char result[REDIS_KEY_SIZE];
 } redis_keys;
 
 void keys_of(const char *name, redis_keys *keys);

@@ -49,19 +49,8 @@ static onelock_status redis_open(const driver_setup *setup, void **handle, onelo
     return ONELOCK_OK;
 }
 
-/* What the scripts are told of one request. */
-typedef struct wording {
-    redis_keys keys;
-    char id[64];
-    char mode[16];
-    char holder[sizeof(redis_store){0}.process + ONELOCK_LABEL_MAX];
-    char field[384];
-} wording;
-
-static const driver_request *word_request(const script_batch *batch, size_t index, wording *words)
+void word_request(const redis_store *store, const driver_request *request, wording *words)
 {
-    const redis_store *store = batch->store;
-    const driver_request *request = (const driver_request *)batch->items + index;
     keys_of(request->name, &words->keys);
     snprintf(words->id, sizeof words->id, "%s:%" PRIu64, store->handle, request->serial);
     stpcpy(stpcpy(words->holder, store->process), request->label);
@@ -71,13 +60,19 @@ static const driver_request *word_request(const script_batch *batch, size_t inde
         snprintf(words->field, sizeof words->field, "onelock:1:%s:%s %" PRIu64 " %s", words->mode, words->id,
                  request->token, words->holder);
     }
+}
+
+static const driver_request *word_item(const script_batch *batch, size_t index, wording *words)
+{
+    const driver_request *request = (const driver_request *)batch->items + index;
+    word_request(batch->store, request, words);
     return request;
 }
 
 static void ask_take(script_batch *batch, size_t index)
 {
     wording words;
-    const driver_request *request = word_request(batch, index, &words);
+    const driver_request *request = word_item(batch, index, &words);
     const char *waits = batch->store->subscriber.listening ? "listening" : "polling";
     char round[12];
     snprintf(round, sizeof round, "%" PRIu32, request->round);
@@ -89,14 +84,14 @@ static void ask_take(script_batch *batch, size_t index)
 static void ask_renew(script_batch *batch, size_t index)
 {
     wording words;
-    word_request(batch, index, &words);
+    word_item(batch, index, &words);
     batch_add(batch, (const char *[]){"1", words.keys.lock, words.field, batch->store->lease_ms, NULL});
 }
 
 static void ask_release(script_batch *batch, size_t index)
 {
     wording words;
-    const driver_request *request = word_request(batch, index, &words);
+    const driver_request *request = word_item(batch, index, &words);
     batch_add(batch,
               (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places, words.keys.ended,
                                words.field, words.id, request->strays ? batch->store->lease_ms : NULL, NULL});
@@ -186,4 +181,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .inspect = redis_inspect,
     .list = redis_list,
     .break_hold = redis_break,
+    .get_record = redis_get_record,
+    .put_record = redis_put_record,
+    .forget_record = redis_forget_record,
 };

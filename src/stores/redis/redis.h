@@ -29,6 +29,9 @@ struct script_batch {
     /* `reply` is NULL after `failure`, and then `sent` tells whether the script may have run. */
     void (*answer)(script_batch *batch, size_t index, const redisReply *reply);
 
+    const char *payload; /* a last argument of any bytes, or NULL */
+    size_t payload_size;
+
     onelock_error failure;
     bool sent;
     bool with_source;
@@ -39,6 +42,29 @@ void batch_run(script_batch *batch, nanos deadline);
 
 /* `words` are the number of keys, the keys and the arguments, ended by NULL. */
 void batch_add(script_batch *batch, const char *const *words);
+
+/* For a reply that is missing, or not what the script returns. */
+onelock_status batch_explain(const script_batch *batch, const redisReply *reply, onelock_error *error);
+
+/* What the scripts are told of one request. */
+typedef struct wording {
+    redis_keys keys;
+    char id[64];
+    char mode[16];
+    char holder[sizeof(redis_store){0}.process + ONELOCK_LABEL_MAX];
+    char field[384];
+} wording;
+
+void word_request(const redis_store *store, const driver_request *request, wording *words);
+
+/* ---- records.c ---- */
+
+onelock_status redis_get_record(void *store, const char *name, bool holding, driver_record *record,
+                                nanos deadline, onelock_error *error);
+onelock_status redis_put_record(void *store, const driver_request *holder, const driver_record *record,
+                                nanos deadline, onelock_error *error);
+onelock_status redis_forget_record(void *store, const char *name, bool *found, nanos deadline,
+                                   onelock_error *error);
 
 /* ---- inspect.c ---- */
 

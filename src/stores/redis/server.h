@@ -45,6 +45,8 @@ onelock_status server_refusal(const redisReply *reply, onelock_error *error);
 
 /* `words` ends with NULL. */
 void commands_add(commands *commands, const char *const *words);
+/* The same, with one more word of any bytes, unless that is NULL. */
+void commands_add_bytes(commands *commands, const char *const *words, const char *last, size_t last_size);
 void commands_append(commands *commands, const char *bytes, size_t size);
 
 onelock_status connection_open(connection *connection, const server *server, nanos deadline,

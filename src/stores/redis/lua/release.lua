@@ -1,10 +1,10 @@
 -- Removes the claim's hold or place. Returns 1 if it held `field`, which is '' when the client knows of no grant.
 -- include shared.lua
-local field, id, bar_ms = ARGV[1], ARGV[2], ARGV[3]
+local field, claim, bar_ms = ARGV[1], ARGV[2], ARGV[3]
 local held_alone = string.sub(field, 11, 11) == 'x' and redis.pcall('hdel', lock, field) == 1
 if bar_ms then
     -- A take that got no reply may yet arrive. No packet lives longer than two minutes.
-    redis.pcall('sadd', ended, id)
+    redis.pcall('sadd', ended, claim)
     call('pexpire', ended, string.format('%d', math.min(tonumber(bar_ms), 120000)))
 end
 if held_alone and call('exists', places) == 0 then
@@ -40,9 +40,9 @@ if held_alone then
     return 1
 end
 
-leave_queue(id)
+leave_queue(claim)
 local holders = read_holders()
-local own, index = find_holder(holders, id)
+local own, index = find_holder(holders, claim)
 if own then
     call('hdel', lock, own.field)
     table.remove(holders, index)

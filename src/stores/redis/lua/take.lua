@@ -1,16 +1,16 @@
 -- Returns the token; minus the number of permits, if the holders name another; or, if the lock is busy,
 -- {milliseconds until it may be free or -1, 1 if it is foreign}.
 -- include shared.lua
-local id, holder, lease_ms, waits, round, mode = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5], ARGV[6]
-if mode == 'x' and call('exists', lock, places, ended) == 0 then
-    return grant_alone(id, new_token(), holder, lease_ms)
-elseif call('sismember', ended, id) == 1 then
+if ARGV[6] == 'x' and call('exists', lock, places, ended) == 0 then
+    return grant_alone(ARGV[1], new_token(), ARGV[2], ARGV[3])
+elseif call('sismember', ended, ARGV[1]) == 1 then
     return {-1, 0}
 end
 
 -- include holders.lua
 -- include queue.lua
 
+local id, holder, lease_ms, waits, round, mode = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5], ARGV[6]
 local lease = tonumber(lease_ms)
 local holders = read_holders()
 local own = find_holder(holders, id)

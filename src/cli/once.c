@@ -1,0 +1,193 @@
+/* onelock once. */
+#include "output.h"
+#include "run.h"
+#include "say.h"
+
+#include <errno.h>
+#include <stdio.h>
+#include <string.h>
+#include <unistd.h>
+
+/* A wait that outlasts the first is explained. A signal waits the second for a request to a silent store. */
+enum {
+    EXPLAIN_AFTER_MS = 100,
+    LEAVING_PATIENCE_MS = 500
+};
+
+typedef struct once {
+    run run;
+    onelock_canceller *canceller;
+    pthread_t watcher; /* takes the signals while the main thread is in the library's wait */
+    bool watching;
+    atomic_bool wait_over;
+    int signal;
+    bool explained;
+    int status; /* the command's */
+    int write_failure;
+} once;
+
+static void *watch_signals(void *argument)
+{
+    once *once = argument;
+    run *run = &once->run;
+    int64_t due = run_explains(run) && run->options->wait_ms && !run->options->every_ms
+                      ? now_ms() + EXPLAIN_AFTER_MS
+                      : 0;
+    while (!once->wait_over) {
+        int64_t left = due - now_ms();
+        int number = signals_wait(&run->signals, !due ? -1 : left > 0 ? (int)left : 0);
+        if (number && !once->signal) {
+            once->signal = number;
+            run_note_signal(run, number);
+            onelock_cancel(once->canceller);
+            due = now_ms() + LEAVING_PATIENCE_MS;
+        } else if (due && now_ms() >= due && !once->wait_over) {
+            if (once->signal) {
+                _exit(EXIT_SIGNAL_BASE + once->signal);
+            }
+            due = 0;
+            if (run->rides_out_outage) {
+                run_say_holders(run);
+                once->explained = true;
+            }
+        }
+    }
+    return NULL;
+}
+
+static void stop_watching(once *once)
+{
+    once->run.rides_out_outage = false;
+    if (once->watching) {
+        once->wait_over = true;
+        signals_nudge(&once->run.signals);
+        pthread_join(once->watcher, NULL);
+        once->watching = false;
+    }
+}
+
+static bool run_command(const onelock_lock *lock, onelock_result *result, void *data)
+{
+    once *once = data;
+    run *run = &once->run;
+    stop_watching(once);
+    bool captures = !run->options->every_ms;
+    output output;
+    if (once->signal) {
+        once->status = EXIT_SIGNAL_BASE + once->signal;
+    } else if (captures && !output_begin(&output, result)) {
+        once->status = say_system_failure("cannot prepare to read the command's output");
+    } else {
+        run->lock = lock;
+        run->output = captures ? output.pipe : NULL;
+        once->status = run_supervise(run);
+        if (captures) {
+            output_end(&output);
+            once->write_failure = output.failure;
+        }
+    }
+    return once->status == 0 && !run->stopped;
+}
+
+static int after_run(const once *once, const onelock_error *error)
+{
+    const run *run = &once->run;
+    if (error->status == ONELOCK_LOST || run->stopped) {
+        return run->loss_said || error->status != ONELOCK_LOST ? EXIT_LOST : say_failure(error);
+    }
+    if (error->status != ONELOCK_OK && error->status != ONELOCK_FAILED) {
+        say("the command has run, but that could not be recorded");
+        int status = say_failure(error);
+        return once->status ? once->status : status;
+    }
+    if (once->status == 0 && once->write_failure && once->write_failure != EPIPE) {
+        say("cannot write to standard output: %s", strerror(once->write_failure));
+        return EXIT_OUTPUT;
+    }
+    return once->status;
+}
+
+static int replay(const once *once, const onelock_result *result)
+{
+    const options *options = once->run.options;
+    if (options->verbose) {
+        say(options->every_ms ? "\"%s\" is running, or began recently" : "\"%s\" has been done already",
+            options->words[0]);
+    }
+    if (options->every_ms) {
+        return 0;
+    }
+    if (!onelock_result_kept(result)) {
+        say("\"%s\" has been done, but its output was not kept: the limit is 512 KiB", options->words[0]);
+    }
+    size_t size;
+    const void *bytes = onelock_result_bytes(result, &size);
+    /* Nothing is held now, so a slow reader must not make this deaf to signals. */
+    signals_restore(&once->run.signals);
+    fwrite(bytes, 1, size, stdout);
+    return finish_output(0);
+}
+
+static int conclude(const once *once, const onelock_result *result, const onelock_error *error)
+{
+    const run *run = &once->run;
+    if (once->signal) {
+        return EXIT_SIGNAL_BASE + once->signal;
+    }
+    if (onelock_result_ran(result)) {
+        return after_run(once, error);
+    }
+    if (error->status == ONELOCK_OK || (error->status == ONELOCK_BUSY && run->options->every_ms)) {
+        return replay(once, result);
+    }
+    if (error->status != ONELOCK_BUSY) {
+        return say_failure(error);
+    }
+    if (run_explains(run)) {
+        if (!once->explained) {
+            run_say_holders(run);
+        }
+        say_failure(error);
+    }
+    return run->options->busy_status;
+}
+
+static int call_library(once *once)
+{
+    run *run = &once->run;
+    const options *options = run->options;
+    onelock_error error;
+    if (onelock_canceller_new(&once->canceller, &error) != ONELOCK_OK) {
+        return say_failure(&error);
+    }
+    int64_t wait_ms = options->wait_ms ? options->wait_ms : ONELOCK_NO_WAIT;
+    run->rides_out_outage = options->wait_ms && !options->every_ms;
+    errno = pthread_create(&once->watcher, NULL, watch_signals, once);
+    if (errno) {
+        return say_system_failure("cannot start a thread");
+    }
+    once->watching = true;
+    char name[ONELOCK_LABEL_MAX + 1];
+    const onelock_once_options *terms =
+        ONELOCK_ONCE_OPTIONS(.wait_ms = options->every_ms ? 0 : wait_ms, .keep_ms = options->keep_ms,
+                             .label = run_label(run, name), .canceller = once->canceller,
+                             .fingerprint = options->fingerprint, .at_most_once = options->at_most_once,
+                             .every_ms = options->every_ms);
+    onelock_result *result;
+    onelock_once(run->store, options->words[0], terms, run_command, once, &result, &error);
+    stop_watching(once);
+    int status = conclude(once, result, &error);
+    onelock_result_free(result);
+    return status;
+}
+
+int once_main(const options *options)
+{
+    once once = {.run.options = options};
+    int status = run_begin(&once.run);
+    if (status == 0) {
+        status = call_library(&once);
+    }
+    onelock_canceller_free(once.canceller);
+    return run_end(&once.run, status);
+}

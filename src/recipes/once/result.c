@@ -1,0 +1,133 @@
+#include "recipes/once/result.h"
+
+#include "base/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define RECORD_MARK "onelock1 "
+
+enum {
+    HEADER_MAX = 64
+};
+
+void result_clear(onelock_result *result)
+{
+    free(result->bytes);
+    *result = (onelock_result){0};
+}
+
+static bool make_room(onelock_result *result, size_t more)
+{
+    if (more > ONELOCK_RESULT_MAX - result->size) {
+        return false;
+    }
+    if (result->size + more < result->capacity) {
+        return true;
+    }
+    size_t capacity = 2 * result->size + more + 1;
+    char *bytes = realloc(result->bytes, capacity);
+    if (bytes) {
+        result->bytes = bytes;
+        result->capacity = capacity;
+    }
+    return bytes;
+}
+
+bool onelock_result_append(onelock_result *result, const void *bytes, size_t size)
+{
+    if (!result || result->dropped || size == 0) {
+        return onelock_result_kept(result);
+    }
+    if (!make_room(result, size)) {
+        result_clear(result);
+        result->dropped = true;
+        return false;
+    }
+    *(char *)mempcpy(result->bytes + result->size, bytes, size) = '\0';
+    result->size += size;
+    return true;
+}
+
+bool onelock_result_ran(const onelock_result *result)
+{
+    return result && result->ran;
+}
+
+bool onelock_result_kept(const onelock_result *result)
+{
+    return result && !result->dropped;
+}
+
+const void *onelock_result_bytes(const onelock_result *result, size_t *size)
+{
+    if (size) {
+        *size = result ? result->size : 0;
+    }
+    return result && result->bytes ? result->bytes : "";
+}
+
+void onelock_result_free(onelock_result *result)
+{
+    if (result) {
+        free(result->bytes);
+        free(result);
+    }
+}
+
+static bool parse_header(const char *header, size_t rest, record *record, long long *fingerprint_length)
+{
+    const char *state = header + strlen(RECORD_MARK);
+    if (strncmp(header, RECORD_MARK, strlen(RECORD_MARK)) != 0 || !*state || !strchr("raudn", *state)) {
+        return false;
+    }
+    char *end;
+    record->state = (record_state)*state;
+    record->keep = from_ms(later(strtoll(state + 1, &end, 10), 0));
+    *fingerprint_length = strtoll(end, &end, 10);
+    return !*end && *fingerprint_length >= -1 && *fingerprint_length <= (long long)rest;
+}
+
+onelock_status record_decode(const driver_record *stored, record *record, onelock_error *error)
+{
+    *record = (struct record){.left = stored->keep};
+    if (!stored->bytes) {
+        return ONELOCK_OK;
+    }
+    const char *newline = memchr(stored->bytes, '\n', stored->size < HEADER_MAX ? stored->size : HEADER_MAX);
+    char header[HEADER_MAX] = "";
+    size_t length = newline ? (size_t)(newline - stored->bytes) : 0;
+    memcpy(header, stored->bytes, length);
+    long long fingerprint_length;
+    if (!newline || !parse_header(header, stored->size - length - 1, record, &fingerprint_length)) {
+        return error_set(
+            error, ONELOCK_UNSUPPORTED,
+            "what is kept for the key is damaged, or in a newer format: upgrade, or forget the key");
+    }
+    record->fingerprint = fingerprint_length < 0 ? NULL : newline + 1;
+    record->fingerprint_length = (size_t)later(fingerprint_length, 0);
+    record->result = newline + 1 + record->fingerprint_length;
+    record->size = stored->size - length - 1 - record->fingerprint_length;
+    return ONELOCK_OK;
+}
+
+onelock_status record_encode(const record *record, driver_record *stored, onelock_error *error)
+{
+    *stored = (driver_record){.bytes = malloc(HEADER_MAX + record->fingerprint_length + record->size),
+                              .keep = record->left};
+    if (!stored->bytes) {
+        return error_no_memory(error);
+    }
+    char *end = stored->bytes;
+    end += sprintf(end, RECORD_MARK "%c %lld %d\n", record->state, (long long)(record->keep / MILLISECOND),
+                   record->fingerprint ? (int)record->fingerprint_length : -1);
+    if (record->fingerprint) {
+        end = mempcpy(end, record->fingerprint, record->fingerprint_length);
+    }
+    if (record->size) {
+        end = mempcpy(end, record->result, record->size);
+    }
+    stored->size = (size_t)(end - stored->bytes);
+    return ONELOCK_OK;
+}

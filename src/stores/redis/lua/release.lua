@@ -1,10 +1,10 @@
 -- Removes the claim's hold or place. Returns 1 if it held `field`, which is '' when the client knows of no grant.
 -- include shared.lua
-local field, id, bar_ms = ARGV[1], ARGV[2], ARGV[3]
+local field, claim, bar_ms = ARGV[1], ARGV[2], ARGV[3]
 local held = redis.pcall('hdel', lock, field) == 1
 if bar_ms then
     -- A take that got no reply may yet arrive. No packet lives longer than two minutes.
-    redis.pcall('sadd', ended, id)
+    redis.pcall('sadd', ended, claim)
     call('pexpire', ended, string.format('%d', math.min(tonumber(bar_ms), 120000)))
 end
 if held and call('exists', places) == 0 then
@@ -34,8 +34,8 @@ end
 
 local now = now_ms()
 if not held then
-    leave_queue(id)
-    local handed = read_holder() == id and call('del', lock) == 1
+    leave_queue(claim)
+    local handed = read_holder() == claim and call('del', lock) == 1
     if handed or call('exists', lock) == 0 and call('exists', places) == 1 then
         pass_on(now)
     end

@@ -1,14 +1,14 @@
 -- Returns the token; or, if the lock is busy, {milliseconds until it may be free or -1, 1 if it is foreign}.
 -- include shared.lua
-local id, holder, lease_ms, waits, round = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 if call('exists', lock, places, ended) == 0 then
-    return grant(id, new_token(), holder, lease_ms)
-elseif call('sismember', ended, id) == 1 then
+    return grant(ARGV[1], new_token(), ARGV[2], ARGV[3])
+elseif call('sismember', ended, ARGV[1]) == 1 then
     return {-1, 0}
 end
 
 -- include queue.lua
 
+local id, holder, lease_ms, waits, round = ARGV[1], ARGV[2], ARGV[3], ARGV[4], ARGV[5]
 local holder_id, token = read_holder()
 if holder_id == id then
     call('pexpire', lock, lease_ms)

@@ -1,0 +1,25 @@
+/* SHA-256 from libcrypto, which both client libraries load anyway. Both servers have it too, so a person at
+ * an SQL prompt can work out a key's lock. */
+#ifndef ONELOCK_STORES_SQL_SHA256_H
+#define ONELOCK_STORES_SQL_SHA256_H
+
+/* Unlike their successors, these calls cannot fail, and start nothing in the process. */
+#define OPENSSL_SUPPRESS_DEPRECATED
+#include <openssl/sha.h>
+#include <string.h>
+
+typedef struct digest {
+    unsigned char bytes[SHA256_DIGEST_LENGTH];
+} digest;
+
+static inline digest sha256_of(const char *text)
+{
+    digest out;
+    SHA256_CTX context;
+    SHA256_Init(&context);
+    SHA256_Update(&context, text, strlen(text));
+    SHA256_Final(out.bytes, &context);
+    return out;
+}
+
+#endif

@@ -1,8 +1,11 @@
 # Whatever is missing stops the build: a store that is left out must not pass as tested.
 pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
-if(NOT TARGET onelock_redis)
-  message(FATAL_ERROR "The tests need libhiredis-dev")
+if(NOT TARGET onelock_redis OR NOT TARGET onelock_lock_name OR NOT TARGET onelock_lock_key)
+  message(FATAL_ERROR "The tests need libhiredis-dev, libmariadb-dev, libpq-dev and libssl-dev")
 endif()
+file(GLOB postgres_directories /usr/lib/postgresql/*/bin)
+find_path(POSTGRES_BINDIR initdb HINTS ${postgres_directories} PATHS ENV PATH REQUIRED)
+set(ONELOCK_MYSQLD "" CACHE FILEPATH "MySQL's mysqld, for the tests labelled peers")
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
 set(source ${PROJECT_SOURCE_DIR}/src)
@@ -12,9 +15,12 @@ add_executable(actor support/actor.c)
 target_link_libraries(actor PRIVATE onelock)
 
 # Also used by the benchmark.
-add_library(test_servers STATIC support/backend.c support/process.c support/redis_server.c)
+add_library(test_servers STATIC support/backend.c support/process.c support/redis_server.c
+  support/mysql_server.c support/postgres_server.c support/server_process.c support/sql_server.c)
+target_compile_definitions(test_servers PRIVATE POSTGRES_BINDIR="${POSTGRES_BINDIR}")
 target_include_directories(test_servers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${source})
-target_link_libraries(test_servers PUBLIC onelock PkgConfig::CMOCKA PkgConfig::HIREDIS Threads::Threads)
+target_link_libraries(test_servers PUBLIC onelock PkgConfig::CMOCKA PkgConfig::HIREDIS Threads::Threads
+  PkgConfig::MARIADB PkgConfig::LIBPQ onelock_lock_name onelock_lock_key)
 
 add_library(test_stage STATIC support/locks.c support/puppet.c support/relay.c support/stage.c)
 target_compile_definitions(test_stage PRIVATE ACTOR_PATH="$<TARGET_FILE:actor>")
@@ -25,12 +31,26 @@ add_executable(units unit/units.c ${source}/core/schedule.c ${source}/core/timer
 target_link_libraries(units PRIVATE test_servers onelock_base)
 add_test(NAME units COMMAND units)
 
+add_executable(sql_names unit/sql_names.c)
+target_link_libraries(sql_names PRIVATE test_servers)
+add_test(NAME sql_names COMMAND sql_names)
+
+# Adds the test SUITE.STORE for each store. Those on MySQL itself are peers, and need ONELOCK_MYSQLD.
+function(add_suite suite program)
+  foreach(store IN LISTS ARGN)
+    if(NOT store MATCHES "^mysql")
+      add_test(NAME ${suite}.${store} COMMAND ${program} ${store})
+    elseif(ONELOCK_MYSQLD)
+      add_test(NAME ${suite}.${store} COMMAND ${program} ${store})
+      set_tests_properties(${suite}.${store} PROPERTIES LABELS peers ENVIRONMENT ONELOCK_MYSQLD=${ONELOCK_MYSQLD})
+    endif()
+  endforeach()
+endfunction()
+
 add_executable(conformance conformance/exclusion.c conformance/guest.c conformance/leases.c conformance/looking.c
                            conformance/network.c conformance/several.c conformance/waiting.c)
 target_link_libraries(conformance PRIVATE test_stage)
-foreach(store memory file redis)
-  add_test(NAME conformance.${store} COMMAND conformance ${store})
-endforeach()
+add_suite(conformance conformance memory file redis)
 
 function(add_store_tests store)
   add_executable(${store}_tests ${ARGN})

@@ -28,6 +28,8 @@ typedef struct backend {
 } backend;
 
 extern const backend memory_backend, file_backend, redis_backend;
+extern const backend mariadb_backend, mariadb_table_backend, mysql_backend, mysql_table_backend;
+extern const backend postgres_backend, postgres_table_backend, pgbouncer_table_backend;
 
 /* NULL if there is none. */
 const backend *backend_named(const char *name);

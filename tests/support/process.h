@@ -2,7 +2,8 @@
 #ifndef ONELOCK_TESTS_PROCESS_H
 #define ONELOCK_TESTS_PROCESS_H
 
-#include <stdbool.h>
+#include "support/check.h"
+
 #include <sys/types.h>
 
 /* `stream` becomes its standard input and output, unless it is -1. Call it from the main thread. */
@@ -26,5 +27,19 @@ int connect_to_port(int port);
 
 size_t count_threads(void);
 size_t count_descriptors(void);
+
+/* ---- server_process.c ---- */
+
+/* A directory in the scratch directory that servers may write to. */
+text server_directory(const char *name);
+
+/* As process_start, never as root, and with the output kept for when it fails. */
+pid_t server_start(const char *const *argv);
+
+/* True, or else it fails the test. */
+bool server_runs(pid_t pid);
+
+/* Runs a server's tool to its end, and fails the test if it fails. */
+void server_prepare(const char *const *argv);
 
 #endif

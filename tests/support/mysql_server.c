@@ -1,0 +1,158 @@
+#include "support/mysql_server.h"
+
+#include "support/process.h"
+
+#include <signal.h>
+
+static bool is_mariadb;
+static pid_t server;
+static MYSQL *admin;
+
+/* NULL if that fails. */
+static MYSQL *try_connect(const char *user, const char *password, const char *database, int port)
+{
+    MYSQL *connection = mysql_init(NULL);
+    REQUIRE(connection);
+    mysql_options(connection, MYSQL_SET_CHARSET_NAME, "utf8mb4");
+    if (!mysql_real_connect(connection, port ? "127.0.0.1" : "localhost", user, password, database,
+                            (unsigned)port, the_sql_server.socket.bytes, 0)) {
+        mysql_close(connection);
+        return NULL;
+    }
+    return connection;
+}
+
+MYSQL *mysql_connect_user(int port)
+{
+    MYSQL *connection = try_connect(SQL_USER, SQL_PASSWORD, SQL_DATABASE, port);
+    REQUIRE(connection);
+    return connection;
+}
+
+MYSQL *mysql_connect_admin(void)
+{
+    MYSQL *connection = try_connect("root", NULL, SQL_DATABASE, 0);
+    REQUIRE(connection);
+    return connection;
+}
+
+text mysql_text(MYSQL *connection, const char *statement)
+{
+    if (mysql_query(connection, statement) != 0) {
+        STOP("%s: %s", statement, mysql_error(connection));
+    }
+    MYSQL_RES *result = mysql_store_result(connection);
+    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+    text out;
+    format_text(&out, "%s", row && row[0] ? row[0] : "");
+    mysql_free_result(result);
+    return out;
+}
+
+static text ask(const char *statement)
+{
+    return mysql_text(admin, statement);
+}
+
+static const char *program(void)
+{
+    const char *path = is_mariadb ? "mariadbd" : getenv("ONELOCK_MYSQLD");
+    if (!path) {
+        STOP("set ONELOCK_MYSQLD to the path of MySQL's mysqld");
+    }
+    return path;
+}
+
+/* The log is written at each commit but not flushed: that outlives a killed server, which is all that tests
+ * do. */
+#define STORAGE_OPTIONS                                                                                      \
+    "--no-defaults", TEXT("--datadir=%s/data", server_directory("mysql").bytes),                             \
+        TEXT("--tmpdir=%s", server_directory("mysql").bytes), "--innodb-flush-log-at-trx-commit=2",          \
+        "--innodb-doublewrite=0", "--innodb-use-native-aio=0",                                               \
+        is_mariadb ? "--innodb-log-file-size=16M" : "--innodb-redo-log-capacity=16M"
+
+static void launch(const char *database)
+{
+    /* clang-format off */
+    server = server_start((const char *[]){
+        program(), STORAGE_OPTIONS, "--bind-address=127.0.0.1", TEXT("--port=%d", the_sql_server.port),
+        TEXT("--socket=%s", the_sql_server.socket.bytes), TEXT("--ssl-cert=%s", tls_file("server.crt").bytes),
+        TEXT("--ssl-key=%s", tls_file("server.key").bytes), "--skip-name-resolve", "--skip-log-bin",
+        is_mariadb ? NULL : "--mysqlx=0", NULL});
+    /* clang-format on */
+    EVENTUALLY(server_runs(server) && (admin = try_connect("root", NULL, database, 0)));
+}
+
+static int start(void)
+{
+    /* The client library has the whole process ignore SIGPIPE, which would hide one that onelock causes. */
+    struct sigaction before;
+    sigaction(SIGPIPE, NULL, &before);
+    REQUIRE(mysql_library_init(0, NULL, NULL) == 0);
+    sigaction(SIGPIPE, &before, NULL);
+
+    the_sql_server = (sql_server){.scheme = "mysql", .ask = ask};
+    format_text(&the_sql_server.socket, "%s/mysql.sock", server_directory("mysql").bytes);
+    if (is_mariadb) {
+        server_prepare((const char *[]){"mariadb-install-db", STORAGE_OPTIONS, "--skip-test-db",
+                                        "--auth-root-authentication-method=normal", NULL});
+    } else {
+        server_prepare((const char *[]){program(), STORAGE_OPTIONS, "--initialize-insecure", NULL});
+    }
+    close(listen_on_free_port(&the_sql_server.port));
+    launch(NULL);
+    ask("CREATE DATABASE " SQL_DATABASE " CHARACTER SET utf8mb4");
+    ask("CREATE USER " SQL_USER " IDENTIFIED BY '" SQL_PASSWORD "'");
+    ask("GRANT ALL ON " SQL_DATABASE ".* TO " SQL_USER);
+    ask("USE " SQL_DATABASE);
+    /* So that the account outlives a kill. */
+    ask("FLUSH TABLES");
+    ask("FLUSH ENGINE LOGS");
+    return the_sql_server.port;
+}
+
+static int start_mariadb(void)
+{
+    is_mariadb = true;
+    return start();
+}
+
+static void stop(void)
+{
+    mysql_close(admin);
+    process_end(server, SIGKILL);
+}
+
+static void restart(bool keep_data)
+{
+    if (!keep_data) {
+        ask("DROP TABLE IF EXISTS onelock_leases_v1");
+    }
+    stop();
+    launch(SQL_DATABASE);
+}
+
+/* In plain text, so that a relay can read the requests. */
+static text native_url(int port)
+{
+    text out;
+    format_text(
+        &out, "mysql://" SQL_USER ":" SQL_PASSWORD "@127.0.0.1:%d/" SQL_DATABASE "?ssl-mode=disabled&", port);
+    return out;
+}
+
+static text table_url(int port)
+{
+    text out;
+    format_text(&out, "%smethod=table&", native_url(port).bytes);
+    return out;
+}
+
+#define NATIVE                                                                                               \
+    .abilities = SHARED | NETWORKED | SEES_DEATH | QUEUES, .stop = stop, .url = native_url, .restart = restart
+#define TABLE .abilities = SHARED | NETWORKED | DESCRIBES, .stop = stop, .url = table_url, .restart = restart
+
+const backend mariadb_backend = {.name = "mariadb", .start = start_mariadb, NATIVE};
+const backend mariadb_table_backend = {.name = "mariadb-table", .start = start_mariadb, TABLE};
+const backend mysql_backend = {.name = "mysql", .start = start, NATIVE};
+const backend mysql_table_backend = {.name = "mysql-table", .start = start, TABLE};

@@ -1,0 +1,17 @@
+/* Speaking to the server of the mariadb and mysql backends as another client. */
+#ifndef ONELOCK_TESTS_MYSQL_SERVER_H
+#define ONELOCK_TESTS_MYSQL_SERVER_H
+
+#include "support/sql_server.h"
+
+#include <mysql.h>
+
+/* New connections to SQL_DATABASE, for the caller to close: as SQL_USER over TCP, where `port` is
+ * the_sql_server.port or a relay's; and as the administrator. */
+MYSQL *mysql_connect_user(int port);
+MYSQL *mysql_connect_admin(void);
+
+/* As sql_text, on that connection. */
+text mysql_text(MYSQL *connection, const char *statement);
+
+#endif

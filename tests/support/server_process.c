@@ -1,0 +1,86 @@
+/* Database servers and their tools. Some refuse to run as root, so under root they all run as nobody. */
+#include "support/process.h"
+
+#include <fcntl.h>
+#include <grp.h>
+#include <signal.h>
+#include <sys/prctl.h>
+#include <sys/stat.h>
+#include <sys/wait.h>
+
+enum {
+    NOBODY = 65534
+};
+
+static text log_path(void)
+{
+    text path;
+    format_text(&path, "%s/servers.log", scratch_directory());
+    return path;
+}
+
+text server_directory(const char *name)
+{
+    text path;
+    format_text(&path, "%s/%s", scratch_directory(), name);
+    if (mkdir(path.bytes, 0755) == 0 && geteuid() == 0) {
+        REQUIRE(chown(path.bytes, NOBODY, NOBODY) == 0);
+    }
+    return path;
+}
+
+pid_t server_start(const char *const *argv)
+{
+    int log = open(log_path().bytes, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
+    REQUIRE(log >= 0);
+    text in_sbin;
+    format_text(&in_sbin, "/usr/sbin/%s", argv[0]);
+    pid_t pid = fork();
+    REQUIRE(pid >= 0);
+    if (pid == 0) {
+        dup2(log, STDOUT_FILENO);
+        dup2(log, STDERR_FILENO);
+        bool unprivileged =
+            geteuid() != 0 || (setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
+        /* After the change of user, which would clear it. */
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        if (unprivileged && chdir(scratch_directory()) == 0) {
+            execvp(argv[0], (char *const *)argv);
+            execv(in_sbin.bytes, (char *const *)argv);
+        }
+        perror(argv[0]);
+        _exit(127);
+    }
+    close(log);
+    return pid;
+}
+
+static void show_log(void)
+{
+    FILE *log = fopen(log_path().bytes, "re");
+    REQUIRE(log);
+    (void)fseek(log, -4000, SEEK_END);
+    for (char line[512]; fgets(line, sizeof line, log);) {
+        print_error("%s", line);
+    }
+    fclose(log);
+}
+
+bool server_runs(pid_t pid)
+{
+    if (waitpid(pid, NULL, WNOHANG) != 0) {
+        show_log();
+        STOP("the server did not start");
+    }
+    return true;
+}
+
+void server_prepare(const char *const *argv)
+{
+    int status;
+    pid_t pid = server_start(argv);
+    if (waitpid(pid, &status, 0) != pid || status != 0) {
+        show_log();
+        STOP("%s failed", argv[0]);
+    }
+}

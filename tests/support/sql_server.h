@@ -1,0 +1,31 @@
+/* The database behind whichever SQL backend has been started. Tests use the database SQL_DATABASE, as the
+ * account SQL_USER, which owns it and has no other rights. */
+#ifndef ONELOCK_TESTS_SQL_SERVER_H
+#define ONELOCK_TESTS_SQL_SERVER_H
+
+#include "support/backend.h"
+
+#define SQL_DATABASE "shop"
+#define SQL_USER "app"
+#define SQL_PASSWORD "s3cret-word"
+
+typedef struct sql_server {
+    const char *scheme;
+    int port;                           /* the server's own, also when a pooler stands in front */
+    text socket;                        /* as the client names it: for PostgreSQL, its directory */
+    text (*ask)(const char *statement); /* see sql_text */
+} sql_server;
+
+/* Set by the backend's start. */
+extern sql_server the_sql_server;
+
+/* Each runs a statement as the administrator, in SQL_DATABASE, and fails the test at an error. They give the
+ * first row's first column: "" or 0 if there is none. Main thread only. */
+text sql_text(const char *format, ...) __attribute__((format(printf, 1, 2)));
+#define sql_number(...) strtoll(sql_text(__VA_ARGS__).bytes, NULL, 10)
+
+/* A file that is made at the first call: "server.crt" and "server.key", which are for the name localhost
+ * alone and signed by "ca.crt"; or "stranger.crt", an authority that has signed nothing. */
+text tls_file(const char *name);
+
+#endif

@@ -284,6 +284,7 @@ typedef struct onelock_info {
     uint64_t token;       /* 0 if unknown */
     int64_t remaining_ms; /* of the lease; -1 if it has none */
     size_t waiters;       /* every wait on this handle, and one for each other handle that waits */
+    int64_t connection;   /* the database's number for the connection that has a native lock; else 0 */
 } onelock_info;
 
 /* A snapshot, sorted by key. Free it with onelock_report_free. */

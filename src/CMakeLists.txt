@@ -13,7 +13,7 @@ add_library(onelock SHARED
   core/acquire.c core/arguments.c core/canceller.c core/choice.c core/claim.c core/crew.c core/duration.c
   core/events.c core/exchange.c core/inspect.c core/keeper.c core/loader.c core/lock.c core/names.c core/news.c
   core/open.c core/release.c core/report.c core/schedule.c core/shard.c core/stake.c core/store.c core/timers.c
-  core/watch.c
+  core/rows.c core/watch.c
   recipes/acquisition.c recipes/with_lock.c
   stores/file/bell.c stores/file/directory.c stores/file/entry.c stores/file/file.c stores/file/queue.c
   stores/file/table.c
@@ -50,6 +50,8 @@ endfunction()
 
 add_subdirectory(stores/redis)
 pkg_check_modules(CRYPTO IMPORTED_TARGET GLOBAL libcrypto)
+include(${PROJECT_SOURCE_DIR}/cmake/EmbedSql.cmake)
+add_subdirectory(stores/sql)
 add_subdirectory(stores/mysql)
 add_subdirectory(stores/postgres)
 if(ONELOCK_BUILD_COMMAND)

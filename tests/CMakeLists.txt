@@ -50,7 +50,8 @@ endfunction()
 add_executable(conformance conformance/exclusion.c conformance/guest.c conformance/leases.c conformance/looking.c
                            conformance/network.c conformance/several.c conformance/waiting.c)
 target_link_libraries(conformance PRIVATE test_stage)
-add_suite(conformance conformance memory file redis)
+set(sql_stores mariadb mariadb-table postgres postgres-table pgbouncer-table mysql mysql-table)
+add_suite(conformance conformance memory file redis ${sql_stores})
 
 function(add_store_tests store)
   add_executable(${store}_tests ${ARGN})

@@ -3,14 +3,21 @@
 #include <errno.h>
 #include <fcntl.h>
 #include <pthread.h>
+#include <stdbool.h>
 #include <stdlib.h>
 #include <sys/socket.h>
+#include <sys/stat.h>
 #include <unistd.h>
+
+typedef struct entry {
+    int fd;
+    int original; /* -1 unless it is a twin */
+} entry;
 
 /* Held from a descriptor's creation until it is listed, and across fork, so that no child gets one unlisted.
  */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-static int *fds;
+static entry *fds;
 static size_t count;
 
 static void lock_list(void)
@@ -23,10 +30,23 @@ static void unlock_list(void)
     pthread_mutex_unlock(&mutex);
 }
 
+static bool is_same_file(int a, int b)
+{
+    struct stat first;
+    struct stat second;
+    return fstat(a, &first) == 0 && fstat(b, &second) == 0 && first.st_dev == second.st_dev &&
+           first.st_ino == second.st_ino;
+}
+
 static void close_in_child(void)
 {
     while (count > 0) {
-        close(fds[--count]);
+        entry last = fds[--count];
+        /* The original's number may have passed to something of the application's. */
+        if (last.original >= 0 && is_same_file(last.fd, last.original)) {
+            close(last.original);
+        }
+        close(last.fd);
     }
     unlock_list();
 }
@@ -46,13 +66,13 @@ int fd_above_stdio(int fd)
     return moved;
 }
 
-static int list_and_unlock(int fd)
+static int list_and_unlock(int fd, int original)
 {
     fd = fd_above_stdio(fd);
-    int *grown = fd < 0 ? NULL : realloc(fds, (count + 1) * sizeof *fds);
+    entry *grown = fd < 0 ? NULL : realloc(fds, (count + 1) * sizeof *fds);
     if (grown) {
         fds = grown;
-        fds[count++] = fd;
+        fds[count++] = (entry){fd, original};
     } else if (fd >= 0) {
         close(fd);
         fd = -1;
@@ -65,20 +85,27 @@ static int list_and_unlock(int fd)
 int private_open(const char *path, int flags)
 {
     lock_list();
-    return list_and_unlock(open(path, flags | O_CLOEXEC));
+    return list_and_unlock(open(path, flags | O_CLOEXEC), -1);
 }
 
 int private_socket(int family, int type)
 {
     lock_list();
-    return list_and_unlock(socket(family, type | SOCK_CLOEXEC, 0));
+    return list_and_unlock(socket(family, type | SOCK_CLOEXEC, 0), -1);
+}
+
+int private_twin(int original)
+{
+    lock_list();
+    fcntl(original, F_SETFD, FD_CLOEXEC);
+    return list_and_unlock(fcntl(original, F_DUPFD_CLOEXEC, 0), original);
 }
 
 void private_close(int fd)
 {
     lock_list();
     for (size_t i = 0; i < count; i++) {
-        if (fds[i] == fd) {
+        if (fds[i].fd == fd) {
             fds[i] = fds[--count];
             close(fd);
             break;

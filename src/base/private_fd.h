@@ -6,6 +6,10 @@
 int private_open(const char *path, int flags);
 int private_socket(int family, int type);
 
+/* For a socket that another library has opened, and will close: a private duplicate, or -1. Until that is
+ * closed, the original too is kept from children. */
+int private_twin(int original);
+
 /* Ignores -1. */
 void private_close(int fd);
 

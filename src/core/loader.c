@@ -20,12 +20,12 @@ static const store_kind kinds[] = {
     {" memory ", .built_in = &memory_driver},
     {" file ", .built_in = &file_driver},
     {" redis valkey redis+unix valkey+unix unix ", .module = "redis", .package = "libhiredis-dev"},
-    {.schemes =
-         " rediss valkeys redis+sentinel redis+cluster mysql mariadb postgres postgresql zookeeper etcd "
-         "memcached "},
+    {" mysql mariadb ", .module = "mysql", .package = "libmariadb-dev"},
+    {" postgres postgresql ", .module = "postgres", .package = "libpq-dev"},
+    {.schemes = " rediss valkeys redis+sentinel redis+cluster zookeeper etcd memcached "},
 };
 
-#define SUPPORTED "memory://, file:// and redis://"
+#define SUPPORTED "memory://, file://, redis://, mysql:// and postgres://"
 
 static char module_directory[PATH_MAX];
 

@@ -10,9 +10,10 @@
 #include "base/url.h"
 
 #include <onelock.h>
+#include <onelock/sql.h>
 
 /* Raised with any change to this file. A module is loaded only by the library that it was built with. */
-#define DRIVER_ABI 1
+#define DRIVER_ABI 2
 
 enum {
     /* A lock's name is the URL's prefix followed by the key. */
@@ -113,6 +114,15 @@ typedef struct driver {
 
     /* Optional: see onelock_anchor. */
     int (*anchor)(void *store, uint64_t serial);
+
+    /* Optional, all four or none: see onelock/sql.h. Names are whole, and the timeout bounds each request. */
+    const char *schema;
+    onelock_status (*add_row)(void *store, const char *name, const char *remark, onelock_error *error);
+    /* Changes nothing unless *missing is 0. */
+    onelock_status (*switch_rows)(void *store, const char *const *names, size_t count, bool enabled,
+                                  size_t *missing, onelock_error *error);
+    onelock_status (*list_rows)(void *store, const char *prefix, onelock_row_fn each, void *data,
+                                onelock_error *error);
 } driver;
 
 /* A module exports its driver under this name, and nothing else. */

@@ -164,7 +164,7 @@ CASE(keys_that_nearly_match_are_different_locks, 0)
         locks[i] = hold(store, keys[i]);
         EXPECT(ONELOCK_BUSY, probe(rival, keys[i]));
         start_wait(rival, keys[i], &waits[i]);
-        await_waiters(store, keys[i], 1);
+        await_waiters(store, keys[i], waits_in_store(i + 1) ? 1 : 0);
     }
     if (the_backend->abilities & DESCRIBES) {
         onelock_report *report;

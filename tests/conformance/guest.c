@@ -14,22 +14,23 @@ static size_t heap_bytes(void)
 CASE(ten_thousand_locks_cost_under_a_kibibyte_each, 0)
 {
     static onelock_lock *locks[10000];
+    size_t count = the_backend->most_holds ? the_backend->most_holds : COUNT_OF(locks);
     onelock_store *store = open_store("ttl=8s");
     release(hold(store, "warm"));
     size_t threads = count_threads();
     size_t descriptors = count_descriptors();
     size_t bytes = heap_bytes();
-    for (size_t i = 0; i < COUNT_OF(locks); i++) {
+    for (size_t i = 0; i < count; i++) {
         locks[i] = hold(store, TEXT("order:%zu", i));
     }
     /* Until the last one has been renewed. */
-    const onelock_lock *last = locks[COUNT_OF(locks) - 1];
+    const onelock_lock *last = locks[count - 1];
     int64_t first_end = now_ms() + onelock_remaining_ms(last);
     EVENTUALLY(the_backend == &memory_backend || now_ms() + onelock_remaining_ms(last) > first_end + 100);
     assert_in_range(count_threads(), 1, threads + 8);
     assert_in_range(count_descriptors(), 1, descriptors + 8);
-    assert_in_range(heap_bytes() - bytes, 0, 1024 * COUNT_OF(locks));
-    for (size_t i = 0; i < COUNT_OF(locks); i++) {
+    assert_in_range(heap_bytes() - bytes, 0, 1024 * count);
+    for (size_t i = 0; i < count; i++) {
         release(locks[i]);
     }
 }

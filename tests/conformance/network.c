@@ -1,7 +1,7 @@
 /* Links that are cut, stalled or lossy, and servers that restart. */
 #include "support/stage.h"
 
-CASE(a_short_cut_loses_nothing_and_a_long_one_is_told, NETWORKED)
+CASE(a_short_cut_loses_nothing_and_a_long_one_is_told, NETWORKED | OUTLIVES_CONNECTION)
 {
     relay *relay;
     onelock_store *store = open_relayed("ttl=3s", &relay);
@@ -53,7 +53,7 @@ CASE(a_dropped_reply_is_never_busy_on_its_own_attempt, NETWORKED)
 {
     relay *relay;
     onelock_store *store = open_warm("ttl=1h", &relay);
-    relay_drop_reply_to(relay, "invoice");
+    relay_drop_reply_to(relay, on_wire("invoice").bytes);
     onelock_lock *lock = hold(store, "invoice");
     assert_int_equal(relay_caught(relay), 1);
     EXPECT(ONELOCK_BUSY, probe(open_store(""), "invoice"));
@@ -67,7 +67,7 @@ CASE(an_abandoned_attempt_is_cleaned_up, NETWORKED)
     onelock_store *store = open_warm("ttl=1h", &relay);
     onelock_canceller *canceller;
     EXPECT(ONELOCK_OK, onelock_canceller_new(&canceller, &error));
-    relay_hold_back(relay, "invoice");
+    relay_hold_back(relay, on_wire("invoice").bytes);
     start_acquire(store, "invoice", ONELOCK_OPTIONS(.canceller = canceller), &attempt);
     EVENTUALLY(relay_caught(relay) == 1);
     onelock_cancel(canceller);
@@ -83,11 +83,11 @@ CASE(a_repeated_release_spares_the_next_hold, NETWORKED)
     onelock_store *store = open_warm("ttl=1h&timeout=500ms", &relay);
     onelock_store *rival = open_store("");
     onelock_lock *lock = hold(store, "invoice");
-    relay_drop_reply_to(relay, "invoice");
+    relay_drop_reply_to(relay, on_wire("invoice").bytes);
     assert_int_not_equal(onelock_release(lock, NULL), ONELOCK_LOST);
     lock = hold_when_free(store, "invoice");
 
-    relay_hold_back(relay, "invoice");
+    relay_hold_back(relay, on_wire("invoice").bytes);
     EXPECT(ONELOCK_UNAVAILABLE, onelock_release(lock, &error));
     assert_int_equal(relay_caught(relay), 2);
     lock = hold_when_free(store, "invoice");
@@ -146,7 +146,7 @@ CASE(a_store_that_stays_away_is_unavailable_not_busy, NETWORKED)
     release(lock);
 }
 
-CASE(a_release_that_the_store_missed_is_made_later, NETWORKED)
+CASE(a_release_that_the_store_missed_is_made_later, NETWORKED | OUTLIVES_CONNECTION)
 {
     relay *relay;
     onelock_store *store = open_relayed("ttl=1h", &relay);
@@ -157,7 +157,7 @@ CASE(a_release_that_the_store_missed_is_made_later, NETWORKED)
     release(hold_when_free(open_store(""), "key"));
 }
 
-CASE(a_restart_that_keeps_the_data_keeps_the_hold, NETWORKED)
+CASE(a_restart_that_keeps_the_data_keeps_the_hold, NETWORKED | OUTLIVES_CONNECTION)
 {
     static outcome wait;
     onelock_store *store = open_store("ttl=10s");

@@ -65,7 +65,7 @@ CASE(waiters_are_served_in_order, QUEUES)
 }
 
 /* Were waiters left to their backstop, this many turns would take several times the patience. */
-CASE(a_release_wakes_the_waiter, QUEUES)
+CASE(a_release_wakes_the_waiter, WAKES)
 {
     static outcome wait;
     onelock_store *store = open_store("");
@@ -191,7 +191,7 @@ CASE(a_thousand_waits_need_no_thread_each, 0)
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
         start_wait(rival, TEXT("key:%zu", i % COUNT_OF(locks)), &waits[i]);
     }
-    await_waiters(rival, "key:499", 2);
+    await_waiters(rival, "key:499", waits_in_store(COUNT_OF(locks)) ? 2 : 1);
     assert_in_range(count_threads(), 1, threads + 32);
     for (size_t i = 0; i < COUNT_OF(locks); i++) {
         release(locks[i]);

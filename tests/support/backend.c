@@ -20,7 +20,8 @@ static text memory_url(int port)
     return (text){"memory://?"};
 }
 
-const backend memory_backend = {"memory", QUEUES | DESCRIBES, start_nothing, stop_nothing, .url = memory_url};
+const backend memory_backend = {"memory", QUEUES | WAKES | DESCRIBES, start_nothing, stop_nothing,
+                                .url = memory_url};
 
 text file_directory(void)
 {
@@ -72,7 +73,7 @@ static size_t count_used_slots(void)
 
 const backend file_backend = {
     .name = "file",
-    .abilities = SHARED | SEES_DEATH | QUEUES | DESCRIBES,
+    .abilities = SHARED | SEES_DEATH | QUEUES | WAKES | DESCRIBES,
     .start = start_nothing,
     .stop = stop_nothing,
     .url = file_url,

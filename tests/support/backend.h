@@ -6,11 +6,15 @@
 
 /* What a store can do, and so which cases apply to it. */
 enum {
-    SHARED = 1 << 0,     /* between handles and processes */
-    NETWORKED = 1 << 1,  /* through a server */
-    SEES_DEATH = 1 << 2, /* frees a killed holder's keys without waiting for the lease */
-    QUEUES = 1 << 3,     /* wakes the waiters of different handles, in turn, and counts them */
-    DESCRIBES = 1 << 4   /* lists its locks, and tells who holds them */
+    SHARED = 1 << 0,              /* between handles and processes */
+    NETWORKED = 1 << 1,           /* through a server */
+    SEES_DEATH = 1 << 2,          /* frees a killed holder's keys without waiting for the lease */
+    QUEUES = 1 << 3,              /* serves the waiters of different handles in turn */
+    DESCRIBES = 1 << 4,           /* lists its locks, and tells who holds them */
+    WAKES = 1 << 5,               /* tells the waiters of other handles of a release */
+    OUTLIVES_CONNECTION = 1 << 6, /* a hold stays when the connection that took it ends */
+    NATIVE_SQL = 1 << 7,          /* holds the database's own locks, */
+    TABLE_SQL = 1 << 8            /* or lease rows */
 };
 
 typedef struct backend {
@@ -25,6 +29,11 @@ typedef struct backend {
     void (*restart)(bool keep_data);
     /* Optional: how much the store has for locks and waiters, looking past the library. */
     size_t (*leftovers)(void);
+    /* Optional: what a relay sees of a key, where that is not the key itself. */
+    text (*on_wire)(const char *key);
+    /* Where a handle has such limits: how many locks it holds, and how many of its keys wait in the store. */
+    size_t most_holds;
+    size_t most_waits;
 } backend;
 
 extern const backend memory_backend, file_backend, redis_backend;

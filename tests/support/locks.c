@@ -43,9 +43,19 @@ onelock_info inspect(onelock_store *store, const char *key)
 
 void await_waiters(onelock_store *store, const char *key, size_t count)
 {
-    if (the_backend->abilities & QUEUES) {
-        EVENTUALLY(inspect(store, key).waiters == count);
-    }
+    EVENTUALLY(inspect(store, key).waiters == count);
+}
+
+bool waits_in_store(size_t keys)
+{
+    return !the_backend->most_waits || keys <= the_backend->most_waits;
+}
+
+text on_wire(const char *key)
+{
+    text plain;
+    format_text(&plain, "%s", key);
+    return the_backend->on_wire ? the_backend->on_wire(key) : plain;
 }
 
 void note_outcome(onelock_lock *lock, const onelock_error *result, void *data)

@@ -2,6 +2,7 @@
 
 #include "support/process.h"
 
+#include <ctype.h>
 #include <signal.h>
 
 static bool is_mariadb;
@@ -78,7 +79,7 @@ static void launch(const char *database)
         program(), STORAGE_OPTIONS, "--bind-address=127.0.0.1", TEXT("--port=%d", the_sql_server.port),
         TEXT("--socket=%s", the_sql_server.socket.bytes), TEXT("--ssl-cert=%s", tls_file("server.crt").bytes),
         TEXT("--ssl-key=%s", tls_file("server.key").bytes), "--skip-name-resolve", "--skip-log-bin",
-        is_mariadb ? NULL : "--mysqlx=0", NULL});
+        is_mariadb ? "--plugin-load-add=metadata_lock_info" : "--mysqlx=0", NULL});
     /* clang-format on */
     EVENTUALLY(server_runs(server) && (admin = try_connect("root", NULL, database, 0)));
 }
@@ -148,9 +149,45 @@ static text table_url(int port)
     return out;
 }
 
+static text in_hex(const char *key)
+{
+    text out;
+    mysql_hex_string(out.bytes, key, strlen(key));
+    for (char *at = out.bytes; *at; at++) {
+        *at = (char)tolower(*at);
+    }
+    return out;
+}
+
+/* Held or waited for. Each of a store's connections has two more, which mark it. */
+static size_t count_locks(void)
+{
+    const char *locks = is_mariadb
+                            ? "SELECT TABLE_SCHEMA AS name "
+                              "FROM information_schema.METADATA_LOCK_INFO WHERE LOCK_TYPE = 'User lock'"
+                            : "SELECT OBJECT_NAME AS name "
+                              "FROM performance_schema.metadata_locks WHERE OBJECT_TYPE = 'USER LEVEL LOCK'";
+    return (size_t)sql_number("SELECT COUNT(*) + (SELECT COUNT(*) FROM information_schema.PROCESSLIST "
+                              "WHERE STATE = 'User lock') FROM (%s) AS locks "
+                              "WHERE name NOT LIKE 'onelock:1:%%000000000000%%'",
+                              locks);
+}
+
+/* The rows of the dead do not count: they go at the next sweep. */
+static size_t count_leases(void)
+{
+    if (!*sql_text("SHOW TABLES LIKE 'onelock_leases_v1'").bytes) {
+        return 0;
+    }
+    return (size_t)sql_number(
+        "SELECT COUNT(*) FROM onelock_leases_v1 WHERE expires_us > UNIX_TIMESTAMP(NOW(6)) * 1e6");
+}
+
+#define COMMON .stop = stop, .restart = restart, .on_wire = in_hex
 #define NATIVE                                                                                               \
-    .abilities = SHARED | NETWORKED | SEES_DEATH | QUEUES, .stop = stop, .url = native_url, .restart = restart
-#define TABLE .abilities = SHARED | NETWORKED | DESCRIBES, .stop = stop, .url = table_url, .restart = restart
+    COMMON, .abilities = NATIVE_ABILITIES, .url = native_url, .leftovers = count_locks,                      \
+            .most_holds = NATIVE_HOLDS_MAX, .most_waits = NATIVE_WAITS_MAX
+#define TABLE COMMON, .abilities = TABLE_ABILITIES, .url = table_url, .leftovers = count_leases
 
 const backend mariadb_backend = {.name = "mariadb", .start = start_mariadb, NATIVE};
 const backend mariadb_table_backend = {.name = "mariadb-table", .start = start_mariadb, TABLE};

@@ -1,5 +1,6 @@
 #include "support/postgres_server.h"
 
+#include "stores/postgres/lock_key.h"
 #include "support/process.h"
 
 #include <signal.h>
@@ -179,29 +180,43 @@ static text table_url(int port)
     return out;
 }
 
+static text advisory_key(const char *key)
+{
+    text out;
+    format_text(&out, "%lld", (long long)lock_key_of(key));
+    return out;
+}
+
+/* Held or waited for. */
+static size_t count_locks(void)
+{
+    return (size_t)sql_number("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'");
+}
+
+/* The rows of the dead do not count: they go at the next sweep. */
+static size_t count_leases(void)
+{
+    if (!*sql_text("SELECT to_regclass('onelock_leases_v1')").bytes) {
+        return 0;
+    }
+    return (size_t)sql_number(
+        "SELECT count(*) FROM onelock_leases_v1 WHERE expires_us > extract(epoch FROM now()) * 1e6");
+}
+
 const backend postgres_backend = {
     .name = "postgres",
-    .abilities = SHARED | NETWORKED | SEES_DEATH | QUEUES,
+    .abilities = NATIVE_ABILITIES,
     .start = start,
     .stop = stop,
     .url = native_url,
     .restart = restart,
+    .leftovers = count_locks,
+    .on_wire = advisory_key,
+    .most_holds = NATIVE_HOLDS_MAX,
+    .most_waits = NATIVE_WAITS_MAX,
 };
 
-const backend postgres_table_backend = {
-    .name = "postgres-table",
-    .abilities = SHARED | NETWORKED | DESCRIBES,
-    .start = start,
-    .stop = stop,
-    .url = table_url,
-    .restart = restart,
-};
+#define TABLE .stop = stop, .url = table_url, .restart = restart, .leftovers = count_leases
 
-const backend pgbouncer_table_backend = {
-    .name = "pgbouncer-table",
-    .abilities = SHARED | NETWORKED | DESCRIBES,
-    .start = start_behind_pooler,
-    .stop = stop,
-    .url = table_url,
-    .restart = restart,
-};
+const backend postgres_table_backend = {"postgres-table", TABLE_ABILITIES | WAKES, start, TABLE};
+const backend pgbouncer_table_backend = {"pgbouncer-table", TABLE_ABILITIES, start_behind_pooler, TABLE};

@@ -118,7 +118,7 @@ static size_t count_keys(void)
 
 const backend redis_backend = {
     .name = "redis",
-    .abilities = SHARED | NETWORKED | QUEUES | DESCRIBES,
+    .abilities = SHARED | NETWORKED | QUEUES | WAKES | DESCRIBES | OUTLIVES_CONNECTION,
     .start = start,
     .stop = stop,
     .url = url,

@@ -9,6 +9,15 @@
 #define SQL_USER "app"
 #define SQL_PASSWORD "s3cret-word"
 
+#define NATIVE_ABILITIES (SHARED | NETWORKED | NATIVE_SQL | SEES_DEATH | QUEUES | WAKES)
+#define TABLE_ABILITIES (SHARED | NETWORKED | TABLE_SQL | OUTLIVES_CONNECTION | DESCRIBES)
+
+/* The native method's stated limits. */
+enum {
+    NATIVE_HOLDS_MAX = 1024,
+    NATIVE_WAITS_MAX = 8
+};
+
 typedef struct sql_server {
     const char *scheme;
     int port;                           /* the server's own, also when a pooler stands in front */

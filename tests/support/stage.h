@@ -54,8 +54,14 @@ onelock_status probe(onelock_store *store, const char *key);
 /* Without its strings. */
 onelock_info inspect(onelock_store *store, const char *key);
 
-/* Returns once that many wait for the key, where the store can tell. */
+/* Returns once that many wait for the key. */
 void await_waiters(onelock_store *store, const char *key, size_t count);
+
+/* False if, of that many keys that one handle waits for, some poll and so are not counted. */
+bool waits_in_store(size_t keys);
+
+/* For a relay to know the key's requests by. */
+text on_wire(const char *key);
 
 /* The end of a call that was started without waiting. Keep it static: a failed case leaves it pending. */
 typedef struct outcome {

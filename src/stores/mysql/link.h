@@ -1,0 +1,71 @@
+/* mysql://, through the non-blocking calls of MariaDB Connector/C. */
+#ifndef ONELOCK_STORES_MYSQL_LINK_H
+#define ONELOCK_STORES_MYSQL_LINK_H
+
+#include "stores/mysql/lock_name.h"
+#include "stores/sql/dialect.h"
+
+#include <mysql.h>
+#include <signal.h>
+
+typedef enum tls_mode {
+    TLS_DISABLED,
+    TLS_PREFERRED,
+    TLS_REQUIRED,
+    TLS_VERIFY_CA,
+    TLS_VERIFY_IDENTITY
+} tls_mode;
+
+typedef enum link_call {
+    CALL_QUERY,
+    CALL_STORE_RESULT,
+    CALL_NEXT_RESULT
+} link_call;
+
+typedef struct mysql_link {
+    sql_link link;
+    MYSQL *mysql;
+    mysql_flavor flavor;
+    bool encrypted;
+
+    /* The client library's call that is under way, and what it has given. */
+    link_call call;
+    int awaits; /* MYSQL_WAIT_ flags; 0 once it has returned */
+    int failed;
+    MYSQL_RES *result;
+    char *text; /* the statement, which the library reads until the call returns */
+} mysql_link;
+
+/* ---- configure.c ---- */
+
+onelock_status link_configure(const driver_setup *setup, sql_settings *settings, onelock_error *error);
+tls_mode tls_mode_of(const sql_settings *settings);
+
+/* ---- exchange.c ---- */
+
+sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onelock_error *error);
+
+/* Waits for the MYSQL_WAIT_ flags. Returns those to go on with, or 0 at the deadline. */
+int link_await(int fd, int awaits, nanos deadline);
+
+/* ---- failure.c ---- */
+
+/* Explains the connection's last error. */
+sql_outcome link_failure(MYSQL *mysql, onelock_error *error);
+
+/* ---- wording.c ---- */
+
+/* The statement with its values in place, for the caller to free. NULL when out of memory. */
+char *word_statement(const sql_query *query, mysql_flavor flavor, size_t *length);
+
+/* ---- sigpipe.c: the library writes TLS records with no guard against SIGPIPE ---- */
+
+typedef struct sigpipe_guard {
+    sigset_t mask;
+    bool was_pending;
+} sigpipe_guard;
+
+void sigpipe_block(sigpipe_guard *guard);
+void sigpipe_restore(const sigpipe_guard *guard);
+
+#endif

@@ -1,0 +1,84 @@
+/* A connection's start and end. */
+#include "base/error.h"
+#include "base/net.h"
+#include "base/private_fd.h"
+#include "stores/postgres/link.h"
+
+#include <poll.h>
+#include <stdlib.h>
+#include <sys/socket.h>
+
+static void ignore_notice(void *data, const PGresult *notice)
+{
+    (void)data;
+    (void)notice;
+}
+
+static void link_close(sql_link *base)
+{
+    postgres_link *link = (postgres_link *)base;
+    PQfinish(link->connection);
+    if (base->fd >= 0) {
+        shutdown(base->fd, SHUT_RDWR);
+    }
+    private_close(base->fd);
+    free(link);
+}
+
+static onelock_status shake_hands(postgres_link *link, nanos deadline, onelock_error *error)
+{
+    PGconn *connection = link->connection;
+    PQsetNoticeReceiver(connection, ignore_notice, NULL);
+    /* The only way to see the SQLSTATE of a refused connection. */
+    PQsetErrorVerbosity(connection, PQERRORS_VERBOSE);
+    PostgresPollingStatusType state =
+        PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
+    while (state != PGRES_POLLING_FAILED) {
+        /* At each step, because libpq makes a new socket for each address and each kind of encryption. */
+        private_close(link->link.fd);
+        link->link.fd = private_twin(PQsocket(connection));
+        if (link->link.fd < 0) {
+            return error_system(error, errno, "cannot connect");
+        }
+        if (state == PGRES_POLLING_OK) {
+            link->link.announced_id = PQbackendPID(connection);
+            return PQsetnonblocking(connection, 1) == 0 ? ONELOCK_OK : explain_connection(connection, error);
+        }
+        if (!net_await(link->link.fd, state == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline)) {
+            return error_set(error, ONELOCK_UNAVAILABLE, "cannot connect: no answer in time");
+        }
+        state = PQconnectPoll(connection);
+    }
+    return explain_connection(connection, error);
+}
+
+static onelock_status link_connect(const sql_settings *settings, nanos deadline, sql_link **out,
+                                   onelock_error *error)
+{
+    postgres_link *link = malloc(sizeof *link);
+    PGconn *connection =
+        link ? PQconnectStartParams(settings->names, (const char *const *)settings->values, 0) : NULL;
+    if (!connection) {
+        free(link);
+        return error_no_memory(error);
+    }
+    *link = (postgres_link){{.fd = -1}, connection};
+    onelock_status status = shake_hands(link, deadline, error);
+    if (status != ONELOCK_OK) {
+        link_close(&link->link);
+        return status;
+    }
+    *out = &link->link;
+    return ONELOCK_OK;
+}
+
+const sql_dialect the_dialect = {
+    /* idle_session_timeout is 31 bits of milliseconds. */
+    .native_lease_max = 24 * DAY,
+    .native_needs = "PostgreSQL 14 or later, whose idle_session_timeout is their lease",
+    .configure = link_configure,
+    .connect = link_connect,
+    .close = link_close,
+    .exchange = link_exchange,
+    .relay_releases = link_relay_releases,
+};

@@ -1,0 +1,47 @@
+/* What differs between the databases. A dialect speaks to its client library, and decides nothing. */
+#ifndef ONELOCK_STORES_SQL_DIALECT_H
+#define ONELOCK_STORES_SQL_DIALECT_H
+
+#include "stores/driver.h"
+#include "stores/sql/query.h"
+#include "stores/sql/settings.h"
+
+typedef enum sql_outcome {
+    SQL_DONE,
+    SQL_LATE,     /* the deadline came first, and the reply is still owed */
+    SQL_BROKEN,   /* the connection is of no more use */
+    SQL_REFUSED,  /* the server answered with an error; so are the next two */
+    SQL_CONFLICT, /* with another transaction: worth repeating */
+    SQL_NO_TABLE
+} sql_outcome;
+
+/* The start of a dialect's connection. */
+typedef struct sql_link {
+    /* A private_twin of the client library's socket. The library closes its own whenever it likes. */
+    int fd;
+    int64_t announced_id; /* the connection's id, as the handshake gave it; a pooler makes one up */
+} sql_link;
+
+typedef struct sql_dialect {
+    nanos native_lease_max;
+    const char *native_needs; /* said when SQL_NATIVE_SESSION gives 0 */
+
+    onelock_status (*configure)(const driver_setup *setup, sql_settings *settings, onelock_error *error);
+    /* Only the look-up of a host name may outlast the deadline. */
+    onelock_status (*connect)(const sql_settings *settings, nanos deadline, sql_link **link,
+                              onelock_error *error);
+    /* Never waits. */
+    void (*close)(sql_link *link);
+    /* Sends the query and reads its reply; or with NULL, discards the reply that is owed. */
+    sql_outcome (*exchange)(sql_link *link, sql_query *query, nanos deadline, onelock_error *error);
+    /* Optional: after SQL_LISTEN, wakes the waiters of each name that is released, until the link breaks. */
+    void (*relay_releases)(sql_link *link, driver_host *host);
+} sql_dialect;
+
+/* Each module defines these. The first two are made from its .sql files. */
+extern const char *const sql_statements[SQL_STATEMENT_COUNT];
+extern const char sql_schema[];
+extern const sql_dialect the_dialect;
+extern const char *const dialect_options[];
+
+#endif

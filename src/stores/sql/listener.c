@@ -1,0 +1,84 @@
+#include "stores/sql/listener.h"
+
+#include <sys/socket.h>
+
+#define RECONNECT_PAUSE (500 * MILLISECOND)
+
+void listener_init(listener *listener, sql_store *store)
+{
+    *listener = (struct listener){store, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .fd = -1};
+}
+
+/* False if it is to stop. */
+static bool publish(listener *listener, int fd)
+{
+    pthread_mutex_lock(&listener->mutex);
+    listener->fd = fd;
+    bool stopping = listener->stopping;
+    pthread_mutex_unlock(&listener->mutex);
+    listener->store->host->wake(listener->store->host, NULL, 0, 0);
+    return !stopping;
+}
+
+static void listen_until_cut(listener *listener)
+{
+    sql_store *store = listener->store;
+    nanos deadline = clock_now() + store->timeout;
+    session session;
+    onelock_error ignored;
+    /* Behind a pooler, the subscription would pass to whichever client got that connection next. */
+    if (session_open(&session, store->settings, deadline, &ignored) == ONELOCK_OK && !session.pooled &&
+        session_ask(&session, &(sql_query){.statement = SQL_LISTEN}, deadline, &ignored) == ONELOCK_OK) {
+        if (publish(listener, session.link->fd)) {
+            the_dialect.relay_releases(session.link, store->host);
+        }
+        publish(listener, -1);
+    }
+    session_close(&session);
+}
+
+static void *keep_listening(void *argument)
+{
+    listener *listener = argument;
+    pthread_mutex_lock(&listener->mutex);
+    while (!listener->stopping) {
+        pthread_mutex_unlock(&listener->mutex);
+        if (!listener->store->pool.behind_pooler) {
+            listen_until_cut(listener);
+        }
+        pthread_mutex_lock(&listener->mutex);
+        nanos again = clock_now() + RECONNECT_PAUSE;
+        while (!listener->stopping && wait_until(&listener->stopped, &listener->mutex, again)) {
+        }
+    }
+    pthread_mutex_unlock(&listener->mutex);
+    return NULL;
+}
+
+bool listener_hears(listener *listener)
+{
+    if (!the_dialect.relay_releases || listener->store->pool.behind_pooler) {
+        return false;
+    }
+    pthread_mutex_lock(&listener->mutex);
+    if (!listener->started) {
+        listener->started = thread_start(&listener->thread, "onelock-listen", keep_listening, listener) == 0;
+    }
+    bool hears = listener->fd >= 0;
+    pthread_mutex_unlock(&listener->mutex);
+    return hears;
+}
+
+void listener_stop(listener *listener)
+{
+    pthread_mutex_lock(&listener->mutex);
+    listener->stopping = true;
+    if (listener->fd >= 0) {
+        shutdown(listener->fd, SHUT_RD);
+    }
+    pthread_cond_signal(&listener->stopped);
+    pthread_mutex_unlock(&listener->mutex);
+    if (listener->started) {
+        pthread_join(listener->thread, NULL);
+    }
+}

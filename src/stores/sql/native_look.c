@@ -1,0 +1,81 @@
+/* Inspecting and breaking native locks, of which the server knows only the connection. */
+#include "base/error.h"
+#include "stores/sql/native.h"
+
+enum {
+    IS_HELD,
+    CONNECTION,
+    IS_ONELOCKS,
+    WAITERS
+};
+
+static onelock_status find_holder(sql_store *store, const char *name, sql_query *holder, nanos deadline,
+                                  onelock_error *error)
+{
+    *holder = (sql_query){SQL_HOLDER, .values = {LOCK(name)}};
+    onelock_status status = pool_ask(&store->pool, holder, deadline, NULL, error);
+    return status == ONELOCK_OK && store->pool.behind_pooler ? refuse_pooler(error) : status;
+}
+
+onelock_status native_inspect(void *handle, const char *name, driver_sink *sink, nanos deadline,
+                              onelock_error *error)
+{
+    sql_query holder;
+    onelock_status status = find_holder(handle, name, &holder, deadline, error);
+    if (status == ONELOCK_OK) {
+        bool held = holder.numbers[IS_HELD] == 1;
+        onelock_info info = {
+            .key = name,
+            .held = held,
+            .foreign = held && holder.numbers[IS_ONELOCKS] != 1,
+            .remaining_ms = held ? -1 : 0,
+            .waiters = (size_t)later(holder.numbers[WAITERS], 0),
+            .connection = later(holder.numbers[CONNECTION], 0),
+        };
+        sink->add(sink, &info);
+    }
+    return status;
+}
+
+onelock_status native_list(void *handle, const char *prefix, bool force, driver_sink *sink,
+                           onelock_error *error)
+{
+    (void)handle;
+    (void)prefix;
+    (void)force;
+    (void)sink;
+    return error_set(error, ONELOCK_UNSUPPORTED, "native locks cannot be listed; those of method=table can");
+}
+
+onelock_status native_break(void *handle, const char *name, bool force, bool *broken, uint64_t *token,
+                            nanos deadline, onelock_error *error)
+{
+    sql_store *store = handle;
+    sql_query holder;
+    *token = 0;
+    onelock_status status = find_holder(store, name, &holder, deadline, error);
+    if (status != ONELOCK_OK || holder.numbers[IS_HELD] != 1) {
+        return status;
+    }
+    int64_t id = holder.numbers[CONNECTION];
+    if (id <= 0) {
+        return error_set(error, ONELOCK_DENIED, KEY_FORMAT " is held by a prepared transaction", name);
+    }
+    if (holder.numbers[IS_ONELOCKS] != 1 && !force) {
+        return error_set(error, ONELOCK_DENIED,
+                         KEY_FORMAT
+                         " is held by connection %lld, which is not a onelock store's: force would end "
+                         "it, with its transaction",
+                         name, (long long)id);
+    }
+    status =
+        pool_ask(&store->pool, &(sql_query){SQL_TERMINATE, .values = {NUMBER(id)}}, deadline, NULL, error);
+    *broken = status == ONELOCK_OK;
+    /* The server ends a connection in its own time. */
+    while (status == ONELOCK_OK &&
+           (status = find_holder(store, name, &holder, deadline, error)) == ONELOCK_OK &&
+           holder.numbers[CONNECTION] == id) {
+        nanosleep(&(struct timespec){.tv_nsec = MILLISECOND}, NULL);
+    }
+    return status;
+}

@@ -1,0 +1,34 @@
+#include "stores/sql/query.h"
+
+#include <stdlib.h>
+
+void query_reset(sql_query *query)
+{
+    query->rows = 0;
+    for (size_t i = 0; i < COLUMNS_MAX; i++) {
+        query->numbers[i] = -1;
+    }
+}
+
+int64_t cell_number(const char *cell)
+{
+    return *cell ? strtoll(cell, NULL, 10) : -1;
+}
+
+void query_add_row(sql_query *query, const char *const *cells, size_t count)
+{
+    if (!query) {
+        return;
+    }
+    const char *row[COLUMNS_MAX];
+    for (size_t i = 0; i < COLUMNS_MAX; i++) {
+        row[i] = i < count && cells[i] ? cells[i] : "";
+        if (query->rows == 0) {
+            query->numbers[i] = cell_number(row[i]);
+        }
+    }
+    query->rows++;
+    if (query->read_row) {
+        query->read_row(row, query->data);
+    }
+}

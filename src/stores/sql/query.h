@@ -1,0 +1,91 @@
+/* One statement, its values, and what came back. */
+#ifndef ONELOCK_STORES_SQL_QUERY_H
+#define ONELOCK_STORES_SQL_QUERY_H
+
+#include <stddef.h>
+#include <stdint.h>
+
+/* Each is the section of that name in a dialect's .sql files. Here: its values, and after the arrow its
+ * columns. */
+typedef enum sql_statement {
+    SQL_IDENTIFY, /* -> connection id, is read-only */
+
+    SQL_NATIVE_SESSION, /* lease in ms, handle -> 1, or 0 if the server cannot serve */
+    SQL_NATIVE_PREPARE, /* optional */
+    SQL_TRY_LOCK,       /* lock -> token, or 0 */
+    SQL_WAIT_LOCK,      /* lock -> token, or 0 */
+    SQL_UNLOCK,         /* lock -> 1 if it was held */
+    SQL_PING,           /* -> connection id */
+    SQL_HOLDER,         /* lock -> is held, connection id, is onelock's, waiters */
+    SQL_IS_OURS,        /* connection id, handle -> 1 or 0 */
+    SQL_IS_CONNECTED,   /* connection id -> 1 or 0 */
+    SQL_INTERRUPT,      /* connection id */
+    SQL_TERMINATE,      /* connection id */
+
+    SQL_TABLE_SESSION, /* timeout in ms, the connection id that the handshake gave */
+    SQL_CREATE_LEASES,
+    SQL_TAKE,         /* name, owner, mode, lease in us, host, pid, label -> token, or no row */
+    SQL_PEEK,         /* name, owner -> us left of another's hold, us left of the owner's place */
+    SQL_JOIN,         /* name, owner, lease in us -> us left of the hold, or no row */
+    SQL_RENEW,        /* names, owners, lease in us -> owner, token, of each hold */
+    SQL_RELEASE,      /* names, owners -> owner, token, of each hold */
+    SQL_DESCRIBE,     /* first name, last, limit -> name, host, pid, label, since, token, us left, waiters */
+    SQL_BREAK,        /* name -> token, or no row */
+    SQL_FIND_EXPIRED, /* limit -> name */
+    SQL_SWEEP,        /* names */
+    SQL_LISTEN,       /* optional */
+
+    SQL_CREATE_ROWS,
+    SQL_ADD_ROW,     /* name, remark, whether that replaces an earlier one */
+    SQL_FIND_ROWS,   /* names -> how many exist */
+    SQL_SWITCH_ROWS, /* names, enabled */
+    SQL_LIST_ROWS,   /* first name, last, limit -> name, remark, enabled */
+
+    SQL_STATEMENT_COUNT
+} sql_statement;
+
+enum {
+    VALUES_MAX = 7,
+    COLUMNS_MAX = 8
+};
+
+typedef struct sql_value {
+    enum {
+        VALUE_NONE,
+        VALUE_NUMBER,
+        VALUE_BYTES,
+        VALUE_LOCK, /* a lock's name, for the dialect to turn into what its lock functions take */
+        VALUE_LIST  /* of `number` strings, at least one */
+    } kind;
+    int64_t number;
+    const char *bytes;
+    const char *const *list;
+} sql_value;
+
+/* clang-format off */
+#define NUMBER(value) {.kind = VALUE_NUMBER, .number = (int64_t)(value)}
+#define BYTES(text) {.kind = VALUE_BYTES, .bytes = (text)}
+#define LOCK(name) {.kind = VALUE_LOCK, .bytes = (name)}
+#define LIST(items, count) {.kind = VALUE_LIST, .number = (int64_t)(count), .list = (items)}
+/* clang-format on */
+
+typedef struct sql_query {
+    sql_statement statement;
+    sql_value values[VALUES_MAX];
+    /* Optional. It gets COLUMNS_MAX cells, with "" for NULL; and again if the statement is repeated. */
+    void (*read_row)(const char *const *cells, void *data);
+    void *data;
+
+    size_t rows;
+    int64_t numbers[COLUMNS_MAX]; /* the first row's cells; -1 for NULL, and when there is no row */
+} sql_query;
+
+void query_reset(sql_query *query);
+
+/* For dialects. A NULL cell is SQL's NULL, and a NULL query discards the row. */
+void query_add_row(sql_query *query, const char *const *cells, size_t count);
+
+/* -1 for "". */
+int64_t cell_number(const char *cell);
+
+#endif

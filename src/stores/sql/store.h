@@ -1,0 +1,55 @@
+/* A mysql:// or postgres:// handle. */
+#ifndef ONELOCK_STORES_SQL_STORE_H
+#define ONELOCK_STORES_SQL_STORE_H
+
+#include "stores/sql/pool.h"
+
+typedef struct sql_method sql_method;
+
+/* The start of each method's own struct. */
+typedef struct sql_store {
+    const sql_method *method;
+    sql_settings *settings;
+    driver_host *host;
+    nanos lease;
+    nanos timeout;
+    int64_t pid;
+    char host_name[HOST_LENGTH_MAX + 1];
+    char handle[33]; /* random, in hex */
+    pool pool;
+    _Atomic nanos last_poll; /* the latest that has been planned */
+} sql_store;
+
+/* One way of holding locks. `calls` has the driver's methods from take to break_hold. */
+struct sql_method {
+    size_t size;
+    size_t pool_size;
+    /* `stop` follows, whatever this returns. */
+    onelock_status (*start)(sql_store *store, onelock_error *error);
+    void (*stop)(sql_store *store);
+    driver calls;
+};
+
+extern const sql_method native_method;
+extern const sql_method table_method;
+
+/* How soon a waiter that nothing will wake is to ask again. */
+nanos store_plan_poll(sql_store *store, uint32_t round);
+
+/* ---- scan.c ---- */
+
+/* Gives `read_row` each row whose name starts with `prefix`, a page at a time. The statement takes a range of
+ * names and a limit, and gives the name first. */
+onelock_status store_scan(sql_store *store, sql_statement statement, const char *prefix,
+                          void (*read_row)(const char *const *cells, void *data), void *data,
+                          onelock_error *error);
+
+/* ---- rows.c ---- */
+
+onelock_status rows_add(void *store, const char *name, const char *remark, onelock_error *error);
+onelock_status rows_switch(void *store, const char *const *names, size_t count, bool enabled, size_t *missing,
+                           onelock_error *error);
+onelock_status rows_list(void *store, const char *prefix, onelock_row_fn each, void *data,
+                         onelock_error *error);
+
+#endif

@@ -1,0 +1,233 @@
+/* method=table, where a hold is a row that expires by the database's clock. */
+#include "base/error.h"
+#include "stores/sql/listener.h"
+#include "stores/sql/table_look.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define POLL_BACKSTOP SECOND
+#define SWEEP_AT_LEAST_EVERY (60 * SECOND)
+
+enum {
+    RENEWAL_CONNECTIONS = 2,
+    SWEEP_ROWS = 128
+};
+
+typedef struct table_store {
+    sql_store sql;
+    pool renewals; /* apart, so that no crowd of takes delays one */
+    listener listener;
+    _Atomic nanos next_sweep;
+} table_store;
+
+typedef struct owner {
+    char text[64];
+} owner;
+
+static owner owner_of(const table_store *store, const driver_request *request)
+{
+    owner out;
+    snprintf(out.text, sizeof out.text, "%s:%" PRIu64, store->sql.handle, request->serial);
+    return out;
+}
+
+static onelock_status table_start(sql_store *sql, onelock_error *error)
+{
+    (void)error;
+    table_store *store = (table_store *)sql;
+    pool_init(&store->renewals, sql->settings, sql->timeout, RENEWAL_CONNECTIONS);
+    listener_init(&store->listener, sql);
+    return ONELOCK_OK;
+}
+
+static void table_stop(sql_store *sql)
+{
+    table_store *store = (table_store *)sql;
+    listener_stop(&store->listener);
+    pool_close(&store->renewals);
+}
+
+/* ---- Renewing and releasing: one statement for a whole batch ---- */
+
+typedef struct batch {
+    driver_request *requests;
+    size_t count;
+    owner owners[BATCH_MAX];
+} batch;
+
+static void confirm_hold(const char *const *cells, void *data)
+{
+    batch *batch = data;
+    for (size_t i = 0; i < batch->count; i++) {
+        driver_request *request = &batch->requests[i];
+        if (request->token == (uint64_t)cell_number(cells[1]) &&
+            strcmp(batch->owners[i].text, cells[0]) == 0) {
+            request->result.status = ONELOCK_OK;
+        }
+    }
+}
+
+static void run_batch(table_store *store, sql_statement statement, driver_request *requests, size_t count,
+                      nanos deadline)
+{
+    batch batch = {.requests = requests, .count = count};
+    const char *names[BATCH_MAX];
+    const char *owners[BATCH_MAX];
+    for (size_t i = 0; i < count; i++) {
+        batch.owners[i] = owner_of(store, &requests[i]);
+        names[i] = requests[i].name;
+        owners[i] = batch.owners[i].text;
+        requests[i].result.status = ONELOCK_LOST;
+    }
+    sql_query query = {statement,
+                       {LIST(names, count), LIST(owners, count), NUMBER(store->sql.lease / MICROSECOND)},
+                       confirm_hold,
+                       .data = &batch};
+    pool *pool = statement == SQL_RENEW ? &store->renewals : &store->sql.pool;
+    bool unsure = false;
+    onelock_error failure;
+    if (pool_ask(pool, &query, deadline, &unsure, &failure) != ONELOCK_OK) {
+        for (size_t i = 0; i < count; i++) {
+            requests[i].result = failure;
+            requests[i].unsure = unsure;
+        }
+    }
+}
+
+static void table_renew(void *store, driver_request *requests, size_t count, nanos deadline)
+{
+    run_batch(store, SQL_RENEW, requests, count, deadline);
+}
+
+static void table_release(void *store, driver_request *requests, size_t count, nanos deadline)
+{
+    run_batch(store, SQL_RELEASE, requests, count, deadline);
+}
+
+/* ---- Sweeping the rows of the dead, whose keys nobody may ever ask for again ---- */
+
+typedef struct expired {
+    size_t count;
+    char *names[SWEEP_ROWS];
+} expired;
+
+static void note_expired(const char *const *cells, void *data)
+{
+    expired *expired = data;
+    if (expired->count < SWEEP_ROWS && (expired->names[expired->count] = strdup(cells[0]))) {
+        expired->count++;
+    }
+}
+
+static void sweep_if_due(table_store *store, nanos deadline)
+{
+    nanos now = clock_now();
+    nanos due = store->next_sweep;
+    nanos next = now + earlier(store->sql.lease, SWEEP_AT_LEAST_EVERY);
+    if (now < due || !atomic_compare_exchange_strong(&store->next_sweep, &due, next)) {
+        return;
+    }
+    /* The caller's own request matters more, and a lease that is half spent would be no grant. */
+    deadline = now + earlier((deadline - now) / 2, store->sql.lease / 8);
+    expired found = {0};
+    onelock_error ignored;
+    sql_query find = {SQL_FIND_EXPIRED, {NUMBER(SWEEP_ROWS)}, note_expired, .data = &found};
+    if (pool_ask(&store->sql.pool, &find, deadline, NULL, &ignored) == ONELOCK_OK && found.count > 0) {
+        sql_query sweep = {SQL_SWEEP, .values = {LIST((const char *const *)found.names, found.count)}};
+        if (pool_ask(&store->sql.pool, &sweep, deadline, NULL, &ignored) == ONELOCK_OK &&
+            found.count == SWEEP_ROWS) {
+            store->next_sweep = 0;
+        }
+    }
+    while (found.count > 0) {
+        free(found.names[--found.count]);
+    }
+}
+
+/* ---- Taking ---- */
+
+static bool ask_for(table_store *store, driver_request *request, sql_query *query, nanos deadline)
+{
+    return pool_ask(&store->sql.pool, query, deadline, &request->unsure, &request->result) == ONELOCK_OK;
+}
+
+/* `hold_left` is of the hold that is in the way, and `place_left` of this claim's row as a waiter. */
+static void await_turn(table_store *store, driver_request *request, nanos hold_left, nanos place_left,
+                       nanos deadline)
+{
+    sql_store *sql = &store->sql;
+    bool will_hear = listener_hears(&store->listener);
+    if (place_left < sql->lease / 2) {
+        owner owner = owner_of(store, request);
+        sql_query join = {
+            SQL_JOIN, .values = {BYTES(request->name), BYTES(owner.text), NUMBER(sql->lease / MICROSECOND)}};
+        if (!ask_for(store, request, &join, deadline)) {
+            return;
+        }
+        hold_left = join.numbers[0] * MICROSECOND;
+    }
+    nanos poll = will_hear ? POLL_BACKSTOP : store_plan_poll(sql, request->round);
+    request->ask_again = earlier(poll, later(hold_left, 0) + MILLISECOND);
+    request->result.status = ONELOCK_BUSY;
+}
+
+static void take_one(table_store *store, driver_request *request, nanos deadline)
+{
+    const sql_store *sql = &store->sql;
+    owner owner = owner_of(store, request);
+    /* A waiter looks before it tries, because a try that fails is still a write. */
+    sql_query peek = {SQL_PEEK, .values = {BYTES(request->name), BYTES(owner.text)}};
+    if (request->round > 1 && !ask_for(store, request, &peek, deadline)) {
+        return;
+    }
+    nanos hold_left = peek.numbers[0] * MICROSECOND;
+    nanos place_left = peek.numbers[1] * MICROSECOND;
+    if (hold_left <= 0) {
+        char mode[] = {(char)request->mode, '\0'};
+        sql_query take = {SQL_TAKE, .values = {BYTES(request->name), BYTES(owner.text), BYTES(mode),
+                                               NUMBER(sql->lease / MICROSECOND), BYTES(sql->host_name),
+                                               NUMBER(sql->pid), BYTES(request->label)}};
+        if (!ask_for(store, request, &take, deadline)) {
+            return;
+        }
+        if (take.numbers[0] > 0) {
+            request->token = (uint64_t)take.numbers[0];
+            return;
+        }
+    }
+    if (request->queue) {
+        await_turn(store, request, hold_left, place_left, deadline);
+        return;
+    }
+    if (place_left > 0) {
+        /* Should this fail, the place holds nobody back, and expires. */
+        table_release(store, request, 1, deadline);
+    }
+    request->result.status = ONELOCK_BUSY;
+}
+
+static void table_take(void *store, driver_request *requests, size_t count, nanos deadline)
+{
+    for (size_t i = 0; i < count; i++) {
+        take_one(store, &requests[i], deadline);
+    }
+    if (requests[count - 1].result.status == ONELOCK_OK) {
+        sweep_if_due(store, deadline);
+    }
+}
+
+const sql_method table_method = {
+    .size = sizeof(table_store),
+    .pool_size = POOL_SIZE_MAX,
+    .start = table_start,
+    .stop = table_stop,
+    .calls = {.take = table_take,
+              .renew = table_renew,
+              .release = table_release,
+              .inspect = table_inspect,
+              .list = table_list,
+              .break_hold = table_break},
+};

@@ -1,0 +1,51 @@
+#include "stores/sql/table_look.h"
+
+static void add_holder(const char *const *cells, void *data)
+{
+    driver_sink *sink = data;
+    onelock_info info = {
+        .key = cells[0],
+        .held = true,
+        .host = cells[1],
+        .pid = cell_number(cells[2]),
+        .label = cells[3],
+        .since_ms = cell_number(cells[4]) / 1000,
+        .token = (uint64_t)cell_number(cells[5]),
+        .remaining_ms = later(cell_number(cells[6]), 0) / 1000,
+        .waiters = (size_t)cell_number(cells[7]),
+    };
+    sink->add(sink, &info);
+}
+
+onelock_status table_inspect(void *handle, const char *name, driver_sink *sink, nanos deadline,
+                             onelock_error *error)
+{
+    sql_store *store = handle;
+    sql_query describe = {SQL_DESCRIBE, {BYTES(name), BYTES(name), NUMBER(1)}, add_holder, .data = sink};
+    onelock_status status = pool_ask(&store->pool, &describe, deadline, NULL, error);
+    if (status == ONELOCK_OK && describe.rows == 0) {
+        sink->add(sink, &(onelock_info){.key = name});
+    }
+    return status;
+}
+
+onelock_status table_list(void *handle, const char *prefix, bool force, driver_sink *sink,
+                          onelock_error *error)
+{
+    (void)force;
+    return store_scan(handle, SQL_DESCRIBE, prefix, add_holder, sink, error);
+}
+
+onelock_status table_break(void *handle, const char *name, bool force, bool *broken, uint64_t *token,
+                           nanos deadline, onelock_error *error)
+{
+    (void)force;
+    sql_store *store = handle;
+    sql_query end = {SQL_BREAK, .values = {BYTES(name)}};
+    onelock_status status = pool_ask(&store->pool, &end, deadline, NULL, error);
+    if (status == ONELOCK_OK && end.rows > 0) {
+        *broken = true;
+        *token = (uint64_t)end.numbers[0];
+    }
+    return status;
+}

@@ -1,4 +1,4 @@
-add_executable(bench compare.c holding.c local.c main.c redis.c)
+add_executable(bench compare.c holding.c local.c main.c redis.c sql.c)
 target_compile_definitions(bench PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
 target_link_libraries(bench PRIVATE test_servers)
 set_target_properties(bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})

@@ -23,6 +23,9 @@ void bench_memory(void);
 void bench_file(void);
 void bench_command(void);
 void bench_redis(void);
+void bench_mariadb(void);
+void bench_mysql(void);
+void bench_postgres(void);
 void bench_holding(void);
 
 #endif

@@ -6,6 +6,7 @@ static const struct {
     void (*run)(void);
 } parts[] = {
     {"memory", bench_memory},   {"file", bench_file},       {"redis", bench_redis},
+    {"mariadb", bench_mariadb}, {"mysql", bench_mysql},     {"postgres", bench_postgres},
     {"command", bench_command}, {"holding", bench_holding},
 };
 

@@ -4,6 +4,7 @@ if(NOT JANSSON_FOUND)
 endif()
 
 add_executable(onelock_command
-  command.c guardian.c help.c look.c main.c options.c run.c say.c signals.c stop.c supervise.c terminal.c waiting.c)
+  command.c guardian.c help.c look.c main.c options.c run.c say.c signals.c stop.c supervise.c tables.c terminal.c
+  waiting.c)
 target_link_libraries(onelock_command PRIVATE onelock PkgConfig::JANSSON)
 set_target_properties(onelock_command PROPERTIES OUTPUT_NAME onelock)

@@ -4,13 +4,16 @@
 #include <string.h>
 
 #define COMMON_HELP                                                                                          \
-    "      --store URL     memory://, file:///DIR or redis://[USER:PASS@]HOST[:PORT][/DB]\n"                 \
+    "      --store URL     memory://, file:///DIR, redis://[USER:PASS@]HOST[:PORT][/DB], or likewise\n"      \
+    "                      mysql:// or postgres://, whose native locks and those of ?method=table\n"         \
+    "                      do not exclude each other\n"                                                      \
     "  -v, --verbose       say which store is in use, and what is going on\n"
 #define JSON_HELP "      --json          print JSON\n"
 
 const char general_help[] =
     "Usage: onelock run [OPTION]... KEY... -- COMMAND...\n"
     "       onelock status KEY | ls [PREFIX] | break KEY\n"
+    "       onelock schema | rows add NAME | rows ls [PREFIX] | rows enable NAME | rows disable NAME\n"
     "\n"
     "Do a piece of work one at a time, across processes and machines.\n"
     "\n"
@@ -18,6 +21,8 @@ const char general_help[] =
     "  status   show who holds a key, and how many wait\n"
     "  ls       list the held keys\n"
     "  break    end a key's hold\n"
+    "  schema   print the SQL that creates onelock's tables\n"
+    "  rows     manage the rows that transactions lock\n"
     "\n"
     "The store is --store URL, else $ONELOCK_STORE, else the line in ~/.config/onelock/store,\n"
     "else that in /etc/onelock/store, else this host's ~/.local/state/onelock.\n"
@@ -63,14 +68,36 @@ static const char break_help[] =
     "Usage: onelock break [OPTION]... KEY\n"
     "\n"
     "End the key's hold. The next waiter gets in before the holder has heard of it.\n"
+    "A native SQL lock is ended with its connection, and so with that connection's other locks.\n"
     "\n"
-    "  -f, --force         also remove a string or hash that onelock did not write\n" JSON_HELP COMMON_HELP;
+    "  -f, --force         also remove a string or hash that onelock did not write, or end\n"
+    "                      another client's database connection\n" JSON_HELP COMMON_HELP;
+
+static const char schema_help[] =
+    "Usage: onelock schema [OPTION]...\n"
+    "\n"
+    "Print the SQL that creates onelock's tables on a mysql:// or postgres:// store, for when\n"
+    "the account may not create them itself. No server is contacted.\n"
+    "\n" COMMON_HELP;
+
+static const char rows_help[] =
+    "Usage: onelock rows add NAME [--remark TEXT] [--stripes N]\n"
+    "       onelock rows ls [PREFIX] [--json]\n"
+    "       onelock rows enable|disable NAME [--stripes N]\n"
+    "\n"
+    "Manage the rows that transactions lock with FOR UPDATE, on a mysql:// or postgres:// store.\n"
+    "Adding a row that exists changes its remark at most. The URL's prefix does not apply.\n"
+    "\n"
+    "      --remark TEXT   what the row is for\n"
+    "      --stripes N     the N rows NAME#0, NAME#1 and so on, in place of NAME\n" JSON_HELP COMMON_HELP;
 
 static const subcommand subcommands[] = {
     {"run", run_main, "nwETMGOLkxsP", 1, ONELOCK_KEYS_MAX, "key", true, run_help},
     {"status", status_main, "J", 1, 1, "key", false, status_help},
     {"ls", ls_main, "Jf", 0, 1, "prefix", false, ls_help},
     {"break", break_main, "Jf", 1, 1, "key", false, break_help},
+    {"schema", schema_main, "", 0, 0, "word", false, schema_help},
+    {"rows", rows_main, "JRN", 1, 2, "word", false, rows_help},
 };
 
 const subcommand *subcommand_named(const char *name)

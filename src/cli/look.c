@@ -1,8 +1,7 @@
 /* status, ls and break. */
-#include "say.h"
+#include "look.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -39,7 +38,10 @@ static phrase time_of(int64_t ms)
 
 void say_holder(const onelock_info *info)
 {
-    if (info->foreign) {
+    if (info->connection) {
+        say("\"%s\" is held by database connection %" PRId64 "%s", info->key, info->connection,
+            info->foreign ? ", which is not a onelock store's" : "");
+    } else if (info->foreign) {
         say("\"%s\" is held by something other than onelock (time left: %s)", info->key,
             span_of(info->remaining_ms).text);
     } else if (info->held) {
@@ -50,7 +52,7 @@ void say_holder(const onelock_info *info)
 }
 
 /* JSON has no way to write bytes that are not UTF-8, so they are escaped, and given exactly in NAME_hex. */
-static void set_text(json_t *object, const char *name, const char *text)
+void set_text(json_t *object, const char *name, const char *text)
 {
     if (json_object_set_new(object, name, text ? json_string(text) : json_null()) == 0 || !text) {
         return;
@@ -82,11 +84,12 @@ static json_t *json_of(const onelock_info *info)
     set_number(object, "since_ms", info->since_ms, info->since_ms);
     set_number(object, "token", info->token, (int64_t)info->token);
     set_number(object, "remaining_ms", info->held && info->remaining_ms >= 0, info->remaining_ms);
+    set_number(object, "connection", info->connection, info->connection);
     set_number(object, "waiters", true, (int64_t)info->waiters);
     return object;
 }
 
-static void print_json(json_t *value)
+void print_json(json_t *value)
 {
     json_dumpf(value, stdout, JSON_ENSURE_ASCII);
     putchar('\n');
@@ -97,14 +100,16 @@ static void print_status(const onelock_info *info)
 {
     printf("%s: %s%s\n", make_printable(info->key).text, info->held ? "held" : "free",
            info->foreign ? ", by something other than onelock" : "");
-    if (info->held && !info->foreign) {
+    if (info->connection) {
+        printf("  through  database connection %" PRId64 "\n", info->connection);
+    } else if (info->held && !info->foreign) {
         printf("  host     %s\n", make_printable(info->host).text);
         printf("  process  %" PRId64 "\n", info->pid);
         printf("  label    %s\n", *info->label ? make_printable(info->label).text : "-");
         printf("  since    %s\n", time_of(info->since_ms).text);
         printf("  token    %" PRIu64 "\n", info->token);
     }
-    if (info->held) {
+    if (info->held && !info->connection) {
         printf("  lease    %s%s\n", span_of(info->remaining_ms).text, info->remaining_ms < 0 ? "" : " left");
     }
     if (info->held || info->waiters) {
@@ -112,7 +117,7 @@ static void print_status(const onelock_info *info)
     }
 }
 
-static void print_cell(const char *text, int columns)
+void print_cell(const char *text, int columns)
 {
     printable cell = make_printable(text);
     printf("%s%*s  ", cell.text, columns > cell.columns ? columns - cell.columns : 0, "");
@@ -153,9 +158,7 @@ static void print_table(const onelock_report *report)
     }
 }
 
-typedef onelock_status look_fn(const options *options, onelock_store *store, onelock_error *error);
-
-static int look(const options *options, look_fn *act)
+int look(const options *options, look_fn *act)
 {
     onelock_store *store;
     int status = open_store(options, NULL, NULL, &store);

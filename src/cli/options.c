@@ -3,6 +3,7 @@
 #include "say.h"
 
 #include <getopt.h>
+#include <onelock/sql.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -32,6 +33,8 @@ static const struct option long_options[] = {
     {"on-loss", required_argument, NULL, 'O'},
     {"label", required_argument, NULL, 'L'},
     {"key", required_argument, NULL, 'k'},
+    {"remark", required_argument, NULL, 'R'},
+    {"stripes", required_argument, NULL, 'N'},
     {"store", required_argument, NULL, 'S'},
     {"json", no_argument, NULL, 'J'},
     {"force", no_argument, NULL, 'f'},
@@ -75,6 +78,16 @@ static int read_exit_status(void)
     return (int)status;
 }
 
+static size_t read_stripes(void)
+{
+    char *end;
+    long stripes = strtol(optarg, &end, 10);
+    if (*end || stripes < 1 || stripes > ONELOCK_STRIPES_MAX) {
+        REFUSE("--stripes takes a number from 1 to %d, not \"%s\"", ONELOCK_STRIPES_MAX, optarg);
+    }
+    return (size_t)stripes;
+}
+
 static void take_word(options *options, const char *word, bool *wants_help)
 {
     if (options->subcommand) {
@@ -82,7 +95,7 @@ static void take_word(options *options, const char *word, bool *wants_help)
     } else if (strcmp(word, "help") == 0) {
         *wants_help = true;
     } else if (!(options->subcommand = subcommand_named(word))) {
-        REFUSE("unknown subcommand \"%s\": there are run, status, ls and break", word);
+        REFUSE("unknown subcommand \"%s\": there are run, status, ls, break, schema and rows", word);
     }
 }
 
@@ -116,6 +129,12 @@ static void take_option(options *options, int letter)
         break;
     case 'k':
         options->words[options->word_count++] = optarg;
+        break;
+    case 'R':
+        options->remark = optarg;
+        break;
+    case 'N':
+        options->stripes = read_stripes();
         break;
     case 'S':
         options->store = optarg;

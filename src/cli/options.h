@@ -37,6 +37,8 @@ struct options {
     char **command;
     const char *store;
     const char *label;
+    const char *remark;
+    size_t stripes; /* 0: one plain row */
     int64_t wait_ms;
     int64_t ttl_ms;      /* 0: the URL's */
     int64_t max_hold_ms; /* 0: no limit */
@@ -64,5 +66,7 @@ int run_main(const options *options);
 int status_main(const options *options);
 int ls_main(const options *options);
 int break_main(const options *options);
+int schema_main(const options *options);
+int rows_main(const options *options);
 
 #endif

@@ -10,13 +10,23 @@ typedef struct row_name {
     char text[ONELOCK_KEY_MAX + 1];
 } row_name;
 
-static onelock_status check_database(const onelock_store *store, onelock_error *error)
+/* store_leave follows a success. */
+static onelock_status enter_database(onelock_store *store, gate_pass *pass, onelock_error *error)
 {
-    onelock_status status = store_check(store, error);
+    onelock_status status = store_enter(store, pass, error);
     if (status == ONELOCK_OK && !store->driver->schema) {
-        return error_set(error, ONELOCK_UNSUPPORTED, "%.200s has no tables: only mysql:// and postgres:// do",
-                         store->name);
+        status = error_set(error, ONELOCK_UNSUPPORTED,
+                           "%.200s has no tables: only mysql:// and postgres:// do", store->name);
+        store_leave(store, pass);
     }
+    return status;
+}
+
+static onelock_status leave_database(onelock_store *store, gate_pass *pass, onelock_status status,
+                                     const onelock_error *failure, onelock_error *error)
+{
+    status = status == ONELOCK_OK ? error_clear(error) : store_blame(store, failure, error);
+    store_leave(store, pass);
     return status;
 }
 
@@ -27,13 +37,8 @@ static int name_row(row_name *row, const char *name, size_t stripes, size_t inde
                    : snprintf(row->text, sizeof row->text, "%s", name);
 }
 
-static onelock_status check_rows(const onelock_store *store, const char *name, size_t stripes,
-                                 onelock_error *error)
+static onelock_status check_name(const char *name, size_t stripes, onelock_error *error)
 {
-    onelock_status status = check_database(store, error);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
     if (stripes > ONELOCK_STRIPES_MAX) {
         return error_set(error, ONELOCK_INVALID, "a name has at most %d stripes, not %zu",
                          ONELOCK_STRIPES_MAX, stripes);
@@ -45,31 +50,31 @@ static onelock_status check_rows(const onelock_store *store, const char *name, s
     return ONELOCK_OK;
 }
 
-static onelock_status finish(const onelock_store *store, onelock_status status, const onelock_error *failure,
-                             onelock_error *error)
-{
-    return status == ONELOCK_OK ? error_clear(error) : store_blame(store, failure, error);
-}
-
 onelock_status onelock_schema(onelock_store *store, const char **sql, onelock_error *error)
 {
     if (!sql) {
         return error_set(error, ONELOCK_INVALID, "there is no place for the schema");
     }
-    onelock_status status = check_database(store, error);
-    *sql = status == ONELOCK_OK ? store->driver->schema : NULL;
-    return status == ONELOCK_OK ? error_clear(error) : status;
+    *sql = NULL;
+    gate_pass pass;
+    onelock_status status = enter_database(store, &pass, error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    *sql = store->driver->schema;
+    return leave_database(store, &pass, ONELOCK_OK, NULL, error);
 }
 
 onelock_status onelock_rows_add(onelock_store *store, const char *name, size_t stripes, const char *remark,
                                 onelock_error *error)
 {
-    onelock_status status = check_rows(store, name, stripes, error);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
     if (remark && strlen(remark) > ONELOCK_REMARK_MAX) {
         return error_set(error, ONELOCK_INVALID, "a remark is at most %d bytes", ONELOCK_REMARK_MAX);
+    }
+    gate_pass pass;
+    onelock_status status = check_name(name, stripes, error);
+    if (status != ONELOCK_OK || (status = enter_database(store, &pass, error)) != ONELOCK_OK) {
+        return status;
     }
     onelock_error failure;
     for (size_t i = 0; i < (stripes ? stripes : 1) && status == ONELOCK_OK; i++) {
@@ -77,16 +82,12 @@ onelock_status onelock_rows_add(onelock_store *store, const char *name, size_t s
         name_row(&row, name, stripes, i);
         status = store->driver->add_row(store->driver_store, row.text, remark, &failure);
     }
-    return finish(store, status, &failure, error);
+    return leave_database(store, &pass, status, &failure, error);
 }
 
-onelock_status onelock_rows_enable(onelock_store *store, const char *name, size_t stripes, bool enabled,
-                                   onelock_error *error)
+static onelock_status switch_rows(const onelock_store *store, const char *name, size_t stripes, bool enabled,
+                                  onelock_error *error)
 {
-    onelock_status status = check_rows(store, name, stripes, error);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
     size_t count = stripes ? stripes : 1;
     const char **names = malloc(count * (sizeof *names + sizeof(row_name)));
     if (!names) {
@@ -98,32 +99,43 @@ onelock_status onelock_rows_enable(onelock_store *store, const char *name, size_
         names[i] = rows[i].text;
     }
     size_t missing = 0;
-    onelock_error failure;
-    status = store->driver->switch_rows(store->driver_store, names, count, enabled, &missing, &failure);
+    onelock_status status =
+        store->driver->switch_rows(store->driver_store, names, count, enabled, &missing, error);
     free(names);
-    if (status == ONELOCK_OK && missing > 0 && stripes) {
-        return error_set(error, ONELOCK_INVALID,
-                         "%zu of the %zu stripes of " KEY_FORMAT " are missing: nothing was changed", missing,
-                         stripes, name);
+    if (status != ONELOCK_OK || missing == 0) {
+        return status;
     }
-    if (status == ONELOCK_OK && missing > 0) {
-        return error_set(error, ONELOCK_INVALID, "there is no lock row " KEY_FORMAT, name);
+    return stripes ? error_set(error, ONELOCK_INVALID,
+                               KEY_FORMAT " lacks %zu of those %zu stripes: nothing was changed", name,
+                               missing, stripes)
+                   : error_set(error, ONELOCK_INVALID, "there is no lock row " KEY_FORMAT, name);
+}
+
+onelock_status onelock_rows_enable(onelock_store *store, const char *name, size_t stripes, bool enabled,
+                                   onelock_error *error)
+{
+    gate_pass pass;
+    onelock_status status = check_name(name, stripes, error);
+    if (status != ONELOCK_OK || (status = enter_database(store, &pass, error)) != ONELOCK_OK) {
+        return status;
     }
-    return finish(store, status, &failure, error);
+    onelock_error failure;
+    status = switch_rows(store, name, stripes, enabled, &failure);
+    return leave_database(store, &pass, status, &failure, error);
 }
 
 onelock_status onelock_rows_list(onelock_store *store, const char *prefix, onelock_row_fn each, void *data,
                                  onelock_error *error)
 {
-    onelock_status status =
-        prefix && *prefix ? check_rows(store, prefix, 0, error) : check_database(store, error);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
     if (!each) {
         return error_set(error, ONELOCK_INVALID, "there is no function to give the rows to");
     }
+    gate_pass pass;
+    onelock_status status = prefix && *prefix ? check_name(prefix, 0, error) : ONELOCK_OK;
+    if (status != ONELOCK_OK || (status = enter_database(store, &pass, error)) != ONELOCK_OK) {
+        return status;
+    }
     onelock_error failure;
     status = store->driver->list_rows(store->driver_store, prefix ? prefix : "", each, data, &failure);
-    return finish(store, status, &failure, error);
+    return leave_database(store, &pass, status, &failure, error);
 }

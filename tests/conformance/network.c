@@ -177,7 +177,7 @@ CASE(a_request_that_arrives_after_its_release_holds_nothing, NETWORKED)
 {
     relay *relay;
     onelock_store *store = open_warm("ttl=1h&timeout=300ms", &relay);
-    relay_hold_back(relay, "invoice");
+    relay_hold_back(relay, on_wire("invoice").bytes);
     release(hold_when_free(store, "invoice"));
     assert_int_equal(relay_caught(relay), 1);
     relay_deliver(relay);
@@ -189,7 +189,7 @@ CASE(a_close_does_not_wait_for_a_silent_store, NETWORKED)
     static outcome wait;
     relay *relay;
     onelock_store *store = open_warm(SHORT_TTL "&timeout=1h", &relay);
-    relay_hold_back(relay, "invoice");
+    relay_hold_back(relay, on_wire("invoice").bytes);
     start_wait(store, "invoice", &wait);
     EVENTUALLY(relay_caught(relay) == 1);
     size_t threads = count_threads();
@@ -220,6 +220,6 @@ CASE(a_close_spares_a_call_that_is_under_way, NETWORKED)
 {
     closing scene;
     scene.store = open_warm("timeout=300ms", &scene.relay);
-    relay_hold_back(scene.relay, "invoice");
+    relay_hold_back(scene.relay, on_wire("invoice").bytes);
     on_threads(2, inspect_or_close, &scene);
 }

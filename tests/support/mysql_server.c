@@ -9,6 +9,11 @@ static bool is_mariadb;
 static pid_t server;
 static MYSQL *admin;
 
+static text directory(void)
+{
+    return server_directory(is_mariadb ? "mariadb" : "mysql");
+}
+
 /* NULL if that fails. */
 static MYSQL *try_connect(const char *user, const char *password, const char *database, int port)
 {
@@ -67,9 +72,8 @@ static const char *program(void)
 /* The log is written at each commit but not flushed: that outlives a killed server, which is all that tests
  * do. */
 #define STORAGE_OPTIONS                                                                                      \
-    "--no-defaults", TEXT("--datadir=%s/data", server_directory("mysql").bytes),                             \
-        TEXT("--tmpdir=%s", server_directory("mysql").bytes), "--innodb-flush-log-at-trx-commit=2",          \
-        "--innodb-doublewrite=0", "--innodb-use-native-aio=0",                                               \
+    "--no-defaults", TEXT("--datadir=%s/data", directory().bytes), TEXT("--tmpdir=%s", directory().bytes),   \
+        "--innodb-flush-log-at-trx-commit=2", "--innodb-doublewrite=0", "--innodb-use-native-aio=0",         \
         is_mariadb ? "--innodb-log-file-size=16M" : "--innodb-redo-log-capacity=16M"
 
 static void launch(const char *database)
@@ -84,8 +88,9 @@ static void launch(const char *database)
     EVENTUALLY(server_runs(server) && (admin = try_connect("root", NULL, database, 0)));
 }
 
-static int start(void)
+static int start(bool mariadb)
 {
+    is_mariadb = mariadb;
     /* The client library has the whole process ignore SIGPIPE, which would hide one that onelock causes. */
     struct sigaction before;
     sigaction(SIGPIPE, NULL, &before);
@@ -93,7 +98,7 @@ static int start(void)
     sigaction(SIGPIPE, &before, NULL);
 
     the_sql_server = (sql_server){.scheme = "mysql", .ask = ask};
-    format_text(&the_sql_server.socket, "%s/mysql.sock", server_directory("mysql").bytes);
+    format_text(&the_sql_server.socket, "%s/mysql.sock", directory().bytes);
     if (is_mariadb) {
         server_prepare((const char *[]){"mariadb-install-db", STORAGE_OPTIONS, "--skip-test-db",
                                         "--auth-root-authentication-method=normal", NULL});
@@ -114,8 +119,12 @@ static int start(void)
 
 static int start_mariadb(void)
 {
-    is_mariadb = true;
-    return start();
+    return start(true);
+}
+
+static int start_mysql(void)
+{
+    return start(false);
 }
 
 static void stop(void)
@@ -173,14 +182,14 @@ static size_t count_locks(void)
                               locks);
 }
 
-/* The rows of the dead do not count: they go at the next sweep. */
+/* The rows of the dead, and those that bar late requests, do not count: they go at a later sweep. */
 static size_t count_leases(void)
 {
     if (!*sql_text("SHOW TABLES LIKE 'onelock_leases_v1'").bytes) {
         return 0;
     }
-    return (size_t)sql_number(
-        "SELECT COUNT(*) FROM onelock_leases_v1 WHERE expires_us > UNIX_TIMESTAMP(NOW(6)) * 1e6");
+    return (size_t)sql_number("SELECT COUNT(*) FROM onelock_leases_v1 WHERE mode <> 'e' AND expires_us > "
+                              "UNIX_TIMESTAMP(NOW(6)) * 1e6");
 }
 
 #define COMMON .stop = stop, .restart = restart, .on_wire = in_hex
@@ -191,5 +200,5 @@ static size_t count_leases(void)
 
 const backend mariadb_backend = {.name = "mariadb", .start = start_mariadb, NATIVE};
 const backend mariadb_table_backend = {.name = "mariadb-table", .start = start_mariadb, TABLE};
-const backend mysql_backend = {.name = "mysql", .start = start, NATIVE};
-const backend mysql_table_backend = {.name = "mysql-table", .start = start, TABLE};
+const backend mysql_backend = {.name = "mysql", .start = start_mysql, NATIVE};
+const backend mysql_table_backend = {.name = "mysql-table", .start = start_mysql, TABLE};

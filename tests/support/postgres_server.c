@@ -193,14 +193,14 @@ static size_t count_locks(void)
     return (size_t)sql_number("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'");
 }
 
-/* The rows of the dead do not count: they go at the next sweep. */
+/* The rows of the dead, and those that bar late requests, do not count: they go at a later sweep. */
 static size_t count_leases(void)
 {
     if (!*sql_text("SELECT to_regclass('onelock_leases_v1')").bytes) {
         return 0;
     }
-    return (size_t)sql_number(
-        "SELECT count(*) FROM onelock_leases_v1 WHERE expires_us > extract(epoch FROM now()) * 1e6");
+    return (size_t)sql_number("SELECT count(*) FROM onelock_leases_v1 WHERE mode <> 'e' AND expires_us > "
+                              "extract(epoch FROM now()) * 1e6");
 }
 
 const backend postgres_backend = {

@@ -248,10 +248,15 @@ static onelock_status release_one(native_store *store, driver_request *request, 
         request->unsure = true;
         return status;
     }
-    status = hold ? lane_unlock(lane, hold, deadline, &request->result) : ONELOCK_LOST;
-    request->unsure = status != ONELOCK_OK && status != ONELOCK_LOST;
+    /* A connection that breaks before the unlock is sent leaves no doubt that the hold had ended. */
+    status = session_catch_up(&lane->session, deadline, &request->result);
+    bool gone = !hold || lane->session.broken;
+    if (!gone && status == ONELOCK_OK) {
+        status = lane_unlock(lane, hold, deadline, &request->result);
+    }
+    request->unsure = !gone && status != ONELOCK_OK && status != ONELOCK_LOST;
     lane_leave(lane);
-    return hold ? status : release_ghosts(store, request, deadline);
+    return gone ? release_ghosts(store, request, deadline) : status;
 }
 
 static void native_release(void *store, driver_request *requests, size_t count, nanos deadline)

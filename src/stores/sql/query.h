@@ -29,6 +29,7 @@ typedef enum sql_statement {
     SQL_JOIN,         /* name, owner, lease in us -> us left of the hold, or no row */
     SQL_RENEW,        /* names, owners, lease in us -> owner, token, of each hold */
     SQL_RELEASE,      /* names, owners -> owner, token, of each hold */
+    SQL_BAR,          /* name, owner, for how many us its takes are to fail */
     SQL_DESCRIBE,     /* first name, last, limit -> name, host, pid, label, since, token, us left, waiters */
     SQL_BREAK,        /* name -> token, or no row */
     SQL_FIND_EXPIRED, /* limit -> name */

@@ -9,6 +9,7 @@
 #include <string.h>
 
 #define POLL_BACKSTOP SECOND
+#define STRAY_LIFETIME (120 * SECOND) /* no packet lives longer */
 #define SWEEP_AT_LEAST_EVERY (60 * SECOND)
 
 enum {
@@ -70,6 +71,14 @@ static void confirm_hold(const char *const *cells, void *data)
     }
 }
 
+static void fail_all(driver_request *requests, size_t count, const onelock_error *failure, bool unsure)
+{
+    for (size_t i = 0; i < count; i++) {
+        requests[i].result = *failure;
+        requests[i].unsure = unsure;
+    }
+}
+
 static void run_batch(table_store *store, sql_statement statement, driver_request *requests, size_t count,
                       nanos deadline)
 {
@@ -90,10 +99,7 @@ static void run_batch(table_store *store, sql_statement statement, driver_reques
     bool unsure = false;
     onelock_error failure;
     if (pool_ask(pool, &query, deadline, &unsure, &failure) != ONELOCK_OK) {
-        for (size_t i = 0; i < count; i++) {
-            requests[i].result = failure;
-            requests[i].unsure = unsure;
-        }
+        fail_all(requests, count, &failure, unsure);
     }
 }
 
@@ -102,8 +108,20 @@ static void table_renew(void *store, driver_request *requests, size_t count, nan
     run_batch(store, SQL_RENEW, requests, count, deadline);
 }
 
-static void table_release(void *store, driver_request *requests, size_t count, nanos deadline)
+static void table_release(void *handle, driver_request *requests, size_t count, nanos deadline)
 {
+    table_store *store = handle;
+    for (size_t i = 0; i < count; i++) {
+        owner owner = owner_of(store, &requests[i]);
+        sql_query bar = {SQL_BAR,
+                         .values = {BYTES(requests[i].name), BYTES(owner.text),
+                                    NUMBER(earlier(store->sql.lease, STRAY_LIFETIME) / MICROSECOND)}};
+        onelock_error failure;
+        if (requests[i].strays && pool_ask(&store->sql.pool, &bar, deadline, NULL, &failure) != ONELOCK_OK) {
+            fail_all(requests, count, &failure, false);
+            return;
+        }
+    }
     run_batch(store, SQL_RELEASE, requests, count, deadline);
 }
 
@@ -204,7 +222,7 @@ static void take_one(table_store *store, driver_request *request, nanos deadline
     }
     if (place_left > 0) {
         /* Should this fail, the place holds nobody back, and expires. */
-        table_release(store, request, 1, deadline);
+        run_batch(store, SQL_RELEASE, request, 1, deadline);
     }
     request->result.status = ONELOCK_BUSY;
 }

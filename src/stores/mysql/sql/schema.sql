@@ -7,7 +7,7 @@ CREATE TABLE IF NOT EXISTS onelock_leases_v1 (
     name       VARBINARY(640) NOT NULL,
     slot       VARBINARY(64)  NOT NULL,
     owner      VARBINARY(64)  NOT NULL,
-    -- x: exclusive; w: waiting
+    -- x: exclusive; w: waiting; e: ended, so that a request that arrives late holds nothing
     mode       BINARY(1)      NOT NULL,
     -- For modes with a limited number of holders.
     permits    INT            NOT NULL DEFAULT 0,

@@ -1,5 +1,6 @@
 -- Each section is sent in one piece, so no row stays locked while a client is stalled.
 -- define NOW_US TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
+-- define IS_HOLD mode NOT IN ('w', 'e')
 
 -- name: table_session
 -- The server gives up on a statement when the client does. This isolation level locks no gaps between keys.
@@ -19,6 +20,8 @@ UPDATE onelock_leases_v1
        since_us = IF(expires_us > NOW_US, since_us, NOW_US),
        expires_us = NOW_US + $4, owner = $2, mode = $3, permits = 0, host = $5, pid = $6, label = $7
  WHERE name = $1 AND slot = '' AND (owner = $2 OR expires_us <= NOW_US);
+DELETE hold FROM onelock_leases_v1 AS hold JOIN onelock_leases_v1 AS ended USING (name, owner)
+ WHERE hold.name = $1 AND hold.slot = '' AND ended.slot = $2 AND ended.mode = 'e';
 SELECT token FROM onelock_leases_v1 WHERE name = $1 AND slot = '' AND owner = $2;
 COMMIT;
 
@@ -34,14 +37,19 @@ SELECT expires_us - NOW_US FROM onelock_leases_v1 WHERE name = $1 AND slot = '';
 
 -- name: renew
 UPDATE onelock_leases_v1 SET expires_us = NOW_US + $3
- WHERE name IN ($1) AND owner IN ($2) AND mode <> 'w' AND expires_us > NOW_US;
+ WHERE name IN ($1) AND owner IN ($2) AND IS_HOLD AND expires_us > NOW_US;
 SELECT owner, token FROM onelock_leases_v1
- WHERE name IN ($1) AND owner IN ($2) AND mode <> 'w' AND expires_us > NOW_US;
+ WHERE name IN ($1) AND owner IN ($2) AND IS_HOLD AND expires_us > NOW_US;
 
 -- name: release
 SELECT owner, token FROM onelock_leases_v1
- WHERE name IN ($1) AND owner IN ($2) AND mode <> 'w' AND expires_us > NOW_US;
-DELETE FROM onelock_leases_v1 WHERE name IN ($1) AND owner IN ($2);
+ WHERE name IN ($1) AND owner IN ($2) AND IS_HOLD AND expires_us > NOW_US;
+DELETE FROM onelock_leases_v1 WHERE name IN ($1) AND owner IN ($2) AND mode <> 'e';
+
+-- name: bar
+INSERT INTO onelock_leases_v1 (name, slot, owner, mode, since_us, expires_us)
+    VALUES ($1, $2, $2, 'e', NOW_US, NOW_US + $3)
+    ON DUPLICATE KEY UPDATE mode = 'e', expires_us = NOW_US + $3;
 
 -- name: describe
 SELECT name, host, pid, label, since_us, token, expires_us - NOW_US,
@@ -55,7 +63,7 @@ SELECT name, host, pid, label, since_us, token, expires_us - NOW_US,
 -- name: break
 START TRANSACTION;
 SELECT token FROM onelock_leases_v1 WHERE name = $1 AND slot = '' AND expires_us > NOW_US FOR UPDATE;
-DELETE FROM onelock_leases_v1 WHERE name = $1 AND mode <> 'w';
+DELETE FROM onelock_leases_v1 WHERE name = $1 AND IS_HOLD;
 COMMIT;
 
 -- name: find_expired

@@ -7,7 +7,7 @@ CREATE TABLE IF NOT EXISTS onelock_leases_v1 (
     name       bytea   NOT NULL,
     slot       bytea   NOT NULL,
     owner      bytea   NOT NULL,
-    -- x: exclusive; w: waiting
+    -- x: exclusive; w: waiting; e: ended, so that a request that arrives late holds nothing
     mode       bytea   NOT NULL,
     -- For modes with a limited number of holders.
     permits    integer NOT NULL DEFAULT 0,

@@ -1,0 +1,109 @@
+/* schema and rows. */
+#include "look.h"
+
+#include <onelock/sql.h>
+#include <stdio.h>
+#include <string.h>
+
+/* Rows are printed as they come, so the column cannot be fitted to them. */
+enum {
+    NAME_COLUMNS = 32
+};
+
+static onelock_status print_schema(const options *options, onelock_store *store, onelock_error *error)
+{
+    (void)options;
+    const char *sql;
+    onelock_status status = onelock_schema(store, &sql, error);
+    if (status == ONELOCK_OK) {
+        fputs(sql, stdout);
+    }
+    return status;
+}
+
+int schema_main(const options *options)
+{
+    return look(options, print_schema);
+}
+
+static void print_row(const onelock_row *row, void *data)
+{
+    bool *has_heading = data;
+    if (!*has_heading) {
+        printf("%-*s  %-8s  %s\n", NAME_COLUMNS, "NAME", "STATE", "REMARK");
+        *has_heading = true;
+    }
+    print_cell(row->name, NAME_COLUMNS);
+    printf("%-8s  %s\n", row->enabled ? "enabled" : "disabled",
+           *row->remark ? make_printable(row->remark).text : "-");
+}
+
+static void append_row(const onelock_row *row, void *array)
+{
+    json_t *object = json_object();
+    set_text(object, "name", row->name);
+    set_text(object, "remark", *row->remark ? row->remark : NULL);
+    json_object_set_new(object, "enabled", json_boolean(row->enabled));
+    json_array_append_new(array, object);
+}
+
+static onelock_status list_rows(const options *options, onelock_store *store, onelock_error *error)
+{
+    if (!options->json) {
+        return onelock_rows_list(store, options->words[1], print_row, &(bool){false}, error);
+    }
+    json_t *array = json_array();
+    onelock_status status = onelock_rows_list(store, options->words[1], append_row, array, error);
+    if (status == ONELOCK_OK) {
+        print_json(array);
+    } else {
+        json_decref(array);
+    }
+    return status;
+}
+
+static onelock_status add_rows(const options *options, onelock_store *store, onelock_error *error)
+{
+    return onelock_rows_add(store, options->words[1], options->stripes, options->remark, error);
+}
+
+static onelock_status switch_rows(const options *options, onelock_store *store, onelock_error *error)
+{
+    bool enabled = strcmp(options->words[0], "enable") == 0;
+    return onelock_rows_enable(store, options->words[1], options->stripes, enabled, error);
+}
+
+/* The option that does not go with the action, or NULL. */
+static const char *misplaced_option(const options *options, look_fn *act)
+{
+    if (options->remark && act != add_rows) {
+        return "--remark";
+    }
+    if (act == list_rows) {
+        return options->stripes ? "--stripes" : NULL;
+    }
+    return options->json ? "--json" : NULL;
+}
+
+int rows_main(const options *options)
+{
+    static const struct {
+        const char *name;
+        look_fn *act;
+    } actions[] = {{"add", add_rows}, {"ls", list_rows}, {"enable", switch_rows}, {"disable", switch_rows}};
+    const char *action = options->words[0];
+    look_fn *act = NULL;
+    for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
+        act = strcmp(actions[i].name, action) == 0 ? actions[i].act : act;
+    }
+    if (!act) {
+        say("rows takes add, ls, enable or disable, not \"%s\"", action);
+    } else if (act != list_rows && options->word_count < 2) {
+        say("rows %s needs a name: see onelock rows --help", action);
+    } else if (misplaced_option(options, act)) {
+        say("rows %s takes no %s: see onelock rows --help", action, misplaced_option(options, act));
+    } else {
+        return look(options, act);
+    }
+    return EXIT_USAGE;
+}

@@ -56,7 +56,14 @@ typedef enum onelock_status {
     ONELOCK_DENIED = 5,      /* a wrong password, or missing rights */
     ONELOCK_UNSUPPORTED = 6, /* this store, or this build, cannot do that */
     ONELOCK_INVALID = 7,     /* a wrong key, URL or option */
-    ONELOCK_EXHAUSTED = 8    /* out of memory or threads, or past a stated limit of the store */
+    ONELOCK_EXHAUSTED = 8,   /* out of memory or threads, or past a stated limit of the store */
+    ONELOCK_FAILED = 9,      /* the caller's own function said so */
+    ONELOCK_UNKNOWN = 10,    /* the work may or may not have been done */
+    /* These are of <onelock/transaction.h>. */
+    ONELOCK_STOPPED = 12,
+    ONELOCK_DEADLOCK = 13,
+    ONELOCK_NO_ROW = 14,
+    ONELOCK_ROW_DISABLED = 15
 } onelock_status;
 
 /* Filled in by every call that takes it. The message names the cause, and is empty after a success. */

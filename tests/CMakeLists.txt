@@ -61,6 +61,12 @@ endfunction()
 add_store_tests(file stores/file.c)
 add_store_tests(redis stores/redis.c ${source}/stores/redis/keys.c)
 
+add_executable(transaction_tests transaction/cases.c transaction/client.c)
+target_compile_definitions(transaction_tests PRIVATE BIN_DIRECTORY="${PROJECT_BINARY_DIR}/bin")
+target_link_libraries(transaction_tests PRIVATE test_stage onelock::mysql onelock::postgres)
+add_dependencies(transaction_tests loan_application_mysql loan_application_postgres)
+add_suite(transaction transaction_tests mariadb postgres mysql)
+
 function(add_outside_tests name)
   add_test(NAME ${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${name}.py)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "ONELOCK_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")

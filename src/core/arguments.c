@@ -35,9 +35,8 @@ onelock_status check_keys(const char *const *keys, size_t count, onelock_error *
     return status;
 }
 
-/* `given` starts with its own size, which is not the size that this library knows. */
-static onelock_status read_resized(const void *given, void *known, size_t known_size, const char *macro,
-                                   onelock_error *error)
+onelock_status read_resized(const void *given, void *known, size_t known_size, const char *macro,
+                            onelock_error *error)
 {
     size_t size = *(const size_t *)given;
     if (size < sizeof size || size > STRUCT_SIZE_MAX) {

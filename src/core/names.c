@@ -12,6 +12,12 @@ const char *onelock_status_name(onelock_status status)
         [ONELOCK_UNSUPPORTED] = "unsupported",
         [ONELOCK_INVALID] = "invalid",
         [ONELOCK_EXHAUSTED] = "exhausted",
+        [ONELOCK_FAILED] = "failed",
+        [ONELOCK_UNKNOWN] = "unknown",
+        [ONELOCK_STOPPED] = "stopped",
+        [ONELOCK_DEADLOCK] = "deadlock",
+        [ONELOCK_NO_ROW] = "no row",
+        [ONELOCK_ROW_DISABLED] = "row disabled",
     };
     return (size_t)status < sizeof names / sizeof *names ? names[status] : "unknown";
 }

@@ -90,3 +90,18 @@ def test_a_missing_driver_names_its_package(prefix, home):
     result = subprocess.run(command, capture_output=True, text=True)
     assert result.returncode == 64
     assert "libhiredis-dev" in result.stderr
+
+
+@pytest.mark.parametrize("database", ["mysql", "postgres"])
+def test_the_transaction_libraries_link(prefix, database, monkeypatch):
+    sources = [str(SOURCE / f"examples/loan_application/{name}.c") for name in ("main", database)]
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(next(prefix.glob("lib*/pkgconfig"))))
+    run("cc", *sources, "-o", "user", *run("pkg-config", "--cflags", "--libs", f"onelock-{database}").split())
+    Path("CMakeLists.txt").write_text(
+        "cmake_minimum_required(VERSION 3.22)\nproject(user C)\nfind_package(onelock REQUIRED)\n"
+        f"add_executable(user {' '.join(sources)})\ntarget_link_libraries(user onelock::{database})\n"
+    )
+    run("cmake", "-B", "out", f"-DCMAKE_PREFIX_PATH={prefix}")
+    run("cmake", "--build", "out")
+    for program in ("./user", "out/user"):
+        assert "Usage" in subprocess.run([program], capture_output=True, text=True).stderr

@@ -1,0 +1,66 @@
+/* Locks that end with the commit: what <onelock/mysql.h> and <onelock/postgres.h> share.
+ *
+ * One call locks, begins, runs your function, commits or rolls back, and only then releases, all on your own
+ * connection. Lock and data fail together, so there is no lease. The call returns:
+ *
+ *     ONELOCK_OK            committed
+ *     ONELOCK_STOPPED       committed, after ONELOCK_END_STOP
+ *     ONELOCK_FAILED        rolled back, at the function's word or after an SQL error
+ *     ONELOCK_DEADLOCK      rolled back by the server, for a deadlock or a serialization failure: worth
+ * retrying ONELOCK_LOST          rolled back, because max_hold_ms ran out ONELOCK_UNKNOWN       the commit's
+ * reply was lost, or the function ended the transaction itself ONELOCK_UNAVAILABLE   the connection broke
+ * before the commit ONELOCK_BUSY, ONELOCK_NO_ROW, ONELOCK_ROW_DISABLED, ONELOCK_DENIED, ONELOCK_INVALID the
+ * function has not run
+ */
+#ifndef ONELOCK_TRANSACTION_H
+#define ONELOCK_TRANSACTION_H
+
+#include <onelock.h>
+#include <onelock/sql.h>
+
+/* What the function returns. It must not commit, roll back or close the connection, or leave results unread.
+ */
+typedef enum onelock_ending {
+    ONELOCK_END_ROLLBACK = 0,
+    ONELOCK_END_COMMIT = 1,
+    ONELOCK_END_STOP = 2,    /* stop, but keep what was written */
+    ONELOCK_END_DEADLOCK = 3 /* roll back, and report it as worth retrying */
+} onelock_ending;
+
+/* Bits of the state that the function and the caller are given. */
+#define ONELOCK_GOT_KEYS 1u
+#define ONELOCK_GOT_ROW 2u
+#define ONELOCK_DISCARD                                                                                      \
+    4u /* the connection is of no more use, whatever the status: do not return it to a pool */
+
+/* Make one with ONELOCK_TRANSACTION_OPTIONS. Name keys, a row, or both. */
+typedef struct onelock_transaction_options {
+    size_t size ONELOCK_ZERO_; /* sizeof(onelock_transaction_options) */
+
+    /* Named locks, all or none. They exclude the holders of a native store whose URL has this prefix. */
+    const char *key ONELOCK_ZERO_;
+    const char *const *keys ONELOCK_ZERO_; /* as well as `key`, or instead */
+    size_t key_count ONELOCK_ZERO_;
+    const char *prefix ONELOCK_ZERO_;
+
+    /* A row of onelock_rows_v1. With `stripes`, the row is ROW#i, where i is the first eight bytes of the
+     * SHA-256 of stripe_key, as an unsigned big-endian number, modulo `stripes`. */
+    const char *row ONELOCK_ZERO_;
+    size_t stripes ONELOCK_ZERO_;
+    const char *stripe_key ONELOCK_ZERO_;
+    /* With keys and a row that is missing or disabled, the function runs under the keys alone, unless this is
+     * set. */
+    bool insist_on_row ONELOCK_ZERO_;
+
+    int64_t wait_ms ONELOCK_ZERO_; /* for all of the locks: 0 tries once; ONELOCK_FOREVER has no limit */
+    /* The connection is cut when the function has run this long, which rolls back and frees the locks even if
+     * it is stuck. 0 is no limit. */
+    int64_t max_hold_ms ONELOCK_ZERO_;
+    /* The connection is cut if the server is silent for this long past the wait, or at the commit: 10 s by
+     * default. */
+    int64_t timeout_ms ONELOCK_ZERO_;
+} onelock_transaction_options;
+
+#define ONELOCK_TRANSACTION_OPTIONS(...) ONELOCK_SIZED_(onelock_transaction_options, __VA_ARGS__)
+
+#endif

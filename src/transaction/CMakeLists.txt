@@ -1,0 +1,26 @@
+# One small library for each database, because the application links that database's client.
+function(onelock_add_transactions name names client client_module)
+  if(NOT TARGET ${names})
+    return()
+  endif()
+  set(target onelock-${name})
+  add_library(${target} SHARED ${name}.c plan.c transaction.c watchdog.c ../core/arguments.c)
+  add_library(onelock::${name} ALIAS ${target})
+  target_link_libraries(${target} PUBLIC onelock PRIVATE ${names} PkgConfig::CRYPTO)
+  # By their paths, so that the installed CMake package has nothing to look for.
+  get_target_property(client_headers PkgConfig::${client} INTERFACE_INCLUDE_DIRECTORIES)
+  get_target_property(client_libraries PkgConfig::${client} INTERFACE_LINK_LIBRARIES)
+  if(client_headers)
+    target_include_directories(${target} SYSTEM PUBLIC ${client_headers})
+  endif()
+  target_link_libraries(${target} PUBLIC ${client_libraries})
+  target_link_options(${target} PRIVATE ${exported_names})
+  set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
+                        C_VISIBILITY_PRESET default EXPORT_NAME ${name} INSTALL_RPATH "$ORIGIN")
+  install(TARGETS ${target} EXPORT onelock)
+  configure_file(${PROJECT_SOURCE_DIR}/cmake/transaction.pc.in ${target}.pc @ONLY)
+  install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${target}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
+endfunction()
+
+onelock_add_transactions(mysql onelock_lock_name MARIADB libmariadb)
+onelock_add_transactions(postgres onelock_lock_key LIBPQ libpq)

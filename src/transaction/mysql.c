@@ -1,0 +1,316 @@
+/* A transaction under locks on MySQL and MariaDB. */
+#include "base/error.h"
+#include "stores/mysql/lock_name.h"
+#include "transaction/transaction.h"
+
+#include <errmsg.h>
+#include <mysqld_error.h>
+#include <onelock/mysql.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Both servers wait for a row, and MySQL for a name, in whole seconds only. The rest of a wait is polled. */
+#define POLL_PAUSE (5 * MILLISECOND)
+
+enum {
+    /* MySQL's own, which Connector/C's header lacks. */
+    MYSQL_USER_LOCK_DEADLOCK = 3058,
+    MYSQL_LOCK_NOWAIT = 3572,
+    NUMBER_SIZE = 32,
+    NO_VALUE = -1
+};
+
+enum {
+    AUTOCOMMIT,
+    IDLE_LIMIT,
+    ROW_WAIT_LIMIT,
+    STATEMENT_LIMIT,
+    SETTING_COUNT
+};
+
+typedef struct session {
+    transaction transaction;
+    MYSQL *mysql;
+    onelock_mysql_fn work;
+    void *data;
+    mysql_flavor flavor;
+    unsigned last_error;
+    size_t locked;                             /* of the plan's names, or perhaps locked */
+    char settings[SETTING_COUNT][NUMBER_SIZE]; /* as they were found */
+} session;
+
+static session *session_of(transaction *transaction)
+{
+    return (session *)transaction;
+}
+
+static onelock_status explain(session *session, unsigned number, const char *message)
+{
+    onelock_status status = ONELOCK_FAILED;
+    session->last_error = number;
+    if (number == ER_LOCK_DEADLOCK || number == MYSQL_USER_LOCK_DEADLOCK) {
+        status = ONELOCK_DEADLOCK;
+    } else if (number == ER_TABLEACCESS_DENIED_ERROR || number == ER_COLUMNACCESS_DENIED_ERROR) {
+        status = ONELOCK_DENIED;
+    } else if (number == CR_COMMANDS_OUT_OF_SYNC) {
+        status = ONELOCK_INVALID;
+    } else if ((number >= CR_MIN_ERROR && number <= CR_MAX_ERROR) || number == ER_CONNECTION_KILLED ||
+               number == ER_SERVER_SHUTDOWN || mysql_get_socket(session->mysql) < 0) {
+        status = ONELOCK_UNAVAILABLE;
+        session->transaction.broken = true;
+    }
+    return error_set(&session->transaction.error, status, "%s", message);
+}
+
+static onelock_status explain_last(session *session)
+{
+    return explain(session, mysql_errno(session->mysql), mysql_error(session->mysql));
+}
+
+/* For statements that return no rows, and have nothing of the caller's in them. */
+__attribute__((format(printf, 2, 3))) static onelock_status order(session *session, const char *format, ...)
+{
+    char sql[512];
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(sql, sizeof sql, format, arguments);
+    va_end(arguments);
+    return mysql_query(session->mysql, sql) == 0 ? ONELOCK_OK : explain_last(session);
+}
+
+/* Binds `name` to the statement's one parameter. *value is NO_VALUE for no row, or for NULL. */
+static onelock_status ask_about(session *session, const char *sql, const char *name, long long *value)
+{
+    MYSQL_STMT *statement = mysql_stmt_init(session->mysql);
+    if (!statement) {
+        return error_no_memory(&session->transaction.error);
+    }
+    MYSQL_BIND parameter = {
+        .buffer_type = MYSQL_TYPE_BLOB, .buffer = (char *)name, .buffer_length = strlen(name)};
+    my_bool is_null = 0;
+    MYSQL_BIND column = {.buffer_type = MYSQL_TYPE_LONGLONG, .buffer = value, .is_null = &is_null};
+    bool failed = mysql_stmt_prepare(statement, sql, strlen(sql)) ||
+                  mysql_stmt_bind_param(statement, &parameter) || mysql_stmt_execute(statement) ||
+                  mysql_stmt_bind_result(statement, &column) || mysql_stmt_store_result(statement);
+    onelock_status status =
+        failed ? explain(session, mysql_stmt_errno(statement), mysql_stmt_error(statement)) : ONELOCK_OK;
+    if (failed || mysql_stmt_fetch(statement) != 0 || is_null) {
+        *value = NO_VALUE;
+    }
+    mysql_stmt_close(statement);
+    return status;
+}
+
+static const char *statement_limit(const session *session)
+{
+    return session->flavor == FLAVOR_MARIADB ? "max_statement_time" : "max_execution_time";
+}
+
+static onelock_status prepare(transaction *transaction)
+{
+    session *session = session_of(transaction);
+    session->flavor = flavor_of(mysql_get_server_info(session->mysql));
+    onelock_status status =
+        order(session, "SELECT @@autocommit + 0, @@wait_timeout, @@innodb_lock_wait_timeout, @@%s LIMIT 1",
+              statement_limit(session));
+    MYSQL_RES *result = status == ONELOCK_OK ? mysql_store_result(session->mysql) : NULL;
+    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+    for (size_t i = 0; row && i < SETTING_COUNT; i++) {
+        snprintf(session->settings[i], NUMBER_SIZE, "%.*s", (int)strspn(row[i], "0123456789."), row[i]);
+    }
+    mysql_free_result(result);
+    if (!row) {
+        return status == ONELOCK_OK ? explain_last(session) : status;
+    }
+    unsigned server_status = 0;
+    mariadb_get_infov(session->mysql, MARIADB_CONNECTION_SERVER_STATUS, &server_status);
+    if (server_status & SERVER_STATUS_IN_TRANS) {
+        return error_set(&transaction->error, ONELOCK_INVALID, "the connection is already in a transaction");
+    }
+    return ONELOCK_OK;
+}
+
+/* False once the wait is over. */
+static bool pause_before_retry(const transaction *transaction, int64_t waited_ms)
+{
+    struct timespec pause = to_timespec(earlier(POLL_PAUSE, transaction_wait_ms(transaction) * MILLISECOND));
+    nanosleep(&pause, NULL);
+    return waited_ms > 0;
+}
+
+static onelock_status lock_name_in_time(session *session, const char *name)
+{
+    transaction *transaction = &session->transaction;
+    lock_name known = lock_name_of(name, session->flavor);
+    int64_t wait_ms;
+    do {
+        wait_ms = transaction_wait_ms(transaction);
+        char sql[64];
+        snprintf(sql, sizeof sql, "SELECT GET_LOCK(?, %d.%03d) LIMIT 1", (int)(wait_ms / 1000),
+                 session->flavor == FLAVOR_MARIADB ? (int)(wait_ms % 1000) : 0);
+        long long got;
+        onelock_status status = ask_about(session, sql, known.text, &got);
+        if (status != ONELOCK_OK || got == 1) {
+            return status;
+        }
+    } while (pause_before_retry(transaction, wait_ms));
+    return transaction_busy(transaction, "", name);
+}
+
+static onelock_status lock_and_begin(transaction *transaction)
+{
+    session *session = session_of(transaction);
+    /* Without autocommit, what the function writes after a deadlock has undone its transaction is not kept.
+     */
+    onelock_status status = order(session, "SET SESSION autocommit = 0, %s = 0", statement_limit(session));
+    while (status == ONELOCK_OK && session->locked < transaction->plan.name_count) {
+        status = lock_name_in_time(session, transaction->plan.names[session->locked]);
+        session->locked += status != ONELOCK_BUSY;
+    }
+    return status;
+}
+
+static onelock_status roll_back(session *session)
+{
+    return order(session, "ROLLBACK AND NO CHAIN NO RELEASE");
+}
+
+static onelock_status lock_row(transaction *transaction)
+{
+    session *session = session_of(transaction);
+    int64_t wait_ms;
+    do {
+        wait_ms = transaction_wait_ms(transaction);
+        int seconds = (int)(wait_ms / 1000);
+        long long enabled = NO_VALUE;
+        onelock_status status =
+            seconds ? order(session, "SET SESSION innodb_lock_wait_timeout = %d", seconds) : ONELOCK_OK;
+        if (status == ONELOCK_OK) {
+            status = ask_about(
+                session,
+                seconds ? "SELECT enabled <> 0 FROM onelock_rows_v1 WHERE name = ? LIMIT 1 FOR UPDATE"
+                        : "SELECT enabled <> 0 FROM onelock_rows_v1 WHERE name = ? LIMIT 1 FOR UPDATE NOWAIT",
+                transaction->plan.row, &enabled);
+        }
+        unsigned cause = status == ONELOCK_OK ? 0 : session->last_error;
+        bool busy = cause == ER_LOCK_WAIT_TIMEOUT || cause == MYSQL_LOCK_NOWAIT;
+        if (enabled == 1 || (status != ONELOCK_OK && !busy && cause != ER_NO_SUCH_TABLE)) {
+            return status;
+        }
+        /* A disabled row, or the gap where a missing one would be, must not stay locked. */
+        status = roll_back(session);
+        if (status != ONELOCK_OK || !busy) {
+            return status != ONELOCK_OK ? status : enabled == 0 ? ONELOCK_ROW_DISABLED : ONELOCK_NO_ROW;
+        }
+    } while (pause_before_retry(transaction, wait_ms));
+    return transaction_busy(transaction, "the lock row ", transaction->plan.row);
+}
+
+static onelock_status start_work(transaction *transaction)
+{
+    session *session = session_of(transaction);
+    const char *statements = session->settings[STATEMENT_LIMIT];
+    long long idle = strtoll(session->settings[IDLE_LIMIT], NULL, 10);
+    char lowered[NUMBER_SIZE];
+    if (transaction->plan.max_hold) {
+        long long seconds = earlier(transaction->plan.max_hold, 20 * DAY) / SECOND + 1;
+        long long own = session->flavor == FLAVOR_MARIADB ? seconds : 1000 * seconds;
+        snprintf(lowered, sizeof lowered, "%lld", own);
+        bool has_none = statements[strspn(statements, "0.")] == '\0';
+        statements = has_none || strtoll(statements, NULL, 10) >= own ? lowered : statements;
+        idle = earlier(idle, seconds);
+    }
+    onelock_status status =
+        order(session, "SET SESSION innodb_lock_wait_timeout = %s, wait_timeout = %lld, %s = %s",
+              session->settings[ROW_WAIT_LIMIT], idle, statement_limit(session), statements);
+    /* It is gone at the end if the transaction was ended under the function. */
+    return status == ONELOCK_OK ? order(session, "SAVEPOINT onelock") : status;
+}
+
+static onelock_ending work(transaction *transaction, unsigned state)
+{
+    session *session = session_of(transaction);
+    return session->work(session->mysql, state, session->data);
+}
+
+/* Closing a prepared statement clears the client's note of an error, but not the server's. */
+static bool met_deadlock(const session *session, bool asks_server)
+{
+    bool met = mysql_errno(session->mysql) == ER_LOCK_DEADLOCK;
+    MYSQL_RES *errors = !met && asks_server && mysql_query(session->mysql, "SHOW ERRORS") == 0
+                            ? mysql_store_result(session->mysql)
+                            : NULL;
+    for (MYSQL_ROW row; errors && (row = mysql_fetch_row(errors));) {
+        met |= strtol(row[1], NULL, 10) == ER_LOCK_DEADLOCK;
+    }
+    mysql_free_result(errors);
+    return met;
+}
+
+static onelock_status check(transaction *transaction, bool to_commit)
+{
+    session *session = session_of(transaction);
+    bool deadlock = met_deadlock(session, !to_commit);
+    onelock_status status = order(session, "RELEASE SAVEPOINT onelock");
+    if (status == ONELOCK_OK || session->last_error != ER_SP_DOES_NOT_EXIST) {
+        return status == ONELOCK_INVALID ? (transaction->error.status = ONELOCK_FAILED) : status;
+    }
+    return deadlock
+               ? error_set(&transaction->error, ONELOCK_DEADLOCK,
+                           "the server rolled the function back, to end a deadlock: try it again")
+               : error_set(
+                     &transaction->error, ONELOCK_UNKNOWN,
+                     "the transaction ended under the function, by its own COMMIT, ROLLBACK or DDL, or by a "
+                     "deadlock that it ignored; what it wrote after that was rolled back");
+}
+
+static onelock_status commit(transaction *transaction)
+{
+    onelock_status status = order(session_of(transaction), "COMMIT AND NO CHAIN NO RELEASE");
+    /* No constraint is deferred here, so an error at this point says little about what was kept. */
+    return status == ONELOCK_OK || status == ONELOCK_DEADLOCK ? status : ONELOCK_UNAVAILABLE;
+}
+
+static onelock_status clean_up(transaction *transaction)
+{
+    session *session = session_of(transaction);
+    onelock_status status = roll_back(session);
+    while (status == ONELOCK_OK && session->locked > 0) {
+        lock_name known = lock_name_of(transaction->plan.names[--session->locked], session->flavor);
+        long long released;
+        status = ask_about(session, "SELECT RELEASE_LOCK(?) LIMIT 1", known.text, &released);
+    }
+    return status != ONELOCK_OK
+               ? status
+               : order(
+                     session,
+                     "SET SESSION autocommit = %s, wait_timeout = %s, innodb_lock_wait_timeout = %s, %s = %s",
+                     session->settings[AUTOCOMMIT], session->settings[IDLE_LIMIT],
+                     session->settings[ROW_WAIT_LIMIT], statement_limit(session),
+                     session->settings[STATEMENT_LIMIT]);
+}
+
+onelock_status onelock_mysql_transaction(MYSQL *connection, const onelock_transaction_options *options,
+                                         onelock_mysql_fn function, void *data, unsigned *state,
+                                         onelock_error *error)
+{
+    static const transaction_steps steps = {prepare, lock_and_begin, lock_row, start_work,
+                                            work,    check,          commit,   clean_up};
+    if (state) {
+        *state = 0;
+    }
+    if (!connection || !function) {
+        return error_set(error, ONELOCK_INVALID, "a connection and a function are needed");
+    }
+    /* On a new connection the function would go on writing, with no lock and no transaction. */
+    my_bool reconnects = 0;
+    mysql_get_option(connection, MYSQL_OPT_RECONNECT, &reconnects);
+    mysql_options(connection, MYSQL_OPT_RECONNECT, &(my_bool){0});
+    session session = {.transaction.steps = &steps, .mysql = connection, .work = function, .data = data};
+    onelock_status status =
+        transaction_run(&session.transaction, mysql_get_socket(connection), options, state, error);
+    mysql_options(connection, MYSQL_OPT_RECONNECT, &reconnects);
+    return status;
+}

@@ -1,0 +1,283 @@
+/* A transaction under locks on PostgreSQL. Locks and settings are the transaction's own, so the server frees
+ * them just after the commit, and nothing is left on a pooler's connection. */
+#include "base/error.h"
+#include "stores/postgres/lock_key.h"
+#include "transaction/transaction.h"
+
+#include <inttypes.h>
+#include <onelock/postgres.h>
+#include <stdarg.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+#define NO_SUCH_TABLE "42P01"
+
+enum {
+    ISOLATION,
+    LOCK_LIMIT,
+    STATEMENT_LIMIT,
+    SETTING_COUNT,
+    VALUE_SIZE = 32
+};
+
+typedef struct session {
+    transaction transaction;
+    PGconn *connection;
+    onelock_postgres_fn work;
+    void *data;
+    char last_state[6];
+    char row[SETTING_COUNT][VALUE_SIZE];      /* the first of the last result; "" where it has none */
+    char settings[SETTING_COUNT][VALUE_SIZE]; /* as they were found */
+} session;
+
+static session *session_of(transaction *transaction)
+{
+    return (session *)transaction;
+}
+
+static onelock_status status_of(const session *session)
+{
+    const char *state = session->last_state;
+    if (PQstatus(session->connection) != CONNECTION_OK || !*state || strncmp(state, "08", 2) == 0 ||
+        strncmp(state, "57P", 3) == 0) {
+        return ONELOCK_UNAVAILABLE;
+    }
+    if (strcmp(state, "40P01") == 0 || strcmp(state, "40001") == 0) {
+        return ONELOCK_DEADLOCK;
+    }
+    if (strcmp(state, "55P03") == 0) {
+        return ONELOCK_BUSY;
+    }
+    return strcmp(state, "42501") == 0 ? ONELOCK_DENIED : ONELOCK_FAILED;
+}
+
+static onelock_status take_result(session *session, PGresult *result)
+{
+    ExecStatusType kind = PQresultStatus(result);
+    for (int i = 0; i < SETTING_COUNT; i++) {
+        bool present = PQntuples(result) > 0 && i < PQnfields(result);
+        snprintf(session->row[i], VALUE_SIZE, "%s", present ? PQgetvalue(result, 0, i) : "");
+    }
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    snprintf(session->last_state, sizeof session->last_state, "%s", state ? state : "");
+    PQclear(result);
+    if (kind == PGRES_COMMAND_OK || kind == PGRES_TUPLES_OK) {
+        return ONELOCK_OK;
+    }
+    onelock_status status = status_of(session);
+    session->transaction.broken |= status == ONELOCK_UNAVAILABLE;
+    const char *message = PQerrorMessage(session->connection);
+    return error_set(&session->transaction.error, status, "%.*s", (int)strcspn(message, "\n"), message);
+}
+
+/* For statements with nothing in them but numbers. */
+__attribute__((format(printf, 2, 3))) static onelock_status order(session *session, const char *format, ...)
+{
+    char *sql;
+    va_list arguments;
+    va_start(arguments, format);
+    int length = vasprintf(&sql, format, arguments);
+    va_end(arguments);
+    if (length < 0) {
+        return error_no_memory(&session->transaction.error);
+    }
+    onelock_status status = take_result(session, PQexec(session->connection, sql));
+    free(sql);
+    return status;
+}
+
+static onelock_status prepare(transaction *transaction)
+{
+    PGTransactionStatusType state = PQtransactionStatus(session_of(transaction)->connection);
+    if (state == PQTRANS_UNKNOWN) {
+        transaction->broken = true;
+        return error_set(&transaction->error, ONELOCK_UNAVAILABLE, "the connection is broken");
+    }
+    return state == PQTRANS_IDLE ? ONELOCK_OK
+                                 : error_set(&transaction->error, ONELOCK_INVALID,
+                                             "the connection is already in a transaction, or in a query");
+}
+
+static onelock_status lock_name(session *session, const char *name)
+{
+    int64_t wait_ms = transaction_wait_ms(&session->transaction);
+    onelock_status status =
+        wait_ms
+            ? order(session,
+                    "SET LOCAL lock_timeout = %" PRId64 "; SELECT true FROM pg_advisory_xact_lock('%" PRId64
+                    "'::bigint)",
+                    wait_ms, lock_key_of(name))
+            : order(session, "SELECT pg_try_advisory_xact_lock('%" PRId64 "'::bigint)", lock_key_of(name));
+    bool busy = status == ONELOCK_BUSY || (status == ONELOCK_OK && *session->row[0] != 't');
+    return busy ? transaction_busy(&session->transaction, "", name) : status;
+}
+
+/* Above READ COMMITTED the snapshot dates from before the wait. The locks are carried into a new transaction
+ * as session locks, within one message, so that no pooler can come between. */
+static onelock_status renew_snapshot(session *session)
+{
+    const plan *plan = &session->transaction.plan;
+    char *keys = malloc(plan->name_count * 24);
+    if (!keys) {
+        return error_no_memory(&session->transaction.error);
+    }
+    char *end = keys;
+    for (size_t i = 0; i < plan->name_count; i++) {
+        end += sprintf(end, i ? ",%" PRId64 : "%" PRId64, lock_key_of(plan->names[i]));
+    }
+    onelock_status status = order(
+        session,
+        "SELECT pg_advisory_lock(key) FROM unnest('{%s}'::bigint[]) AS key;"
+        "COMMIT; BEGIN; SET LOCAL statement_timeout = 0;"
+        "SELECT pg_advisory_xact_lock(key), pg_advisory_unlock(key) FROM unnest('{%s}'::bigint[]) AS key",
+        keys, keys);
+    session->transaction.broken |= status != ONELOCK_OK;
+    free(keys);
+    return status;
+}
+
+static onelock_status lock_and_begin(transaction *transaction)
+{
+    session *session = session_of(transaction);
+    onelock_status status = order(
+        session, "BEGIN; SELECT current_setting('transaction_isolation'), current_setting('lock_timeout'), "
+                 "current_setting('statement_timeout'), set_config('statement_timeout', '0', true)");
+    memcpy(session->settings, session->row, sizeof session->settings);
+    for (size_t i = 0; status == ONELOCK_OK && i < transaction->plan.name_count; i++) {
+        status = lock_name(session, transaction->plan.names[i]);
+    }
+    bool stale =
+        transaction->plan.name_count && strncmp(session->settings[ISOLATION], "read ", strlen("read ")) != 0;
+    return status == ONELOCK_OK && stale ? renew_snapshot(session) : status;
+}
+
+/* The row is also written. A waiter whose snapshot is older than this commit is then refused, and starts
+ * afresh. */
+#define LOCK_ROW(wait)                                                                                       \
+    "WITH found AS (SELECT name, enabled FROM onelock_rows_v1 WHERE name = $1 FOR UPDATE" wait "), "         \
+    "touched AS (UPDATE onelock_rows_v1 SET enabled = true WHERE name = (SELECT name FROM found WHERE "      \
+    "enabled)) "                                                                                             \
+    "SELECT enabled FROM found"
+
+static onelock_status lock_row(transaction *transaction)
+{
+    session *session = session_of(transaction);
+    const char *row = transaction->plan.row;
+    int64_t wait_ms = transaction_wait_ms(transaction);
+    onelock_status status =
+        order(session, "SET LOCAL lock_timeout = %" PRId64 "; SAVEPOINT onelock", later(wait_ms, 1));
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    status =
+        take_result(session, PQexecParams(session->connection, wait_ms ? LOCK_ROW("") : LOCK_ROW(" NOWAIT"),
+                                          1, NULL, &row, &(int){(int)strlen(row)}, &(int){1}, 0));
+    char enabled = *session->row[0];
+    if (enabled == 't') {
+        return order(session, "RELEASE onelock");
+    }
+    if (status == ONELOCK_BUSY || strcmp(session->last_state, "40001") == 0) {
+        return transaction_busy(transaction, "the lock row ", row);
+    }
+    if (status != ONELOCK_OK && strcmp(session->last_state, NO_SUCH_TABLE) != 0) {
+        return status;
+    }
+    status = order(session, "ROLLBACK TO onelock; RELEASE onelock");
+    return status != ONELOCK_OK ? status : enabled ? ONELOCK_ROW_DISABLED : ONELOCK_NO_ROW;
+}
+
+/* A setting's value in milliseconds, lowered to $3 unless that is 0. */
+#define LOWERED(value)                                                                                       \
+    "coalesce(least(nullif(extract(epoch FROM " value                                                        \
+    "::interval) * 1000, 0), nullif($3::int, 0)), 0)::int::text"
+
+static onelock_status start_work(transaction *transaction)
+{
+    session *session = session_of(transaction);
+    /* A little longer, so that it is the cut that the caller hears of. */
+    char limit_ms[VALUE_SIZE];
+    nanos max_hold = transaction->plan.max_hold;
+    snprintf(limit_ms, sizeof limit_ms, "%" PRId64,
+             max_hold && max_hold < 20 * DAY ? max_hold / MILLISECOND + 100 : 0);
+    const char *values[] = {session->settings[LOCK_LIMIT], session->settings[STATEMENT_LIMIT], limit_ms};
+    return take_result(
+        session,
+        PQexecParams(session->connection,
+                     "SELECT set_config('lock_timeout', $1, true), "
+                     "set_config('statement_timeout', " LOWERED(
+                         "$2") ", true), "
+                               "set_config('idle_in_transaction_session_timeout', " LOWERED(
+                                   "current_setting('idle_in_transaction_session_timeout')") ", true)",
+                     3, NULL, values, NULL, NULL, 0));
+}
+
+static onelock_ending work(transaction *transaction, unsigned state)
+{
+    session *session = session_of(transaction);
+    return session->work(session->connection, state, session->data);
+}
+
+static onelock_status check(transaction *transaction, bool to_commit)
+{
+    (void)to_commit;
+    PGconn *connection = session_of(transaction)->connection;
+    onelock_error *error = &transaction->error;
+    /* A connection that has been ended shows now, and not as a commit of unknown outcome: its last words,
+     * then its end. */
+    for (int i = 0; i < 2 && PQtransactionStatus(connection) == PQTRANS_INTRANS; i++) {
+        PQconsumeInput(connection);
+    }
+    const char *message = PQerrorMessage(connection);
+    int length = (int)strcspn(message, "\n");
+    switch (PQtransactionStatus(connection)) {
+    case PQTRANS_INTRANS:
+        return ONELOCK_OK;
+    case PQTRANS_INERROR:
+        /* libpq keeps only the text of the function's last error. */
+        return strstr(message, "deadlock detected") || strstr(message, "could not serialize")
+                   ? error_set(error, ONELOCK_DEADLOCK, "rolled back, and worth trying again: %.*s", length,
+                               message)
+                   : error_set(error, ONELOCK_FAILED, "rolled back: %.*s", length, message);
+    case PQTRANS_IDLE:
+        return error_set(error, ONELOCK_UNKNOWN,
+                         "the function ended the transaction itself, and the locks with it");
+    case PQTRANS_ACTIVE:
+        transaction->broken = true;
+        return error_set(error, ONELOCK_FAILED, "the function left a query unfinished, and was rolled back");
+    default:
+        transaction->broken = true;
+        return error_set(error, ONELOCK_UNAVAILABLE, "the connection broke before the commit: %.*s", length,
+                         message);
+    }
+}
+
+static onelock_status commit(transaction *transaction)
+{
+    onelock_status status = order(session_of(transaction), "COMMIT");
+    /* A deferred check may time out on a lock, or lack a right; but the function has run. */
+    return status == ONELOCK_BUSY || status == ONELOCK_DENIED ? (transaction->error.status = ONELOCK_FAILED)
+                                                              : status;
+}
+
+static onelock_status clean_up(transaction *transaction)
+{
+    session *session = session_of(transaction);
+    return PQtransactionStatus(session->connection) == PQTRANS_IDLE ? ONELOCK_OK : order(session, "ROLLBACK");
+}
+
+onelock_status onelock_postgres_transaction(PGconn *connection, const onelock_transaction_options *options,
+                                            onelock_postgres_fn function, void *data, unsigned *state,
+                                            onelock_error *error)
+{
+    static const transaction_steps steps = {prepare, lock_and_begin, lock_row, start_work,
+                                            work,    check,          commit,   clean_up};
+    if (state) {
+        *state = 0;
+    }
+    if (!connection || !function) {
+        return error_set(error, ONELOCK_INVALID, "a connection and a function are needed");
+    }
+    session session = {.transaction.steps = &steps, .connection = connection, .work = function, .data = data};
+    return transaction_run(&session.transaction, PQsocket(connection), options, state, error);
+}

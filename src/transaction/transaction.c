@@ -1,0 +1,139 @@
+#include "transaction/transaction.h"
+
+#include "base/error.h"
+#include "transaction/watchdog.h"
+
+int64_t transaction_wait_ms(const transaction *transaction)
+{
+    nanos left = earlier(later(transaction->plan.wait_ends - clock_now(), 0), DAY);
+    return (left + MILLISECOND - 1) / MILLISECOND;
+}
+
+onelock_status transaction_busy(transaction *transaction, const char *what, const char *name)
+{
+    return error_set(&transaction->error, ONELOCK_BUSY, "%s" KEY_FORMAT " is busy: someone else holds it",
+                     what, name);
+}
+
+static onelock_status lock_once(transaction *transaction, unsigned *state)
+{
+    const plan *plan = &transaction->plan;
+    *state = 0;
+    onelock_status status = transaction->steps->lock_and_begin(transaction);
+    if (status == ONELOCK_OK && *plan->row) {
+        status = transaction->steps->lock_row(transaction);
+        *state = status == ONELOCK_OK ? ONELOCK_GOT_ROW : 0;
+    }
+    if (status == ONELOCK_NO_ROW || status == ONELOCK_ROW_DISABLED) {
+        error_format(&transaction->error, status, 0,
+                     status == ONELOCK_NO_ROW ? "there is no lock row " KEY_FORMAT
+                                                ": add it with onelock rows add"
+                                              : "the lock row " KEY_FORMAT " is disabled",
+                     plan->row);
+        status = plan->needs_row ? status : ONELOCK_OK;
+    }
+    *state |= status == ONELOCK_OK && plan->name_count ? ONELOCK_GOT_KEYS : 0;
+    return status;
+}
+
+/* Nothing has been done yet, so a conflict, or a wait that the server ended early, is simply tried again. */
+static onelock_status lock(transaction *transaction, unsigned *state)
+{
+    for (;;) {
+        onelock_status status = lock_once(transaction, state);
+        if ((status != ONELOCK_DEADLOCK && status != ONELOCK_BUSY) || transaction_wait_ms(transaction) == 0) {
+            return status;
+        }
+        status = transaction->steps->clean_up(transaction);
+        if (status != ONELOCK_OK) {
+            return status;
+        }
+    }
+}
+
+static onelock_status conclude(transaction *transaction, onelock_ending ending)
+{
+    onelock_error *error = &transaction->error;
+    bool to_commit = ending == ONELOCK_END_COMMIT || ending == ONELOCK_END_STOP;
+    if (ending == ONELOCK_END_DEADLOCK) {
+        return error_set(error, ONELOCK_DEADLOCK,
+                         "the function met a deadlock, and was rolled back: try it again");
+    }
+    onelock_status status = transaction->steps->check(transaction, to_commit);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    if (!to_commit) {
+        return error_set(error, ONELOCK_FAILED, "the function failed, and was rolled back");
+    }
+    status = transaction->steps->commit(transaction);
+    if (status == ONELOCK_UNAVAILABLE) {
+        return error_set(error, ONELOCK_UNKNOWN, "the commit may or may not have been made: %s",
+                         error->message);
+    }
+    return status == ONELOCK_OK && ending == ONELOCK_END_STOP
+               ? error_set(error, ONELOCK_STOPPED, "the function stopped, and what it wrote was committed")
+               : status;
+}
+
+static onelock_status lock_and_work(transaction *transaction, watchdog *watchdog, unsigned *state)
+{
+    const plan *plan = &transaction->plan;
+    onelock_status status = lock(transaction, state);
+    nanos hold_ends = plan->max_hold ? after(clock_now(), plan->max_hold) : NEVER;
+    if (status == ONELOCK_OK) {
+        status = transaction->steps->start_work(transaction);
+    }
+    if (!watchdog_move(watchdog, status == ONELOCK_OK ? hold_ends : after(clock_now(), plan->timeout))) {
+        return error_set(&transaction->error, ONELOCK_UNAVAILABLE, "the server gave no answer in time");
+    }
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    onelock_ending ending = transaction->steps->work(transaction, *state);
+    if (!watchdog_move(watchdog, after(clock_now(), plan->timeout))) {
+        return error_set(&transaction->error, ONELOCK_LOST,
+                         "max_hold ran out: the connection was cut, and the transaction rolled back");
+    }
+    return conclude(transaction, ending);
+}
+
+static onelock_status run_watched(transaction *transaction, int socket, unsigned *state)
+{
+    watchdog watchdog;
+    onelock_status status =
+        watchdog_start(&watchdog, socket, after(transaction->plan.wait_ends, transaction->plan.timeout),
+                       &transaction->error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    status = transaction->steps->prepare(transaction);
+    if (status == ONELOCK_OK) {
+        status = lock_and_work(transaction, &watchdog, state);
+        onelock_error outcome = transaction->error;
+        transaction->broken = transaction->broken || transaction->steps->clean_up(transaction) != ONELOCK_OK;
+        transaction->error = outcome;
+    }
+    /* Whatever could not be put right ends with the connection, the locks included. */
+    transaction->broken = watchdog_stop(&watchdog, transaction->broken);
+    return status;
+}
+
+onelock_status transaction_run(transaction *transaction, int socket,
+                               const onelock_transaction_options *options, unsigned *state,
+                               onelock_error *error)
+{
+    unsigned got = 0;
+    onelock_status status = plan_make(&transaction->plan, options, &transaction->error);
+    if (status == ONELOCK_OK && socket < 0) {
+        transaction->broken = true;
+        status = error_set(&transaction->error, ONELOCK_UNAVAILABLE, "the connection is not open");
+    } else if (status == ONELOCK_OK) {
+        status = run_watched(transaction, socket, &got);
+    }
+    plan_free(&transaction->plan);
+    if (state) {
+        *state = got | (transaction->broken ? ONELOCK_DISCARD : 0);
+    }
+    return status == ONELOCK_OK ? error_clear(error) : error_copy(error, &transaction->error);
+}

@@ -1,0 +1,71 @@
+#include "transaction/watchdog.h"
+
+#include "base/error.h"
+#include "base/thread.h"
+
+#include <fcntl.h>
+#include <sys/socket.h>
+#include <unistd.h>
+
+static void cut_if(watchdog *watchdog, bool due)
+{
+    if (due && !watchdog->has_cut) {
+        watchdog->has_cut = true;
+        shutdown(watchdog->socket, SHUT_RDWR);
+    }
+}
+
+static void *watch(void *argument)
+{
+    watchdog *watchdog = argument;
+    pthread_mutex_lock(&watchdog->mutex);
+    while (!watchdog->stopping && !watchdog->has_cut) {
+        cut_if(watchdog, !wait_until(&watchdog->changed, &watchdog->mutex, watchdog->deadline));
+    }
+    pthread_mutex_unlock(&watchdog->mutex);
+    return NULL;
+}
+
+onelock_status watchdog_start(watchdog *watchdog, int socket, nanos deadline, onelock_error *error)
+{
+    *watchdog = (struct watchdog){
+        .socket = fcntl(socket, F_DUPFD_CLOEXEC, STDERR_FILENO + 1),
+        .mutex = PTHREAD_MUTEX_INITIALIZER,
+        .changed = PTHREAD_COND_INITIALIZER,
+        .deadline = deadline,
+    };
+    if (watchdog->socket < 0) {
+        return error_system(error, errno, "cannot watch the connection");
+    }
+    int failure = thread_start(&watchdog->thread, "onelock-watch", watch, watchdog);
+    if (failure) {
+        close(watchdog->socket);
+        return error_system(error, failure, "cannot start a thread");
+    }
+    return ONELOCK_OK;
+}
+
+bool watchdog_move(watchdog *watchdog, nanos deadline)
+{
+    pthread_mutex_lock(&watchdog->mutex);
+    cut_if(watchdog, clock_now() >= watchdog->deadline);
+    if (deadline < watchdog->deadline) {
+        pthread_cond_signal(&watchdog->changed);
+    }
+    watchdog->deadline = deadline;
+    bool whole = !watchdog->has_cut;
+    pthread_mutex_unlock(&watchdog->mutex);
+    return whole;
+}
+
+bool watchdog_stop(watchdog *watchdog, bool cut)
+{
+    pthread_mutex_lock(&watchdog->mutex);
+    cut_if(watchdog, cut);
+    watchdog->stopping = true;
+    pthread_cond_signal(&watchdog->changed);
+    pthread_mutex_unlock(&watchdog->mutex);
+    pthread_join(watchdog->thread, NULL);
+    close(watchdog->socket);
+    return watchdog->has_cut;
+}

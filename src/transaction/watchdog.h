@@ -1,0 +1,29 @@
+/* Cuts a connection at a deadline. That ends any call that is blocked on it, and the server then rolls back.
+ */
+#ifndef ONELOCK_TRANSACTION_WATCHDOG_H
+#define ONELOCK_TRANSACTION_WATCHDOG_H
+
+#include "base/clock.h"
+
+#include <onelock.h>
+#include <pthread.h>
+
+typedef struct watchdog {
+    int socket; /* a copy, because the client library closes its own whenever it likes */
+    pthread_t thread;
+    pthread_mutex_t mutex; /* guards the rest */
+    pthread_cond_t changed;
+    nanos deadline;
+    bool has_cut;
+    bool stopping;
+} watchdog;
+
+onelock_status watchdog_start(watchdog *watchdog, int socket, nanos deadline, onelock_error *error);
+
+/* False if the deadline had passed, and then the connection has been cut. */
+bool watchdog_move(watchdog *watchdog, nanos deadline);
+
+/* Returns whether the connection has been cut. */
+bool watchdog_stop(watchdog *watchdog, bool cut);
+
+#endif

@@ -62,7 +62,12 @@ typedef enum onelock_status {
     ONELOCK_EXHAUSTED = 8,   /* out of memory or threads, or past a stated limit of the store */
     ONELOCK_FAILED = 9,      /* the caller's own function said so */
     ONELOCK_UNKNOWN = 10,    /* the work may or may not have been done */
-    ONELOCK_MISMATCH = 11    /* the key belongs to a request with another fingerprint */
+    ONELOCK_MISMATCH = 11,    /* the key belongs to a request with another fingerprint */
+    /* These are of <onelock/transaction.h>. */
+    ONELOCK_STOPPED = 12,
+    ONELOCK_DEADLOCK = 13,
+    ONELOCK_NO_ROW = 14,
+    ONELOCK_ROW_DISABLED = 15
 } onelock_status;
 
 /* Filled in by every call that takes it. The message names the cause, and is empty after a success. */
@@ -368,6 +373,7 @@ typedef struct onelock_info {
     size_t holders;       /* more than 1 only if it is shared or has permits; the members above tell of one */
     bool shared;
     uint32_t permits; /* 0 unless it is held with permits */
+    int64_t connection;   /* the database's number for the connection that has a native lock; else 0 */
 } onelock_info;
 
 /* A snapshot, sorted by key. Free it with onelock_report_free. */

@@ -14,8 +14,7 @@ add_library(onelock SHARED
   core/duration.c core/gate.c
   core/events.c core/exchange.c core/inspect.c core/keeper.c core/loader.c core/lock.c core/names.c core/news.c
   core/open.c core/release.c core/report.c core/schedule.c core/shard.c core/stake.c core/store.c core/timers.c
-  core/watch.c
-  core/records.c
+  core/records.c core/rows.c core/watch.c
   recipes/acquisition.c recipes/with_lock.c
   recipes/once/flight.c recipes/once/once.c recipes/once/result.c recipes/once/wait.c recipes/once/winner.c
   stores/file/bell.c stores/file/directory.c stores/file/entry.c stores/file/file.c stores/file/queue.c
@@ -52,6 +51,12 @@ function(onelock_add_driver name)
 endfunction()
 
 add_subdirectory(stores/redis)
+pkg_check_modules(CRYPTO IMPORTED_TARGET GLOBAL libcrypto)
+include(${PROJECT_SOURCE_DIR}/cmake/EmbedSql.cmake)
+add_subdirectory(stores/sql)
+add_subdirectory(stores/mysql)
+add_subdirectory(stores/postgres)
+add_subdirectory(transaction)
 if(ONELOCK_BUILD_COMMAND)
   add_subdirectory(cli)
 endif()

@@ -1,8 +1,7 @@
 /* status, ls, break and forget. */
-#include "say.h"
+#include "look.h"
 
 #include <inttypes.h>
-#include <jansson.h>
 #include <stdio.h>
 #include <string.h>
 #include <time.h>
@@ -53,7 +52,10 @@ static phrase token_of(const onelock_info *info)
 
 void say_holder(const onelock_info *info)
 {
-    if (info->foreign) {
+    if (info->connection) {
+        say("\"%s\" is held by database connection %" PRId64 "%s", info->key, info->connection,
+            info->foreign ? ", which is not a onelock store's" : "");
+    } else if (info->foreign) {
         say("\"%s\" is held by something other than onelock (time left: %s)", info->key,
             span_of(info->remaining_ms).text);
     } else if (info->held) {
@@ -64,7 +66,7 @@ void say_holder(const onelock_info *info)
 }
 
 /* JSON has no way to write bytes that are not UTF-8, so they are escaped, and given exactly in NAME_hex. */
-static void set_text(json_t *object, const char *name, const char *text)
+void set_text(json_t *object, const char *name, const char *text)
 {
     if (json_object_set_new(object, name, text ? json_string(text) : json_null()) == 0 || !text) {
         return;
@@ -96,6 +98,7 @@ static json_t *json_of(const onelock_info *info)
     set_number(object, "since_ms", info->since_ms, info->since_ms);
     set_number(object, "token", info->token, (int64_t)info->token);
     set_number(object, "remaining_ms", info->held && info->remaining_ms >= 0, info->remaining_ms);
+    set_number(object, "connection", info->connection, info->connection);
     set_number(object, "waiters", true, (int64_t)info->waiters);
     set_number(object, "holders", true, (int64_t)info->holders);
     json_object_set_new(object, "shared", json_boolean(info->shared));
@@ -103,7 +106,7 @@ static json_t *json_of(const onelock_info *info)
     return object;
 }
 
-static void print_json(json_t *value)
+void print_json(json_t *value)
 {
     json_dumpf(value, stdout, JSON_ENSURE_ASCII);
     putchar('\n');
@@ -114,14 +117,16 @@ static void print_status(const onelock_info *info)
 {
     printf("%s: %s%s\n", make_printable(info->key).text, info->held ? "held" : "free",
            info->foreign ? ", by something other than onelock" : "");
-    if (info->held && !info->foreign) {
+    if (info->connection) {
+        printf("  through  database connection %" PRId64 "\n", info->connection);
+    } else if (info->held && !info->foreign) {
         printf("  host     %s\n", make_printable(info->host).text);
         printf("  process  %" PRId64 "\n", info->pid);
         printf("  label    %s\n", *info->label ? make_printable(info->label).text : "-");
         printf("  since    %s\n", time_of(info->since_ms).text);
         printf("  %s  %s\n", info->token ? "token  " : "holders", token_of(info).text);
     }
-    if (info->held) {
+    if (info->held && !info->connection) {
         printf("  lease    %s%s\n", span_of(info->remaining_ms).text, info->remaining_ms < 0 ? "" : " left");
     }
     if (info->held || info->waiters) {
@@ -129,7 +134,7 @@ static void print_status(const onelock_info *info)
     }
 }
 
-static void print_cell(const char *text, int columns)
+void print_cell(const char *text, int columns)
 {
     printable cell = make_printable(text);
     printf("%s%*s  ", cell.text, columns > cell.columns ? columns - cell.columns : 0, "");
@@ -170,9 +175,7 @@ static void print_table(const onelock_report *report)
     }
 }
 
-typedef onelock_status look_fn(const options *options, onelock_store *store, onelock_error *error);
-
-static int look(const options *options, look_fn *act)
+int look(const options *options, look_fn *act)
 {
     onelock_store *store;
     int status = open_store(options, NULL, NULL, &store);

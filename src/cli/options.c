@@ -3,6 +3,7 @@
 #include "say.h"
 
 #include <getopt.h>
+#include <onelock/sql.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -36,6 +37,8 @@ static const struct option long_options[] = {
     {"at-most-once", no_argument, NULL, 'A'},
     {"label", required_argument, NULL, 'L'},
     {"key", required_argument, NULL, 'k'},
+    {"remark", required_argument, NULL, 'R'},
+    {"stripes", required_argument, NULL, 'N'},
     {"store", required_argument, NULL, 'S'},
     {"json", no_argument, NULL, 'J'},
     {"force", no_argument, NULL, 'f'},
@@ -129,6 +132,12 @@ static void take_option(options *options, int letter)
         break;
     case 'k':
         options->words[options->word_count++] = optarg;
+        break;
+    case 'R':
+        options->remark = optarg;
+        break;
+    case 'N':
+        options->stripes = (size_t)read_number(letter, 1, ONELOCK_STRIPES_MAX);
         break;
     case 'S':
         options->store = optarg;

@@ -20,7 +20,7 @@ static text memory_url(int port)
     return (text){"memory://?"};
 }
 
-const backend memory_backend = {"memory", QUEUES | DESCRIBES | SHARES, start_nothing, stop_nothing,
+const backend memory_backend = {"memory", QUEUES | WAKES | DESCRIBES | SHARES, start_nothing, stop_nothing,
                                 .url = memory_url};
 
 text file_directory(void)
@@ -73,7 +73,7 @@ static size_t count_used_slots(void)
 
 const backend file_backend = {
     .name = "file",
-    .abilities = SHARED | SEES_DEATH | QUEUES | DESCRIBES | SHARES,
+    .abilities = SHARED | SEES_DEATH | QUEUES | WAKES | DESCRIBES | SHARES,
     .start = start_nothing,
     .stop = stop_nothing,
     .url = file_url,
@@ -83,7 +83,12 @@ const backend file_backend = {
 
 const backend *backend_named(const char *name)
 {
-    static const backend *const all[] = {&memory_backend, &file_backend, &redis_backend};
+    static const backend *const all[] = {
+        &memory_backend,          &file_backend,          &redis_backend,
+        &mariadb_backend,         &mariadb_table_backend, &mysql_backend,
+        &mysql_table_backend,     &postgres_backend,      &postgres_table_backend,
+        &pgbouncer_table_backend,
+    };
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (strcmp(all[i]->name, name) == 0) {
             return all[i];

@@ -61,6 +61,13 @@ endfunction()
 add_store_tests(file stores/file.c)
 add_store_tests(redis stores/redis.c ${source}/stores/redis/keys.c)
 
+add_executable(sql_tests stores/sql_access.c stores/sql_command.c stores/sql_methods.c stores/sql_mysql.c
+                         stores/sql_native.c stores/sql_postgres.c stores/sql_table.c)
+target_compile_definitions(sql_tests PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
+target_link_libraries(sql_tests PRIVATE test_stage)
+add_dependencies(sql_tests onelock_command)
+add_suite(store sql_tests ${sql_stores})
+
 function(add_outside_tests name)
   add_test(NAME ${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${name}.py)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "ONELOCK_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")

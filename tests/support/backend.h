@@ -14,7 +14,9 @@ enum {
     WAKES = 1 << 5,               /* tells the waiters of other handles of a release */
     OUTLIVES_CONNECTION = 1 << 6, /* a hold stays when the connection that took it ends */
     NATIVE_SQL = 1 << 7,          /* holds the database's own locks, */
-    TABLE_SQL = 1 << 8            /* or lease rows */
+    TABLE_SQL = 1 << 8,           /* or lease rows */
+    MYSQL_DIALECT = 1 << 9,
+    POSTGRES_DIALECT = 1 << 10
 };
 
 typedef struct backend {

@@ -194,9 +194,10 @@ static size_t count_leases(void)
 
 #define COMMON .stop = stop, .restart = restart, .on_wire = in_hex
 #define NATIVE                                                                                               \
-    COMMON, .abilities = NATIVE_ABILITIES, .url = native_url, .leftovers = count_locks,                      \
+    COMMON, .abilities = NATIVE_ABILITIES | MYSQL_DIALECT, .url = native_url, .leftovers = count_locks,      \
             .most_holds = NATIVE_HOLDS_MAX, .most_waits = NATIVE_WAITS_MAX
-#define TABLE COMMON, .abilities = TABLE_ABILITIES, .url = table_url, .leftovers = count_leases
+#define TABLE                                                                                                \
+    COMMON, .abilities = TABLE_ABILITIES | MYSQL_DIALECT, .url = table_url, .leftovers = count_leases
 
 const backend mariadb_backend = {.name = "mariadb", .start = start_mariadb, NATIVE};
 const backend mariadb_table_backend = {.name = "mariadb-table", .start = start_mariadb, TABLE};

@@ -205,7 +205,7 @@ static size_t count_leases(void)
 
 const backend postgres_backend = {
     .name = "postgres",
-    .abilities = NATIVE_ABILITIES,
+    .abilities = NATIVE_ABILITIES | POSTGRES_DIALECT,
     .start = start,
     .stop = stop,
     .url = native_url,
@@ -218,5 +218,7 @@ const backend postgres_backend = {
 
 #define TABLE .stop = stop, .url = table_url, .restart = restart, .leftovers = count_leases
 
-const backend postgres_table_backend = {"postgres-table", TABLE_ABILITIES | WAKES, start, TABLE};
-const backend pgbouncer_table_backend = {"pgbouncer-table", TABLE_ABILITIES, start_behind_pooler, TABLE};
+const backend postgres_table_backend = {"postgres-table", TABLE_ABILITIES | POSTGRES_DIALECT | WAKES, start,
+                                        TABLE};
+const backend pgbouncer_table_backend = {"pgbouncer-table", TABLE_ABILITIES | POSTGRES_DIALECT,
+                                         start_behind_pooler, TABLE};

@@ -1,0 +1,63 @@
+/* What the cases of the SQL stores share. */
+#ifndef ONELOCK_TESTS_STORES_SQL_CASES_H
+#define ONELOCK_TESTS_STORES_SQL_CASES_H
+
+#include "support/sql_server.h"
+#include "support/stage.h"
+
+/* For cases that choose the method themselves, and so run once on each server. */
+#define EACH_SERVER NATIVE_SQL
+
+#define GUEST_PASSWORD "gu3st-word"
+
+static inline const char *by_dialect(const char *mysql, const char *postgres)
+{
+    return the_backend->abilities & POSTGRES_DIALECT ? postgres : mysql;
+}
+
+/* `account` is USER:PASSWORD. The port is the server's own. */
+static inline text url_as(const char *account, const char *host, const char *options)
+{
+    text url;
+    format_text(&url, "%s://%s@%s:%d/" SQL_DATABASE "?%s", the_sql_server.scheme, account, host,
+                the_sql_server.port, options);
+    return url;
+}
+
+/* An account that may connect to the database, and no more. */
+static inline void add_guest(const char *name)
+{
+    sql_text("CREATE USER %s %s '" GUEST_PASSWORD "'", name, by_dialect("IDENTIFIED BY", "PASSWORD"));
+    sql_text(the_backend->abilities & POSTGRES_DIALECT ? "GRANT CONNECT ON DATABASE " SQL_DATABASE " TO %s"
+                                                       : "GRANT SHOW VIEW ON " SQL_DATABASE ".* TO %s",
+             name);
+}
+
+static inline long long connections_of(const char *user)
+{
+    return sql_number(
+        "SELECT COUNT(*) FROM %s = '%s'",
+        by_dialect("information_schema.PROCESSLIST WHERE USER", "pg_stat_activity WHERE usename"), user);
+}
+
+static inline void end_connection(long long id)
+{
+    sql_text("%s(%lld)", by_dialect("KILL CONNECTION ", "SELECT pg_terminate_backend"), id);
+}
+
+/* Waits for as long as tests do, so it passes only for a failure that is not retried. */
+static inline onelock_error refusal_by(onelock_store *store, onelock_status expected)
+{
+    onelock_lock *lock;
+    onelock_error error;
+    onelock_acquire(store, "key",
+                    ONELOCK_OPTIONS(.wait_ms = expected == ONELOCK_UNAVAILABLE ? 0 : PATIENCE_MS), &lock,
+                    &error);
+    if (error.status != expected) {
+        STOP("it gave %s: %s", onelock_status_name(error.status), error.message);
+    }
+    REQUIRE(!strstr(error.message, SQL_PASSWORD) && !strstr(error.message, GUEST_PASSWORD));
+    return error;
+}
+
+#endif

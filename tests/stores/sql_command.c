@@ -1,0 +1,140 @@
+/* The command on the SQL stores: schema, rows, and what status shows of a native lock. */
+#include "stores/sql_cases.h"
+
+#include <onelock/sql.h>
+#include <sys/wait.h>
+
+typedef struct printed {
+    char bytes[8192];
+} printed;
+
+/* Runs `onelock ARGUMENTS`, as a shell reads them. Returns both of its outputs. */
+static printed run_on(const char *url, int expected_status, const char *arguments)
+{
+    FILE *output = popen(TEXT("'%s' --store '%s' %s 2>&1", COMMAND_PATH, url, arguments), "re");
+    REQUIRE(output);
+    printed out;
+    out.bytes[fread(out.bytes, 1, sizeof out.bytes - 1, output)] = '\0';
+    int status = pclose(output);
+    if (!WIFEXITED(status) || WEXITSTATUS(status) != expected_status) {
+        STOP("onelock %s ended with %#x: %s", arguments, (unsigned)status, out.bytes);
+    }
+    return out;
+}
+
+static void expect_output(const char *arguments, const char *expected)
+{
+    printed out = run_on(store_url("prefix=ignored:").bytes, 0, arguments);
+    assert_string_equal(out.bytes, expected);
+}
+
+static void expect_refusal(const char *arguments, const char *cause)
+{
+    printed out = run_on(store_url("").bytes, 64, arguments);
+    assert_contains(out.bytes, cause);
+}
+
+CASE(rows_are_added_listed_and_switched, 0)
+{
+    sql_text("DROP TABLE IF EXISTS onelock_rows_v1");
+    expect_output("rows ls --json", "[]\n");
+    expect_output("rows add apply --remark \"it's caf\xc3\xa9\"", "");
+    expect_output("rows add Apply", "");
+    expect_output("rows disable apply", "");
+    expect_output("rows add apply", "");
+    expect_output("rows ls --json",
+                  "[{\"name\": \"Apply\", \"remark\": null, \"enabled\": true}, "
+                  "{\"name\": \"apply\", \"remark\": \"it's caf\\u00E9\", \"enabled\": false}]\n");
+    expect_output("rows enable apply", "");
+    expect_output("rows add apply --remark loans", "");
+    expect_output("rows ls a", "NAME                              STATE     REMARK\n"
+                               "apply                             enabled   loans\n");
+    expect_output("rows ls %", "");
+    assert_int_equal(sql_number("SELECT COUNT(*) FROM onelock_rows_v1 WHERE name = 'apply' AND enabled"), 1);
+}
+
+CASE(stripes_are_switched_all_or_none, 0)
+{
+    sql_text("DROP TABLE IF EXISTS onelock_rows_v1");
+    expect_output("rows add member --stripes 3", "");
+    expect_refusal("rows disable member --stripes 4", "lacks 1 of those 4");
+    expect_refusal("rows disable member", "no lock row");
+    expect_output("rows disable member --stripes 2", "");
+    expect_output("rows ls", "NAME                              STATE     REMARK\n"
+                             "member#0                          disabled  -\n"
+                             "member#1                          disabled  -\n"
+                             "member#2                          enabled   -\n");
+}
+
+static void count_disabled(const onelock_row *row, void *count)
+{
+    *(size_t *)count += !row->enabled;
+}
+
+CASE(the_most_stripes_of_the_longest_name_work, EACH_SERVER)
+{
+    onelock_store *store = open_store("timeout=20s");
+    const char *name = TEXT("%0507d", 1);
+    EXPECT(ONELOCK_INVALID, onelock_rows_add(store, TEXT("%s0", name), ONELOCK_STRIPES_MAX, NULL, &error));
+    EXPECT(ONELOCK_INVALID, onelock_rows_add(store, "name", ONELOCK_STRIPES_MAX + 1, NULL, &error));
+    EXPECT(ONELOCK_OK, onelock_rows_add(store, name, ONELOCK_STRIPES_MAX, NULL, &error));
+    EXPECT(ONELOCK_OK, onelock_rows_enable(store, name, ONELOCK_STRIPES_MAX, false, &error));
+    size_t count = 0;
+    EXPECT(ONELOCK_OK, onelock_rows_list(store, name, count_disabled, &count, &error));
+    assert_int_equal(count, ONELOCK_STRIPES_MAX);
+}
+
+CASE(wrong_uses_of_rows_name_their_fault, EACH_SERVER)
+{
+    expect_refusal("rows", "rows needs");
+    expect_refusal("rows remove a", "add, ls, enable or disable");
+    expect_refusal("rows add", "needs a name");
+    expect_refusal("rows add ''", "1 to 512 bytes");
+    expect_refusal("rows add a --stripes 0", "1 to 4096");
+    expect_refusal("rows add a --json", "takes no --json");
+    expect_refusal("rows enable a --remark b", "takes no --remark");
+    expect_refusal("rows ls --stripes 2", "takes no --stripes");
+    expect_refusal("rows add a --remark \"$(printf %01025d 0)\"", "1024 bytes");
+    expect_refusal("rows add a --remark '\xff'",
+                   by_dialect("Incorrect string value", "invalid byte sequence"));
+    expect_refusal("rows ls --store memory://", "has no tables");
+    expect_refusal("schema --store memory://", "has no tables");
+}
+
+CASE(the_schema_serves_an_account_that_may_not_create_tables, EACH_SERVER)
+{
+    sql_text("DROP TABLE IF EXISTS onelock_leases_v1, onelock_rows_v1");
+    add_guest("clerk");
+    const char *grant =
+        by_dialect("GRANT SELECT, INSERT, UPDATE, DELETE ON " SQL_DATABASE ".* TO clerk",
+                   "GRANT SELECT, INSERT, UPDATE, DELETE ON ALL TABLES IN SCHEMA public TO clerk");
+    sql_text("%s", grant);
+    text url = url_as("clerk:" GUEST_PASSWORD, "127.0.0.1", "method=table");
+    printed out = run_on(url.bytes, 77, "run key -- true");
+    assert_contains(out.bytes, "onelock schema");
+    out = run_on(url.bytes, 77, "rows add apply");
+    assert_contains(out.bytes, "onelock schema");
+
+    out = run_on(url.bytes, 0, "schema");
+    for (char *statement = out.bytes, *end;
+         (end = strstr(statement, ";\n\n")) || (end = strrchr(statement, ';')); statement = end + 1) {
+        sql_text("%.*s", (int)(end - statement), statement);
+    }
+    sql_text("%s", grant);
+    assert_string_equal(run_on(url.bytes, 0, "run key -- true").bytes, "");
+    assert_string_equal(run_on(url.bytes, 0, "rows add apply").bytes, "");
+    sql_text("DROP TABLE onelock_leases_v1, onelock_rows_v1");
+}
+
+CASE(status_gives_a_native_locks_connection, NATIVE_SQL)
+{
+    onelock_store *store = open_store("");
+    onelock_lock *lock = hold(store, "ignored:key");
+    long long id = inspect(store, "ignored:key").connection;
+    expect_output("status key", TEXT("key: held\n  through  database connection %lld\n  waiters  0\n", id));
+    printed out = run_on(store_url("").bytes, 0, "status --json ignored:key");
+    assert_contains(out.bytes, TEXT("\"connection\": %lld,", id));
+    run_on(store_url("").bytes, 75, "run -w 50ms ignored:key -- true");
+    expect_output("break key", "key: broken\n");
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+}

@@ -1,0 +1,196 @@
+/* The native method, where the connection is the lease. */
+#include "stores/sql_cases.h"
+
+CASE(a_killed_connection_is_a_loss_and_nothing_is_retaken, NATIVE_SQL)
+{
+    static outcome loss;
+    onelock_store *store = open_store("ttl=1h");
+    onelock_lock *lock =
+        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = note_outcome, .on_lost_data = &loss));
+    onelock_lock *companion = hold(store, "companion");
+    end_connection(inspect(store, "key").connection);
+    EXPECT(ONELOCK_LOST, await_outcome(&loss));
+    EVENTUALLY(!onelock_held(companion));
+    release(hold(store, "fresh"));
+    assert_false(inspect(store, "key").held);
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+    EXPECT(ONELOCK_LOST, onelock_release(companion, &error));
+}
+
+CASE(a_cut_link_is_a_loss_and_the_next_hold_is_renewed, NATIVE_SQL)
+{
+    relay *relay;
+    onelock_store *store = open_relayed(SHORT_TTL, &relay);
+    onelock_lock *lock = hold(store, "key");
+    relay_set(relay, RELAY_CUT);
+    EVENTUALLY(!onelock_held(lock));
+    relay_set(relay, RELAY_FORWARD);
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+    lock = hold_when_free(store, "key");
+    THROUGHOUT(2 * SHORT_TTL_MS, onelock_held(lock));
+    release(lock);
+}
+
+CASE(a_stall_that_outlasts_the_timeout_loses_nothing, NATIVE_SQL)
+{
+    relay *relay;
+    onelock_store *store = open_relayed("ttl=4s&timeout=300ms", &relay);
+    onelock_lock *lock = hold_when_free(store, "key");
+    relay_set(relay, RELAY_STALL);
+    THROUGHOUT(1500, onelock_held(lock));
+    relay_set(relay, RELAY_FORWARD);
+    THROUGHOUT(3000, onelock_held(lock));
+    release(lock);
+}
+
+CASE(what_was_given_up_leaves_a_connection_that_lives_on, NATIVE_SQL)
+{
+    relay *relay;
+    onelock_store *store = open_relayed("ttl=1h&timeout=300ms", &relay);
+    onelock_store *rival = open_store("");
+    onelock_lock *steady = hold_when_free(store, "steady");
+    onelock_lock *lock = hold(store, "released");
+    assert_int_equal(inspect(rival, "released").connection, inspect(rival, "steady").connection);
+    relay_set(relay, RELAY_STALL);
+    EXPECT(ONELOCK_UNAVAILABLE, onelock_release(lock, &error));
+    relay_set(relay, RELAY_FORWARD);
+    release(hold_when_free(rival, "released"));
+
+    relay_hold_back(relay, on_wire("abandoned").bytes);
+    EXPECT(ONELOCK_UNAVAILABLE, probe(store, "abandoned"));
+    relay_deliver(relay);
+    release(hold_when_free(store, "abandoned"));
+    EVENTUALLY(the_backend->leftovers() == 1);
+    release(steady);
+}
+
+CASE(a_frozen_process_that_also_waits_loses_its_holds, NATIVE_SQL)
+{
+    onelock_store *store = open_store("");
+    onelock_lock *awaited = hold(store, "awaited");
+    onelock_lock *first = hold(store, "first");
+    puppet *frozen = puppet_start(SHORT_TTL);
+    puppet_tell(frozen, "acquire first -1");
+    await_waiters(store, "first", 1);
+    release(first);
+    EXPECT(ONELOCK_OK, puppet_reply(frozen));
+    puppet_tell(frozen, "acquire awaited -1");
+    await_waiters(store, "awaited", 1);
+    process_freeze(frozen->pid);
+    release(hold_when_free(store, "first"));
+    puppet_kill(frozen);
+    release(awaited);
+}
+
+CASE(past_the_limit_of_holds_the_table_is_named, NATIVE_SQL)
+{
+    static onelock_lock *locks[NATIVE_HOLDS_MAX];
+    onelock_store *store = open_store("");
+    for (size_t i = 0; i < COUNT_OF(locks); i++) {
+        locks[i] = hold(store, TEXT("order:%zu", i));
+    }
+    onelock_error refusal = refusal_by(store, ONELOCK_EXHAUSTED);
+    assert_contains(refusal.message, "1024");
+    assert_contains(refusal.message, "method=table");
+    release(locks[0]);
+    EXPECT(ONELOCK_OK, probe(store, "key"));
+    for (size_t i = 1; i < COUNT_OF(locks); i++) {
+        release(locks[i]);
+    }
+}
+
+CASE(a_lock_and_unlock_with_its_token_is_two_round_trips, NATIVE_SQL)
+{
+    relay *relay;
+    onelock_store *store = open_relayed("ttl=1h", &relay);
+    release(hold(store, "warm"));
+    size_t before = relay_requests(relay);
+    onelock_lock *lock = hold(store, "key");
+    assert_int_not_equal(onelock_token(lock), 0);
+    release(lock);
+    assert_int_equal(relay_requests(relay) - before, 2);
+}
+
+CASE(a_wait_that_ends_has_left_the_servers_queue, NATIVE_SQL)
+{
+    onelock_store *store = open_store("ttl=1h");
+    onelock_store *rival = open_rival(store);
+    for (int i = 0; i < 100; i++) {
+        onelock_lock *lock = hold(rival, "key");
+        onelock_lock *second;
+        EXPECT(ONELOCK_BUSY,
+               onelock_acquire(store, "key", ONELOCK_OPTIONS(.wait_ms = 1 + i % 4), &second, &error));
+        release(lock);
+    }
+}
+
+CASE(a_silent_wait_gives_way_to_a_try, NATIVE_SQL)
+{
+    static outcome wait;
+    relay *relay;
+    onelock_store *store = open_relayed("ttl=1h", &relay);
+    onelock_lock *lock = hold(open_store(""), "key");
+    relay_hold_back(relay, by_dialect("31536000", "FROM pg_advisory_lock"));
+    start_wait(store, "key", &wait);
+    EVENTUALLY(relay_caught(relay) == 1);
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+    relay_deliver(relay);
+}
+
+static bool lock_own_key_often(size_t index, void *store)
+{
+    bool passed = true;
+    for (int i = 0; i < 50 && passed; i++) {
+        onelock_lock *lock;
+        passed = onelock_acquire(store, TEXT("own:%zu", index), ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS),
+                                 &lock, NULL) == ONELOCK_OK &&
+                 onelock_release(lock, NULL) == ONELOCK_OK;
+    }
+    return passed;
+}
+
+CASE(an_account_with_one_connection_still_holds_and_waits, NATIVE_SQL)
+{
+    static outcome wait;
+    add_guest("frugal");
+    sql_text("ALTER USER frugal %s 1", by_dialect("WITH MAX_USER_CONNECTIONS", "CONNECTION LIMIT"));
+    onelock_store *store = open_url(url_as("frugal:" GUEST_PASSWORD, "127.0.0.1", "").bytes, NULL);
+    onelock_lock *steady = hold(store, "steady");
+    onelock_lock *lock = hold(open_store(""), "key");
+    start_wait(store, "key", &wait);
+    on_threads(4, lock_own_key_often, store);
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+    release(steady);
+}
+
+CASE(idle_connections_are_closed, NATIVE_SQL)
+{
+    add_guest("idler");
+    onelock_store *store = open_url(url_as("idler:" GUEST_PASSWORD, "127.0.0.1", SHORT_TTL).bytes, NULL);
+    size_t descriptors = count_descriptors();
+    release(hold(store, "key"));
+    EVENTUALLY(connections_of("idler") == 0 && count_descriptors() == descriptors);
+    release(hold(store, "key"));
+}
+
+CASE(native_locks_are_not_listed, NATIVE_SQL)
+{
+    onelock_report *report;
+    EXPECT(ONELOCK_UNSUPPORTED, onelock_list(open_store(""), NULL, 0, &report, &error));
+}
+
+CASE(the_two_methods_do_not_exclude_each_other, EACH_SERVER)
+{
+    onelock_store *native = open_store("");
+    onelock_store *table = open_store("method=table");
+    onelock_lock *lock = hold(native, "key");
+    EXPECT(ONELOCK_OK, probe(table, "key"));
+    release(lock);
+    lock = hold(table, "key");
+    EXPECT(ONELOCK_OK, probe(native, "key"));
+    release(lock);
+}

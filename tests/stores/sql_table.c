@@ -1,0 +1,113 @@
+/* The table method. */
+#include "stores/sql_cases.h"
+
+static long long count_rows(void)
+{
+    return sql_number("SELECT COUNT(*) FROM onelock_leases_v1");
+}
+
+static bool be_first(size_t index, void *stores)
+{
+    return probe(((onelock_store **)stores)[index], TEXT("key:%zu", index)) == ONELOCK_OK;
+}
+
+CASE(clients_that_start_together_make_the_table_once, TABLE_SQL)
+{
+    onelock_store *stores[8];
+    for (size_t i = 0; i < COUNT_OF(stores); i++) {
+        stores[i] = open_store("timeout=20s");
+    }
+    for (int round = 0; round < 3; round++) {
+        sql_text("DROP TABLE IF EXISTS onelock_leases_v1");
+        on_threads(COUNT_OF(stores), be_first, stores);
+        assert_int_equal(count_rows(), 0);
+    }
+}
+
+CASE(the_rows_of_the_dead_are_swept_by_later_takes, TABLE_SQL)
+{
+    onelock_store *store = open_store("");
+    onelock_lock *lock = hold(store, "living");
+    puppet *dead = puppet_start("ttl=3s");
+    for (int i = 0; i < 200; i++) {
+        EXPECT(ONELOCK_OK, puppet_do(dead, TEXT("acquire dead:%d 0", i)));
+    }
+    puppet_tell(dead, "acquire living -1");
+    await_waiters(store, "living", 1);
+    puppet_kill(dead);
+    assert_int_equal(count_rows(), 202);
+    onelock_store *later = open_store(SHORT_TTL);
+    EVENTUALLY(probe(later, "other") == ONELOCK_OK && count_rows() == 1);
+    release(lock);
+}
+
+CASE(a_hold_in_a_mode_of_a_later_version_is_respected, TABLE_SQL)
+{
+    onelock_store *store = open_store("");
+    EXPECT(ONELOCK_OK, probe(store, "key"));
+    sql_text("INSERT INTO onelock_leases_v1 (name, slot, owner, mode, permits, since_us, expires_us) VALUES "
+             "('key', '', '', 'p', 2, 0, %1$lld), ('key', 'a', 'a', 'p', 2, 0, %1$lld), ('key', 'b', 'b', "
+             "'p', 2, 0, %1$lld)",
+             (time(NULL) + 3600) * 1000000LL);
+    EXPECT(ONELOCK_BUSY, probe(store, "key"));
+    EXPECT(ONELOCK_OK, onelock_break(store, "key", 0, NULL, &error));
+    assert_int_equal(count_rows(), 0);
+}
+
+CASE(a_token_rises_past_an_expired_row_from_a_clock_that_was_ahead, TABLE_SQL)
+{
+    onelock_store *store = open_store("");
+    EXPECT(ONELOCK_OK, probe(store, "key"));
+    long long ahead = (time(NULL) + 3600) * 1000000LL;
+    sql_text("INSERT INTO onelock_leases_v1 (name, slot, owner, mode, token, since_us, expires_us) "
+             "VALUES ('key', '', 'old', 'x', %lld, 0, 1)",
+             ahead);
+    onelock_lock *lock = hold(store, "key");
+    assert_int_equal(onelock_token(lock), ahead + 1);
+    release(lock);
+}
+
+CASE(a_listing_goes_on_past_a_page, TABLE_SQL)
+{
+    onelock_store *store = open_store("");
+    EXPECT(ONELOCK_OK, probe(store, "key"));
+    const char *digits = "(SELECT 0 AS n UNION SELECT 1 UNION SELECT 2 UNION SELECT 3 UNION SELECT 4 UNION "
+                         "SELECT 5 UNION SELECT 6)";
+    sql_text("INSERT INTO onelock_leases_v1 (name, slot, owner, mode, since_us, expires_us) "
+             "SELECT CAST(CONCAT('k', a.n, b.n, c.n, d.n) AS %1$s), '', 'o', 'x', 0, %2$lld FROM %3$s a, "
+             "%3$s b, %3$s c, %3$s d",
+             by_dialect("BINARY", "bytea"), (time(NULL) + 3600) * 1000000LL, digits);
+    onelock_report *report;
+    EXPECT(ONELOCK_OK, onelock_list(store, "k", 0, &report, &error));
+    assert_int_equal(onelock_report_count(report), 7 * 7 * 7 * 7);
+    onelock_report_free(report);
+    sql_text("DELETE FROM onelock_leases_v1");
+}
+
+CASE(a_row_that_someone_has_locked_is_unavailable_and_blocks_no_other, TABLE_SQL)
+{
+    onelock_store *store = open_store("");
+    onelock_lock *lock = hold(store, "key");
+    sql_text("BEGIN");
+    sql_text("SELECT 1 FROM onelock_leases_v1 WHERE name = 'key' AND slot = '' FOR UPDATE");
+    onelock_status blocked = probe(open_store("timeout=200ms"), "key");
+    onelock_status other = probe(store, "other");
+    sql_text("ROLLBACK");
+    EXPECT(ONELOCK_UNAVAILABLE, blocked);
+    EXPECT(ONELOCK_OK, other);
+    release(lock);
+}
+
+CASE(a_waiter_whose_wake_up_link_is_cut_still_acquires, TABLE_SQL | WAKES)
+{
+    static outcome wait;
+    onelock_store *store = open_store("ttl=1h");
+    onelock_lock *lock = hold(store, "key");
+    start_wait(open_rival(store), "key", &wait);
+    EVENTUALLY(
+        sql_number(
+            "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE query LIKE 'LISTEN%%'") > 0);
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+}

@@ -1,6 +1,7 @@
 # Short forms for CMake. Each installs the distribution's packages that it lacks.
 PREFIX ?= /usr/local
 BUILD ?= build
+PEERS ?= $(CURDIR)/build-peers
 CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
@@ -9,12 +10,12 @@ MAKEFLAGS += --no-print-directory
 define build
 	@scripts/need $(1)
 	@cmake -S . -B "$(BUILD)" --log-level=NOTICE -DONELOCK_BUILD_EXAMPLES=$(2) -DONELOCK_BUILD_TESTS=$(3) \
-		-DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_FLAGS)
+		-DONELOCK_PEERS="$(PEERS)" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_FLAGS)
 	@echo "Building in $(BUILD)"
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 endef
 
-.PHONY: all demo test bench lint install clean
+.PHONY: all demo test test-peers bench lint install clean
 .NOTPARALLEL:
 
 all:
@@ -27,7 +28,13 @@ demo:
 # The tests mostly wait for leases, so more of them run at once than there are cores.
 test:
 	$(call build,build examples tests,ON,ON)
-	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 600 --output-on-failure
+	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 600 --output-on-failure --label-exclude peers
+
+# Against servers and clients that Debian lacks, which are fetched into $(PEERS).
+test-peers:
+	@scripts/conda-install "$(PEERS)/mysql" mysql-server=8.4
+	$(call build,build examples tests,ON,ON)
+	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 600 --output-on-failure --label-regex peers --no-tests=error
 
 bench:
 	$(call build,build examples tests,ON,ON)

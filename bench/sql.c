@@ -41,10 +41,10 @@ void bench_mariadb(void)
 
 void bench_mysql(void)
 {
-    if (getenv("ONELOCK_MYSQLD")) {
+    if (access(MYSQLD, X_OK) == 0) {
         compare_with_get_lock(&mysql_backend, "mysql://");
     } else {
-        puts("mysql:// is left out: ONELOCK_MYSQLD does not name MySQL's mysqld");
+        puts("mysql:// is left out: `make test-peers` fetches its server");
     }
 }
 

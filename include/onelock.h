@@ -62,7 +62,7 @@ typedef enum onelock_status {
     ONELOCK_EXHAUSTED = 8,   /* out of memory or threads, or past a stated limit of the store */
     ONELOCK_FAILED = 9,      /* the caller's own function said so */
     ONELOCK_UNKNOWN = 10,    /* the work may or may not have been done */
-    ONELOCK_MISMATCH = 11,    /* the key belongs to a request with another fingerprint */
+    ONELOCK_MISMATCH = 11,   /* the key belongs to a request with another fingerprint */
     /* These are of <onelock/transaction.h>. */
     ONELOCK_STOPPED = 12,
     ONELOCK_DEADLOCK = 13,
@@ -141,6 +141,19 @@ const char *onelock_store_origin(const onelock_store *store);
 
 /* The handle's lease. */
 int64_t onelock_store_ttl_ms(const onelock_store *store);
+
+/* What only some stores do. All keep the other promises. */
+typedef enum onelock_feature {
+    ONELOCK_WAKES = 1 << 0,         /* a release wakes the waiters of other handles, which otherwise poll */
+    ONELOCK_QUEUES = 1 << 1,        /* handles get a key in the order that they asked for it */
+    ONELOCK_LISTS = 1 << 2,         /* onelock_list */
+    ONELOCK_DESCRIBES = 1 << 3,     /* onelock_inspect gives the holder's host, process, label and token */
+    ONELOCK_SHARES = 1 << 4,        /* shared holds and permits */
+    ONELOCK_GUARDS_RESULTS = 1 << 5 /* a result is stored atomically with the check of its winner's lock */
+} onelock_feature;
+
+/* The store's features, or-ed together. Does no I/O. */
+unsigned onelock_store_features(const onelock_store *store);
 
 /* ---- Cancelling ---- */
 
@@ -372,8 +385,8 @@ typedef struct onelock_info {
     size_t waiters;       /* every wait on this handle, and one for each other handle that waits */
     size_t holders;       /* more than 1 only if it is shared or has permits; the members above tell of one */
     bool shared;
-    uint32_t permits; /* 0 unless it is held with permits */
-    int64_t connection;   /* the database's number for the connection that has a native lock; else 0 */
+    uint32_t permits;   /* 0 unless it is held with permits */
+    int64_t connection; /* the database's number for the connection that has a native lock; else 0 */
 } onelock_info;
 
 /* A snapshot, sorted by key. Free it with onelock_report_free. */

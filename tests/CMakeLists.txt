@@ -5,7 +5,7 @@ if(NOT TARGET onelock_redis OR NOT TARGET onelock_lock_name OR NOT TARGET oneloc
 endif()
 file(GLOB postgres_directories /usr/lib/postgresql/*/bin)
 find_path(POSTGRES_BINDIR initdb HINTS ${postgres_directories} PATHS ENV PATH REQUIRED)
-set(ONELOCK_MYSQLD "" CACHE FILEPATH "MySQL's mysqld, for the tests labelled peers")
+set(ONELOCK_PEERS ${PROJECT_SOURCE_DIR}/build-peers CACHE PATH "Where `make test-peers` puts what Debian lacks")
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
 set(source ${PROJECT_SOURCE_DIR}/src)
@@ -17,7 +17,7 @@ target_link_libraries(actor PRIVATE onelock)
 # Also used by the benchmark.
 add_library(test_servers STATIC support/backend.c support/process.c support/redis_server.c
   support/mysql_server.c support/postgres_server.c support/server_process.c support/sql_server.c)
-target_compile_definitions(test_servers PRIVATE POSTGRES_BINDIR="${POSTGRES_BINDIR}")
+target_compile_definitions(test_servers PUBLIC POSTGRES_BINDIR="${POSTGRES_BINDIR}" PEERS="${ONELOCK_PEERS}")
 target_include_directories(test_servers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${source})
 target_link_libraries(test_servers PUBLIC onelock PkgConfig::CMOCKA PkgConfig::HIREDIS Threads::Threads
   PkgConfig::MARIADB PkgConfig::LIBPQ onelock_lock_name onelock_lock_key)
@@ -35,14 +35,12 @@ add_executable(sql_names unit/sql_names.c)
 target_link_libraries(sql_names PRIVATE test_servers)
 add_test(NAME sql_names COMMAND sql_names)
 
-# Adds the test SUITE.STORE for each store. Those on MySQL itself are peers, and need ONELOCK_MYSQLD.
+# Adds the test SUITE.STORE for each store. Those on servers that Debian lacks are left to `make test-peers`.
 function(add_suite suite program)
   foreach(store IN LISTS ARGN)
-    if(NOT store MATCHES "^mysql")
-      add_test(NAME ${suite}.${store} COMMAND ${program} ${store})
-    elseif(ONELOCK_MYSQLD)
-      add_test(NAME ${suite}.${store} COMMAND ${program} ${store})
-      set_tests_properties(${suite}.${store} PROPERTIES LABELS peers ENVIRONMENT ONELOCK_MYSQLD=${ONELOCK_MYSQLD})
+    add_test(NAME ${suite}.${store} COMMAND ${program} ${store})
+    if(store MATCHES "^(mysql|valkey)")
+      set_tests_properties(${suite}.${store} PROPERTIES LABELS peers)
     endif()
   endforeach()
 endfunction()
@@ -66,6 +64,13 @@ target_compile_definitions(transaction_tests PRIVATE BIN_DIRECTORY="${PROJECT_BI
 target_link_libraries(transaction_tests PRIVATE test_stage onelock::mysql onelock::postgres)
 add_dependencies(transaction_tests loan_application_mysql loan_application_postgres)
 add_suite(transaction transaction_tests mariadb postgres mysql)
+
+add_executable(sql_tests stores/sql_access.c stores/sql_command.c stores/sql_methods.c stores/sql_mysql.c
+                         stores/sql_native.c stores/sql_postgres.c stores/sql_table.c)
+target_compile_definitions(sql_tests PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
+target_link_libraries(sql_tests PRIVATE test_stage)
+add_dependencies(sql_tests onelock_command)
+add_suite(store sql_tests ${sql_stores})
 
 function(add_outside_tests name)
   add_test(NAME ${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${name}.py)

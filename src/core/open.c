@@ -108,6 +108,7 @@ static onelock_status open_driver(onelock_store *store, const url *url, onelock_
         .host = &store->host,
     };
     status = store->driver->open(&setup, &store->driver_store, error);
+    store->features = status == ONELOCK_OK ? store->driver->features(store->driver_store) : 0;
     if (from_file) {
         explicit_bzero(from_file, strlen(from_file));
         free(from_file);

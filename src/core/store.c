@@ -124,6 +124,11 @@ int64_t onelock_store_ttl_ms(const onelock_store *store)
     return store ? store->timing.lease / MILLISECOND : 0;
 }
 
+unsigned onelock_store_features(const onelock_store *store)
+{
+    return store ? store->features : 0;
+}
+
 onelock_status store_enter(onelock_store *store, gate_pass *pass, onelock_error *error)
 {
     onelock_status status = store_check(store, error);

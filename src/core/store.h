@@ -37,6 +37,7 @@ struct onelock_store {
     /* Fixed once it is open. */
     const driver *driver;
     void *driver_store;
+    unsigned features;
     bool in_memory;
     unsigned fork_count;
     uint64_t hash_seed;

@@ -49,6 +49,10 @@ onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store,
                                  size_t count, const onelock_options *options, task *task,
                                  onelock_error *error)
 {
+    if ((options->shared || options->permits) && !(store->features & ONELOCK_SHARES)) {
+        return error_set(error, ONELOCK_UNSUPPORTED, "%s has no shared locks or permits%s", store->name,
+                         store->driver->schema ? ": add method=table to the URL" : "");
+    }
     onelock_lock *lock = lock_new(store, keys, count, options, task || store->on_event);
     if (!lock) {
         return error_no_memory(error);

@@ -116,6 +116,26 @@ enum {
     RECORD_SIZE_MAX = ONELOCK_RESULT_MAX + 1024
 };
 
+enum {
+    ALL_FEATURES = ONELOCK_WAKES | ONELOCK_QUEUES | ONELOCK_LISTS | ONELOCK_DESCRIBES | ONELOCK_SHARES |
+                   ONELOCK_GUARDS_RESULTS,
+    WARNINGS_MAX = 8
+};
+
+/* What a look at the deployment found. It comes with `lease` set to the handle's, and the rest empty. */
+typedef struct driver_checkup {
+    char server[128]; /* its product and version */
+    nanos lease;      /* the longest that a silent holder keeps a lock */
+    size_t warning_count;
+    onelock_error warnings[WARNINGS_MAX];
+} driver_checkup;
+
+/* Says in plain words what would break a promise here, and then the remedy. */
+#define checkup_warn(checkup, ...)                                                                           \
+    error_format((checkup)->warning_count < WARNINGS_MAX ? &(checkup)->warnings[(checkup)->warning_count++]  \
+                                                         : NULL,                                             \
+                 ONELOCK_FAILED, 0, __VA_ARGS__)
+
 /* Sets the result of each of up to BATCH_MAX requests. */
 typedef void driver_batch_fn(void *store, driver_request *requests, size_t count, nanos deadline);
 
@@ -134,6 +154,11 @@ typedef struct driver {
     onelock_status (*open)(const driver_setup *setup, void **store, onelock_error *error);
     /* No request is under way. Calls to the host have ended when it returns. */
     void (*close)(void *store);
+    /* As onelock_store_features. Without ONELOCK_SHARES, every request is exclusive. */
+    unsigned (*features)(const void *store);
+    /* Optional. Changes nothing, and passes over what the account may not see. The timeout bounds each
+     * request. */
+    onelock_status (*examine)(void *store, driver_checkup *checkup, onelock_error *error);
 
     /* OK, with a token and a whole lease, also if the claim holds the name already; BUSY; or a failure.
      * Every mode gets a token, though callers see only an exclusive one. */
@@ -176,6 +201,12 @@ typedef struct driver {
     onelock_status (*list_rows)(void *store, const char *prefix, onelock_row_fn each, void *data,
                                 onelock_error *error);
 } driver;
+
+static inline unsigned has_all_features(const void *store)
+{
+    (void)store;
+    return ALL_FEATURES;
+}
 
 /* A module exports its driver under this name, and nothing else. */
 #define DRIVER_SYMBOL "onelock_driver"

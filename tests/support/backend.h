@@ -14,8 +14,10 @@ enum {
     WAKES = 1 << 5,               /* tells the waiters of other handles of a release */
     OUTLIVES_CONNECTION = 1 << 6, /* a hold stays when the connection that took it ends */
     NATIVE_SQL = 1 << 7,          /* holds the database's own locks, */
-    TABLE_SQL = 1 << 8, /* or lease rows */
-SHARES = 1 << 9 /* has shared holds and permits */
+    TABLE_SQL = 1 << 8,           /* or lease rows */
+    MYSQL_DIALECT = 1 << 9,
+    POSTGRES_DIALECT = 1 << 10,
+    SHARES = 1 << 11 /* has shared holds and permits */
 };
 
 typedef struct backend {

@@ -4,6 +4,8 @@
 
 #include "support/sql_server.h"
 
+#define MYSQLD PEERS "/mysql/bin/mysqld"
+
 #include <mysql.h>
 
 /* New connections to SQL_DATABASE, for the caller to close: as SQL_USER over TCP, where `port` is

@@ -316,6 +316,7 @@ const driver file_driver = {
     .options = (const char *const[]){NULL},
     .open = file_open,
     .close = file_close,
+    .features = has_all_features,
     .take = file_take,
     .renew = file_renew,
     .release = file_release,

@@ -133,6 +133,7 @@ const driver memory_driver = {
     .options = (const char *const[]){NULL},
     .open = memory_open,
     .close = memory_close,
+    .features = has_all_features,
     .get_record = memory_get_record,
     .put_record = memory_put_record,
     .forget_record = memory_forget_record,

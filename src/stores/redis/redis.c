@@ -175,6 +175,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .options = (const char *const[]){"db", NULL},
     .open = redis_open,
     .close = redis_close,
+    .features = has_all_features,
     .take = redis_take,
     .renew = redis_renew,
     .release = redis_release,

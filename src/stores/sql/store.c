@@ -94,6 +94,14 @@ static onelock_status sql_open(const driver_setup *setup, void **handle, onelock
     return ONELOCK_OK;
 }
 
+static unsigned sql_features(const void *store)
+{
+    if (((const sql_store *)store)->method == &native_method) {
+        return ONELOCK_WAKES | ONELOCK_QUEUES | ONELOCK_GUARDS_RESULTS;
+    }
+    return ALL_FEATURES & ~(unsigned)(ONELOCK_QUEUES | (the_dialect.relay_releases ? 0 : ONELOCK_WAKES));
+}
+
 static void sql_take(void *store, driver_request *requests, size_t count, nanos deadline)
 {
     calls_of(store)->take(store, requests, count, deadline);
@@ -133,6 +141,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .options = dialect_options,
     .open = sql_open,
     .close = sql_close,
+    .features = sql_features,
     .take = sql_take,
     .renew = sql_renew,
     .release = sql_release,

@@ -368,7 +368,7 @@ CASE(once_survives_an_outage_and_a_dropped_reply, NETWORKED)
     THROUGHOUT(100, call.job.runs == 0);
     relay_set(relay, RELAY_FORWARD);
     EVENTUALLY(call.job.runs == 1);
-    relay_drop_reply_to(relay, "order");
+    relay_drop_reply_to(relay, on_wire("order").bytes);
     /* Where the lease is the connection, the lock goes with it. */
     const char *outcome = finish(&call);
     assert_true(strcmp(outcome, "ran:second") == 0 ||

@@ -214,7 +214,7 @@ CASE(a_dropped_reply_takes_one_permit, SHARES | NETWORKED)
     relay *relay;
     onelock_store *store = open_relayed("ttl=1h", &relay);
     EXPECT(ONELOCK_OK, probe_with(store, ONE_OF(2)));
-    relay_drop_reply_to(relay, "invoice");
+    relay_drop_reply_to(relay, on_wire("invoice").bytes);
     onelock_lock *lock = hold_with(store, "invoice", ONE_OF(2));
     assert_int_equal(relay_caught(relay), 1);
     assert_int_equal(inspect(store, "invoice").holders, 1);

@@ -25,7 +25,8 @@ static int resume_call(mysql_link *link, int ready)
 static void read_rows(mysql_link *link, sql_query *query)
 {
     for (MYSQL_ROW row; (row = mysql_fetch_row(link->result));) {
-        query_add_row(query, (const char *const *)row, mysql_num_fields(link->result));
+        query_add_row(query, (const char *const *)row, mysql_fetch_lengths(link->result),
+                      mysql_num_fields(link->result));
     }
     mysql_free_result(link->result);
     link->result = NULL;

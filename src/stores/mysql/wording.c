@@ -18,7 +18,7 @@ static size_t most_bytes(const sql_value *value)
     if (value->kind == VALUE_LOCK) {
         size += 2 * (size_t)LOCK_NAME_MAX;
     } else if (value->kind == VALUE_BYTES) {
-        size += 2 * strlen(value->bytes);
+        size += 2 * (size_t)value->number;
     }
     for (int64_t i = 0; value->kind == VALUE_LIST && i < value->number; i++) {
         size += 2 * strlen(value->list[i]) + LITERAL_OVERHEAD;
@@ -26,11 +26,11 @@ static size_t most_bytes(const sql_value *value)
     return size;
 }
 
-static char *write_literal(char *out, const char *bytes)
+static char *write_literal(char *out, const char *bytes, size_t size)
 {
     static const char digits[] = "0123456789abcdef";
     out = stpcpy(out, "X'");
-    for (const unsigned char *at = (const unsigned char *)bytes; *at; at++) {
+    for (const unsigned char *at = (const unsigned char *)bytes; size-- > 0; at++) {
         *out++ = digits[*at >> 4];
         *out++ = digits[*at & 15];
     }
@@ -41,12 +41,14 @@ static char *write_value(char *out, const sql_value *value, mysql_flavor flavor)
 {
     switch (value->kind) {
     case VALUE_BYTES:
-        return write_literal(out, value->bytes);
-    case VALUE_LOCK:
-        return write_literal(out, lock_name_of(value->bytes, flavor).text);
+        return write_literal(out, value->bytes, (size_t)value->number);
+    case VALUE_LOCK: {
+        lock_name name = lock_name_of(value->bytes, flavor);
+        return write_literal(out, name.text, strlen(name.text));
+    }
     case VALUE_LIST:
         for (int64_t i = 0; i < value->number; i++) {
-            out = write_literal(i > 0 ? stpcpy(out, ",") : out, value->list[i]);
+            out = write_literal(i > 0 ? stpcpy(out, ",") : out, value->list[i], strlen(value->list[i]));
         }
         return out;
     default:

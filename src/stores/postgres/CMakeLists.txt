@@ -1,6 +1,6 @@
-pkg_check_modules(LIBPQ IMPORTED_TARGET GLOBAL libpq>=12)
+pkg_check_modules(LIBPQ IMPORTED_TARGET GLOBAL libpq>=14)
 if(NOT LIBPQ_FOUND OR NOT CRYPTO_FOUND)
-  message(STATUS "Leaving out postgres://, which needs libpq-dev and libssl-dev")
+  message(STATUS "Leaving out postgres://, which needs libpq-dev 14 or later and libssl-dev")
   return()
 endif()
 

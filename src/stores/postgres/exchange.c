@@ -68,7 +68,7 @@ static bool add_parameter(parameters *all, const sql_value *value)
     if (value->kind == VALUE_BYTES) {
         all->types[i] = TYPE_BYTEA;
         all->values[i] = value->bytes;
-        all->lengths[i] = (int)strlen(value->bytes);
+        all->lengths[i] = (int)value->number;
         all->is_binary[i] = 1;
     } else if (value->kind == VALUE_LIST) {
         all->types[i] = TYPE_BYTEA_ARRAY;
@@ -83,6 +83,19 @@ static bool add_parameter(parameters *all, const sql_value *value)
     return all->values[i];
 }
 
+/* Several statements go in one piece, so that each sees what was committed while the one before it waited. */
+static bool send_pipeline(PGconn *connection, const char *text, const parameters *all)
+{
+    char *copy = strdup(text);
+    bool sent = copy && PQenterPipelineMode(connection);
+    for (char *rest = copy; sent && rest;) {
+        sent = PQsendQueryParams(connection, strsep(&rest, ";"), all->count, all->types, all->values,
+                                 all->lengths, all->is_binary, 0);
+    }
+    free(copy);
+    return sent && PQpipelineSync(connection);
+}
+
 static bool send_with(PGconn *connection, const char *text, const parameters *all)
 {
     if (strncmp(text, PREPARED, strlen(PREPARED)) == 0) {
@@ -91,6 +104,9 @@ static bool send_with(PGconn *connection, const char *text, const parameters *al
     }
     if (all->count == 0) {
         return PQsendQuery(connection, text);
+    }
+    if (strchr(text, ';')) {
+        return send_pipeline(connection, text, all);
     }
     return PQsendQueryParams(connection, text, all->count, all->types, all->values, all->lengths,
                              all->is_binary, 0);
@@ -122,11 +138,13 @@ static sql_outcome send_query(const postgres_link *link, const sql_query *query,
 }
 
 /* As a string, for the caller to free. NULL when out of memory. */
-static char *decode_bytea(const char *text)
+static char *decode_bytea(const char *text, size_t *length)
 {
-    size_t length;
-    unsigned char *bytes = PQunescapeBytea((const unsigned char *)text, &length);
-    char *string = bytes ? strndup((const char *)bytes, length) : NULL;
+    unsigned char *bytes = PQunescapeBytea((const unsigned char *)text, length);
+    char *string = bytes ? malloc(*length + 1) : NULL;
+    if (string) {
+        *(char *)mempcpy(string, bytes, *length) = '\0';
+    }
     PQfreemem(bytes);
     return string;
 }
@@ -137,16 +155,18 @@ static bool read_row(const PGresult *result, int row, sql_query *query)
     int count = PQnfields(result) < COLUMNS_MAX ? PQnfields(result) : COLUMNS_MAX;
     const char *cells[COLUMNS_MAX] = {NULL};
     char *decoded[COLUMNS_MAX] = {NULL};
+    size_t sizes[COLUMNS_MAX] = {0};
     bool complete = true;
     for (int i = 0; i < count; i++) {
         cells[i] = PQgetvalue(result, row, i);
+        sizes[i] = (size_t)PQgetlength(result, row, i);
         if (PQftype(result, i) == TYPE_BYTEA) {
-            cells[i] = decoded[i] = decode_bytea(cells[i]);
+            cells[i] = decoded[i] = decode_bytea(cells[i], &sizes[i]);
             complete &= decoded[i] != NULL;
         }
     }
     if (complete) {
-        query_add_row(query, cells, (size_t)count);
+        query_add_row(query, cells, sizes, (size_t)count);
     }
     for (int i = 0; i < count; i++) {
         free(decoded[i]);
@@ -159,7 +179,7 @@ static sql_outcome read_result(const PGresult *result, sql_query *query, onelock
     if (PQresultStatus(result) != PGRES_TUPLES_OK && PQresultStatus(result) != PGRES_COMMAND_OK) {
         return explain_result(result, error);
     }
-    for (int row = 0; row < PQntuples(result); row++) {
+    for (int row = 0; row < PQntuples(result) && PQnfields(result) > 0; row++) {
         if (!read_row(result, row, query)) {
             error_format(error, ONELOCK_EXHAUSTED, 0, "out of memory");
             return SQL_REFUSED;
@@ -197,10 +217,17 @@ sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onel
             return waited;
         }
         PGresult *result = PQgetResult(link->connection);
-        if (!result) {
+        if (!result && PQstatus(link->connection) != CONNECTION_OK) {
+            return break_off(link, error);
+        }
+        if (!result && PQpipelineStatus(link->connection) == PQ_PIPELINE_OFF) {
             break;
         }
-        outcome = outcome == SQL_DONE ? read_result(result, query, error) : outcome;
+        if (result && PQresultStatus(result) == PGRES_PIPELINE_SYNC) {
+            PQexitPipelineMode(link->connection);
+        } else if (result && outcome == SQL_DONE) {
+            outcome = read_result(result, query, error);
+        }
         PQclear(result);
     }
     return outcome;
@@ -213,9 +240,10 @@ void link_relay_releases(sql_link *base, driver_host *host)
         for (PGnotify *notice; (notice = PQnotifies(connection)); PQfreemem(notice)) {
             char hex[2 * NAME_LENGTH_MAX + 3];
             snprintf(hex, sizeof hex, "\\x%s", notice->extra);
-            char *name = decode_bytea(hex);
+            size_t length;
+            char *name = decode_bytea(hex, &length);
             if (name) {
-                host->wake(host, name, strlen(name), 0);
+                host->wake(host, name, length, 0);
             }
             free(name);
         }

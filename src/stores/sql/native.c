@@ -266,9 +266,31 @@ static void native_release(void *store, driver_request *requests, size_t count, 
     }
 }
 
+/* On the connection that has the lock, so that the write ends before the lock does. */
+static onelock_status native_put_record(void *handle, const driver_request *holder,
+                                        const driver_record *record, nanos deadline, onelock_error *error)
+{
+    native_store *store = handle;
+    uint64_t token;
+    lane *lane = lane_holding(store, holder->serial, &token);
+    onelock_status status = lane ? lane_enter(lane, deadline, error) : ONELOCK_LOST;
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    sql_query put = {SQL_PUT_RESULT, .values = {BYTES(holder->name), BLOB(record->bytes, record->size),
+                                                NUMBER(record->keep / MICROSECOND)}};
+    sql_query forget = {SQL_FORGET_RESULT, .values = {BYTES(holder->name)}};
+    if (lane_holding(store, holder->serial, &token) != lane || token != holder->token) {
+        status = ONELOCK_LOST;
+    } else if ((status = lane_tidy(lane, deadline, error)) == ONELOCK_OK) {
+        status = session_ask(&lane->session, record->bytes ? &put : &forget, deadline, error);
+    }
+    lane_leave(lane);
+    return status;
+}
+
 const sql_method native_method = {
     .size = sizeof(native_store),
-    .pool_size = 1,
     .start = native_start,
     .stop = native_stop,
     .calls = {.take = native_take,
@@ -276,5 +298,6 @@ const sql_method native_method = {
               .release = native_release,
               .inspect = native_inspect,
               .list = native_list,
-              .break_hold = native_break},
+              .break_hold = native_break,
+              .put_record = native_put_record},
 };

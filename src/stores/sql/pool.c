@@ -86,7 +86,11 @@ static sql_outcome ask_past_conflicts(pool *pool, sql_query *query, nanos deadli
 static sql_outcome create_table_for(pool *pool, sql_statement statement, nanos deadline, onelock_error *error)
 {
     bool unsure = false;
-    sql_query create = {.statement = statement > SQL_CREATE_ROWS ? SQL_CREATE_ROWS : SQL_CREATE_LEASES};
+    sql_query create = {.statement = statement};
+    while (create.statement > SQL_CREATE_LEASES && create.statement != SQL_CREATE_RESULTS &&
+           create.statement != SQL_CREATE_ROWS) {
+        create.statement--;
+    }
     sql_outcome outcome = ask_past_conflicts(pool, &create, deadline, &unsure, error);
     if (outcome != SQL_DONE && error->status == ONELOCK_DENIED) {
         error_format(

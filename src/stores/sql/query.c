@@ -15,7 +15,7 @@ int64_t cell_number(const char *cell)
     return *cell ? strtoll(cell, NULL, 10) : -1;
 }
 
-void query_add_row(sql_query *query, const char *const *cells, size_t count)
+void query_add_row(sql_query *query, const char *const *cells, const size_t *sizes, size_t count)
 {
     if (!query) {
         return;
@@ -23,6 +23,7 @@ void query_add_row(sql_query *query, const char *const *cells, size_t count)
     const char *row[COLUMNS_MAX];
     for (size_t i = 0; i < COLUMNS_MAX; i++) {
         row[i] = i < count && cells[i] ? cells[i] : "";
+        query->sizes[i] = i < count ? sizes[i] : 0;
         if (query->rows == 0) {
             query->numbers[i] = cell_number(row[i]);
         }

@@ -4,9 +4,10 @@
 
 #include <stddef.h>
 #include <stdint.h>
+#include <string.h>
 
 /* Each is the section of that name in a dialect's .sql files. Here: its values, and after the arrow its
- * columns. */
+ * columns. A table's statements follow the one that creates it. */
 typedef enum sql_statement {
     SQL_IDENTIFY, /* -> connection id, is read-only */
 
@@ -24,17 +25,27 @@ typedef enum sql_statement {
 
     SQL_TABLE_SESSION, /* timeout in ms, the connection id that the handshake gave */
     SQL_CREATE_LEASES,
-    SQL_TAKE,         /* name, owner, mode, lease in us, host, pid, label -> token, or no row */
-    SQL_PEEK,         /* name, owner -> us left of another's hold, us left of the owner's place */
-    SQL_JOIN,         /* name, owner, lease in us -> us left of the hold, or no row */
-    SQL_RENEW,        /* names, owners, lease in us -> owner, token, of each hold */
-    SQL_RELEASE,      /* names, owners -> owner, token, of each hold */
-    SQL_BAR,          /* name, owner, for how many us its takes are to fail */
-    SQL_DESCRIBE,     /* first name, last, limit -> name, host, pid, label, since, token, us left, waiters */
+    SQL_TAKE,    /* name, owner, room, slot, mode, lease in us, host, pid, label -> token, or no row */
+    SQL_PEEK,    /* name, owner, room -> us left of what is in the way, us left of the owner's place, holders'
+                    room */
+    SQL_JOIN,    /* name, owner, room, lease in us -> us left of an exclusive hold, or no row */
+    SQL_RENEW,   /* names, owners, lease in us -> owner, token, of each hold */
+    SQL_RELEASE, /* names, owners -> owner, token, of each hold */
+    SQL_BAR,     /* name, owner, for how many us its takes are to fail */
+    SQL_DESCRIBE,     /* first name, last, limit -> name, host, pid, label, since, token, us left, waiters,
+                         holders, room */
     SQL_BREAK,        /* name -> token, or no row */
     SQL_FIND_EXPIRED, /* limit -> name */
     SQL_SWEEP,        /* names */
     SQL_LISTEN,       /* optional */
+
+    SQL_CREATE_RESULTS,
+    SQL_GET_RESULT,         /* name -> us left, content; or no row */
+    SQL_PUT_RESULT,         /* name, content, keep in us */
+    SQL_PUT_RESULT_IF_HELD, /* name, content, keep in us or 0 to remove it, owner, token -> 1 if it was held
+                             */
+    SQL_FORGET_RESULT,      /* name -> 1 if there was one */
+    SQL_SWEEP_RESULTS,      /* limit -> how many went */
 
     SQL_CREATE_ROWS,
     SQL_ADD_ROW,     /* name, remark, whether that replaces an earlier one */
@@ -46,17 +57,17 @@ typedef enum sql_statement {
 } sql_statement;
 
 enum {
-    VALUES_MAX = 7,
-    COLUMNS_MAX = 8
+    VALUES_MAX = 9,
+    COLUMNS_MAX = 16
 };
 
 typedef struct sql_value {
     enum {
         VALUE_NONE,
         VALUE_NUMBER,
-        VALUE_BYTES,
-        VALUE_LOCK, /* a lock's name, for the dialect to turn into what its lock functions take */
-        VALUE_LIST  /* of `number` strings, at least one */
+        VALUE_BYTES, /* `number` of them */
+        VALUE_LOCK,  /* a lock's name, for the dialect to turn into what its lock functions take */
+        VALUE_LIST   /* of `number` strings, at least one */
     } kind;
     int64_t number;
     const char *bytes;
@@ -65,7 +76,8 @@ typedef struct sql_value {
 
 /* clang-format off */
 #define NUMBER(value) {.kind = VALUE_NUMBER, .number = (int64_t)(value)}
-#define BYTES(text) {.kind = VALUE_BYTES, .bytes = (text)}
+#define BLOB(start, size) {.kind = VALUE_BYTES, .number = (int64_t)(size), .bytes = (start)}
+#define BYTES(text) BLOB(text, strlen(text))
 #define LOCK(name) {.kind = VALUE_LOCK, .bytes = (name)}
 #define LIST(items, count) {.kind = VALUE_LIST, .number = (int64_t)(count), .list = (items)}
 /* clang-format on */
@@ -77,6 +89,7 @@ typedef struct sql_query {
     void (*read_row)(const char *const *cells, void *data);
     void *data;
 
+    size_t sizes[COLUMNS_MAX]; /* of the cells that read_row is given, which may have NULs in them */
     size_t rows;
     int64_t numbers[COLUMNS_MAX]; /* the first row's cells; -1 for NULL, and when there is no row */
 } sql_query;
@@ -84,7 +97,7 @@ typedef struct sql_query {
 void query_reset(sql_query *query);
 
 /* For dialects. A NULL cell is SQL's NULL, and a NULL query discards the row. */
-void query_add_row(sql_query *query, const char *const *cells, size_t count);
+void query_add_row(sql_query *query, const char *const *cells, const size_t *sizes, size_t count);
 
 /* -1 for "". */
 int64_t cell_number(const char *cell);

@@ -32,10 +32,12 @@ onelock_status store_scan(sql_store *store, sql_statement statement, const char 
     memcpy(last, prefix, strnlen(prefix, NAME_LENGTH_MAX));
     scan scan = {read_row, data, ""};
     snprintf(scan.next, sizeof scan.next, "%s", prefix);
-    sql_query page = {statement, {BYTES(first), BYTES(last), NUMBER(PAGE_ROWS)}, pass_row, .data = &scan};
+    sql_query page;
     onelock_status status;
     do {
         memcpy(first, scan.next, sizeof first);
+        page =
+            (sql_query){statement, {BYTES(first), BYTES(last), NUMBER(PAGE_ROWS)}, pass_row, .data = &scan};
         status = pool_ask(&store->pool, &page, clock_now() + store->timeout, NULL, error);
     } while (status == ONELOCK_OK && page.rows == PAGE_ROWS);
     return status;

@@ -84,7 +84,7 @@ static onelock_status sql_open(const driver_setup *setup, void **handle, onelock
     store->pid = setup->pid;
     snprintf(store->host_name, sizeof store->host_name, "%s", setup->host_name);
     snprintf(store->handle, sizeof store->handle, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
-    pool_init(&store->pool, store->settings, store->timeout, method->pool_size);
+    pool_init(&store->pool, store->settings, store->timeout, POOL_SIZE_MAX);
     status = method->start(store, error);
     if (status != ONELOCK_OK) {
         sql_close(store);
@@ -148,6 +148,9 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .inspect = sql_inspect,
     .list = sql_list,
     .break_hold = sql_break,
+    .get_record = results_get,
+    .put_record = results_put,
+    .forget_record = results_forget,
     .schema = sql_schema,
     .add_row = rows_add,
     .switch_rows = rows_switch,

@@ -18,12 +18,12 @@ typedef struct sql_store {
     char handle[33]; /* random, in hex */
     pool pool;
     _Atomic nanos last_poll; /* the latest that has been planned */
+    _Atomic nanos next_results_sweep;
 } sql_store;
 
-/* One way of holding locks. `calls` has the driver's methods from take to break_hold. */
+/* One way of holding locks. `calls` has the driver's methods from take to break_hold, and put_record. */
 struct sql_method {
     size_t size;
-    size_t pool_size;
     /* `stop` follows, whatever this returns. */
     onelock_status (*start)(sql_store *store, onelock_error *error);
     void (*stop)(sql_store *store);
@@ -43,6 +43,15 @@ nanos store_plan_poll(sql_store *store, uint32_t round);
 onelock_status store_scan(sql_store *store, sql_statement statement, const char *prefix,
                           void (*read_row)(const char *const *cells, void *data), void *data,
                           onelock_error *error);
+
+/* ---- results.c ---- */
+
+onelock_status results_get(void *store, const char *name, bool holding, driver_record *record, nanos deadline,
+                           onelock_error *error);
+onelock_status results_put(void *store, const driver_request *holder, const driver_record *record,
+                           nanos deadline, onelock_error *error);
+onelock_status results_forget(void *store, const char *name, bool *found, nanos deadline,
+                              onelock_error *error);
 
 /* ---- rows.c ---- */
 

@@ -35,6 +35,12 @@ static owner owner_of(const table_store *store, const driver_request *request)
     return out;
 }
 
+/* How many the mode admits, as the table has it. */
+static int64_t room_of(hold_mode mode)
+{
+    return mode.kind == HOLD_SHARED ? -1 : (int64_t)mode.permits;
+}
+
 static onelock_status table_start(sql_store *sql, onelock_error *error)
 {
     (void)error;
@@ -180,8 +186,9 @@ static void await_turn(table_store *store, driver_request *request, nanos hold_l
     bool will_hear = listener_hears(&store->listener);
     if (place_left < sql->lease / 2) {
         owner owner = owner_of(store, request);
-        sql_query join = {
-            SQL_JOIN, .values = {BYTES(request->name), BYTES(owner.text), NUMBER(sql->lease / MICROSECOND)}};
+        sql_query join = {SQL_JOIN,
+                          .values = {BYTES(request->name), BYTES(owner.text), NUMBER(room_of(request->mode)),
+                                     NUMBER(sql->lease / MICROSECOND)}};
         if (!ask_for(store, request, &join, deadline)) {
             return;
         }
@@ -192,39 +199,51 @@ static void await_turn(table_store *store, driver_request *request, nanos hold_l
     request->result.status = ONELOCK_BUSY;
 }
 
-static void take_one(table_store *store, driver_request *request, nanos deadline)
+/* False if it is busy. */
+static bool try_take(table_store *store, driver_request *request, nanos deadline)
 {
     const sql_store *sql = &store->sql;
     owner owner = owner_of(store, request);
+    const char *slot = request->mode.kind == HOLD_EXCLUSIVE ? "" : owner.text;
+    char mode[] = {(char)request->mode.kind, '\0'};
+    sql_query take = {SQL_TAKE,
+                      .values = {BYTES(request->name), BYTES(owner.text), NUMBER(room_of(request->mode)),
+                                 BYTES(slot), BYTES(mode), NUMBER(sql->lease / MICROSECOND),
+                                 BYTES(sql->host_name), NUMBER(sql->pid), BYTES(request->label)}};
+    if (!ask_for(store, request, &take, deadline)) {
+        return true;
+    }
+    request->token = (uint64_t)later(take.numbers[0], 0);
+    return request->token;
+}
+
+static void take_one(table_store *store, driver_request *request, nanos deadline)
+{
+    owner owner = owner_of(store, request);
     /* A waiter looks before it tries, because a try that fails is still a write. */
-    sql_query peek = {SQL_PEEK, .values = {BYTES(request->name), BYTES(owner.text)}};
-    if (request->round > 1 && !ask_for(store, request, &peek, deadline)) {
+    sql_query peek = {SQL_PEEK,
+                      .values = {BYTES(request->name), BYTES(owner.text), NUMBER(room_of(request->mode))}};
+    if ((request->round > 1 || request->mode.permits) && !ask_for(store, request, &peek, deadline)) {
         return;
     }
     nanos hold_left = peek.numbers[0] * MICROSECOND;
     nanos place_left = peek.numbers[1] * MICROSECOND;
-    if (hold_left <= 0) {
-        char mode[] = {(char)request->mode.kind, '\0'};
-        sql_query take = {SQL_TAKE, .values = {BYTES(request->name), BYTES(owner.text), BYTES(mode),
-                                               NUMBER(sql->lease / MICROSECOND), BYTES(sql->host_name),
-                                               NUMBER(sql->pid), BYTES(request->label)}};
-        if (!ask_for(store, request, &take, deadline)) {
-            return;
-        }
-        if (take.numbers[0] > 0) {
-            request->token = (uint64_t)take.numbers[0];
-            return;
-        }
+    hold_mode theirs = {HOLD_PERMIT, (uint32_t)later(peek.numbers[2], 0)};
+    bool disagree = modes_disagree(theirs, request->mode);
+    if (!disagree && hold_left <= 0 && try_take(store, request, deadline)) {
+        return;
     }
-    if (request->queue) {
+    if (!disagree && request->queue) {
         await_turn(store, request, hold_left, place_left, deadline);
         return;
     }
     if (place_left > 0) {
-        /* Should this fail, the place holds nobody back, and expires. */
+        /* Should this fail, the place expires. */
         run_batch(store, SQL_RELEASE, request, 1, deadline);
     }
-    request->result.status = ONELOCK_BUSY;
+    request->result.status = disagree ? describe_disagreement(&request->result, request->name, theirs.permits,
+                                                              request->mode.permits)
+                                      : ONELOCK_BUSY;
 }
 
 static void table_take(void *store, driver_request *requests, size_t count, nanos deadline)
@@ -237,9 +256,21 @@ static void table_take(void *store, driver_request *requests, size_t count, nano
     }
 }
 
+static onelock_status table_put_record(void *handle, const driver_request *holder,
+                                       const driver_record *record, nanos deadline, onelock_error *error)
+{
+    table_store *store = handle;
+    owner owner = owner_of(store, holder);
+    sql_query put = {SQL_PUT_RESULT_IF_HELD,
+                     .values = {BYTES(holder->name), BLOB(record->bytes ? record->bytes : "", record->size),
+                                NUMBER(record->bytes ? record->keep / MICROSECOND : 0), BYTES(owner.text),
+                                NUMBER(holder->token)}};
+    onelock_status status = pool_ask(&store->sql.pool, &put, deadline, NULL, error);
+    return status == ONELOCK_OK && put.numbers[0] != 1 ? ONELOCK_LOST : status;
+}
+
 const sql_method table_method = {
     .size = sizeof(table_store),
-    .pool_size = POOL_SIZE_MAX,
     .start = table_start,
     .stop = table_stop,
     .calls = {.take = table_take,
@@ -247,5 +278,6 @@ const sql_method table_method = {
               .release = table_release,
               .inspect = table_inspect,
               .list = table_list,
-              .break_hold = table_break},
+              .break_hold = table_break,
+              .put_record = table_put_record},
 };

@@ -13,6 +13,9 @@ static void add_holder(const char *const *cells, void *data)
         .token = (uint64_t)cell_number(cells[5]),
         .remaining_ms = later(cell_number(cells[6]), 0) / 1000,
         .waiters = (size_t)cell_number(cells[7]),
+        .holders = (size_t)cell_number(cells[8]),
+        .shared = cell_number(cells[9]) < 0,
+        .permits = (uint32_t)later(cell_number(cells[9]), 0),
     };
     sink->add(sink, &info);
 }

@@ -1,16 +1,15 @@
 -- name: create_leases
 -- For method=table. The account needs SELECT, INSERT, UPDATE and DELETE on it.
--- The row whose slot is empty says whether a name is held, and in which mode; an exclusive hold is that row alone.
--- Anyone else with a stake in the name, such as a waiter, has a row whose slot is its owner.
+-- An exclusive hold is the row whose slot is empty. A waiter's or a sharer's slot is its owner.
 -- Times are microseconds since 1970, by the server's clock.
 CREATE TABLE IF NOT EXISTS onelock_leases_v1 (
     name       VARBINARY(640) NOT NULL,
     slot       VARBINARY(64)  NOT NULL,
     owner      VARBINARY(64)  NOT NULL,
-    -- x: exclusive; w: waiting; e: ended, so that a request that arrives late holds nothing
+    -- x: exclusive; s: shared; p: a permit; w: waiting; e: ended, so that a request that arrives late holds nothing
     mode       BINARY(1)      NOT NULL,
-    -- For modes with a limited number of holders.
-    permits    INT            NOT NULL DEFAULT 0,
+    -- Of the hold, or of the one that is awaited: 0 if exclusive, -1 if shared, else the number of permits.
+    room       INT            NOT NULL DEFAULT 0,
     token      BIGINT         NOT NULL DEFAULT 0,
     since_us   BIGINT         NOT NULL DEFAULT 0,
     expires_us BIGINT         NOT NULL DEFAULT 0,
@@ -18,6 +17,15 @@ CREATE TABLE IF NOT EXISTS onelock_leases_v1 (
     pid        BIGINT         NOT NULL DEFAULT 0,
     label      VARBINARY(128) NOT NULL DEFAULT '',
     PRIMARY KEY (name, slot)
+) ENGINE = InnoDB;
+
+-- name: create_results
+-- For run-once, by either method. The account needs SELECT, INSERT, UPDATE and DELETE on it.
+CREATE TABLE IF NOT EXISTS onelock_results_v1 (
+    name       VARBINARY(640) NOT NULL PRIMARY KEY,
+    content    MEDIUMBLOB     NOT NULL,
+    expires_us BIGINT         NOT NULL,
+    KEY (expires_us)
 ) ENGINE = InnoDB;
 
 -- name: create_rows

@@ -1,6 +1,14 @@
 -- Each section is sent in one piece, so no row stays locked while a client is stalled.
 -- define NOW_US TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(6))
 -- define IS_HOLD mode NOT IN ('w', 'e')
+-- When the first of what keeps owner $2 from name $1 with room $3 expires; or NULL. That is holders, and for a
+-- sharer also earlier waiters of another kind, which sharers would otherwise starve.
+-- define BLOCKED_UNTIL (SELECT MIN(expires_us) FROM onelock_leases_v1
+--      WHERE name = $1 AND owner <> $2 AND expires_us > NOW_US
+--        AND (IS_HOLD OR mode = 'w' AND $3 <> 0 AND room <> $3 AND since_us < COALESCE(
+--                (SELECT CASE mode WHEN 'w' THEN since_us ELSE 0 END FROM onelock_leases_v1
+--                  WHERE name = $1 AND slot = $2), NOW_US))
+--     HAVING $3 = 0 OR MIN(room) <> $3 OR MAX(room) <> $3 OR $3 > 0 AND COUNT(*) >= $3)
 
 -- name: table_session
 -- The server gives up on a statement when the client does. This isolation level locks no gaps between keys.
@@ -12,27 +20,31 @@ SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;
 
 -- name: take
 START TRANSACTION;
--- The row is locked before the clock is read, so the token is above that of any grant whose row is gone.
-INSERT INTO onelock_leases_v1 (name, slot, owner, mode) VALUES ($1, '', $2, $3)
+-- Takes of a name lock its first row, and so look and read the clock one at a time. The token is then above that of
+-- any grant whose row is gone.
+INSERT INTO onelock_leases_v1 (name, slot, owner, mode, since_us)
+    VALUES ($1, '', $2, 'w', NOW_US), ($1, $4, $2, 'w', NOW_US)
     ON DUPLICATE KEY UPDATE slot = slot;
+SELECT BLOCKED_UNTIL IS NULL
+       AND NOT EXISTS (SELECT 1 FROM onelock_leases_v1 WHERE name = $1 AND slot = CONCAT($2, '-')) INTO @free;
 UPDATE onelock_leases_v1
-   SET token = IF(expires_us > NOW_US, token, GREATEST(token + 1, NOW_US)),
-       since_us = IF(expires_us > NOW_US, since_us, NOW_US),
-       expires_us = NOW_US + $4, owner = $2, mode = $3, permits = 0, host = $5, pid = $6, label = $7
- WHERE name = $1 AND slot = '' AND (owner = $2 OR expires_us <= NOW_US);
-DELETE hold FROM onelock_leases_v1 AS hold JOIN onelock_leases_v1 AS ended USING (name, owner)
- WHERE hold.name = $1 AND hold.slot = '' AND ended.slot = $2 AND ended.mode = 'e';
-SELECT token FROM onelock_leases_v1 WHERE name = $1 AND slot = '' AND owner = $2;
+   SET token = IF(IS_HOLD AND owner = $2 AND expires_us > NOW_US, token, GREATEST(token + 1, NOW_US)),
+       since_us = IF(IS_HOLD AND owner = $2 AND expires_us > NOW_US, since_us, NOW_US),
+       expires_us = NOW_US + $6, owner = $2, mode = $5, room = $3, host = $7, pid = $8, label = $9
+ WHERE name = $1 AND slot = $4 AND @free;
+DELETE FROM onelock_leases_v1 WHERE name = $1 AND slot IN ('', $4) AND expires_us = 0;
+SELECT token FROM onelock_leases_v1 WHERE name = $1 AND slot = $4 AND @free;
 COMMIT;
 
 -- name: peek
-SELECT (SELECT expires_us FROM onelock_leases_v1 WHERE name = $1 AND slot = '' AND owner <> $2) - NOW_US,
-       (SELECT expires_us FROM onelock_leases_v1 WHERE name = $1 AND slot = $2) - NOW_US;
+SELECT BLOCKED_UNTIL - NOW_US,
+       (SELECT expires_us FROM onelock_leases_v1 WHERE name = $1 AND slot = $2) - NOW_US,
+       (SELECT MAX(room) FROM onelock_leases_v1 WHERE name = $1 AND IS_HOLD AND expires_us > NOW_US);
 
 -- name: join
-INSERT INTO onelock_leases_v1 (name, slot, owner, mode, since_us, expires_us)
-    VALUES ($1, $2, $2, 'w', NOW_US, NOW_US + $3)
-    ON DUPLICATE KEY UPDATE expires_us = NOW_US + $3;
+INSERT INTO onelock_leases_v1 (name, slot, owner, mode, room, since_us, expires_us)
+    VALUES ($1, $2, $2, 'w', $3, NOW_US, NOW_US + $4)
+    ON DUPLICATE KEY UPDATE mode = 'w', expires_us = NOW_US + $4;
 SELECT expires_us - NOW_US FROM onelock_leases_v1 WHERE name = $1 AND slot = '';
 
 -- name: renew
@@ -48,21 +60,24 @@ DELETE FROM onelock_leases_v1 WHERE name IN ($1) AND owner IN ($2) AND mode <> '
 
 -- name: bar
 INSERT INTO onelock_leases_v1 (name, slot, owner, mode, since_us, expires_us)
-    VALUES ($1, $2, $2, 'e', NOW_US, NOW_US + $3)
-    ON DUPLICATE KEY UPDATE mode = 'e', expires_us = NOW_US + $3;
+    VALUES ($1, CONCAT($2, '-'), $2, 'e', NOW_US, NOW_US + $3)
+    ON DUPLICATE KEY UPDATE expires_us = NOW_US + $3;
 
 -- name: describe
 SELECT name, host, pid, label, since_us, token, expires_us - NOW_US,
-       (SELECT COUNT(*) FROM onelock_leases_v1 AS place
-         WHERE place.name = hold.name AND place.mode = 'w' AND place.owner <> hold.owner
-           AND place.expires_us > NOW_US)
+       (SELECT COUNT(*) FROM onelock_leases_v1
+         WHERE name = hold.name AND mode = 'w' AND owner <> hold.owner AND expires_us > NOW_US),
+       (SELECT COUNT(*) FROM onelock_leases_v1 WHERE name = hold.name AND IS_HOLD AND expires_us > NOW_US),
+       room
   FROM onelock_leases_v1 AS hold
- WHERE name BETWEEN $1 AND $2 AND slot = '' AND expires_us > NOW_US
+ WHERE name BETWEEN $1 AND $2 AND IS_HOLD AND expires_us > NOW_US
+   AND NOT EXISTS (SELECT 1 FROM onelock_leases_v1
+                    WHERE name = hold.name AND slot < hold.slot AND IS_HOLD AND expires_us > NOW_US)
  ORDER BY name LIMIT $3;
 
 -- name: break
 START TRANSACTION;
-SELECT token FROM onelock_leases_v1 WHERE name = $1 AND slot = '' AND expires_us > NOW_US FOR UPDATE;
+SELECT IF(slot = '', token, 0) FROM onelock_leases_v1 WHERE name = $1 AND IS_HOLD AND expires_us > NOW_US FOR UPDATE;
 DELETE FROM onelock_leases_v1 WHERE name = $1 AND IS_HOLD;
 COMMIT;
 

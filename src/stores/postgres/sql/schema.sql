@@ -1,16 +1,15 @@
 -- name: create_leases
 -- For method=table. The account needs SELECT, INSERT, UPDATE and DELETE on it.
--- The row whose slot is empty says whether a name is held, and in which mode; an exclusive hold is that row alone.
--- Anyone else with a stake in the name, such as a waiter, has a row whose slot is its owner.
+-- An exclusive hold is the row whose slot is empty. A waiter's or a sharer's slot is its owner.
 -- Times are microseconds since 1970, by the server's clock.
 CREATE TABLE IF NOT EXISTS onelock_leases_v1 (
     name       bytea   NOT NULL,
     slot       bytea   NOT NULL,
     owner      bytea   NOT NULL,
-    -- x: exclusive; w: waiting; e: ended, so that a request that arrives late holds nothing
+    -- x: exclusive; s: shared; p: a permit; w: waiting; e: ended, so that a request that arrives late holds nothing
     mode       bytea   NOT NULL,
-    -- For modes with a limited number of holders.
-    permits    integer NOT NULL DEFAULT 0,
+    -- Of the hold, or of the one that is awaited: 0 if exclusive, -1 if shared, else the number of permits.
+    room       integer NOT NULL DEFAULT 0,
     -- A waiter has come during this hold.
     awaited    boolean NOT NULL DEFAULT false,
     token      bigint  NOT NULL DEFAULT 0,
@@ -21,6 +20,15 @@ CREATE TABLE IF NOT EXISTS onelock_leases_v1 (
     label      bytea   NOT NULL DEFAULT '',
     PRIMARY KEY (name, slot)
 );
+
+-- name: create_results
+-- For run-once, by either method. The account needs SELECT, INSERT, UPDATE and DELETE on it.
+CREATE TABLE IF NOT EXISTS onelock_results_v1 (
+    name       bytea  PRIMARY KEY,
+    content    bytea  NOT NULL,
+    expires_us bigint NOT NULL
+);
+CREATE INDEX IF NOT EXISTS onelock_results_v1_expiry ON onelock_results_v1 (expires_us);
 
 -- name: create_rows
 -- For row locks in transactions. To lock a row the account needs SELECT and UPDATE on it, and to add one INSERT.

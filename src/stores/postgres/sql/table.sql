@@ -1,7 +1,15 @@
--- Each section is one statement that leaves nothing in its session, so it can pass through any pooler.
+-- Each section is one transaction that leaves nothing in its session, so it can pass through any pooler.
 -- define NOW_US (date_part('epoch', clock_timestamp()) * 1000000)::bigint
 -- define GATE pg_advisory_xact_lock(1869505900, hashtext(encode($1, 'hex')))
 -- define IS_HOLD mode NOT IN ('w', 'e')
+-- When the first of what keeps owner $2 from name $1 with room $3 expires; or NULL. That is holders, and for a
+-- sharer also earlier waiters of another kind, which sharers would otherwise starve.
+-- define BLOCKED_UNTIL (SELECT MIN(expires_us) FROM onelock_leases_v1
+--      WHERE name = $1 AND owner <> $2 AND expires_us > NOW_US
+--        AND (IS_HOLD OR mode = 'w' AND $3 <> 0 AND room <> $3 AND since_us < COALESCE(
+--                (SELECT CASE mode WHEN 'w' THEN since_us ELSE 0 END FROM onelock_leases_v1
+--                  WHERE name = $1 AND slot = $2), NOW_US))
+--     HAVING $3 = 0 OR MIN(room) <> $3 OR MAX(room) <> $3 OR $3 > 0 AND COUNT(*) >= $3)
 
 -- name: table_session
 -- The server gives up on a statement when the client does. A pooler's connections are not ours to change.
@@ -10,30 +18,34 @@ SELECT set_config('statement_timeout', $1::text, false),
  WHERE pg_backend_pid() = $2;
 
 -- name: take
--- Takes of a name pass the gate one at a time, and read the clock behind it, so the token is above that of any
+-- Takes of a name pass the gate, and so look and read the clock, one at a time. The token is then above that of any
 -- grant whose row is gone. The gate's two-part key cannot meet a native lock's.
-WITH clock AS (SELECT NOW_US AS us FROM GATE)
-INSERT INTO onelock_leases_v1 AS hold (name, slot, owner, mode, token, since_us, expires_us, host, pid, label)
-SELECT $1, '', $2, $3, us, us, us + $4, $5, $6, $7 FROM clock
- WHERE NOT EXISTS (SELECT FROM onelock_leases_v1 WHERE name = $1 AND slot = $2 AND mode = 'e')
+BEGIN ISOLATION LEVEL READ COMMITTED;
+SELECT FROM GATE;
+INSERT INTO onelock_leases_v1 AS hold (name, slot, owner, mode, room, token, since_us, expires_us, host, pid, label)
+SELECT $1, $4, $2, $5, $3, us, us, us + $6, $7, $8, $9 FROM (SELECT NOW_US AS us) AS clock
+ WHERE BLOCKED_UNTIL IS NULL AND NOT EXISTS (SELECT FROM onelock_leases_v1 WHERE name = $1 AND slot = $2 || '-')
     ON CONFLICT (name, slot) DO UPDATE
-   SET token = CASE WHEN hold.expires_us > excluded.since_us THEN hold.token
+   SET token = CASE WHEN hold.mode = $5 AND hold.expires_us > excluded.since_us THEN hold.token
                     ELSE greatest(hold.token + 1, excluded.token) END,
-       since_us = CASE WHEN hold.expires_us > excluded.since_us THEN hold.since_us ELSE excluded.since_us END,
-       expires_us = excluded.expires_us, owner = $2, mode = $3, permits = 0, host = $5, pid = $6, label = $7
+       since_us = CASE WHEN hold.mode = $5 AND hold.expires_us > excluded.since_us THEN hold.since_us
+                       ELSE excluded.since_us END,
+       expires_us = excluded.expires_us, owner = $2, mode = $5, room = $3, host = $7, pid = $8, label = $9
  WHERE hold.owner = $2 OR hold.expires_us <= excluded.since_us
 RETURNING token;
+COMMIT;
 
 -- name: peek
-SELECT (SELECT expires_us FROM onelock_leases_v1 WHERE name = $1 AND slot = '' AND owner <> $2) - NOW_US,
-       (SELECT expires_us FROM onelock_leases_v1 WHERE name = $1 AND slot = $2) - NOW_US;
+SELECT BLOCKED_UNTIL - NOW_US,
+       (SELECT expires_us FROM onelock_leases_v1 WHERE name = $1 AND slot = $2) - NOW_US,
+       (SELECT MAX(room) FROM onelock_leases_v1 WHERE name = $1 AND IS_HOLD AND expires_us > NOW_US);
 
 -- name: join
 -- A release that began too early to see the new row still sees the mark on its own.
 WITH place AS (
-    INSERT INTO onelock_leases_v1 (name, slot, owner, mode, since_us, expires_us)
-    VALUES ($1, $2, $2, 'w', NOW_US, NOW_US + $3)
-        ON CONFLICT (name, slot) DO UPDATE SET expires_us = excluded.expires_us)
+    INSERT INTO onelock_leases_v1 (name, slot, owner, mode, room, since_us, expires_us)
+    VALUES ($1, $2, $2, 'w', $3, NOW_US, NOW_US + $4)
+        ON CONFLICT (name, slot) DO UPDATE SET mode = 'w', expires_us = excluded.expires_us)
 UPDATE onelock_leases_v1 SET awaited = true WHERE name = $1 AND slot = ''
 RETURNING expires_us - NOW_US;
 
@@ -45,30 +57,35 @@ RETURNING owner, token;
 -- name: release
 -- Only where someone waits, because commits that notify take turns across the whole server.
 WITH gone AS (DELETE FROM onelock_leases_v1 WHERE name = ANY ($1) AND owner = ANY ($2) AND mode <> 'e' RETURNING *)
-SELECT owner, token,
+SELECT owner, CASE WHEN IS_HOLD THEN token END,
        CASE WHEN awaited OR EXISTS (SELECT FROM onelock_leases_v1 AS place
-                                     WHERE place.name = gone.name AND place.mode = 'w' AND place.owner <> gone.owner)
+                                     WHERE place.name = gone.name AND place.mode = 'w' AND place.owner <> gone.owner
+                                       AND (gone.mode <> 'w' OR place.room <> 0))
             THEN pg_notify('onelock_leases_v1', encode(name, 'hex')) END
-  FROM gone WHERE IS_HOLD AND expires_us > NOW_US;
+  FROM gone WHERE expires_us > NOW_US;
 
 -- name: bar
 -- Through the gate, so that a take that is there already has ended when this has.
 INSERT INTO onelock_leases_v1 (name, slot, owner, mode, since_us, expires_us)
-SELECT $1, $2, $2, 'e', NOW_US, NOW_US + $3 FROM GATE
-    ON CONFLICT (name, slot) DO UPDATE SET mode = 'e', expires_us = excluded.expires_us;
+SELECT $1, $2 || '-', $2, 'e', NOW_US, NOW_US + $3 FROM GATE
+    ON CONFLICT (name, slot) DO UPDATE SET expires_us = excluded.expires_us;
 
 -- name: describe
 SELECT name, host, pid, label, since_us, token, expires_us - NOW_US,
-       (SELECT count(*) FROM onelock_leases_v1 AS place
-         WHERE place.name = hold.name AND place.mode = 'w' AND place.owner <> hold.owner
-           AND place.expires_us > NOW_US)
+       (SELECT COUNT(*) FROM onelock_leases_v1
+         WHERE name = hold.name AND mode = 'w' AND owner <> hold.owner AND expires_us > NOW_US),
+       (SELECT COUNT(*) FROM onelock_leases_v1 WHERE name = hold.name AND IS_HOLD AND expires_us > NOW_US),
+       room
   FROM onelock_leases_v1 AS hold
- WHERE name BETWEEN $1 AND $2 AND slot = '' AND expires_us > NOW_US
+ WHERE name BETWEEN $1 AND $2 AND IS_HOLD AND expires_us > NOW_US
+   AND NOT EXISTS (SELECT 1 FROM onelock_leases_v1
+                    WHERE name = hold.name AND slot < hold.slot AND IS_HOLD AND expires_us > NOW_US)
  ORDER BY name LIMIT $3;
 
 -- name: break
 WITH gone AS (DELETE FROM onelock_leases_v1 WHERE name = $1 AND IS_HOLD RETURNING *)
-SELECT token, pg_notify('onelock_leases_v1', encode(name, 'hex')) FROM gone WHERE slot = '' AND expires_us > NOW_US;
+SELECT CASE slot WHEN '' THEN token ELSE 0 END, pg_notify('onelock_leases_v1', encode(name, 'hex'))
+  FROM gone WHERE expires_us > NOW_US;
 
 -- name: find_expired
 SELECT name FROM onelock_leases_v1 WHERE expires_us <= (SELECT NOW_US) LIMIT $1;

@@ -1,0 +1,79 @@
+/* Run-once's records, in a table that both methods share. */
+#include "base/error.h"
+#include "stores/sql/store.h"
+
+#include <stdlib.h>
+
+#define SWEEP_EVERY SECOND
+
+enum {
+    SWEEP_ROWS = 128
+};
+
+typedef struct reading {
+    sql_query query;
+    driver_record *record;
+} reading;
+
+static void keep_content(const char *const *cells, void *data)
+{
+    reading *reading = data;
+    size_t size = reading->query.sizes[1];
+    free(reading->record->bytes);
+    *reading->record = (driver_record){malloc(size + 1), size, .keep = cell_number(cells[0]) * MICROSECOND};
+    if (reading->record->bytes) {
+        memcpy(reading->record->bytes, cells[1], size);
+    }
+}
+
+onelock_status results_get(void *handle, const char *name, bool holding, driver_record *record,
+                           nanos deadline, onelock_error *error)
+{
+    (void)holding;
+    sql_store *store = handle;
+    reading reading = {{SQL_GET_RESULT, {BYTES(name)}, keep_content, .data = &reading}, record};
+    onelock_status status = pool_ask(&store->pool, &reading.query, deadline, NULL, error);
+    if (status != ONELOCK_OK || reading.query.rows == 0) {
+        free(record->bytes);
+        *record = (driver_record){0};
+        return status;
+    }
+    return record->bytes ? ONELOCK_OK : error_no_memory(error);
+}
+
+/* A sweep that fills its limit is followed by another at the next put, so sweeps keep up with any rate. */
+static void sweep_if_due(sql_store *store, nanos deadline)
+{
+    nanos now = clock_now();
+    nanos due = store->next_results_sweep;
+    if (now < due || !atomic_compare_exchange_strong(&store->next_results_sweep, &due, now + SWEEP_EVERY)) {
+        return;
+    }
+    onelock_error ignored;
+    sql_query sweep = {SQL_SWEEP_RESULTS, .values = {NUMBER(SWEEP_ROWS)}};
+    if (pool_ask(&store->pool, &sweep, deadline, NULL, &ignored) == ONELOCK_OK &&
+        sweep.numbers[0] == SWEEP_ROWS) {
+        store->next_results_sweep = 0;
+    }
+}
+
+onelock_status results_put(void *handle, const driver_request *holder, const driver_record *record,
+                           nanos deadline, onelock_error *error)
+{
+    sql_store *store = handle;
+    onelock_status status = store->method->calls.put_record(store, holder, record, deadline, error);
+    if (status == ONELOCK_OK) {
+        sweep_if_due(store, deadline);
+    }
+    return status;
+}
+
+onelock_status results_forget(void *handle, const char *name, bool *found, nanos deadline,
+                              onelock_error *error)
+{
+    sql_store *store = handle;
+    sql_query forget = {SQL_FORGET_RESULT, .values = {BYTES(name)}};
+    onelock_status status = pool_ask(&store->pool, &forget, deadline, NULL, error);
+    *found = status == ONELOCK_OK && forget.numbers[0] == 1;
+    return status;
+}

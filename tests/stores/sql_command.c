@@ -103,7 +103,7 @@ CASE(wrong_uses_of_rows_name_their_fault, EACH_SERVER)
 
 CASE(the_schema_serves_an_account_that_may_not_create_tables, EACH_SERVER)
 {
-    sql_text("DROP TABLE IF EXISTS onelock_leases_v1, onelock_rows_v1");
+    sql_text("DROP TABLE IF EXISTS onelock_leases_v1, onelock_results_v1, onelock_rows_v1");
     add_guest("clerk");
     const char *grant =
         by_dialect("GRANT SELECT, INSERT, UPDATE, DELETE ON " SQL_DATABASE ".* TO clerk",
@@ -123,7 +123,15 @@ CASE(the_schema_serves_an_account_that_may_not_create_tables, EACH_SERVER)
     sql_text("%s", grant);
     assert_string_equal(run_on(url.bytes, 0, "run key -- true").bytes, "");
     assert_string_equal(run_on(url.bytes, 0, "rows add apply").bytes, "");
-    sql_text("DROP TABLE onelock_leases_v1, onelock_rows_v1");
+    assert_string_equal(run_on(url.bytes, 0, "once key -- echo kept").bytes, "kept\n");
+    sql_text("DROP TABLE onelock_leases_v1, onelock_results_v1, onelock_rows_v1");
+}
+
+CASE(expired_results_are_swept_by_later_calls, 0)
+{
+    expect_output("once old --keep 1ms -- true", "");
+    const char *count = "SELECT COUNT(*) FROM onelock_results_v1 WHERE name = 'ignored:old'";
+    EVENTUALLY((expect_output("once new --keep 1ms -- true", ""), sql_number("%s", count) == 0));
 }
 
 CASE(status_gives_a_native_locks_connection, NATIVE_SQL)

@@ -45,9 +45,8 @@ CASE(a_hold_in_a_mode_of_a_later_version_is_respected, TABLE_SQL)
 {
     onelock_store *store = open_store("");
     EXPECT(ONELOCK_OK, probe(store, "key"));
-    sql_text("INSERT INTO onelock_leases_v1 (name, slot, owner, mode, permits, since_us, expires_us) VALUES "
-             "('key', '', '', 'p', 2, 0, %1$lld), ('key', 'a', 'a', 'p', 2, 0, %1$lld), ('key', 'b', 'b', "
-             "'p', 2, 0, %1$lld)",
+    sql_text("INSERT INTO onelock_leases_v1 (name, slot, owner, mode, room, since_us, expires_us) "
+             "VALUES ('key', 'a', 'a', 'z', -2, 0, %lld)",
              (time(NULL) + 3600) * 1000000LL);
     EXPECT(ONELOCK_BUSY, probe(store, "key"));
     EXPECT(ONELOCK_OK, onelock_break(store, "key", 0, NULL, &error));

@@ -6,7 +6,20 @@ endif()
 
 include(${PROJECT_SOURCE_DIR}/cmake/EmbedLua.cmake)
 onelock_embed_lua(${CMAKE_CURRENT_BINARY_DIR}/scripts.c ${CMAKE_CURRENT_SOURCE_DIR}/lua
-                  take renew release inspect break get put forget)
-onelock_add_driver(redis batch.c connection.c inspect.c keys.c pipeline.c records.c redis.c server.c subscriber.c
-                   ${CMAKE_CURRENT_BINARY_DIR}/scripts.c)
-target_link_libraries(onelock_redis PRIVATE PkgConfig::HIREDIS)
+                  take renew release inspect break get put forget rights)
+add_library(onelock_redis_common OBJECT
+  batch.c connection.c discovery.c examine.c inspect.c keys.c leg.c node.c pipeline.c records.c redis.c refusal.c
+  settings.c subscriber.c texts.c topology.c ${CMAKE_CURRENT_BINARY_DIR}/scripts.c)
+target_link_libraries(onelock_redis_common PUBLIC onelock_base PkgConfig::HIREDIS)
+
+# Two modules, so that only TLS pays for loading OpenSSL.
+onelock_add_driver(redis wire_plain.c)
+target_link_libraries(onelock_redis PRIVATE onelock_redis_common)
+
+pkg_check_modules(REDIS_TLS IMPORTED_TARGET openssl>=3)
+if(NOT REDIS_TLS_FOUND)
+  message(STATUS "Leaving out rediss://, which needs libssl-dev")
+  return()
+endif()
+onelock_add_driver(rediss trust.c wire_tls.c)
+target_link_libraries(onelock_rediss PRIVATE onelock_redis_common PkgConfig::REDIS_TLS)

@@ -1,6 +1,7 @@
+#include "stores/redis/connection.h"
+
 #include "base/error.h"
 #include "base/private_fd.h"
-#include "stores/redis/server.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -57,7 +58,7 @@ onelock_status describe_silence(onelock_error *error)
     return error_set(error, ONELOCK_UNAVAILABLE, "no answer in time");
 }
 
-static onelock_status describe_break(int number, onelock_error *error)
+onelock_status describe_break(int number, onelock_error *error)
 {
     error_format(error, ONELOCK_UNAVAILABLE, number, number ? "the connection broke" : "the server hung up");
     return ONELOCK_UNAVAILABLE;
@@ -74,24 +75,22 @@ onelock_status connection_flush(connection *connection, onelock_error *error)
     if (unsent->out_of_memory) {
         return error_no_memory(error);
     }
-    ssize_t sent = unsent->size ? send(connection->fd, unsent->bytes, unsent->size, MSG_NOSIGNAL) : 0;
+    size_t sent = unsent->size;
+    onelock_status status = sent ? wire_send(&connection->wire, unsent->bytes, &sent, error) : ONELOCK_OK;
     if (sent > 0) {
-        unsent->size -= (size_t)sent;
+        unsent->size -= sent;
         memmove(unsent->bytes, unsent->bytes + sent, unsent->size);
     }
-    return sent < 0 && errno != EAGAIN && errno != EINTR ? describe_break(errno, error) : ONELOCK_OK;
+    return status;
 }
 
 onelock_status connection_fill(connection *connection, onelock_error *error)
 {
-    char bytes[16384];
-    ssize_t size = recv(connection->fd, bytes, sizeof bytes, 0);
-    if (size > 0) {
-        return redisReaderFeed(connection->reader, bytes, (size_t)size) == REDIS_OK ? ONELOCK_OK
-                                                                                    : error_no_memory(error);
-    }
-    return size < 0 && (errno == EAGAIN || errno == EINTR) ? ONELOCK_OK
-                                                           : describe_break(size ? errno : 0, error);
+    char bytes[WIRE_CHUNK];
+    size_t size = sizeof bytes;
+    onelock_status status = wire_receive(&connection->wire, bytes, &size, error);
+    return size == 0 || redisReaderFeed(connection->reader, bytes, size) == REDIS_OK ? status
+                                                                                     : error_no_memory(error);
 }
 
 onelock_status connection_reply(connection *connection, redisReply **reply, onelock_error *error)
@@ -104,43 +103,69 @@ onelock_status connection_reply(connection *connection, redisReply **reply, onel
     return ONELOCK_OK;
 }
 
-static onelock_status await_ok(connection *connection, nanos deadline, onelock_error *error)
+onelock_status connection_await(connection *connection, redisReply **reply, nanos deadline,
+                                onelock_error *error)
 {
-    redisReply *reply;
     onelock_status status;
-    while ((status = connection_reply(connection, &reply, error)) == ONELOCK_OK && !reply) {
+    while ((status = connection_reply(connection, reply, error)) == ONELOCK_OK && !*reply) {
         status = connection_flush(connection, error);
         if (status == ONELOCK_OK) {
-            bool ready =
-                clock_now() < deadline && net_await(connection->fd, connection_events(connection), deadline);
+            bool ready = clock_now() < deadline &&
+                         net_await(connection->wire.fd, connection_events(connection), deadline);
             status = ready ? connection_fill(connection, error) : describe_silence(error);
         }
         if (status != ONELOCK_OK) {
             return status;
         }
     }
-    if (reply) {
-        status = reply->type == REDIS_REPLY_STATUS ? ONELOCK_OK : server_refusal(reply, error);
-        freeReplyObject(reply);
-    }
     return status;
 }
 
-/* Answered before anything else is sent, which would otherwise run as another user or in another database. */
-static onelock_status log_in(connection *connection, const server *server, nanos deadline,
-                             onelock_error *error)
+const char *greeting_field(const redisReply *hello, const char *name)
 {
-    if (server->user) {
-        commands_add(&connection->unsent, (const char *[]){"AUTH", server->user, server->password, NULL});
-    } else if (server->password) {
-        commands_add(&connection->unsent, (const char *[]){"AUTH", server->password, NULL});
+    for (size_t i = 0; i + 1 < hello->elements; i += 2) {
+        if (hello->element[i]->str && hello->element[i + 1]->str &&
+            strcmp(hello->element[i]->str, name) == 0) {
+            return hello->element[i + 1]->str;
+        }
     }
-    if (*server->database) {
-        commands_add(&connection->unsent, (const char *[]){"SELECT", server->database, NULL});
+    return "";
+}
+
+static onelock_status judge_welcome(const redisReply *reply, onelock_error *error)
+{
+    if (reply->type == REDIS_REPLY_ARRAY) {
+        return strcmp(greeting_field(reply, "role"), "master") == 0
+                   ? ONELOCK_OK
+                   : error_set(error, ONELOCK_UNAVAILABLE,
+                               "the server that the sentinels name is not a primary");
+    }
+    return reply->type == REDIS_REPLY_STATUS ? ONELOCK_OK : server_refusal(reply, error);
+}
+
+/* Answered before anything else is sent, which would otherwise run as another user or in another database. */
+static onelock_status log_in(connection *connection, const login *login, nanos deadline, onelock_error *error)
+{
+    if (login->user) {
+        commands_add(&connection->unsent, (const char *[]){"AUTH", login->user, login->password, NULL});
+    } else if (login->password) {
+        commands_add(&connection->unsent, (const char *[]){"AUTH", login->password, NULL});
+    }
+    if (*login->database) {
+        commands_add(&connection->unsent, (const char *[]){"SELECT", login->database, NULL});
+    }
+    /* Unlike ROLE, it needs no right. */
+    if (login->primary_only) {
+        commands_add(&connection->unsent, (const char *[]){"HELLO", "2", NULL});
     }
     onelock_status status = connection_flush(connection, error);
     for (size_t i = 0; i < connection->unsent.count && status == ONELOCK_OK; i++) {
-        status = await_ok(connection, deadline, error);
+        redisReply *reply;
+        status = connection_await(connection, &reply, deadline, error);
+        if (reply) {
+            status = judge_welcome(reply, error);
+            freeReplyObject(reply);
+        }
     }
     return status;
 }
@@ -148,14 +173,18 @@ static onelock_status log_in(connection *connection, const server *server, nanos
 onelock_status connection_open(connection *connection, const server *server, nanos deadline,
                                onelock_error *error)
 {
-    *connection = (struct connection){.fd = -1, .reader = redisReaderCreate()};
+    *connection = (struct connection){.wire.fd = -1, .reader = redisReaderCreate()};
+    wire *wire = &connection->wire;
     onelock_status status = connection->reader
-                                ? endpoint_connect(server->endpoint, deadline, &connection->fd, error)
+                                ? endpoint_connect(server->endpoint, deadline, &wire->fd, error)
                                 : error_no_memory(error);
     if (status == ONELOCK_OK) {
         /* A request that has been given up must not be delivered by the kernel long afterwards. */
-        setsockopt(connection->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-        status = log_in(connection, server, deadline, error);
+        setsockopt(wire->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+        status = wire_begin(wire, server->login->wire, server->host, deadline, error);
+    }
+    if (status == ONELOCK_OK) {
+        status = log_in(connection, server->login, deadline, error);
     }
     if (status != ONELOCK_OK) {
         connection_close(connection);
@@ -165,10 +194,11 @@ onelock_status connection_open(connection *connection, const server *server, nan
 
 void connection_close(connection *connection)
 {
-    private_close(connection->fd);
+    wire_end(&connection->wire);
+    private_close(connection->wire.fd);
     if (connection->reader) {
         redisReaderFree(connection->reader);
     }
     free(connection->unsent.bytes);
-    *connection = (struct connection){.fd = -1};
+    *connection = (struct connection){.wire.fd = -1};
 }

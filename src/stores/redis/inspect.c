@@ -1,6 +1,7 @@
 /* Looking at Redis locks, and breaking them. */
 #include "base/error.h"
 #include "stores/redis/redis.h"
+#include "stores/redis/texts.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,26 +21,16 @@ typedef struct survey {
     onelock_error *error;
 } survey;
 
-static void ask_about(script_batch *batch, const char *name, const char *argument)
+static const char *name_surveyed(const script_batch *batch, size_t index)
 {
-    redis_keys keys;
-    keys_of(name, &keys);
-    batch_add(batch, (const char *[]){"3", keys.lock, keys.queue, keys.places, argument, NULL});
+    return ((const survey *)batch->items)->names[index];
 }
 
 static void ask_inspect(script_batch *batch, size_t index)
 {
-    ask_about(batch, ((const survey *)batch->items)->names[index], NULL);
-}
-
-/* Cuts up "PID HOST LABEL". */
-static void read_holder(char *text, onelock_info *info)
-{
-    info->pid = strtoll(text, &text, 10);
-    info->host = text += *text == ' ';
-    text += strcspn(text, " ");
-    info->label = text + (*text == ' ');
-    *text = '\0';
+    redis_keys keys;
+    keys_of(name_surveyed(batch, index), &keys);
+    batch_add(batch, (const char *[]){"3", keys.lock, keys.queue, keys.places, NULL});
 }
 
 static void answer_inspect(script_batch *batch, size_t index, const redisReply *reply)
@@ -67,7 +58,7 @@ static void answer_inspect(script_batch *batch, size_t index, const redisReply *
     info.foreign = info.held && !info.token;
     info.remaining_ms = info.held ? reply->element[1]->integer : 0;
     info.since_ms = (int64_t)(info.token / 1000);
-    read_holder(reply->element[4]->str, &info);
+    parse_holder(reply->element[4]->str, &info);
     bool lock_like = info.remaining_ms >= 0 && (strcmp(type, "hash") == 0 || strcmp(type, "string") == 0);
     if (survey->selection == SELECT_ANY || info.token ||
         (survey->selection == SELECT_LOCK_LIKE && lock_like)) {
@@ -77,9 +68,9 @@ static void answer_inspect(script_batch *batch, size_t index, const redisReply *
 
 static onelock_status run_survey(redis_store *store, survey *survey, nanos deadline)
 {
-    batch_run(
-        &(script_batch){store, &script_inspect, survey, survey->count, ask_inspect, .answer = answer_inspect},
-        deadline);
+    static const script_kind inspection = {&script_inspect, name_surveyed, ask_inspect, answer_inspect,
+                                           false};
+    batch_run(&(script_batch){store, &inspection, survey, .count = survey->count}, deadline);
     survey->count = 0;
     return survey->status;
 }
@@ -118,35 +109,50 @@ static void write_pattern(char *pattern, const char *prefix)
     stpcpy(pattern, "*");
 }
 
-onelock_status redis_list(void *handle, const char *prefix, bool force, driver_sink *sink,
-                          onelock_error *error)
+typedef struct listing {
+    redis_store *store;
+    const char *prefix;
+    survey survey;
+} listing;
+
+static onelock_status scan_primary(node *primary, void *data, onelock_error *error)
 {
-    redis_store *store = handle;
-    survey survey = {.selection = force ? SELECT_LOCK_LIKE : SELECT_OURS, .sink = sink, .error = error};
+    listing *listing = data;
+    redis_store *store = listing->store;
     char pattern[2 * NAME_LENGTH_MAX + 2];
-    write_pattern(pattern, prefix);
-    char cursor[32] = "0";
+    write_pattern(pattern, listing->prefix);
+    const char *only = listing->survey.selection == SELECT_OURS ? "TYPE" : NULL;
+    char cursor[64] = "0";
     onelock_status status;
     do {
-        commands scan = {0};
-        commands_add(&scan, (const char *[]){"SCAN", cursor, "MATCH", pattern, "COUNT", "1000",
-                                             force ? NULL : "TYPE", "hash", NULL});
         redisReply *reply;
-        bool sent;
-        status = pipeline_call(&store->pipeline, &scan, &reply, clock_now() + store->timeout, &sent, error);
+        status = pipeline_ask(
+            &primary->requests,
+            (const char *[]){"SCAN", cursor, "MATCH", pattern, "COUNT", "1000", only, "hash", NULL}, &reply,
+            clock_now() + store->timeout, error);
         if (status != ONELOCK_OK) {
             return status;
         }
         if (reply->type == REDIS_REPLY_ARRAY && reply->elements == 2 && reply->element[0]->str &&
             reply->element[0]->len < sizeof cursor) {
             stpcpy(cursor, reply->element[0]->str);
-            status = survey_page(store, reply->element[1], prefix, &survey);
+            status = survey_page(store, reply->element[1], listing->prefix, &listing->survey);
         } else {
             status = server_refusal(reply, error);
         }
         freeReplyObject(reply);
     } while (status == ONELOCK_OK && strcmp(cursor, "0") != 0);
     return status;
+}
+
+onelock_status redis_list(void *handle, const char *prefix, bool force, driver_sink *sink,
+                          onelock_error *error)
+{
+    redis_store *store = handle;
+    listing listing = {
+        store, prefix, {.selection = force ? SELECT_LOCK_LIKE : SELECT_OURS, .sink = sink, .error = error}};
+    return topology_each_primary(&store->topology, scan_primary, &listing, clock_now() + store->timeout,
+                                 error);
 }
 
 typedef struct breaking {
@@ -157,10 +163,20 @@ typedef struct breaking {
     onelock_error *error;
 } breaking;
 
+static const char *name_broken(const script_batch *batch, size_t index)
+{
+    return ((const breaking *)batch->items)[index].name;
+}
+
 static void ask_break(script_batch *batch, size_t index)
 {
     const breaking *breaking = (struct breaking *)batch->items + index;
-    ask_about(batch, breaking->name, breaking->force ? "1" : "0");
+    redis_keys keys;
+    keys_of(breaking->name, &keys);
+    /* It has no use for the last key, whose absence keeps it from starting in a slot that is moving. There it
+     * would be stopped half-way, at the key that it has deleted. */
+    batch_add(batch, (const char *[]){"4", keys.lock, keys.queue, keys.places, keys.ended,
+                                      breaking->force ? "1" : "0", channel_kind(batch->store), NULL});
 }
 
 static void answer_break(script_batch *batch, size_t index, const redisReply *reply)
@@ -183,8 +199,8 @@ onelock_status redis_break(void *store, const char *name, bool force, bool *brok
                            nanos deadline, onelock_error *error)
 {
     breaking breaking = {.name = name, .force = force, .error = error};
-    batch_run(&(script_batch){store, &script_break, &breaking, 1, ask_break, .answer = answer_break},
-              deadline);
+    static const script_kind kind = {&script_break, name_broken, ask_break, answer_break, false};
+    batch_run(&(script_batch){store, &kind, &breaking, .count = 1}, deadline);
     *broken = breaking.outcome > 0;
     *token = breaking.outcome > 1 ? (uint64_t)breaking.outcome : 0;
     return breaking.status;

@@ -7,10 +7,6 @@
 #define RESERVED ":onelock-"
 #define ESCAPED RESERVED "key"
 
-enum {
-    SLOTS = 16384
-};
-
 /* The cluster's hash: CRC-16/XMODEM. */
 static unsigned slot_of(const char *text)
 {
@@ -20,7 +16,7 @@ static unsigned slot_of(const char *text)
         mixed ^= mixed >> 4;
         crc = crc << 8 ^ mixed << 12 ^ mixed << 5 ^ mixed;
     }
-    return crc % SLOTS;
+    return crc % CLUSTER_SLOTS;
 }
 
 /* The lowest four letters from @ to O that hash to the key's slot. Every slot has some. */
@@ -46,10 +42,28 @@ static void side_key(char *key, const char *before, const char *lock, const char
     }
 }
 
+static void write_lock_key(char *key, const char *name)
+{
+    stpcpy(stpcpy(key, name), strstr(name, RESERVED) ? ESCAPED : "");
+}
+
+unsigned slot_of_name(const char *name)
+{
+    char key[REDIS_KEY_SIZE];
+    write_lock_key(key, name);
+    char *open = strchr(key, '{');
+    char *close = open ? strchr(open, '}') : NULL;
+    if (close && close > open + 1) {
+        *close = '\0';
+        return slot_of(open + 1);
+    }
+    return slot_of(key);
+}
+
 void keys_of(const char *name, redis_keys *keys)
 {
     const char *lock = keys->lock;
-    stpcpy(stpcpy(keys->lock, name), strstr(name, RESERVED) ? ESCAPED : "");
+    write_lock_key(keys->lock, name);
     const char *open = strchr(lock, '{');
     const char *close = strchr(open ? open : lock, '}');
     bool plain = !open && !close;

@@ -5,7 +5,8 @@
 #include "stores/driver.h"
 
 enum {
-    REDIS_KEY_SIZE = 2 * NAME_LENGTH_MAX + 64
+    REDIS_KEY_SIZE = 2 * NAME_LENGTH_MAX + 64,
+    CLUSTER_SLOTS = 16384
 };
 
 /* They are all in one cluster slot, and no two names have a key in common. */
@@ -18,6 +19,8 @@ typedef struct redis_keys {
 } redis_keys;
 
 void keys_of(const char *name, redis_keys *keys);
+
+unsigned slot_of_name(const char *name);
 
 /* How much of a key is the name that it is the lock of; 0 if it is no name's lock. */
 size_t name_length_in(const char *key, size_t length);

@@ -24,7 +24,7 @@ typedef struct call {
 
 void pipeline_init(pipeline *pipeline, const server *server)
 {
-    *pipeline = (struct pipeline){.server = server, .connection.fd = -1};
+    *pipeline = (struct pipeline){.server = server, .connection.wire.fd = -1};
     pthread_mutex_init(&pipeline->mutex, NULL);
     pthread_cond_init(&pipeline->settled, NULL);
     STAILQ_INIT(&pipeline->calls);
@@ -44,7 +44,7 @@ static void fail_calls(pipeline *pipeline, const onelock_error *why)
     }
     if (pipeline->reading) {
         pipeline->unsettled = true;
-        shutdown(pipeline->connection.fd, SHUT_RD);
+        shutdown(pipeline->connection.wire.fd, SHUT_RD);
     } else {
         connection_close(&pipeline->connection);
     }
@@ -68,15 +68,17 @@ static onelock_status get_connected(pipeline *pipeline, nanos deadline, onelock_
     if (now >= deadline) {
         return describe_silence(error);
     }
-    bool rested = STAILQ_EMPTY(&pipeline->calls) && now - pipeline->last_used > REST_BEFORE_CHECK;
-    if (connection->fd >= 0 && rested && net_await(connection->fd, POLLIN, 0)) {
+    bool idle = connection->wire.fd >= 0 && STAILQ_EMPTY(&pipeline->calls);
+    bool rested = now - pipeline->last_used > REST_BEFORE_CHECK;
+    if (idle && (pipeline->demoted || (rested && net_await(connection->wire.fd, POLLIN, 0)))) {
         connection_close(connection);
     }
     pipeline->last_used = now;
-    if (connection->fd >= 0) {
+    if (connection->wire.fd >= 0) {
         return ONELOCK_OK;
     }
     pipeline->unsettled = true;
+    pipeline->demoted = false;
     pthread_mutex_unlock(&pipeline->mutex);
     onelock_status status = connection_open(connection, pipeline->server, deadline, error);
     pthread_mutex_lock(&pipeline->mutex);
@@ -103,6 +105,7 @@ static onelock_status deliver_replies(pipeline *pipeline, onelock_error *error)
             freeReplyObject(reply);
             return status;
         }
+        pipeline->demoted |= is_error(reply, "READONLY");
         call->replies[call->received++] = reply;
         if (call->received == call->expected) {
             STAILQ_REMOVE_HEAD(&pipeline->calls, next);
@@ -118,7 +121,7 @@ static onelock_status read_for_all(pipeline *pipeline, nanos deadline, onelock_e
     short wanted = connection_events(connection);
     pipeline->reading = true;
     pthread_mutex_unlock(&pipeline->mutex);
-    int events = net_await(connection->fd, wanted, deadline);
+    int events = net_await(connection->wire.fd, wanted, deadline);
     pthread_mutex_lock(&pipeline->mutex);
     pipeline->reading = false;
     if (pipeline->unsettled) {
@@ -180,4 +183,12 @@ onelock_status pipeline_call(pipeline *pipeline, commands *commands, redisReply 
         freeReplyObject(replies[--own.received]);
     }
     return own.status;
+}
+
+onelock_status pipeline_ask(pipeline *pipeline, const char *const *words, redisReply **reply, nanos deadline,
+                            onelock_error *error)
+{
+    commands command = {0};
+    commands_add(&command, words);
+    return pipeline_call(pipeline, &command, reply, deadline, &(bool){false}, error);
 }

@@ -4,7 +4,7 @@
 #ifndef ONELOCK_STORES_REDIS_PIPELINE_H
 #define ONELOCK_STORES_REDIS_PIPELINE_H
 
-#include "stores/redis/server.h"
+#include "stores/redis/connection.h"
 
 #include <pthread.h>
 #include <sys/queue.h>
@@ -16,6 +16,7 @@ typedef struct pipeline {
     connection connection;
     bool unsettled; /* a caller is connecting, or the reader has yet to let go of a broken connection */
     bool reading;
+    bool demoted; /* the server has become a replica, and its host name may lead to another by now */
     nanos last_used;
     STAILQ_HEAD(, call) calls; /* that wait for replies, in the order that they were sent */
 } pipeline;
@@ -27,5 +28,9 @@ void pipeline_close(pipeline *pipeline);
  * there are no replies, and *sent tells whether the server may have run some of them. */
 onelock_status pipeline_call(pipeline *pipeline, commands *commands, redisReply **replies, nanos deadline,
                              bool *sent, onelock_error *error);
+
+/* The same for one command, whose `words` end with NULL. */
+onelock_status pipeline_ask(pipeline *pipeline, const char *const *words, redisReply **reply, nanos deadline,
+                            onelock_error *error);
 
 #endif

@@ -7,12 +7,18 @@
 #include <string.h>
 
 typedef struct errand {
+    const char *name;
     const char *const *words;
     driver_record *record; /* to fill in; or NULL for a script that returns a number */
     long long number;
     onelock_status status;
     onelock_error *error;
 } errand;
+
+static const char *name_errand(const script_batch *batch, size_t index)
+{
+    return ((const errand *)batch->items)[index].name;
+}
 
 static void ask(script_batch *batch, size_t index)
 {
@@ -41,6 +47,9 @@ static void answer(script_batch *batch, size_t index, const redisReply *reply)
         errand->status = copy_record(reply, errand->record, errand->error);
     } else if (reply && !errand->record && reply->type == REDIS_REPLY_INTEGER) {
         errand->number = reply->integer;
+        if (errand->number && batch->unconfirmed) {
+            errand->status = error_copy(errand->error, batch->unconfirmed);
+        }
     } else {
         errand->status = batch_explain(batch, reply, errand->error);
     }
@@ -52,8 +61,9 @@ onelock_status redis_get_record(void *store, const char *name, bool holding, dri
     (void)holding;
     redis_keys keys;
     keys_of(name, &keys);
-    errand errand = {(const char *[]){"1", keys.result, NULL}, record, .error = error};
-    batch_run(&(script_batch){store, &script_get, &errand, 1, ask, .answer = answer}, deadline);
+    errand errand = {name, (const char *[]){"1", keys.result, NULL}, record, .error = error};
+    static const script_kind get = {&script_get, name_errand, ask, answer, false};
+    batch_run(&(script_batch){store, &get, &errand, .count = 1}, deadline);
     return errand.status;
 }
 
@@ -64,10 +74,11 @@ onelock_status redis_put_record(void *store, const driver_request *holder, const
     word_request(store, holder, &words);
     char keep_ms[24];
     snprintf(keep_ms, sizeof keep_ms, "%lld", (long long)later(record->keep / MILLISECOND, 1));
-    errand errand = {(const char *[]){"2", words.keys.lock, words.keys.result, words.field, keep_ms, NULL},
+    errand errand = {holder->name,
+                     (const char *[]){"2", words.keys.lock, words.keys.result, words.field, keep_ms, NULL},
                      .error = error};
-    batch_run(&(script_batch){store, &script_put, &errand, 1, ask, answer, record->bytes,
-                              .payload_size = record->size},
+    static const script_kind put = {&script_put, name_errand, ask, answer, true};
+    batch_run(&(script_batch){store, &put, &errand, 1, record->bytes, .payload_size = record->size},
               deadline);
     return errand.status == ONELOCK_OK && errand.number != 1 ? ONELOCK_LOST : errand.status;
 }
@@ -77,8 +88,9 @@ onelock_status redis_forget_record(void *store, const char *name, bool *found, n
 {
     redis_keys keys;
     keys_of(name, &keys);
-    errand errand = {(const char *[]){"1", keys.result, NULL}, .error = error};
-    batch_run(&(script_batch){store, &script_forget, &errand, 1, ask, .answer = answer}, deadline);
+    errand errand = {name, (const char *[]){"1", keys.result, NULL}, .error = error};
+    static const script_kind forget = {&script_forget, name_errand, ask, answer, false};
+    batch_run(&(script_batch){store, &forget, &errand, .count = 1}, deadline);
     *found = errand.number > 0;
     return errand.status;
 }

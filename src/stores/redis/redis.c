@@ -17,9 +17,8 @@
 static void redis_close(void *handle)
 {
     redis_store *store = handle;
-    subscriber_close(&store->subscriber);
-    pipeline_close(&store->pipeline);
-    server_free(&store->server);
+    topology_close(&store->topology);
+    settings_free(&store->settings);
     free(store);
 }
 
@@ -38,9 +37,16 @@ static onelock_status redis_open(const driver_setup *setup, void **handle, onelo
     snprintf(store->lease_ms, sizeof store->lease_ms, "%" PRId64, setup->lease / MILLISECOND);
     snprintf(store->process, sizeof store->process, "%" PRId64 " %.*s ", setup->pid,
              (int)strcspn(setup->host_name, " "), setup->host_name);
-    pipeline_init(&store->pipeline, &store->server);
-    subscriber_init(&store->subscriber, &store->server, setup, store->handle);
-    onelock_status status = server_from_url(&store->server, setup, error);
+    const char *prefix = url_get(setup->url, "prefix");
+    snprintf(store->unused_key, sizeof store->unused_key, "%s%s", prefix ? prefix : "", store->handle);
+    onelock_status status = settings_read(&store->settings, setup, error);
+    if (status == ONELOCK_OK) {
+        store->audience =
+            (audience){setup->host, setup->timeout, .sharded = store->settings.deployment == CLUSTER,
+                       .confirms_offers = store->settings.replicas > 0};
+        snprintf(store->audience.channel, sizeof store->audience.channel, "onelock:1:news:%s", store->handle);
+        status = topology_open(&store->topology, &store->settings, &store->audience, setup->url, error);
+    }
     if (status != ONELOCK_OK) {
         redis_close(store);
         return status;
@@ -69,11 +75,16 @@ static const driver_request *word_item(const script_batch *batch, size_t index, 
     return request;
 }
 
+static const char *name_request(const script_batch *batch, size_t index)
+{
+    return ((const driver_request *)batch->items)[index].name;
+}
+
 static void ask_take(script_batch *batch, size_t index)
 {
     wording words;
     const driver_request *request = word_item(batch, index, &words);
-    const char *waits = batch->store->subscriber.listening ? "listening" : "polling";
+    const char *waits = batch->node->subscriber.listening ? "listening" : "polling";
     char round[12];
     snprintf(round, sizeof round, "%" PRIu32, request->round);
     batch_add(batch, (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places,
@@ -94,30 +105,36 @@ static void ask_release(script_batch *batch, size_t index)
     const driver_request *request = word_item(batch, index, &words);
     batch_add(batch,
               (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places, words.keys.ended,
-                               words.field, words.id, request->strays ? batch->store->lease_ms : NULL, NULL});
+                               words.field, words.id, request->strays ? batch->store->lease_ms : "",
+                               channel_kind(batch->store), NULL});
 }
 
 static void fail(const script_batch *batch, driver_request *request, const redisReply *reply)
 {
-    if (reply) {
-        server_refusal(reply, &request->result);
-        /* A script that fails half-way keeps what it has written. */
-        request->unsure = reply->type != REDIS_REPLY_ERROR || strstr(reply->str, "user_script");
-    } else {
-        request->result = batch->failure;
-        request->unsure = batch->sent;
-    }
+    batch_explain(batch, reply, &request->result);
+    /* A script that fails half-way keeps what it has written. */
+    request->unsure =
+        reply ? reply->type != REDIS_REPLY_ERROR || strstr(reply->str, "user_script") : batch->sent;
 }
 
-static void await_turn(redis_store *store, driver_request *request, long long left_ms, bool foreign)
+/* A grant that is not confirmed is left for the core to release when the claim ends. A release from here
+ * might arrive late, and remove the hold that the claim's next take had got. */
+static void succeed_if_confirmed(const script_batch *batch, driver_request *request)
+{
+    request->unsure = batch->unconfirmed;
+    request->result.status =
+        batch->unconfirmed ? error_copy(&request->result, batch->unconfirmed) : ONELOCK_OK;
+}
+
+static void await_turn(subscriber *subscriber, driver_request *request, long long left_ms, bool foreign)
 {
     redis_keys keys;
     if (foreign) {
         keys_of(request->name, &keys);
     }
-    subscriber_await(&store->subscriber, request->name, foreign ? keys.lock : NULL);
+    subscriber_await(subscriber, request->name, foreign ? keys.lock : NULL);
     nanos poll = foreign ? POLL_FOREIGN : POLL_BACKSTOP;
-    request->ask_again = earlier(store->subscriber.listening ? poll : POLL_UNSUBSCRIBED,
+    request->ask_again = earlier(subscriber->listening ? poll : POLL_UNSUBSCRIBED,
                                  left_ms < 0 ? NEVER : after(from_ms(left_ms), MILLISECOND));
 }
 
@@ -125,14 +142,15 @@ static void answer_take(script_batch *batch, size_t index, const redisReply *rep
 {
     driver_request *request = (driver_request *)batch->items + index;
     if (reply && reply->type == REDIS_REPLY_INTEGER && reply->integer > 0) {
-        request->result.status = ONELOCK_OK;
-        request->token = (uint64_t)reply->integer;
+        succeed_if_confirmed(batch, request);
+        request->token = batch->unconfirmed ? 0 : (uint64_t)reply->integer;
     } else if (reply && reply->type == REDIS_REPLY_INTEGER && reply->integer < 0) {
         (void)describe_disagreement(&request->result, request->name, -reply->integer, request->mode.permits);
     } else if (reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == 2) {
         request->result.status = ONELOCK_BUSY;
         if (request->queue) {
-            await_turn(batch->store, request, reply->element[0]->integer, reply->element[1]->integer);
+            await_turn(&batch->node->subscriber, request, reply->element[0]->integer,
+                       reply->element[1]->integer);
         }
     } else {
         fail(batch, request, reply);
@@ -142,40 +160,43 @@ static void answer_take(script_batch *batch, size_t index, const redisReply *rep
 static void answer_held_or_lost(script_batch *batch, size_t index, const redisReply *reply)
 {
     driver_request *request = (driver_request *)batch->items + index;
-    if (reply && reply->type == REDIS_REPLY_INTEGER) {
-        request->result.status = reply->integer == 1 ? ONELOCK_OK : ONELOCK_LOST;
+    if (reply && reply->type == REDIS_REPLY_INTEGER && reply->integer == 1) {
+        succeed_if_confirmed(batch, request);
+    } else if (reply && reply->type == REDIS_REPLY_INTEGER) {
+        request->result.status = ONELOCK_LOST;
     } else {
         fail(batch, request, reply);
     }
 }
 
-static void redis_take(void *store, driver_request *requests, size_t count, nanos deadline)
-{
-    batch_run(&(script_batch){store, &script_take, requests, count, ask_take, .answer = answer_take},
-              deadline);
-}
-
 static void redis_renew(void *store, driver_request *requests, size_t count, nanos deadline)
 {
-    batch_run(
-        &(script_batch){store, &script_renew, requests, count, ask_renew, .answer = answer_held_or_lost},
-        deadline);
+    static const script_kind renewal = {&script_renew, name_request, ask_renew, answer_held_or_lost, true};
+    batch_run(&(script_batch){store, &renewal, requests, .count = count}, deadline);
 }
 
 static void redis_release(void *store, driver_request *requests, size_t count, nanos deadline)
 {
-    batch_run(
-        &(script_batch){store, &script_release, requests, count, ask_release, .answer = answer_held_or_lost},
-        deadline);
+    /* A release that a failover forgets only keeps the key until its lease ends. */
+    static const script_kind release = {&script_release, name_request, ask_release, answer_held_or_lost,
+                                        false};
+    batch_run(&(script_batch){store, &release, requests, .count = count}, deadline);
+}
+
+static void redis_take(void *store, driver_request *requests, size_t count, nanos deadline)
+{
+    static const script_kind take = {&script_take, name_request, ask_take, answer_take, true};
+    batch_run(&(script_batch){store, &take, requests, .count = count}, deadline);
 }
 
 __attribute__((visibility("default"))) const driver onelock_driver = {
     .abi = DRIVER_ABI,
     .reach = REACH_NETWORK,
-    .options = (const char *const[]){"db", NULL},
+    .options = redis_options,
     .open = redis_open,
     .close = redis_close,
     .features = has_all_features,
+    .examine = redis_examine,
     .take = redis_take,
     .renew = redis_renew,
     .release = redis_release,

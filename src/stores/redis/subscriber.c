@@ -4,6 +4,7 @@
 #include "base/private_fd.h"
 #include "base/thread.h"
 #include "stores/redis/keys.h"
+#include "stores/redis/texts.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -17,36 +18,30 @@
 #define RECONNECT_LEAST (5 * MILLISECOND)
 #define RECONNECT_MOST SECOND
 
-void subscriber_init(subscriber *subscriber, const server *server, const driver_setup *setup,
-                     const char *handle)
+void subscriber_init(subscriber *subscriber, const server *server, const audience *audience)
 {
     subscriber->server = server;
-    subscriber->host = setup->host;
-    /* A close waits for an attempt to connect. */
-    subscriber->timeout = earlier(setup->timeout, SECOND);
+    subscriber->audience = audience;
     subscriber->nudge = -1;
-    snprintf(subscriber->channel, sizeof subscriber->channel, "onelock:1:news:%s", handle);
     pthread_mutex_init(&subscriber->mutex, NULL);
 }
 
-/* "offer SERIAL ROUND TOKEN KEY", "wake SERIAL ROUND DELAY_MS KEY" or "drop SERIAL 0 0 KEY". */
-static void hear_news(driver_host *host, const redisReply *message)
+static void hear_news(const audience *audience, const char *message)
 {
-    char *at = strchr(message->str, ' ');
-    uint64_t numbers[3];
-    for (size_t i = 0; i < 3; i++) {
-        numbers[i] = at ? strtoull(at, &at, 10) : 0;
-    }
-    if (!at || *at++ != ' ') {
+    driver_host *host = audience->host;
+    news news;
+    if (!parse_news(message, &news)) {
         return;
     }
-    size_t length = name_length_in(at, message->len - (size_t)(at - message->str));
-    if (strncmp(message->str, "offer ", strlen("offer ")) == 0) {
-        host->offer(host, at, length, numbers[0], (uint32_t)numbers[1], numbers[2]);
-    } else if (strncmp(message->str, "drop ", strlen("drop ")) == 0) {
-        host->drop(host, at, length, numbers[0]);
+    size_t length = name_length_in(news.key, strlen(news.key));
+    if (news.kind == NEWS_DROP) {
+        host->drop(host, news.key, length, news.serial);
+    } else if (news.kind == NEWS_WAKE) {
+        host->wake(host, news.key, length, (nanos)news.number * MILLISECOND);
+    } else if (audience->confirms_offers) {
+        host->wake(host, news.key, length, 0);
     } else {
-        host->wake(host, at, length, (nanos)(uint16_t)numbers[2] * MILLISECOND);
+        host->offer(host, news.key, length, news.serial, news.round, news.number);
     }
 }
 
@@ -58,7 +53,7 @@ static void wake_watchers(subscriber *subscriber, const char *channel)
         const char *name = subscriber->watches[i].name;
         if (strcmp(subscriber->watches[i].channel, channel) == 0) {
             pthread_mutex_unlock(&subscriber->mutex);
-            subscriber->host->wake(subscriber->host, name, strlen(name), 0);
+            subscriber->audience->host->wake(subscriber->audience->host, name, strlen(name), 0);
             pthread_mutex_lock(&subscriber->mutex);
         }
     }
@@ -74,16 +69,26 @@ static void hear(subscriber *subscriber, const redisReply *reply)
     }
     const char *kind = reply->element[0]->str;
     const char *channel = reply->element[1]->str;
-    if (strcmp(kind, "unsubscribe") == 0) {
+    if (strstr(kind, "unsubscribe")) {
         return;
     }
-    if (strcmp(channel, subscriber->channel) != 0) {
+    if (strcmp(channel, subscriber->audience->channel) != 0) {
         wake_watchers(subscriber, channel);
     } else if (reply->element[2]->type == REDIS_REPLY_STRING) {
-        hear_news(subscriber->host, reply->element[2]);
+        hear_news(subscriber->audience, reply->element[2]->str);
     } else {
         subscriber->listening = true;
-        subscriber->host->wake(subscriber->host, NULL, 0, 0);
+        subscriber->audience->host->wake(subscriber->audience->host, NULL, 0, 0);
+    }
+}
+
+/* A server with no sharded channels refuses the second command, which does no harm. */
+static void add_watch_commands(const subscriber *subscriber, connection *connection,
+                               const char *sharded_command, const watch *watch)
+{
+    commands_add(&connection->unsent, (const char *[]){sharded_command + strlen("S"), watch->channel, NULL});
+    if (subscriber->audience->sharded) {
+        commands_add(&connection->unsent, (const char *[]){sharded_command, watch->channel, NULL});
     }
 }
 
@@ -95,12 +100,12 @@ static nanos update_watches(subscriber *subscriber, connection *connection, bool
     for (size_t i = subscriber->watch_count; i-- > 0;) {
         watch *watch = &subscriber->watches[i];
         if (now - watch->asked > WATCH_LINGER) {
-            commands_add(&connection->unsent, (const char *[]){"UNSUBSCRIBE", watch->channel, NULL});
+            add_watch_commands(subscriber, connection, "SUNSUBSCRIBE", watch);
             free(watch->channel);
             free(watch->name);
             *watch = subscriber->watches[--subscriber->watch_count];
         } else if (reconnected || !watch->subscribed) {
-            commands_add(&connection->unsent, (const char *[]){"SUBSCRIBE", watch->channel, NULL});
+            add_watch_commands(subscriber, connection, "SSUBSCRIBE", watch);
             watch->subscribed = true;
         }
     }
@@ -113,7 +118,7 @@ static nanos update_watches(subscriber *subscriber, connection *connection, bool
 static bool rest(const subscriber *subscriber, const connection *connection, nanos until)
 {
     struct pollfd fds[] = {{subscriber->nudge, POLLIN, 0},
-                           {connection->fd, connection_events(connection), 0}};
+                           {connection->wire.fd, connection_events(connection), 0}};
     poll(fds, 2, poll_ms_until(until));
     if (fds[0].revents) {
         eventfd_t count;
@@ -137,7 +142,7 @@ static onelock_status hear_all(subscriber *subscriber, connection *connection)
 /* Until the connection ends, or is silent after a ping. */
 static void listen_on(subscriber *subscriber, connection *connection)
 {
-    commands_add(&connection->unsent, (const char *[]){"SUBSCRIBE", subscriber->channel, NULL});
+    commands_add(&connection->unsent, (const char *[]){"SUBSCRIBE", subscriber->audience->channel, NULL});
     nanos heard = clock_now();
     bool pinged = false;
     for (bool first = true; !subscriber->stopping; first = false) {
@@ -168,14 +173,15 @@ static void *subscribe(void *argument)
     nanos pause = RECONNECT_LEAST;
     while (!subscriber->stopping) {
         connection connection;
-        if (connection_open(&connection, subscriber->server, clock_now() + subscriber->timeout, NULL) ==
-            ONELOCK_OK) {
+        /* A close waits for this. */
+        nanos deadline = clock_now() + earlier(subscriber->audience->timeout, SECOND);
+        if (connection_open(&connection, subscriber->server, deadline, NULL) == ONELOCK_OK) {
             listen_on(subscriber, &connection);
             connection_close(&connection);
         }
         if (atomic_exchange(&subscriber->listening, false)) {
             /* Waiters must ask again, as ones that poll, or the queue would take them for dead. */
-            subscriber->host->wake(subscriber->host, NULL, 0, 0);
+            subscriber->audience->host->wake(subscriber->audience->host, NULL, 0, 0);
             pause = RECONNECT_LEAST;
         }
         if (!subscriber->stopping) {
@@ -183,6 +189,7 @@ static void *subscribe(void *argument)
         }
         pause = earlier(2 * pause, RECONNECT_MOST);
     }
+    subscriber->stopped = true;
     return NULL;
 }
 
@@ -213,7 +220,7 @@ void subscriber_await(subscriber *subscriber, const char *name, const char *fore
     if (subscriber->nudge < 0) {
         subscriber->nudge = fd_above_stdio(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
     }
-    if (!subscriber->started && subscriber->nudge >= 0) {
+    if (!subscriber->started && !subscriber->stopping && subscriber->nudge >= 0) {
         subscriber->started = thread_start(&subscriber->thread, "onelock-listen", subscribe, subscriber) == 0;
     }
     if (subscriber->started && foreign_lock) {
@@ -222,11 +229,22 @@ void subscriber_await(subscriber *subscriber, const char *name, const char *fore
     pthread_mutex_unlock(&subscriber->mutex);
 }
 
+bool subscriber_stop(subscriber *subscriber)
+{
+    pthread_mutex_lock(&subscriber->mutex);
+    subscriber->stopping = true;
+    bool running = subscriber->started && !subscriber->stopped;
+    if (running) {
+        eventfd_write(subscriber->nudge, 1);
+    }
+    pthread_mutex_unlock(&subscriber->mutex);
+    return !running;
+}
+
 void subscriber_close(subscriber *subscriber)
 {
+    subscriber_stop(subscriber);
     if (subscriber->started) {
-        subscriber->stopping = true;
-        eventfd_write(subscriber->nudge, 1);
         pthread_join(subscriber->thread, NULL);
     }
     if (subscriber->nudge >= 0) {

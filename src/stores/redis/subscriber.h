@@ -1,9 +1,9 @@
-/* The connection on which a handle hears of hand-overs and of Redisson's releases. It starts at the first
- * wait. */
+/* The connection on which a handle hears of hand-overs and of Redisson's releases, from one server. It starts
+ * at the first wait there. */
 #ifndef ONELOCK_STORES_REDIS_SUBSCRIBER_H
 #define ONELOCK_STORES_REDIS_SUBSCRIBER_H
 
-#include "stores/redis/server.h"
+#include "stores/redis/connection.h"
 
 #include <pthread.h>
 #include <stdatomic.h>
@@ -21,13 +21,22 @@ typedef struct watch {
     bool subscribed;
 } watch;
 
-typedef struct subscriber {
-    const server *server;
+/* What a handle's subscribers have in common. */
+typedef struct audience {
     driver_host *host;
     nanos timeout;
     char channel[64];
-    atomic_bool listening; /* the server has confirmed the subscription to `channel` */
+    bool sharded; /* in a cluster, Redisson announces on a sharded channel if it can */
+    bool
+        confirms_offers; /* a waiter must ask for a lock that it is handed, so that the replicas confirm it */
+} audience;
+
+typedef struct subscriber {
+    const server *server;
+    const audience *audience;
+    atomic_bool listening; /* the server has confirmed the subscription to the handle's channel */
     atomic_bool stopping;
+    atomic_bool stopped;
 
     pthread_mutex_t mutex; /* guards the rest, and is not held while calling the host */
     bool started;
@@ -37,8 +46,9 @@ typedef struct subscriber {
     watch watches[WATCHES_MAX];
 } subscriber;
 
-void subscriber_init(subscriber *subscriber, const server *server, const driver_setup *setup,
-                     const char *handle);
+void subscriber_init(subscriber *subscriber, const server *server, const audience *audience);
+/* Does not wait. True once a close would not wait either. */
+bool subscriber_stop(subscriber *subscriber);
 void subscriber_close(subscriber *subscriber);
 
 /* Tells of a wait. With `foreign_lock`, the name's key, its Redisson channel is watched too. */

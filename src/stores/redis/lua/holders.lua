@@ -48,11 +48,11 @@ end
 
 -- Also renews a holder.
 local function grant(holders, mode, id, token, holder, lease_ms)
+    local field = field_of(mode, id, token, holder)
     if mode == 'x' then
-        grant_alone(id, token, holder, whole(lease_ms))
+        add_holder(field, '1', whole(lease_ms))
     else
-        call('hset', lock, field_of(mode, id, token, holder), whole(now + lease_ms))
-        call('pexpire', lock, whole(math.max(call('pttl', lock), lease_ms)))
+        add_holder(field, whole(now + lease_ms), whole(math.max(call('pttl', lock), lease_ms)))
     end
     holders.left = holders.mode and math.min(holders.left, lease_ms) or lease_ms
     holders[#holders + 1], holders.mode = {id = id}, mode

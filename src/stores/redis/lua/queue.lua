@@ -3,15 +3,23 @@ local function read_place(id)
     local expires, round, listens, mode, holder =
         string.match(call('hget', places, id) or '', '^(%d+) (%d+) (%d) (%w+) (.*)$')
     return {
-        id = id, expires = tonumber(expires) or 0, round = round, listens = listens == '1', mode = mode, holder = holder,
+        id = id, expires = tonumber(expires) or 0, round = round, listens = listens == '1',
+        mode = mode, holder = holder,
     }
 end
 
--- False if nobody is subscribed for the claim's handle.
+local function channel_of(id)
+    return 'onelock:1:news:' .. string.match(id, '^%x+')
+end
+
+-- False if the claim's handle is known not to be subscribed on this server. It may be on another, which messages
+-- reach too, so an offer must not be published just to count its listeners.
+local function is_heard(id)
+    return redis.pcall('pubsub', 'numsub', channel_of(id))[2] ~= 0
+end
+
 local function tell(id, news, round, number)
-    local handle, serial = string.match(id, '^(%x+):(%d+)$')
-    local message = table.concat({news, serial, round, number, lock}, ' ')
-    return redis.pcall('publish', 'onelock:1:news:' .. handle, message) ~= 0
+    redis.pcall('publish', channel_of(id), table.concat({news, string.match(id, '%d+$'), round, number, lock}, ' '))
 end
 
 local function drop_head(id)
@@ -41,9 +49,12 @@ local function hand_over(holders, asker)
             break
         end
         drop_head(place.id)
-        local token = new_token()
-        if tell(place.id, 'offer', place.round, token) or not place.listens then
+        if not place.listens or is_heard(place.id) then
+            local token = new_token()
             grant(holders, place.mode, place.id, token, place.holder, place.expires - now)
+            tell(place.id, 'offer', place.round, token)
+        else
+            tell(place.id, 'wake', place.round, '0')
         end
     end
     return false

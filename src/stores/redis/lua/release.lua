@@ -2,7 +2,7 @@
 -- include shared.lua
 local field, claim, bar_ms = ARGV[1], ARGV[2], ARGV[3]
 local held_alone = string.sub(field, 11, 11) == 'x' and redis.pcall('hdel', lock, field) == 1
-if bar_ms then
+if bar_ms ~= '' then
     -- A take that got no reply may yet arrive. No packet lives longer than two minutes.
     redis.pcall('sadd', ended, claim)
     call('pexpire', ended, string.format('%d', math.min(tonumber(bar_ms), 120000)))
@@ -24,9 +24,10 @@ local function open_gap()
     local age = count > RUN_COUNT and now - call('hget', places, 'began') or 0
     local head = age >= RUN_MS and first_place()
     local gap = whole(math.min(math.max(age / 20, GAP_LEAST_MS), GAP_MOST_MS))
-    if not head or not tell(head.id, 'wake', head.round, gap) then
+    if not head or not is_heard(head.id) then
         return false
     end
+    tell(head.id, 'wake', head.round, gap)
     call('hdel', places, 'run', 'began')
     call('hset', places, 'gap', whole(now + gap))
     announce_free()

@@ -12,14 +12,20 @@ local function field_of(mode, id, token, holder)
     return 'onelock:1:' .. mode .. ':' .. id .. ' ' .. token .. ' ' .. holder
 end
 
-local function grant_alone(id, token, holder, lease_ms)
-    call('hset', lock, field_of('x', id, token, holder), '1')
-    call('pexpire', lock, lease_ms)
-    return tonumber(token)
+local function add_holder(field, value, keep_ms)
+    call('hset', lock, field, value)
+    if redis.pcall('pexpire', lock, keep_ms) ~= 1 then
+        -- The account may lack the right, and the lock would never end. The second try raises the error.
+        call('hdel', lock, field)
+        call('pexpire', lock, keep_ms)
+    end
 end
 
 -- Redisson's waiters sleep until they hear exactly this. An account may lack the right to say it.
 local function announce_free()
     local tagged = string.find(lock, '{', 1, true) and lock or '{' .. lock .. '}'
     redis.pcall('publish', 'redisson_lock__channel:' .. tagged, '0')
+    if ARGV[#ARGV] == 'sharded' then
+        redis.pcall('spublish', 'redisson_lock__channel:' .. tagged, '0')
+    end
 end

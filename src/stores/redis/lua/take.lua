@@ -2,7 +2,9 @@
 -- {milliseconds until it may be free or -1, 1 if it is foreign}.
 -- include shared.lua
 if ARGV[6] == 'x' and call('exists', lock, places, ended) == 0 then
-    return grant_alone(ARGV[1], new_token(), ARGV[2], ARGV[3])
+    local token = new_token()
+    add_holder(field_of('x', ARGV[1], token, ARGV[2]), '1', ARGV[3])
+    return tonumber(token)
 elseif call('sismember', ended, ARGV[1]) == 1 then
     return {-1, 0}
 end

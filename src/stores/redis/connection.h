@@ -1,10 +1,11 @@
-/* Where a Redis server is, and a logged-in connection to it. hiredis reads and formats; the socket is ours,
+/* A logged-in connection to a Redis server. hiredis reads and formats; the socket is ours,
  * because its own has no deadline for a whole call, raises SIGPIPE and is inherited by children. */
-#ifndef ONELOCK_STORES_REDIS_SERVER_H
-#define ONELOCK_STORES_REDIS_SERVER_H
+#ifndef ONELOCK_STORES_REDIS_CONNECTION_H
+#define ONELOCK_STORES_REDIS_CONNECTION_H
 
 #include "base/net.h"
 #include "stores/driver.h"
+#include "stores/redis/wire.h"
 
 #include <hiredis.h>
 
@@ -12,11 +13,18 @@ enum {
     WORDS_MAX = 16
 };
 
-typedef struct server {
-    endpoint *endpoint;
+typedef struct login {
+    const wire_setup *wire;
     char *user;
     char *password;
     char database[12];
+    bool primary_only;
+} login;
+
+typedef struct server {
+    endpoint *endpoint;
+    const char *host;
+    const login *login;
 } server;
 
 /* Formatted commands. All zeros is none. */
@@ -29,14 +37,15 @@ typedef struct commands {
 } commands;
 
 typedef struct connection {
-    int fd;
+    wire wire;
     redisReader *reader;
     commands unsent;
 } connection;
 
-/* Call server_free afterwards, whatever it returns. */
-onelock_status server_from_url(server *server, const driver_setup *setup, onelock_error *error);
-void server_free(server *server);
+/* ---- refusal.c ---- */
+
+/* Whether it is an error that starts with `code`. */
+bool is_error(const redisReply *reply, const char *code);
 
 /* The status and message for an error reply, or for one of an unexpected type. */
 onelock_status server_refusal(const redisReply *reply, onelock_error *error);
@@ -59,9 +68,14 @@ onelock_status connection_fill(connection *connection, onelock_error *error);
 /* *reply is NULL when no whole one has come. */
 onelock_status connection_reply(connection *connection, redisReply **reply, onelock_error *error);
 
+/* Sends what is unsent, and waits for one reply. */
+onelock_status connection_await(connection *connection, redisReply **reply, nanos deadline,
+                                onelock_error *error);
+
 /* The poll(2) events to wait for. */
 short connection_events(const connection *connection);
 
-onelock_status describe_silence(onelock_error *error);
+/* A text field of the reply to HELLO, or "". */
+const char *greeting_field(const redisReply *hello, const char *name);
 
 #endif

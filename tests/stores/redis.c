@@ -1,10 +1,10 @@
-/* What is particular to redis://. */
+/* What is particular to one Redis server. */
 #include "stores/redis/keys.h"
+#include "stores/redis_checkup.h"
 #include "support/redis_server.h"
 #include "support/stage.h"
 
 #include <fcntl.h>
-#include <signal.h>
 
 CASE(a_lock_is_a_hash_with_one_owner_and_an_expiry, 0)
 {
@@ -178,60 +178,27 @@ CASE(a_server_out_of_memory_evicts_or_refuses_and_holders_are_told, 0)
     the_backend->restart(false);
 }
 
-static onelock_status probe_as(const char *credentials, const char *rest)
+CASE(a_checkup_names_the_server_and_warns_of_eviction, 0)
 {
-    onelock_store *store = open_url(TEXT("redis://%s127.0.0.1:%d%s", credentials, the_port, rest), NULL);
-    onelock_lock *lock;
-    onelock_error error;
-    onelock_status status =
-        onelock_acquire(store, "app:key", ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS), &lock, &error);
-    assert_null(strstr(error.message, "s3"));
-    assert_null(strstr(onelock_store_name(store), "s3"));
-    onelock_release(lock, NULL);
-    return status;
-}
+    text url = store_url("");
+    driver_checkup checkup;
+    EXPECT(ONELOCK_OK, examine_url(url.bytes, &checkup, &error));
+    assert_int_equal(checkup.warning_count, 0);
+    bool valkey = the_backend == &valkey_backend;
+    const char *version = strchr(checkup.server, ' ');
+    REQUIRE(version && version[1]);
+    assert_contains(checkup.server, valkey ? "Valkey " : "Redis ");
+    assert_true(
+        node_says(&redis_server, TEXT("%s_version:%s\r", valkey ? "valkey" : "redis", version + 1), "INFO"));
+    assert_true(warns_of(store_url("replicas=1").bytes, "add replicas"));
 
-CASE(passwords_are_checked_and_never_shown, 0)
-{
-    redis_text("ACL SETUSER app on >s3app ~app:* +@all");
-    redis_text("ACL SETUSER reader on >s3read ~* +@read");
-    redis_text("CONFIG SET requirepass s3/cr@t");
-    const char *path = TEXT("%s/password", scratch_directory());
-    FILE *file = fopen(path, "w");
-    REQUIRE(file && fputs("s3/cr@t\r\n", file) >= 0 && fclose(file) == 0);
-
-    EXPECT(ONELOCK_DENIED, probe_as("", ""));
-    EXPECT(ONELOCK_DENIED, probe_as(":s3wrong@", ""));
-    EXPECT(ONELOCK_DENIED, probe_as("reader:s3read@", ""));
-    EXPECT(ONELOCK_OK, probe_as(":s3%2Fcr@t@", ""));
-    EXPECT(ONELOCK_OK, probe_as("s3%2Fcr%40t@", "/3"));
-    EXPECT(ONELOCK_OK, probe_as("default@", TEXT("?password_file=%s", path)));
-    EXPECT(ONELOCK_OK, probe_as("app:s3app@", ""));
-    EXPECT(ONELOCK_INVALID, probe_as("app:s3app@", "/99"));
-    the_backend->restart(false);
-}
-
-CASE(an_account_without_channels_waits_by_polling, 0)
-{
-    static outcome wait;
-    redis_text("ACL SETUSER app on nopass ~app:* resetchannels +@all");
-    const char *url = TEXT("redis://app:@127.0.0.1:%d?prefix=app:", the_port);
-    onelock_store *store = open_url(url, NULL);
-    onelock_lock *lock = hold(store, "key");
-    start_wait(open_url(url, NULL), "key", &wait);
-    await_waiters(store, "key", 1);
-    release(lock);
-    EXPECT(ONELOCK_OK, await_outcome(&wait));
-    release(wait.lock);
-}
-
-CASE(the_usual_spellings_reach_the_same_server, 0)
-{
-    onelock_lock *lock = hold(open_url(TEXT("redis://127.0.0.1:%d/2", the_port), NULL), "key");
-    EXPECT(ONELOCK_OK, probe(open_store(""), "key"));
-    EXPECT(ONELOCK_BUSY, probe(open_url(TEXT("VALKEY://localhost:%d/?db=2", the_port), NULL), "key"));
-    EXPECT(ONELOCK_BUSY, probe(open_url(TEXT("unix://%s?db=2", redis_socket().bytes), NULL), "key"));
-    release(lock);
+    redis_text("CONFIG SET maxmemory-policy allkeys-lru");
+    assert_false(warns_of(url.bytes, "evicts"));
+    redis_text("CONFIG SET maxmemory 1gb");
+    assert_true(warns_of(url.bytes, "set maxmemory-policy noeviction"));
+    redis_text("CONFIG SET maxmemory-policy noeviction");
+    assert_false(warns_of(url.bytes, "evicts"));
+    redis_text("CONFIG SET maxmemory 0");
 }
 
 CASE(keys_are_encoded_as_these_vectors_say, 0)
@@ -252,32 +219,15 @@ CASE(keys_are_encoded_as_these_vectors_say, 0)
     }
 }
 
-static long long slot_on(redisContext *cluster, const char *key)
+static long long slot_on(redis_node *node, const char *key)
 {
-    redisReply *reply = redisCommand(cluster, "CLUSTER KEYSLOT %s", key);
-    REQUIRE(reply && reply->type == REDIS_REPLY_INTEGER);
-    long long slot = reply->integer;
-    freeReplyObject(reply);
-    return slot;
+    return node_number(node, "CLUSTER KEYSLOT %s", key);
 }
 
 CASE(any_names_keys_share_a_cluster_slot_and_lead_back_to_it, 0)
 {
-    const char *socket = TEXT("%s/cluster.sock", scratch_directory());
-    /* A node listens for its peers 10,000 above its port. */
-    int port;
-    int peers;
-    do {
-        close(listen_on_free_port(&port));
-        close(peers = connect_to_port(port + 10000));
-    } while (peers >= 0 || port > 22000);
-    pid_t node =
-        process_start((const char *[]){"redis-server", "--bind", "127.0.0.1", "--port", TEXT("%d", port),
-                                       "--unixsocket", socket, "--cluster-enabled", "yes", "--dir",
-                                       scratch_directory(), "--logfile", "node.log", NULL},
-                      -1);
-    redisContext *cluster = NULL;
-    EVENTUALLY((redisFree(cluster), cluster = redisConnectUnix(socket), !cluster->err));
+    redis_node node = {.kind = REDIS_CLUSTER_NODE};
+    node_start(&node);
     const char *pieces[] = {"{", "}", "a", "\xff", ":onelock-", "key", "queue", ""};
     unsigned seed = 1;
     for (int i = 0; i < 1000; i++) {
@@ -288,12 +238,13 @@ CASE(any_names_keys_share_a_cluster_slot_and_lead_back_to_it, 0)
         }
         redis_keys keys;
         keys_of(name, &keys);
-        assert_int_equal(slot_on(cluster, keys.queue), slot_on(cluster, keys.lock));
-        assert_int_equal(slot_on(cluster, keys.places), slot_on(cluster, keys.lock));
+        assert_int_equal(slot_on(&node, keys.lock), slot_of_name(name));
         assert_int_equal(name_length_in(keys.lock, strlen(keys.lock)), strlen(name));
-        assert_int_equal(name_length_in(keys.queue, strlen(keys.queue)), 0);
-        assert_int_equal(name_length_in(keys.places, strlen(keys.places)), 0);
+        const char *sides[] = {keys.queue, keys.places, keys.ended, keys.result};
+        for (size_t side = 0; side < COUNT_OF(sides); side++) {
+            assert_int_equal(slot_on(&node, sides[side]), slot_of_name(name));
+            assert_int_equal(name_length_in(sides[side], strlen(sides[side])), 0);
+        }
     }
-    redisFree(cluster);
-    process_end(node, SIGKILL);
+    node_discard(&node);
 }

@@ -1,64 +1,27 @@
 #include "support/redis_server.h"
 
-#include "support/process.h"
+redis_node redis_server;
 
-#include <signal.h>
-#include <sys/wait.h>
-
-static pid_t server;
-static int port;
-static redisContext *client;
-
-text redis_socket(void)
+static int start(const char *program)
 {
-    text path;
-    format_text(&path, "%s/redis.sock", scratch_directory());
-    return path;
+    redis_program = program;
+    node_start(&redis_server);
+    return redis_server.port;
 }
 
-redisContext *redis_connect(void)
+static int start_redis(void)
 {
-    redisContext *context = redisConnectUnix(redis_socket().bytes);
-    REQUIRE(context);
-    redisSetTimeout(context, (struct timeval){PATIENCE_MS / 1000, 0});
-    return context;
+    return start(REDIS_PROGRAM);
 }
 
-static bool answers(void)
+static int start_valkey(void)
 {
-    if (waitpid(server, NULL, WNOHANG) != 0) {
-        STOP("redis-server did not start");
-    }
-    redisFree(client);
-    client = redis_connect();
-    redisReply *reply = client->err ? NULL : redisCommand(client, "DBSIZE");
-    bool ready = reply && reply->type == REDIS_REPLY_INTEGER;
-    freeReplyObject(reply);
-    return ready;
-}
-
-static void launch(void)
-{
-    text socket = redis_socket();
-    server = process_start((const char *[]){"redis-server", "--bind", "127.0.0.1", "--port", TEXT("%d", port),
-                                            "--unixsocket", socket.bytes, "--save", "", "--dir",
-                                            scratch_directory(), "--logfile", "redis.log", NULL},
-                           -1);
-    EVENTUALLY(answers());
-}
-
-static int start(void)
-{
-    close(listen_on_free_port(&port));
-    launch();
-    return port;
+    return start(VALKEY_PROGRAM);
 }
 
 static void stop(void)
 {
-    redisFree(client);
-    client = NULL;
-    process_end(server, SIGKILL);
+    node_discard(&redis_server);
 }
 
 static void restart(bool keep_data)
@@ -66,66 +29,24 @@ static void restart(bool keep_data)
     if (keep_data) {
         redis_text("SAVE");
     }
-    stop();
-    launch();
-    unlink(TEXT("%s/dump.rdb", scratch_directory()));
+    node_kill(&redis_server);
+    node_start(&redis_server);
+    unlink(TEXT("%s/dump.rdb", redis_server.directory.bytes));
 }
 
-static redisReply *ask(const char *format, va_list arguments)
-{
-    redisReply *reply = redisvCommand(client, format, arguments);
-    if (!reply || reply->type == REDIS_REPLY_ERROR) {
-        STOP("%s: %s", format, reply ? reply->str : client->errstr);
-    }
-    return reply;
-}
-
-long long redis_number(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    redisReply *reply = ask(format, arguments);
-    va_end(arguments);
-    long long number = reply->type == REDIS_REPLY_ARRAY ? (long long)reply->elements : reply->integer;
-    freeReplyObject(reply);
-    return number;
-}
-
-text redis_text(const char *format, ...)
-{
-    va_list arguments;
-    va_start(arguments, format);
-    redisReply *reply = ask(format, arguments);
-    va_end(arguments);
-    const redisReply *first = reply->elements ? reply->element[0] : reply;
-    text out;
-    format_text(&out, "%s", first->str ? first->str : "");
-    freeReplyObject(reply);
-    return out;
-}
-
-static text url(int at)
+static text url(int port)
 {
     text out;
-    format_text(&out, "redis://127.0.0.1:%d?", at);
+    format_text(&out, "redis://127.0.0.1:%d?", port);
     return out;
 }
 
 static size_t count_keys(void)
 {
-    /* These stay for a while after a lost reply. They must expire. */
-    return (size_t)redis_number("EVAL %s 0",
-                                "local count = redis.call('dbsize') "
-                                "for _, key in ipairs(redis.call('keys', '*:onelock-ended*')) do "
-                                "count = count - (redis.call('pttl', key) >= 0 and 1 or 0) end return count");
+    return node_leftovers(&redis_server);
 }
 
-const backend redis_backend = {
-    .name = "redis",
-    .abilities = SHARED | NETWORKED | QUEUES | WAKES | DESCRIBES | SHARES | OUTLIVES_CONNECTION,
-    .start = start,
-    .stop = stop,
-    .url = url,
-    .restart = restart,
-    .leftovers = count_keys,
-};
+const backend redis_backend = {"redis", REDIS_ABILITIES,        start_redis, stop, url,
+                               restart, .leftovers = count_keys};
+const backend valkey_backend = {"valkey", REDIS_ABILITIES, start_valkey,           stop,
+                                url,      restart,         .leftovers = count_keys};

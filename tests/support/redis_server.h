@@ -1,17 +1,14 @@
-/* Speaking to redis_backend's server as another client. */
+/* The one server of redis_backend and valkey_backend. */
 #ifndef ONELOCK_TESTS_REDIS_SERVER_H
 #define ONELOCK_TESTS_REDIS_SERVER_H
 
-#include "support/backend.h"
+#include "support/redis_node.h"
 
-#include <hiredis.h>
+extern redis_node redis_server;
 
-redisContext *redis_connect(void);
-text redis_socket(void);
-
-/* Each takes hiredis's format, and fails the test at an error reply. */
-long long redis_number(const char *format, ...);
-/* A string reply, or an array's first. */
-text redis_text(const char *format, ...);
+#define redis_connect() node_connect(&redis_server)
+#define redis_socket() node_socket(&redis_server)
+#define redis_number(...) node_number(&redis_server, __VA_ARGS__)
+#define redis_text(...) node_text(&redis_server, __VA_ARGS__)
 
 #endif

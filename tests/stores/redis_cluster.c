@@ -1,0 +1,160 @@
+/* What is particular to redis+cluster://. */
+#include "stores/redis_checkup.h"
+#include "support/redis_group.h"
+#include "support/stage.h"
+
+static redis_shard *shard_without(const char *key)
+{
+    return &the_group.shards[(shard_of(key) - the_group.shards + 1) % SHARDS_MAX];
+}
+
+static void move_slot(const char *key)
+{
+    redis_shard *to = shard_without(key);
+    slot_begin_move(key, to);
+    slot_move_keys(key, to);
+    slot_end_move(key, to);
+}
+
+CASE(keys_with_any_braces_are_held_together_listed_and_handed_over, REDIS_CLUSTERED)
+{
+    static outcome wait;
+    const char *keys[] = {"a",     "b",   "c",     "{",   "}",   "{}",    "}{",
+                          "{}{a}", "{a}", "{{a}}", "a{b", "a}b", "a}{b}", "a:onelock-{"};
+    for (size_t i = 0; i < the_group.node_count; i++) {
+        node_text(&the_group.nodes[i], "CONFIG RESETSTAT");
+    }
+    /* One seed, and that a replica. */
+    onelock_store *store = open_url(TEXT("redis+cluster://127.0.0.1:%d", shard_of("a")->replica->port), NULL);
+    onelock_store *rival = open_store("");
+    onelock_lock *lock;
+    EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, COUNT_OF(keys), NULL, &lock, &error));
+    onelock_report *report;
+    EXPECT(ONELOCK_OK, onelock_list(rival, "", 0, &report, &error));
+    assert_int_equal(onelock_report_count(report), COUNT_OF(keys));
+    onelock_report_free(report);
+    release(lock);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        lock = hold(store, keys[i]);
+        start_wait(rival, keys[i], &wait);
+        await_waiters(store, keys[i], 1);
+        release(lock);
+        EXPECT(ONELOCK_OK, await_outcome(&wait));
+        release(wait.lock);
+    }
+    for (size_t i = 0; i < SHARDS_MAX; i++) {
+        assert_true(node_says(the_group.shards[i].primary, "cmdstat_hset", "INFO commandstats"));
+        assert_false(node_says(the_group.shards[i].primary, "MOVED", "INFO errorstats"));
+    }
+}
+
+CASE(a_hold_and_a_wait_move_with_their_slot, REDIS_CLUSTERED)
+{
+    static outcome wait;
+    onelock_store *store = open_store("ttl=2s");
+    onelock_store *rival = open_store("timeout=1s");
+    onelock_lock *lock = hold(store, "moving");
+    start_wait(open_store(""), "moving", &wait);
+    await_waiters(store, "moving", 1);
+    redis_shard *to = shard_without("moving");
+    slot_begin_move("moving", to);
+    EXPECT(ONELOCK_UNAVAILABLE, probe(rival, "moving"));
+    slot_move_keys("moving", to);
+    /* This takes longer than the lease, which is renewed on the new node meanwhile. */
+    expect_refusal(ONELOCK_UNAVAILABLE, "still moving", store_url("timeout=3s&prefix={moving}").bytes);
+    assert_true(onelock_held(lock) && wait.calls == 0);
+    slot_end_move("moving", to);
+    EXPECT(ONELOCK_BUSY, probe(rival, "moving"));
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+}
+
+CASE(a_waiter_that_listens_on_the_slots_old_node_holds_only_what_it_was_granted, REDIS_CLUSTERED)
+{
+    static outcome wait;
+    onelock_store *store = open_store("");
+    onelock_lock *lock = hold(store, "moving");
+    start_wait(open_store(""), "moving", &wait);
+    EVENTUALLY(node_says(shard_of("moving")->primary, " 1 x ", "HVALS moving:onelock-places{moving}"));
+    move_slot("moving");
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    assert_int_equal(inspect(store, "moving").token, onelock_token(wait.lock));
+    release(wait.lock);
+}
+
+CASE(a_silent_primary_costs_no_hold_on_the_others, REDIS_CLUSTERED)
+{
+    onelock_store *store = open_store("ttl=3s");
+    REQUIRE(shard_of("a") != shard_of("b"));
+    onelock_lock *cut_off = hold(store, "a");
+    onelock_lock *kept = hold(store, "b");
+    pid_t silent = shard_of("a")->primary->pid;
+    process_freeze(silent);
+    int64_t end = now_ms() + 4000;
+    EVENTUALLY(now_ms() > end || !onelock_held(kept));
+    process_thaw(silent);
+    EXPECT(ONELOCK_LOST, onelock_release(cut_off, &error));
+    release(kept);
+}
+
+#define CHANNEL "redisson_lock__channel:{key}"
+
+CASE(a_release_is_announced_on_redissons_sharded_and_plain_channels, REDIS_CLUSTERED)
+{
+    const char *commands[] = {"SSUBSCRIBE " CHANNEL, "SUBSCRIBE " CHANNEL};
+    for (size_t i = 0; i < COUNT_OF(commands); i++) {
+        redisContext *listener = node_connect((i ? shard_without : shard_of)("key")->primary);
+        freeReplyObject(redisCommand(listener, commands[i]));
+        release(hold(open_store(""), "key"));
+        redisReply *message;
+        REQUIRE(redisGetReply(listener, (void **)&message) == REDIS_OK && message->elements == 3);
+        assert_string_equal(message->element[2]->str, "0");
+        freeReplyObject(message);
+        redisFree(listener);
+    }
+}
+
+static long long count_scripts_run(redis_node *node)
+{
+    redisReply *info = redisCommand(node->client, "INFO commandstats");
+    const char *field = info && info->str ? strstr(info->str, "cmdstat_evalsha:calls=") : NULL;
+    REQUIRE(field);
+    long long count = strtoll(strchr(field, '=') + 1, NULL, 10);
+    freeReplyObject(info);
+    return count;
+}
+
+CASE(redissons_sharded_announcement_wakes_a_waiter, REDIS_CLUSTERED)
+{
+    enum {
+        WAKES_WANTED = 500 /* more than polling asks in all of PATIENCE_MS */
+    };
+    static outcome wait;
+    redis_node *node = shard_of("key")->primary;
+    node_text(node, "SET key theirs PX 60000");
+    start_wait(open_store(""), "key", &wait);
+    EVENTUALLY(node_number(node, "SPUBLISH " CHANNEL " 0") == 1);
+    long long before = count_scripts_run(node);
+    EVENTUALLY(node_number(node, "SPUBLISH " CHANNEL " 0") &&
+               count_scripts_run(node) > before + WAKES_WANTED);
+    node_number(node, "DEL key");
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+    EVENTUALLY(node_number(node, "PUBSUB SHARDCHANNELS") == 0);
+}
+
+CASE(a_checkup_covers_every_primary_and_a_plain_url_is_told_of_the_cluster, REDIS_CLUSTERED)
+{
+    driver_checkup checkup;
+    EXPECT(ONELOCK_OK, examine_url(store_url("").bytes, &checkup, &error));
+    assert_contains(checkup.server, "a cluster of 3 primaries");
+    redis_node *last = the_group.shards[SHARDS_MAX - 1].primary;
+    node_text(last, "CONFIG SET maxmemory 1gb maxmemory-policy volatile-lru");
+    assert_true(warns_of(store_url("").bytes, "volatile-lru"));
+    node_text(last, "CONFIG SET maxmemory 0");
+    const char *plain = TEXT("redis://127.0.0.1:%d", shard_without("key")->primary->port);
+    expect_refusal(ONELOCK_UNSUPPORTED, "redis+cluster://", plain);
+    assert_true(warns_of(plain, "redis+cluster://"));
+}

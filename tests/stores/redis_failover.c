@@ -1,0 +1,196 @@
+/* Replicas and failovers, in a cluster and under sentinels. */
+#include "stores/redis_checkup.h"
+#include "support/redis_group.h"
+#include "support/stage.h"
+
+CASE(a_hold_and_a_wait_outlive_a_failover, REDIS_REPLICATED)
+{
+    static outcome wait;
+    redis_shard *shard = shard_of("key");
+    onelock_store *idle = open_store("");
+    EXPECT(ONELOCK_OK, probe(idle, "key"));
+    onelock_store *store = open_store("ttl=20s");
+    onelock_lock *lock = hold(store, "key");
+    start_wait(open_store(""), "key", &wait);
+    await_waiters(store, "key", 1);
+    shard_await_replica(shard);
+    shard_fail_over(shard);
+    EXPECT(ONELOCK_BUSY, probe(idle, "key"));
+    int64_t end = now_ms() + onelock_remaining_ms(lock);
+    EVENTUALLY(now_ms() + onelock_remaining_ms(lock) > end + 1000 && onelock_held(lock));
+    assert_int_equal(wait.calls, 0);
+    uint64_t token = onelock_token(lock);
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    assert_true(onelock_token(wait.lock) > token);
+    release(wait.lock);
+    shard_mend(shard);
+}
+
+CASE(a_holder_is_told_when_the_new_primary_lacks_its_lock, REDIS_REPLICATED)
+{
+    static outcome loss;
+    redis_shard *shard = shard_of("key");
+    shard_cut_replication(shard);
+    onelock_lock *lock = hold_with(open_store("ttl=20s"), "key",
+                                   ONELOCK_OPTIONS(.on_lost = note_outcome, .on_lost_data = &loss));
+    int64_t end = now_ms() + onelock_remaining_ms(lock);
+    shard_fail_over(shard);
+    onelock_lock *rivals = hold_when_free(open_store(""), "key");
+    EXPECT(ONELOCK_LOST, await_outcome(&loss));
+    /* So it was the new primary that told it, and not its own clock. */
+    assert_true(now_ms() < end);
+    assert_true(onelock_token(rivals) > onelock_token(lock));
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+    release(rivals);
+    shard_mend(shard);
+}
+
+CASE(with_confirmation_only_what_the_replica_has_is_granted, REDIS_REPLICATED)
+{
+    redis_shard *shard = shard_of("key");
+    onelock_lock *confirmed = hold(open_store("replicas=1&ttl=1h"), "{key}:confirmed");
+    shard_cut_replication(shard);
+    expect_refusal(ONELOCK_UNAVAILABLE, "", store_url("replicas=1&timeout=1s").bytes);
+    EVENTUALLY(node_number(shard->primary, "EXISTS key") == 0);
+    shard_fail_over(shard);
+    onelock_store *rival = open_store("");
+    release(hold_when_free(rival, "key"));
+    EXPECT(ONELOCK_BUSY, probe(rival, "{key}:confirmed"));
+    shard_mend(shard);
+    release(confirmed);
+}
+
+CASE(a_hand_over_and_a_renewal_need_confirmation_too, REDIS_REPLICATED)
+{
+    static outcome wait;
+    redis_shard *shard = shard_of("key");
+    onelock_store *store = open_store("");
+    onelock_lock *lock = hold(store, "key");
+    onelock_lock *unrenewed = hold(open_store("replicas=1&" SHORT_TTL), "{key}:other");
+    start_wait(open_store("replicas=1&timeout=1s"), "key", &wait);
+    EVENTUALLY(node_says(shard->primary, " 1 x ", "HVALS key:onelock-places{key}"));
+    shard_cut_replication(shard);
+    release(lock);
+    EVENTUALLY(!onelock_held(unrenewed));
+    assert_int_equal(wait.calls, 0);
+    EXPECT(ONELOCK_LOST, onelock_release(unrenewed, &error));
+    shard_mend(shard);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+}
+
+CASE(too_few_replicas_are_named_as_the_cause, REDIS_REPLICATED)
+{
+    expect_refusal(ONELOCK_UNAVAILABLE, "1 of the 2 replicas", store_url("replicas=2&timeout=6s").bytes);
+    assert_true(warns_of(store_url("replicas=2").bytes, "add replicas"));
+    assert_true(warns_of(store_url("").bytes, "put replicas=1 in the URL"));
+    assert_false(warns_of(store_url("replicas=1").bytes, "replicas="));
+}
+
+CASE(a_handle_leaves_a_primary_that_is_replaced_alive_or_frozen, REDIS_REPLICATED)
+{
+    redis_shard *shard = shard_of("key");
+    onelock_store *store = open_store("timeout=1s&ttl=2s");
+    for (int frozen = 0; frozen < 2; frozen++) {
+        release(hold_when_free(store, "key"));
+        shard_await_replica(shard);
+        pid_t old = shard->primary->pid;
+        if (frozen) {
+            process_freeze(old);
+        }
+        shard_promote(shard);
+        /* A living one grants locks until it or the handle hears of the change. */
+        for (int64_t end = now_ms() + PATIENCE_MS, there = 0; !there;) {
+            REQUIRE(now_ms() < end);
+            onelock_lock *lock = hold_when_free(store, "key");
+            there = node_number(shard->primary, "EXISTS key");
+            onelock_release(lock, NULL);
+        }
+        process_thaw(old);
+        shard_mend(shard);
+    }
+}
+
+typedef struct crowd {
+    onelock_store *stores[3];
+    pthread_t threads[3];
+    atomic_size_t next;
+    atomic_bool stopping;
+    atomic_int grants;
+    atomic_int faults;
+    pthread_mutex_t mutex; /* guards the rest */
+    onelock_lock *holder;
+    uint64_t token;
+} crowd;
+
+static void note_grant(crowd *crowd, onelock_lock *lock)
+{
+    pthread_mutex_lock(&crowd->mutex);
+    if (onelock_held(lock)) {
+        crowd->faults +=
+            (crowd->holder && onelock_held(crowd->holder)) || onelock_token(lock) <= crowd->token;
+        crowd->holder = lock;
+        crowd->token = onelock_token(lock);
+        crowd->grants++;
+    }
+    pthread_mutex_unlock(&crowd->mutex);
+}
+
+static void *take_turns(void *data)
+{
+    crowd *crowd = data;
+    onelock_store *store = crowd->stores[crowd->next++];
+    while (!crowd->stopping) {
+        onelock_lock *lock;
+        if (onelock_acquire(store, "key", ONELOCK_OPTIONS(.wait_ms = 500), &lock, NULL) == ONELOCK_OK) {
+            note_grant(crowd, lock);
+            usleep(5000);
+            pthread_mutex_lock(&crowd->mutex);
+            crowd->holder = crowd->holder == lock ? NULL : crowd->holder;
+            pthread_mutex_unlock(&crowd->mutex);
+            onelock_release(lock, NULL);
+        }
+    }
+    return NULL;
+}
+
+CASE(a_crowd_with_confirmation_never_overlaps_through_failovers, REDIS_REPLICATED)
+{
+    static crowd crowd = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    for (size_t i = 0; i < COUNT_OF(crowd.stores); i++) {
+        crowd.stores[i] = open_store("replicas=1&ttl=3s&timeout=1s");
+    }
+    for (size_t i = 0; i < COUNT_OF(crowd.threads); i++) {
+        REQUIRE(pthread_create(&crowd.threads[i], NULL, take_turns, &crowd) == 0);
+    }
+    for (int round = 0; round < 3; round++) {
+        if (round > 0) {
+            shard_fail_over(shard_of("key"));
+            shard_mend(shard_of("key"));
+        }
+        int before = crowd.grants;
+        EVENTUALLY(crowd.grants > before + 30);
+    }
+    crowd.stopping = true;
+    for (size_t i = 0; i < COUNT_OF(crowd.threads); i++) {
+        pthread_join(crowd.threads[i], NULL);
+    }
+    assert_int_equal(crowd.faults, 0);
+}
+
+CASE(the_documented_rights_are_enough_for_a_group, REDIS_REPLICATED)
+{
+    for (size_t i = 0; i < the_group.node_count; i++) {
+        add_documented_account(&the_group.nodes[i], 6);
+        node_text(&the_group.nodes[i], "ACL LOG RESET");
+    }
+    text plain = store_url("replicas=1");
+    char *hosts = strstr(plain.bytes, "//");
+    const char *url = TEXT("%.*s//app:secret@%s", (int)(hosts - plain.bytes), plain.bytes, hosts + 2);
+    use_every_feature(url);
+    assert_false(warns_of(TEXT("%s&prefix=app:", url), "rights"));
+    for (size_t i = 0; i < the_group.node_count; i++) {
+        assert_int_equal(node_number(&the_group.nodes[i], "ACL LOG"), 0);
+    }
+}

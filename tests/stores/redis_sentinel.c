@@ -1,0 +1,50 @@
+/* What is particular to redis+sentinel://. */
+#include "stores/redis_checkup.h"
+#include "support/redis_group.h"
+#include "support/stage.h"
+
+CASE(one_sentinel_that_answers_is_enough_and_a_known_primary_needs_none, REDIS_WATCHED)
+{
+    node_kill(&the_sentinels[0]);
+    process_freeze(the_sentinels[1].pid);
+    onelock_store *store = open_store("ttl=3s&timeout=2s");
+    onelock_lock *lock = hold_when_free(store, "key");
+    node_kill(&the_sentinels[2]);
+    THROUGHOUT(3000, onelock_held(lock));
+    release(lock);
+    expect_refusal(ONELOCK_UNAVAILABLE, "127.0.0.1", store_url("timeout=300ms").bytes);
+    shard_mend(shard_of("key"));
+}
+
+CASE(a_sentinel_has_a_password_of_its_own, REDIS_WATCHED)
+{
+    redis_node sentinel = {.kind = REDIS_SENTINEL};
+    format_text(&sentinel.settings, "sentinel monitor name 127.0.0.1 %d 2\n", shard_of("key")->primary->port);
+    node_start(&sentinel);
+    node_text(&sentinel, "ACL SETUSER asker on >secret +sentinel|get-master-addr-by-name");
+    node_text(&sentinel, "ACL SETUSER default >secret2");
+    const char *url = TEXT("redis+sentinel://127.0.0.1:%d/name/2?", sentinel.port);
+    expect_refusal(ONELOCK_DENIED, "sentinel_password=", url);
+    expect_refusal(ONELOCK_DENIED, "WRONGPASS", TEXT("%ssentinel_password=secret3", url));
+    const char *path = TEXT("%s/password", scratch_directory());
+    FILE *file = fopen(path, "w");
+    REQUIRE(file && fputs("secret2\n", file) >= 0 && fclose(file) == 0);
+    onelock_lock *lock = hold(open_url(TEXT("%ssentinel_password_file=%s", url, path), NULL), "key");
+    EXPECT(ONELOCK_BUSY,
+           probe(open_url(TEXT("%ssentinel_username=asker&sentinel_password=secret", url), NULL), "key"));
+    assert_true(node_says(shard_of("key")->primary, "db2:keys=1", "INFO keyspace"));
+    release(lock);
+    node_discard(&sentinel);
+}
+
+CASE(a_wrong_name_scheme_or_role_is_told, REDIS_WATCHED)
+{
+    expect_refusal(ONELOCK_INVALID, "no primary named \"other\"",
+                   TEXT("redis+sentinel://127.0.0.1:%d/other", the_port));
+    const char *sentinel = TEXT("redis://127.0.0.1:%d", the_port);
+    expect_refusal(ONELOCK_UNSUPPORTED, "", sentinel);
+    assert_true(warns_of(sentinel, "use a redis+sentinel:// URL"));
+    const char *replica = TEXT("redis://127.0.0.1:%d", shard_of("key")->replica->port);
+    expect_refusal(ONELOCK_UNAVAILABLE, "READONLY", replica);
+    assert_true(warns_of(replica, "name its primary"));
+}

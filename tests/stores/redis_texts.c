@@ -1,0 +1,51 @@
+/* The driver's readers of what servers say. */
+#include "stores/redis/texts.h"
+#include "support/stage.h"
+
+CASE(news_is_read_whole_or_not_at_all, 0)
+{
+    news news;
+    assert_true(parse_news("offer 7 2 1700000000000001  a key", &news));
+    assert_true(news.kind == NEWS_OFFER && news.serial == 7 && news.round == 2 &&
+                news.number == 1700000000000001);
+    assert_string_equal(news.key, " a key");
+    assert_true(parse_news("drop 7 0 0 key", &news) && news.kind == NEWS_DROP);
+    const char *wrong[] = {"",
+                           "0",
+                           "offer",
+                           "offer 7 2 key",
+                           "offer 7 2 -1 key",
+                           "offer 7 4294967296 1 key",
+                           "offer 7 2 99999999999999999999 key",
+                           "wake 7 2 65536 key",
+                           "wake 7 2 5",
+                           "sleep 7 2 5 key"};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++) {
+        assert_false(parse_news(wrong[i], &news));
+    }
+}
+
+CASE(a_redirection_may_have_any_host_or_none, 0)
+{
+    redirection to;
+    assert_true(parse_redirection("MOVED 3999 ::1:6381", &to) && to.for_good && to.port == 6381);
+    assert_string_equal(to.host, "::1");
+    assert_true(parse_redirection("ASK 0 :6380", &to) && !to.for_good && to.port == 6380 && !*to.host);
+    const char *wrong[] = {"",
+                           "MOVED ",
+                           "MOVED 1 host",
+                           "MOVED host:1",
+                           "ASK 1 host:65536",
+                           "ERR 1 host:1",
+                           TEXT("MOVED 1 %0256d:1", 0)};
+    for (size_t i = 0; i < COUNT_OF(wrong); i++) {
+        assert_false(parse_redirection(wrong[i], &to));
+    }
+}
+
+CASE(an_info_field_is_found_by_its_whole_name, 0)
+{
+    const char *info = "# Memory\r\nmaxmemory_human:1K\r\nmaxmemory:1024\r\n";
+    assert_string_equal(info_field(info, "maxmemory"), "1024\r\n");
+    assert_string_equal(info_field(info, "memory"), "");
+}

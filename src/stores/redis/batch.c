@@ -32,6 +32,7 @@ typedef struct run {
     attempt attempts[BATCH_MAX];
     route routes[BATCH_MAX];
     redisReply *replies[3 * BATCH_MAX]; /* at most ASKING, the script and WAIT for each */
+    leg only_leg;                       /* so that one server needs no allocation */
 } run;
 
 void batch_add(script_batch *batch, const char *const *words)
@@ -175,8 +176,7 @@ static void make_pass(run *run, nanos repeat_until)
     for (size_t i = 1; i < run->count; i++) {
         most_legs += run->routes[i].node != run->routes[0].node;
     }
-    leg only;
-    leg *legs = most_legs == 1 ? &only : malloc(most_legs * sizeof *legs);
+    leg *legs = most_legs == 1 ? &run->only_leg : malloc(most_legs * sizeof *legs);
     size_t leg_count = legs ? plan_legs(run, legs) : 0;
     if (!legs) {
         (void)error_no_memory(&unrouted);
@@ -196,7 +196,7 @@ static void make_pass(run *run, nanos repeat_until)
             run->routes[run->count++] = run->routes[i];
         }
     }
-    if (legs != &only) {
+    if (most_legs > 1) {
         free(legs);
     }
 }

@@ -60,7 +60,11 @@ void word_request(const redis_store *store, const driver_request *request, wordi
     keys_of(request->name, &words->keys);
     snprintf(words->id, sizeof words->id, "%s:%" PRIu64, store->handle, request->serial);
     stpcpy(stpcpy(words->holder, store->process), request->label);
-    snprintf(words->mode, sizeof words->mode, "%c%.0u", request->mode.kind, (unsigned)request->mode.permits);
+    words->mode[0] = (char)request->mode.kind;
+    words->mode[1] = '\0';
+    if (request->mode.permits) {
+        snprintf(words->mode + 1, sizeof words->mode - 1, "%" PRIu32, request->mode.permits);
+    }
     words->field[0] = '\0';
     if (request->token) {
         snprintf(words->field, sizeof words->field, "onelock:1:%s:%s %" PRIu64 " %s", words->mode, words->id,
@@ -103,10 +107,10 @@ static void ask_release(script_batch *batch, size_t index)
 {
     wording words;
     const driver_request *request = word_item(batch, index, &words);
-    batch_add(batch,
-              (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places, words.keys.ended,
-                               words.field, words.id, request->strays ? batch->store->lease_ms : "",
-                               channel_kind(batch->store), NULL});
+    const char *kind = channel_kind(batch->store);
+    batch_add(batch, (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places,
+                                      words.keys.ended, words.field, words.id,
+                                      request->strays ? batch->store->lease_ms : kind, kind, NULL});
 }
 
 static void fail(const script_batch *batch, driver_request *request, const redisReply *reply)

@@ -1,5 +1,7 @@
 -- Returns an exclusive hold's token, 1 for any other, 0 if the key was free, or the type of what it left alone.
 -- include shared.lua
+-- include announce.lua
+-- include grant.lua
 -- include holders.lua
 -- include queue.lua
 

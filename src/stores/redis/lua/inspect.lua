@@ -1,6 +1,8 @@
 -- Returns {type, milliseconds left, waiters, token, 'PID HOST LABEL', holders, mode}, of the earliest holder.
 -- The token is '' unless the key is onelock's.
 -- include shared.lua
+-- include announce.lua
+-- include grant.lua
 -- include holders.lua
 -- include queue.lua
 

@@ -1,8 +1,9 @@
--- Removes the claim's hold or place. Returns 1 if it held `field`, which is '' when the client knows of no grant.
+-- Removes the claim's hold or place. Returns 1 if it held `own_field`, which is '' if no grant is known of.
 -- include shared.lua
-local field, claim, bar_ms = ARGV[1], ARGV[2], ARGV[3]
-local held_alone = string.sub(field, 11, 11) == 'x' and redis.pcall('hdel', lock, field) == 1
-if bar_ms ~= '' then
+-- include announce.lua
+local own_field, claim, bar_ms = ARGV[1], ARGV[2], ARGV[3]
+local held_alone = string.sub(own_field, 11, 11) == 'x' and redis.pcall('hdel', lock, own_field) == 1
+if bar_ms and bar_ms ~= 'sharded' then
     -- A take that got no reply may yet arrive. No packet lives longer than two minutes.
     redis.pcall('sadd', ended, claim)
     call('pexpire', ended, string.format('%d', math.min(tonumber(bar_ms), 120000)))
@@ -12,6 +13,7 @@ if held_alone and call('exists', places) == 0 then
     return 1
 end
 
+-- include grant.lua
 -- include holders.lua
 -- include queue.lua
 
@@ -58,4 +60,4 @@ end
 if own or call('exists', places) == 1 then
     pass_on(holders)
 end
-return own and own.field == field and 1 or 0
+return own and own.field == own_field and 1 or 0

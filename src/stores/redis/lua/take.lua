@@ -1,6 +1,7 @@
 -- Returns the token; minus the number of permits, if the holders name another; or, if the lock is busy,
 -- {milliseconds until it may be free or -1, 1 if it is foreign}.
 -- include shared.lua
+-- include grant.lua
 if ARGV[6] == 'x' and call('exists', lock, places, ended) == 0 then
     local token = new_token()
     add_holder(field_of('x', ARGV[1], token, ARGV[2]), '1', ARGV[3])
@@ -9,6 +10,7 @@ elseif call('sismember', ended, ARGV[1]) == 1 then
     return {-1, 0}
 end
 
+-- include announce.lua
 -- include holders.lua
 -- include queue.lua
 

@@ -33,6 +33,7 @@ test:
 # Against servers and clients that Debian lacks, which are fetched into $(PEERS).
 test-peers:
 	@scripts/conda-install "$(PEERS)/mysql" mysql-server=8.4
+	@scripts/conda-install "$(PEERS)/valkey" valkey-server=9.1.0
 	$(call build,build examples tests,ON,ON)
 	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 600 --output-on-failure --label-regex peers --no-tests=error
 

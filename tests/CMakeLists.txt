@@ -16,6 +16,7 @@ target_link_libraries(actor PRIVATE onelock)
 
 # Also used by the benchmark.
 add_library(test_servers STATIC support/backend.c support/process.c support/redis_server.c
+  support/redis_cluster.c support/redis_group.c support/redis_node.c support/redis_sentinel.c
   support/mysql_server.c support/postgres_server.c support/server_process.c support/sql_server.c)
 target_compile_definitions(test_servers PUBLIC POSTGRES_BINDIR="${POSTGRES_BINDIR}" PEERS="${ONELOCK_PEERS}")
 target_include_directories(test_servers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${source})
@@ -50,6 +51,7 @@ add_executable(conformance conformance/exclusion.c conformance/guest.c conforman
 target_link_libraries(conformance PRIVATE test_stage)
 set(sql_stores mariadb mariadb-table postgres postgres-table pgbouncer-table mysql mysql-table)
 add_suite(conformance conformance memory file redis ${sql_stores})
+add_suite(conformance conformance redis-cluster valkey valkey-cluster)
 
 function(add_store_tests store)
   add_executable(${store}_tests ${ARGN})
@@ -57,7 +59,7 @@ function(add_store_tests store)
   add_test(NAME store.${store} COMMAND ${store}_tests ${store})
 endfunction()
 add_store_tests(file stores/file.c)
-add_store_tests(redis stores/redis.c ${source}/stores/redis/keys.c)
+include(stores/redis.cmake)
 
 add_executable(transaction_tests transaction/cases.c transaction/client.c)
 target_compile_definitions(transaction_tests PRIVATE BIN_DIRECTORY="${PROJECT_BINARY_DIR}/bin")

@@ -108,7 +108,7 @@ static onelock_status parse_options(char *text, url *url, onelock_error *error)
         if (url->option_count == URL_OPTIONS_MAX) {
             return error_set(error, ONELOCK_INVALID, "the URL has more than %d options", URL_OPTIONS_MAX);
         }
-        if (!value && url_get(url, "password")) {
+        if (!value && (url_get(url, "password") || url_get(url, "sentinel_password"))) {
             return error_set(error, ONELOCK_INVALID,
                              "the URL has an option with no value: write & in a password as %%26");
         }

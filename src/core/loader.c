@@ -19,10 +19,13 @@ typedef struct store_kind {
 static const store_kind kinds[] = {
     {" memory ", .built_in = &memory_driver},
     {" file ", .built_in = &file_driver},
-    {" redis valkey redis+unix valkey+unix unix ", .module = "redis", .package = "libhiredis-dev"},
+    {" redis valkey redis+unix valkey+unix unix redis+sentinel valkey+sentinel redis+cluster valkey+cluster ",
+     .module = "redis", .package = "libhiredis-dev"},
+    {" rediss valkeys rediss+sentinel valkeys+sentinel rediss+cluster valkeys+cluster ", .module = "rediss",
+     .package = "libhiredis-dev and libssl-dev"},
     {" mysql mariadb ", .module = "mysql", .package = "libmariadb-dev"},
     {" postgres postgresql ", .module = "postgres", .package = "libpq-dev"},
-    {.schemes = " rediss valkeys redis+sentinel redis+cluster zookeeper etcd memcached "},
+    {.schemes = " zookeeper etcd memcached "},
 };
 
 #define SUPPORTED "memory://, file://, redis://, mysql:// and postgres://"

@@ -84,10 +84,23 @@ const backend file_backend = {
 const backend *backend_named(const char *name)
 {
     static const backend *const all[] = {
-        &memory_backend,          &file_backend,          &redis_backend,
-        &mariadb_backend,         &mariadb_table_backend, &mysql_backend,
-        &mysql_table_backend,     &postgres_backend,      &postgres_table_backend,
+        &memory_backend,
+        &file_backend,
+        &redis_backend,
+        &mariadb_backend,
+        &mariadb_table_backend,
+        &mysql_backend,
+        &mysql_table_backend,
+        &postgres_backend,
+        &postgres_table_backend,
         &pgbouncer_table_backend,
+        &valkey_backend,
+        &redis_cluster_backend,
+        &valkey_cluster_backend,
+        &redis_replicated_backend,
+        &valkey_replicated_backend,
+        &redis_sentinel_backend,
+        &valkey_sentinel_backend,
     };
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (strcmp(all[i]->name, name) == 0) {

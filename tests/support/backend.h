@@ -37,9 +37,14 @@ typedef struct backend {
     /* Where a handle has such limits: how many locks it holds, and how many of its keys wait in the store. */
     size_t most_holds;
     size_t most_waits;
+    /* Optional: the ports of the servers that the first one sends its clients to, ended by 0. */
+    const int *members;
 } backend;
 
 extern const backend memory_backend, file_backend, redis_backend;
+extern const backend valkey_backend, redis_cluster_backend, valkey_cluster_backend;
+extern const backend redis_replicated_backend, valkey_replicated_backend;
+extern const backend redis_sentinel_backend, valkey_sentinel_backend;
 extern const backend mariadb_backend, mariadb_table_backend, mysql_backend, mysql_table_backend;
 extern const backend postgres_backend, postgres_table_backend, pgbouncer_table_backend;
 

@@ -11,6 +11,7 @@
 
 enum {
     PAIRS_MAX = 128,
+    DOORS_MAX = 8,
     CLIENT = 0,
     SERVER = 1
 };
@@ -21,10 +22,15 @@ typedef struct pair {
     bool held_back;
 } pair;
 
-struct relay {
+typedef struct door {
     int listener;
     int port;
     int server_port;
+} door;
+
+struct relay {
+    size_t door_count;
+    door doors[DOORS_MAX];
     pthread_t thread;
     pthread_mutex_t mutex; /* guards the rest */
     relay_mode mode;
@@ -44,11 +50,11 @@ static void close_pair(relay *relay, size_t index)
     relay->pairs[index] = relay->pairs[--relay->count];
 }
 
-static void accept_client(relay *relay)
+static void accept_client(relay *relay, const door *door)
 {
-    int client = accept4(relay->listener, NULL, NULL, SOCK_CLOEXEC);
+    int client = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC);
     bool refused = client < 0 || relay->mode == RELAY_CUT || relay->count == PAIRS_MAX;
-    int server = refused ? -1 : connect_to_port(relay->server_port);
+    int server = refused ? -1 : connect_to_port(door->server_port);
     if (server < 0) {
         close(client);
         return;
@@ -56,6 +62,21 @@ static void accept_client(relay *relay)
     setsockopt(client, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     setsockopt(server, IPPROTO_TCP, TCP_NODELAY, &(int){1}, sizeof(int));
     relay->pairs[relay->count++] = (pair){.fds = {client, server}};
+}
+
+/* A port follows its host within a few bytes, and every port here has five digits. */
+static void disguise_members(const relay *relay, char *at, const char *end)
+{
+    while (relay->door_count > 1 && (at = memmem(at, (size_t)(end - at), "127.0.0.1", 9))) {
+        at += 9;
+        for (const door *door = relay->doors; door < relay->doors + relay->door_count; door++) {
+            char *port =
+                memmem(at, end - at < 11 ? (size_t)(end - at) : 11, TEXT("%d", door->server_port), 5);
+            if (port) {
+                memcpy(port, TEXT("%d", door->port), 5);
+            }
+        }
+    }
 }
 
 /* False when the pair is done with. */
@@ -78,6 +99,9 @@ static bool forward(relay *relay, pair *pair, int from)
     }
     relay->requests += from == CLIENT;
     size = recv(pair->fds[from], bytes, (size_t)size, MSG_DONTWAIT);
+    if (size > 0 && from == SERVER) {
+        disguise_members(relay, bytes, bytes + size);
+    }
     return size > 0 && send(pair->fds[!from], bytes, (size_t)size, MSG_NOSIGNAL) == size;
 }
 
@@ -91,15 +115,17 @@ static void *relay_traffic(void *argument)
     relay *relay = argument;
     pthread_mutex_lock(&relay->mutex);
     while (!relay->stopping) {
-        struct pollfd fds[2 * PAIRS_MAX + 1];
+        struct pollfd fds[2 * PAIRS_MAX + DOORS_MAX];
         size_t count = relay->count;
         for (size_t i = 0; i < 2 * count; i++) {
             const pair *pair = &relay->pairs[i / 2];
             fds[i] = (struct pollfd){is_moving(relay, pair) ? pair->fds[i % 2] : -1, POLLIN, 0};
         }
-        fds[2 * count] = (struct pollfd){relay->listener, POLLIN, 0};
+        for (size_t i = 0; i < relay->door_count; i++) {
+            fds[2 * count + i] = (struct pollfd){relay->doors[i].listener, POLLIN, 0};
+        }
         pthread_mutex_unlock(&relay->mutex);
-        poll(fds, 2 * count + 1, 2);
+        poll(fds, 2 * count + relay->door_count, 2);
         pthread_mutex_lock(&relay->mutex);
         for (size_t i = count == relay->count ? count : 0; i-- > 0;) {
             for (int side = CLIENT; side <= SERVER; side++) {
@@ -111,20 +137,37 @@ static void *relay_traffic(void *argument)
                 }
             }
         }
-        if (fds[2 * count].revents) {
-            accept_client(relay);
+        for (size_t i = 0; i < relay->door_count; i++) {
+            if (fds[2 * count + i].revents) {
+                accept_client(relay, &relay->doors[i]);
+            }
         }
     }
     pthread_mutex_unlock(&relay->mutex);
     return NULL;
 }
 
+static void open_door(relay *relay, int server_port)
+{
+    REQUIRE(relay->door_count < DOORS_MAX);
+    door *door = &relay->doors[relay->door_count++];
+    door->server_port = server_port;
+    door->listener = listen_on_free_port(&door->port);
+}
+
 relay *relay_start(int server_port)
+{
+    return relay_start_before(server_port, NULL);
+}
+
+relay *relay_start_before(int server_port, const int *members)
 {
     relay *made = calloc(1, sizeof *made);
     REQUIRE(made);
-    made->server_port = server_port;
-    made->listener = listen_on_free_port(&made->port);
+    open_door(made, server_port);
+    for (; members && *members; members++) {
+        open_door(made, *members);
+    }
     pthread_mutex_init(&made->mutex, NULL);
     REQUIRE(pthread_create(&made->thread, NULL, relay_traffic, made) == 0);
     return made;
@@ -137,13 +180,15 @@ void relay_stop(relay *relay)
     relay->stopping = true;
     pthread_mutex_unlock(&relay->mutex);
     pthread_join(relay->thread, NULL);
-    close(relay->listener);
+    for (size_t i = 0; i < relay->door_count; i++) {
+        close(relay->doors[i].listener);
+    }
     free(relay);
 }
 
 int relay_port(const relay *relay)
 {
-    return relay->port;
+    return relay->doors[0].port;
 }
 
 void relay_set(relay *relay, relay_mode mode)

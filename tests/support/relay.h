@@ -13,6 +13,9 @@ typedef enum relay_mode {
 typedef struct relay relay;
 
 relay *relay_start(int server_port);
+/* Also stands before each of `members`, which ends with 0, and puts its own ports in replies that name
+ * theirs. */
+relay *relay_start_before(int server_port, const int *members);
 void relay_stop(relay *relay);
 int relay_port(const relay *relay);
 

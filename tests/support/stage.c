@@ -68,7 +68,7 @@ onelock_store *open_rival(onelock_store *store)
 onelock_store *open_relayed(const char *options, relay **relay)
 {
     REQUIRE(relay_count < RELAYS_MAX);
-    *relay = relays[relay_count++] = relay_start(the_port);
+    *relay = relays[relay_count++] = relay_start_before(the_port, the_backend->members);
     return open_url(TEXT("%s%s", the_backend->url(relay_port(*relay)).bytes, options), NULL);
 }
 

@@ -1,8 +1,9 @@
--- Removes the claim's hold or place. Returns 1 if it held `field`, which is '' when the client knows of no grant.
+-- Removes the claim's hold or place. Returns 1 if it held `own_field`, which is '' if no grant is known of.
 -- include shared.lua
-local field, claim, bar_ms = ARGV[1], ARGV[2], ARGV[3]
-local held_alone = string.sub(field, 11, 11) == 'x' and redis.pcall('hdel', lock, field) == 1
-if bar_ms then
+-- include announce.lua
+local own_field, claim, bar_ms = ARGV[1], ARGV[2], ARGV[3]
+local held_alone = string.sub(own_field, 11, 11) == 'x' and redis.pcall('hdel', lock, own_field) == 1
+if bar_ms and bar_ms ~= 'sharded' then
     -- A take that got no reply may yet arrive. No packet lives longer than two minutes.
     redis.pcall('sadd', ended, claim)
     call('pexpire', ended, string.format('%d', math.min(tonumber(bar_ms), 120000)))
@@ -12,6 +13,7 @@ if held_alone and call('exists', places) == 0 then
     return 1
 end
 
+-- include grant.lua
 -- include holders.lua
 -- include queue.lua
 
@@ -24,9 +26,10 @@ local function open_gap()
     local age = count > RUN_COUNT and now - call('hget', places, 'began') or 0
     local head = age >= RUN_MS and first_place()
     local gap = whole(math.min(math.max(age / 20, GAP_LEAST_MS), GAP_MOST_MS))
-    if not head or not tell(head.id, 'wake', head.round, gap) then
+    if not head or not is_heard(head.id) then
         return false
     end
+    tell(head.id, 'wake', head.round, gap)
     call('hdel', places, 'run', 'began')
     call('hset', places, 'gap', whole(now + gap))
     announce_free()
@@ -57,4 +60,4 @@ end
 if own or call('exists', places) == 1 then
     pass_on(holders)
 end
-return own and own.field == field and 1 or 0
+return own and own.field == own_field and 1 or 0

@@ -1,25 +1,3 @@
 -- What every script on a lock begins with. docs/stores/redis.md describes the layout.
 local lock, queue, places, ended = KEYS[1], KEYS[2], KEYS[3], KEYS[4]
 local call = redis.call
-
--- The time in microseconds, as text: Lua would print the number in exponent form.
-local function new_token()
-    local time = call('time')
-    return time[1] .. string.sub('00000' .. time[2], -6)
-end
-
-local function field_of(mode, id, token, holder)
-    return 'onelock:1:' .. mode .. ':' .. id .. ' ' .. token .. ' ' .. holder
-end
-
-local function grant_alone(id, token, holder, lease_ms)
-    call('hset', lock, field_of('x', id, token, holder), '1')
-    call('pexpire', lock, lease_ms)
-    return tonumber(token)
-end
-
--- Redisson's waiters sleep until they hear exactly this. An account may lack the right to say it.
-local function announce_free()
-    local tagged = string.find(lock, '{', 1, true) and lock or '{' .. lock .. '}'
-    redis.pcall('publish', 'redisson_lock__channel:' .. tagged, '0')
-end

@@ -1,0 +1,19 @@
+# An older libcurl lets OpenSSL raise SIGPIPE.
+pkg_check_modules(CURL IMPORTED_TARGET GLOBAL libcurl>=7.88)
+pkg_check_modules(PROTOBUF_C IMPORTED_TARGET GLOBAL libprotobuf-c)
+find_program(PROTOC_C protoc-c)
+if(NOT CURL_FOUND OR NOT PROTOBUF_C_FOUND OR NOT PROTOC_C)
+  message(STATUS "Leaving out etcd://, which needs libcurl4-openssl-dev, libprotobuf-c-dev and protobuf-c-compiler")
+  return()
+endif()
+
+add_custom_command(OUTPUT rpc.pb-c.c rpc.pb-c.h DEPENDS rpc.proto
+  COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR} --c_out=${CMAKE_CURRENT_BINARY_DIR} rpc.proto)
+
+# The tests use these too.
+add_library(onelock_etcd_client STATIC channel.c client.c frames.c layout.c settings.c txn.c rpc.pb-c.c)
+target_include_directories(onelock_etcd_client SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
+target_link_libraries(onelock_etcd_client PUBLIC onelock_base PkgConfig::CURL PkgConfig::PROTOBUF_C)
+
+onelock_add_driver(etcd batch.c etcd.c examine.c holds.c inspect.c lease.c records.c take.c watcher.c)
+target_link_libraries(onelock_etcd PRIVATE onelock_etcd_client)

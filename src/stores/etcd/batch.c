@@ -1,0 +1,126 @@
+#include "stores/etcd/batch.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+/* A request needs three at most, unless others change its line or the cluster changes its leader. */
+enum {
+    PASSES_MAX = 12
+};
+
+typedef struct batch {
+    etcd_store *store;
+    const procedure *procedure;
+    attempt *attempts;
+    size_t count;
+    nanos began;
+    errand errand;
+    Pb__TxnReply *reply; /* to the last pass */
+} batch;
+
+void attempt_end(attempt *attempt, onelock_status status)
+{
+    attempt->request->result.status = status;
+    attempt->done = true;
+}
+
+static size_t plan_steps(batch *batch, const lease *lease, step **steps)
+{
+    uint64_t news = batch->store->watcher.news;
+    size_t count = 0;
+    for (attempt *attempt = batch->attempts; attempt < batch->attempts + batch->count; attempt++) {
+        if (!attempt->done) {
+            step last = attempt->step;
+            attempt->step = (step){0};
+            attempt->lease = *lease;
+            attempt->news = news;
+            batch->procedure->plan(attempt, batch->reply ? &last : NULL);
+            steps[count++] = &attempt->step;
+        }
+    }
+    return count;
+}
+
+static onelock_status run_pass(batch *batch, bool *finished)
+{
+    session *session = &batch->store->session;
+    errand *errand = &batch->errand;
+    lease lease = {0};
+    onelock_status status =
+        batch->procedure->needs_lease ? session_lease(session, batch->began, &lease, errand) : ONELOCK_OK;
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    step *steps[STEPS_MAX];
+    size_t count = plan_steps(batch, &lease, steps);
+    Pb__TxnReply *reply = txn_run(&batch->store->client, steps, count, errand);
+    reply_free(batch->reply);
+    batch->reply = reply;
+    if (!reply && lease.id && errand->code == GRPC_NOT_FOUND) {
+        session_retire(session, lease.id);
+        return ONELOCK_OK;
+    }
+    if (!reply) {
+        return errand->error->status;
+    }
+    bool confirmed = lease.id && session_confirm(session, &lease, reply->header->raft_term);
+    *finished = true;
+    for (attempt *attempt = batch->attempts; attempt < batch->attempts + batch->count; attempt++) {
+        if (!attempt->done) {
+            attempt->confirmed = confirmed;
+            batch->procedure->judge(attempt);
+            *finished &= attempt->done;
+        }
+    }
+    return ONELOCK_OK;
+}
+
+static void run_together(batch batch)
+{
+    onelock_error failure;
+    batch.errand.error = &failure;
+    onelock_status status = ONELOCK_OK;
+    bool finished = false;
+    for (int pass = 0; status == ONELOCK_OK && !finished; pass++) {
+        status = pass < PASSES_MAX ? run_pass(&batch, &finished)
+                                   : error_set(&failure, ONELOCK_UNAVAILABLE,
+                                               "the key or the leader kept changing during the request");
+    }
+    reply_free(batch.reply);
+    batch.reply = NULL;
+    /* etcd refuses a whole transaction for one key's sake, or for its size. */
+    bool one_by_one = status != ONELOCK_UNAVAILABLE && batch.count > 1;
+    attempt *end = batch.attempts + batch.count;
+    for (attempt *attempt = batch.attempts; attempt < end; attempt++) {
+        if (!attempt->done && one_by_one) {
+            batch.attempts = attempt;
+            batch.count = 1;
+            run_together(batch);
+        } else if (!attempt->done) {
+            error_copy(&attempt->request->result, &failure);
+            attempt->request->unsure = batch.errand.unsure;
+        }
+    }
+}
+
+void batch_run(etcd_store *store, const procedure *procedure, driver_request *requests, size_t count,
+               nanos deadline)
+{
+    nanos began = clock_now();
+    attempt *attempts = malloc((count < STEPS_MAX ? count : STEPS_MAX) * sizeof *attempts);
+    for (size_t i = 0; !attempts && i < count; i++) {
+        (void)error_no_memory(&requests[i].result);
+    }
+    for (size_t first = 0; attempts && first < count; first += STEPS_MAX) {
+        size_t part = count - first < STEPS_MAX ? count - first : STEPS_MAX;
+        for (size_t i = 0; i < part; i++) {
+            driver_request *request = &requests[first + i];
+            attempts[i] = (attempt){store, .request = request};
+            key_of_place(request->name, store->handle, request->serial, &attempts[i].place);
+        }
+        run_together((batch){store, procedure, attempts, part, began,
+                             .errand = {deadline, .urgent = procedure->urgent}});
+    }
+    free(attempts);
+}

@@ -1,0 +1,114 @@
+#include "stores/etcd/settings.h"
+
+#include "base/error.h"
+
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+#include <sys/un.h>
+#include <unistd.h>
+
+enum {
+    DEFAULT_PORT = 2379,
+    HOST_NAME_LENGTH_MAX = 253
+};
+
+/* As etcdctl's flags are named. */
+const char *const settings_options[] = {"cacert", "cert", "key", NULL};
+
+static onelock_status add_member(settings *settings, url_host host, onelock_error *error)
+{
+    bool is_socket = host.name[0] == '/';
+    size_t most = is_socket ? sizeof(struct sockaddr_un){0}.sun_path - 1 : HOST_NAME_LENGTH_MAX;
+    if (!host.name[0] || strlen(host.name) > most) {
+        return error_set(error, ONELOCK_INVALID, "each of the URL's hosts must have from 1 to %zu bytes",
+                         most);
+    }
+    if (!is_socket && strpbrk(host.name, "/?#@[]\\")) {
+        return error_set(error, ONELOCK_INVALID, "the URL's hosts must look like HOST:PORT,HOST:PORT");
+    }
+    int port = host.port ? host.port : DEFAULT_PORT;
+    const char *name = is_socket ? "localhost" : host.name;
+    member *member = &settings->members[settings->member_count++];
+    snprintf(member->address, sizeof member->address, strchr(name, ':') ? "[%s]:%d" : "%s:%d", name, port);
+    member->endpoint = endpoint_new(host.name, port);
+    return member->endpoint ? ONELOCK_OK : error_no_memory(error);
+}
+
+/* The path is made absolute, because each new connection reads the file. A link is left as it is, because
+ * certificates are renewed by pointing it elsewhere. */
+static onelock_status read_file_option(const url *url, const char *option, char **path, onelock_error *error)
+{
+    const char *given = url_get(url, option);
+    if (!given) {
+        return ONELOCK_OK;
+    }
+    if (access(given, R_OK) != 0) {
+        error_format(error, ONELOCK_INVALID, errno, "cannot read the URL's %s, \"%.200s\"", option, given);
+        return ONELOCK_INVALID;
+    }
+    char *here = *given == '/' ? strdup("") : getcwd(NULL, 0);
+    if (!here || asprintf(path, "%s%s%s", here, *here ? "/" : "", given) < 0) {
+        *path = NULL;
+    }
+    free(here);
+    return *path ? ONELOCK_OK : error_no_memory(error);
+}
+
+static onelock_status read_tls(settings *settings, const url *url, onelock_error *error)
+{
+    if (url_get(url, "key") && !url_get(url, "cert")) {
+        return error_set(error, ONELOCK_INVALID, "the URL has key= without cert=");
+    }
+    onelock_status status = read_file_option(url, "cacert", &settings->ca_file, error);
+    if (status == ONELOCK_OK) {
+        status = read_file_option(url, "cert", &settings->certificate_file, error);
+    }
+    if (status == ONELOCK_OK) {
+        status = read_file_option(url, "key", &settings->key_file, error);
+    }
+    settings->tls = strcmp(url->scheme, "etcds") == 0 || settings->ca_file || settings->certificate_file;
+    return status;
+}
+
+onelock_status settings_read(settings *settings, const url *url, const char *password, onelock_error *error)
+{
+    *settings = (struct settings){0};
+    if (url->path[0] && url->path[1]) {
+        return error_set(error, ONELOCK_INVALID,
+                         "an etcd:// URL has no path: to keep the locks under one, use ?prefix=/PATH/");
+    }
+    if (!url->user != !password) {
+        return error_set(error, ONELOCK_INVALID, "etcd needs both a user and a password, or neither");
+    }
+    if (password) {
+        settings->user = strdup(url->user);
+        settings->password = strdup(password);
+        if (!settings->user || !settings->password) {
+            return error_no_memory(error);
+        }
+    }
+    onelock_status status = read_tls(settings, url, error);
+    if (status == ONELOCK_OK && url->host_count == 0) {
+        return add_member(settings, (url_host){"localhost", 0}, error);
+    }
+    for (size_t i = 0; i < url->host_count && status == ONELOCK_OK; i++) {
+        status = add_member(settings, url->hosts[i], error);
+    }
+    return status;
+}
+
+void settings_free(settings *settings)
+{
+    for (size_t i = 0; i < settings->member_count; i++) {
+        endpoint_free(settings->members[i].endpoint);
+    }
+    if (settings->password) {
+        explicit_bzero(settings->password, strlen(settings->password));
+    }
+    free(settings->password);
+    free(settings->user);
+    free(settings->ca_file);
+    free(settings->certificate_file);
+    free(settings->key_file);
+}

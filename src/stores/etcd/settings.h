@@ -1,0 +1,35 @@
+/* What an etcd:// URL says. It does not change once it is read. */
+#ifndef ONELOCK_STORES_ETCD_SETTINGS_H
+#define ONELOCK_STORES_ETCD_SETTINGS_H
+
+#include "base/net.h"
+#include "stores/driver.h"
+
+enum {
+    ADDRESS_SIZE = 272
+};
+
+typedef struct member {
+    endpoint *endpoint;
+    char address[ADDRESS_SIZE]; /* HOST:PORT, as in an HTTP URL */
+} member;
+
+typedef struct settings {
+    member members[URL_HOSTS_MAX];
+    size_t member_count;
+    bool tls;
+    /* Each is NULL if it was not given. */
+    char *ca_file;
+    char *certificate_file;
+    char *key_file;
+    char *user;
+    char *password;
+} settings;
+
+extern const char *const settings_options[];
+
+/* Call settings_free afterwards, whatever it returns. */
+onelock_status settings_read(settings *settings, const url *url, const char *password, onelock_error *error);
+void settings_free(settings *settings);
+
+#endif

@@ -51,6 +51,7 @@ function(onelock_add_driver name)
 endfunction()
 
 add_subdirectory(stores/redis)
+add_subdirectory(stores/etcd)
 pkg_check_modules(CRYPTO IMPORTED_TARGET GLOBAL libcrypto)
 include(${PROJECT_SOURCE_DIR}/cmake/EmbedSql.cmake)
 add_subdirectory(stores/sql)

@@ -3,6 +3,9 @@ pkg_check_modules(CMOCKA REQUIRED IMPORTED_TARGET cmocka)
 if(NOT TARGET onelock_redis OR NOT TARGET onelock_lock_name OR NOT TARGET onelock_lock_key)
   message(FATAL_ERROR "The tests need libhiredis-dev, libmariadb-dev, libpq-dev and libssl-dev")
 endif()
+if(NOT TARGET onelock_etcd)
+  message(FATAL_ERROR "The tests need libcurl4-openssl-dev, libprotobuf-c-dev and protobuf-c-compiler")
+endif()
 file(GLOB postgres_directories /usr/lib/postgresql/*/bin)
 find_path(POSTGRES_BINDIR initdb HINTS ${postgres_directories} PATHS ENV PATH REQUIRED)
 set(ONELOCK_PEERS ${PROJECT_SOURCE_DIR}/build-peers CACHE PATH "Where `make test-peers` puts what Debian lacks")
@@ -21,6 +24,8 @@ target_compile_definitions(test_servers PUBLIC POSTGRES_BINDIR="${POSTGRES_BINDI
 target_include_directories(test_servers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${source})
 target_link_libraries(test_servers PUBLIC onelock PkgConfig::CMOCKA PkgConfig::HIREDIS Threads::Threads
   PkgConfig::MARIADB PkgConfig::LIBPQ onelock_lock_name onelock_lock_key)
+target_sources(test_servers PRIVATE support/etcd_cluster.c support/etcd_server.c)
+target_link_libraries(test_servers PUBLIC onelock_etcd_client)
 
 add_library(test_stage STATIC support/locks.c support/puppet.c support/relay.c support/stage.c)
 target_compile_definitions(test_stage PRIVATE ACTOR_PATH="$<TARGET_FILE:actor>")
@@ -49,7 +54,7 @@ add_executable(conformance conformance/exclusion.c conformance/guest.c conforman
                            conformance/network.c conformance/once.c conformance/several.c conformance/sharing.c conformance/waiting.c)
 target_link_libraries(conformance PRIVATE test_stage)
 set(sql_stores mariadb mariadb-table postgres postgres-table pgbouncer-table mysql mysql-table)
-add_suite(conformance conformance memory file redis ${sql_stores})
+add_suite(conformance conformance memory file redis etcd ${sql_stores})
 
 function(add_store_tests store)
   add_executable(${store}_tests ${ARGN})
@@ -58,6 +63,10 @@ function(add_store_tests store)
 endfunction()
 add_store_tests(file stores/file.c)
 add_store_tests(redis stores/redis.c ${source}/stores/redis/keys.c)
+add_store_tests(etcd stores/etcd.c stores/etcd_access.c stores/etcd_cases.c stores/etcd_examine.c
+                stores/etcd_failover.c stores/etcd_formats.c stores/etcd_peers.c)
+target_compile_definitions(etcd_tests PRIVATE MODULE_PATH="$<TARGET_FILE:onelock_etcd>")
+target_link_libraries(etcd_tests PRIVATE ${CMAKE_DL_LIBS})
 
 add_executable(transaction_tests transaction/cases.c transaction/client.c)
 target_compile_definitions(transaction_tests PRIVATE BIN_DIRECTORY="${PROJECT_BINARY_DIR}/bin")

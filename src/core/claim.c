@@ -8,8 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 
-#define STOPPED_IF_LATE_BY (250 * MILLISECOND)
-
 static const char *key_of(const claim *claim)
 {
     return claim->name + claim->shard->store->prefix_length;

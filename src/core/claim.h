@@ -20,6 +20,9 @@
  */
 #define TIDY_PATIENCE (100 * MILLISECOND)
 
+/* A deadline that is missed by this much means that the process was not running. */
+#define STOPPED_IF_LATE_BY (250 * MILLISECOND)
+
 typedef enum loss {
     LOSS_NONE,
     LOSS_EXPIRED,

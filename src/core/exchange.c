@@ -62,8 +62,14 @@ static bool prepare(claim *claim, crew_kind kind, driver_request *request, nanos
 static void take_failed(claim *claim, const driver_request *request, nanos now)
 {
     schedule *schedule = &claim->schedule;
-    schedule_failed(schedule, &claim->shard->store->timing, now);
+    const timing *timing = &claim->shard->store->timing;
     bool outage = request->result.status == ONELOCK_UNAVAILABLE;
+    if (outage && now - claim->asked > timing->timeout + STOPPED_IF_LATE_BY) {
+        /* This process was stopped in the middle of the request, which says nothing of the store. */
+        schedule->next_request = now;
+        return;
+    }
+    schedule_failed(schedule, timing, now);
     if (outage && request->unsure && schedule->failures < LAST_TRIES && now < schedule->give_up) {
         return;
     }
@@ -185,6 +191,7 @@ static void call_driver(onelock_store *store, crew_kind kind, driver_request *re
                         nanos deadline)
 {
     method_for(store, kind)(store->driver_store, requests, count, earlier(deadline, store->close_by));
+    bool was_stopped = store->driver->reach == REACH_NETWORK && clock_now() - deadline > STOPPED_IF_LATE_BY;
     for (size_t i = 0; i < count; i++) {
         onelock_error *result = &requests[i].result;
         bool answered =
@@ -192,7 +199,9 @@ static void call_driver(onelock_store *store, crew_kind kind, driver_request *re
         if (!answered) {
             store_blame(store, result, result);
         }
-        events_store_answered(store, result);
+        if (answered || !was_stopped) {
+            events_store_answered(store, result);
+        }
     }
 }
 

@@ -22,10 +22,12 @@ static const store_kind kinds[] = {
     {" redis valkey redis+unix valkey+unix unix ", .module = "redis", .package = "libhiredis-dev"},
     {" mysql mariadb ", .module = "mysql", .package = "libmariadb-dev"},
     {" postgres postgresql ", .module = "postgres", .package = "libpq-dev"},
-    {.schemes = " rediss valkeys redis+sentinel redis+cluster zookeeper etcd memcached "},
+    {" etcd etcds ", .module = "etcd",
+     .package = "libcurl4-openssl-dev, libprotobuf-c-dev and protobuf-c-compiler"},
+    {.schemes = " rediss valkeys redis+sentinel redis+cluster zookeeper memcached "},
 };
 
-#define SUPPORTED "memory://, file://, redis://, mysql:// and postgres://"
+#define SUPPORTED "memory://, file://, redis://, mysql://, postgres:// and etcd://"
 
 static char module_directory[PATH_MAX];
 

@@ -108,7 +108,8 @@ CASE(a_killed_holders_key_comes_free, SHARED)
     puppet *holder = puppet_start(the_backend->abilities & SEES_DEATH ? "ttl=1h" : SHORT_TTL);
     EXPECT(ONELOCK_OK, puppet_do(holder, "acquire key 0"));
     puppet_kill(holder);
-    onelock_lock *lock = hold_with(open_store(""), "key", ONELOCK_OPTIONS(.wait_ms = SHORT_TTL_MS + 1000));
+    int64_t wait_ms = SHORT_TTL_MS + (the_backend->abilities & COARSE_LEASES ? 2000 : 1000);
+    onelock_lock *lock = hold_with(open_store(""), "key", ONELOCK_OPTIONS(.wait_ms = wait_ms));
     assert_true(onelock_token(lock) > holder->token);
     release(lock);
 }
@@ -207,7 +208,7 @@ CASE(a_store_that_loses_its_data_tells_holders, SHARED)
     assert_in_range(now_ms() - restarted, 0, 6000 / 3 + 3000);
     assert_false(onelock_held(lock));
     onelock_lock *next = hold_when_free(store, "key");
-    assert_true(onelock_token(next) > onelock_token(lock));
+    assert_true(onelock_token(next) > onelock_token(lock) || the_backend->abilities & TOKENS_FROM_DATA);
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
     EXPECT(ONELOCK_BUSY, probe(open_store(""), "key"));
     release(next);

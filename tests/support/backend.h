@@ -17,7 +17,10 @@ enum {
     TABLE_SQL = 1 << 8,           /* or lease rows */
     MYSQL_DIALECT = 1 << 9,
     POSTGRES_DIALECT = 1 << 10,
-    SHARES = 1 << 11 /* has shared holds and permits */
+    SHARES = 1 << 11,           /* has shared holds and permits */
+    TOKENS_FROM_DATA = 1 << 20, /* has no clock to build tokens on, so they start again if it is wiped */
+    SPLITS_REQUESTS = 1 << 21,  /* a relay sees several writes for one request, as with HTTP/2 */
+    COARSE_LEASES = 1 << 22     /* a lease may end up to two seconds late */
 };
 
 typedef struct backend {
@@ -42,6 +45,7 @@ typedef struct backend {
 extern const backend memory_backend, file_backend, redis_backend;
 extern const backend mariadb_backend, mariadb_table_backend, mysql_backend, mysql_table_backend;
 extern const backend postgres_backend, postgres_table_backend, pgbouncer_table_backend;
+extern const backend etcd_backend;
 
 /* NULL if there is none. */
 const backend *backend_named(const char *name);

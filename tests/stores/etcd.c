@@ -1,0 +1,164 @@
+/* etcd's URLs, nested names, other data, and the lease that a handle's holds share. */
+#include "etcd_cases.h"
+
+CASE(bad_urls_name_their_fault, 0)
+{
+    const char *cases[][2] = {
+        {"etcd://127.0.0.1/locks", "prefix="},
+        {"etcd://app@127.0.0.1", "both a user and a password"},
+        {"etcd://:hunter2@127.0.0.1", "both a user and a password"},
+        {"etcd://127.0.0.1,,127.0.0.1", "hosts"},
+        {"etcd://a%2Fb", "HOST:PORT"},
+        {"etcd://127.0.0.1?key=/dev/null", "without cert="},
+        {"etcds://127.0.0.1?cacert=/nowhere/ca.crt", "/nowhere/ca.crt"},
+        {"etcd://127.0.0.1?db=1", "db"},
+    };
+    for (size_t i = 0; i < COUNT_OF(cases); i++) {
+        onelock_store *store;
+        onelock_error why;
+        assert_int_equal(onelock_open(cases[i][0], NULL, &store, &why), ONELOCK_INVALID);
+        assert_contains(why.message, cases[i][1]);
+        assert_null(strstr(why.message, "hunter2"));
+    }
+}
+
+CASE(members_that_are_away_or_silent_are_passed_over, 0)
+{
+    int closed;
+    int silent;
+    int listener = listen_on_free_port(&silent);
+    close(listen_on_free_port(&closed));
+    release(
+        hold(open_url(TEXT("etcd://127.0.0.1:%d,127.0.0.1:%d,127.0.0.1:%d", closed, silent, the_port), NULL),
+             "key"));
+    close(listener);
+}
+
+CASE(a_proxy_in_the_environment_is_ignored, 0)
+{
+    int closed;
+    close(listen_on_free_port(&closed));
+    setenv("http_proxy", TEXT("http://127.0.0.1:%d", closed), 1);
+    setenv("no_proxy", "", 1);
+    onelock_status status = probe(open_store(""), "key");
+    unsetenv("http_proxy");
+    assert_int_equal(status, ONELOCK_OK);
+}
+
+static bool succeed(const onelock_lock *lock, onelock_result *result, void *data)
+{
+    (void)data;
+    return onelock_held(lock) && onelock_result_append(result, "done", 4);
+}
+
+CASE(nested_names_are_different_locks, 0)
+{
+    const char *keys[] = {"a/b", "a/b/c",         "a",       "a/", "a//", "/",
+                          "/a",  "a/onelock-0-1", "a/694d7", "a0", "a."};
+    onelock_store *store = open_store("");
+    onelock_store *rival = open_rival(store);
+    EXPECT(ONELOCK_OK, onelock_once(store, "a/done", NULL, succeed, NULL, NULL, &error));
+    onelock_lock *locks[COUNT_OF(keys)];
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        assert_false(inspect(rival, keys[i]).held);
+        locks[i] = hold(store, keys[i]);
+    }
+    assert_int_equal(count_listed(rival, "", 0), COUNT_OF(keys));
+    assert_int_equal(count_listed(rival, "a/", 0), 6);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        EXPECT(ONELOCK_BUSY, probe(rival, keys[i]));
+        assert_int_equal(inspect(rival, keys[i]).waiters, 0);
+        EXPECT(ONELOCK_OK, onelock_break(rival, keys[i], 0, NULL, &error));
+        EXPECT(ONELOCK_LOST, onelock_release(locks[i], &error));
+        EXPECT(ONELOCK_OK, probe(rival, keys[i]));
+    }
+    EXPECT(ONELOCK_OK, onelock_forget(store, "a/done", NULL, &error));
+}
+
+CASE(application_data_is_left_alone, 0)
+{
+    ETCDCTL(the_port, "put", "config/beef", "data");
+    onelock_store *store = open_store("");
+    EXPECT(ONELOCK_BUSY, probe(store, "config"));
+    assert_int_equal(count_listed(store, "", ONELOCK_FORCE), 0);
+    EXPECT(ONELOCK_DENIED, onelock_break(store, "config", ONELOCK_FORCE, NULL, &error));
+    onelock_info info = inspect(store, "config");
+    assert_true(info.held && info.foreign);
+    assert_int_equal(info.remaining_ms, -1);
+    ETCDCTL(the_port, "del", "config/beef");
+}
+
+CASE(a_listing_turns_its_pages, 0)
+{
+    static onelock_lock *locks[2100];
+    onelock_store *store = open_store("");
+    for (size_t i = 0; i < COUNT_OF(locks); i++) {
+        locks[i] = hold(store, TEXT("order:%zu", i));
+    }
+    assert_int_equal(count_listed(store, "order:", 0), COUNT_OF(locks));
+    for (size_t i = 0; i < COUNT_OF(locks); i++) {
+        release(locks[i]);
+    }
+}
+
+/* Its lease is shared with a hold that lives on, and must move to another. */
+CASE(a_key_whose_release_never_arrives_runs_out, 0)
+{
+    relay *relay;
+    onelock_store *store = open_relayed("ttl=3s&timeout=4s", &relay);
+    onelock_lock *steady = hold(store, "steady");
+    onelock_lock *lock = hold(store, "invoice");
+    onelock_store *rival = open_store("");
+    static outcome released;
+    /* Renewals go on, over other connections, while every release is kept back. */
+    relay_hold_back(relay, "invoice/");
+    EXPECT(ONELOCK_OK, onelock_release_async(lock, NULL, note_outcome, &released, &error));
+    EVENTUALLY(relay_caught(relay) == 1);
+    EXPECT(ONELOCK_UNAVAILABLE, await_outcome(&released));
+    release(hold_when_free(rival, "invoice"));
+    assert_true(onelock_held(steady));
+    assert_int_equal(inspect(rival, "steady").token, onelock_token(steady));
+    release(steady);
+}
+
+static double count_leases(void)
+{
+    return etcd_node_metric(etcd_single.nodes, "etcd_debugging_lease_granted_total") -
+           etcd_node_metric(etcd_single.nodes, "etcd_debugging_lease_revoked_total");
+}
+
+CASE(no_lease_outlives_its_use, 0)
+{
+    the_backend->restart(false);
+    onelock_store *store = open_store("ttl=1h");
+    for (int i = 0; i < 3; i++) {
+        EXPECT(ONELOCK_OK,
+               onelock_once(store, TEXT("order:%d", i), ONELOCK_ONCE_OPTIONS(.at_most_once = true), succeed,
+                            NULL, NULL, &error));
+    }
+    EVENTUALLY(count_leases() == 1 + 3);
+    for (int i = 0; i < 3; i++) {
+        EXPECT(ONELOCK_OK, onelock_forget(store, TEXT("order:%d", i), NULL, &error));
+    }
+    close_store(store);
+    EVENTUALLY(count_leases() == 0);
+}
+
+CASE(new_names_leave_no_watch_behind, 0)
+{
+    static outcome wait;
+    onelock_store *store = open_store("");
+    onelock_store *rival = open_rival(store);
+    for (int i = 0; i < 20; i++) {
+        onelock_lock *lock = hold(store, TEXT("key:%d", i));
+        start_wait(rival, TEXT("key:%d", i), &wait);
+        await_waiters(store, TEXT("key:%d", i), 1);
+        release(lock);
+        EXPECT(ONELOCK_OK, await_outcome(&wait));
+        release(wait.lock);
+    }
+    EVENTUALLY(etcd_node_metric(etcd_single.nodes, "etcd_debugging_mvcc_watcher_total") == 20 &&
+               etcd_node_metric(etcd_single.nodes, "etcd_debugging_mvcc_watch_stream_total") == 1);
+    close_store(rival);
+    EVENTUALLY(etcd_node_metric(etcd_single.nodes, "etcd_debugging_mvcc_watcher_total") == 0);
+}

@@ -1,0 +1,150 @@
+/* TLS, users and roles. */
+#include "etcd_cases.h"
+#include "support/sql_server.h"
+
+static etcd_cluster *start_with_tls(bool wants_certificates)
+{
+    static text flags[3];
+    format_text(&flags[0], "--cert-file=%s", tls_file("server.crt").bytes);
+    format_text(&flags[1], "--key-file=%s", tls_file("server.key").bytes);
+    format_text(&flags[2], "--trusted-ca-file=%s", tls_file("ca.crt").bytes);
+    return start_own_cluster((etcd_cluster){
+        .size = 1,
+        .tls = true,
+        .flags = {flags[0].bytes, flags[1].bytes, wants_certificates ? flags[2].bytes : NULL,
+                  "--client-cert-auth"},
+    });
+}
+
+static void hand_over(onelock_store *store, onelock_store *rival, const char *key, const etcd_node *node)
+{
+    static outcome wait;
+    onelock_lock *lock = hold(store, key);
+    start_wait(rival, key, &wait);
+    await_waiters(store, key, 1);
+    EVENTUALLY(etcd_node_metric(node, "etcd_debugging_mvcc_watcher_total") > 0);
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+}
+
+CASE(tls_verifies_the_authority_and_the_host_name, 0)
+{
+    const etcd_node *node = start_with_tls(false)->nodes;
+    int port = node->tls_port;
+    text ca = tls_file("ca.crt");
+    hand_over(open_url(TEXT("etcds://localhost:%d?cacert=%s", port, ca.bytes), NULL),
+              open_url(TEXT("etcd://localhost:%d?cacert=%s", port, ca.bytes), NULL), "key", node);
+    const char *untrusted[] = {
+        TEXT("etcds://127.0.0.1:%d?cacert=%s", port, ca.bytes),
+        TEXT("etcds://localhost:%d", port),
+        TEXT("etcds://localhost:%d?cacert=%s", port, tls_file("client.crt").bytes),
+    };
+    for (size_t i = 0; i < COUNT_OF(untrusted); i++) {
+        text why = refusal_of(open_url(untrusted[i], NULL), "key", ONELOCK_DENIED);
+        assert_contains(why.bytes, "not trusted");
+    }
+    text why = refusal_of(open_url(TEXT("etcd://localhost:%d", port), NULL), "key", ONELOCK_UNAVAILABLE);
+    assert_contains(why.bytes, "etcds://");
+    refusal_of(open_url(TEXT("etcds://localhost:%d?timeout=500ms", node->port), NULL), "key",
+               ONELOCK_UNAVAILABLE);
+    why = refusal_of(open_url(TEXT("etcds://localhost:%d?cacert=/dev/null", port), NULL), "key",
+                     ONELOCK_INVALID);
+    assert_contains(why.bytes, "cacert");
+    stop_own_cluster();
+}
+
+CASE(tls_presents_a_client_certificate, 0)
+{
+    const etcd_node *node = start_with_tls(true)->nodes;
+    const char *base = TEXT("etcds://localhost:%d?cacert=%s", node->tls_port, tls_file("ca.crt").bytes);
+    const char *with_certificate = TEXT("%s&cert=%s", base, tls_file("client.crt").bytes);
+    const char *url = TEXT("%s&key=%s", with_certificate, tls_file("client.key").bytes);
+    hand_over(open_url(url, NULL), open_url(url, NULL), "key", node);
+    text why = refusal_of(open_url(TEXT("%s&key=%s", with_certificate, tls_file("server.key").bytes), NULL),
+                          "key", ONELOCK_INVALID);
+    assert_contains(why.bytes, "cert or key");
+
+    /* With TLS 1.3 the reset of the connection can overtake the alert that tells why. */
+    onelock_lock *lock;
+    onelock_error refusal;
+    onelock_status status = onelock_acquire(open_url(base, NULL), "key", NULL, &lock, &refusal);
+    assert_true(status == ONELOCK_DENIED || status == ONELOCK_UNAVAILABLE);
+    assert_contains(refusal.message, "client certificate");
+    stop_own_cluster();
+}
+
+#define AS_ROOT "--user=root:sesame"
+
+static etcd_cluster *start_with_users(void)
+{
+    etcd_cluster *cluster =
+        start_own_cluster((etcd_cluster){.size = 1, .flags = {"--bcrypt-cost=4", "--auth-token-ttl=1"}});
+    int port = cluster->nodes->port;
+    ETCDCTL(port, "user", "add", "root:sesame");
+    ETCDCTL(port, "user", "grant-role", "root", "root");
+    ETCDCTL(port, "user", "add", "app:hunter/2");
+    ETCDCTL(port, "role", "add", "locks");
+    ETCDCTL(port, "role", "grant-permission", "locks", "--prefix", "readwrite", "/locks/");
+    ETCDCTL(port, "role", "grant-permission", "locks", "--prefix", "read", "/seen/");
+    ETCDCTL(port, "user", "grant-role", "app", "locks");
+    return cluster;
+}
+
+static onelock_store *open_as(const char *credentials, const etcd_cluster *cluster)
+{
+    return open_url(TEXT("etcd://%s127.0.0.1:%d", credentials, cluster->nodes->port), NULL);
+}
+
+CASE(a_user_gets_what_its_role_allows, 0)
+{
+    etcd_cluster *cluster = start_with_users();
+    onelock_store *store = open_as("app:hunter%2F2@", cluster);
+    EXPECT(ONELOCK_OK, probe(store, "other"));
+    ETCDCTL(cluster->nodes->port, "auth", "enable");
+    hand_over(store, open_as("app:hunter%2F2@", cluster), "/locks/key", cluster->nodes);
+    text why = refusal_of(store, "other", ONELOCK_DENIED);
+    assert_contains(why.bytes, "permission denied");
+    refusal_of(store, "/seen/key", ONELOCK_DENIED);
+    assert_false(inspect(store, "/seen/key").held);
+    why = refusal_of(open_as("", cluster), "/locks/key", ONELOCK_DENIED);
+    assert_contains(why.bytes, "give a user and a password");
+    why = refusal_of(open_as("app:hunter3@", cluster), "/locks/key", ONELOCK_DENIED);
+    assert_contains(why.bytes, "authentication failed");
+    assert_null(strstr(why.bytes, "hunter"));
+
+    /* Enough at once that some share a transaction. */
+    static outcome tries[100];
+    for (size_t i = 0; i < COUNT_OF(tries); i++) {
+        start_acquire(store, TEXT("%s%zu", i % 2 ? "/locks/" : "/seen/", i), NULL, &tries[i]);
+    }
+    for (size_t i = 0; i < COUNT_OF(tries); i++) {
+        EXPECT(i % 2 ? ONELOCK_OK : ONELOCK_DENIED, await_outcome(&tries[i]));
+        release(tries[i].lock);
+    }
+    stop_own_cluster();
+}
+
+static double count_logins(const etcd_cluster *cluster)
+{
+    return etcd_node_metric(cluster->nodes, "grpc_server_started_total{grpc_method=\"Authenticate\","
+                                            "grpc_service=\"etcdserverpb.Auth\",grpc_type=\"unary\"}");
+}
+
+CASE(a_hold_outlasts_its_login, 0)
+{
+    etcd_cluster *cluster = start_with_users();
+    ETCDCTL(cluster->nodes->port, "auth", "enable");
+    /* It is renewed less often than the token expires. */
+    onelock_store *store =
+        open_url(TEXT("etcd://app:hunter%%2F2@127.0.0.1:%d?ttl=12s", cluster->nodes->port), NULL);
+    onelock_lock *lock = hold(store, "/locks/key");
+    double logins = count_logins(cluster);
+    for (int64_t give_up = now_ms() + PATIENCE_MS; count_logins(cluster) == logins;) {
+        THROUGHOUT(250, onelock_held(lock) && now_ms() < give_up);
+    }
+    ETCDCTL(cluster->nodes->port, AS_ROOT, "role", "add", "unrelated");
+    EXPECT(ONELOCK_OK, probe(store, "/locks/other"));
+    release(lock);
+    stop_own_cluster();
+}

@@ -12,7 +12,7 @@
 typedef struct store_kind {
     const char *schemes; /* each between spaces */
     const driver *built_in;
-    const char *module; /* with neither, this version has no driver for it */
+    const char *module;
     const char *package;
 } store_kind;
 
@@ -25,10 +25,12 @@ static const store_kind kinds[] = {
      .package = "libhiredis-dev and libssl-dev"},
     {" mysql mariadb ", .module = "mysql", .package = "libmariadb-dev"},
     {" postgres postgresql ", .module = "postgres", .package = "libpq-dev"},
-    {.schemes = " zookeeper etcd memcached "},
+    {" zookeeper zk ", .module = "zookeeper", .package = "libzookeeper-mt-dev"},
+    {" etcd etcds ", .module = "etcd", .package = "libcurl4-openssl-dev, libprotobuf-c-dev and protobuf-c-compiler"},
+    {" memcached memcache ", .module = "memcached", .package = "libssl-dev"},
 };
 
-#define SUPPORTED "memory://, file://, redis://, mysql:// and postgres://"
+#define SUPPORTED "memory://, file://, redis://, mysql://, postgres://, zookeeper://, etcd:// and memcached://"
 
 static char module_directory[PATH_MAX];
 
@@ -81,9 +83,7 @@ onelock_status load_driver(const char *scheme, const driver **driver, onelock_er
             return load_module(kind, driver, error);
         }
         *driver = kind->built_in;
-        return *driver ? ONELOCK_OK
-                       : error_set(error, ONELOCK_UNSUPPORTED,
-                                   "this version has no driver for %s://, only " SUPPORTED, scheme);
+        return ONELOCK_OK;
     }
     return error_set(error, ONELOCK_INVALID, "unknown URL scheme \"%.40s\": the stores are " SUPPORTED,
                      scheme);

@@ -101,6 +101,10 @@ const backend *backend_named(const char *name)
         &valkey_replicated_backend,
         &redis_sentinel_backend,
         &valkey_sentinel_backend,
+        &zookeeper_backend,
+        &zookeeper_cluster_backend,
+        &etcd_backend,
+        &memcached_backend,
     };
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (strcmp(all[i]->name, name) == 0) {

@@ -16,7 +16,8 @@ target_link_libraries(actor PRIVATE onelock)
 
 # Also used by the benchmark.
 add_library(test_servers STATIC support/backend.c support/process.c support/redis_server.c
-  support/mysql_server.c support/postgres_server.c support/server_process.c support/sql_server.c)
+  support/mysql_server.c support/postgres_server.c support/server_process.c support/sql_server.c
+  support/memcached_server.c support/zookeeper_server.c)
 target_compile_definitions(test_servers PUBLIC POSTGRES_BINDIR="${POSTGRES_BINDIR}" PEERS="${ONELOCK_PEERS}")
 target_include_directories(test_servers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${source})
 target_link_libraries(test_servers PUBLIC onelock PkgConfig::CMOCKA PkgConfig::HIREDIS Threads::Threads
@@ -49,7 +50,7 @@ add_executable(conformance conformance/exclusion.c conformance/guest.c conforman
                            conformance/network.c conformance/once.c conformance/several.c conformance/sharing.c conformance/waiting.c)
 target_link_libraries(conformance PRIVATE test_stage)
 set(sql_stores mariadb mariadb-table postgres postgres-table pgbouncer-table mysql mysql-table)
-add_suite(conformance conformance memory file redis ${sql_stores})
+add_suite(conformance conformance memory file redis ${sql_stores} memcached zookeeper)
 
 function(add_store_tests store)
   add_executable(${store}_tests ${ARGN})

@@ -55,8 +55,18 @@ static bool prepare(claim *claim, crew_kind kind, driver_request *request, nanos
     request->token = claim->token;
     request->strays = claim->strays;
     request->ask_again = NEVER;
+    request->lease = claim->shard->store->timing.lease;
     request->unsure = false;
     return true;
+}
+
+/* The handle's intervals, for the lease that the store has granted with this answer. */
+static timing timing_granted(const onelock_store *store, const driver_request *request)
+{
+    if (request->lease >= store->timing.lease) {
+        return store->timing;
+    }
+    return timing_for(later(request->lease, MILLISECOND), store->timing.timeout, false);
 }
 
 static void take_failed(claim *claim, const driver_request *request, nanos now)
@@ -78,7 +88,8 @@ static void take_failed(claim *claim, const driver_request *request, nanos now)
 
 static void apply_take(claim *claim, const driver_request *request, nanos now)
 {
-    const timing *timing = &claim->shard->store->timing;
+    const timing granted = timing_granted(claim->shard->store, request);
+    const timing *timing = &granted;
     schedule *schedule = &claim->schedule;
     onelock_status status = request->result.status;
     if (status == ONELOCK_OK || status == ONELOCK_BUSY) {
@@ -117,7 +128,8 @@ static void apply_take(claim *claim, const driver_request *request, nanos now)
 
 static void apply_renewal(claim *claim, const driver_request *request, nanos sent, nanos now)
 {
-    const timing *timing = &claim->shard->store->timing;
+    const timing granted = timing_granted(claim->shard->store, request);
+    const timing *timing = &granted;
     if (claim->schedule.state != CLAIM_HELD) {
         return;
     }

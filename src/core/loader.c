@@ -22,10 +22,12 @@ static const store_kind kinds[] = {
     {" redis valkey redis+unix valkey+unix unix ", .module = "redis", .package = "libhiredis-dev"},
     {" mysql mariadb ", .module = "mysql", .package = "libmariadb-dev"},
     {" postgres postgresql ", .module = "postgres", .package = "libpq-dev"},
-    {.schemes = " rediss valkeys redis+sentinel redis+cluster zookeeper etcd memcached "},
+    {" zookeeper zk ", .module = "zookeeper", .package = "libzookeeper-mt-dev"},
+    {" memcached memcache ", .module = "memcached", .package = "libssl-dev"},
+    {.schemes = " rediss valkeys redis+sentinel redis+cluster etcd "},
 };
 
-#define SUPPORTED "memory://, file://, redis://, mysql:// and postgres://"
+#define SUPPORTED "memory://, file://, redis://, mysql://, postgres://, zookeeper:// and memcached://"
 
 static char module_directory[PATH_MAX];
 

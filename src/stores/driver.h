@@ -13,7 +13,7 @@
 #include <onelock/sql.h>
 
 /* Raised with any change to this file. A module is loaded only by the library that it was built with. */
-#define DRIVER_ABI 2
+#define DRIVER_ABI 3
 
 enum {
     /* A lock's name is the URL's prefix followed by the key. */
@@ -69,6 +69,7 @@ typedef struct driver_request {
     bool strays;    /* release: a take got no reply, and must not count if it arrives after this */
 
     nanos ask_again; /* a busy take sets it: how soon to poll, in case no wake-up comes */
+    nanos lease;     /* comes as the handle's. A take or renewal lowers it if the store grants less */
     bool unsure;     /* set with a failure: the store may have acted on the request all the same */
     onelock_error result;
 } driver_request;

@@ -1,6 +1,6 @@
 #include "base/error.h"
 #include "core/arguments.h"
-#include "stores/sql/sha256.h"
+#include "base/sha256.h"
 #include "transaction/transaction.h"
 
 #include <stdio.h>

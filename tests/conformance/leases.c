@@ -108,7 +108,7 @@ CASE(a_killed_holders_key_comes_free, SHARED)
     puppet *holder = puppet_start(the_backend->abilities & SEES_DEATH ? "ttl=1h" : SHORT_TTL);
     EXPECT(ONELOCK_OK, puppet_do(holder, "acquire key 0"));
     puppet_kill(holder);
-    onelock_lock *lock = hold_with(open_store(""), "key", ONELOCK_OPTIONS(.wait_ms = SHORT_TTL_MS + 1000));
+    onelock_lock *lock = hold_with(open_store(""), "key", ONELOCK_OPTIONS(.wait_ms = SHORT_TTL_MS + the_backend->granularity_ms + 1000));
     assert_true(onelock_token(lock) > holder->token);
     release(lock);
 }

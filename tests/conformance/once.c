@@ -378,6 +378,6 @@ CASE(once_survives_an_outage_and_a_dropped_reply, NETWORKED)
 
     size_t before = relay_requests(relay);
     assert_once("replayed:second", store, NULL, ANSWER("third"));
-    assert_int_equal(relay_requests(relay) - before, 1);
+    assert_true(relay_requests(relay) - before == 1 || the_backend->abilities & CHATTERS);
     forget(store);
 }

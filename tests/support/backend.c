@@ -87,7 +87,7 @@ const backend *backend_named(const char *name)
         &memory_backend,          &file_backend,          &redis_backend,
         &mariadb_backend,         &mariadb_table_backend, &mysql_backend,
         &mysql_table_backend,     &postgres_backend,      &postgres_table_backend,
-        &pgbouncer_table_backend,
+        &pgbouncer_table_backend, &memcached_backend, &zookeeper_backend, &zookeeper_cluster_backend,
     };
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         if (strcmp(all[i]->name, name) == 0) {

@@ -17,7 +17,8 @@ enum {
     TABLE_SQL = 1 << 8,           /* or lease rows */
     MYSQL_DIALECT = 1 << 9,
     POSTGRES_DIALECT = 1 << 10,
-    SHARES = 1 << 11 /* has shared holds and permits */
+    SHARES = 1 << 11,  /* has shared holds and permits */
+    CHATTERS = 1 << 16 /* its client pings, and sends a request in pieces, so a relay cannot count them */
 };
 
 typedef struct backend {
@@ -37,11 +38,14 @@ typedef struct backend {
     /* Where a handle has such limits: how many locks it holds, and how many of its keys wait in the store. */
     size_t most_holds;
     size_t most_waits;
+    /* How long past its lease the store may keep a lock, where that is not next to nothing. */
+    int64_t granularity_ms;
 } backend;
 
 extern const backend memory_backend, file_backend, redis_backend;
 extern const backend mariadb_backend, mariadb_table_backend, mysql_backend, mysql_table_backend;
 extern const backend postgres_backend, postgres_table_backend, pgbouncer_table_backend;
+extern const backend memcached_backend, zookeeper_backend, zookeeper_cluster_backend;
 
 /* NULL if there is none. */
 const backend *backend_named(const char *name);

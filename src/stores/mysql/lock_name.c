@@ -1,6 +1,6 @@
 #include "stores/mysql/lock_name.h"
 
-#include "stores/sql/sha256.h"
+#include "base/sha256.h"
 
 #include <stdbool.h>
 #include <stdint.h>

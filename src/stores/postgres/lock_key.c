@@ -1,6 +1,6 @@
 #include "stores/postgres/lock_key.h"
 
-#include "stores/sql/sha256.h"
+#include "base/sha256.h"
 
 int64_t lock_key_of(const char *name)
 {

@@ -1,7 +1,6 @@
-/* SHA-256 from libcrypto, which both client libraries load anyway. Both servers have it too, so a person at
- * an SQL prompt can work out a key's lock. */
-#ifndef ONELOCK_STORES_SQL_SHA256_H
-#define ONELOCK_STORES_SQL_SHA256_H
+/* SHA-256 from libcrypto, so that a person at a shell or an SQL prompt can work out a key's lock. */
+#ifndef ONELOCK_BASE_SHA256_H
+#define ONELOCK_BASE_SHA256_H
 
 /* Unlike their successors, these calls cannot fail, and start nothing in the process. */
 #define OPENSSL_SUPPRESS_DEPRECATED

@@ -1,0 +1,140 @@
+/* Sending the commands of a batch of errands together. */
+#include "base/error.h"
+#include "stores/memcached/memcached.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+enum {
+    /* The server's clock is whole seconds, read once a second: it can step by two just after a put. */
+    CLOCK_SLACK_SECONDS = 2,
+    /* It takes a longer expiry for a Unix time. */
+    RELATIVE_EXPIRY_MAX = 30 * 86400,
+    COMMANDS_MAX = 256
+};
+
+int64_t seconds_for(nanos life)
+{
+    return life / SECOND + (life % SECOND != 0) + CLOCK_SLACK_SECONDS;
+}
+
+static int64_t expiry_for(const memcached_link *link, nanos life)
+{
+    int64_t seconds = seconds_for(life);
+    if (seconds <= RELATIVE_EXPIRY_MAX) {
+        return seconds;
+    }
+    int64_t time = link_server_time(link) + seconds + 1;
+    return time <= INT32_MAX ? time : 0;
+}
+
+void ask_get(errand *errand, item_kind kind, step_fn *next)
+{
+    link_print(errand->link, "mg %s v c t\r\n", item_key_of(kind, errand->request->name).text);
+    errand->next = next;
+}
+
+void ask_put(errand *errand, item_kind kind, int64_t cas, nanos life, cursor head, cursor tail, step_fn *next)
+{
+    /* With a precision of 0, a zero prints as nothing. */
+    link_print(errand->link, "ms %s %zu T%" PRId64 " c %s%.0" PRId64 "\r\n",
+               item_key_of(kind, errand->request->name).text, head.left + tail.left,
+               expiry_for(errand->link, life), cas ? "C" : "ME", cas);
+    link_write(errand->link, head);
+    link_write(errand->link, tail);
+    link_write(errand->link, (cursor){"\r\n", 2});
+    errand->next = next;
+}
+
+void ask_delete(errand *errand, item_kind kind, int64_t cas, step_fn *next)
+{
+    link_print(errand->link, "md %s%s%.0" PRId64 "\r\n", item_key_of(kind, errand->request->name).text,
+               cas ? " C" : "", cas);
+    errand->next = next;
+}
+
+/* A full server has swallowed the value. After any other error, it may take the value for a command. */
+static bool keeps_in_step(const reply *reply)
+{
+    cursor line = reply->body;
+    return reply->kind == REPLY_ERROR && cursor_skip(&line, "SERVER_ERROR");
+}
+
+static onelock_status take_step(errand *errand, nanos deadline, onelock_error *failure)
+{
+    reply reply;
+    onelock_status status = link_read(errand->link, &reply, deadline, failure);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    bool refused = reply.kind == REPLY_ERROR || reply.kind == REPLY_STATS;
+    if (refused && !keeps_in_step(&reply)) {
+        return describe_refusal(&reply, failure);
+    }
+    if (reply.kind == REPLY_VALUE && !reply.cas) {
+        return error_set(failure, ONELOCK_UNSUPPORTED, "the server has CAS turned off: start it without -C");
+    }
+    step_fn *step = errand->next;
+    errand->next = NULL;
+    if (refused) {
+        errand->request->unsure = errand->commands > 0;
+        describe_refusal(&reply, &errand->request->result);
+    } else if (++errand->commands > COMMANDS_MAX) {
+        errand->request->unsure = true;
+        error_format(&errand->request->result, ONELOCK_UNAVAILABLE, 0,
+                     KEY_FORMAT " keeps changing under other clients", errand->request->name);
+    } else {
+        step(errand, &reply);
+    }
+    return ONELOCK_OK;
+}
+
+static onelock_status run_to_end(memcached_link *link, errand *errands, size_t count, nanos deadline,
+                                 onelock_error *failure)
+{
+    onelock_status status = ONELOCK_OK;
+    for (bool going = true; going && status == ONELOCK_OK;) {
+        going = false;
+        status = link_flush(link, deadline, failure);
+        for (size_t i = 0; i < count && status == ONELOCK_OK; i++) {
+            status = errands[i].next ? take_step(&errands[i], deadline, failure) : ONELOCK_OK;
+            going |= errands[i].next != NULL;
+        }
+    }
+    return status;
+}
+
+void run_errands(memcached_store *store, errand_plan plan, driver_request *requests, size_t count,
+                 nanos deadline)
+{
+    memcached_link *link;
+    onelock_error failure;
+    if (pool_borrow(&store->pool, plan.urgent, deadline, &link, &failure) != ONELOCK_OK) {
+        for (size_t i = 0; i < count; i++) {
+            requests[i].result = failure;
+        }
+        return;
+    }
+    errand errands[BATCH_MAX];
+    for (size_t i = 0; i < count; i++) {
+        errands[i] = (errand){store, link, &requests[i], .data = plan.data};
+        snprintf(errands[i].claim, CLAIM_ID_SIZE, "%s:%" PRIu64, store->handle, requests[i].serial);
+        error_clear(&requests[i].result);
+        plan.begin(&errands[i], NULL);
+    }
+    bool sound = run_to_end(link, errands, count, deadline, &failure) == ONELOCK_OK;
+    for (size_t i = 0; i < count && !sound; i++) {
+        if (errands[i].next) {
+            requests[i].result = failure;
+            requests[i].unsure = true;
+        }
+    }
+    pool_return(&store->pool, link, sound);
+}
+
+onelock_status run_errand(memcached_store *store, errand_plan plan, driver_request request, nanos deadline,
+                          onelock_error *error)
+{
+    run_errands(store, plan, &request, 1, deadline);
+    return error_copy(error, &request.result);
+}

@@ -1,0 +1,97 @@
+#include "stores/memcached/items.h"
+
+#include "base/sha256.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+/* Every key that is not a plain name starts with this. */
+#define RESERVED "onelock:"
+
+static bool is_plain(const char *name)
+{
+    size_t length = 0;
+    while ((unsigned char)name[length] > ' ' && name[length] != '\x7f') {
+        length++;
+    }
+    return !name[length] && length <= ITEM_KEY_MAX && strncmp(name, RESERVED, strlen(RESERVED)) != 0;
+}
+
+item_key item_key_of(item_kind kind, const char *name)
+{
+    item_key key;
+    if (kind == ITEM_LOCK && is_plain(name)) {
+        stpcpy(key.text, name);
+        return key;
+    }
+    digest hash = sha256_of(name);
+    char *end = key.text + sprintf(key.text, RESERVED "1:%c:", kind);
+    for (size_t i = 0; i < sizeof hash.bytes; i++) {
+        *end++ = "0123456789abcdef"[hash.bytes[i] >> 4];
+        *end++ = "0123456789abcdef"[hash.bytes[i] & 15];
+    }
+    *end = '\0';
+    return key;
+}
+
+cursor lock_value_format(const lock_value *value, char out[LOCK_VALUE_SIZE])
+{
+    int length = snprintf(out, LOCK_VALUE_SIZE, ITEM_MARK "%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s %s",
+                          value->claim, value->token, value->guarded_until, value->since, value->pid,
+                          value->host, value->label);
+    return (cursor){out, (size_t)length};
+}
+
+static bool read_number(cursor *text, int64_t *number)
+{
+    return cursor_number(text, number) && cursor_skip(text, " ");
+}
+
+/* So that no sum or product of a stored time overflows. */
+static bool read_time(cursor *text, int64_t *time)
+{
+    return read_number(text, time) && *time < NEVER / SECOND;
+}
+
+bool lock_value_parse(const char *bytes, size_t size, lock_value *value)
+{
+    cursor text = {bytes, size};
+    return cursor_skip(&text, ITEM_MARK) &&
+           cursor_copy(cursor_field(&text, ' '), value->claim, sizeof value->claim) &&
+           read_number(&text, &value->token) && read_time(&text, &value->guarded_until) &&
+           read_time(&text, &value->since) && read_number(&text, &value->pid) &&
+           cursor_copy(cursor_field(&text, ' '), value->host, sizeof value->host) &&
+           cursor_copy(text, value->label, sizeof value->label);
+}
+
+bool waiter_list_add(waiter_list *list, const char *claim, int64_t until)
+{
+    if (list->count == WAITERS_MAX) {
+        return false;
+    }
+    list->count++;
+    list->last_until = later(list->last_until, until);
+    list->size += (size_t)sprintf(list->bytes + list->size, "%" PRId64 " %s\n", until, claim);
+    return true;
+}
+
+void waiter_list_parse(const char *bytes, size_t size, const char *own_claim, int64_t now, waiter_list *list)
+{
+    list->count = 0;
+    list->last_until = list->own_until = 0;
+    list->size = (size_t)sprintf(list->bytes, ITEM_MARK);
+    cursor lines = {bytes, size};
+    for (bool ours = cursor_skip(&lines, ITEM_MARK); ours && lines.left;) {
+        cursor line = cursor_field(&lines, '\n');
+        int64_t until;
+        char claim[CLAIM_ID_SIZE];
+        if (!read_time(&line, &until) || !cursor_copy(line, claim, sizeof claim)) {
+            continue;
+        }
+        if (strcmp(claim, own_claim) == 0) {
+            list->own_until = until;
+        } else if (until > now) {
+            waiter_list_add(list, claim, until);
+        }
+    }
+}

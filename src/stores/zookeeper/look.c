@@ -1,0 +1,212 @@
+/* Looking at locks, and breaking them. */
+#include "base/error.h"
+#include "stores/zookeeper/zookeeper.h"
+
+/* One lock: its children, and the first of them. */
+typedef struct sighting {
+    const char *name;
+    bool settled;
+    const answer *children;
+    lineup line;
+    const answer *first; /* NULL if it is free */
+} sighting;
+
+static bool is_present_or_absent(const answer *answer)
+{
+    return answer->code == ZOK || answer->code == ZNONODE;
+}
+
+static onelock_status look_once(const zookeeper_store *store, round_trip *trip, sighting *locks, size_t count,
+                                nanos deadline, onelock_error *error)
+{
+    for (sighting *each = locks; each < locks + count; each++) {
+        each->children = each->settled ? each->children : ask_children(trip, lock_path(store, each->name).text);
+    }
+    onelock_status status = trip_await(trip, deadline, error);
+    for (sighting *each = locks; each < locks + count && status == ONELOCK_OK; each++) {
+        if (!each->settled) {
+            each->line = lineup_parse(each->children->bytes, each->children->size, NULL);
+            each->first =
+                each->line.count ? ask_data(trip, child_path(store, each->name, each->line.first).text, NULL) : NULL;
+        }
+    }
+    return status == ONELOCK_OK ? trip_await(trip, deadline, error) : status;
+}
+
+/* A holder may leave between the two reads. If that goes on, the lock is seen as held by someone unknown. */
+static onelock_status look(const zookeeper_store *store, round_trip *trip, sighting *locks, size_t count,
+                           int64_t *root_created, nanos deadline, onelock_error *error)
+{
+    ask_catch_up(trip);
+    const answer *root = ask_stat(trip, store->root);
+    bool settled = false;
+    for (int round = 0; round < ROUNDS_MAX && !settled; round++) {
+        onelock_status status = look_once(store, trip, locks, count, deadline, error);
+        if (status != ONELOCK_OK) {
+            return status;
+        }
+        settled = true;
+        for (sighting *each = locks; each < locks + count; each++) {
+            each->settled = !each->first || each->first->code != ZNONODE;
+            settled &= each->settled;
+        }
+    }
+    *root_created = root->stat.ctime;
+    return ONELOCK_OK;
+}
+
+static onelock_info describe(const sighting *lock, int64_t root_created, holder *holder)
+{
+    onelock_info info = {.key = lock->name};
+    if (!lock->first) {
+        return info;
+    }
+    info.held = true;
+    info.remaining_ms = -1;
+    info.waiters = lock->line.count - 1;
+    info.foreign = !holder_parse(lock->first->bytes, lock->first->size, holder);
+    if (!info.foreign) {
+        info.host = holder->host;
+        info.pid = holder->pid;
+        info.label = holder->label;
+        info.since_ms = lock->first->stat.ctime;
+        info.token = token_of(root_created, lock->first->stat.czxid);
+    }
+    return info;
+}
+
+static bool is_contender(const sighting *lock)
+{
+    return lock->first && lock->first->stat.ephemeralOwner && sequence_of(lock->line.first) >= 0;
+}
+
+static onelock_status look_at_one(const zookeeper_store *store, round_trip *trip, sighting *lock,
+                                  int64_t *root_created, nanos deadline, onelock_error *error)
+{
+    onelock_status status = look(store, trip, lock, 1, root_created, deadline, error);
+    if (status == ONELOCK_OK && !is_present_or_absent(lock->children)) {
+        return describe_answer(lock->children, lock_path(store, lock->name).text, error);
+    }
+    return status;
+}
+
+onelock_status zookeeper_inspect(void *store, const char *name, driver_sink *sink, nanos deadline,
+                                 onelock_error *error)
+{
+    round_trip *trip;
+    onelock_status status = trip_begin(store, deadline, &trip, error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    sighting lock = {.name = name};
+    int64_t root_created = 0;
+    status = look_at_one(store, trip, &lock, &root_created, deadline, error);
+    if (status == ONELOCK_OK) {
+        holder holder;
+        onelock_info info = describe(&lock, root_created, &holder);
+        sink->add(sink, &info);
+    }
+    trip_end(trip);
+    return status;
+}
+
+enum {
+    PAGE_LOCKS = 64
+};
+
+/* Reads on in `nodes`. Locks that the account may not see are passed over. */
+static onelock_status list_page(zookeeper_store *store, cursor *nodes, const char *prefix, bool force,
+                                driver_sink *sink, onelock_error *error)
+{
+    char names[PAGE_LOCKS][NAME_LENGTH_MAX + 1];
+    sighting locks[PAGE_LOCKS];
+    size_t count = 0;
+    while (nodes->left && count < PAGE_LOCKS) {
+        cursor node = cursor_field(nodes, '\0');
+        locks[count] = (sighting){.name = names[count]};
+        count += node_name_parse(node.at, node.left, names[count]) &&
+                 strncmp(names[count], prefix, strlen(prefix)) == 0;
+    }
+    round_trip *trip;
+    onelock_status status = trip_begin_existing(store, &trip, error);
+    if (status != ONELOCK_OK) {
+        return status == ONELOCK_LOST ? error_set(error, ONELOCK_UNAVAILABLE, "the session has ended") : status;
+    }
+    int64_t root_created = 0;
+    status = look(store, trip, locks, count, &root_created, clock_now() + store->timeout, error);
+    for (size_t i = 0; i < count && status == ONELOCK_OK; i++) {
+        holder holder;
+        onelock_info info = describe(&locks[i], root_created, &holder);
+        if (is_contender(&locks[i]) && (force || !info.foreign)) {
+            sink->add(sink, &info);
+        }
+    }
+    trip_end(trip);
+    return status;
+}
+
+onelock_status zookeeper_list(void *handle, const char *prefix, bool force, driver_sink *sink,
+                              onelock_error *error)
+{
+    zookeeper_store *store = handle;
+    nanos deadline = clock_now() + store->timeout;
+    round_trip *trip;
+    onelock_status status = trip_begin(store, deadline, &trip, error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    ask_catch_up(trip);
+    const answer *children = ask_children(trip, store->root);
+    status = trip_await(trip, deadline, error);
+    if (status == ONELOCK_OK && !is_present_or_absent(children)) {
+        status = describe_answer(children, store->root, error);
+    }
+    cursor nodes = status == ONELOCK_OK ? (cursor){children->bytes, children->size} : (cursor){0};
+    while (nodes.left && status == ONELOCK_OK) {
+        status = list_page(store, &nodes, prefix, force, sink, error);
+    }
+    trip_end(trip);
+    return status;
+}
+
+/* *broken stays false if the holder has left by itself: its successor is not the one that was meant. */
+static onelock_status break_first(const zookeeper_store *store, round_trip *trip, const char *name, bool force,
+                                  bool *broken, uint64_t *token, nanos deadline, onelock_error *error)
+{
+    sighting lock = {.name = name};
+    int64_t root_created = 0;
+    onelock_status status = look_at_one(store, trip, &lock, &root_created, deadline, error);
+    if (status != ONELOCK_OK || !lock.first || lock.first->code == ZNONODE) {
+        return status;
+    }
+    node_path path = child_path(store, name, lock.line.first);
+    if (lock.first->code != ZOK) {
+        return describe_answer(lock.first, path.text, error);
+    }
+    holder holder;
+    onelock_info info = describe(&lock, root_created, &holder);
+    if (!is_contender(&lock) || (info.foreign && !force)) {
+        return error_set(error, ONELOCK_DENIED, "%.300s is a node that onelock did not write, and was left alone%s",
+                         path.text, is_contender(&lock) ? ": force the break to end another client's lock" : "");
+    }
+    const answer *deleted = ask_delete(trip, path.text);
+    status = trip_await(trip, deadline, error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    *broken = deleted->code == ZOK;
+    *token = *broken ? info.token : 0;
+    return is_present_or_absent(deleted) ? ONELOCK_OK : describe_answer(deleted, path.text, error);
+}
+
+onelock_status zookeeper_break(void *store, const char *name, bool force, bool *broken, uint64_t *token,
+                               nanos deadline, onelock_error *error)
+{
+    round_trip *trip;
+    onelock_status status = trip_begin(store, deadline, &trip, error);
+    if (status == ONELOCK_OK) {
+        status = break_first(store, trip, name, force, broken, token, deadline, error);
+        trip_end(trip);
+    }
+    return status;
+}

@@ -1,0 +1,179 @@
+#include "stores/zookeeper/nodes.h"
+
+#include <inttypes.h>
+#include <stdio.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+    SEQUENCE_DIGITS = 10,
+    /* An election adds 2^32 to transaction ids, so it is worth two seconds of the root's age. */
+    TOKEN_SHIFT = 21
+};
+
+static const char hex_digits[] = "0123456789ABCDEF";
+
+static bool is_continuation(unsigned char byte)
+{
+    return (byte & 0xc0) == 0x80;
+}
+
+/* The length of the first character if a path may have it: printable ASCII, or UTF-8 from U+00A0 to U+D7FF. */
+static size_t legal_length(cursor text)
+{
+    const unsigned char *at = (const unsigned char *)text.at;
+    if (at[0] < 0x80) {
+        return at[0] >= ' ' && at[0] != 0x7f;
+    }
+    if (text.left < 2 || !is_continuation(at[1])) {
+        return 0;
+    }
+    unsigned start = (unsigned)at[0] << 8 | at[1];
+    if (start >= 0xc2a0 && start <= 0xdfbf) {
+        return 2;
+    }
+    return start >= 0xe0a0 && start <= 0xed9f && text.left >= 3 && is_continuation(at[2]) ? 3 : 0;
+}
+
+static bool is_relative(cursor name)
+{
+    return cursor_equals(name, ".") || cursor_equals(name, "..");
+}
+
+node_name node_name_of(const char *name)
+{
+    node_name node;
+    char *end = node.text;
+    cursor text = {name, strlen(name)};
+    bool relative = is_relative(text);
+    while (text.left) {
+        unsigned char byte = (unsigned char)*text.at;
+        size_t length = relative || byte == '%' || byte == '/' ? 0 : legal_length(text);
+        end = length ? mempcpy(end, text.at, length)
+                     : mempcpy(end, (char[]){'%', hex_digits[byte >> 4], hex_digits[byte & 15]}, 3);
+        cursor_advance(&text, length ? length : 1);
+    }
+    *end = '\0';
+    return node;
+}
+
+static int digit_value(char digit)
+{
+    const char *found = memchr(hex_digits, digit, 16);
+    return found ? (int)(found - hex_digits) : 0;
+}
+
+bool node_name_parse(const char *bytes, size_t size, char name[NAME_LENGTH_MAX + 1])
+{
+    size_t length = 0;
+    for (size_t i = 0; i < size && length < NAME_LENGTH_MAX; i++) {
+        name[length] = bytes[i];
+        if (bytes[i] == '%' && i + 2 < size) {
+            name[length] = (char)(digit_value(bytes[i + 1]) << 4 | digit_value(bytes[i + 2]));
+            i += 2;
+        }
+        length++;
+    }
+    name[length] = '\0';
+    /* Whatever was read wrongly or cut short does not come back the same. */
+    return length > 0 && cursor_equals((cursor){bytes, size}, node_name_of(name).text);
+}
+
+unsigned result_bucket_of(const char *name)
+{
+    return XXH32(name, strlen(name), 0) % RESULT_BUCKETS;
+}
+
+bool is_valid_path(const char *bytes, size_t size)
+{
+    cursor path = {bytes, size};
+    if (!cursor_skip(&path, "/") || bytes[size - 1] == '/') {
+        return false;
+    }
+    while (path.left) {
+        cursor part = cursor_field(&path, '/');
+        if (!part.left || is_relative(part)) {
+            return false;
+        }
+        while (part.left && legal_length(part)) {
+            cursor_advance(&part, legal_length(part));
+        }
+        if (part.left) {
+            return false;
+        }
+    }
+    return true;
+}
+
+void contender_prefix(const uint64_t session_id[2], uint64_t serial, char out[CONTENDER_PREFIX_SIZE])
+{
+    uint64_t high = session_id[0];
+    uint64_t low = session_id[1] ^ serial;
+    snprintf(out, CONTENDER_PREFIX_SIZE, "_c_%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64 "-lock-",
+             high >> 32, high >> 16 & 0xffff, high & 0xffff, low >> 48, low & 0xffffffffffff);
+}
+
+int64_t sequence_of(cursor child)
+{
+    if (child.left < SEQUENCE_DIGITS) {
+        return -1;
+    }
+    cursor digits = {child.at + child.left - SEQUENCE_DIGITS, SEQUENCE_DIGITS};
+    bool negative = child.left >= SEQUENCE_DIGITS + 2 && memcmp(digits.at - 2, "--", 2) == 0;
+    int64_t sequence;
+    return !negative && cursor_number(&digits, &sequence) && !digits.left ? sequence : -1;
+}
+
+lineup lineup_parse(const char *bytes, size_t size, const char *own_prefix)
+{
+    lineup line = {0};
+    for (cursor names = {bytes, size}; names.left; line.count++) {
+        cursor child = cursor_field(&names, '\0');
+        if (!line.count || sequence_of(child) < sequence_of(line.first)) {
+            line.first = child;
+        }
+        if (own_prefix && cursor_skip(&(cursor){child.at, child.left}, own_prefix)) {
+            line.own = child;
+        }
+    }
+    int64_t own = sequence_of(line.own);
+    for (cursor names = {bytes, size}; line.own.left && names.left;) {
+        cursor child = cursor_field(&names, '\0');
+        int64_t sequence = sequence_of(child);
+        if (child.at != line.own.at && sequence <= own && sequence >= sequence_of(line.ahead)) {
+            line.ahead = child;
+        }
+    }
+    return line;
+}
+
+bool holder_parse(const char *bytes, size_t size, holder *holder)
+{
+    cursor text = {bytes, size};
+    return cursor_skip(&text, NODE_MARK) && cursor_number(&text, &holder->pid) && cursor_skip(&text, " ") &&
+           cursor_copy(cursor_field(&text, ' '), holder->host, sizeof holder->host) &&
+           cursor_copy(text, holder->label, sizeof holder->label);
+}
+
+bool result_parse(const char *bytes, size_t size, int64_t *keep_ms, cursor *payload)
+{
+    *payload = (cursor){bytes, size};
+    return cursor_skip(payload, NODE_MARK) && cursor_number(payload, keep_ms) && cursor_skip(payload, "\n");
+}
+
+uint64_t token_of(int64_t root_created_ms, int64_t transaction)
+{
+    return (((uint64_t)root_created_ms << TOKEN_SHIFT) + (uint64_t)transaction) & INT64_MAX;
+}
+
+cursor status_line_parse(const char *bytes, size_t size, const char *name)
+{
+    for (cursor lines = {bytes, size}; lines.left;) {
+        cursor line = cursor_field(&lines, '\n');
+        if (cursor_skip(&line, name) && cursor_skip(&line, ": ")) {
+            return line;
+        }
+    }
+    return (cursor){"", 0};
+}

@@ -1,0 +1,226 @@
+#include "support/zookeeper_server.h"
+
+#include "support/process.h"
+
+#include <signal.h>
+#include <sys/socket.h>
+
+enum {
+    CLIENT_PORT,
+    QUORUM_PORT,
+    ELECTION_PORT,
+    PORTS
+};
+
+static size_t node_count;
+static pid_t pids[ZOOKEEPER_NODES];
+static int ports[ZOOKEEPER_NODES][PORTS];
+static bool real_settings;
+
+void zookeeper_use_real_settings(void)
+{
+    real_settings = true;
+}
+
+int zookeeper_port(size_t node)
+{
+    return ports[node][CLIENT_PORT];
+}
+
+pid_t zookeeper_pid(size_t node)
+{
+    return pids[node];
+}
+
+const char *zookeeper_ask(size_t node, const char *command)
+{
+    static char reply[65536];
+    size_t size = 0;
+    int fd = connect_to_port(zookeeper_port(node));
+    if (fd >= 0) {
+        /* A server that is starting may accept a connection and never serve it. */
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){1, 0}, sizeof(struct timeval));
+        send(fd, command, strlen(command), MSG_NOSIGNAL);
+        for (ssize_t count; (count = recv(fd, reply + size, sizeof reply - 1 - size, 0)) > 0;) {
+            size += (size_t)count;
+        }
+        close(fd);
+    }
+    reply[size] = '\0';
+    return reply;
+}
+
+long long zookeeper_number(size_t node, const char *command, const char *name)
+{
+    const char *found = strstr(zookeeper_ask(node, command), name);
+    return found ? strtoll(found + strlen(name), NULL, 0) : -1;
+}
+
+static text directory_of(size_t node)
+{
+    return server_directory(TEXT("zookeeper-%zu", node));
+}
+
+static FILE *create_file(size_t node, const char *name)
+{
+    FILE *file = fopen(TEXT("%s/%s", directory_of(node).bytes, name), "we");
+    REQUIRE(file);
+    return file;
+}
+
+static void configure(size_t node)
+{
+    FILE *file = create_file(node, "myid");
+    fprintf(file, "%zu\n", node + 1);
+    fclose(file);
+    file = create_file(node, "zoo.cfg");
+    fprintf(file, "dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\n", directory_of(node).bytes,
+            zookeeper_port(node));
+    fprintf(file, "tickTime=100\ninitLimit=200\nsyncLimit=30\nmaxSessionTimeout=%d\n",
+            node_count > 1 ? ZOOKEEPER_CLUSTER_SESSION_MAX_MS : 3600000);
+    fprintf(file, "maxClientCnxns=0\nadmin.enableServer=false\n4lw.commands.whitelist=*\n");
+    fprintf(file, "preAllocSize=4096\nforceSync=%s\n", real_settings ? "yes" : "no");
+    for (size_t i = 0; i < node_count && node_count > 1; i++) {
+        fprintf(file, "server.%zu=127.0.0.1:%d:%d\n", i + 1, ports[i][QUORUM_PORT], ports[i][ELECTION_PORT]);
+    }
+    fclose(file);
+}
+
+static void launch(size_t node)
+{
+    configure(node);
+    pids[node] = server_start((const char *[]){
+        "java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+        real_settings ? "-XX:TieredStopAtLevel=4" : "-XX:TieredStopAtLevel=1", "-Dzookeeper.jmx.log4j.disable=true",
+        "-cp", "/usr/share/java/zookeeper.jar", "org.apache.zookeeper.server.quorum.QuorumPeerMain",
+        TEXT("%s/zoo.cfg", directory_of(node).bytes), NULL});
+}
+
+/* Slower than EVENTUALLY alone, so that the questions do not crowd out a starting server. */
+static bool says(size_t node, const char *words)
+{
+    if (pids[node] && server_runs(pids[node]) && strstr(zookeeper_ask(node, "srvr"), words)) {
+        return true;
+    }
+    usleep(20000);
+    return false;
+}
+
+static void await_serving(void)
+{
+    for (size_t node = 0; node < node_count; node++) {
+        EVENTUALLY(!pids[node] || says(node, "Mode: "));
+    }
+}
+
+void zookeeper_kill(size_t node)
+{
+    if (pids[node]) {
+        process_end(pids[node], SIGKILL);
+        pids[node] = 0;
+    }
+}
+
+void zookeeper_restart(size_t node)
+{
+    zookeeper_kill(node);
+    launch(node);
+    await_serving();
+}
+
+size_t zookeeper_leader(void)
+{
+    size_t node = 0;
+    EVENTUALLY(says(node = (node + 1) % node_count, "Mode: leader"));
+    return node;
+}
+
+static void stop(void)
+{
+    for (size_t node = 0; node < node_count; node++) {
+        zookeeper_kill(node);
+    }
+}
+
+static void restart(bool keep_data)
+{
+    stop();
+    for (size_t node = 0; node < node_count; node++) {
+        if (!keep_data) {
+            remove_tree(directory_of(node).bytes);
+        }
+        launch(node);
+    }
+    await_serving();
+}
+
+static int start_nodes(size_t count)
+{
+    node_count = count;
+    int listeners[ZOOKEEPER_NODES * PORTS];
+    for (size_t i = 0; i < count * PORTS; i++) {
+        listeners[i] = listen_on_free_port(&ports[i / PORTS][i % PORTS]);
+    }
+    for (size_t i = 0; i < count * PORTS; i++) {
+        close(listeners[i]);
+    }
+    restart(false);
+    return zookeeper_port(0);
+}
+
+static int start_single(void)
+{
+    return start_nodes(1);
+}
+
+static int start_cluster(void)
+{
+    return start_nodes(ZOOKEEPER_NODES);
+}
+
+/* A relay's port stands alone. */
+static text url(int port)
+{
+    text out;
+    if (node_count > 1 && port == zookeeper_port(0)) {
+        format_text(&out, "zookeeper://127.0.0.1:%d,127.0.0.1:%d,127.0.0.1:%d" ZOOKEEPER_ROOT "?", port,
+                    zookeeper_port(1), zookeeper_port(2));
+    } else {
+        format_text(&out, "zookeeper://127.0.0.1:%d" ZOOKEEPER_ROOT "?", port);
+    }
+    return out;
+}
+
+/* With a node that does not answer, something is left to put right. */
+static size_t count_ephemerals(void)
+{
+    size_t count = 0;
+    for (size_t node = 0; node < node_count; node++) {
+        count += (size_t)llabs(zookeeper_number(node, "mntr", "zk_ephemerals_count"));
+    }
+    return count;
+}
+
+enum {
+    ABILITIES = SHARED | NETWORKED | QUEUES | WAKES | DESCRIBES | OUTLIVES_CONNECTION | CHATTERS
+};
+
+const backend zookeeper_backend = {
+    .name = "zookeeper",
+    .abilities = ABILITIES,
+    .start = start_single,
+    .stop = stop,
+    .url = url,
+    .restart = restart,
+    .leftovers = count_ephemerals,
+};
+
+const backend zookeeper_cluster_backend = {
+    .name = "zookeeper-cluster",
+    .abilities = ABILITIES,
+    .start = start_cluster,
+    .stop = stop,
+    .url = url,
+    .restart = restart,
+    .leftovers = count_ephemerals,
+};

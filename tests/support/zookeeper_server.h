@@ -1,0 +1,38 @@
+/* ZooKeeper servers: zookeeper_backend's single one, and the three of zookeeper_cluster_backend. */
+#ifndef ONELOCK_TESTS_ZOOKEEPER_SERVER_H
+#define ONELOCK_TESTS_ZOOKEEPER_SERVER_H
+
+#include "support/backend.h"
+
+#include <sys/types.h>
+
+#define ZOOKEEPER_ROOT "/test/locks"
+
+enum {
+    ZOOKEEPER_NODES = 3,
+    /* The single server grants any session up to an hour. */
+    ZOOKEEPER_CLUSTER_SESSION_MAX_MS = 15000
+};
+
+/* Before the start: the servers wait for the disk, and their JVM compiles in full, as in production. */
+void zookeeper_use_real_settings(void);
+
+/* Nodes count from 0. The single server is node 0. */
+int zookeeper_port(size_t node);
+pid_t zookeeper_pid(size_t node);
+
+/* The reply to a four-letter command, until the next call; "" if the node is down. */
+const char *zookeeper_ask(size_t node, const char *command);
+
+/* The number after `name` in that reply, in decimal or hex; -1 if it is not there. */
+long long zookeeper_number(size_t node, const char *command, const char *name);
+
+/* Call these from the main thread. A restart keeps the node's data, and returns once every running node serves.
+ */
+void zookeeper_kill(size_t node);
+void zookeeper_restart(size_t node);
+
+/* Waits until there is one. */
+size_t zookeeper_leader(void);
+
+#endif

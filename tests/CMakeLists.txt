@@ -20,12 +20,12 @@ target_link_libraries(actor PRIVATE onelock)
 # Also used by the benchmark.
 add_library(test_servers STATIC support/backend.c support/process.c support/redis_server.c
   support/redis_cluster.c support/redis_group.c support/redis_node.c support/redis_sentinel.c
-  support/mysql_server.c support/postgres_server.c support/server_process.c support/sql_server.c)
+  support/mysql_server.c support/postgres_server.c support/server_process.c support/sql_server.c
+  support/memcached_server.c support/zookeeper_server.c support/etcd_cluster.c support/etcd_server.c)
 target_compile_definitions(test_servers PUBLIC POSTGRES_BINDIR="${POSTGRES_BINDIR}" PEERS="${ONELOCK_PEERS}")
 target_include_directories(test_servers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${source})
 target_link_libraries(test_servers PUBLIC onelock PkgConfig::CMOCKA PkgConfig::HIREDIS Threads::Threads
   PkgConfig::MARIADB PkgConfig::LIBPQ onelock_lock_name onelock_lock_key)
-target_sources(test_servers PRIVATE support/etcd_cluster.c support/etcd_server.c)
 target_link_libraries(test_servers PUBLIC onelock_etcd_client)
 
 add_library(test_stage STATIC support/locks.c support/puppet.c support/relay.c support/stage.c)

@@ -18,9 +18,8 @@ enum {
     MYSQL_DIALECT = 1 << 9,
     POSTGRES_DIALECT = 1 << 10,
     SHARES = 1 << 11,           /* has shared holds and permits */
-    TOKENS_FROM_DATA = 1 << 20, /* has no clock to build tokens on, so they start again if it is wiped */
-    SPLITS_REQUESTS = 1 << 21,  /* a relay sees several writes for one request, as with HTTP/2 */
-    COARSE_LEASES = 1 << 22     /* a lease may end up to two seconds late */
+    TOKENS_FROM_DATA = 1 << 12, /* has no clock to build tokens on, so they start again if it is wiped */
+    CHATTERS = 1 << 13 /* its client pings, or sends a request in pieces, so a relay cannot count them */
 };
 
 typedef struct backend {
@@ -42,6 +41,8 @@ typedef struct backend {
     size_t most_waits;
     /* Optional: the ports of the servers that the first one sends its clients to, ended by 0. */
     const int *members;
+    /* How long past its lease the store may keep a lock, where that is not next to nothing. */
+    int64_t granularity_ms;
 } backend;
 
 extern const backend memory_backend, file_backend, redis_backend;
@@ -50,7 +51,7 @@ extern const backend redis_replicated_backend, valkey_replicated_backend;
 extern const backend redis_sentinel_backend, valkey_sentinel_backend;
 extern const backend mariadb_backend, mariadb_table_backend, mysql_backend, mysql_table_backend;
 extern const backend postgres_backend, postgres_table_backend, pgbouncer_table_backend;
-extern const backend etcd_backend;
+extern const backend etcd_backend, memcached_backend, zookeeper_backend, zookeeper_cluster_backend;
 
 /* NULL if there is none. */
 const backend *backend_named(const char *name);

@@ -64,7 +64,8 @@ static size_t count_keys(void)
 const backend etcd_backend = {
     .name = "etcd",
     .abilities = SHARED | NETWORKED | QUEUES | WAKES | DESCRIBES | OUTLIVES_CONNECTION | TOKENS_FROM_DATA |
-                 SPLITS_REQUESTS | COARSE_LEASES,
+                 CHATTERS,
+    .granularity_ms = 1000,
     .start = start,
     .stop = stop,
     .url = url_at,

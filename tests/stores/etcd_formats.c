@@ -34,12 +34,12 @@ CASE(keys_match_their_vectors, 0)
 
 CASE(a_key_stands_in_one_line_at_most, 0)
 {
-    assert_int_equal(name_length_in(SLICE("a/694d7")), 1);
-    assert_int_equal(name_length_in(SLICE("a/b/694d7")), 3);
-    assert_int_equal(name_length_in(SLICE("a//694d7")), 2);
-    assert_int_equal(name_length_in(SLICE("a/b\0onelock-result")), 0);
-    assert_int_equal(name_length_in(SLICE("a")), 0);
-    assert_int_equal(name_length_in((slice){0}), 0);
+    assert_int_equal(line_name_length(SLICE("a/694d7")), 1);
+    assert_int_equal(line_name_length(SLICE("a/b/694d7")), 3);
+    assert_int_equal(line_name_length(SLICE("a//694d7")), 2);
+    assert_int_equal(line_name_length(SLICE("a/b\0onelock-result")), 0);
+    assert_int_equal(line_name_length(SLICE("a")), 0);
+    assert_int_equal(line_name_length((slice){0}), 0);
     assert_int_equal(maker_of(SLICE("a/onelock-00ff-7")), MADE_BY_ONELOCK);
     assert_int_equal(maker_of(SLICE("a/694d7")), MADE_BY_ETCD_CLIENT);
     assert_int_equal(maker_of(SLICE("a/onelock-00ff-7/config")), MADE_BY_UNKNOWN);
@@ -48,8 +48,8 @@ CASE(a_key_stands_in_one_line_at_most, 0)
 
 CASE(values_match_their_vectors, 0)
 {
-    char text[HOLDER_SIZE];
-    slice value = holder_format(&(holder){1700000000123, 42, "web1", "nightly report"}, text);
+    char written[HOLDER_SIZE];
+    slice value = holder_format(&(holder){1700000000123, 42, "web1", "nightly report"}, written);
     assert_true(same_slice(value, SLICE("onelock:1 1700000000123 42 web1 nightly report")));
     holder read;
     assert_true(holder_parse(value.data, value.len, &read));
@@ -67,8 +67,8 @@ CASE(values_match_their_vectors, 0)
     }
 
     int64_t keep_ms;
-    assert_int_equal(record_header_format(500, text), 14);
-    assert_string_equal(text, "onelock:1 500\n");
+    assert_int_equal(record_header_format(500, written), 14);
+    assert_string_equal(written, "onelock:1 500\n");
     assert_int_equal(record_header_parse((const uint8_t *)"onelock:1 500\nrest", 18, &keep_ms), 14);
     assert_int_equal(keep_ms, 500);
     assert_int_equal(record_header_parse((const uint8_t *)"onelock:1 500\n", 13, &keep_ms), 0);

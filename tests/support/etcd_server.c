@@ -38,7 +38,7 @@ static size_t count_keys(void)
 {
     url address = {"etcd", .hosts = {{"127.0.0.1", etcd_single.nodes[0].port}}, .host_count = 1, .path = ""};
     client client;
-    EXPECT(ONELOCK_OK, client_open(&client, &address, NULL, &error));
+    EXPECT(ONELOCK_OK, etcd_client_open(&client, &address, NULL, &error));
     key_span everything;
     span_of_prefix("", &everything);
     step look = {0};
@@ -57,14 +57,14 @@ static size_t count_keys(void)
         count += !pair->lease || !memmem(pair->key.data, pair->key.len, tombstone, sizeof tombstone - 1);
     }
     reply_free(reply);
-    client_close(&client);
+    etcd_client_close(&client);
     return count;
 }
 
 const backend etcd_backend = {
     .name = "etcd",
-    .abilities = SHARED | NETWORKED | QUEUES | WAKES | DESCRIBES | OUTLIVES_CONNECTION | TOKENS_FROM_DATA |
-                 CHATTERS,
+    .abilities =
+        SHARED | NETWORKED | QUEUES | WAKES | DESCRIBES | OUTLIVES_CONNECTION | TOKENS_FROM_DATA | CHATTERS,
     .granularity_ms = 1000,
     .start = start,
     .stop = stop,

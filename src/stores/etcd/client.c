@@ -12,13 +12,13 @@ enum {
     LOGINS_MAX = 2
 };
 
-onelock_status client_open(client *client, const url *url, const char *password, onelock_error *error)
+onelock_status etcd_client_open(client *client, const url *url, const char *password, onelock_error *error)
 {
     *client = (struct client){.mutex = PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER};
     return settings_read(&client->settings, url, password, error);
 }
 
-void client_close(client *client)
+void etcd_client_close(client *client)
 {
     while (client->idle_count > 0) {
         channel_close(client->idle[--client->idle_count]);

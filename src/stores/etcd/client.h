@@ -24,9 +24,9 @@ typedef struct client {
     char *token; /* NULL before the first login; "" if the cluster has no logins */
 } client;
 
-/* Call client_close afterwards, whatever it returns. */
-onelock_status client_open(client *client, const url *url, const char *password, onelock_error *error);
-void client_close(client *client);
+/* Call etcd_client_close afterwards, whatever it returns. */
+onelock_status etcd_client_open(client *client, const url *url, const char *password, onelock_error *error);
+void etcd_client_close(client *client);
 
 /* What the calls of one operation share. */
 typedef struct errand {

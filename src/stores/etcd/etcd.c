@@ -15,7 +15,7 @@ static void etcd_close(void *handle)
     etcd_store *store = handle;
     watcher_close(&store->watcher);
     session_close(&store->session, clock_now() + earlier(store->timeout, CLOSE_PATIENCE));
-    client_close(&store->client);
+    etcd_client_close(&store->client);
     free(store);
 }
 
@@ -35,7 +35,7 @@ static onelock_status etcd_open(const driver_setup *setup, void **handle, oneloc
     snprintf(store->handle, sizeof store->handle, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
     session_init(&store->session, &store->client, setup->lease);
     watcher_init(&store->watcher, &store->client, setup);
-    onelock_status status = client_open(&store->client, setup->url, setup->password, error);
+    onelock_status status = etcd_client_open(&store->client, setup->url, setup->password, error);
     if (status != ONELOCK_OK) {
         etcd_close(store);
         return status;

@@ -150,7 +150,7 @@ static onelock_status survey_page(survey *survey, const Pb__RangeReply *page, si
     slice last_name = {0};
     for (size_t i = 0; i < page->n_pairs && status == ONELOCK_OK; i++) {
         slice key = page->pairs[i]->key;
-        slice name = {name_length_in(key), key.data};
+        slice name = {line_name_length(key), key.data};
         place_maker maker = maker_of(key);
         bool wanted = maker == MADE_BY_ONELOCK ||
                       (maker == MADE_BY_ETCD_CLIENT && survey->selection == SELECT_LOCK_LIKE);

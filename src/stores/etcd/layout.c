@@ -53,7 +53,7 @@ void key_of_record(const char *name, etcd_key *key)
     format_key(key, "%s%conelock-result", name, '\0');
 }
 
-size_t name_length_in(slice key)
+size_t line_name_length(slice key)
 {
     const uint8_t *slash =
         key.len && !memchr(key.data, '\0', key.len) ? memrchr(key.data, '/', key.len) : NULL;
@@ -73,7 +73,7 @@ static bool skip_text(slice *rest, const char *text)
 
 place_maker maker_of(slice key)
 {
-    size_t length = name_length_in(key);
+    size_t length = line_name_length(key);
     if (length == 0) {
         return MADE_BY_UNKNOWN;
     }
@@ -97,7 +97,7 @@ line line_in(const Pb__RangeReply *range, size_t name_length, const etcd_key *ow
     }
     for (size_t i = 0; i < range->n_pairs; i++) {
         const Pb__Pair *pair = range->pairs[i];
-        if (name_length_in(pair->key) != name_length) {
+        if (line_name_length(pair->key) != name_length) {
             continue;
         }
         line.length++;

@@ -45,7 +45,7 @@ void key_of_tombstone(const char *name, const char *handle, uint64_t serial, etc
 void key_of_record(const char *name, etcd_key *key);
 
 /* How much of a key is the name in whose line it stands; 0 if it stands in none. */
-size_t name_length_in(slice key);
+size_t line_name_length(slice key);
 
 typedef enum place_maker {
     MADE_BY_ONELOCK,

@@ -80,7 +80,7 @@ static onelock_status hear(transfer *transfer, slice message, onelock_error *err
     }
     for (size_t i = 0; i < reply->n_events; i++) {
         const Pb__Pair *gone = reply->events[i]->pair;
-        watched *entry = gone ? find(watcher, gone->key.data, name_length_in(gone->key)) : NULL;
+        watched *entry = gone ? find(watcher, gone->key.data, line_name_length(gone->key)) : NULL;
         if (entry) {
             tell(watcher, entry, same_slice(gone->key, key_slice(&entry->ahead)));
         }

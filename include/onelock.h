@@ -416,6 +416,21 @@ void onelock_report_free(onelock_report *report);
 onelock_status onelock_break(onelock_store *store, const char *key, unsigned flags, bool *broken,
                              onelock_error *error);
 
+/* ---- Checking a deployment ---- */
+
+/* Later versions add members at the end. */
+typedef struct onelock_checkup {
+    const char *server; /* its product and version; "" if there is none */
+    int64_t lease_ms;   /* the longest that a silent holder keeps a lock, as the store really grants it */
+    size_t warning_count;
+    const char *const *warnings; /* each says what would break a promise here, and the remedy */
+} onelock_checkup;
+
+/* Looks at the store's settings and the account's rights, and changes nothing. The timeout bounds each
+ * request that it makes. On success *checkup is yours to free; else it is NULL. */
+onelock_status onelock_examine(onelock_store *store, onelock_checkup **checkup, onelock_error *error);
+void onelock_checkup_free(onelock_checkup *checkup);
+
 #ifdef __cplusplus
 }
 #endif

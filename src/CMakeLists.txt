@@ -11,7 +11,7 @@ target_link_libraries(onelock_base PUBLIC Threads::Threads)
 
 add_library(onelock SHARED
   core/acquire.c core/arguments.c core/canceller.c core/choice.c core/claim.c core/close.c core/crew.c
-  core/duration.c core/gate.c
+  core/duration.c core/examine.c core/gate.c
   core/events.c core/exchange.c core/inspect.c core/keeper.c core/loader.c core/lock.c core/names.c core/news.c
   core/open.c core/release.c core/report.c core/schedule.c core/shard.c core/stake.c core/store.c core/timers.c
   core/records.c core/rows.c core/watch.c

@@ -1,6 +1,7 @@
 # Writes a C file with `sql_statements` and `sql_schema`, from the .sql files in a directory.
 #   -- name: take          starts the statement SQL_TAKE, which runs to the next such line
 #   -- define WORD text    puts the text in place of the word, in the rest of that file; indented comment lines continue it
+#   -- include PATH        stands for that file
 # Statements are sent without their comment lines. The schema is schema.sql as it stands, less its names.
 function(onelock_c_string text result)
   string(HEX "${text}" hex)
@@ -14,6 +15,12 @@ function(onelock_embed_sql output directory)
   set(code "#include \"stores/sql/dialect.h\"\nconst char *const sql_statements[SQL_STATEMENT_COUNT] = {\n")
   foreach(source IN LISTS sources)
     file(READ ${source} rest)
+    if(rest MATCHES "-- include ([^\n]+)\n")
+      get_filename_component(path ${CMAKE_MATCH_1} ABSOLUTE BASE_DIR ${directory})
+      set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
+      file(READ ${path} included)
+      string(REPLACE "${CMAKE_MATCH_0}" "${included}" rest "${rest}")
+    endif()
     string(REGEX REPLACE "\n--     +" " " rest "${rest}")
     while(rest MATCHES "-- define ([A-Z_]+) ([^\n]+)\n(.*)")
       string(REPLACE "${CMAKE_MATCH_1}" "${CMAKE_MATCH_2}" rest "${CMAKE_MATCH_3}")

@@ -1,4 +1,6 @@
-pkg_check_modules(SQLITE REQUIRED IMPORTED_TARGET sqlite3)
+if(NOT TARGET PkgConfig::SQLITE)
+  message(FATAL_ERROR "The examples need libsqlite3-dev")
+endif()
 
 add_executable(join_team join_team/main.c join_team/race.c join_team/teams.c)
 target_link_libraries(join_team PRIVATE onelock PkgConfig::SQLITE Threads::Threads)

@@ -19,7 +19,9 @@ add_library(onelock SHARED
   recipes/once/flight.c recipes/once/once.c recipes/once/result.c recipes/once/wait.c recipes/once/winner.c
   stores/file/bell.c stores/file/directory.c stores/file/entry.c stores/file/file.c stores/file/queue.c
   stores/file/records.c stores/file/shelf.c stores/file/table.c
-  stores/memory/memory.c)
+  stores/file/jobs.c stores/memory/memory.c stores/sql/query.c
+  jobs/add.c jobs/attempt.c jobs/dispatcher.c jobs/manage.c jobs/plan.c jobs/queue.c jobs/round.c jobs/run.c
+  jobs/tidy.c jobs/workers.c)
 add_library(onelock::onelock ALIAS onelock)
 target_include_directories(onelock
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -55,6 +57,7 @@ add_subdirectory(stores/etcd)
 pkg_check_modules(CRYPTO IMPORTED_TARGET GLOBAL libcrypto)
 include(${PROJECT_SOURCE_DIR}/cmake/EmbedSql.cmake)
 add_subdirectory(stores/sql)
+add_subdirectory(stores/sqlite)
 add_subdirectory(stores/mysql)
 add_subdirectory(stores/postgres)
 add_subdirectory(stores/memcached)

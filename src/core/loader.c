@@ -26,11 +26,13 @@ static const store_kind kinds[] = {
     {" mysql mariadb ", .module = "mysql", .package = "libmariadb-dev"},
     {" postgres postgresql ", .module = "postgres", .package = "libpq-dev"},
     {" zookeeper zk ", .module = "zookeeper", .package = "libzookeeper-mt-dev"},
-    {" etcd etcds ", .module = "etcd", .package = "libcurl4-openssl-dev, libprotobuf-c-dev and protobuf-c-compiler"},
+    {" etcd etcds ", .module = "etcd",
+     .package = "libcurl4-openssl-dev, libprotobuf-c-dev and protobuf-c-compiler"},
     {" memcached memcache ", .module = "memcached", .package = "libssl-dev"},
 };
 
-#define SUPPORTED "memory://, file://, redis://, mysql://, postgres://, zookeeper://, etcd:// and memcached://"
+#define SUPPORTED                                                                                            \
+    "memory://, file://, redis://, mysql://, postgres://, zookeeper://, etcd:// and memcached://"
 
 static char module_directory[PATH_MAX];
 
@@ -50,22 +52,24 @@ __attribute__((constructor)) static void find_module_directory(void)
     }
 }
 
-static onelock_status load_module(const store_kind *kind, const driver **driver, onelock_error *error)
+onelock_status load_module(const char *name, const char *package, const char *symbol, const void **found,
+                           onelock_error *error)
 {
     char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%s/%s.so", module_directory, kind->module);
+    snprintf(path, sizeof path, "%s/%s.so", module_directory, name);
     if (access(path, F_OK) != 0) {
         return error_set(error, ONELOCK_UNSUPPORTED,
                          "this build has no %s driver (%s): install %s, and build and install onelock again",
-                         kind->module, path, kind->package);
+                         name, path, package);
     }
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    *driver = module ? dlsym(module, DRIVER_SYMBOL) : NULL;
-    if (!*driver) {
-        return error_set(error, ONELOCK_UNSUPPORTED, "cannot load the %s driver, which needs %s: %s",
-                         kind->module, kind->package, dlerror());
+    *found = module ? dlsym(module, symbol) : NULL;
+    if (!*found) {
+        return error_set(error, ONELOCK_UNSUPPORTED, "cannot load the %s driver, which needs %s: %s", name,
+                         package, dlerror());
     }
-    if ((*driver)->abi != DRIVER_ABI) {
+    /* Each table of methods starts with it. */
+    if (*(const int *)*found != DRIVER_ABI) {
         return error_set(error, ONELOCK_UNSUPPORTED, "%s belongs to another version of onelock", path);
     }
     return ONELOCK_OK;
@@ -79,11 +83,11 @@ onelock_status load_driver(const char *scheme, const driver **driver, onelock_er
         if (!strstr(kind->schemes, word)) {
             continue;
         }
-        if (kind->module) {
-            return load_module(kind, driver, error);
-        }
-        *driver = kind->built_in;
-        return ONELOCK_OK;
+        const void *found = kind->built_in;
+        onelock_status status =
+            found ? ONELOCK_OK : load_module(kind->module, kind->package, DRIVER_SYMBOL, &found, error);
+        *driver = found;
+        return status;
     }
     return error_set(error, ONELOCK_INVALID, "unknown URL scheme \"%.40s\": the stores are " SUPPORTED,
                      scheme);

@@ -61,6 +61,7 @@ struct onelock_store {
     gate driver_gate;       /* for the calls that reach the driver without a claim */
     gate hook_gate;         /* after the close, the hook's data may be gone */
     atomic_size_t pinned_shards;
+    atomic_bool has_job_table; /* it has been seen to exist */
 };
 
 /* How many forks lie between the first process and this one. */

@@ -137,6 +137,14 @@ typedef struct driver_checkup {
                                                          : NULL,                                             \
                  ONELOCK_FAILED, 0, __VA_ARGS__)
 
+/* Where a store's jobs are. It lasts until the store is closed. */
+typedef struct queue_driver queue_driver;
+typedef struct job_table {
+    const queue_driver *driver;
+    void *queue;
+    char *path; /* NULL unless the database is a file */
+} job_table;
+
 /* Sets the result of each of up to BATCH_MAX requests. */
 typedef void driver_batch_fn(void *store, driver_request *requests, size_t count, nanos deadline);
 
@@ -201,6 +209,9 @@ typedef struct driver {
                                   size_t *missing, onelock_error *error);
     onelock_status (*list_rows)(void *store, const char *prefix, onelock_row_fn each, void *data,
                                 onelock_error *error);
+
+    /* Optional: see jobs/queue_driver.h. Contacts no server. */
+    onelock_status (*job_table)(void *store, job_table *table, onelock_error *error);
 } driver;
 
 static inline unsigned has_all_features(const void *store)

@@ -10,6 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
+#include <sys/vfs.h>
 #include <unistd.h>
 
 #define XXH_INLINE_ALL
@@ -102,32 +103,71 @@ bool directory_share(int fd, const char *directory, bool is_directory)
     return fchmod(fd, (status.st_mode & S_IWOTH ? 0777 : group) & (is_directory ? 0777 : 0666)) == 0;
 }
 
-onelock_status directory_make_table(const char *path, onelock_error *error)
+static void copy_directory_of(const char *path, char directory[PATH_MAX])
+{
+    snprintf(directory, PATH_MAX, "%.*s", (int)(strrchr(path, '/') + 1 - path), path);
+}
+
+onelock_status directory_make_file(const char *path, const void *bytes, size_t size, onelock_error *error)
 {
     char directory[PATH_MAX];
-    snprintf(directory, sizeof directory, "%s", path);
+    copy_directory_of(path, directory);
     onelock_status status = make_directories(directory, error);
     if (status != ONELOCK_OK) {
         return status;
     }
-    const char *name = strrchr(path, '/') + 1;
-    directory[name - path] = '\0';
-
     /* Linked into place, so that nobody meets it before its permissions are set. */
     char draft[PATH_MAX];
     snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    const uint64_t start[2] = {TABLE_MAGIC, this_machine()};
     int fd = mkostemp(draft, O_CLOEXEC);
-    bool made = fd >= 0 && write(fd, start, sizeof start) == sizeof start &&
-                directory_share(fd, directory, false) && (link(draft, path) == 0 || errno == EEXIST);
-    if (made) {
-        remove_earlier_boots(directory, name, start);
-    } else {
-        status = error_system(error, errno, "cannot make the lock table in %.300s", directory);
-    }
+    bool made = fd >= 0 && write(fd, bytes, size) == (ssize_t)size && directory_share(fd, directory, false);
+    int failure = made ? 0 : errno;
+    /* Before the link: a close drops the POSIX locks that another thread's SQLite has on the file. */
     if (fd >= 0) {
         close(fd);
+    }
+    if (made && link(draft, path) != 0 && errno != EEXIST) {
+        made = false;
+        failure = errno;
+    }
+    if (fd >= 0) {
         unlink(draft);
     }
+    return made ? ONELOCK_OK : error_system(error, failure, "cannot make a file in %.300s", directory);
+}
+
+onelock_status directory_make_table(const char *path, onelock_error *error)
+{
+    const uint64_t start[2] = {TABLE_MAGIC, this_machine()};
+    onelock_status status = directory_make_file(path, start, sizeof start, error);
+    if (status == ONELOCK_OK) {
+        char directory[PATH_MAX];
+        copy_directory_of(path, directory);
+        remove_earlier_boots(directory, strrchr(path, '/') + 1, start);
+    }
     return status;
+}
+
+const char *network_file_system(const char *path)
+{
+    /* The numbers of statfs(2). */
+    static const struct {
+        uint32_t type;
+        const char *name;
+    } systems[] = {
+        {0x6969, "NFS"},      {0x517b, "SMB"},       {0xfe534d42, "SMB"},    {0xff534d42, "SMB"},
+        {0x00c36400, "Ceph"}, {0x5346414f, "AFS"},   {0x6b414653, "AFS"},    {0x01021997, "9P"},
+        {0x01161970, "GFS2"}, {0x7461636f, "OCFS2"}, {0x0bd00bd0, "Lustre"}, {0x47504653, "GPFS"},
+        {0x65735546, "FUSE"},
+    };
+    struct statfs status;
+    if (statfs(path, &status) != 0) {
+        return NULL;
+    }
+    for (size_t i = 0; i < sizeof systems / sizeof *systems; i++) {
+        if ((uint32_t)status.f_type == systems[i].type) {
+            return systems[i].name;
+        }
+    }
+    return NULL;
 }

@@ -11,6 +11,12 @@ onelock_status directory_table_path(const char *directory, char **path, onelock_
 /* Makes the table, and the directories above it, unless another process just has. */
 onelock_status directory_make_table(const char *path, onelock_error *error);
 
+/* Likewise for any file in the directory, with these bytes. */
+onelock_status directory_make_file(const char *path, const void *bytes, size_t size, onelock_error *error);
+
+/* What kind of file system has that path, if it may be another host's; else NULL. */
+const char *network_file_system(const char *path);
+
 /* Lets whoever may write to the directory use the file, whatever its maker's umask and group. */
 bool directory_share(int fd, const char *directory, bool is_directory);
 

@@ -40,6 +40,7 @@ static onelock_status file_open(const driver_setup *setup, void **handle, oneloc
     }
     *store = (file_store){.table.fd = -1, .lease = setup->lease, .pid = setup->pid, .host = setup->host};
     pthread_rwlock_init(&store->mapping, NULL);
+    pthread_mutex_init(&store->jobs_mutex, NULL);
     snprintf(store->host_name, sizeof store->host_name, "%s", setup->host_name);
     onelock_status status = directory_table_path(url->path, &store->path, error);
     if (status == ONELOCK_OK) {
@@ -310,6 +311,19 @@ static int file_anchor(void *handle, uint64_t serial)
     return fd;
 }
 
+static onelock_status file_examine(void *handle, driver_checkup *checkup, onelock_error *error)
+{
+    const char *system = network_file_system(((const file_store *)handle)->path);
+    if (system) {
+        checkup_warn(
+            checkup,
+            "the directory is on %s, and other hosts that mount it are not excluded, since each has a "
+            "table of its own: use a local directory for one host, and a server's URL for several",
+            system);
+    }
+    return error_clear(error);
+}
+
 const driver file_driver = {
     .abi = DRIVER_ABI,
     .reach = REACH_HOST,
@@ -317,6 +331,7 @@ const driver file_driver = {
     .open = file_open,
     .close = file_close,
     .features = has_all_features,
+    .examine = file_examine,
     .take = file_take,
     .renew = file_renew,
     .release = file_release,
@@ -327,4 +342,5 @@ const driver file_driver = {
     .put_record = file_put_record,
     .forget_record = file_forget_record,
     .anchor = file_anchor,
+    .job_table = file_job_table,
 };

@@ -13,11 +13,18 @@ typedef struct file_store {
     int64_t pid;
     driver_host *host;
     char host_name[HOST_LENGTH_MAX + 1];
+    pthread_mutex_t jobs_mutex; /* guards the next */
+    job_table jobs;
 } file_store;
 
 /* On success the table is the one that other processes would open, and the caller must call leave_table. */
 onelock_status enter_table(file_store *store, onelock_error *error);
 onelock_status leave_table(file_store *store);
+
+/* ---- jobs.c ---- */
+
+onelock_status file_job_table(void *store, job_table *table, onelock_error *error);
+void file_close_jobs(file_store *store);
 
 /* ---- records.c ---- */
 

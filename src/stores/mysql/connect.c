@@ -155,10 +155,12 @@ static onelock_status link_connect(const sql_settings *settings, nanos deadline,
 }
 
 const sql_dialect the_dialect = {
+    .kind = DATABASE_MYSQL,
     .native_lease_max = 365 * DAY,
     .native_needs = "a server that runs without --sysdate-is-now",
     .configure = link_configure,
     .connect = link_connect,
     .close = link_close,
     .exchange = link_exchange,
+    .exchange_through = exchange_through,
 };

@@ -22,14 +22,13 @@ static int resume_call(mysql_link *link, int ready)
                                            : mysql_next_result_cont(&link->failed, link->mysql, ready);
 }
 
-static void read_rows(mysql_link *link, sql_query *query)
+/* Frees the result. */
+static void read_rows(MYSQL_RES *result, sql_query *query)
 {
-    for (MYSQL_ROW row; (row = mysql_fetch_row(link->result));) {
-        query_add_row(query, (const char *const *)row, mysql_fetch_lengths(link->result),
-                      mysql_num_fields(link->result));
+    for (MYSQL_ROW row; (row = mysql_fetch_row(result));) {
+        query_add_row(query, (const char *const *)row, mysql_fetch_lengths(result), mysql_num_fields(result));
     }
-    mysql_free_result(link->result);
-    link->result = NULL;
+    mysql_free_result(result);
 }
 
 static sql_outcome read_results(mysql_link *link, sql_query *query, nanos deadline, onelock_error *error)
@@ -46,7 +45,8 @@ static sql_outcome read_results(mysql_link *link, sql_query *query, nanos deadli
             return link_failure(link->mysql, error);
         }
         if (link->call == CALL_STORE_RESULT) {
-            read_rows(link, query);
+            read_rows(link->result, query);
+            link->result = NULL;
         } else if (mysql_field_count(link->mysql) > 0) {
             link->call = CALL_STORE_RESULT;
             link->awaits = mysql_store_result_start(&link->result, link->mysql);
@@ -65,7 +65,7 @@ static sql_outcome send_and_read(mysql_link *link, sql_query *query, nanos deadl
     if (query) {
         size_t length;
         free(link->text);
-        link->text = word_statement(query, link->flavor, &length);
+        link->text = word_script(query, link->flavor, &length);
         if (!link->text) {
             error_format(error, ONELOCK_EXHAUSTED, 0, "out of memory");
             return SQL_REFUSED;
@@ -86,5 +86,28 @@ sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onel
     sigpipe_block(&guard);
     sql_outcome outcome = send_and_read(link, query, deadline, error);
     sigpipe_restore(&guard);
+    return outcome;
+}
+
+sql_outcome exchange_through(void *connection, sql_query *query, onelock_error *error)
+{
+    MYSQL *mysql = connection;
+    size_t length;
+    char *text = word_script(query, flavor_of(mysql_get_server_info(mysql)), &length);
+    if (!text) {
+        error_format(error, ONELOCK_EXHAUSTED, 0, "out of memory");
+        return SQL_REFUSED;
+    }
+    sql_outcome outcome = SQL_DONE;
+    for (char *rest = text; rest && outcome == SQL_DONE;) {
+        MYSQL_RES *result = NULL;
+        if (mysql_query(mysql, strsep(&rest, ";")) != 0 ||
+            (mysql_field_count(mysql) > 0 && !(result = mysql_store_result(mysql)))) {
+            outcome = link_failure(mysql, error);
+        } else if (result) {
+            read_rows(result, query);
+        }
+    }
+    free(text);
     return outcome;
 }

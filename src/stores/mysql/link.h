@@ -44,6 +44,7 @@ tls_mode tls_mode_of(const sql_settings *settings);
 /* ---- exchange.c ---- */
 
 sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onelock_error *error);
+sql_outcome exchange_through(void *connection, sql_query *query, onelock_error *error);
 
 /* Waits for the MYSQL_WAIT_ flags. Returns those to go on with, or 0 at the deadline. */
 int link_await(int fd, int awaits, nanos deadline);
@@ -55,8 +56,8 @@ sql_outcome link_failure(MYSQL *mysql, onelock_error *error);
 
 /* ---- wording.c ---- */
 
-/* The statement with its values in place, for the caller to free. NULL when out of memory. */
-char *word_statement(const sql_query *query, mysql_flavor flavor, size_t *length);
+/* The statements with their values in place, for the caller to free. NULL when out of memory. */
+char *word_script(const sql_query *script, mysql_flavor flavor, size_t *length);
 
 /* ---- sigpipe.c: the library writes TLS records with no guard against SIGPIPE ---- */
 

@@ -8,7 +8,6 @@
 #include <string.h>
 
 enum {
-    NUMBER_SIZE = 21,
     LITERAL_OVERHEAD = sizeof "X'',"
 };
 
@@ -19,6 +18,8 @@ static size_t most_bytes(const sql_value *value)
         size += 2 * (size_t)LOCK_NAME_MAX;
     } else if (value->kind == VALUE_BYTES) {
         size += 2 * (size_t)value->number;
+    } else if (value->kind == VALUE_NUMBERS) {
+        size += NUMBER_SIZE * (size_t)value->number;
     }
     for (int64_t i = 0; value->kind == VALUE_LIST && i < value->number; i++) {
         size += 2 * strlen(value->list[i]) + LITERAL_OVERHEAD;
@@ -51,26 +52,52 @@ static char *write_value(char *out, const sql_value *value, mysql_flavor flavor)
             out = write_literal(i > 0 ? stpcpy(out, ",") : out, value->list[i], strlen(value->list[i]));
         }
         return out;
+    case VALUE_NUMBERS:
+        for (int64_t i = 0; i < value->number; i++) {
+            out += sprintf(out, "%s%" PRId64, i > 0 ? "," : "", value->numbers[i]);
+        }
+        return out;
     default:
         return out + snprintf(out, NUMBER_SIZE, "%" PRId64, value->number);
     }
 }
 
-char *word_statement(const sql_query *query, mysql_flavor flavor, size_t *length)
+static size_t most_bytes_of_query(const sql_query *query)
+{
+    const char *text = sql_statements[query->statement];
+    size_t size = strlen(text) + 1;
+    for (const char *mark = strchr(text, '$'); mark; mark = strchr(mark + 1, '$')) {
+        size += most_bytes(&query->values[mark[1] - '1']);
+    }
+    return size;
+}
+
+static char *write_query(char *out, const sql_query *query, mysql_flavor flavor)
 {
     const char *rest = sql_statements[query->statement];
-    size_t size = strlen(rest) + 1;
-    for (const char *mark = strchr(rest, '$'); mark; mark = strchr(mark + 1, '$')) {
-        size += most_bytes(&query->values[mark[1] - '1']);
+    for (const char *mark; (mark = strchr(rest, '$')); rest = mark + 2) {
+        out = write_value(mempcpy(out, rest, (size_t)(mark - rest)), &query->values[mark[1] - '1'], flavor);
+    }
+    return stpcpy(out, rest);
+}
+
+char *word_script(const sql_query *script, mysql_flavor flavor, size_t *length)
+{
+    size_t size = 1;
+    for (const sql_query *query = script; query; query = query->then) {
+        size += sql_statements[query->statement] ? most_bytes_of_query(query) : 0;
     }
     char *text = malloc(size);
     if (!text) {
         return NULL;
     }
     char *end = text;
-    for (const char *mark; (mark = strchr(rest, '$')); rest = mark + 2) {
-        end = write_value(mempcpy(end, rest, (size_t)(mark - rest)), &query->values[mark[1] - '1'], flavor);
+    for (const sql_query *query = script; query; query = query->then) {
+        if (sql_statements[query->statement]) {
+            end = write_query(end > text ? stpcpy(end, ";") : end, query, flavor);
+        }
     }
-    *length = (size_t)(stpcpy(end, rest) - text);
+    *end = '\0';
+    *length = (size_t)(end - text);
     return text;
 }

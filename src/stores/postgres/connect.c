@@ -73,6 +73,7 @@ static onelock_status link_connect(const sql_settings *settings, nanos deadline,
 }
 
 const sql_dialect the_dialect = {
+    .kind = DATABASE_POSTGRES,
     /* idle_session_timeout is 31 bits of milliseconds. */
     .native_lease_max = 24 * DAY,
     .native_needs = "PostgreSQL 14 or later, whose idle_session_timeout is their lease",
@@ -80,5 +81,6 @@ const sql_dialect the_dialect = {
     .connect = link_connect,
     .close = link_close,
     .exchange = link_exchange,
+    .exchange_through = exchange_through,
     .relay_releases = link_relay_releases,
 };

@@ -2,10 +2,8 @@
 #include "base/error.h"
 #include "base/net.h"
 #include "stores/postgres/link.h"
-#include "stores/postgres/lock_key.h"
+#include "stores/postgres/parameters.h"
 
-#include <arpa/inet.h>
-#include <inttypes.h>
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,91 +11,26 @@
 
 #define PREPARED "EXECUTE "
 
-enum {
-    TYPE_BYTEA = 17,
-    TYPE_BIGINT = 20,
-    TYPE_BYTEA_ARRAY = 1001
-};
-
-typedef struct parameters {
-    int count;
-    Oid types[VALUES_MAX];
-    const char *values[VALUES_MAX];
-    int lengths[VALUES_MAX];
-    int is_binary[VALUES_MAX];
-    char numbers[VALUES_MAX][24];
-    char *arrays[VALUES_MAX];
-} parameters;
-
-static char *write_word(char *out, size_t number)
-{
-    uint32_t word = htonl((uint32_t)number);
-    return mempcpy(out, &word, sizeof word);
-}
-
-/* In the protocol's binary form. NULL when out of memory. */
-static char *encode_array(const sql_value *value, int *length)
-{
-    size_t count = (size_t)value->number;
-    /* Dimensions, whether there are NULLs, the items' type, how many, and the first one's index. */
-    const size_t header[] = {1, 0, TYPE_BYTEA, count, 1};
-    size_t header_words = sizeof header / sizeof *header;
-    size_t size = (header_words + count) * sizeof(uint32_t);
-    for (size_t i = 0; i < count; i++) {
-        size += strlen(value->list[i]);
-    }
-    char *array = malloc(size);
-    if (!array) {
-        return NULL;
-    }
-    char *end = array;
-    for (size_t i = 0; i < header_words; i++) {
-        end = write_word(end, header[i]);
-    }
-    for (size_t i = 0; i < count; i++) {
-        end = mempcpy(write_word(end, strlen(value->list[i])), value->list[i], strlen(value->list[i]));
-    }
-    *length = (int)size;
-    return array;
-}
-
-/* False when out of memory. */
-static bool add_parameter(parameters *all, const sql_value *value)
-{
-    int i = all->count++;
-    if (value->kind == VALUE_BYTES) {
-        all->types[i] = TYPE_BYTEA;
-        all->values[i] = value->bytes;
-        all->lengths[i] = (int)value->number;
-        all->is_binary[i] = 1;
-    } else if (value->kind == VALUE_LIST) {
-        all->types[i] = TYPE_BYTEA_ARRAY;
-        all->values[i] = all->arrays[i] = encode_array(value, &all->lengths[i]);
-        all->is_binary[i] = 1;
-    } else {
-        snprintf(all->numbers[i], sizeof all->numbers[i], "%" PRId64,
-                 value->kind == VALUE_LOCK ? lock_key_of(value->bytes) : value->number);
-        all->types[i] = TYPE_BIGINT;
-        all->values[i] = all->numbers[i];
-    }
-    return all->values[i];
-}
-
 /* Several statements go in one piece, so that each sees what was committed while the one before it waited. */
-static bool send_pipeline(PGconn *connection, const char *text, const parameters *all)
+static bool send_pipelined(PGconn *connection, const char *text, const parameters *all)
 {
     char *copy = strdup(text);
     bool sent = copy && PQenterPipelineMode(connection);
     for (char *rest = copy; sent && rest;) {
-        sent = PQsendQueryParams(connection, strsep(&rest, ";"), all->count, all->types, all->values,
-                                 all->lengths, all->is_binary, 0);
+        const char *statement = strsep(&rest, ";");
+        /* Reading a parameter takes a snapshot, after which BEGIN could not choose the isolation level. */
+        sent = PQsendQueryParams(connection, statement, strchr(statement, '$') ? all->count : 0, all->types,
+                                 all->values, all->lengths, all->is_binary, 0);
     }
     free(copy);
-    return sent && PQpipelineSync(connection);
+    return sent;
 }
 
-static bool send_with(PGconn *connection, const char *text, const parameters *all)
+static bool send_with(PGconn *connection, const char *text, const parameters *all, bool in_script)
 {
+    if (in_script || (all->count > 0 && strchr(text, ';'))) {
+        return send_pipelined(connection, text, all);
+    }
     if (strncmp(text, PREPARED, strlen(PREPARED)) == 0) {
         return PQsendQueryPrepared(connection, text + strlen(PREPARED), all->count, all->values, all->lengths,
                                    all->is_binary, 0);
@@ -105,11 +38,14 @@ static bool send_with(PGconn *connection, const char *text, const parameters *al
     if (all->count == 0) {
         return PQsendQuery(connection, text);
     }
-    if (strchr(text, ';')) {
-        return send_pipeline(connection, text, all);
-    }
     return PQsendQueryParams(connection, text, all->count, all->types, all->values, all->lengths,
                              all->is_binary, 0);
+}
+
+static sql_outcome out_of_memory(sql_outcome outcome, onelock_error *error)
+{
+    error_format(error, ONELOCK_EXHAUSTED, 0, "out of memory");
+    return outcome;
 }
 
 static sql_outcome break_off(const postgres_link *link, onelock_error *error)
@@ -119,21 +55,20 @@ static sql_outcome break_off(const postgres_link *link, onelock_error *error)
     return SQL_BROKEN;
 }
 
-static sql_outcome send_query(const postgres_link *link, const sql_query *query, onelock_error *error)
+static sql_outcome send_script(const postgres_link *link, const sql_query *script, onelock_error *error)
 {
-    parameters all = {0};
-    bool complete = true;
-    while (complete && all.count < VALUES_MAX && query->values[all.count].kind != VALUE_NONE) {
-        complete = add_parameter(&all, &query->values[all.count]);
+    PGconn *connection = link->connection;
+    bool sent = true;
+    for (const sql_query *query = script; query && sent; query = query->then) {
+        parameters all;
+        bool complete = parameters_read(&all, query);
+        sent = complete && send_with(connection, sql_statements[query->statement], &all, script->then);
+        parameters_free(&all);
+        if (!complete) {
+            return out_of_memory(query == script ? SQL_REFUSED : SQL_BROKEN, error);
+        }
     }
-    bool sent = complete && send_with(link->connection, sql_statements[query->statement], &all);
-    for (int i = 0; i < all.count; i++) {
-        free(all.arrays[i]);
-    }
-    if (!complete) {
-        error_format(error, ONELOCK_EXHAUSTED, 0, "out of memory");
-        return SQL_REFUSED;
-    }
+    sent = sent && (PQpipelineStatus(connection) == PQ_PIPELINE_OFF || PQpipelineSync(connection));
     return sent ? SQL_DONE : break_off(link, error);
 }
 
@@ -181,8 +116,7 @@ static sql_outcome read_result(const PGresult *result, sql_query *query, onelock
     }
     for (int row = 0; row < PQntuples(result) && PQnfields(result) > 0; row++) {
         if (!read_row(result, row, query)) {
-            error_format(error, ONELOCK_EXHAUSTED, 0, "out of memory");
-            return SQL_REFUSED;
+            return out_of_memory(SQL_REFUSED, error);
         }
     }
     return SQL_DONE;
@@ -207,7 +141,7 @@ static sql_outcome await_result(const postgres_link *link, nanos deadline, onelo
 sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onelock_error *error)
 {
     const postgres_link *link = (postgres_link *)base;
-    sql_outcome outcome = query ? send_query(link, query, error) : SQL_DONE;
+    sql_outcome outcome = query ? send_script(link, query, error) : SQL_DONE;
     if (outcome != SQL_DONE) {
         return outcome;
     }
@@ -229,6 +163,26 @@ sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onel
             outcome = read_result(result, query, error);
         }
         PQclear(result);
+    }
+    return outcome;
+}
+
+sql_outcome exchange_through(void *connection, sql_query *script, onelock_error *error)
+{
+    sql_outcome outcome = SQL_DONE;
+    for (const sql_query *query = script; query && outcome == SQL_DONE; query = query->then) {
+        parameters all;
+        PGresult *result = NULL;
+        if (parameters_read(&all, query)) {
+            result = PQexecParams(connection, sql_statements[query->statement], all.count, all.types,
+                                  all.values, all.lengths, all.is_binary, 0);
+            outcome = result ? read_result(result, script, error)
+                             : break_off(&(postgres_link){.connection = connection}, error);
+        } else {
+            outcome = out_of_memory(SQL_REFUSED, error);
+        }
+        PQclear(result);
+        parameters_free(&all);
     }
     return outcome;
 }

@@ -18,6 +18,7 @@ onelock_status link_configure(const driver_setup *setup, sql_settings *settings,
 /* ---- exchange.c ---- */
 
 sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onelock_error *error);
+sql_outcome exchange_through(void *connection, sql_query *script, onelock_error *error);
 void link_relay_releases(sql_link *base, driver_host *host);
 
 /* ---- failure.c ---- */

@@ -2,8 +2,7 @@
 #ifndef ONELOCK_STORES_SQL_DIALECT_H
 #define ONELOCK_STORES_SQL_DIALECT_H
 
-#include "stores/driver.h"
-#include "stores/sql/query.h"
+#include "jobs/queue_driver.h"
 #include "stores/sql/settings.h"
 
 typedef enum sql_outcome {
@@ -23,6 +22,7 @@ typedef struct sql_link {
 } sql_link;
 
 typedef struct sql_dialect {
+    database_kind kind;
     nanos native_lease_max;
     const char *native_needs; /* said when SQL_NATIVE_SESSION gives 0 */
 
@@ -34,7 +34,9 @@ typedef struct sql_dialect {
     void (*close)(sql_link *link);
     /* Sends the query and reads its reply; or with NULL, discards the reply that is owed. */
     sql_outcome (*exchange)(sql_link *link, sql_query *query, nanos deadline, onelock_error *error);
-    /* Optional: after SQL_LISTEN, wakes the waiters of each name that is released, until the link breaks. */
+    /* The same on the application's own connection, a statement at a time, waiting as that does. */
+    sql_outcome (*exchange_through)(void *connection, sql_query *query, onelock_error *error);
+    /* Optional: after SQL_LISTEN, wakes the host for each name that is announced, until the link breaks. */
     void (*relay_releases)(sql_link *link, driver_host *host);
 } sql_dialect;
 

@@ -4,9 +4,10 @@
 
 #define RECONNECT_PAUSE (500 * MILLISECOND)
 
-void listener_init(listener *listener, sql_store *store)
+void listener_init(listener *listener, sql_store *store, sql_statement statement, driver_host *host)
 {
-    *listener = (struct listener){store, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .fd = -1};
+    *listener = (struct listener){
+        store, statement, host, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .fd = -1};
 }
 
 /* False if it is to stop. */
@@ -16,7 +17,7 @@ static bool publish(listener *listener, int fd)
     listener->fd = fd;
     bool stopping = listener->stopping;
     pthread_mutex_unlock(&listener->mutex);
-    listener->store->host->wake(listener->store->host, NULL, 0, 0);
+    listener->host->wake(listener->host, NULL, 0, 0);
     return !stopping;
 }
 
@@ -28,9 +29,10 @@ static void listen_until_cut(listener *listener)
     onelock_error ignored;
     /* Behind a pooler, the subscription would pass to whichever client got that connection next. */
     if (session_open(&session, store->settings, deadline, &ignored) == ONELOCK_OK && !session.pooled &&
-        session_ask(&session, &(sql_query){.statement = SQL_LISTEN}, deadline, &ignored) == ONELOCK_OK) {
+        session_ask(&session, &(sql_query){.statement = listener->statement}, deadline, &ignored) ==
+            ONELOCK_OK) {
         if (publish(listener, session.link->fd)) {
-            the_dialect.relay_releases(session.link, store->host);
+            the_dialect.relay_releases(session.link, listener->host);
         }
         publish(listener, -1);
     }

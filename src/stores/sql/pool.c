@@ -88,7 +88,7 @@ static sql_outcome create_table_for(pool *pool, sql_statement statement, nanos d
     bool unsure = false;
     sql_query create = {.statement = statement};
     while (create.statement > SQL_CREATE_LEASES && create.statement != SQL_CREATE_RESULTS &&
-           create.statement != SQL_CREATE_ROWS) {
+           create.statement != SQL_CREATE_ROWS && create.statement != SQL_CREATE_JOBS) {
         create.statement--;
     }
     sql_outcome outcome = ask_past_conflicts(pool, &create, deadline, &unsure, error);

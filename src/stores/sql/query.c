@@ -1,5 +1,7 @@
 #include "stores/sql/query.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 
 void query_reset(sql_query *query)
@@ -8,6 +10,22 @@ void query_reset(sql_query *query)
     for (size_t i = 0; i < COLUMNS_MAX; i++) {
         query->numbers[i] = -1;
     }
+    if (query->forget_rows) {
+        query->forget_rows(query->data);
+    }
+}
+
+char *numbers_between(char open, const sql_value *value, char close)
+{
+    char *text = malloc((size_t)value->number * NUMBER_SIZE + 2);
+    if (text) {
+        char *end = text;
+        for (int64_t i = 0; i < value->number; i++) {
+            end += sprintf(end, "%c%" PRId64, i == 0 ? open : ',', value->numbers[i]);
+        }
+        stpcpy(end, (const char[]){close, '\0'});
+    }
+    return text;
 }
 
 int64_t cell_number(const char *cell)

@@ -7,9 +7,12 @@
 #include <string.h>
 
 /* Each is the section of that name in a dialect's .sql files. Here: its values, and after the arrow its
- * columns. A table's statements follow the one that creates it. */
+ * columns. A table's statements follow the one that creates it. Times of jobs are in ms. */
 typedef enum sql_statement {
-    SQL_IDENTIFY, /* -> connection id, is read-only */
+    SQL_IDENTIFY,    /* -> connection id, is read-only */
+    SQL_FACTS,       /* -> name, value, for examine.c */
+    SQL_TRY_RESULTS, /* needs every right that run-once does, and changes nothing */
+    SQL_TRY_CREATE,  /* needs the right to create a table, and creates none */
 
     SQL_NATIVE_SESSION, /* lease in ms, handle -> 1, or 0 if the server cannot serve */
     SQL_NATIVE_PREPARE, /* optional */
@@ -53,25 +56,57 @@ typedef enum sql_statement {
     SQL_SWITCH_ROWS, /* names, enabled */
     SQL_LIST_ROWS,   /* first name, last, limit -> name, remark, enabled */
 
+    SQL_CREATE_JOBS,
+    SQL_BEGIN_JOBS,
+    SQL_BEGIN_ROUND, /* of a dispatcher */
+    SQL_COMMIT_JOBS,
+    SQL_TOUCH_JOBS,
+    SQL_ADD_JOB,  /* index, type, unique key or "", payload, delay, priority, attempts, time limit -> index,
+                     id, 1 */
+    SQL_FIND_JOB, /* index, type, unique key -> index, id, 0 */
+    SQL_ANNOUNCE_JOBS,   /* type; optional */
+    SQL_LISTEN_FOR_JOBS, /* optional */
+    SQL_FINISH_JOBS,     /* ids, claims */
+    SQL_END_JOB, /* id, claim, new claim, state, delay or -1 to keep its place, attempts, progress, error */
+    SQL_START_JOBS,   /* ids, claims, lease */
+    SQL_RENEW_JOBS,   /* ids, claims, lease */
+    SQL_CONFIRM_JOBS, /* ids, claims -> 'k', id, claim, progress */
+    SQL_CLAIM_JOBS,   /* type, limit, claim, lease, worker */
+    SQL_FETCH_JOBS,   /* claim -> the columns of jobs/queue.h */
+    SQL_FIND_LAPSED,  /* type, within how long, limit -> the same, less the payload */
+    SQL_FIND_PENDING, /* type -> 'p', or no row */
+    SQL_PRUNE_JOBS,   /* type, state, age, limit */
+    SQL_COUNT_JOBS,   /* first type, last -> the members of onelock_job_counts */
+    SQL_LIST_JOBS,    /* first type, last, after id, state or 0, limit -> a job, with its payload's size */
+    SQL_SHOW_JOB,     /* first type, last, id -> a job */
+    SQL_LOCK_JOB,     /* likewise -> state */
+    SQL_RETRY_JOB,    /* likewise */
+    SQL_CANCEL_JOB,   /* likewise */
+    SQL_PAUSE_TYPE,   /* type */
+    SQL_RESUME_TYPE,  /* type */
+
     SQL_STATEMENT_COUNT
 } sql_statement;
 
 enum {
     VALUES_MAX = 9,
-    COLUMNS_MAX = 16
+    COLUMNS_MAX = 16,
+    NUMBER_SIZE = 21 /* as text, and one byte more */
 };
 
 typedef struct sql_value {
     enum {
         VALUE_NONE,
         VALUE_NUMBER,
-        VALUE_BYTES, /* `number` of them */
-        VALUE_LOCK,  /* a lock's name, for the dialect to turn into what its lock functions take */
-        VALUE_LIST   /* of `number` strings, at least one */
+        VALUE_BYTES,  /* `number` of them */
+        VALUE_LOCK,   /* a lock's name, for the dialect to turn into what its lock functions take */
+        VALUE_LIST,   /* of `number` strings, at least one */
+        VALUE_NUMBERS /* likewise */
     } kind;
     int64_t number;
     const char *bytes;
     const char *const *list;
+    const int64_t *numbers;
 } sql_value;
 
 /* clang-format off */
@@ -80,6 +115,7 @@ typedef struct sql_value {
 #define BYTES(text) BLOB(text, strlen(text))
 #define LOCK(name) {.kind = VALUE_LOCK, .bytes = (name)}
 #define LIST(items, count) {.kind = VALUE_LIST, .number = (int64_t)(count), .list = (items)}
+#define NUMBERS(items, count) {.kind = VALUE_NUMBERS, .number = (int64_t)(count), .numbers = (items)}
 /* clang-format on */
 
 typedef struct sql_query {
@@ -88,6 +124,9 @@ typedef struct sql_query {
     /* Optional. It gets COLUMNS_MAX cells, with "" for NULL; and again if the statement is repeated. */
     void (*read_row)(const char *const *cells, void *data);
     void *data;
+    void (*forget_rows)(void *data); /* optional: before each try */
+    /* Optional: the rest of a script, which is sent in one piece. The first query gets all of the rows. */
+    struct sql_query *then;
 
     size_t sizes[COLUMNS_MAX]; /* of the cells that read_row is given, which may have NULs in them */
     size_t rows;
@@ -98,6 +137,9 @@ void query_reset(sql_query *query);
 
 /* For dialects. A NULL cell is SQL's NULL, and a NULL query discards the row. */
 void query_add_row(sql_query *query, const char *const *cells, const size_t *sizes, size_t count);
+
+/* A VALUE_NUMBERS with commas between, for the caller to free. NULL when out of memory. */
+char *numbers_between(char open, const sql_value *value, char close);
 
 /* -1 for "". */
 int64_t cell_number(const char *cell);

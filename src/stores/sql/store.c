@@ -142,6 +142,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .open = sql_open,
     .close = sql_close,
     .features = sql_features,
+    .examine = sql_examine,
     .take = sql_take,
     .renew = sql_renew,
     .release = sql_release,
@@ -155,4 +156,5 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .add_row = rows_add,
     .switch_rows = rows_switch,
     .list_rows = rows_list,
+    .job_table = sql_job_table,
 };

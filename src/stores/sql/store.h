@@ -53,6 +53,14 @@ onelock_status results_put(void *store, const driver_request *holder, const driv
 onelock_status results_forget(void *store, const char *name, bool *found, nanos deadline,
                               onelock_error *error);
 
+/* ---- examine.c ---- */
+
+onelock_status sql_examine(void *store, driver_checkup *checkup, onelock_error *error);
+
+/* ---- jobs.c ---- */
+
+onelock_status sql_job_table(void *store, job_table *table, onelock_error *error);
+
 /* ---- rows.c ---- */
 
 onelock_status rows_add(void *store, const char *name, const char *remark, onelock_error *error);

@@ -46,7 +46,7 @@ static onelock_status table_start(sql_store *sql, onelock_error *error)
     (void)error;
     table_store *store = (table_store *)sql;
     pool_init(&store->renewals, sql->settings, sql->timeout, RENEWAL_CONNECTIONS);
-    listener_init(&store->listener, sql);
+    listener_init(&store->listener, sql, SQL_LISTEN, sql->host);
     return ONELOCK_OK;
 }
 

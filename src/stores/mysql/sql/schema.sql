@@ -35,3 +35,36 @@ CREATE TABLE IF NOT EXISTS onelock_rows_v1 (
     remark  TEXT CHARACTER SET utf8mb4,
     enabled BOOLEAN NOT NULL DEFAULT TRUE
 ) ENGINE = InnoDB;
+
+-- name: create_jobs
+-- For jobs. The account needs SELECT, INSERT, UPDATE and DELETE on both. Times are milliseconds since 1970.
+CREATE TABLE IF NOT EXISTS onelock_job_types_v1 (
+    type   VARBINARY(256) NOT NULL PRIMARY KEY,
+    paused SMALLINT       NOT NULL
+) ENGINE = InnoDB;
+CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
+    id           BIGINT   NOT NULL AUTO_INCREMENT PRIMARY KEY,
+    -- 1: waiting; 2: claimed or running; 3: done; 4: failed; 5: cancelled
+    state        SMALLINT NOT NULL DEFAULT 1,
+    -- 1 if this claim's attempt has started; plus 2 if an earlier one ended with its worker.
+    progress     SMALLINT NOT NULL DEFAULT 0,
+    priority     INT      NOT NULL,
+    -- Lets one ascending index serve both claims and pruning.
+    niceness     BIGINT AS (IF(state = 1, -priority, 0)) STORED,
+    attempts     INT      NOT NULL DEFAULT 0,
+    max_attempts INT      NOT NULL,
+    limit_ms     BIGINT   NOT NULL,
+    added_ms     BIGINT   NOT NULL,
+    -- For a finished job, when it ended.
+    due_ms       BIGINT   NOT NULL,
+    claim        BIGINT   NOT NULL DEFAULT 0,
+    expires_ms   BIGINT   NOT NULL DEFAULT 0,
+    type         VARBINARY(256) NOT NULL,
+    -- NULL once the job has finished.
+    unique_key   VARBINARY(512),
+    worker       VARBINARY(128),
+    error        VARBINARY(512),
+    payload      MEDIUMBLOB NOT NULL,
+    UNIQUE KEY by_unique_key (unique_key, type),
+    KEY by_state (state, type, niceness, due_ms)
+) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;

@@ -37,3 +37,37 @@ CREATE TABLE IF NOT EXISTS onelock_rows_v1 (
     remark  text,
     enabled boolean NOT NULL DEFAULT true
 );
+
+-- name: create_jobs
+-- For jobs. The account needs SELECT, INSERT, UPDATE and DELETE on both. Times are milliseconds since 1970.
+CREATE TABLE IF NOT EXISTS onelock_job_types_v1 (
+    type   bytea    PRIMARY KEY,
+    paused smallint NOT NULL
+);
+CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
+    id           bigint   GENERATED ALWAYS AS IDENTITY PRIMARY KEY,
+    -- 1: waiting; 2: claimed or running; 3: done; 4: failed; 5: cancelled
+    state        smallint NOT NULL DEFAULT 1,
+    -- 1 if this claim's attempt has started; plus 2 if an earlier one ended with its worker.
+    progress     smallint NOT NULL DEFAULT 0,
+    priority     integer  NOT NULL,
+    attempts     integer  NOT NULL DEFAULT 0,
+    max_attempts integer  NOT NULL,
+    limit_ms     bigint   NOT NULL,
+    added_ms     bigint   NOT NULL,
+    -- For a finished job, when it ended.
+    due_ms       bigint   NOT NULL,
+    claim        bigint   NOT NULL DEFAULT 0,
+    expires_ms   bigint   NOT NULL DEFAULT 0,
+    type         bytea    NOT NULL,
+    -- NULL once the job has finished.
+    unique_key   bytea,
+    worker       bytea,
+    error        bytea,
+    payload      bytea    NOT NULL
+);
+CREATE UNIQUE INDEX IF NOT EXISTS onelock_jobs_v1_unique ON onelock_jobs_v1 (type, unique_key)
+    WHERE unique_key IS NOT NULL;
+CREATE INDEX IF NOT EXISTS onelock_jobs_v1_waiting ON onelock_jobs_v1 (type, priority DESC, due_ms, id) WHERE state = 1;
+CREATE INDEX IF NOT EXISTS onelock_jobs_v1_running ON onelock_jobs_v1 (claim) WHERE state = 2;
+CREATE INDEX IF NOT EXISTS onelock_jobs_v1_finished ON onelock_jobs_v1 (type, state, due_ms) WHERE state > 2;

@@ -1,0 +1,232 @@
+/* Typed jobs in a database table, dispatched on many machines. They work on file://, where the table is in
+ * SQLite, and on mysql:// and postgres://. On other stores these calls are ONELOCK_UNSUPPORTED.
+ *
+ * Hazard: delivery is at least once. A worker that dies between a job's effect and the record of it has the
+ * job run again. Make the handler harmless to repeat, or put its effect in onelock_once, keyed by the job's
+ * id.
+ *
+ * Jobs belong to the URL's prefix. A claim's lease is the handle's, and its timeout bounds each request. */
+#ifndef ONELOCK_JOBS_H
+#define ONELOCK_JOBS_H
+
+#include <onelock.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+#define ONELOCK_JOB_TYPE_MAX 128    /* bytes in a type */
+#define ONELOCK_JOB_TYPES_MAX 64    /* types on one dispatcher */
+#define ONELOCK_PAYLOAD_MAX 1048576 /* bytes in a payload */
+#define ONELOCK_WORKERS_MAX 1024    /* workers in a pool, and jobs in its local queue */
+
+/* ---- Adding ---- */
+
+/* Make one with ONELOCK_NEW_JOB. In an array, set each one's size. */
+typedef struct onelock_new_job {
+    size_t size ONELOCK_ZERO_; /* sizeof(onelock_new_job) */
+    const char *type ONELOCK_ZERO_;
+    const void *payload ONELOCK_ZERO_;
+    size_t payload_size ONELOCK_ZERO_;
+    int64_t delay_ms ONELOCK_ZERO_; /* by the store's clock */
+    int32_t priority ONELOCK_ZERO_; /* among the due jobs of its type, the highest goes first */
+    /* Up to ONELOCK_KEY_MAX bytes. While a job of this type and key is waiting or running, no other is added.
+     */
+    const char *unique_key ONELOCK_ZERO_;
+    int32_t max_attempts ONELOCK_ZERO_;  /* 0 leaves it to the dispatcher */
+    int64_t time_limit_ms ONELOCK_ZERO_; /* likewise */
+} onelock_new_job;
+
+typedef struct onelock_receipt {
+    int64_t
+        id; /* of the job, or of the one with its unique key; 0 if that has just ended, or after a failure */
+    bool added;
+} onelock_receipt;
+
+/* Adds `count` jobs, and fills in as many receipts, unless that is NULL. A wrong job adds none. Up to 1000
+ * jobs and 4 MiB go in each transaction, so after another failure the receipts tell how far it got.
+ * ONELOCK_UNKNOWN: the reply was lost, and the next transaction's jobs may be there; with unique keys it is
+ * safe to add them again. */
+onelock_status onelock_jobs_add(onelock_store *store, const onelock_new_job *jobs, size_t count,
+                                onelock_receipt *receipts, onelock_error *error);
+
+/* The same on your own MYSQL, PGconn or sqlite3 connection to the store's database, in whatever transaction
+ * it has open: the jobs exist only if that commits. It waits as your connection does. Roll back after a
+ * failure. */
+struct st_mysql;
+struct pg_conn;
+struct sqlite3;
+onelock_status onelock_jobs_add_mysql(onelock_store *store, struct st_mysql *connection,
+                                      const onelock_new_job *jobs, size_t count, onelock_receipt *receipts,
+                                      onelock_error *error);
+onelock_status onelock_jobs_add_postgres(onelock_store *store, struct pg_conn *connection,
+                                         const onelock_new_job *jobs, size_t count, onelock_receipt *receipts,
+                                         onelock_error *error);
+onelock_status onelock_jobs_add_sqlite(onelock_store *store, struct sqlite3 *connection,
+                                       const onelock_new_job *jobs, size_t count, onelock_receipt *receipts,
+                                       onelock_error *error);
+
+/* Makes a file:// store's SQLite database, for you to open and keep your own tables in. *path lasts until the
+ * store is closed. */
+onelock_status onelock_jobs_file(onelock_store *store, const char **path, onelock_error *error);
+
+/* ---- Looking and managing ---- */
+
+typedef enum onelock_job_state {
+    ONELOCK_JOB_ANY = 0,
+    ONELOCK_JOB_WAITING = 1,
+    ONELOCK_JOB_RUNNING = 2, /* or claimed, and in a dispatcher's local queue */
+    ONELOCK_JOB_DONE = 3,
+    ONELOCK_JOB_FAILED = 4,
+    ONELOCK_JOB_CANCELLED = 5
+} onelock_job_state;
+
+/* "waiting", "running" and so on. The string is static. */
+const char *onelock_job_state_name(onelock_job_state state);
+
+/* Valid during the callback that it is given to. Later versions add members at the end. */
+typedef struct onelock_job {
+    int64_t id;
+    const char *type;
+    const char *payload; /* followed by a NUL that payload_size does not count; NULL in a listing */
+    size_t payload_size;
+    onelock_job_state state;
+    int32_t attempt; /* how many have started: in a handler, 1 for the first */
+    int32_t priority;
+    int64_t added_ms;   /* Unix time by the store's clock */
+    int64_t due_ms;     /* likewise; for a finished job, when it ended */
+    const char *worker; /* the name of the last dispatcher to claim it, or "" */
+    const char *error;  /* of the last attempt that failed, or "" */
+} onelock_job;
+
+/* Later versions add members at the end. */
+typedef struct onelock_job_counts {
+    const char *type;
+    bool paused;
+    int64_t due;
+    int64_t delayed; /* waiting, and not yet due */
+    int64_t running;
+    int64_t done;
+    int64_t failed;
+    int64_t cancelled;
+    int64_t oldest_wait_ms; /* how long a job has been due */
+} onelock_job_counts;
+
+/* These run on the caller's thread, and must not use the store. */
+typedef void (*onelock_job_fn)(const onelock_job *job, void *data);
+typedef void (*onelock_job_counts_fn)(const onelock_job_counts *counts, void *data);
+
+/* Each goes in the order of types or of ids. A NULL `type` is all of them. */
+onelock_status onelock_jobs_count(onelock_store *store, const char *type, onelock_job_counts_fn each,
+                                  void *data, onelock_error *error);
+onelock_status onelock_jobs_list(onelock_store *store, const char *type, onelock_job_state state,
+                                 onelock_job_fn each, void *data, onelock_error *error);
+
+/* These three are ONELOCK_INVALID if there is no such job, or its state does not allow it. Retrying makes a
+ * waiting job due now, and gives a failed or cancelled one all of its attempts again. Cancelling ends a
+ * waiting or running job, whose handler is told at its next renewal. */
+onelock_status onelock_jobs_show(onelock_store *store, int64_t id, onelock_job_fn show, void *data,
+                                 onelock_error *error);
+onelock_status onelock_jobs_retry(onelock_store *store, int64_t id, onelock_error *error);
+onelock_status onelock_jobs_cancel(onelock_store *store, int64_t id, onelock_error *error);
+
+/* Once a pause has returned, no machine claims another job of the type. Running jobs go on. */
+onelock_status onelock_jobs_pause(onelock_store *store, const char *type, bool paused, onelock_error *error);
+
+/* ---- Handlers ---- */
+
+/* Returns ONELOCK_OK if the job is done; ONELOCK_INVALID if it has failed for good; anything else to have it
+ * retried. error->message is kept as the job's last error. So a handler may return what a call of this
+ * library did. */
+typedef onelock_status (*onelock_handler_fn)(const onelock_job *job, void *data, onelock_error *error);
+
+/* For a handler's own job: waits up to `ms`, which may be 0, for a reason to give up. Does no I/O.
+ *
+ *     ONELOCK_OK         go on
+ *     ONELOCK_LOST       the claim has ended, and another attempt may start; or the job was cancelled
+ *     ONELOCK_BUSY       the time limit has passed
+ *     ONELOCK_CANCELLED  the dispatcher's grace time is over: a failure now does not count as an attempt
+ */
+onelock_status onelock_job_check(const onelock_job *job, int64_t ms, onelock_error *error);
+
+/* For a handler's own job: how long the claim lasts if no renewal succeeds. */
+int64_t onelock_job_remaining_ms(const onelock_job *job);
+
+/* ---- Dispatching ---- */
+
+typedef enum onelock_dispatch_kind {
+    ONELOCK_DISPATCH_STARTED = 1,
+    ONELOCK_DISPATCH_STOPPED = 2,
+    ONELOCK_DISPATCH_STORE_ERROR = 3,
+    ONELOCK_DISPATCH_DONE = 4,
+    ONELOCK_DISPATCH_RETRYING = 5,
+    ONELOCK_DISPATCH_FAILED = 6,
+    ONELOCK_DISPATCH_REJECTED = 7,   /* the attempt was outdated, and its result changed nothing */
+    ONELOCK_DISPATCH_HANDED_BACK = 8 /* it was not started, or was cut short by the stop */
+} onelock_dispatch_kind;
+
+/* Valid during the hook alone. Later versions add kinds, and members at the end. */
+typedef struct onelock_dispatch_event {
+    onelock_dispatch_kind kind;
+    const char *dispatcher; /* its name */
+    const onelock_job *job; /* or NULL */
+    const char *message;    /* the cause of a failure, or "" */
+    int64_t run_us;         /* in the handler */
+    int64_t retry_ms;       /* until the job, or the store, is tried again */
+} onelock_dispatch_event;
+
+/* Runs on the thread of onelock_dispatcher_run, which renews no claim meanwhile. */
+typedef void (*onelock_dispatch_fn)(const onelock_dispatch_event *event, void *data);
+
+/* Make one with ONELOCK_DISPATCHER_OPTIONS. A member left at zero takes its default. Times go up to 3650
+ * days. */
+typedef struct onelock_dispatcher_options {
+    size_t size ONELOCK_ZERO_;            /* sizeof(onelock_dispatcher_options) */
+    const char *name ONELOCK_ZERO_;       /* up to ONELOCK_LABEL_MAX bytes: HOST:PID */
+    size_t least_workers ONELOCK_ZERO_;   /* 5, or most_workers if that is fewer */
+    size_t most_workers ONELOCK_ZERO_;    /* 5, or least_workers if that is more */
+    int64_t idle_ms ONELOCK_ZERO_;        /* after which a worker beyond the least ends: 1 minute */
+    size_t queue_size ONELOCK_ZERO_;      /* claimed jobs that wait for a worker: most_workers */
+    size_t refill_below ONELOCK_ZERO_;    /* claim more when fewer than this wait: 2 */
+    int64_t rest_ms ONELOCK_ZERO_;        /* between looks for a type that had no job: 1 s */
+    int64_t max_backoff_ms ONELOCK_ZERO_; /* after store errors: 10 s */
+    int32_t max_attempts ONELOCK_ZERO_;   /* 5 */
+    int64_t retry_ms ONELOCK_ZERO_; /* doubles with each failure up to an hour, less up to a quarter: 1 s */
+    int64_t time_limit_ms ONELOCK_ZERO_;  /* of an attempt: none */
+    int64_t keep_ms ONELOCK_ZERO_;        /* done and cancelled jobs of its types: 1 day */
+    int64_t keep_failed_ms ONELOCK_ZERO_; /* 30 days */
+    bool drain ONELOCK_ZERO_; /* stop once no job of its types is running, or due and not paused */
+    onelock_dispatch_fn on_event ONELOCK_ZERO_;
+    void *on_event_data ONELOCK_ZERO_;
+} onelock_dispatcher_options;
+
+typedef struct onelock_dispatcher onelock_dispatcher;
+
+onelock_status onelock_dispatcher_new(onelock_store *store, const onelock_dispatcher_options *options,
+                                      onelock_dispatcher **dispatcher, onelock_error *error);
+
+/* Before the run. Handlers run on the pool's threads, which have all signals blocked. */
+onelock_status onelock_dispatcher_handle(onelock_dispatcher *dispatcher, const char *type,
+                                         onelock_handler_fn handler, void *data, onelock_error *error);
+
+/* Dispatches, once, until it is stopped or drained and every handler has returned. It rides out store errors,
+ * unless its first request is denied or refused as wrong. ONELOCK_UNAVAILABLE: it stopped with results that
+ * the store never got, so those jobs will run again. Closing the store stops it with no grace. */
+onelock_status onelock_dispatcher_run(onelock_dispatcher *dispatcher, onelock_error *error);
+
+/* Claims nothing new, hands back what has not started, and tells the handlers that still run after
+ * `grace_ms`, which may be ONELOCK_FOREVER. Returns at once. From any thread or a signal handler; a later
+ * call can shorten the grace. */
+void onelock_dispatcher_stop(onelock_dispatcher *dispatcher, int64_t grace_ms);
+
+/* Not during the run. NULL is ignored. */
+void onelock_dispatcher_free(onelock_dispatcher *dispatcher);
+
+#ifdef __cplusplus
+}
+#endif
+
+#define ONELOCK_NEW_JOB(...) ONELOCK_SIZED_(onelock_new_job, __VA_ARGS__)
+#define ONELOCK_DISPATCHER_OPTIONS(...) ONELOCK_SIZED_(onelock_dispatcher_options, __VA_ARGS__)
+
+#endif

@@ -1,0 +1,254 @@
+/* One attempt's life: from its claim, through its handler, to the ending that is recorded. */
+#include "base/error.h"
+#include "jobs/dispatcher.h"
+
+#include <stdlib.h>
+
+#define RETRY_LONGEST (3600 * SECOND)
+/* A stop may come from a signal handler, which can wake no thread that waits on a condition. */
+#define CHECK_EVERY (20 * MILLISECOND)
+
+static job_type *type_named(onelock_dispatcher *dispatcher, const char *name)
+{
+    for (size_t i = 0; i < dispatcher->type_count; i++) {
+        if (strcmp(dispatcher->types[i].name.text, name) == 0) {
+            return &dispatcher->types[i];
+        }
+    }
+    return NULL;
+}
+
+attempt *attempt_new(onelock_dispatcher *dispatcher, const char *const *cells, size_t payload_size)
+{
+    job_type *type = type_named(dispatcher, cells[JOB_TYPE]);
+    size_t texts = strlen(cells[JOB_WORKER]) + strlen(cells[JOB_ERROR]) + payload_size + 3;
+    attempt *attempt = type ? malloc(sizeof *attempt + texts) : NULL;
+    if (!attempt) {
+        return NULL;
+    }
+    int64_t max_attempts = cell_number(cells[JOB_MAX_ATTEMPTS]);
+    int64_t limit_ms = cell_number(cells[JOB_TIME_LIMIT]);
+    limit_ms = limit_ms > 0 ? limit_ms : dispatcher->options.time_limit_ms;
+    *attempt = (struct attempt){
+        .job = job_from_row(dispatcher->store, cells),
+        .dispatcher = dispatcher,
+        .type = type,
+        .claim = cell_number(cells[JOB_CLAIM]),
+        .max_attempts = max_attempts > 0 ? (int32_t)max_attempts : dispatcher->options.max_attempts,
+        .time_limit = limit_ms ? from_ms(limit_ms) : NEVER,
+        .progress = cell_number(cells[JOB_PROGRESS]),
+    };
+    attempt->was_lapsed = attempt->progress & PROGRESS_LAPSED;
+    onelock_job *job = &attempt->job;
+    job->attempt += !(attempt->progress & PROGRESS_STARTED);
+    job->type = type->name.text + dispatcher->store->prefix_length;
+    char *at = attempt->texts;
+    job->worker = at;
+    job->error = at = stpcpy(at, cells[JOB_WORKER]) + 1;
+    job->payload = at = stpcpy(at, cells[JOB_ERROR]) + 1;
+    job->payload_size = payload_size;
+    *(char *)mempcpy(at, cells[JOB_PAYLOAD], payload_size) = '\0';
+    return attempt;
+}
+
+void attempt_adopt(attempt *attempt)
+{
+    TAILQ_INSERT_TAIL(&attempt->dispatcher->attempts, attempt, link);
+    attempt->dispatcher->attempt_count++;
+    attempt->type->held++;
+}
+
+void attempt_drop(attempt *attempt)
+{
+    TAILQ_REMOVE(&attempt->dispatcher->attempts, attempt, link);
+    attempt->dispatcher->attempt_count--;
+    attempt->type->held--;
+    free(attempt);
+}
+
+void attempts_free(struct attempts *attempts)
+{
+    for (attempt *each = TAILQ_FIRST(attempts), *next; each; each = next) {
+        next = TAILQ_NEXT(each, link);
+        free(each);
+    }
+    TAILQ_INIT(attempts);
+}
+
+static nanos lease_left(attempt *attempt, nanos now)
+{
+    nanos ends = attempt->lease_ends;
+    while (ends != 0 && ends <= now && !atomic_compare_exchange_weak(&attempt->lease_ends, &ends, 0)) {
+    }
+    return later(ends - now, 0);
+}
+
+static bool is_overdue(const attempt *attempt, nanos now)
+{
+    return now - attempt->began >= attempt->time_limit;
+}
+
+static attempt *attempt_of(const onelock_job *job)
+{
+    return CONTAINER_OF(job, attempt, job);
+}
+
+int64_t onelock_job_remaining_ms(const onelock_job *job)
+{
+    return job ? lease_left(attempt_of(job), clock_now()) / MILLISECOND : 0;
+}
+
+static onelock_status describe_overrun(const attempt *attempt, onelock_error *error)
+{
+    return error_set(error, ONELOCK_BUSY, "the time limit of %lld ms ran out",
+                     (long long)(attempt->time_limit / MILLISECOND));
+}
+
+onelock_status onelock_job_check(const onelock_job *job, int64_t ms, onelock_error *error)
+{
+    if (!job) {
+        return error_set(error, ONELOCK_INVALID, "the job is NULL");
+    }
+    attempt *attempt = attempt_of(job);
+    nanos deadline = ms < 0 ? NEVER : after(clock_now(), from_ms(ms));
+    for (;;) {
+        nanos now = clock_now();
+        nanos left = lease_left(attempt, now);
+        if (is_overdue(attempt, now)) {
+            return describe_overrun(attempt, error);
+        }
+        if (left == 0) {
+            return error_set(error, ONELOCK_LOST, "the claim on the job was lost");
+        }
+        if (now >= attempt->dispatcher->grace_ends) {
+            return error_set(error, ONELOCK_CANCELLED, "the dispatcher is stopping");
+        }
+        if (now >= deadline) {
+            return error_clear(error);
+        }
+        struct timespec nap = to_timespec(earlier(earlier(deadline - now, left), CHECK_EVERY));
+        nanosleep(&nap, NULL);
+    }
+}
+
+static void run_handler(errand *errand)
+{
+    attempt *attempt = CONTAINER_OF(errand, struct attempt, errand);
+    onelock_error *result = &attempt->result;
+    if (onelock_job_check(&attempt->job, 0, result) == ONELOCK_OK) {
+        result->status = attempt->type->handler(&attempt->job, attempt->type->data, result);
+    }
+    result->message[sizeof result->message - 1] = '\0';
+    nanos now = clock_now();
+    attempt->ran_for = now - attempt->began;
+    attempt->cut_short = now >= attempt->dispatcher->grace_ends && !is_overdue(attempt, now);
+}
+
+void attempt_start(attempt *attempt, nanos sent)
+{
+    attempt->phase = PHASE_RUNNING;
+    attempt->lease_ends = sent + attempt->dispatcher->timing.trusted;
+    attempt->began = clock_now();
+    attempt->errand.run = run_handler;
+    workers_give(&attempt->dispatcher->workers, &attempt->errand);
+}
+
+void attempt_renewed(attempt *attempt, nanos sent)
+{
+    const timing *timing = &attempt->dispatcher->timing;
+    nanos ends = attempt->lease_ends;
+    if (ends > clock_now()) {
+        atomic_compare_exchange_strong(&attempt->lease_ends, &ends, sent + timing->trusted);
+    }
+    attempt->renew_at = sent + timing->renew_every;
+}
+
+/* Past the time limit the claim is left to run out, so a stuck handler keeps its job for one lease at most.
+ */
+bool attempt_needs_renewal(attempt *attempt, nanos now)
+{
+    return attempt->phase == PHASE_QUEUED ||
+           (attempt->phase == PHASE_RUNNING && lease_left(attempt, now) > 0 && !is_overdue(attempt, now));
+}
+
+static nanos backoff_after(const attempt *attempt)
+{
+    nanos first = from_ms(attempt->dispatcher->options.retry_ms);
+    nanos wait = first;
+    for (int32_t i = 1; i < attempt->job.attempt && wait < RETRY_LONGEST; i++) {
+        wait *= 2;
+    }
+    wait = earlier(wait, later(first, RETRY_LONGEST));
+    return wait - (nanos)(scatter((uint64_t)(attempt->claim ^ attempt->job.id)) % (uint64_t)(wait / 4 + 1));
+}
+
+static void end_as(attempt *attempt, onelock_dispatch_kind ending)
+{
+    attempt->phase = PHASE_ENDED;
+    attempt->ending = ending;
+}
+
+void attempt_hand_back(attempt *attempt)
+{
+    attempt->job.attempt--;
+    attempt->result.message[0] = '\0';
+    end_as(attempt, ONELOCK_DISPATCH_HANDED_BACK);
+}
+
+static void end_failed(attempt *attempt, bool for_good)
+{
+    bool again = !for_good && attempt->job.attempt < attempt->max_attempts;
+    attempt->retry_after = again && !attempt->lapsed_claim ? backoff_after(attempt) : 0;
+    end_as(attempt, again ? ONELOCK_DISPATCH_RETRYING : ONELOCK_DISPATCH_FAILED);
+}
+
+void attempt_end_lapsed(attempt *attempt)
+{
+    attempt->lapsed_claim = attempt->claim;
+    attempt->claim = ++attempt->dispatcher->last_claim;
+    if (attempt->progress & PROGRESS_STARTED) {
+        error_format(&attempt->result, ONELOCK_LOST, 0,
+                     "its worker %s died, froze, lost the store or overran the time limit",
+                     attempt->job.worker);
+        end_failed(attempt, false);
+    } else {
+        attempt_hand_back(attempt);
+    }
+}
+
+static void end_by_result(attempt *attempt)
+{
+    onelock_error *result = &attempt->result;
+    if (result->status == ONELOCK_OK) {
+        result->message[0] = '\0';
+        end_as(attempt, ONELOCK_DISPATCH_DONE);
+    } else if (attempt->cut_short) {
+        attempt_hand_back(attempt);
+    } else {
+        bool for_good = result->status == ONELOCK_INVALID;
+        if (attempt->ran_for >= attempt->time_limit) {
+            describe_overrun(attempt, result);
+        } else if (!*result->message) {
+            error_format(result, result->status, 0, "the handler returned %s",
+                         onelock_status_name(result->status));
+        }
+        end_failed(attempt, for_good);
+    }
+}
+
+void attempt_review(attempt *attempt)
+{
+    if (attempt->phase == PHASE_QUEUED && attempt->dispatcher->stopping) {
+        attempt_hand_back(attempt);
+    } else if (attempt->phase == PHASE_RUNNING && attempt->errand.finished) {
+        end_by_result(attempt);
+    }
+}
+
+void attempt_report(const attempt *attempt, onelock_dispatch_kind kind)
+{
+    dispatcher_tell(attempt->dispatcher,
+                    (onelock_dispatch_event){kind, .job = &attempt->job, .message = attempt->result.message,
+                                             .run_us = attempt->ran_for / MICROSECOND,
+                                             .retry_ms = attempt->retry_after / MILLISECOND});
+}

@@ -1,0 +1,92 @@
+-- The statements that all three databases share. Each includes this after defining NOW_MS, IS_NAMED, BY_ID and
+-- LOCKING_IT. Statements on known ids say `state + 0`, which no planner takes for a reason to use another index.
+-- define WAITING 1
+-- define RUNNING 2
+-- define DONE 3
+-- define FAILED 4
+-- define CANCELLED 5
+-- define JOB_COLUMNS 'j', id, type, state, attempts, priority, added_ms, due_ms, worker, error, claim, progress,
+--     max_attempts, limit_ms, expires_ms - NOW_MS
+-- define IS_THE_JOB id = $3 AND type BETWEEN $1 AND $2
+-- define PAUSED_TYPES (SELECT type FROM onelock_job_types_v1 WHERE paused = 1)
+
+-- name: commit_jobs
+COMMIT;
+
+-- name: touch_jobs
+SELECT 1 FROM onelock_jobs_v1, onelock_job_types_v1 WHERE id = 0;
+
+-- name: find_job
+SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3;
+
+-- name: finish_jobs
+UPDATE onelock_jobs_v1 BY_ID SET state = DONE, due_ms = NOW_MS, expires_ms = 0, unique_key = NULL
+ WHERE IS_NAMED AND state + 0 = RUNNING;
+
+-- name: end_job
+UPDATE onelock_jobs_v1
+   SET state = $4, claim = $3, attempts = $6, progress = $7, expires_ms = 0,
+       due_ms = CASE WHEN $5 < 0 THEN due_ms ELSE NOW_MS + $5 END,
+       error = CASE WHEN length($8) > 0 THEN $8 ELSE error END,
+       unique_key = CASE WHEN $4 = WAITING THEN unique_key END
+ WHERE id = $1 AND claim = $2 AND state + 0 = RUNNING AND ($2 = $3 OR expires_ms <= NOW_MS);
+
+-- name: start_jobs
+UPDATE onelock_jobs_v1 BY_ID
+   SET attempts = attempts + 1 - (progress & 1), progress = progress | 1, expires_ms = NOW_MS + $3
+ WHERE IS_NAMED AND state + 0 = RUNNING AND ((progress & 1) = 1 OR type NOT IN PAUSED_TYPES);
+
+-- name: renew_jobs
+UPDATE onelock_jobs_v1 BY_ID SET expires_ms = NOW_MS + $3 WHERE IS_NAMED AND state + 0 = RUNNING;
+
+-- name: confirm_jobs
+SELECT 'k', id, claim, progress FROM onelock_jobs_v1 BY_ID WHERE IS_NAMED;
+
+-- name: fetch_jobs
+SELECT JOB_COLUMNS, payload FROM onelock_jobs_v1 WHERE state = RUNNING AND claim = $1
+ ORDER BY priority DESC, due_ms, id;
+
+-- name: find_lapsed
+SELECT JOB_COLUMNS FROM onelock_jobs_v1 WHERE state = RUNNING AND type = $1 AND expires_ms <= NOW_MS + $2
+ ORDER BY expires_ms LIMIT $3;
+
+-- name: find_pending
+SELECT 'p' FROM (SELECT 1) AS one
+ WHERE EXISTS (SELECT 1 FROM onelock_jobs_v1 WHERE state = RUNNING AND type = $1)
+    OR EXISTS (SELECT 1 FROM onelock_jobs_v1 WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS)
+       AND $1 NOT IN PAUSED_TYPES;
+
+-- name: count_jobs
+SELECT type, COUNT(CASE WHEN state = 0 THEN 1 END),
+       COUNT(CASE WHEN state = WAITING AND due_ms <= NOW_MS THEN 1 END),
+       COUNT(CASE WHEN state = WAITING AND due_ms > NOW_MS THEN 1 END),
+       COUNT(CASE WHEN state = RUNNING THEN 1 END), COUNT(CASE WHEN state = DONE THEN 1 END),
+       COUNT(CASE WHEN state = FAILED THEN 1 END), COUNT(CASE WHEN state = CANCELLED THEN 1 END),
+       MAX(CASE WHEN state = WAITING AND due_ms <= NOW_MS THEN NOW_MS - due_ms ELSE 0 END)
+  FROM (SELECT type, state, due_ms FROM onelock_jobs_v1
+        UNION ALL SELECT type, 0, 0 FROM onelock_job_types_v1 WHERE paused = 1) AS jobs
+ WHERE type BETWEEN $1 AND $2 GROUP BY type ORDER BY type;
+
+-- name: list_jobs
+SELECT JOB_COLUMNS, length(payload) FROM onelock_jobs_v1 BY_ID
+ WHERE id > $3 AND type BETWEEN $1 AND $2 AND $4 IN (0, state) ORDER BY id LIMIT $5;
+
+-- name: show_job
+SELECT JOB_COLUMNS, payload FROM onelock_jobs_v1 WHERE IS_THE_JOB;
+
+-- name: lock_job
+SELECT state FROM onelock_jobs_v1 WHERE IS_THE_JOB LOCKING_IT;
+
+-- name: retry_job
+-- One that was cancelled as it ran waits out that claim, so that its handler has been told.
+UPDATE onelock_jobs_v1
+   SET attempts = CASE WHEN state = WAITING THEN attempts ELSE 0 END, state = WAITING, progress = progress & 2,
+       due_ms = CASE WHEN expires_ms > NOW_MS THEN expires_ms ELSE NOW_MS END
+ WHERE IS_THE_JOB AND state IN (WAITING, FAILED, CANCELLED);
+
+-- name: cancel_job
+UPDATE onelock_jobs_v1 SET state = CANCELLED, claim = 0, due_ms = NOW_MS, unique_key = NULL
+ WHERE IS_THE_JOB AND state IN (WAITING, RUNNING);
+
+-- name: resume_type
+DELETE FROM onelock_job_types_v1 WHERE type = $1;

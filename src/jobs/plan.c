@@ -1,0 +1,111 @@
+/* What the next round starts and claims. */
+#include "jobs/dispatcher.h"
+
+typedef struct load {
+    size_t running;
+    size_t queued;
+    size_t suspects; /* running, after an attempt that ended with its worker */
+    bool on_trial;   /* one of those is at its last attempt */
+    bool has_endings;
+    nanos renew_at;
+} load;
+
+static bool is_on_trial(const attempt *attempt)
+{
+    return attempt->was_lapsed && attempt->job.attempt >= attempt->max_attempts;
+}
+
+static void count_running(load *load, const attempt *attempt)
+{
+    load->running++;
+    load->suspects += attempt->was_lapsed;
+    load->on_trial |= is_on_trial(attempt);
+}
+
+static load measure(onelock_dispatcher *dispatcher, nanos now)
+{
+    load load = {.renew_at = NEVER};
+    attempt *attempt;
+    TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
+        if (attempt->phase == PHASE_RUNNING) {
+            count_running(&load, attempt);
+        }
+        load.queued += attempt->phase == PHASE_QUEUED;
+        load.has_endings |= attempt->phase == PHASE_ENDED;
+        if (attempt_needs_renewal(attempt, now)) {
+            load.renew_at = earlier(load.renew_at, attempt->renew_at);
+        }
+    }
+    return load;
+}
+
+/* Jobs that died together return together, and the one that killed them would do so each time. So a suspect's
+ * last attempt runs beside no other suspect. */
+static bool choose_starts(onelock_dispatcher *dispatcher, load load)
+{
+    size_t before = load.running;
+    attempt *attempt;
+    TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
+        bool held_back = is_on_trial(attempt) ? load.suspects > 0 : attempt->was_lapsed && load.on_trial;
+        attempt->starting =
+            attempt->phase == PHASE_QUEUED && load.running < dispatcher->options.most_workers && !held_back;
+        if (attempt->starting) {
+            count_running(&load, attempt);
+        }
+    }
+    return load.running > before;
+}
+
+static size_t room_for_claims(const onelock_dispatcher *dispatcher, const load *load)
+{
+    const onelock_dispatcher_options *options = &dispatcher->options;
+    size_t held = load->running + load->queued;
+    bool is_low = held < options->most_workers + options->refill_below;
+    return is_low && !dispatcher->stopping ? options->most_workers + options->queue_size - held : 0;
+}
+
+/* The type with the fewest jobs here, so that slow or plentiful jobs do not crowd out the others. */
+static job_type *neediest_type(onelock_dispatcher *dispatcher, nanos now)
+{
+    job_type *neediest = NULL;
+    for (size_t i = 0; i < dispatcher->type_count; i++) {
+        job_type *type = &dispatcher->types[(dispatcher->next_type + i) % dispatcher->type_count];
+        if (type->dry_until <= now &&
+            (!neediest || type->held + type->asked < neediest->held + neediest->asked)) {
+            neediest = type;
+        }
+    }
+    return neediest;
+}
+
+static bool choose_claims(onelock_dispatcher *dispatcher, size_t room, nanos now)
+{
+    for (job_type *type = dispatcher->types; type < dispatcher->types + dispatcher->type_count; type++) {
+        type->asked = 0;
+        type->dry_until = atomic_exchange(&type->woken, false) ? 0 : type->dry_until;
+    }
+    size_t asked = 0;
+    for (job_type *type; asked < room && (type = neediest_type(dispatcher, now)); asked++) {
+        type->asked++;
+        dispatcher->next_type = (size_t)(type - dispatcher->types) + 1;
+    }
+    return asked > 0;
+}
+
+bool choose_work(onelock_dispatcher *dispatcher, nanos now)
+{
+    load load = measure(dispatcher, now);
+    bool starts = choose_starts(dispatcher, load);
+    bool claims = choose_claims(dispatcher, room_for_claims(dispatcher, &load), now);
+    return starts || claims || load.has_endings || load.renew_at <= now;
+}
+
+nanos next_work(onelock_dispatcher *dispatcher, nanos now)
+{
+    load load = measure(dispatcher, now);
+    nanos next = load.renew_at;
+    for (size_t i = 0; i < dispatcher->type_count && room_for_claims(dispatcher, &load) > 0; i++) {
+        next = earlier(next, dispatcher->types[i].dry_until);
+    }
+    return next;
+}

@@ -1,0 +1,64 @@
+/* A store's job table, for the length of one call. */
+#ifndef ONELOCK_JOBS_QUEUE_H
+#define ONELOCK_JOBS_QUEUE_H
+
+#include "core/store.h"
+#include "jobs/queue_driver.h"
+
+#include <onelock/jobs.h>
+
+#define SPAN_MAX_MS (3650 * DAY / MILLISECOND)
+
+typedef struct queue {
+    onelock_store *store;
+    gate_pass pass;
+    job_table table;
+} queue;
+
+/* The URL's prefix and a type; or the bounds of such names. */
+typedef struct stored_type {
+    char text[ONELOCK_PREFIX_MAX + ONELOCK_JOB_TYPE_MAX + 1];
+} stored_type;
+
+/* queue_leave follows a success, and passes `status` on. */
+onelock_status queue_enter(queue *queue, onelock_store *store, onelock_error *error);
+onelock_status queue_leave(queue *queue, onelock_status status, onelock_error *error);
+
+/* Runs `begin`, which gets all of the rows, the first `committed` queries, a commit, and then the rest of
+ * `count`. `unsure` may be NULL. */
+onelock_status queue_transact(queue *queue, sql_query *begin, sql_query *queries, size_t committed,
+                              size_t count, bool *unsure, onelock_error *error);
+
+/* Runs one query that only reads. */
+onelock_status queue_read(queue *queue, sql_query *query, onelock_error *error);
+
+void link_queries(sql_query *queries, size_t count, sql_query *then);
+
+onelock_status check_type(const char *type, onelock_error *error);
+onelock_status check_span(int64_t ms, const char *what, onelock_error *error);
+stored_type store_type(const onelock_store *store, const char *type);
+
+/* Columns of a row that describes a job. */
+enum {
+    JOB_TAG,
+    JOB_ID,
+    JOB_TYPE,
+    JOB_STATE,
+    JOB_ATTEMPTS,
+    JOB_PRIORITY,
+    JOB_ADDED,
+    JOB_DUE,
+    JOB_WORKER,
+    JOB_ERROR,
+    JOB_CLAIM,
+    JOB_PROGRESS,
+    JOB_MAX_ATTEMPTS,
+    JOB_TIME_LIMIT,
+    JOB_CLAIM_LEFT,
+    JOB_PAYLOAD
+};
+
+/* Its strings are the cells. */
+onelock_job job_from_row(const onelock_store *store, const char *const *cells);
+
+#endif

@@ -1,0 +1,34 @@
+/* What a database implements for jobs, besides the statements in its jobs.sql. */
+#ifndef ONELOCK_JOBS_QUEUE_DRIVER_H
+#define ONELOCK_JOBS_QUEUE_DRIVER_H
+
+#include "stores/driver.h"
+#include "stores/sql/query.h"
+
+typedef enum database_kind {
+    DATABASE_SQLITE,
+    DATABASE_MYSQL,
+    DATABASE_POSTGRES
+} database_kind;
+
+struct queue_driver {
+    int abi;
+    database_kind (*kind)(void);
+    /* Runs the script, creating the tables that it lacks and repeating it after a conflict. *unsure is set if
+     * one that failed may have taken effect. */
+    onelock_status (*ask)(void *queue, sql_query *script, nanos deadline, bool *unsure, onelock_error *error);
+    /* Runs it once, on the application's connection. */
+    onelock_status (*ask_through)(void *connection, sql_query *script, onelock_error *error);
+    /* Optional: has host->wake called with the type of each job that is added. NULL if it cannot. */
+    void *(*listen)(void *queue, driver_host *host);
+    void (*stop_listening)(void *listener);
+
+    /* For a database that is a file, which must exist by the first request. NULL when out of memory. */
+    void *(*open)(const char *path);
+    void (*close)(void *queue);
+};
+
+/* The SQLite module exports its queue_driver under this name. */
+#define QUEUE_SYMBOL "onelock_queue"
+
+#endif

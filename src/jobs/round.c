@@ -1,0 +1,259 @@
+/* A round is harmless to repeat: each change depends on a claim's number, and no two rounds claim under the
+ * same one. What a round claimed with no reply was never started, and returns when its lease ends. */
+#include "base/error.h"
+#include "jobs/dispatcher.h"
+
+#include <stdlib.h>
+
+/* Handlers that return this soon after their start are recorded together. */
+#define LINGER_LONGEST (2 * MILLISECOND)
+
+/* The jobs that one statement is about. */
+typedef struct job_set {
+    int64_t *ids;
+    int64_t *claims;
+    size_t count;
+    size_t claim_count;
+} job_set;
+
+enum {
+    SET_DONE,
+    SET_STARTING,
+    SET_RENEWING,
+    SET_MENTIONED,
+    SET_COUNT
+};
+
+typedef struct round {
+    sql_query begin;
+    onelock_dispatcher *dispatcher;
+    job_set sets[SET_COUNT];
+    sql_query *queries;
+    size_t query_count;
+    struct attempts claimed;
+    attempt *cursor; /* rows mostly come in the order of the attempts */
+    bool out_of_memory;
+} dispatch_round;
+
+static void add_to_set(job_set *set, int64_t id, int64_t claim)
+{
+    set->ids[set->count++] = id;
+    if (set->claim_count == 0 || set->claims[set->claim_count - 1] != claim) {
+        set->claims[set->claim_count++] = claim;
+    }
+}
+
+static void add_query(dispatch_round *round, sql_query query)
+{
+    round->queries[round->query_count++] = query;
+}
+
+static void add_ending(dispatch_round *round, const attempt *attempt)
+{
+    onelock_job_state state =
+        attempt->ending == ONELOCK_DISPATCH_FAILED ? ONELOCK_JOB_FAILED : ONELOCK_JOB_WAITING;
+    bool keeps_place = state == ONELOCK_JOB_WAITING && attempt->retry_after == 0;
+    bool lapsed =
+        attempt->was_lapsed || (attempt->lapsed_claim && attempt->ending != ONELOCK_DISPATCH_HANDED_BACK);
+    add_query(round,
+              (sql_query){SQL_END_JOB,
+                          .values = {NUMBER(attempt->job.id),
+                                     NUMBER(attempt->lapsed_claim ? attempt->lapsed_claim : attempt->claim),
+                                     NUMBER(attempt->claim), NUMBER(state),
+                                     NUMBER(keeps_place ? -1 : attempt->retry_after / MILLISECOND),
+                                     NUMBER(attempt->job.attempt), NUMBER(lapsed ? PROGRESS_LAPSED : 0),
+                                     BYTES(attempt->result.message)}});
+}
+
+static void mention(dispatch_round *round, attempt *attempt, nanos now)
+{
+    /* A renewal that is nearly due comes along, so that they fall into step. */
+    bool renewing = attempt_needs_renewal(attempt, now) &&
+                    attempt->renew_at - now < round->dispatcher->timing.renew_every / 2;
+    attempt->mentioned = attempt->phase == PHASE_ENDED || attempt->starting || renewing;
+    attempt->progress = -1;
+    if (!attempt->mentioned) {
+        return;
+    }
+    add_to_set(&round->sets[SET_MENTIONED], attempt->job.id, attempt->claim);
+    if (attempt->phase != PHASE_ENDED) {
+        add_to_set(&round->sets[attempt->starting ? SET_STARTING : SET_RENEWING], attempt->job.id,
+                   attempt->claim);
+    } else if (attempt->ending == ONELOCK_DISPATCH_DONE) {
+        add_to_set(&round->sets[SET_DONE], attempt->job.id, attempt->claim);
+    } else {
+        add_ending(round, attempt);
+    }
+}
+
+/* Returns how many of the queries come before the commit. */
+static size_t write_script(dispatch_round *round, nanos now)
+{
+    static const sql_statement statements[SET_COUNT] = {SQL_FINISH_JOBS, SQL_START_JOBS, SQL_RENEW_JOBS,
+                                                        SQL_CONFIRM_JOBS};
+    onelock_dispatcher *dispatcher = round->dispatcher;
+    sql_value lease = NUMBER(dispatcher->timing.lease / MILLISECOND);
+    attempt *attempt;
+    TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
+        mention(round, attempt, now);
+    }
+    for (size_t i = 0; i < SET_COUNT; i++) {
+        const job_set *set = &round->sets[i];
+        if (set->count > 0) {
+            add_query(round,
+                      (sql_query){statements[i], .values = {NUMBERS(set->ids, set->count),
+                                                            NUMBERS(set->claims, set->claim_count), lease}});
+        }
+    }
+    sql_value claim = NUMBER(++dispatcher->last_claim);
+    size_t before_claims = round->query_count;
+    for (const job_type *type = dispatcher->types; type < dispatcher->types + dispatcher->type_count;
+         type++) {
+        if (type->asked > 0) {
+            add_query(round,
+                      (sql_query){SQL_CLAIM_JOBS, .values = {BYTES(type->name.text), NUMBER(type->asked),
+                                                             claim, lease, BYTES(dispatcher->name)}});
+        }
+    }
+    size_t committed = round->query_count;
+    /* Payloads can fill the socket, so they come when the server holds no lock for us. */
+    if (committed > before_claims) {
+        add_query(round, (sql_query){SQL_FETCH_JOBS, .values = {claim}});
+    }
+    return committed;
+}
+
+static void note_progress(dispatch_round *round, int64_t id, int64_t claim, int64_t progress)
+{
+    onelock_dispatcher *dispatcher = round->dispatcher;
+    for (size_t i = 0; i < dispatcher->attempt_count; i++) {
+        attempt *attempt = round->cursor ? round->cursor : TAILQ_FIRST(&dispatcher->attempts);
+        round->cursor = TAILQ_NEXT(attempt, link);
+        if (attempt->job.id == id && attempt->claim == claim) {
+            attempt->progress = progress;
+            return;
+        }
+    }
+}
+
+static void read_row(const char *const *cells, void *data)
+{
+    dispatch_round *round = data;
+    if (*cells[JOB_TAG] == 'k') {
+        note_progress(round, cell_number(cells[1]), cell_number(cells[2]), cell_number(cells[3]));
+    } else if (*cells[JOB_TAG] == 'j') {
+        attempt *attempt = attempt_new(round->dispatcher, cells, round->begin.sizes[JOB_PAYLOAD]);
+        round->out_of_memory |= !attempt;
+        if (attempt) {
+            TAILQ_INSERT_TAIL(&round->claimed, attempt, link);
+        }
+    }
+}
+
+static void forget_rows(void *data)
+{
+    dispatch_round *round = data;
+    attempts_free(&round->claimed);
+    attempt *attempt;
+    TAILQ_FOREACH (attempt, &round->dispatcher->attempts, link) {
+        attempt->progress = -1;
+    }
+}
+
+static void settle_ending(attempt *attempt, nanos now)
+{
+    bool recorded = attempt->progress >= 0;
+    if (recorded || !attempt->lapsed_claim) {
+        attempt_report(attempt, recorded ? attempt->ending : ONELOCK_DISPATCH_REJECTED);
+    }
+    if (attempt->ending == ONELOCK_DISPATCH_RETRYING || attempt->lapsed_claim) {
+        attempt->type->retry_at = earlier(attempt->type->retry_at, now + attempt->retry_after + MILLISECOND);
+    }
+    attempt->dispatcher->ended_since_tidy++;
+    attempt_drop(attempt);
+}
+
+/* True if it was started. */
+static bool settle(attempt *attempt, nanos sent, nanos now)
+{
+    const onelock_dispatcher *dispatcher = attempt->dispatcher;
+    if (attempt->phase == PHASE_ENDED) {
+        settle_ending(attempt, now);
+    } else if (attempt->progress < 0 && attempt->phase == PHASE_QUEUED) {
+        attempt_drop(attempt);
+    } else if (attempt->progress < 0) {
+        attempt->lease_ends = 0;
+    } else if (attempt->starting && !(attempt->progress & PROGRESS_STARTED)) {
+        attempt_hand_back(attempt); /* its type has been paused */
+    } else {
+        attempt_renewed(attempt, sent);
+        /* After a slow reply it is started again, on a fresh lease. */
+        if (attempt->starting && !dispatcher->stopping && now - sent < dispatcher->timing.lease / 2) {
+            attempt_start(attempt, sent);
+            return true;
+        }
+    }
+    return false;
+}
+
+static void adopt_claims(dispatch_round *round, nanos sent)
+{
+    onelock_dispatcher *dispatcher = round->dispatcher;
+    for (attempt *attempt; (attempt = TAILQ_FIRST(&round->claimed));) {
+        TAILQ_REMOVE(&round->claimed, attempt, link);
+        attempt->renew_at = sent + dispatcher->timing.renew_every;
+        attempt->type->asked -= attempt->type->asked > 0;
+        attempt_adopt(attempt);
+    }
+    for (job_type *type = dispatcher->types; type < dispatcher->types + dispatcher->type_count; type++) {
+        type->retry_at = type->retry_at <= sent ? NEVER : type->retry_at;
+        if (type->asked > 0) {
+            type->dry_until = sent + from_ms(dispatcher->options.rest_ms);
+        }
+        type->dry_until = earlier(type->dry_until, type->retry_at);
+    }
+}
+
+static void settle_round(dispatch_round *round, nanos sent)
+{
+    onelock_dispatcher *dispatcher = round->dispatcher;
+    nanos now = clock_now();
+    size_t started = 0;
+    for (attempt *each = TAILQ_FIRST(&dispatcher->attempts), *next; each; each = next) {
+        next = TAILQ_NEXT(each, link);
+        started += each->mentioned && settle(each, sent, now);
+    }
+    adopt_claims(round, sent);
+    if (started > 0) {
+        workers_await(&dispatcher->workers, started, clock_now() + earlier(now - sent, LINGER_LONGEST));
+    }
+}
+
+onelock_status run_round(onelock_dispatcher *dispatcher, onelock_error *error)
+{
+    size_t room = dispatcher->attempt_count + 1;
+    dispatch_round round = {
+        {SQL_BEGIN_ROUND, .read_row = read_row, .forget_rows = forget_rows, .data = &round},
+        .dispatcher = dispatcher};
+    TAILQ_INIT(&round.claimed);
+    int64_t *numbers = malloc(room * 2 * SET_COUNT * sizeof *numbers);
+    round.queries = malloc((room + SET_COUNT + dispatcher->type_count) * sizeof *round.queries);
+    onelock_status status = numbers && round.queries ? ONELOCK_OK : error_no_memory(error);
+    if (status == ONELOCK_OK) {
+        for (size_t i = 0; i < SET_COUNT; i++) {
+            round.sets[i] = (job_set){numbers + 2 * i * room, .claims = numbers + (2 * i + 1) * room};
+        }
+        nanos sent = clock_now();
+        size_t committed = write_script(&round, sent);
+        status = committed == 0 ? ONELOCK_OK
+                                : queue_transact(&dispatcher->queue, &round.begin, round.queries, committed,
+                                                 round.query_count, NULL, error);
+        if (status == ONELOCK_OK) {
+            settle_round(&round, sent);
+        }
+    }
+    attempts_free(&round.claimed);
+    free(round.queries);
+    free(numbers);
+    return status == ONELOCK_OK && round.out_of_memory ? error_no_memory(error) : status;
+}

@@ -1,0 +1,114 @@
+#include "jobs/workers.h"
+
+#include <sys/eventfd.h>
+
+/* NULL when this thread is to end. */
+static errand *next_errand(workers *workers)
+{
+    nanos idle_ends = clock_now() + workers->idle_time;
+    while (STAILQ_EMPTY(&workers->errands)) {
+        bool spare = workers->threads > workers->least;
+        if (workers->ending ||
+            !wait_until(&workers->has_errand, &workers->mutex, spare ? idle_ends : NEVER)) {
+            return NULL;
+        }
+    }
+    errand *errand = STAILQ_FIRST(&workers->errands);
+    STAILQ_REMOVE_HEAD(&workers->errands, link);
+    /* Each wakes the next, so that quick errands are done by few threads. */
+    if (!STAILQ_EMPTY(&workers->errands)) {
+        pthread_cond_signal(&workers->has_errand);
+    }
+    return errand;
+}
+
+static void *work(void *argument)
+{
+    workers *workers = argument;
+    pthread_mutex_lock(&workers->mutex);
+    for (errand *errand; (errand = next_errand(workers));) {
+        pthread_mutex_unlock(&workers->mutex);
+        errand->run(errand);
+        pthread_mutex_lock(&workers->mutex);
+        errand->finished = true;
+        if (--workers->unfinished == workers->awaited) {
+            pthread_cond_signal(&workers->changed);
+        } else if (workers->awaited == SIZE_MAX) {
+            eventfd_write(workers->bell, 1);
+        }
+    }
+    bool has_leaver = workers->has_leaver;
+    pthread_t leaver = workers->leaver;
+    workers->has_leaver = true;
+    workers->leaver = pthread_self();
+    workers->threads--;
+    pthread_cond_signal(&workers->changed);
+    pthread_mutex_unlock(&workers->mutex);
+    if (has_leaver) {
+        pthread_join(leaver, NULL);
+    }
+    return NULL;
+}
+
+static int add_thread(workers *workers)
+{
+    int failure = thread_start(&(pthread_t){0}, "onelock-worker", work, workers);
+    workers->threads += !failure;
+    return failure;
+}
+
+int workers_begin(workers *workers, size_t least, size_t most, nanos idle_time, int bell)
+{
+    *workers = (struct workers){least,
+                                most,
+                                idle_time,
+                                bell,
+                                PTHREAD_MUTEX_INITIALIZER,
+                                PTHREAD_COND_INITIALIZER,
+                                PTHREAD_COND_INITIALIZER,
+                                .awaited = SIZE_MAX};
+    STAILQ_INIT(&workers->errands);
+    int failure = 0;
+    pthread_mutex_lock(&workers->mutex);
+    while (!failure && workers->threads < least) {
+        failure = add_thread(workers);
+    }
+    pthread_mutex_unlock(&workers->mutex);
+    return failure;
+}
+
+void workers_end(workers *workers)
+{
+    pthread_mutex_lock(&workers->mutex);
+    workers->ending = true;
+    pthread_cond_broadcast(&workers->has_errand);
+    while (workers->threads > 0) {
+        pthread_cond_wait(&workers->changed, &workers->mutex);
+    }
+    pthread_mutex_unlock(&workers->mutex);
+    if (workers->has_leaver) {
+        pthread_join(workers->leaver, NULL);
+    }
+}
+
+void workers_give(workers *workers, errand *errand)
+{
+    pthread_mutex_lock(&workers->mutex);
+    STAILQ_INSERT_TAIL(&workers->errands, errand, link);
+    if (++workers->unfinished > workers->threads && workers->threads < workers->most) {
+        add_thread(workers); /* without it, the errand waits for one of the others */
+    }
+    pthread_mutex_unlock(&workers->mutex);
+}
+
+void workers_await(workers *workers, size_t given, nanos deadline)
+{
+    pthread_mutex_lock(&workers->mutex);
+    pthread_cond_signal(&workers->has_errand);
+    workers->awaited = workers->unfinished > given ? workers->unfinished - given : 0;
+    while (workers->unfinished > workers->awaited &&
+           wait_until(&workers->changed, &workers->mutex, deadline)) {
+    }
+    workers->awaited = SIZE_MAX;
+    pthread_mutex_unlock(&workers->mutex);
+}

@@ -1,0 +1,35 @@
+-- define NOW_MS (TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(3)) DIV 1000)
+-- define IS_NAMED id IN ($1) AND claim IN ($2)
+-- define BY_ID FORCE INDEX (PRIMARY)
+-- define LOCKING_IT FOR UPDATE
+-- include ../../../jobs/jobs.sql
+
+-- name: begin_jobs
+START TRANSACTION;
+
+-- name: begin_round
+START TRANSACTION;
+
+-- name: add_job
+INSERT IGNORE INTO onelock_jobs_v1 (type, unique_key, payload, added_ms, due_ms, priority, max_attempts, limit_ms)
+VALUES ($2, IF(length($3) > 0, $3, NULL), $4, NOW_MS, NOW_MS + $5, $6, $7, $8);
+SELECT $1, LAST_INSERT_ID(), 1 FROM DUAL WHERE ROW_COUNT() > 0;
+
+-- name: claim_jobs
+-- The type's row stays locked to the commit, so a pause waits for the claims that missed it.
+INSERT IGNORE INTO onelock_job_types_v1 VALUES ($1, 0);
+SELECT paused INTO @paused FROM onelock_job_types_v1 WHERE type = $1 LOCK IN SHARE MODE;
+UPDATE (SELECT id FROM onelock_jobs_v1 FORCE INDEX (by_state)
+         WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS AND @paused = 0
+         ORDER BY niceness, due_ms, id LIMIT $2 FOR UPDATE SKIP LOCKED) AS due
+       STRAIGHT_JOIN onelock_jobs_v1 AS job FORCE INDEX (PRIMARY) ON job.id = due.id
+   SET state = RUNNING, claim = $3, expires_ms = NOW_MS + $4, worker = $5;
+
+-- name: prune_jobs
+DELETE job FROM (SELECT id FROM onelock_jobs_v1 FORCE INDEX (by_state)
+                  WHERE state = $2 AND type = $1 AND niceness = 0 AND due_ms < NOW_MS - $3
+                  LIMIT $4 FOR UPDATE SKIP LOCKED) AS aged
+       STRAIGHT_JOIN onelock_jobs_v1 AS job FORCE INDEX (PRIMARY) ON job.id = aged.id;
+
+-- name: pause_type
+INSERT INTO onelock_job_types_v1 VALUES ($1, 1) ON DUPLICATE KEY UPDATE paused = 1;

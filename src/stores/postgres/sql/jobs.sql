@@ -1,0 +1,44 @@
+-- define NOW_MS (date_part('epoch', statement_timestamp()) * 1000)::bigint
+-- define IS_NAMED id = ANY ($1) AND claim = ANY ($2)
+-- define BY_ID AS job
+-- define LOCKING_IT FOR UPDATE
+-- define SWITCH_KEY 1869505901, hashtext(encode($1, 'hex'))
+-- include ../../../jobs/jobs.sql
+
+-- name: begin_jobs
+BEGIN ISOLATION LEVEL READ COMMITTED;
+
+-- name: begin_round
+-- A queue's statistics are always out of date, and any plan but the index's order reads the whole backlog.
+BEGIN ISOLATION LEVEL READ COMMITTED;
+SELECT FROM set_config('enable_seqscan', 'off', true) AS a, set_config('enable_bitmapscan', 'off', true) AS b,
+            set_config('enable_sort', 'off', true) AS c, set_config('jit', 'off', true) AS d;
+
+-- name: add_job
+INSERT INTO onelock_jobs_v1 (type, unique_key, payload, added_ms, due_ms, priority, max_attempts, limit_ms)
+VALUES ($2, NULLIF($3, ''), $4, NOW_MS, NOW_MS + $5, $6, $7, $8)
+    ON CONFLICT DO NOTHING RETURNING $1, id, 1;
+
+-- name: announce_jobs
+SELECT FROM pg_notify('onelock_jobs_v1', encode($1, 'hex'));
+
+-- name: listen_for_jobs
+LISTEN onelock_jobs_v1;
+
+-- name: claim_jobs
+-- Held to the commit, so a pause waits for the claims that missed it.
+SELECT FROM pg_advisory_xact_lock_shared(SWITCH_KEY);
+UPDATE onelock_jobs_v1 SET state = RUNNING, claim = $3, expires_ms = NOW_MS + $4, worker = $5
+ WHERE id = ANY (ARRAY(SELECT id FROM onelock_jobs_v1
+                        WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS AND $1 NOT IN PAUSED_TYPES
+                        ORDER BY priority DESC, due_ms, id LIMIT $2 FOR UPDATE SKIP LOCKED));
+
+-- name: prune_jobs
+DELETE FROM onelock_jobs_v1
+ WHERE id = ANY (ARRAY(SELECT id FROM onelock_jobs_v1
+                        WHERE state > RUNNING AND type = $1 AND state = $2 AND due_ms < NOW_MS - $3
+                        ORDER BY due_ms LIMIT $4 FOR UPDATE SKIP LOCKED));
+
+-- name: pause_type
+SELECT FROM pg_advisory_xact_lock(SWITCH_KEY);
+INSERT INTO onelock_job_types_v1 VALUES ($1, 1) ON CONFLICT (type) DO UPDATE SET paused = 1;

@@ -1,0 +1,45 @@
+/* The queue driver of both SQL modules. */
+#include "stores/sql/listener.h"
+
+#include <stdlib.h>
+
+static database_kind kind(void)
+{
+    return the_dialect.kind;
+}
+
+static onelock_status ask(void *store, sql_query *script, nanos deadline, bool *unsure, onelock_error *error)
+{
+    return pool_ask(&((sql_store *)store)->pool, script, deadline, unsure, error);
+}
+
+static onelock_status ask_through(void *connection, sql_query *script, onelock_error *error)
+{
+    query_reset(script);
+    return the_dialect.exchange_through(connection, script, error) == SQL_DONE ? ONELOCK_OK : error->status;
+}
+
+static void *listen_for_jobs(void *store, driver_host *host)
+{
+    listener *listener = malloc(sizeof *listener);
+    if (listener) {
+        listener_init(listener, store, SQL_LISTEN_FOR_JOBS, host);
+        listener_hears(listener);
+    }
+    return listener;
+}
+
+static void stop_listening(void *listener)
+{
+    listener_stop(listener);
+    free(listener);
+}
+
+onelock_status sql_job_table(void *store, job_table *table, onelock_error *error)
+{
+    (void)error;
+    static const queue_driver driver = {
+        DRIVER_ABI, kind, ask, ask_through, listen_for_jobs, .stop_listening = stop_listening};
+    *table = (job_table){&driver, .queue = store};
+    return ONELOCK_OK;
+}

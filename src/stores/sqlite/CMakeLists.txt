@@ -1,0 +1,9 @@
+pkg_check_modules(SQLITE IMPORTED_TARGET GLOBAL sqlite3>=3.37)
+if(NOT SQLITE_FOUND)
+  message(STATUS "Leaving out jobs on file://, which need libsqlite3-dev")
+  return()
+endif()
+
+onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c ${CMAKE_CURRENT_SOURCE_DIR}/sql)
+onelock_add_driver(sqlite database.c script.c ../sql/query.c ${CMAKE_CURRENT_BINARY_DIR}/statements.c)
+target_link_libraries(onelock_sqlite PRIVATE PkgConfig::SQLITE)

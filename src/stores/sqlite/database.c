@@ -1,0 +1,134 @@
+/* The queue driver of file://. */
+#include "base/error.h"
+#include "jobs/queue_driver.h"
+#include "stores/sqlite/script.h"
+
+#include <pthread.h>
+#include <stdlib.h>
+#include <sys/queue.h>
+
+#define BUSY_PAUSE (500 * MICROSECOND)
+
+typedef struct database {
+    LIST_ENTRY(database) link;
+    pthread_mutex_t mutex; /* guards the connection */
+    sqlite3 *connection;   /* NULL until it is needed */
+    char path[];
+} database;
+
+static pthread_mutex_t all_mutex = PTHREAD_MUTEX_INITIALIZER; /* taken before a database's */
+static LIST_HEAD(, database) all;
+
+static void disconnect(database *database)
+{
+    sqlite3_close(database->connection);
+    database->connection = NULL;
+}
+
+/* A child that inherited a connection would believe that it had its parent's file locks, even on a new one.
+ */
+static void before_fork(void)
+{
+    pthread_mutex_lock(&all_mutex);
+    database *database;
+    LIST_FOREACH (database, &all, link) {
+        pthread_mutex_lock(&database->mutex);
+        disconnect(database);
+    }
+}
+
+static void after_fork(void)
+{
+    database *database;
+    LIST_FOREACH (database, &all, link) {
+        pthread_mutex_unlock(&database->mutex);
+    }
+    pthread_mutex_unlock(&all_mutex);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(before_fork, after_fork, after_fork);
+}
+
+static void *open_database(const char *path)
+{
+    database *database = calloc(1, sizeof *database + strlen(path) + 1);
+    if (database) {
+        stpcpy(database->path, path);
+        pthread_mutex_init(&database->mutex, NULL);
+        pthread_mutex_lock(&all_mutex);
+        LIST_INSERT_HEAD(&all, database, link);
+        pthread_mutex_unlock(&all_mutex);
+    }
+    return database;
+}
+
+static void close_database(void *queue)
+{
+    database *database = queue;
+    pthread_mutex_lock(&all_mutex);
+    LIST_REMOVE(database, link);
+    disconnect(database);
+    pthread_mutex_unlock(&all_mutex);
+    free(database);
+}
+
+static sql_outcome run_once(database *database, sql_query *script, onelock_error *error)
+{
+    int moved = 0;
+    if (database->connection &&
+        sqlite3_file_control(database->connection, NULL, SQLITE_FCNTL_HAS_MOVED, &moved) == SQLITE_OK &&
+        moved) {
+        disconnect(database);
+    }
+    int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    int code = database->connection ? SQLITE_OK
+                                    : sqlite3_open_v2(database->path, &database->connection, flags, NULL);
+    sql_outcome outcome = code == SQLITE_OK ? run_script(database->connection, script, error)
+                                            : explain_code(database->connection, code, error);
+    /* Closing rolls back. */
+    if (code != SQLITE_OK || !sqlite3_get_autocommit(database->connection)) {
+        disconnect(database);
+    }
+    return outcome;
+}
+
+static sql_outcome run_when_free(database *database, sql_query *script, nanos deadline, onelock_error *error)
+{
+    for (;;) {
+        pthread_mutex_lock(&database->mutex);
+        sql_outcome outcome = run_once(database, script, error);
+        pthread_mutex_unlock(&database->mutex);
+        if (outcome != SQL_CONFLICT || clock_now() >= deadline) {
+            return outcome;
+        }
+        nanosleep(&(struct timespec){.tv_nsec = BUSY_PAUSE + clock_now() % BUSY_PAUSE}, NULL);
+    }
+}
+
+/* NOLINTNEXTLINE(readability-non-const-parameter): SQLite always knows whether it committed */
+static onelock_status ask(void *queue, sql_query *script, nanos deadline, bool *unsure, onelock_error *error)
+{
+    (void)unsure;
+    sql_outcome outcome = run_when_free(queue, script, deadline, error);
+    if (outcome == SQL_NO_TABLE &&
+        run_when_free(queue, &(sql_query){.statement = SQL_CREATE_JOBS}, deadline, error) == SQL_DONE) {
+        outcome = run_when_free(queue, script, deadline, error);
+    }
+    return outcome == SQL_DONE ? ONELOCK_OK : error->status;
+}
+
+static onelock_status ask_through(void *connection, sql_query *script, onelock_error *error)
+{
+    return run_script(connection, script, error) == SQL_DONE ? ONELOCK_OK : error->status;
+}
+
+static database_kind kind(void)
+{
+    return DATABASE_SQLITE;
+}
+
+__attribute__((visibility("default"))) const queue_driver onelock_queue = {
+    DRIVER_ABI, kind, ask, ask_through, .open = open_database, .close = close_database,
+};

@@ -1,0 +1,93 @@
+#include "stores/sqlite/script.h"
+
+#include "base/error.h"
+
+#include <stdlib.h>
+
+static onelock_status status_of(int code)
+{
+    switch (code & 0xff) {
+    case SQLITE_NOMEM:
+    case SQLITE_FULL:
+        return ONELOCK_EXHAUSTED;
+    case SQLITE_PERM:
+    case SQLITE_READONLY:
+    case SQLITE_CANTOPEN:
+        return ONELOCK_DENIED;
+    case SQLITE_ERROR:
+    case SQLITE_NOTADB:
+    case SQLITE_CORRUPT:
+        return ONELOCK_INVALID;
+    default:
+        return ONELOCK_UNAVAILABLE;
+    }
+}
+
+sql_outcome explain_code(sqlite3 *connection, int code, onelock_error *error)
+{
+    const char *message = code == SQLITE_NOMEM ? sqlite3_errstr(code) : sqlite3_errmsg(connection);
+    error_format(error, status_of(code), 0, "the jobs' SQLite database: %s", message);
+    if ((code & 0xff) == SQLITE_BUSY) {
+        return SQL_CONFLICT;
+    }
+    return strstr(message, "no such table") ? SQL_NO_TABLE : SQL_REFUSED;
+}
+
+static int bind_value(sqlite3_stmt *statement, int index, const sql_value *value)
+{
+    if (value->kind == VALUE_BYTES) {
+        return sqlite3_bind_blob(statement, index, value->bytes, (int)value->number, SQLITE_STATIC);
+    }
+    if (value->kind == VALUE_NUMBERS) {
+        char *array = numbers_between('[', value, ']');
+        return array ? sqlite3_bind_text(statement, index, array, -1, free) : SQLITE_NOMEM;
+    }
+    return sqlite3_bind_int64(statement, index, value->number);
+}
+
+static int read_row(sqlite3_stmt *statement, sql_query *reader)
+{
+    int count = sqlite3_column_count(statement);
+    const char *cells[COLUMNS_MAX];
+    size_t sizes[COLUMNS_MAX];
+    for (int i = 0; i < count; i++) {
+        bool is_null = sqlite3_column_type(statement, i) == SQLITE_NULL;
+        cells[i] = (const char *)sqlite3_column_text(statement, i);
+        sizes[i] = (size_t)sqlite3_column_bytes(statement, i);
+        if (!cells[i] && !is_null && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM) {
+            return SQLITE_NOMEM;
+        }
+    }
+    query_add_row(reader, cells, sizes, (size_t)count);
+    return SQLITE_OK;
+}
+
+static int run_statement(sqlite3_stmt *statement, const sql_query *query, sql_query *reader)
+{
+    int code = SQLITE_OK;
+    for (int i = 1; i <= sqlite3_bind_parameter_count(statement) && code == SQLITE_OK; i++) {
+        code = bind_value(statement, i, &query->values[sqlite3_bind_parameter_name(statement, i)[1] - '1']);
+    }
+    while (code == SQLITE_OK && (code = sqlite3_step(statement)) == SQLITE_ROW) {
+        code = read_row(statement, reader);
+    }
+    return code == SQLITE_DONE ? SQLITE_OK : code;
+}
+
+sql_outcome run_script(sqlite3 *connection, sql_query *script, onelock_error *error)
+{
+    query_reset(script);
+    for (const sql_query *query = script; query; query = query->then) {
+        for (const char *rest = sql_statements[query->statement]; rest && *rest;) {
+            sqlite3_stmt *statement;
+            int code = sqlite3_prepare_v2(connection, rest, -1, &statement, &rest);
+            code = code == SQLITE_OK ? run_statement(statement, query, script) : code;
+            sql_outcome outcome = code == SQLITE_OK ? SQL_DONE : explain_code(connection, code, error);
+            sqlite3_finalize(statement);
+            if (outcome != SQL_DONE) {
+                return outcome;
+            }
+        }
+    }
+    return SQL_DONE;
+}

@@ -1,0 +1,34 @@
+-- A transaction that writes has the whole database to itself.
+-- define NOW_MS CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)
+-- define IS_NAMED id IN (SELECT value FROM json_each($1)) AND claim IN (SELECT value FROM json_each($2))
+-- define BY_ID NOT INDEXED
+-- define LOCKING_IT LIMIT 1
+-- include ../../../jobs/jobs.sql
+
+-- name: begin_jobs
+PRAGMA synchronous = FULL;
+BEGIN IMMEDIATE;
+
+-- name: begin_round
+-- What a power cut undoes here is run again, and it has ended every worker too.
+PRAGMA synchronous = NORMAL;
+BEGIN IMMEDIATE;
+
+-- name: add_job
+INSERT INTO onelock_jobs_v1 (type, unique_key, payload, added_ms, due_ms, priority, max_attempts, limit_ms)
+VALUES ($2, CASE WHEN length($3) > 0 THEN $3 END, $4, NOW_MS, NOW_MS + $5, $6, $7, $8)
+    ON CONFLICT DO NOTHING RETURNING $1, id, 1;
+
+-- name: claim_jobs
+UPDATE onelock_jobs_v1 SET state = RUNNING, claim = $3, expires_ms = NOW_MS + $4, worker = $5
+ WHERE id IN (SELECT id FROM onelock_jobs_v1
+               WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS AND $1 NOT IN PAUSED_TYPES
+               ORDER BY priority DESC, due_ms, id LIMIT $2);
+
+-- name: prune_jobs
+DELETE FROM onelock_jobs_v1
+ WHERE id IN (SELECT id FROM onelock_jobs_v1
+               WHERE state > RUNNING AND type = $1 AND state = $2 AND due_ms < NOW_MS - $3 LIMIT $4);
+
+-- name: pause_type
+REPLACE INTO onelock_job_types_v1 VALUES ($1, 1);

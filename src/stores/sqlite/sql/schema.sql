@@ -1,0 +1,33 @@
+-- name: create_jobs
+-- Times are milliseconds since 1970.
+PRAGMA journal_mode = WAL;
+BEGIN IMMEDIATE;
+CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
+    id           INTEGER PRIMARY KEY AUTOINCREMENT,
+    -- 1: waiting; 2: claimed or running; 3: done; 4: failed; 5: cancelled
+    state        SMALLINT NOT NULL DEFAULT 1,
+    -- 1 if this claim's attempt has started; plus 2 if an earlier one ended with its worker.
+    progress     SMALLINT NOT NULL DEFAULT 0,
+    priority     INTEGER NOT NULL,
+    attempts     INTEGER NOT NULL DEFAULT 0,
+    max_attempts INTEGER NOT NULL,
+    limit_ms     BIGINT NOT NULL,
+    added_ms     BIGINT NOT NULL,
+    -- For a finished job, when it ended.
+    due_ms       BIGINT NOT NULL,
+    claim        BIGINT NOT NULL DEFAULT 0,
+    expires_ms   BIGINT NOT NULL DEFAULT 0,
+    type         BLOB NOT NULL,
+    -- NULL once the job has finished.
+    unique_key   BLOB,
+    worker       BLOB,
+    error        BLOB,
+    payload      BLOB NOT NULL
+);
+CREATE UNIQUE INDEX IF NOT EXISTS onelock_jobs_v1_unique ON onelock_jobs_v1 (type, unique_key)
+    WHERE unique_key IS NOT NULL;
+CREATE INDEX IF NOT EXISTS onelock_jobs_v1_waiting ON onelock_jobs_v1 (type, priority DESC, due_ms, id) WHERE state = 1;
+CREATE INDEX IF NOT EXISTS onelock_jobs_v1_running ON onelock_jobs_v1 (claim) WHERE state = 2;
+CREATE INDEX IF NOT EXISTS onelock_jobs_v1_finished ON onelock_jobs_v1 (type, state, due_ms) WHERE state > 2;
+CREATE TABLE IF NOT EXISTS onelock_job_types_v1 (type BLOB PRIMARY KEY, paused SMALLINT NOT NULL);
+COMMIT;

@@ -3,6 +3,7 @@
 #include "support/check.h"
 #include "support/process.h"
 
+#include <errno.h>
 #include <netinet/in.h>
 #include <netinet/tcp.h>
 #include <poll.h>
@@ -20,6 +21,7 @@ typedef struct pair {
     int fds[2];
     bool drops_reply;
     bool held_back;
+    int64_t due_ms[2]; /* when what that side has sent may go on; 0 if nothing is being delayed */
 } pair;
 
 typedef struct door {
@@ -34,6 +36,7 @@ struct relay {
     pthread_t thread;
     pthread_mutex_t mutex; /* guards the rest */
     relay_mode mode;
+    int delay_ms;
     bool stopping;
     char trigger[256];
     bool trigger_holds_back;
@@ -84,6 +87,9 @@ static bool forward(relay *relay, pair *pair, int from)
 {
     char bytes[65536];
     ssize_t size = recv(pair->fds[from], bytes, sizeof bytes, MSG_DONTWAIT | MSG_PEEK);
+    if (size < 0 && errno == EAGAIN) {
+        return true;
+    }
     if (size <= 0 || (from == SERVER && pair->drops_reply)) {
         return false;
     }
@@ -110,6 +116,13 @@ static bool is_moving(const relay *relay, const pair *pair)
     return relay->mode == RELAY_FORWARD && !pair->held_back;
 }
 
+static bool is_delayed(const relay *relay, pair *pair, int side)
+{
+    bool begins = relay->delay_ms && !pair->due_ms[side];
+    pair->due_ms[side] = begins ? now_ms() + relay->delay_ms : 0;
+    return begins;
+}
+
 static void *relay_traffic(void *argument)
 {
     relay *relay = argument;
@@ -117,9 +130,11 @@ static void *relay_traffic(void *argument)
     while (!relay->stopping) {
         struct pollfd fds[2 * PAIRS_MAX + DOORS_MAX];
         size_t count = relay->count;
+        int64_t now = now_ms();
         for (size_t i = 0; i < 2 * count; i++) {
             const pair *pair = &relay->pairs[i / 2];
-            fds[i] = (struct pollfd){is_moving(relay, pair) ? pair->fds[i % 2] : -1, POLLIN, 0};
+            bool watched = is_moving(relay, pair) && pair->due_ms[i % 2] <= now;
+            fds[i] = (struct pollfd){watched ? pair->fds[i % 2] : -1, POLLIN, 0};
         }
         for (size_t i = 0; i < relay->door_count; i++) {
             fds[2 * count + i] = (struct pollfd){relay->doors[i].listener, POLLIN, 0};
@@ -131,7 +146,7 @@ static void *relay_traffic(void *argument)
             for (int side = CLIENT; side <= SERVER; side++) {
                 pair *pair = &relay->pairs[i];
                 if (fds[2 * i + (size_t)side].revents && is_moving(relay, pair) &&
-                    !forward(relay, pair, side)) {
+                    !is_delayed(relay, pair, side) && !forward(relay, pair, side)) {
                     close_pair(relay, i);
                     break;
                 }
@@ -199,6 +214,42 @@ void relay_set(relay *relay, relay_mode mode)
         close_pair(relay, 0);
     }
     pthread_mutex_unlock(&relay->mutex);
+}
+
+int relay_port_before(const relay *relay, int server_port)
+{
+    const door *door = relay->doors;
+    while (door->server_port != server_port) {
+        REQUIRE(++door < relay->doors + relay->door_count);
+    }
+    return door->port;
+}
+
+void relay_delay(relay *relay, int ms)
+{
+    pthread_mutex_lock(&relay->mutex);
+    relay->delay_ms = ms;
+    pthread_mutex_unlock(&relay->mutex);
+}
+
+static void catch_all(relay *relay, bool drops_reply, bool held_back)
+{
+    pthread_mutex_lock(&relay->mutex);
+    for (pair *pair = relay->pairs; pair < relay->pairs + relay->count; pair++) {
+        pair->drops_reply = drops_reply;
+        pair->held_back = held_back;
+    }
+    pthread_mutex_unlock(&relay->mutex);
+}
+
+void relay_drop_all_replies(relay *relay, bool drops)
+{
+    catch_all(relay, drops, false);
+}
+
+void relay_hold_back_all(relay *relay)
+{
+    catch_all(relay, false, true);
 }
 
 static void set_trigger(relay *relay, const char *text, bool holds_back)

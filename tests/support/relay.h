@@ -2,6 +2,7 @@
 #ifndef ONELOCK_TESTS_RELAY_H
 #define ONELOCK_TESTS_RELAY_H
 
+#include <stdbool.h>
 #include <stddef.h>
 
 typedef enum relay_mode {
@@ -18,6 +19,7 @@ relay *relay_start(int server_port);
 relay *relay_start_before(int server_port, const int *members);
 void relay_stop(relay *relay);
 int relay_port(const relay *relay);
+int relay_port_before(const relay *relay, int server_port);
 
 /* In force when it returns. */
 void relay_set(relay *relay, relay_mode mode);
@@ -31,7 +33,14 @@ void relay_drop_reply_to(relay *relay, const char *text);
 void relay_hold_back(relay *relay, const char *text);
 void relay_deliver(relay *relay);
 
-/* How many requests those two have caught. */
+/* The same two, for whatever comes next on each connection that is open now. New ones work. */
+void relay_drop_all_replies(relay *relay, bool drops);
+void relay_hold_back_all(relay *relay);
+
+/* Traffic takes up to that much longer, each way. */
+void relay_delay(relay *relay, int ms);
+
+/* How many requests have been caught by their text. */
 size_t relay_caught(relay *relay);
 
 /* How many times a client has sent something. */

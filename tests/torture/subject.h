@@ -1,0 +1,36 @@
+/* A deployment to torture: a backend, and what can befall its servers. */
+#ifndef ONELOCK_TESTS_TORTURE_SUBJECT_H
+#define ONELOCK_TESTS_TORTURE_SUBJECT_H
+
+#include "support/backend.h"
+#include "support/dice.h"
+
+/* What a fault may do by the store's own nature. The checker excuses nothing else. */
+enum {
+    DROPS_LOCKS = 1 << 0,
+    DROPS_RESULTS = 1 << 1,
+    DROPS_ALL = DROPS_LOCKS | DROPS_RESULTS
+};
+
+enum {
+    SERVER_FAULTS_MAX = 4
+};
+
+typedef struct server_fault {
+    const char *name;
+    void (*strike)(dice *dice); /* returns when the servers are whole again */
+    unsigned drops;
+} server_fault;
+
+typedef struct subject {
+    const char *name;
+    const backend *backend;
+    server_fault faults[SERVER_FAULTS_MAX];
+    const char *options;   /* for the URL; may be NULL */
+    void (*prepare)(void); /* before the backend starts; may be NULL */
+} subject;
+
+/* NULL if there is none. The server faults act on the one that was asked for last. */
+const subject *subject_named(const char *name);
+
+#endif

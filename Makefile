@@ -15,7 +15,7 @@ define build
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 endef
 
-.PHONY: all demo test test-peers bench lint install clean
+.PHONY: all demo test test-peers torture bench lint install clean
 .NOTPARALLEL:
 
 all:
@@ -36,6 +36,11 @@ test-peers:
 	@scripts/conda-install "$(PEERS)/valkey" valkey-server=9.1.0
 	$(call build,build examples tests,ON,ON)
 	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 600 --output-on-failure --label-regex peers --no-tests=error
+
+# Takes over an hour. TORTURE="redis --seed 2" picks stores and options.
+torture:
+	$(call build,build examples tests,ON,ON)
+	@python3 -B tests/torture/run.py "$(BUILD)" $(TORTURE)
 
 bench:
 	$(call build,build examples tests,ON,ON)

@@ -42,7 +42,8 @@ static bool listens(void)
 static void launch(const char *const *arguments)
 {
     text number;
-    const char *argv[24] = {"memcached", "-l", "127.0.0.1", "-p", format_text(&number, "%d", port), "-t", "2"};
+    const char *argv[24] = {"memcached", "-l", "127.0.0.1", "-p", format_text(&number, "%d", port),
+                            "-t",        "2"};
     for (size_t count = 7; *arguments; count++) {
         REQUIRE(count + 1 < COUNT_OF(argv));
         argv[count] = *arguments++;
@@ -54,7 +55,7 @@ static void launch(const char *const *arguments)
 /* With its memory in a file, which a server that is stopped by USR1 leaves for the next. */
 static void launch_restartable(void)
 {
-    launch((const char *[]){"-m", "32", "-e", TEXT("%s/memory", server_directory("memcached").bytes), NULL});
+    launch((const char *[]){"-m", "64", "-e", TEXT("%s/memory", server_directory("memcached").bytes), NULL});
 }
 
 static int start(void)

@@ -89,11 +89,12 @@ static void configure(size_t node)
 static void launch(size_t node)
 {
     configure(node);
-    pids[node] = server_start((const char *[]){
-        "java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:-UsePerfData",
-        real_settings ? "-XX:TieredStopAtLevel=4" : "-XX:TieredStopAtLevel=1", "-Dzookeeper.jmx.log4j.disable=true",
-        "-cp", "/usr/share/java/zookeeper.jar", "org.apache.zookeeper.server.quorum.QuorumPeerMain",
-        TEXT("%s/zoo.cfg", directory_of(node).bytes), NULL});
+    pids[node] = server_start(
+        (const char *[]){"java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+                         real_settings ? "-XX:TieredStopAtLevel=4" : "-XX:TieredStopAtLevel=1",
+                         "-Dzookeeper.jmx.log4j.disable=true", "-cp", "/usr/share/java/zookeeper.jar",
+                         "org.apache.zookeeper.server.quorum.QuorumPeerMain",
+                         TEXT("%s/zoo.cfg", directory_of(node).bytes), NULL});
 }
 
 /* Slower than EVENTUALLY alone, so that the questions do not crowd out a starting server. */

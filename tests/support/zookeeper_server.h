@@ -27,7 +27,8 @@ const char *zookeeper_ask(size_t node, const char *command);
 /* The number after `name` in that reply, in decimal or hex; -1 if it is not there. */
 long long zookeeper_number(size_t node, const char *command, const char *name);
 
-/* Call these from the main thread. A restart keeps the node's data, and returns once every running node serves.
+/* Call these from the main thread. A restart keeps the node's data, and returns once every running node
+ * serves.
  */
 void zookeeper_kill(size_t node);
 void zookeeper_restart(size_t node);

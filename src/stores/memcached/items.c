@@ -36,9 +36,10 @@ item_key item_key_of(item_kind kind, const char *name)
 
 cursor lock_value_format(const lock_value *value, char out[LOCK_VALUE_SIZE])
 {
-    int length = snprintf(out, LOCK_VALUE_SIZE, ITEM_MARK "%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s %s",
-                          value->claim, value->token, value->guarded_until, value->since, value->pid,
-                          value->host, value->label);
+    int length =
+        snprintf(out, LOCK_VALUE_SIZE, ITEM_MARK "%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s %s",
+                 value->claim, value->token, value->guarded_until, value->since, value->pid, value->host,
+                 value->label);
     return (cursor){out, (size_t)length};
 }
 

@@ -110,7 +110,8 @@ onelock_status link_read(memcached_link *link, reply *reply, nanos deadline, one
             return ONELOCK_OK;
         }
         if (size < 0) {
-            return error_set(error, ONELOCK_UNAVAILABLE, "the server's reply is not what memcached would send");
+            return error_set(error, ONELOCK_UNAVAILABLE,
+                             "the server's reply is not what memcached would send");
         }
         bool readable = (first || clock_now() < deadline) && net_await(link->fd, POLLIN, deadline);
         status = readable ? receive(link, error) : describe_silence(error);

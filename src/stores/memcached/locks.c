@@ -101,7 +101,8 @@ static void take_if_free(errand *errand, const reply *reply)
     lock_value value;
     if (reply->kind == REPLY_MISSING) {
         put_own_hold(errand, 0, &(lock_value){0});
-    } else if (read_lock(errand, reply, &value) && (!*value.claim || strcmp(value.claim, errand->claim) == 0)) {
+    } else if (read_lock(errand, reply, &value) &&
+               (!*value.claim || strcmp(value.claim, errand->claim) == 0)) {
         put_own_hold(errand, reply->cas, &value);
     } else {
         end_take(errand, ONELOCK_BUSY);

@@ -18,7 +18,8 @@ static void check_statistics(const reply *stats, driver_checkup *checkup)
     int64_t count;
     if (cursor_number(&evictions, &count) && count > 0) {
         checkup_warn(checkup,
-                     "memcached has evicted %" PRId64 " items, and any may have been a lock or a result: give "
+                     "memcached has evicted %" PRId64
+                     " items, and any may have been a lock or a result: give "
                      "locks a server of their own",
                      count);
     }
@@ -27,8 +28,9 @@ static void check_statistics(const reply *stats, driver_checkup *checkup)
 static void check_settings(const reply *settings, driver_checkup *checkup)
 {
     if (cursor_equals(statistic(settings, "evictions"), "on")) {
-        checkup_warn(checkup, "memcached evicts items when it is full, and an evicted lock lets a second holder "
-                              "in: start it with -M");
+        checkup_warn(checkup,
+                     "memcached evicts items when it is full, and an evicted lock lets a second holder "
+                     "in: start it with -M");
     }
     if (cursor_equals(statistic(settings, "cas_enabled"), "no")) {
         checkup_warn(checkup, "memcached has CAS turned off, so no lock can be taken: start it without -C");
@@ -37,7 +39,8 @@ static void check_settings(const reply *settings, driver_checkup *checkup)
     int64_t size;
     if (cursor_number(&item_size, &size) && size < RECORD_SIZE_MAX + 1024) {
         checkup_warn(checkup,
-                     "memcached stores at most %" PRId64 " bytes in an item, so a large result cannot be kept: "
+                     "memcached stores at most %" PRId64
+                     " bytes in an item, so a large result cannot be kept: "
                      "start it with -I 1m",
                      size);
     }
@@ -145,8 +148,9 @@ static void break_if_held(errand *errand, const reply *reply)
         ask_delete(errand, ITEM_LOCK, reply->cas, break_unless_done);
     } else if (reply->kind == REPLY_VALUE) {
         error_format(&errand->request->result, ONELOCK_DENIED, 0,
-                     KEY_FORMAT " is an item that onelock did not write, and was left alone: force the break if "
-                                "it is another client's lock",
+                     KEY_FORMAT
+                     " is an item that onelock did not write, and was left alone: force the break if "
+                     "it is another client's lock",
                      errand->request->name);
     }
 }

@@ -20,12 +20,14 @@ static onelock_status read_address(link_pool *pool, const url *url, onelock_erro
     int port = url->host_count && url->hosts[0].port ? url->hosts[0].port : DEFAULT_PORT;
     bool has_path = strlen(url->path) > 1;
     if (url->host_count > 1) {
-        return error_set(error, ONELOCK_INVALID,
-                         "memcached:// takes one host: servers share nothing, so each would grant the same lock");
+        return error_set(
+            error, ONELOCK_INVALID,
+            "memcached:// takes one host: servers share nothing, so each would grant the same lock");
     }
     if (has_path && url->host_count) {
-        return error_set(error, ONELOCK_INVALID,
-                         "memcached:// takes a host or a socket's path, not both: use prefix= to keep keys apart");
+        return error_set(
+            error, ONELOCK_INVALID,
+            "memcached:// takes a host or a socket's path, not both: use prefix= to keep keys apart");
     }
     host = has_path ? url->path : host;
     if (*host == '/' && strlen(host) > SOCKET_PATH_MAX) {

@@ -49,7 +49,8 @@ void ask_get(errand *errand, item_kind kind, step_fn *next);
 
 /* These act only on an item that has that CAS value. With 0, ask_put acts only if there is no item, and
  * ask_delete on any. The value is ITEM_MARK's, in up to two parts, and lasts at least for `life`. */
-void ask_put(errand *errand, item_kind kind, int64_t cas, nanos life, cursor head, cursor tail, step_fn *next);
+void ask_put(errand *errand, item_kind kind, int64_t cas, nanos life, cursor head, cursor tail,
+             step_fn *next);
 void ask_delete(errand *errand, item_kind kind, int64_t cas, step_fn *next);
 
 /* The longest that an item lasts, if it was put with that life. */

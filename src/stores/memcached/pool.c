@@ -54,7 +54,8 @@ static onelock_status let_server_settle(link_pool *pool, const memcached_link *l
     nanos settles = pool->server_settles;
     pthread_mutex_unlock(&pool->mutex);
     if (settles > deadline) {
-        return error_set(error, ONELOCK_UNAVAILABLE, "the server has only just started: try again in a second");
+        return error_set(error, ONELOCK_UNAVAILABLE,
+                         "the server has only just started: try again in a second");
     }
     /* The end of this link would mean another process, which may have started in the same second. */
     if (net_await(link->fd, POLLIN, settles)) {
@@ -75,7 +76,8 @@ onelock_status pool_borrow(link_pool *pool, bool urgent, nanos deadline, memcach
     while (!urgent && pool->lent >= LINKS_MAX) {
         if (!wait_until(&pool->returned, &pool->mutex, deadline)) {
             pthread_mutex_unlock(&pool->mutex);
-            return error_set(error, ONELOCK_UNAVAILABLE, "no answer in time on any of %d connections", LINKS_MAX);
+            return error_set(error, ONELOCK_UNAVAILABLE, "no answer in time on any of %d connections",
+                             LINKS_MAX);
         }
     }
     pool->lent++;

@@ -17,8 +17,9 @@ static void copy_record(errand *errand, const reply *reply)
         return;
     }
     driver_record *record = errand->data;
-    *record = (driver_record){malloc(value.left + 1), value.left,
-                              .keep = reply->seconds_left < 0 ? NEVER : earlier(reply->seconds_left, INT32_MAX) * SECOND};
+    *record = (driver_record){
+        malloc(value.left + 1), value.left,
+        .keep = reply->seconds_left < 0 ? NEVER : earlier(reply->seconds_left, INT32_MAX) * SECOND};
     if (record->bytes) {
         memcpy(record->bytes, value.at, value.left);
     } else {
@@ -36,8 +37,8 @@ onelock_status memcached_get_record(void *store, const char *name, bool holding,
                                     nanos deadline, onelock_error *error)
 {
     (void)holding;
-    return run_errand(store, (errand_plan){begin_get, .data = record}, (driver_request){.name = name}, deadline,
-                      error);
+    return run_errand(store, (errand_plan){begin_get, .data = record}, (driver_request){.name = name},
+                      deadline, error);
 }
 
 /* The record's CAS value is read before the lock is checked. So a winner that loses its lock after the check

@@ -4,10 +4,17 @@ static const struct {
     const char *word;
     reply_kind kind;
 } words[] = {
-    {"HD", REPLY_DONE},     {"VA", REPLY_VALUE},           {"EN", REPLY_MISSING},
-    {"NF", REPLY_MISSING},  {"NS", REPLY_CONFLICT},        {"EX", REPLY_CONFLICT},
-    {"STORED", REPLY_DONE}, {"STAT", REPLY_STATS},         {"ERROR", REPLY_ERROR},
-    {"CLIENT_ERROR", REPLY_ERROR}, {"SERVER_ERROR", REPLY_ERROR},
+    {"HD", REPLY_DONE},
+    {"VA", REPLY_VALUE},
+    {"EN", REPLY_MISSING},
+    {"NF", REPLY_MISSING},
+    {"NS", REPLY_CONFLICT},
+    {"EX", REPLY_CONFLICT},
+    {"STORED", REPLY_DONE},
+    {"STAT", REPLY_STATS},
+    {"ERROR", REPLY_ERROR},
+    {"CLIENT_ERROR", REPLY_ERROR},
+    {"SERVER_ERROR", REPLY_ERROR},
 };
 
 static bool read_kind(cursor word, reply_kind *kind)

@@ -1,4 +1,5 @@
-/* Keeping the list of a lock's waiters. It is there to be counted: who gets the lock does not depend on it. */
+/* Keeping the list of a lock's waiters. It is there to be counted: who gets the lock does not depend on it.
+ */
 #include "stores/memcached/memcached.h"
 
 static void write_list(errand *errand, const reply *found, const waiter_list *list, step_fn *next)
@@ -8,8 +9,8 @@ static void write_list(errand *errand, const reply *found, const waiter_list *li
         return;
     }
     int64_t seconds = later(list->last_until - link_server_time(errand->link), 0);
-    ask_put(errand, ITEM_WAITERS, found->cas, seconds * SECOND, (cursor){list->bytes, list->size}, (cursor){0},
-            next);
+    ask_put(errand, ITEM_WAITERS, found->cas, seconds * SECOND, (cursor){list->bytes, list->size},
+            (cursor){0}, next);
 }
 
 static void read_list(const errand *errand, const reply *found, waiter_list *list)

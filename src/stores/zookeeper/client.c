@@ -26,7 +26,8 @@ static int add_addresses(address_list *list, const char *host, int port)
     }
     for (const struct addrinfo *item = found; item && list->count < ADDRESSES_MAX; item = item->ai_next) {
         char number[64];
-        if (getnameinfo(item->ai_addr, item->ai_addrlen, number, sizeof number, NULL, 0, NI_NUMERICHOST) == 0) {
+        if (getnameinfo(item->ai_addr, item->ai_addrlen, number, sizeof number, NULL, 0, NI_NUMERICHOST) ==
+            0) {
             snprintf(list->at[list->count++], ADDRESS_SIZE, "%s:%d", number, port);
         }
     }
@@ -39,8 +40,9 @@ static void discard_log(const char *message)
     (void)message;
 }
 
-onelock_status client_start(const ensemble *ensemble, uint64_t first, nanos session_timeout, watcher_fn watcher,
-                            void *context, zhandle_t **client, size_t *addresses, onelock_error *error)
+onelock_status client_start(const ensemble *ensemble, uint64_t first, nanos session_timeout,
+                            watcher_fn watcher, void *context, zhandle_t **client, size_t *addresses,
+                            onelock_error *error)
 {
     /* Given names, the client would look them up on its I/O thread, and stop if one were missing. */
     address_list list = {0};
@@ -50,7 +52,8 @@ onelock_status client_start(const ensemble *ensemble, uint64_t first, nanos sess
         failure = result ? result : failure;
     }
     if (list.count == 0) {
-        return error_set(error, ONELOCK_UNAVAILABLE, "cannot resolve the host name: %s", gai_strerror(failure));
+        return error_set(error, ONELOCK_UNAVAILABLE, "cannot resolve the host name: %s",
+                         gai_strerror(failure));
     }
     /* After a failure it skips an address, so it reaches all only if their number is odd. */
     *addresses = list.count | 1;

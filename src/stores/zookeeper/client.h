@@ -14,10 +14,11 @@ typedef struct ensemble {
     char *login; /* "USER:PASSWORD", or NULL */
 } ensemble;
 
-/* Looks up the hosts, which has no deadline. `first` picks the address to try first. The client's threads take
- * the caller's signal mask. */
-onelock_status client_start(const ensemble *ensemble, uint64_t first, nanos session_timeout, watcher_fn watcher,
-                            void *context, zhandle_t **client, size_t *addresses, onelock_error *error);
+/* Looks up the hosts, which has no deadline. `first` picks the address to try first. The client's threads
+ * take the caller's signal mask. */
+onelock_status client_start(const ensemble *ensemble, uint64_t first, nanos session_timeout,
+                            watcher_fn watcher, void *context, zhandle_t **client, size_t *addresses,
+                            onelock_error *error);
 
 /* Keeps the current connection from programs that the application starts. */
 void client_hide_socket(zhandle_t *client);

@@ -36,14 +36,17 @@ static void check_servers(const zookeeper_store *store, driver_checkup *checkup)
     for (size_t i = 0; i < ensemble->count; i++) {
         server_status status;
         if (!ask_status(ensemble->hosts[i], ensemble->ports[i], &status, clock_now() + store->timeout)) {
-            checkup_warn(checkup, "%.200s:%d cannot be reached, so fewer servers can fail: start it, or take it "
-                                  "out of the URL", ensemble->hosts[i], ensemble->ports[i]);
+            checkup_warn(checkup,
+                         "%.200s:%d cannot be reached, so fewer servers can fail: start it, or take it "
+                         "out of the URL",
+                         ensemble->hosts[i], ensemble->ports[i]);
         }
         cursor line = status_line_parse(status.bytes, status.size, "Zookeeper version");
         cursor build = cursor_field(&line, ',');
         cursor version = cursor_field(&build, '-');
         if (version.left) {
-            snprintf(checkup->server, sizeof checkup->server, "ZooKeeper %.*s", (int)version.left, version.at);
+            snprintf(checkup->server, sizeof checkup->server, "ZooKeeper %.*s", (int)version.left,
+                     version.at);
         }
         standalone += cursor_equals(status_line_parse(status.bytes, status.size, "Mode"), "standalone");
     }
@@ -61,15 +64,17 @@ static void check_session(zookeeper_store *store, driver_checkup *checkup)
     long long granted_ms = checkup->lease / MILLISECOND;
     long long asked_ms = store->lease / MILLISECOND;
     if (granted_ms < asked_ms) {
-        checkup_warn(checkup,
-                     "the server grants sessions of %lld ms, not %lld, so a shorter outage ends a hold: lower ttl, "
-                     "or raise the servers' maxSessionTimeout",
-                     granted_ms, asked_ms);
+        checkup_warn(
+            checkup,
+            "the server grants sessions of %lld ms, not %lld, so a shorter outage ends a hold: lower ttl, "
+            "or raise the servers' maxSessionTimeout",
+            granted_ms, asked_ms);
     } else if (granted_ms > asked_ms) {
-        checkup_warn(checkup,
-                     "the server grants sessions of %lld ms, not %lld, so a dead holder's lock lasts that long: "
-                     "raise ttl, or lower the servers' minSessionTimeout",
-                     granted_ms, asked_ms);
+        checkup_warn(
+            checkup,
+            "the server grants sessions of %lld ms, not %lld, so a dead holder's lock lasts that long: "
+            "raise ttl, or lower the servers' minSessionTimeout",
+            granted_ms, asked_ms);
     }
 }
 

@@ -36,7 +36,9 @@ static void run_batch(zookeeper_store *store, batch_fn *batch, driver_request *r
     }
     errand errands[BATCH_MAX];
     size_t found = find_places(store, requests, count, errands);
-    if (found && batch(store, trip, errands, found, deadline, &failure) != ONELOCK_OK) {
+    /* Whatever became of the requests, a session's end is the end of all its places. */
+    if (found && batch(store, trip, errands, found, deadline, &failure) != ONELOCK_OK &&
+        session_survives(store, deadline)) {
         for (size_t i = 0; i < found; i++) {
             errands[i].request->result = failure;
             errands[i].request->unsure = true;
@@ -106,7 +108,8 @@ static onelock_status list_unseen(zookeeper_store *store, round_trip *trip, erra
             ask_confirm(trip);
             any = true;
         }
-        each->answer = each->place.token ? NULL : ask_children(trip, lock_path(store, each->request->name).text);
+        each->answer =
+            each->place.token ? NULL : ask_children(trip, lock_path(store, each->request->name).text);
     }
     return any ? trip_await(trip, deadline, failure) : ONELOCK_OK;
 }

@@ -20,14 +20,16 @@ static onelock_status look_once(const zookeeper_store *store, round_trip *trip, 
                                 nanos deadline, onelock_error *error)
 {
     for (sighting *each = locks; each < locks + count; each++) {
-        each->children = each->settled ? each->children : ask_children(trip, lock_path(store, each->name).text);
+        each->children =
+            each->settled ? each->children : ask_children(trip, lock_path(store, each->name).text);
     }
     onelock_status status = trip_await(trip, deadline, error);
     for (sighting *each = locks; each < locks + count && status == ONELOCK_OK; each++) {
         if (!each->settled) {
             each->line = lineup_parse(each->children->bytes, each->children->size, NULL);
-            each->first =
-                each->line.count ? ask_data(trip, child_path(store, each->name, each->line.first).text, NULL) : NULL;
+            each->first = each->line.count
+                              ? ask_data(trip, child_path(store, each->name, each->line.first).text, NULL)
+                              : NULL;
         }
     }
     return status == ONELOCK_OK ? trip_await(trip, deadline, error) : status;
@@ -130,7 +132,8 @@ static onelock_status list_page(zookeeper_store *store, cursor *nodes, const cha
     round_trip *trip;
     onelock_status status = trip_begin_existing(store, &trip, error);
     if (status != ONELOCK_OK) {
-        return status == ONELOCK_LOST ? error_set(error, ONELOCK_UNAVAILABLE, "the session has ended") : status;
+        return status == ONELOCK_LOST ? error_set(error, ONELOCK_UNAVAILABLE, "the session has ended")
+                                      : status;
     }
     int64_t root_created = 0;
     status = look(store, trip, locks, count, &root_created, clock_now() + store->timeout, error);
@@ -170,8 +173,9 @@ onelock_status zookeeper_list(void *handle, const char *prefix, bool force, driv
 }
 
 /* *broken stays false if the holder has left by itself: its successor is not the one that was meant. */
-static onelock_status break_first(const zookeeper_store *store, round_trip *trip, const char *name, bool force,
-                                  bool *broken, uint64_t *token, nanos deadline, onelock_error *error)
+static onelock_status break_first(const zookeeper_store *store, round_trip *trip, const char *name,
+                                  bool force, bool *broken, uint64_t *token, nanos deadline,
+                                  onelock_error *error)
 {
     sighting lock = {.name = name};
     int64_t root_created = 0;
@@ -186,8 +190,9 @@ static onelock_status break_first(const zookeeper_store *store, round_trip *trip
     holder holder;
     onelock_info info = describe(&lock, root_created, &holder);
     if (!is_contender(&lock) || (info.foreign && !force)) {
-        return error_set(error, ONELOCK_DENIED, "%.300s is a node that onelock did not write, and was left alone%s",
-                         path.text, is_contender(&lock) ? ": force the break to end another client's lock" : "");
+        return error_set(error, ONELOCK_DENIED,
+                         "%.300s is a node that onelock did not write, and was left alone%s", path.text,
+                         is_contender(&lock) ? ": force the break to end another client's lock" : "");
     }
     const answer *deleted = ask_delete(trip, path.text);
     status = trip_await(trip, deadline, error);

@@ -19,7 +19,8 @@ static bool is_continuation(unsigned char byte)
     return (byte & 0xc0) == 0x80;
 }
 
-/* The length of the first character if a path may have it: printable ASCII, or UTF-8 from U+00A0 to U+D7FF. */
+/* The length of the first character if a path may have it: printable ASCII, or UTF-8 from U+00A0 to U+D7FF.
+ */
 static size_t legal_length(cursor text)
 {
     const unsigned char *at = (const unsigned char *)text.at;
@@ -110,8 +111,9 @@ void contender_prefix(const uint64_t session_id[2], uint64_t serial, char out[CO
 {
     uint64_t high = session_id[0];
     uint64_t low = session_id[1] ^ serial;
-    snprintf(out, CONTENDER_PREFIX_SIZE, "_c_%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64 "-lock-",
-             high >> 32, high >> 16 & 0xffff, high & 0xffff, low >> 48, low & 0xffffffffffff);
+    snprintf(out, CONTENDER_PREFIX_SIZE,
+             "_c_%08" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%04" PRIx64 "-%012" PRIx64 "-lock-", high >> 32,
+             high >> 16 & 0xffff, high & 0xffff, low >> 48, low & 0xffffffffffff);
 }
 
 int64_t sequence_of(cursor child)

@@ -32,7 +32,8 @@ typedef struct places {
 
 void places_init(places *places);
 
-/* Forgets all, and tells `host`, unless it is NULL, that each is gone. Nothing else may use them meanwhile. */
+/* Forgets all, and tells `host`, unless it is NULL, that each is gone. Nothing else may use them meanwhile.
+ */
 void places_clear(places *places, driver_host *host);
 
 /* False when out of memory. */

@@ -1,7 +1,8 @@
-/* Run-once records, as nodes that stay. The server expires nothing, so each new record sweeps some neighbours.
+/* Run-once records, as nodes that stay. The server expires nothing, so each new record sweeps some
+ * neighbours.
  *
- * A record's version starts again if it is deleted and made anew. So making one also raises the version of its
- * bucket, and a sweep checks both: it never deletes a record that it has not read. */
+ * A record's version starts again if it is deleted and made anew. So making one also raises the version of
+ * its bucket, and a sweep checks both: it never deletes a record that it has not read. */
 #include "base/error.h"
 #include "stores/zookeeper/zookeeper.h"
 
@@ -19,7 +20,8 @@ typedef struct record_paths {
 
 static void find_paths(const zookeeper_store *store, const char *name, record_paths *paths)
 {
-    snprintf(paths->bucket, sizeof paths->bucket, "%s/%s/%02x", store->root, RESULTS_NODE, result_bucket_of(name));
+    snprintf(paths->bucket, sizeof paths->bucket, "%s/%s/%02x", store->root, RESULTS_NODE,
+             result_bucket_of(name));
     snprintf(paths->record.text, sizeof paths->record.text, "%s/%s", paths->bucket, node_name_of(name).text);
 }
 
@@ -157,7 +159,8 @@ static void sweep(zookeeper_store *store, round_trip *trip, const record_paths *
     node_path nodes[SWEEP_COUNT];
     const answer *records[SWEEP_COUNT];
     for (size_t i = 0; i < count; i++) {
-        snprintf(nodes[i].text, sizeof nodes[i].text, "%s/%.*s", paths->bucket, (int)names[i].left, names[i].at);
+        snprintf(nodes[i].text, sizeof nodes[i].text, "%s/%.*s", paths->bucket, (int)names[i].left,
+                 names[i].at);
         records[i] = ask_data(trip, nodes[i].text, NULL);
     }
     if (trip_await(trip, deadline, NULL) != ONELOCK_OK || bucket->code != ZOK) {
@@ -194,8 +197,8 @@ static const answer *ask_put(const putting *putting, bool creating)
     } else if (!creating) {
         zoo_set_op_init(&operations[1], path, putting->data, putting->size, -1, NULL);
     } else {
-        zoo_create_op_init(&operations[1], path, putting->data, putting->size, putting->store->acl, ZOO_PERSISTENT,
-                           NULL, 0);
+        zoo_create_op_init(&operations[1], path, putting->data, putting->size, putting->store->acl,
+                           ZOO_PERSISTENT, NULL, 0);
         zoo_set_op_init(&operations[2], putting->paths.bucket, "", 0, -1, NULL);
     }
     return ask_all_or_none(putting->trip, operations, putting->data && creating ? 3 : 2);
@@ -227,14 +230,15 @@ static onelock_status put(const putting *putting, nanos deadline, onelock_error 
         }
         if (creating && done->code == ZNONODE) {
             if (bucket) {
-                return describe_answer(bucket->code == ZNONODE ? &(answer){.code = ZNOAUTH} : bucket, paths->bucket,
-                                       error);
+                return describe_answer(bucket->code == ZNONODE ? &(answer){.code = ZNOAUTH} : bucket,
+                                       paths->bucket, error);
             }
             bucket = ask_create_all(putting->trip, paths->bucket);
         }
         creating = done->code == ZNONODE;
     }
-    return error_set(error, ONELOCK_UNAVAILABLE, "%.300s keeps changing under other clients", paths->record.text);
+    return error_set(error, ONELOCK_UNAVAILABLE, "%.300s keeps changing under other clients",
+                     paths->record.text);
 }
 
 static bool word_record(const driver_record *record, putting *putting)

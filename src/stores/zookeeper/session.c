@@ -6,7 +6,8 @@
 
 #include <sys/random.h>
 
-/* After a round of refusals the client sleeps for a sixtieth of the session timeout, unless it is given work. */
+/* After a round of refusals the client sleeps for a sixtieth of the session timeout, unless it is given work.
+ */
 #define RECONNECT_EVERY (50 * MILLISECOND)
 #define CLOCK_TRUSTED_FOR (60 * SECOND)
 
@@ -22,8 +23,8 @@ void session_end(zookeeper_store *store)
     set_state(store, SESSION_ENDED);
 }
 
-/* The leader hears of a follower's clients only every half tick, and may be cut off before it has heard of the
- * last request. With a request every sixth of the timeout, what it has heard is at most a third older. */
+/* The leader hears of a follower's clients only every half tick, and may be cut off before it has heard of
+ * the last request. With a request every sixth of the timeout, what it has heard is at most a third older. */
 nanos session_trusted(const zookeeper_store *store)
 {
     return earlier(store->lease, store->granted ? store->granted / 3 * 2 : NEVER);
@@ -52,7 +53,8 @@ static void on_session_event(zhandle_t *client, int type, int state, const char 
     }
     nanos granted = zoo_recv_timeout(client) * MILLISECOND;
     pthread_mutex_lock(&store->mutex);
-    if (store->state == SESSION_ENDED || state == ZOO_EXPIRED_SESSION_STATE || state == ZOO_AUTH_FAILED_STATE) {
+    if (store->state == SESSION_ENDED || state == ZOO_EXPIRED_SESSION_STATE ||
+        state == ZOO_AUTH_FAILED_STATE) {
         session_end(store);
     } else if (connected) {
         /* Another server may grant another timeout, and holds may still count on the last. */
@@ -115,7 +117,8 @@ static nanos tend_disconnected(zookeeper_store *store, size_t addresses, nanos n
                      "cannot connect: every server refused, or is not part of a quorum");
         fail_start(store, &why);
         session_end(store);
-    } else if (store->granted && (away > store->granted || (away > SECOND && !places_count(&store->places)))) {
+    } else if (store->granted &&
+               (away > store->granted || (away > SECOND && !places_count(&store->places)))) {
         /* Servers that have lost their data refuse an old session for ever, and never say that it expired. */
         session_end(store);
     } else if (now - store->heard_at > session_patience(store)) {
@@ -137,7 +140,8 @@ static void tend(zookeeper_store *store, size_t addresses)
         nanos due = connected ? now + ping_interval(store) : tend_disconnected(store, addresses, now);
         nanos pause = store->refusals < addresses ? 0 : RECONNECT_EVERY;
         nanos next_ping = pinged_at + (connected ? ping_interval(store) : pause);
-        if (store->state == SESSION_ENDED || store->closing || connected != (store->state == SESSION_CONNECTED)) {
+        if (store->state == SESSION_ENDED || store->closing ||
+            connected != (store->state == SESSION_CONNECTED)) {
             continue;
         }
         if (!store->pinging && now >= next_ping) {
@@ -186,8 +190,8 @@ static void run_session(zookeeper_store *store)
     size_t addresses = 0;
     onelock_status status = getentropy(store->id, sizeof store->id) != 0
                                 ? error_system(&why, errno, "cannot get random bytes")
-                                : client_start(&store->ensemble, store->id[0], store->lease, on_session_event, store,
-                                               &client, &addresses, &why);
+                                : client_start(&store->ensemble, store->id[0], store->lease, on_session_event,
+                                               store, &client, &addresses, &why);
     pthread_mutex_lock(&store->mutex);
     if (status == ONELOCK_OK) {
         store->client = client;
@@ -273,14 +277,24 @@ bool session_enter_existing(zookeeper_store *store)
     return exists;
 }
 
-onelock_status session_await_connection(zookeeper_store *store, nanos deadline, onelock_error *error)
+static session_state await_outcome(zookeeper_store *store, nanos deadline)
 {
     pthread_mutex_lock(&store->mutex);
     while (store->state == SESSION_CONNECTING && wait_until(&store->changed, &store->mutex, deadline)) {
     }
-    bool connected = store->state == SESSION_CONNECTED;
+    session_state state = store->state;
     pthread_mutex_unlock(&store->mutex);
-    return connected ? ONELOCK_OK : describe_absence(error);
+    return state;
+}
+
+onelock_status session_await_connection(zookeeper_store *store, nanos deadline, onelock_error *error)
+{
+    return await_outcome(store, deadline) == SESSION_CONNECTED ? ONELOCK_OK : describe_absence(error);
+}
+
+bool session_survives(zookeeper_store *store, nanos deadline)
+{
+    return await_outcome(store, deadline) != SESSION_ENDED;
 }
 
 void session_leave(zookeeper_store *store)

@@ -63,6 +63,8 @@ onelock_status session_enter(zookeeper_store *store, nanos deadline, onelock_err
 /* As that, but for requests about places: it waits for nothing, and is false if no session can have any. */
 bool session_enter_existing(zookeeper_store *store);
 onelock_status session_await_connection(zookeeper_store *store, nanos deadline, onelock_error *error);
+/* After a failure: false if the session has ended, or ends in place of connecting again. */
+bool session_survives(zookeeper_store *store, nanos deadline);
 void session_leave(zookeeper_store *store);
 
 /* These need the mutex. */

@@ -47,9 +47,11 @@ static void create(attempt *attempt, bool with_parent)
     save_place(attempt);
     char data[HOLDER_SIZE];
     stpcpy(stpcpy(data, store->process), request->label);
-    attempt->parent =
-        with_parent ? ask_create(attempt->trip, lock_path(store, request->name).text, "", ZOO_CONTAINER) : NULL;
-    attempt->own = ask_create(attempt->trip, own_path(store, request, -1).text, data, ZOO_EPHEMERAL_SEQUENTIAL);
+    attempt->parent = with_parent
+                          ? ask_create(attempt->trip, lock_path(store, request->name).text, "", ZOO_CONTAINER)
+                          : NULL;
+    attempt->own =
+        ask_create(attempt->trip, own_path(store, request, -1).text, data, ZOO_EPHEMERAL_SEQUENTIAL);
     attempt->root = ask_stat(attempt->trip, store->root);
     list_children(attempt);
     attempt->next = after_create;
@@ -57,7 +59,8 @@ static void create(attempt *attempt, bool with_parent)
 
 static void refuse(attempt *attempt, const answer *answer)
 {
-    describe_answer(answer, lock_path(attempt->store, attempt->request->name).text, &attempt->request->result);
+    describe_answer(answer, lock_path(attempt->store, attempt->request->name).text,
+                    &attempt->request->result);
     /* The core releases only what it knows may be there. */
     attempt->request->unsure = places_get(&attempt->store->places, attempt->request->serial, &(place){0});
 }
@@ -118,7 +121,8 @@ static void on_node_ahead(zhandle_t *client, int type, int state, const char *pa
     }
     cursor rest = {path, strlen(path)};
     char name[NAME_LENGTH_MAX + 1];
-    cursor parent = cursor_skip(&rest, store->root) && cursor_skip(&rest, "/") ? cursor_field(&rest, '/') : rest;
+    cursor parent =
+        cursor_skip(&rest, store->root) && cursor_skip(&rest, "/") ? cursor_field(&rest, '/') : rest;
     if (node_name_parse(parent.at, parent.left, name)) {
         store->host->wake(store->host, name, strlen(name), 0);
     }
@@ -175,7 +179,8 @@ static void judge_lineup(attempt *attempt)
         leave(attempt, line.own);
         ask_delete(attempt->trip, lock_path(store, request->name).text);
         error_format(&request->result, ONELOCK_UNAVAILABLE, 0,
-                     KEY_FORMAT " has used up its sequence numbers: they start again once it is free", request->name);
+                     KEY_FORMAT " has used up its sequence numbers: they start again once it is free",
+                     request->name);
     } else if (!attempt->place.token) {
         /* The answer to its creation was lost. */
         attempt->place.sequence = sequence;
@@ -185,7 +190,8 @@ static void judge_lineup(attempt *attempt)
     } else if (!line.ahead.left) {
         grant(attempt);
     } else if (request->queue) {
-        attempt->ahead = ask_data(attempt->trip, child_path(store, request->name, line.ahead).text, on_node_ahead);
+        attempt->ahead =
+            ask_data(attempt->trip, child_path(store, request->name, line.ahead).text, on_node_ahead);
         attempt->next = after_watch;
     } else {
         request->result.status = ONELOCK_BUSY;

@@ -91,7 +91,8 @@ void trips_free(zookeeper_store *store)
 static bool is_about_the_node(int code)
 {
     return code == ZOK || code == ZNONODE || code == ZNOAUTH || code == ZBADVERSION || code == ZNODEEXISTS ||
-           code == ZNOTEMPTY || code == ZNOCHILDRENFOREPHEMERALS || code == ZINVALIDACL || code == QUOTA_EXCEEDED;
+           code == ZNOTEMPTY || code == ZNOCHILDRENFOREPHEMERALS || code == ZINVALIDACL ||
+           code == QUOTA_EXCEEDED;
 }
 
 static onelock_status describe_failure(int code, onelock_error *error)
@@ -103,7 +104,8 @@ static onelock_status describe_failure(int code, onelock_error *error)
         return error_set(error, ONELOCK_UNAVAILABLE, "no answer in time");
     case ZAUTHFAILED:
     case ZSESSIONCLOSEDREQUIRESASLAUTH:
-        return error_set(error, ONELOCK_DENIED, "the server refused the session: it wants other authentication");
+        return error_set(error, ONELOCK_DENIED,
+                         "the server refused the session: it wants other authentication");
     case ZUNIMPLEMENTED:
         return error_set(error, ONELOCK_UNSUPPORTED, "onelock needs ZooKeeper 3.5.3 or later");
     default:
@@ -146,9 +148,9 @@ onelock_status describe_answer(const answer *answer, const char *path, onelock_e
     switch (answer->code) {
     case ZNOAUTH:
     case ZINVALIDACL:
-        return error_set(error, ONELOCK_DENIED,
-                         "the ACL of %.200s or of a node above it denies access: check the URL's user and password",
-                         path);
+        return error_set(
+            error, ONELOCK_DENIED,
+            "the ACL of %.200s or of a node above it denies access: check the URL's user and password", path);
     case ZNOCHILDRENFOREPHEMERALS:
         return error_set(error, ONELOCK_DENIED, "%.200s is in another client's ephemeral node", path);
     case QUOTA_EXCEEDED:
@@ -267,8 +269,8 @@ const answer *ask_create(round_trip *trip, const char *path, const char *data, i
 {
     const zookeeper_store *store = trip->store;
     answer *slot = expect(trip, true);
-    return slot ? sent(slot, zoo_acreate2(store->client, path, data, (int)strlen(data), store->acl, mode, on_created,
-                                          slot))
+    return slot ? sent(slot, zoo_acreate2(store->client, path, data, (int)strlen(data), store->acl, mode,
+                                          on_created, slot))
                 : NULL;
 }
 
@@ -287,7 +289,8 @@ const answer *ask_touch(round_trip *trip, const char *path)
 const answer *ask_all_or_none(round_trip *trip, const zoo_op_t *operations, int count)
 {
     answer *slot = expect(trip, true);
-    return slot ? sent(slot, zoo_amulti(trip->store->client, count, operations, slot->operations, on_done, slot))
+    return slot ? sent(slot,
+                       zoo_amulti(trip->store->client, count, operations, slot->operations, on_done, slot))
                 : NULL;
 }
 
@@ -300,7 +303,8 @@ const answer *ask_stat(round_trip *trip, const char *path)
 const answer *ask_data(round_trip *trip, const char *path, watcher_fn watcher)
 {
     answer *slot = expect(trip, false);
-    return slot ? sent(slot, zoo_awget(trip->store->client, path, watcher, trip->store, on_data, slot)) : NULL;
+    return slot ? sent(slot, zoo_awget(trip->store->client, path, watcher, trip->store, on_data, slot))
+                : NULL;
 }
 
 const answer *ask_children(round_trip *trip, const char *path)

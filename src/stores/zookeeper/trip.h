@@ -1,5 +1,5 @@
-/* Sending requests together, and waiting for their answers with a deadline, which the client's own calls lack.
- * The server carries out a session's requests in the order that they were sent. */
+/* Sending requests together, and waiting for their answers with a deadline, which the client's own calls
+ * lack. The server carries out a session's requests in the order that they were sent. */
 #ifndef ONELOCK_STORES_ZOOKEEPER_TRIP_H
 #define ONELOCK_STORES_ZOOKEEPER_TRIP_H
 

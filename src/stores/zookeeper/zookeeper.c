@@ -77,9 +77,10 @@ static onelock_status read_root(zookeeper_store *store, const char *path, oneloc
         return error_set(error, ONELOCK_INVALID, "the URL's path is longer than %d bytes", ROOT_MAX);
     }
     if (!is_valid_path(root.at, root.left)) {
-        return error_set(error, ONELOCK_INVALID,
-                         "the URL's path is not one that ZooKeeper takes: it has an empty part, a . or .., or a "
-                         "character that is not allowed");
+        return error_set(
+            error, ONELOCK_INVALID,
+            "the URL's path is not one that ZooKeeper takes: it has an empty part, a . or .., or a "
+            "character that is not allowed");
     }
     return ONELOCK_OK;
 }
@@ -94,7 +95,8 @@ static onelock_status read_access(zookeeper_store *store, const driver_setup *se
     const char *acl = url_get(setup->url, "acl");
     bool open = acl ? strcmp(acl, "open") == 0 : !user;
     if (acl && !open && (strcmp(acl, "creator") != 0 || !user)) {
-        return error_set(error, ONELOCK_INVALID, "the URL's option acl must be open, or with a user, creator");
+        return error_set(error, ONELOCK_INVALID,
+                         "the URL's option acl must be open, or with a user, creator");
     }
     store->acl = open ? &ZOO_OPEN_ACL_UNSAFE : &ZOO_CREATOR_ALL_ACL;
     if (user && asprintf(&store->ensemble.login, "%s:%s", user, setup->password) < 0) {

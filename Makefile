@@ -15,7 +15,7 @@ define build
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 endef
 
-.PHONY: all demo test test-peers torture bench lint install clean
+.PHONY: all demo test peers test-peers torture bench lint install clean
 .NOTPARALLEL:
 
 all:
@@ -30,10 +30,13 @@ test:
 	$(call build,build examples tests,ON,ON)
 	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 600 --output-on-failure --label-exclude peers
 
-# Against servers and clients that Debian lacks, which are fetched into $(PEERS).
-test-peers:
+# The servers and clients that Debian lacks, which are fetched into $(PEERS).
+peers:
 	@scripts/conda-install "$(PEERS)/mysql" mysql-server=8.4
 	@scripts/conda-install "$(PEERS)/valkey" valkey-server=9.1.0
+	@scripts/build-peers "$(PEERS)"
+
+test-peers: peers
 	$(call build,build examples tests,ON,ON)
 	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 600 --output-on-failure --label-regex peers --no-tests=error
 
@@ -42,9 +45,11 @@ torture:
 	$(call build,build examples tests,ON,ON)
 	@python3 -B tests/torture/run.py "$(BUILD)" $(TORTURE)
 
-bench:
+# PARTS picks some by name. INTO=docs rewrites the figures of the performance page.
+INTO ?= $(BUILD)/bench
+bench: peers
 	$(call build,build examples tests,ON,ON)
-	@"$(BUILD)/bench/bench"
+	@"$(BUILD)/bench/bench" --into "$(INTO)" $(PARTS)
 
 lint:
 	$(call build,build examples tests lint,ON,ON)

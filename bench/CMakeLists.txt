@@ -1,5 +1,5 @@
-add_executable(bench compare.c holding.c local.c main.c redis.c sql.c)
+add_executable(bench chart.c command.c figures.c holding.c local.c main.c once.c page.c race.c races.c timing.c)
 target_compile_definitions(bench PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
-target_link_libraries(bench PRIVATE test_servers)
+target_link_libraries(bench PRIVATE test_peers m)
 set_target_properties(bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(bench onelock_command)

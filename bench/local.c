@@ -1,12 +1,19 @@
-/* What needs no server. */
+/* The stores that need no server, which are too quick to be timed through a peer's loop. */
 #include "bench.h"
-#include "support/process.h"
 
 #include <fcntl.h>
 #include <pthread.h>
-#include <spawn.h>
 #include <sys/file.h>
-#include <sys/wait.h>
+
+static void compare_with_bare(const venue *venue, task bare, int repeats, double target)
+{
+    onelock_store *store = open_for_bench(venue->url.bytes);
+    const char *title = TEXT("One thread, %s", venue->name);
+    const row *rows =
+        time_in_turn(title, (task[]){{"onelock", lock_and_unlock, store}, bare}, 2, repeats)->rows;
+    judge(TEXT("%s: time ÷ %s", title, bare.name), ratio(rows[0].columns, rows[1].columns), AT_MOST, target);
+    onelock_close(store);
+}
 
 static void mutex_pair(void *mutex)
 {
@@ -14,13 +21,18 @@ static void mutex_pair(void *mutex)
     pthread_mutex_unlock(mutex);
 }
 
-void bench_memory(void)
+static void *do_nothing(void *data)
 {
-    onelock_store *store = open_for_bench("memory://");
+    return data;
+}
+
+void alone_in_memory(const venue *venue)
+{
+    /* In a process that has never had a thread, glibc's mutex skips its atomic instructions. */
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, do_nothing, NULL) == 0 && pthread_join(thread, NULL) == 0);
     pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
-    compare((contender){"memory://", lock_and_unlock, store}, (contender){"a mutex pair", mutex_pair, &mutex},
-            100000, 15);
-    onelock_close(store);
+    compare_with_bare(venue, (task){"a mutex pair", mutex_pair, &mutex}, 100000, 15);
 }
 
 static void open_flock_close(void *path)
@@ -30,29 +42,60 @@ static void open_flock_close(void *path)
     close(fd);
 }
 
-void bench_file(void)
+void alone_in_file(const venue *venue)
 {
-    onelock_store *store = open_for_bench(file_backend.url(0).bytes);
-    compare((contender){"file://", lock_and_unlock, store},
-            (contender){"open, flock, close", open_flock_close, TEXT("%s/flock", file_directory().bytes)},
-            5000, 2);
+    char *path = TEXT("%s/flock", file_directory().bytes);
+    compare_with_bare(venue, (task){"open, flock, close", open_flock_close, path}, 5000, 2);
+}
+
+enum {
+    GRANTS_BY_EACH = 200000
+};
+
+typedef struct spinner {
+    pthread_t thread;
+    onelock_store *store;
+    char key[32];
+} spinner;
+
+static void *spin(void *data)
+{
+    const spinner *spinner = data;
+    for (int i = 0; i < GRANTS_BY_EACH; i++) {
+        onelock_lock *lock;
+        REQUIRE(onelock_acquire(spinner->store, spinner->key, NULL, &lock, NULL) == ONELOCK_OK);
+        REQUIRE(onelock_release(lock, NULL) == ONELOCK_OK);
+    }
+    return NULL;
+}
+
+/* Each round has other keys, so that no one pair's luck in the table decides. */
+static double rate_of_threads(onelock_store *store, int count, int round)
+{
+    spinner spinners[2];
+    double began = seconds_by(CLOCK_MONOTONIC);
+    for (int i = 0; i < count; i++) {
+        spinners[i].store = store;
+        snprintf(spinners[i].key, sizeof spinners[i].key, "team:%d", 2 * round + i);
+        REQUIRE(pthread_create(&spinners[i].thread, NULL, spin, &spinners[i]) == 0);
+    }
+    for (int i = 0; i < count; i++) {
+        pthread_join(spinners[i].thread, NULL);
+    }
+    return count * GRANTS_BY_EACH / (seconds_by(CLOCK_MONOTONIC) - began);
+}
+
+void threads_in_memory(const venue *venue)
+{
+    onelock_store *store = open_for_bench(venue->url.bytes);
+    table *table = table_new(TEXT("Threads on different keys, %s", venue->name), COLUMNS(RATE_COLUMN));
+    series *two = table_add(table, "2 threads")->columns;
+    series *one = table_add(table, "1 thread")->columns;
+    for (int round = 0; round < ROUNDS_MAX; round++) {
+        series_add(two, rate_of_threads(store, 2, round));
+        series_add(one, rate_of_threads(store, 1, round));
+    }
+    table_show(table);
+    judge(TEXT("%s: 2 threads' grants ÷ 1's", table->title.bytes), ratio(two, one), AT_LEAST, 1.7);
     onelock_close(store);
-}
-
-static void run_program(void *argv)
-{
-    char **words = argv;
-    pid_t pid;
-    int status;
-    REQUIRE(posix_spawnp(&pid, words[0], NULL, NULL, words, environ) == 0);
-    REQUIRE(waitpid(pid, &status, 0) == pid && status == 0);
-}
-
-void bench_command(void)
-{
-    setenv("ONELOCK_STORE", file_backend.url(0).bytes, 1);
-    const char *ours[] = {COMMAND_PATH, "run", "key", "--", "true", NULL};
-    const char *bare[] = {"flock", TEXT("%s/flock", scratch_directory()), "true", NULL};
-    compare((contender){"onelock run", run_program, ours}, (contender){"flock FILE true", run_program, bare},
-            20, 2);
 }

@@ -1,27 +1,136 @@
-/* bench [PART]: all parts, or the one named. */
+/* bench [--into DIRECTORY] [PART...] */
 #include "bench.h"
+#include "support/etcd_cluster.h"
+#include "support/peer.h"
+#include "support/zookeeper_server.h"
 
-static const struct {
-    const char *name;
-    void (*run)(void);
-} parts[] = {
-    {"memory", bench_memory},   {"file", bench_file},       {"redis", bench_redis},
-    {"mariadb", bench_mariadb}, {"mysql", bench_mysql},     {"postgres", bench_postgres},
-    {"command", bench_command}, {"holding", bench_holding},
+typedef struct part {
+    const char *work;
+    const backend *backend;
+    void (*run)(const venue *venue);
+} part;
+
+static const part parts[] = {
+    {"alone", &redis_backend, alone_on_server},
+    {"crowd", &redis_backend, crowd_on_redis},
+    {"keys", &redis_backend, many_keys_on_redis},
+    {"threads", &redis_backend, one_key_on_redis},
+    {"alone", &zookeeper_backend, alone_on_server},
+    {"crowd", &zookeeper_backend, crowd_on_store},
+    {"alone", &etcd_backend, alone_on_server},
+    {"crowd", &etcd_backend, crowd_on_store},
+    {"alone", &memcached_backend, alone_on_server},
+    {"alone", &mariadb_backend, alone_on_server},
+    {"crowd", &mariadb_backend, crowd_on_store},
+    {"alone", &mariadb_table_backend, alone_on_server},
+    {"alone", &mysql_backend, alone_on_server},
+    {"crowd", &mysql_backend, crowd_on_store},
+    {"alone", &postgres_backend, alone_on_server},
+    {"crowd", &postgres_backend, crowd_on_store},
+    {"alone", &postgres_table_backend, alone_on_server},
+    {"alone", &file_backend, alone_in_file},
+    {"crowd", &file_backend, crowd_on_store},
+    {"alone", &memory_backend, alone_in_memory},
+    {"keys", &memory_backend, threads_in_memory},
+    {"command", &file_backend, command_on_file},
+    {"command", &etcd_backend, command_on_etcd},
+    {"holding", &memory_backend, holding_some},
+    {"holding", &file_backend, holding_some},
+    {"holding", &redis_backend, holding_some},
+    {"hoard", &redis_backend, holding_many},
+    {"once", &redis_backend, once_on_server},
+    {"once", &memcached_backend, once_on_server},
+    {"once", &mariadb_backend, once_on_server},
+    {"once", &postgres_backend, once_on_server},
 };
+
+static const char *title_of(const backend *backend)
+{
+    static const char *const titles[][2] = {
+        {"memory", "memory://"},    {"file", "file://"},
+        {"redis", "Redis"},         {"zookeeper", "ZooKeeper"},
+        {"mariadb", "MariaDB"},     {"mariadb-table", "MariaDB with lease rows"},
+        {"postgres", "PostgreSQL"}, {"postgres-table", "PostgreSQL with lease rows"},
+        {"mysql", "MySQL"},
+    };
+    for (size_t i = 0; i < COUNT_OF(titles); i++) {
+        if (strcmp(titles[i][0], backend->name) == 0) {
+            return titles[i][1];
+        }
+    }
+    return backend->name;
+}
+
+/* Each part has a new server, so that it measures the same when it is run alone. */
+static void run_part(const part *part)
+{
+    const backend *backend = part->backend;
+    venue venue = {backend, title_of(backend), .port = backend->start()};
+    venue.url = backend->url(venue.port);
+    venue.address = loopback_address(venue.port);
+    if (backend->abilities & (NATIVE_SQL | TABLE_SQL)) {
+        /* Its first option turns TLS off, and the rest are onelock's. */
+        format_text(&venue.address, "%.*s", (int)strcspn(venue.url.bytes, "&"), venue.url.bytes);
+    }
+    part->run(&venue);
+    backend->stop();
+}
+
+static text name_of(const part *part)
+{
+    text name;
+    format_text(&name, "%s.%s", part->work, part->backend->name);
+    return name;
+}
+
+static bool is_named(const part *part, const char *word)
+{
+    return strcmp(word, part->work) == 0 || strcmp(word, part->backend->name) == 0 ||
+           strcmp(word, name_of(part).bytes) == 0;
+}
+
+static int refuse(const char *word)
+{
+    fprintf(stderr,
+            "bench: there is no part named %s\nUsage: bench [--into DIRECTORY] [PART...]\n"
+            "A part is one of these, or either half of one:\n",
+            word);
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        fprintf(stderr, "  %s\n", name_of(&parts[i]).bytes);
+    }
+    return 2;
+}
 
 int main(int argc, char **argv)
 {
-    setvbuf(stdout, NULL, _IOLBF, 0);
-    int ran = 0;
-    for (size_t i = 0; i < COUNT_OF(parts); i++) {
-        if (argc < 2 || strcmp(argv[1], parts[i].name) == 0) {
-            parts[i].run();
-            ran++;
+    const char *directory = argc > 2 && strcmp(argv[1], "--into") == 0 ? argv[2] : NULL;
+    char **words = argv + (directory ? 3 : 1);
+    bool chosen[COUNT_OF(parts)] = {0};
+    for (char **word = words; *word; word++) {
+        bool known = false;
+        for (size_t i = 0; i < COUNT_OF(parts); i++) {
+            chosen[i] |= is_named(&parts[i], *word);
+            known |= is_named(&parts[i], *word);
+        }
+        if (!known) {
+            return refuse(*word);
         }
     }
-    if (!ran) {
-        fprintf(stderr, "bench: there is no part named %s\n", argv[1]);
+    if (directory && access(directory, W_OK) != 0) {
+        perror(directory);
+        return 2;
     }
-    return !ran;
+
+    setvbuf(stdout, NULL, _IOLBF, 0);
+    etcd_single.syncs = true;
+    zookeeper_use_real_settings();
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        if (chosen[i] || !*words) {
+            run_part(&parts[i]);
+        }
+    }
+    if (directory) {
+        write_page(directory);
+    }
+    return 0;
 }

@@ -67,6 +67,7 @@ add_store_tests(file stores/file.c)
 include(stores/redis.cmake)
 include(stores/etcd.cmake)
 include(torture/torture.cmake)
+include(peers/peers.cmake)
 
 add_executable(transaction_tests transaction/cases.c transaction/client.c)
 target_compile_definitions(transaction_tests PRIVATE BIN_DIRECTORY="${PROJECT_BINARY_DIR}/bin")

@@ -1,0 +1,80 @@
+/* What has been measured: tables of rounds, and verdicts on targets. All are printed as they are finished. */
+#ifndef ONELOCK_BENCH_FIGURES_H
+#define ONELOCK_BENCH_FIGURES_H
+
+#include "support/check.h"
+
+enum {
+    ROUNDS_MAX = 41,
+    ROWS_MAX = 10,
+    COLUMNS_MAX = 4
+};
+
+/* One quantity, with a value from each round. */
+typedef struct series {
+    size_t count;
+    double values[ROUNDS_MAX];
+} series;
+
+void series_add(series *series, double value);
+double quantile(const series *series, double share);
+double median(const series *series);
+
+/* The median of the rounds' ratios, which a slow spell of the machine moves far less than the values. */
+double ratio(const series *above, const series *below);
+
+typedef struct row {
+    const char *name;
+    series columns[COLUMNS_MAX];
+} row;
+
+/* The first column is the main one, and the first row is onelock's, with which the others are compared. */
+typedef struct table {
+    text title;
+    const char *columns[COLUMNS_MAX];
+    bool charted;
+    bool unrelated; /* the rows are not to be compared */
+    size_t count;
+    row rows[ROWS_MAX];
+} table;
+
+typedef enum bound {
+    AT_MOST,
+    AT_LEAST
+} bound;
+
+typedef struct verdict {
+    text subject;
+    double measured;
+    bound bound;
+    double target;
+} verdict;
+
+/* The table lasts to the end of the program, as must the names of its columns and rows. */
+table *table_new(const char *title, const char *const columns[COLUMNS_MAX]);
+#define COLUMNS(...) ((const char *[COLUMNS_MAX]){__VA_ARGS__})
+row *table_add(table *table, const char *name);
+void table_show(const table *table);
+
+void judge(const char *subject, double measured, bound bound, double target);
+bool is_met(const verdict *verdict);
+
+/* NULL past the end. */
+const table *table_at(size_t index);
+const verdict *verdict_at(size_t index);
+
+/* Three significant digits, with commas between thousands. */
+text figure(double value);
+
+/* ---- page.c ---- */
+
+void write_table(FILE *out, const table *table);
+
+/* Writes performance.md and performance.svg in the directory. The page keeps what precedes its figures. */
+void write_page(const char *directory);
+
+/* ---- chart.c ---- */
+
+void write_chart(FILE *out);
+
+#endif

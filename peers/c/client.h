@@ -1,0 +1,23 @@
+/* A lock client, as the C twin drives it. */
+#ifndef ONELOCK_PEERS_CLIENT_H
+#define ONELOCK_PEERS_CLIENT_H
+
+#include <err.h>
+#include <stdbool.h>
+
+/* Each function ends the program at an error. */
+typedef struct client {
+    const char *name;
+    void (*open)(const char *address);
+    /* Gives what `unlock` needs, or NULL if the key is busy. */
+    void *(*lock)(const char *key, bool wait);
+    void (*unlock)(const char *key, void *hold);
+    /* Optional. */
+    void (*close)(void);
+} client;
+
+extern const client onelock_client;
+extern const client bare_redis, bare_memcached, bare_zookeeper;
+extern const client bare_mysql, bare_mysql_table, bare_postgres, bare_postgres_table;
+
+#endif

@@ -1,0 +1,71 @@
+/* The two statements that people write by hand: for an advisory lock, or for a row with an expiry. */
+#include "client.h"
+
+#include <libpq-fe.h>
+#include <stddef.h>
+
+static PGconn *connection;
+
+/* Whether the statement gave true. `key` is its parameter, unless it is NULL. */
+static bool succeeds(const char *statement, const char *key)
+{
+    PGresult *result = PQexecParams(connection, statement, key != NULL, NULL, &key, NULL, NULL, 0);
+    if (PQresultStatus(result) == PGRES_FATAL_ERROR) {
+        errx(1, "%s", PQerrorMessage(connection));
+    }
+    bool is_true = PQntuples(result) == 1 && *PQgetvalue(result, 0, 0) == 't';
+    PQclear(result);
+    return is_true;
+}
+
+static void open_postgres(const char *url)
+{
+    connection = PQconnectdb(url);
+    if (PQstatus(connection) != CONNECTION_OK) {
+        errx(1, "%s", PQerrorMessage(connection));
+    }
+}
+
+static void *try_advisory_lock(const char *key, bool wait)
+{
+    (void)wait;
+    return succeeds("SELECT pg_try_advisory_lock(hashtext($1))", key) ? connection : NULL;
+}
+
+static void advisory_unlock(const char *key, void *hold)
+{
+    if (!hold || !succeeds("SELECT pg_advisory_unlock(hashtext($1))", key)) {
+        errx(1, "%s was not held", key);
+    }
+}
+
+static void open_table(const char *url)
+{
+    open_postgres(url);
+    succeeds("CREATE TABLE IF NOT EXISTS bare_locks (name text PRIMARY KEY, owner int, expiry timestamptz)",
+             NULL);
+}
+
+static void *insert_row(const char *key, bool wait)
+{
+    (void)wait;
+    return succeeds("INSERT INTO bare_locks VALUES ($1, pg_backend_pid(), now() + interval '30 s') "
+                    "ON CONFLICT DO NOTHING RETURNING true",
+                    key)
+               ? connection
+               : NULL;
+}
+
+static void delete_row(const char *key, void *hold)
+{
+    if (!hold ||
+        !succeeds("DELETE FROM bare_locks WHERE name = $1 AND owner = pg_backend_pid() RETURNING true",
+                  key)) {
+        errx(1, "%s was not held", key);
+    }
+}
+
+const client bare_postgres = {"bare-postgres", open_postgres, .lock = try_advisory_lock,
+                              .unlock = advisory_unlock};
+const client bare_postgres_table = {"bare-postgres-table", open_table, .lock = insert_row,
+                                    .unlock = delete_row};

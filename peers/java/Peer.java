@@ -1,0 +1,118 @@
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.nio.ByteOrder;
+import java.nio.LongBuffer;
+import java.nio.channels.FileChannel;
+import java.nio.charset.StandardCharsets;
+import java.nio.file.Path;
+import java.nio.file.StandardOpenOption;
+import java.time.Instant;
+import java.util.ArrayList;
+import java.util.HashMap;
+import java.util.List;
+import java.util.Map;
+import java.util.concurrent.Callable;
+import java.util.concurrent.ExecutorService;
+import java.util.concurrent.Executors;
+import java.util.concurrent.Future;
+import java.util.function.Function;
+
+/** Speaks the protocol of ../README.md for one of the clients. */
+final class Peer {
+    private record Tally(long all, long timely, long worst) {
+        Tally plus(Tally other) {
+            return new Tally(all + other.all, timely + other.timely, Math.max(worst, other.worst));
+        }
+    }
+
+    private final Function<String, Mutex> client;
+    private final Map<String, Mutex> mutexes = new HashMap<>();
+    private final ExecutorService threads = Executors.newCachedThreadPool();
+
+    private Peer(Function<String, Mutex> client) {
+        this.client = client;
+    }
+
+    /** Exits outright, since the clients' threads would keep the JVM alive. */
+    public static void main(String[] arguments) {
+        try {
+            new Peer(Clients.open(arguments[0], arguments[1])).serve();
+            System.exit(0);
+        } catch (Exception failure) {
+            failure.printStackTrace();
+            System.exit(1);
+        }
+    }
+
+    private void serve() throws Exception {
+        var orders = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        System.out.println("ready");
+        for (String line = orders.readLine(); line != null; line = orders.readLine()) {
+            System.out.println(obey(line.split(" ")));
+        }
+    }
+
+    private String obey(String[] words) throws Exception {
+        Mutex mutex = mutexes.computeIfAbsent(words[1], client);
+        return switch (words[0]) {
+            case "try" -> mutex.tryLock() ? "held" : "busy";
+            case "lock" -> {
+                mutex.lock();
+                yield "held";
+            }
+            case "unlock" -> {
+                mutex.unlock();
+                yield "free";
+            }
+            case "spread" -> run(words, thread -> words[1] + ":" + thread, () -> {});
+            case "contend" -> run(words, thread -> words[1], adder(Long.parseLong(words[5]), words[6]));
+            default -> throw new IllegalArgumentException("no such order: " + words[0]);
+        };
+    }
+
+    private String run(String[] words, Function<Integer, String> keyOf, Runnable work) throws Exception {
+        List<Callable<Tally>> loops = new ArrayList<>();
+        for (int thread = 0; thread < Integer.parseInt(words[2]); thread++) {
+            Mutex mutex = client.apply(keyOf.apply(thread));
+            loops.add(() -> loop(mutex, Long.parseLong(words[3]), Long.parseLong(words[4]), work));
+        }
+        Tally sum = new Tally(0, 0, 0);
+        for (Future<Tally> tally : threads.invokeAll(loops)) {
+            sum = sum.plus(tally.get());
+        }
+        return sum.all + " " + sum.timely + " " + sum.worst;
+    }
+
+    private static Tally loop(Mutex mutex, long from, long until, Runnable work) throws Exception {
+        Tally tally = new Tally(0, 0, 0);
+        for (long asked = now(); asked < until; asked = now()) {
+            mutex.lock();
+            long granted = now();
+            work.run();
+            mutex.unlock();
+            boolean counts = granted >= from;
+            tally = tally.plus(new Tally(1, counts && granted < until ? 1 : 0, counts ? granted - asked : 0));
+        }
+        return tally;
+    }
+
+    private static Runnable adder(long work, String path) throws IOException {
+        try (var file = FileChannel.open(Path.of(path), StandardOpenOption.READ, StandardOpenOption.WRITE)) {
+            LongBuffer counter =
+                    file.map(FileChannel.MapMode.READ_WRITE, 0, 8).order(ByteOrder.nativeOrder()).asLongBuffer();
+            return () -> {
+                long seen = counter.get(0);
+                for (long done = now() + work; now() < done; ) {
+                    Thread.onSpinWait();
+                }
+                counter.put(0, seen + 1);
+            };
+        }
+    }
+
+    private static long now() {
+        Instant now = Instant.now();
+        return now.getEpochSecond() * 1_000_000 + now.getNano() / 1000;
+    }
+}

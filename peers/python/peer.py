@@ -1,0 +1,94 @@
+"""Speaks the protocol of ../README.md for one of the clients."""
+
+import mmap
+import sys
+import time
+from collections.abc import Callable
+from concurrent.futures import ThreadPoolExecutor
+from functools import cache
+from typing import Protocol
+
+import redis
+
+
+class Mutex(Protocol):
+    def acquire(self, *, blocking: bool = True) -> bool: ...
+
+    def release(self) -> None: ...
+
+
+def open_redis_py(address: str) -> Callable[[str], Mutex]:
+    client = redis.Redis.from_url(f"redis://{address}")
+    client.ping()
+    # Without a timeout, a dead holder would keep the lock for ever.
+    return lambda key: client.lock(key, timeout=30)
+
+
+CLIENTS = {"redis-py": open_redis_py}
+
+
+def now() -> int:
+    return time.time_ns() // 1000
+
+
+def adder(work: int, path: str) -> Callable[[], None]:
+    with open(path, "r+b") as file:
+        counter = memoryview(mmap.mmap(file.fileno(), 8)).cast("q")
+
+    def add() -> None:
+        seen = counter[0]
+        done = now() + work
+        while now() < done:
+            pass
+        counter[0] = seen + 1
+
+    return add
+
+
+def loop(mutex: Mutex, start: int, until: int, work: Callable[[], None]) -> tuple[int, int, int]:
+    grants = timely = worst = 0
+    while (asked := now()) < until:
+        mutex.acquire()
+        granted = now()
+        work()
+        mutex.release()
+        grants += 1
+        if granted >= start:
+            timely += granted < until
+            worst = max(worst, granted - asked)
+    return grants, timely, worst
+
+
+def run(mutexes: list[Mutex], start: int, until: int, work: Callable[[], None]) -> str:
+    with ThreadPoolExecutor(len(mutexes)) as threads:
+        tallies = threads.map(lambda mutex: loop(mutex, start, until, work), mutexes)
+        grants, timely, worst = zip(*tallies, strict=True)
+    return f"{sum(grants)} {sum(timely)} {max(worst)}"
+
+
+def obey(words: list[str], new_mutex: Callable[[str], Mutex], kept_mutex: Callable[[str], Mutex]) -> str:
+    match words:
+        case ["try" | "lock" as order, key]:
+            return "held" if kept_mutex(key).acquire(blocking=order == "lock") else "busy"
+        case ["unlock", key]:
+            kept_mutex(key).release()
+            return "free"
+        case ["spread", key, threads, start, until]:
+            mutexes = [new_mutex(f"{key}:{thread}") for thread in range(int(threads))]
+            return run(mutexes, int(start), int(until), lambda: None)
+        case ["contend", key, threads, start, until, work, path]:
+            mutexes = [new_mutex(key) for _ in range(int(threads))]
+            return run(mutexes, int(start), int(until), adder(int(work), path))
+    raise ValueError(f"no such order: {words}")
+
+
+def main(client: str, address: str) -> None:
+    new_mutex = CLIENTS[client](address)
+    kept_mutex = cache(new_mutex)
+    print("ready", flush=True)
+    for line in sys.stdin:
+        print(obey(line.rstrip("\n").split(" "), new_mutex, kept_mutex), flush=True)
+
+
+if __name__ == "__main__":
+    main(*sys.argv[1:])

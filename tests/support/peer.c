@@ -1,0 +1,160 @@
+#include "support/peer.h"
+
+#include <fcntl.h>
+#include <poll.h>
+#include <sys/socket.h>
+
+#define CLIENTS PEERS "/clients/"
+
+/* Many JVMs that start together on two cores take a while. */
+enum {
+    REPLY_PATIENCE_MS = 6 * PATIENCE_MS
+};
+
+typedef struct program {
+    const char *clients; /* each between spaces */
+    const char *made;    /* there once it has been built */
+    const char *words[4];
+} program;
+
+static const program programs[] = {
+    {" redisson redisson-fair redisson-cluster redisson-cluster-fair curator ",
+     CLIENTS "java/.built",
+     {"java", "-cp", CLIENTS "java:" CLIENTS "java/jars/*", "Peer"}},
+    {" redsync rueidislock etcd bare-etcd river ", CLIENTS "go/.built", {CLIENTS "go/peer"}},
+    {" redis-py ", CLIENTS "python/.built", {CLIENTS "python/venv/bin/python", CLIENTS "python/peer.py"}},
+};
+
+static const program *program_of(const char *client)
+{
+    static const program twin = {"", TWIN_PATH, {TWIN_PATH}};
+    for (size_t i = 0; i < COUNT_OF(programs); i++) {
+        if (strstr(programs[i].clients, TEXT(" %s ", client))) {
+            return &programs[i];
+        }
+    }
+    return &twin;
+}
+
+static peer start(const char *client, const char *address)
+{
+    const program *program = program_of(client);
+    if (access(program->made, F_OK) != 0) {
+        STOP("%s is not built: run scripts/build-peers %s", client, PEERS);
+    }
+    const char *argv[COUNT_OF(program->words) + 3] = {0};
+    size_t count = 0;
+    for (; count < COUNT_OF(program->words) && program->words[count]; count++) {
+        argv[count] = program->words[count];
+    }
+    argv[count] = client;
+    argv[count + 1] = address;
+    int ends[2];
+    REQUIRE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_CLOEXEC, 0, ends) == 0);
+    peer peer = {client, process_start(argv, ends[1]), .fd = ends[0]};
+    close(ends[1]);
+    return peer;
+}
+
+void peers_start(peer *peers, size_t count, const char *client, const char *address)
+{
+    for (size_t i = 0; i < count; i++) {
+        peers[i] = start(client, address);
+    }
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(strcmp(peer_reply(&peers[i]).bytes, "ready") == 0);
+    }
+}
+
+void peers_end(peer *peers, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        close(peers[i].fd);
+    }
+    for (size_t i = 0; i < count; i++) {
+        REQUIRE(process_end(peers[i].pid, 0) == 0);
+    }
+}
+
+text loopback_address(int port)
+{
+    text address;
+    format_text(&address, "127.0.0.1:%d", port);
+    return address;
+}
+
+void peer_tell(const peer *peer, const char *order)
+{
+    const char *line = TEXT("%s\n", order);
+    if (send(peer->fd, line, strlen(line), MSG_NOSIGNAL) < 0) {
+        STOP("%s has ended", peer->client);
+    }
+}
+
+static bool is_readable(const peer *peer, int ms)
+{
+    return poll(&(struct pollfd){peer->fd, .events = POLLIN}, 1, ms) == 1;
+}
+
+bool peer_has_replied(const peer *peer)
+{
+    return is_readable(peer, 0);
+}
+
+text peer_reply(const peer *peer)
+{
+    text line = {""};
+    for (size_t size = 0; !strchr(line.bytes, '\n'); size = strlen(line.bytes)) {
+        if (!is_readable(peer, REPLY_PATIENCE_MS)) {
+            STOP("%s does not reply", peer->client);
+        }
+        if (read(peer->fd, line.bytes + size, sizeof line.bytes - size - 1) <= 0) {
+            STOP("%s has ended", peer->client);
+        }
+    }
+    line.bytes[strcspn(line.bytes, "\n")] = '\0';
+    return line;
+}
+
+text peer_do(const peer *peer, const char *order)
+{
+    peer_tell(peer, order);
+    return peer_reply(peer);
+}
+
+static long long unix_us(void)
+{
+    struct timespec now;
+    clock_gettime(CLOCK_REALTIME, &now);
+    return now.tv_sec * 1000000LL + now.tv_nsec / 1000;
+}
+
+void peers_run(peer *peers, size_t count, load load)
+{
+    const char *path = TEXT("%s/counter", scratch_directory());
+    int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    int64_t counter = 0;
+    REQUIRE(pwrite(file, &counter, sizeof counter, 0) == sizeof counter);
+
+    long long from = unix_us() + load.lead_ms * 1000LL;
+    const char *plan = TEXT("%s %d %lld %lld", load.key, load.threads, from, from + load.ms * 1000LL);
+    const char *order =
+        load.work_us ? TEXT("contend %s %d %s", plan, load.work_us, path) : TEXT("spread %s", plan);
+    for (size_t i = 0; i < count; i++) {
+        peer_tell(&peers[i], order);
+    }
+    long long all = 0;
+    for (peer *peer = peers; peer < peers + count; peer++) {
+        text reply = peer_reply(peer);
+        char *rest;
+        all += strtoll(reply.bytes, &rest, 10);
+        peer->grants = strtoll(rest, &rest, 10);
+        peer->worst_wait_us = strtoll(rest, NULL, 10);
+    }
+
+    REQUIRE(pread(file, &counter, sizeof counter, 0) == sizeof counter);
+    close(file);
+    if (load.work_us && counter != all) {
+        STOP("updates were lost: %lld grants left the counter at %lld", all, (long long)counter);
+    }
+}

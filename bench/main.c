@@ -67,11 +67,7 @@ static void run_part(const part *part)
     const backend *backend = part->backend;
     venue venue = {backend, title_of(backend), .port = backend->start()};
     venue.url = backend->url(venue.port);
-    venue.address = loopback_address(venue.port);
-    if (backend->abilities & (NATIVE_SQL | TABLE_SQL)) {
-        /* Its first option turns TLS off, and the rest are onelock's. */
-        format_text(&venue.address, "%.*s", (int)strcspn(venue.url.bytes, "&"), venue.url.bytes);
-    }
+    venue.address = peer_address(backend, venue.port);
     part->run(&venue);
     backend->stop();
 }

@@ -1,7 +1,5 @@
 #include "race.h"
 
-#include "support/zookeeper_server.h"
-
 #include <math.h>
 
 enum {
@@ -66,13 +64,13 @@ void race_enter_bare(race *race)
 }
 
 /* Each client has a key of its own, since some leave a queue or a node behind. */
-static void run_team(const race *race, team *team, load load)
+static void run_team(team *team, load load)
 {
-    const char *root = race->venue->backend != &zookeeper_backend || team->role == OURS ? ""
-                       : team->role == PEER                                             ? ZOOKEEPER_ROOT "/"
-                                                                                        : "/";
-    load.key = TEXT("%s%s:%s", root, load.key, team->client);
-    peers_run(team->members, team->size, load);
+    load.key = TEXT("%s:%s", load.key, team->client);
+    long long lost = peers_run(team->members, team->size, load);
+    if (lost) {
+        STOP("%s lost %lld updates of the counter", team->name, lost);
+    }
 }
 
 void race_warm(race *race, load load)
@@ -80,7 +78,7 @@ void race_warm(race *race, load load)
     for (team *team = race->teams; team < race->teams + race->count; team++) {
         /* Processes that share the cores take longer to compile. */
         load.ms = team->warm_ms ? team->warm_ms + team->warm_ms * ((int)team->size - 1) / 4 : WARM_MS;
-        run_team(race, team, load);
+        run_team(team, load);
     }
 }
 
@@ -114,7 +112,7 @@ table *race_run(race *race, const char *title, load load, int rounds)
     }
     for (int round = 0; round < rounds; round++) {
         for (size_t i = 0; i < race->count; i++) {
-            run_team(race, &race->teams[i], load);
+            run_team(&race->teams[i], load);
             note_round(&race->teams[i], load, &table->rows[i]);
         }
     }

@@ -9,3 +9,26 @@ add_library(test_peers STATIC support/peer.c)
 target_compile_definitions(test_peers PRIVATE TWIN_PATH="$<TARGET_FILE:twin>")
 target_link_libraries(test_peers PUBLIC test_stage)
 add_dependencies(test_peers twin)
+
+add_library(peer_cases OBJECT peers/locks.c)
+target_compile_definitions(peer_cases PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
+target_link_libraries(peer_cases PUBLIC test_peers)
+add_dependencies(peer_cases onelock_command)
+
+add_executable(peer_tests)
+target_link_libraries(peer_tests PRIVATE peer_cases)
+add_executable(redis_peer_tests peers/redis.c)
+target_link_libraries(redis_peer_tests PRIVATE peer_cases)
+
+function(add_peer_suite program)
+  foreach(store IN LISTS ARGN)
+    add_test(NAME peers.${store} COMMAND ${program} ${store})
+    set_tests_properties(peers.${store} PROPERTIES LABELS peers)
+  endforeach()
+endfunction()
+add_peer_suite(peer_tests zookeeper etcd mariadb mysql)
+add_peer_suite(redis_peer_tests redis redis-cluster)
+
+# Debian has etcdctl, so its cases are among etcd's own.
+add_test(NAME peers.etcdctl COMMAND etcd_tests etcd *etcdctl*)
+set_tests_properties(peers.etcdctl PROPERTIES LABELS peers)

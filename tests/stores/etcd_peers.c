@@ -123,7 +123,7 @@ static bool add_until_peers_end(size_t index, void *data)
     return true;
 }
 
-CASE(a_mixed_crowd_loses_no_update, 0)
+CASE(a_crowd_with_etcdctl_loses_no_update, 0)
 {
     crowd crowd = {{open_store(""), open_store(""), open_store("")},
                    .path = TEXT("%s/sum", scratch_directory())};

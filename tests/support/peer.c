@@ -1,5 +1,7 @@
 #include "support/peer.h"
 
+#include "support/zookeeper_server.h"
+
 #include <fcntl.h>
 #include <poll.h>
 #include <sys/socket.h>
@@ -76,16 +78,25 @@ void peers_end(peer *peers, size_t count)
     }
 }
 
-text loopback_address(int port)
+text peer_address(const backend *backend, int port)
 {
     text address;
-    format_text(&address, "127.0.0.1:%d", port);
+    if (backend->abilities & (NATIVE_SQL | TABLE_SQL)) {
+        /* The URL's first option turns TLS off, and the rest are onelock's. */
+        address = backend->url(port);
+        address.bytes[strcspn(address.bytes, "&")] = '\0';
+    } else {
+        format_text(&address, "127.0.0.1:%d", port);
+    }
     return address;
 }
 
-void peer_tell(const peer *peer, const char *order)
+void peer_order(const peer *peer, const char *order, const char *key)
 {
-    const char *line = TEXT("%s\n", order);
+    const char *root = strcmp(peer->client, "curator") == 0          ? ZOOKEEPER_ROOT "/"
+                       : strcmp(peer->client, "bare-zookeeper") == 0 ? "/"
+                                                                     : "";
+    const char *line = TEXT("%s %s%s\n", order, root, key);
     if (send(peer->fd, line, strlen(line), MSG_NOSIGNAL) < 0) {
         STOP("%s has ended", peer->client);
     }
@@ -116,12 +127,6 @@ text peer_reply(const peer *peer)
     return line;
 }
 
-text peer_do(const peer *peer, const char *order)
-{
-    peer_tell(peer, order);
-    return peer_reply(peer);
-}
-
 static long long unix_us(void)
 {
     struct timespec now;
@@ -129,7 +134,7 @@ static long long unix_us(void)
     return now.tv_sec * 1000000LL + now.tv_nsec / 1000;
 }
 
-void peers_run(peer *peers, size_t count, load load)
+long long peers_run(peer *peers, size_t count, load load)
 {
     const char *path = TEXT("%s/counter", scratch_directory());
     int file = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
@@ -138,10 +143,9 @@ void peers_run(peer *peers, size_t count, load load)
 
     long long from = unix_us() + load.lead_ms * 1000LL;
     const char *plan = TEXT("%s %d %lld %lld", load.key, load.threads, from, from + load.ms * 1000LL);
-    const char *order =
-        load.work_us ? TEXT("contend %s %d %s", plan, load.work_us, path) : TEXT("spread %s", plan);
     for (size_t i = 0; i < count; i++) {
-        peer_tell(&peers[i], order);
+        peer_order(&peers[i], load.work_us ? "contend" : "spread",
+                   load.work_us ? TEXT("%s %d %s", plan, load.work_us, path) : plan);
     }
     long long all = 0;
     for (peer *peer = peers; peer < peers + count; peer++) {
@@ -154,7 +158,5 @@ void peers_run(peer *peers, size_t count, load load)
 
     REQUIRE(pread(file, &counter, sizeof counter, 0) == sizeof counter);
     close(file);
-    if (load.work_us && counter != all) {
-        STOP("updates were lost: %lld grants left the counter at %lld", all, (long long)counter);
-    }
+    return load.work_us ? all - counter : 0;
 }

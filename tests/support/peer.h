@@ -2,6 +2,7 @@
 #ifndef ONELOCK_TESTS_PEER_H
 #define ONELOCK_TESTS_PEER_H
 
+#include "support/backend.h"
 #include "support/process.h"
 
 typedef struct peer {
@@ -17,13 +18,13 @@ typedef struct peer {
 void peers_start(peer *peers, size_t count, const char *client, const char *address);
 void peers_end(peer *peers, size_t count);
 
-/* "127.0.0.1:PORT" */
-text loopback_address(int port);
+/* The store's address as the other clients take it. */
+text peer_address(const backend *backend, int port);
 
-void peer_tell(const peer *peer, const char *order);
+/* Sends "ORDER KEY", with the key as that client must spell it. The key may be followed by further words. */
+void peer_order(const peer *peer, const char *order, const char *key);
 bool peer_has_replied(const peer *peer);
 text peer_reply(const peer *peer);
-text peer_do(const peer *peer, const char *order);
 
 typedef struct load {
     const char *key;
@@ -33,7 +34,7 @@ typedef struct load {
     int work_us; /* under the one key; 0 gives each thread a key of its own, and no work */
 } load;
 
-/* Has all of them lock and unlock at once. With one key, it fails unless their counter has every update. */
-void peers_run(peer *peers, size_t count, load load);
+/* Has all of them lock and unlock at once. Returns how many updates of the one key's counter were lost. */
+long long peers_run(peer *peers, size_t count, load load);
 
 #endif

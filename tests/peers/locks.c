@@ -1,0 +1,161 @@
+/* Sharing locks with the real clients of peers/. */
+#include "peers/locks.h"
+
+typedef struct sharer {
+    const backend *backend;
+    const char *client;
+} sharer;
+
+static const sharer sharers[] = {
+    {&redis_backend, "redisson"},
+    {&redis_backend, "redisson-fair"},
+    {&redis_backend, "redis-py"},
+    {&redis_backend, "redsync"},
+    {&redis_cluster_backend, "redisson-cluster"},
+    {&zookeeper_backend, "curator"},
+    {&etcd_backend, "etcd"},
+    {&mariadb_backend, "bare-mysql"},
+    {&mysql_backend, "bare-mysql"},
+};
+
+/* Redis names a key's channel and picks its slot by its braces. */
+const char *const keys[KEY_COUNT] = {"team:42", "{user:7}:cart", "open{brace", "équipe:42"};
+
+static void with_each_sharer(size_t processes, void (*check)(peer *peers))
+{
+    size_t checked = 0;
+    for (const sharer *sharer = sharers; sharer < sharers + COUNT_OF(sharers); sharer++) {
+        if (sharer->backend == the_backend) {
+            peer peers[THEIRS_IN_CROWD];
+            print_message("with %s\n", sharer->client);
+            peers_start(peers, processes, sharer->client, peer_address(the_backend, the_port).bytes);
+            check(peers);
+            peers_end(peers, processes);
+            checked++;
+        }
+    }
+    REQUIRE(checked > 0);
+}
+
+void expect_reply(const peer *peer, const char *order, const char *key, const char *reply)
+{
+    peer_order(peer, order, key);
+    text got = peer_reply(peer);
+    if (strcmp(got.bytes, reply) != 0) {
+        STOP("%s answers \"%s %s\" with %s", peer->client, order, key, got.bytes);
+    }
+}
+
+static text status_of(const char *key)
+{
+    FILE *output = popen(TEXT("'%s' status --store '%s' '%s'", COMMAND_PATH, store_url("").bytes, key), "re");
+    text line = {""};
+    REQUIRE(output && fread(line.bytes, 1, sizeof line.bytes - 1, output) > 0);
+    pclose(output);
+    return line;
+}
+
+static void check_exclusion(peer *peer)
+{
+    onelock_store *store = open_store("");
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        onelock_lock *lock = hold(store, keys[i]);
+        expect_reply(peer, "try", keys[i], "busy");
+        release(lock);
+
+        expect_reply(peer, "try", keys[i], "held");
+        EXPECT(ONELOCK_BUSY, probe(store, keys[i]));
+        assert_contains(status_of(keys[i]).bytes, ": held, by something other than onelock");
+        EXPECT(ONELOCK_DENIED, onelock_break(store, keys[i], 0, NULL, &error));
+        expect_reply(peer, "unlock", keys[i], "free");
+        EXPECT(ONELOCK_OK, probe(store, keys[i]));
+    }
+}
+
+CASE(each_side_excludes_the_other, 0)
+{
+    with_each_sharer(1, check_exclusion);
+}
+
+static void check_sharing(peer *peer)
+{
+    onelock_store *store = open_store("");
+    const onelock_options *kinds[] = {ONELOCK_OPTIONS(.shared = true), ONELOCK_OPTIONS(.permits = 2)};
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        onelock_lock *lock = hold_with(store, "key", kinds[i]);
+        expect_reply(peer, "try", "key", "busy");
+        release(lock);
+        expect_reply(peer, "try", "key", "held");
+        EXPECT(ONELOCK_BUSY, onelock_acquire(store, "key", kinds[i], &lock, &error));
+        expect_reply(peer, "unlock", "key", "free");
+    }
+}
+
+CASE(a_peer_and_shared_holders_exclude_each_other, SHARES)
+{
+    with_each_sharer(1, check_sharing);
+}
+
+static void check_waiting(peer *peer)
+{
+    static outcome wait;
+    onelock_store *store = open_store(LONG_TTL);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        onelock_lock *lock = hold(store, keys[i]);
+        peer_order(peer, "lock", keys[i]);
+        THROUGHOUT(300, !peer_has_replied(peer));
+        release(lock);
+        assert_string_equal(peer_reply(peer).bytes, "held");
+
+        start_wait(store, keys[i], &wait);
+        THROUGHOUT(300, wait.calls == 0);
+        expect_reply(peer, "unlock", keys[i], "free");
+        EXPECT(ONELOCK_OK, await_outcome(&wait));
+        release(wait.lock);
+    }
+}
+
+CASE(each_side_waits_for_the_others_release, 0)
+{
+    with_each_sharer(1, check_waiting);
+}
+
+static long long grants_of(const peer *peers, size_t count)
+{
+    long long grants = 0;
+    for (size_t i = 0; i < count; i++) {
+        grants += peers[i].grants;
+    }
+    return grants;
+}
+
+/* The lead leaves out the start, when one side may be alone. */
+const load crowding = {"counter", 1, .lead_ms = 200, .ms = 1500, .work_us = 300};
+
+void gather_crowd(peer *crowd, const peer *theirs)
+{
+    peers_start(crowd, OURS_IN_CROWD, "onelock", store_url("").bytes);
+    memcpy(crowd + OURS_IN_CROWD, theirs, THEIRS_IN_CROWD * sizeof *theirs);
+}
+
+static bool both_sides_advance(peer *crowd)
+{
+    assert_int_equal(peers_run(crowd, CROWD, crowding), 0);
+    long long ours = grants_of(crowd, OURS_IN_CROWD);
+    long long theirs = grants_of(crowd + OURS_IN_CROWD, THEIRS_IN_CROWD);
+    print_message("grants: %lld to onelock, %lld to %s\n", ours, theirs, crowd[OURS_IN_CROWD].client);
+    return ours > 1 && theirs > 1;
+}
+
+static void check_crowd(peer *theirs)
+{
+    peer crowd[CROWD];
+    gather_crowd(crowd, theirs);
+    EVENTUALLY(both_sides_advance(crowd));
+    peers_end(crowd, OURS_IN_CROWD);
+}
+
+CASE(a_mixed_crowd_loses_no_update_and_both_sides_advance, 0)
+{
+    with_each_sharer(THEIRS_IN_CROWD, check_crowd);
+}

@@ -1,0 +1,25 @@
+#ifndef ONELOCK_TESTS_PEERS_LOCKS_H
+#define ONELOCK_TESTS_PEERS_LOCKS_H
+
+#include "support/peer.h"
+#include "support/stage.h"
+
+/* Without a message, a waiting Redisson sleeps out the lease that it saw. */
+#define LONG_TTL "ttl=1h"
+
+enum {
+    KEY_COUNT = 4,
+    OURS_IN_CROWD = 3,
+    THEIRS_IN_CROWD = 2,
+    CROWD = OURS_IN_CROWD + THEIRS_IN_CROWD
+};
+
+extern const char *const keys[KEY_COUNT];
+extern const load crowding;
+
+void expect_reply(const peer *peer, const char *order, const char *key, const char *reply);
+
+/* Starts onelock's processes, which come first in the crowd, and copies theirs behind them. */
+void gather_crowd(peer *crowd, const peer *theirs);
+
+#endif

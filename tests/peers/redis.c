@@ -1,0 +1,54 @@
+/* What only the peers on Redis do. */
+#include "peers/locks.h"
+
+/* Half of the time between a waiter's looks at another client's lock. */
+enum {
+    BEFORE_NEXT_LOOK_MS = 50
+};
+
+/* Has the peer release just after the waiter has looked. A busy machine can only make this false. */
+static bool is_granted_between_looks(const peer *peer, onelock_store *store, relay *relay, const char *key)
+{
+    static outcome wait;
+    expect_reply(peer, "lock", key, "held");
+    start_wait(store, key, &wait);
+    THROUGHOUT(250, wait.calls == 0);
+    int64_t before_look = now_ms();
+    size_t requests = relay_requests(relay);
+    for (int64_t now = before_look; relay_requests(relay) == requests; now = now_ms()) {
+        REQUIRE(wait.calls == 0);
+        before_look = now;
+        usleep(1000);
+    }
+    /* That look must not be the one that finds the key free. */
+    THROUGHOUT(10, wait.calls == 0);
+    expect_reply(peer, "unlock", key, "free");
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    bool early = now_ms() - before_look < BEFORE_NEXT_LOOK_MS;
+    release(wait.lock);
+    return early;
+}
+
+CASE(redissons_release_wakes_onelock, 0)
+{
+    peer peer;
+    peers_start(&peer, 1, the_backend->members ? "redisson-cluster" : "redisson",
+                peer_address(the_backend, the_port).bytes);
+    relay *relay;
+    onelock_store *store = open_relayed(LONG_TTL, &relay);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        EVENTUALLY(is_granted_between_looks(&peer, store, relay, keys[i]));
+    }
+    peers_end(&peer, 1);
+}
+
+/* Which also shows that the crowd's counter can fail. */
+CASE(rueidislock_shares_no_lock, 0)
+{
+    peer theirs[THEIRS_IN_CROWD];
+    peer crowd[CROWD];
+    peers_start(theirs, THEIRS_IN_CROWD, "rueidislock", peer_address(the_backend, the_port).bytes);
+    gather_crowd(crowd, theirs);
+    EVENTUALLY(peers_run(crowd, COUNT_OF(crowd), crowding) > 0);
+    peers_end(crowd, COUNT_OF(crowd));
+}

@@ -28,7 +28,7 @@ target_link_libraries(test_servers PUBLIC onelock PkgConfig::CMOCKA PkgConfig::H
   PkgConfig::MARIADB PkgConfig::LIBPQ onelock_lock_name onelock_lock_key)
 target_link_libraries(test_servers PUBLIC onelock_etcd_client)
 
-add_library(test_stage STATIC support/locks.c support/puppet.c support/relay.c support/stage.c)
+add_library(test_stage STATIC support/load.c support/locks.c support/puppet.c support/relay.c support/stage.c)
 target_compile_definitions(test_stage PRIVATE ACTOR_PATH="$<TARGET_FILE:actor>")
 target_link_libraries(test_stage PUBLIC test_servers)
 add_dependencies(test_stage actor)

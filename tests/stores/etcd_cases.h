@@ -13,9 +13,4 @@ void stop_own_cluster(void);
 #define ETCDCTL(port, ...)                                                                                   \
     server_prepare((const char *[]){"etcdctl", TEXT("--endpoints=127.0.0.1:%d", (port)), __VA_ARGS__, NULL})
 
-/* The message of a try that must end with that status. */
-text refusal_of(onelock_store *store, const char *key, onelock_status expected);
-
-size_t count_listed(onelock_store *store, const char *prefix, unsigned flags);
-
 #endif

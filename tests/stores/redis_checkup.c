@@ -95,18 +95,3 @@ void use_every_feature(const char *url)
     close_store(stores[0]);
     close_store(stores[1]);
 }
-
-void expect_refusal(onelock_status status, const char *part, const char *url)
-{
-    onelock_store *store;
-    onelock_lock *lock = NULL;
-    onelock_error error;
-    if (onelock_open(url, NULL, &store, &error) == ONELOCK_OK) {
-        onelock_acquire(store, "key", NULL, &lock, &error);
-        onelock_release(lock, NULL);
-        onelock_close(store);
-    }
-    if (error.status != status || !strstr(error.message, part) || strstr(error.message, "secret")) {
-        STOP("%s gave %s: %s", url, onelock_status_name(error.status), error.message);
-    }
-}

@@ -17,7 +17,4 @@ void add_documented_account(redis_node *node, int commands);
 /* Holds, waits, shares, lists, breaks and runs once, under the prefix app:, and fails at any error. */
 void use_every_feature(const char *url);
 
-/* Checks that a try for a lock ends so, with `part` in its message and no secret. */
-void expect_refusal(onelock_status status, const char *part, const char *url);
-
 #endif

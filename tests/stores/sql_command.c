@@ -28,7 +28,7 @@ static void expect_output(const char *arguments, const char *expected)
     assert_string_equal(out.bytes, expected);
 }
 
-static void expect_refusal(const char *arguments, const char *cause)
+static void expect_command_refusal(const char *arguments, const char *cause)
 {
     printed out = run_on(store_url("").bytes, 64, arguments);
     assert_contains(out.bytes, cause);
@@ -57,8 +57,8 @@ CASE(stripes_are_switched_all_or_none, 0)
 {
     sql_text("DROP TABLE IF EXISTS onelock_rows_v1");
     expect_output("rows add member --stripes 3", "");
-    expect_refusal("rows disable member --stripes 4", "lacks 1 of those 4");
-    expect_refusal("rows disable member", "no lock row");
+    expect_command_refusal("rows disable member --stripes 4", "lacks 1 of those 4");
+    expect_command_refusal("rows disable member", "no lock row");
     expect_output("rows disable member --stripes 2", "");
     expect_output("rows ls", "NAME                              STATE     REMARK\n"
                              "member#0                          disabled  -\n"
@@ -86,19 +86,19 @@ CASE(the_most_stripes_of_the_longest_name_work, EACH_SERVER)
 
 CASE(wrong_uses_of_rows_name_their_fault, EACH_SERVER)
 {
-    expect_refusal("rows", "rows needs");
-    expect_refusal("rows remove a", "add, ls, enable or disable");
-    expect_refusal("rows add", "needs a name");
-    expect_refusal("rows add ''", "1 to 512 bytes");
-    expect_refusal("rows add a --stripes 0", "1 to 4096");
-    expect_refusal("rows add a --json", "takes no --json");
-    expect_refusal("rows enable a --remark b", "takes no --remark");
-    expect_refusal("rows ls --stripes 2", "takes no --stripes");
-    expect_refusal("rows add a --remark \"$(printf %01025d 0)\"", "1024 bytes");
-    expect_refusal("rows add a --remark '\xff'",
-                   by_dialect("Incorrect string value", "invalid byte sequence"));
-    expect_refusal("rows ls --store memory://", "has no tables");
-    expect_refusal("schema --store memory://", "has no tables");
+    expect_command_refusal("rows", "rows needs");
+    expect_command_refusal("rows remove a", "add, ls, enable or disable");
+    expect_command_refusal("rows add", "needs a name");
+    expect_command_refusal("rows add ''", "1 to 512 bytes");
+    expect_command_refusal("rows add a --stripes 0", "1 to 4096");
+    expect_command_refusal("rows add a --json", "takes no --json");
+    expect_command_refusal("rows enable a --remark b", "takes no --remark");
+    expect_command_refusal("rows ls --stripes 2", "takes no --stripes");
+    expect_command_refusal("rows add a --remark \"$(printf %01025d 0)\"", "1024 bytes");
+    expect_command_refusal("rows add a --remark '\xff'",
+                           by_dialect("Incorrect string value", "invalid byte sequence"));
+    expect_command_refusal("rows ls --store memory://", "has no tables");
+    expect_command_refusal("schema --store memory://", "has no tables");
 }
 
 CASE(the_schema_serves_an_account_that_may_not_create_tables, EACH_SERVER)

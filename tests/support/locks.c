@@ -41,6 +41,43 @@ onelock_info inspect(onelock_store *store, const char *key)
     return info;
 }
 
+text refusal_of(onelock_store *store, const char *key, onelock_status expected)
+{
+    onelock_lock *lock;
+    onelock_error why;
+    onelock_status status = onelock_acquire(store, key, NULL, &lock, &why);
+    if (status != expected) {
+        STOP("%s, not %s: %s", onelock_status_name(status), onelock_status_name(expected), why.message);
+    }
+    text message;
+    format_text(&message, "%s", why.message);
+    return message;
+}
+
+size_t count_listed(onelock_store *store, const char *prefix, unsigned flags)
+{
+    onelock_report *report;
+    EXPECT(ONELOCK_OK, onelock_list(store, prefix, flags, &report, &error));
+    size_t count = onelock_report_count(report);
+    onelock_report_free(report);
+    return count;
+}
+
+void expect_refusal(onelock_status status, const char *part, const char *url)
+{
+    onelock_store *store;
+    onelock_lock *lock = NULL;
+    onelock_error error;
+    if (onelock_open(url, NULL, &store, &error) == ONELOCK_OK) {
+        onelock_acquire(store, "key", NULL, &lock, &error);
+        onelock_release(lock, NULL);
+        onelock_close(store);
+    }
+    if (error.status != status || !strstr(error.message, part) || strstr(error.message, "secret")) {
+        STOP("%s gave %s: %s", url, onelock_status_name(error.status), error.message);
+    }
+}
+
 void await_waiters(onelock_store *store, const char *key, size_t count)
 {
     EVENTUALLY(inspect(store, key).waiters == count);

@@ -1,6 +1,8 @@
 /* Runs a suite's cases on one store: PROGRAM STORE [PATTERN]. */
 #include "support/stage.h"
 
+#include "support/load.h"
+
 #include <fnmatch.h>
 
 enum {
@@ -86,6 +88,7 @@ static int clear_stage(void **state)
 {
     (void)state;
     puppets_end();
+    load_end_threads();
     while (store_count > 0) {
         onelock_close(stores[--store_count]);
     }

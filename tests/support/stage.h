@@ -54,6 +54,14 @@ onelock_status probe(onelock_store *store, const char *key);
 /* Without its strings. */
 onelock_info inspect(onelock_store *store, const char *key);
 
+/* The message of a try that must end with that status. */
+text refusal_of(onelock_store *store, const char *key, onelock_status expected);
+
+size_t count_listed(onelock_store *store, const char *prefix, unsigned flags);
+
+/* Checks that a try for a lock ends so, with `part` in its message and no secret. */
+void expect_refusal(onelock_status status, const char *part, const char *url);
+
 /* Returns once that many wait for the key. */
 void await_waiters(onelock_store *store, const char *key, size_t count);
 

@@ -3,9 +3,8 @@
  *     onelock_store *store;
  *     onelock_lock *lock;
  *     onelock_error error;
- *     if (onelock_open(NULL, NULL, &store, &error) != ONELOCK_OK) ...
- *     if (onelock_acquire(store, "team:42", ONELOCK_OPTIONS(.wait_ms = 2000), &lock, &error) != ONELOCK_OK)
- * ...
+ *     if (onelock_open(NULL, NULL, &store, &error)) ...
+ *     if (onelock_acquire(store, "team:42", ONELOCK_OPTIONS(.wait_ms = 2000), &lock, &error)) ...
  *     ... work ...
  *     if (onelock_release(lock, &error) == ONELOCK_LOST) ...
  *     onelock_close(store);
@@ -177,13 +176,16 @@ typedef struct onelock_lock onelock_lock;
  * it needs. */
 typedef void (*onelock_lost_fn)(onelock_lock *lock, const onelock_error *why, void *data);
 
+/* Runs every 50 ms on a thread that waits in onelock_acquire or onelock_acquire_all, once its first request
+ * has ended: an interpreter handles its signals here. False ends the wait as a canceller would. */
+typedef bool (*onelock_waiting_fn)(void *data);
+
 /* Make one with ONELOCK_OPTIONS. C++ wants the members named in this order. */
 typedef struct onelock_options {
-    size_t size ONELOCK_ZERO_;     /* sizeof(onelock_options) */
-    int64_t wait_ms ONELOCK_ZERO_; /* 0 tries once; ONELOCK_FOREVER has no limit */
-    int64_t max_hold_ms
-        ONELOCK_ZERO_;               /* the hold ends, as a loss, this long after the grant; 0 is no limit */
-    const char *label ONELOCK_ZERO_; /* shown to whoever asks who holds the key */
+    size_t size ONELOCK_ZERO_;         /* sizeof(onelock_options) */
+    int64_t wait_ms ONELOCK_ZERO_;     /* 0 tries once; ONELOCK_FOREVER has no limit */
+    int64_t max_hold_ms ONELOCK_ZERO_; /* the hold is lost this long after the grant; 0 is no limit */
+    const char *label ONELOCK_ZERO_;   /* shown to whoever asks who holds the key */
     onelock_lost_fn on_lost ONELOCK_ZERO_;
     void *on_lost_data ONELOCK_ZERO_;
     onelock_canceller *canceller ONELOCK_ZERO_;
@@ -198,6 +200,8 @@ typedef struct onelock_options {
      * same kind, or an exclusive one. */
     bool shared ONELOCK_ZERO_;
     uint32_t permits ONELOCK_ZERO_;
+    onelock_waiting_fn keep_waiting ONELOCK_ZERO_;
+    void *keep_waiting_data ONELOCK_ZERO_;
 } onelock_options;
 
 /* A key is 1 to ONELOCK_KEY_MAX bytes. On success *lock is renewed until you release it; else it is NULL.
@@ -358,8 +362,8 @@ onelock_status onelock_once(onelock_store *store, const char *key, const onelock
  * was anything. A run that is under way still stores its result. */
 onelock_status onelock_forget(onelock_store *store, const char *key, bool *forgotten, onelock_error *error);
 
-/* For the work or the probe, from one thread at a time. Past ONELOCK_RESULT_MAX, or out of memory, it returns
- * false and drops all of the bytes: the work still counts as done, with a result that was not kept. */
+/* For the work or the probe, from one thread at a time. Past ONELOCK_RESULT_MAX, or out of memory, it reads
+ * nothing, drops the earlier bytes and returns false: the work counts as done, with a result not kept. */
 bool onelock_result_append(onelock_result *result, const void *bytes, size_t size);
 
 bool onelock_result_ran(const onelock_result *result);
@@ -368,6 +372,45 @@ bool onelock_result_kept(const onelock_result *result);
 /* Followed by a NUL that *size does not count. Valid until the result is freed. `size` may be NULL. */
 const void *onelock_result_bytes(const onelock_result *result, size_t *size);
 void onelock_result_free(onelock_result *result);
+
+/* ---- Running work once, step by step ---- */
+
+/* onelock_once for callers whose work, probe and waits cannot be C functions that block, as in an event loop.
+ * One thread at a time may use a call. */
+typedef struct onelock_once_call onelock_once_call;
+
+typedef enum onelock_step_kind {
+    ONELOCK_STEP_END = 0,
+    ONELOCK_STEP_WAIT = 1,  /* until the call's `wake` has run, or for wait_ms; less does no harm */
+    ONELOCK_STEP_PROBE = 2, /* do what an onelock_probe_fn does, and set `outcome` */
+    ONELOCK_STEP_WORK = 3   /* do what an onelock_once_fn does, and set `outcome` */
+} onelock_step_kind;
+
+/* What the caller is to do next. Valid until the next step is asked for. */
+typedef struct onelock_step {
+    onelock_step_kind kind;
+    int64_t wait_ms;          /* may be ONELOCK_FOREVER */
+    const onelock_lock *lock; /* for the work */
+    onelock_result *result;   /* to append to */
+    /* ONELOCK_NOT_DONE until you set it. Work that was cut short is ONELOCK_CANNOT_TELL: that is a failure,
+     * after which an at-most-once run counts as unknown. */
+    onelock_finding outcome;
+} onelock_step;
+
+/* Runs on any thread, and never after onelock_once_end. It must not block or call the library. */
+typedef void (*onelock_wake_fn)(void *data);
+
+/* Does no I/O. options->probe is not used: there are probe steps if options->probe_interval_ms is set. */
+onelock_status onelock_once_begin(onelock_store *store, const char *key, const onelock_once_options *options,
+                                  onelock_wake_fn wake, void *data, onelock_once_call **call,
+                                  onelock_error *error);
+
+/* Blocks for the store's answers, but never for the key's holder. */
+onelock_step *onelock_once_step(onelock_once_call *call);
+
+/* Frees `call`, and returns what onelock_once would. Before ONELOCK_STEP_END it acts on the last step's
+ * outcome and cancels the rest, which blocks for the store's answers. */
+onelock_status onelock_once_end(onelock_once_call *call, onelock_result **result, onelock_error *error);
 
 /* ---- Looking and breaking ---- */
 
@@ -392,16 +435,14 @@ typedef struct onelock_info {
 /* A snapshot, sorted by key. Free it with onelock_report_free. */
 typedef struct onelock_report onelock_report;
 
-/* Also list, or break, what does not bear onelock's mark: another client's lock, or data that looks like one.
- */
+/* Also list, or break, what lacks onelock's mark: another client's lock, or data that looks like one. */
 #define ONELOCK_FORCE 1u
 
 /* Who holds the key. The report has one entry, also for a key that is free. */
 onelock_status onelock_inspect(onelock_store *store, const char *key, onelock_report **report,
                                onelock_error *error);
 
-/* The held keys that start with `prefix`, which may be NULL. The timeout bounds each request that it makes.
- */
+/* The held keys that start with `prefix`, which may be NULL. The timeout bounds each of its requests. */
 onelock_status onelock_list(onelock_store *store, const char *prefix, unsigned flags, onelock_report **report,
                             onelock_error *error);
 

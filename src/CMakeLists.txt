@@ -16,7 +16,8 @@ add_library(onelock SHARED
   core/open.c core/release.c core/report.c core/schedule.c core/shard.c core/stake.c core/store.c core/timers.c
   core/records.c core/rows.c core/watch.c
   recipes/acquisition.c recipes/with_lock.c
-  recipes/once/flight.c recipes/once/once.c recipes/once/result.c recipes/once/wait.c recipes/once/winner.c
+  recipes/once/call.c recipes/once/flight.c recipes/once/once.c recipes/once/result.c recipes/once/wait.c
+  recipes/once/winner.c
   stores/file/bell.c stores/file/directory.c stores/file/entry.c stores/file/file.c stores/file/queue.c
   stores/file/records.c stores/file/shelf.c stores/file/table.c
   stores/file/jobs.c stores/memory/memory.c stores/sql/query.c

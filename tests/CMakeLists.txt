@@ -52,7 +52,8 @@ function(add_suite suite program)
 endfunction()
 
 add_executable(conformance conformance/exclusion.c conformance/guest.c conformance/leases.c conformance/looking.c
-                           conformance/network.c conformance/once.c conformance/several.c conformance/sharing.c conformance/waiting.c)
+                           conformance/network.c conformance/once.c conformance/once_steps.c
+                           conformance/several.c conformance/sharing.c conformance/waiting.c)
 target_link_libraries(conformance PRIVATE test_stage)
 set(sql_stores mariadb mariadb-table postgres postgres-table pgbouncer-table mysql mysql-table)
 add_suite(conformance conformance memory file redis redis-cluster valkey valkey-cluster ${sql_stores}

@@ -102,6 +102,9 @@ typedef struct terms {
     hold_mode mode;
     nanos wait;
     nanos began; /* 0 until something has needed the clock */
+    onelock_waiting_fn keep_waiting;
+    void *keep_waiting_data;
+    nanos consulted; /* when keep_waiting last ran; 0 before that */
 } terms;
 
 nanos terms_wait_ends(terms *terms);

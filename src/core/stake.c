@@ -1,5 +1,6 @@
 /* A caller's side of one key: taking it, and giving it back. */
 #include "base/error.h"
+#include "base/thread.h"
 #include "core/canceller.h"
 #include "core/claim.h"
 #include "core/exchange.h"
@@ -7,6 +8,8 @@
 
 #include <stdlib.h>
 #include <string.h>
+
+#define CONSULT_INTERVAL (50 * MILLISECOND)
 
 nanos terms_wait_ends(terms *terms)
 {
@@ -48,23 +51,40 @@ static claim *claim_new(const stake *stake, const char *key, const terms *terms)
     return made;
 }
 
-/* Unlocks the shard, after waiting for the result unless the waiter has a task. */
-static bool attend(shard *shard, waiter *waiter, bool blocks)
+/* From here on the crews make the waiter's requests, so that neither they nor the caller's function can hold
+ * the other up. */
+static void consult(shard *shard, waiter *waiter, terms *terms)
+{
+    waiter->sends = false;
+    pthread_mutex_unlock(&shard->mutex);
+    bool goes_on = terms->keep_waiting(terms->keep_waiting_data);
+    pthread_mutex_lock(&shard->mutex);
+    terms->consulted = clock_now();
+    if (!goes_on && waiter->claim) {
+        waiter_cancel(waiter, terms->consulted);
+    }
+}
+
+/* Unlocks the shard, after waiting for the result unless the waiter has a task. A release has no terms. */
+static bool attend(shard *shard, waiter *waiter, terms *terms, bool blocks)
 {
     while (blocks && (waiter->claim || waiter->errand)) {
         claim *errand = waiter->errand;
         if (errand) {
             waiter->errand = NULL;
             exchange_here(errand);
-        } else {
+        } else if (!terms || !terms->keep_waiting) {
             pthread_cond_wait(&waiter->wake, &shard->mutex);
+        } else if (!wait_until(&waiter->wake, &shard->mutex,
+                               later(terms->began, terms->consulted) + CONSULT_INTERVAL)) {
+            consult(shard, waiter, terms);
         }
     }
     pthread_mutex_unlock(&shard->mutex);
     return blocks;
 }
 
-static bool wait_for(claim *claim, waiter *waiter, nanos now)
+static bool wait_for(claim *claim, waiter *waiter, terms *terms, nanos now)
 {
     shard *shard = claim->shard;
     bool blocks = !waiter->task;
@@ -73,7 +93,7 @@ static bool wait_for(claim *claim, waiter *waiter, nanos now)
     } else {
         claim_advance(claim, now);
     }
-    return attend(shard, waiter, blocks);
+    return attend(shard, waiter, terms, blocks);
 }
 
 static bool finish_at_once(shard *shard)
@@ -150,7 +170,7 @@ bool stake_take(stake *stake, const char *key, terms *terms, waiter *waiter)
     } else if (!store->in_memory) {
         claim_lead(claim, now);
     }
-    return wait_for(claim, waiter, now);
+    return wait_for(claim, waiter, terms, now);
 }
 
 static void apply_limits(claim *claim)
@@ -205,7 +225,7 @@ bool stake_give_back(stake *stake, nanos *give_up, waiter *waiter)
     waiter->sends =
         !waiter->task && !waiter->canceller && schedule->give_up - now > store->timing.timeout / 2;
     claim_await(claim, waiter);
-    return wait_for(claim, waiter, now);
+    return wait_for(claim, waiter, NULL, now);
 }
 
 void stake_share(stake *stake, const struct stake *twin)

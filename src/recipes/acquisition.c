@@ -76,6 +76,8 @@ onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store,
         .mode = {options->permits ? HOLD_PERMIT : kind, options->permits},
         .wait = options->wait_ms == ONELOCK_FOREVER ? NEVER : from_ms(options->wait_ms),
         .began = lock->began,
+        .keep_waiting = options->keep_waiting,
+        .keep_waiting_data = options->keep_waiting_data,
     };
     acquisition->max_hold = from_ms(options->max_hold_ms);
     error_clear(&acquisition->result);

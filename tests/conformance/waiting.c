@@ -47,6 +47,27 @@ CASE(another_thread_cancels_endless_waits, 0)
     onelock_canceller_free(scene.canceller);
 }
 
+static bool until_the_third_time(void *count)
+{
+    return ++*(int *)count < 3;
+}
+
+CASE(a_waiting_thread_ends_its_own_wait, 0)
+{
+    onelock_store *store = open_store("");
+    onelock_lock *lock = hold(open_rival(store), "key");
+    onelock_lock *second;
+    int count = 0;
+    EXPECT(ONELOCK_CANCELLED,
+           onelock_acquire_all(store, (const char *[]){"free", "key"}, 2,
+                               ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS, .keep_waiting = until_the_third_time,
+                                               .keep_waiting_data = &count),
+                               &second, &error));
+    assert_true(count >= 3);
+    release(lock);
+    EVENTUALLY(probe(store, "free") == ONELOCK_OK && probe(store, "key") == ONELOCK_OK);
+}
+
 CASE(waiters_are_served_in_order, QUEUES)
 {
     static outcome waits[6];

@@ -2,7 +2,10 @@
  *
  * It reads the key's record, and if that has no answer, waits for the key's lock, reads again, and runs the
  * work. A handle's calls on one key form a flight: they share their reads, queue for the lock in the handle,
- * and the first to learn the answer gives it to all. */
+ * and the first to learn the answer gives it to all.
+ *
+ * A call is a chain of stages. Each names the next, and may first ask a step of the caller: a wait, a probe
+ * or the work. */
 #ifndef ONELOCK_RECIPES_ONCE_CALL_H
 #define ONELOCK_RECIPES_ONCE_CALL_H
 
@@ -18,20 +21,44 @@ typedef struct reading {
     record record;
 } reading;
 
-typedef struct once_call {
+typedef struct onelock_once_call once_call;
+typedef void stage(once_call *call);
+
+/* What the winner writes before it works, and the thread that keeps an at-most-once run's record alive. */
+typedef struct marker {
+    record record;
+    pthread_t thread;
+    pthread_mutex_t mutex;
+    pthread_cond_t wake;
+    bool stopping;
+} marker;
+
+struct onelock_once_call {
     onelock_store *store;
+    struct shard *pinned;
     const char *key;
     onelock_once_options options;
-    onelock_once_fn work;
-    void *data;
+    bool probes;
+    onelock_wake_fn on_wake; /* NULL if the caller's thread blocks on `wake` */
+    void *on_wake_data;
     nanos wait_ends;
     onelock_result *result;
     onelock_error error;
     onelock_canceller canceller; /* thrown by the caller's, or by an answer */
 
+    stage *next; /* NULL at the end */
+    onelock_step step;
+    bool abandoned;
+    reading *reading; /* the latest */
+    bool just_try;    /* this wait for the lock is a single try */
+    bool found;       /* by a probe during the wait */
+    nanos next_probe;
+    int64_t probes_made;
+    marker marker;
+
     /* Guarded by the store's flights_mutex. */
     struct flight *flight;
-    LIST_ENTRY(once_call) in_flight;
+    LIST_ENTRY(onelock_once_call) in_flight;
     pthread_cond_t wake;
     bool engaged; /* it has read, and waits for the lock or holds it */
     bool running;
@@ -39,7 +66,23 @@ typedef struct once_call {
     bool acquired; /* the wait for the lock has ended, with these: */
     onelock_lock *lock;
     onelock_error refusal;
-} once_call;
+};
+
+static inline void call_ask(once_call *call, onelock_step_kind kind, stage *then)
+{
+    call->step = (onelock_step){.kind = kind, .result = call->result};
+    call->next = then;
+}
+
+/* ---- once.c ---- */
+
+void call_start(once_call *call);
+
+/* After a wait for the lock, which left call->lock or else call->refusal. */
+void call_waited(once_call *call);
+
+/* Releases the lock if it is held. Then the call ends with `status`, or contends again. */
+void call_conclude(once_call *call, onelock_status status);
 
 /* ---- flight.c ---- */
 
@@ -67,20 +110,23 @@ void flight_disband(onelock_store *store, const char *key);
 
 /* ---- wait.c ---- */
 
-/* Asks the probe, if there is one. The call's result is the probe's after ONELOCK_DONE, and else empty. */
-onelock_finding call_probe(once_call *call);
+/* Asks for a probe, if the caller has one. `then` finds the answer in call->step.outcome. */
+void call_probe(once_call *call, stage *then);
 
-/* Waits for the lock, probing meanwhile. Returns it; or NULL, with *found or else with call->refusal. */
-onelock_lock *call_await_lock(once_call *call, nanos until, bool *found);
+/* Waits for the lock, probing meanwhile. */
+void call_await_lock(once_call *call);
+
+/* Does what ONELOCK_STEP_WAIT asks, on this thread. */
+void call_sleep(once_call *call);
 
 /* ---- winner.c: these need the lock ---- */
 
-onelock_status call_run(once_call *call, const onelock_lock *lock);
+void call_run(once_call *call);
 
 /* Stores the call's result as the finished work, and answers the flight. */
-onelock_status call_finish(once_call *call, const onelock_lock *lock);
+onelock_status call_finish(once_call *call);
 
 /* Marks a dead winner's at-most-once run as found to be unknown, which starts its last `keep`. */
-void call_mark_unknown(once_call *call, const onelock_lock *lock, const record *at_risk);
+void call_mark_unknown(once_call *call, const record *at_risk);
 
 #endif

@@ -9,7 +9,7 @@
 typedef struct flight {
     LIST_ENTRY(flight) in_store;
     bool listed;
-    LIST_HEAD(, once_call) calls; /* the latest first */
+    LIST_HEAD(, onelock_once_call) calls; /* the latest first */
     pthread_cond_t read_ended;
     uint64_t reads_begun;
     uint64_t reads_ended;

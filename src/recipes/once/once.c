@@ -1,17 +1,9 @@
 /* Deciding whether a call runs the work. */
 #include "base/error.h"
-#include "core/arguments.h"
 #include "core/store.h"
 #include "recipes/once/call.h"
 
-#include <stdlib.h>
 #include <string.h>
-
-enum {
-    DEFAULT_WAIT_MS = 30000,
-    DEFAULT_KEEP_MS = 3600000,
-    DEFAULT_PROBE_INTERVAL_MS = 20
-};
 
 static bool is_anothers(const once_call *call, const record *record)
 {
@@ -35,203 +27,160 @@ static onelock_status refuse_fingerprint(once_call *call)
                      KEY_FORMAT " was used for a request with another fingerprint", call->key);
 }
 
+/* Drops the reading before it. False if there is none, and then the call has been concluded. */
+static bool adopt(once_call *call, reading *reading)
+{
+    reading_drop(call->reading);
+    call->reading = reading;
+    if (!reading) {
+        call_conclude(call, error_no_memory(&call->error));
+    }
+    return reading;
+}
+
+static void unknown_unless_found(once_call *call)
+{
+    call_conclude(
+        call, call->step.outcome == ONELOCK_DONE
+                  ? ONELOCK_OK
+                  : error_set(&call->error, ONELOCK_UNKNOWN,
+                              "an at-most-once run of " KEY_FORMAT
+                              " did not finish, and its outcome is unknown: forget the key to run it again",
+                              call->key));
+}
+
 /* The record is final, or an at-most-once run's whose lock has been found free. */
-static onelock_status replay(once_call *call, const record *record)
+static void replay(once_call *call)
 {
+    const record *record = &call->reading->record;
     if (is_anothers(call, record)) {
-        return refuse_fingerprint(call);
+        call_conclude(call, refuse_fingerprint(call));
+    } else if (!record_is_done(record)) {
+        call_probe(call, unknown_unless_found);
+    } else {
+        call->result->dropped = record->state == RECORD_NOT_KEPT;
+        bool copied = onelock_result_append(call->result, record->result, record->size) ||
+                      record->state == RECORD_NOT_KEPT;
+        call_conclude(call, copied ? ONELOCK_OK : error_no_memory(&call->error));
     }
-    if (!record_is_done(record)) {
-        return call_probe(call) == ONELOCK_DONE
-                   ? ONELOCK_OK
-                   : error_set(&call->error, ONELOCK_UNKNOWN,
-                               "an at-most-once run of " KEY_FORMAT
-                               " did not finish, and its outcome is unknown: forget the key to run it again",
-                               call->key);
-    }
-    call->result->dropped = record->state == RECORD_NOT_KEPT;
-    bool copied =
-        onelock_result_append(call->result, record->result, record->size) || record->state == RECORD_NOT_KEPT;
-    return copied ? ONELOCK_OK : error_no_memory(&call->error);
 }
 
-static onelock_status decide_holding(once_call *call, const onelock_lock *lock, reading *reading)
+static void give_up(once_call *call)
 {
-    const record *record = &reading->record;
-    if (reading->failure.status != ONELOCK_OK) {
-        return error_copy(&call->error, &reading->failure);
-    }
-    bool at_risk = record->state == RECORD_AT_RISK;
-    if (is_final(call, record) || (at_risk && is_anothers(call, record))) {
-        if (!at_risk) {
-            flight_answer(call, reading);
-        }
-        return replay(call, record);
-    }
-    onelock_finding finding = call_probe(call);
-    if (finding == ONELOCK_DONE) {
+    describe_cancellation(false, &call->error);
+    call_conclude(call, ONELOCK_CANCELLED);
+}
+
+static void run_unless_found(once_call *call)
+{
+    if (call->step.outcome == ONELOCK_DONE) {
         /* The caller has its answer even if this fails. */
-        call_finish(call, lock);
-        return ONELOCK_OK;
+        call_finish(call);
+        call_conclude(call, ONELOCK_OK);
+    } else if (call->abandoned) {
+        give_up(call);
+    } else if (call->reading->record.state == RECORD_AT_RISK) {
+        call_mark_unknown(call, &call->reading->record);
+        unknown_unless_found(call);
+    } else if (call->step.outcome != ONELOCK_NOT_DONE) {
+        call_conclude(call, error_set(&call->error, ONELOCK_FAILED,
+                                      "the probe could not tell whether " KEY_FORMAT " is done", call->key));
+    } else {
+        call_run(call);
     }
-    if (at_risk) {
-        call_mark_unknown(call, lock, record);
-        call->options.probe = NULL; /* it has just been asked */
-        return replay(call, record);
-    }
-    if (finding != ONELOCK_NOT_DONE) {
-        return error_set(&call->error, ONELOCK_FAILED,
-                         "the probe could not tell whether " KEY_FORMAT " is done", call->key);
-    }
-    return call_run(call, lock);
 }
 
-static onelock_status use_lock(once_call *call, onelock_lock *lock)
+static void decide_holding(once_call *call)
 {
-    reading *reading = read_record(call, lock);
-    onelock_status status = reading ? decide_holding(call, lock, reading) : error_no_memory(&call->error);
-    reading_drop(reading);
-    /* A stored result stands whatever happens to the lock afterwards. A scheduled run stores none. */
-    onelock_error released;
-    if (onelock_release(lock, &released) == ONELOCK_LOST && call->options.every_ms && call->result->ran) {
-        return error_copy(&call->error, &released);
+    if (!adopt(call, read_record(call, call->lock))) {
+        return;
     }
-    return status;
+    const record *record = &call->reading->record;
+    if (call->reading->failure.status != ONELOCK_OK) {
+        call_conclude(call, error_copy(&call->error, &call->reading->failure));
+    } else if (is_final(call, record)) {
+        flight_answer(call, call->reading);
+        replay(call);
+    } else if (record->state == RECORD_AT_RISK && is_anothers(call, record)) {
+        replay(call);
+    } else {
+        call_probe(call, run_unless_found);
+    }
+}
+
+static void busy_unless_found(once_call *call)
+{
+    call_conclude(call, call->step.outcome == ONELOCK_DONE
+                            ? ONELOCK_OK
+                            : error_set(&call->error, ONELOCK_BUSY,
+                                        KEY_FORMAT " is busy: someone else is still running it", call->key));
 }
 
 /* The wait ended without the lock. A duplicate may have had that, only to read the answer. */
-static onelock_status settle_without_lock(once_call *call)
+static void settle_without_lock(once_call *call)
 {
     bool busy = call->refusal.status == ONELOCK_BUSY;
-    reading *reading = busy ? flight_read(call, true) : flight_take_answer(call);
-    onelock_status status;
+    reading_drop(call->reading);
+    reading *reading = call->reading = busy ? flight_read(call, true) : flight_take_answer(call);
     if (reading && reading->failure.status == ONELOCK_OK && is_final(call, &reading->record)) {
-        status = replay(call, &reading->record);
+        replay(call);
     } else if (!busy) {
-        status = error_copy(&call->error, &call->refusal);
+        call_conclude(call, error_copy(&call->error, &call->refusal));
     } else if (reading && is_anothers(call, &reading->record)) {
-        status = refuse_fingerprint(call);
-    } else if (call_probe(call) == ONELOCK_DONE) {
-        status = ONELOCK_OK;
+        call_conclude(call, refuse_fingerprint(call));
     } else {
-        status = error_set(&call->error, ONELOCK_BUSY,
-                           KEY_FORMAT " is busy: someone else is still running it", call->key);
-    }
-    reading_drop(reading);
-    return status;
-}
-
-/* Another request's mark is tested by a single try: it refuses this call while it runs, but may have died. */
-static onelock_status contend(once_call *call, bool marked_by_another)
-{
-    for (bool just_try = marked_by_another;; just_try = false) {
-        bool found;
-        onelock_lock *lock = call_await_lock(call, just_try ? 0 : call->wait_ends, &found);
-        if (found) {
-            return ONELOCK_OK;
-        }
-        onelock_status status = lock ? use_lock(call, lock) : settle_without_lock(call);
-        bool lost_early = status == ONELOCK_LOST && !call->result->ran;
-        bool closed = call->store->close_by != NEVER;
-        if (closed || clock_now() >= call->wait_ends) {
-            /* The caller must not take that for a run. */
-            call->error.status = !lost_early ? status : closed ? ONELOCK_CANCELLED : ONELOCK_UNAVAILABLE;
-            return call->error.status;
-        }
-        if (!lost_early &&
-            !(just_try && !lock && (status == ONELOCK_BUSY || status == ONELOCK_UNAVAILABLE))) {
-            return status;
-        }
+        call_probe(call, busy_unless_found);
     }
 }
 
-static onelock_status decide(once_call *call)
+void call_waited(once_call *call)
 {
-    reading *first = flight_read(call, false);
-    if (!first) {
-        return error_no_memory(&call->error);
+    if (call->found) {
+        call_conclude(call, ONELOCK_OK);
+    } else if (call->abandoned) {
+        give_up(call);
+    } else if (call->lock) {
+        decide_holding(call);
+    } else {
+        settle_without_lock(call);
     }
-    onelock_status status = first->failure.status;
-    bool rides_out = status == ONELOCK_UNAVAILABLE && clock_now() < call->wait_ends;
-    if (status != ONELOCK_OK && !rides_out) {
-        error_copy(&call->error, &first->failure);
+}
+
+void call_conclude(once_call *call, onelock_status status)
+{
+    bool only_tried =
+        call->just_try && !call->lock && (status == ONELOCK_BUSY || status == ONELOCK_UNAVAILABLE);
+    /* A stored result stands whatever happens to the lock afterwards. A scheduled run stores none. */
+    onelock_error released;
+    if (onelock_release(call->lock, &released) == ONELOCK_LOST && call->options.every_ms &&
+        call->result->ran) {
+        status = error_copy(&call->error, &released);
+    }
+    call->lock = NULL;
+    call->just_try = false;
+    bool lost_early = status == ONELOCK_LOST && !call->result->ran;
+    bool closed = call->abandoned || call->store->close_by != NEVER;
+    bool goes_on = (lost_early || only_tried) && !closed && clock_now() < call->wait_ends;
+    call->next = goes_on ? call_await_lock : NULL;
+    /* The caller must not take an early loss for a run. */
+    call->error.status = !lost_early ? status : closed ? ONELOCK_CANCELLED : ONELOCK_UNAVAILABLE;
+}
+
+void call_start(once_call *call)
+{
+    if (!adopt(call, flight_read(call, false))) {
+        return;
+    }
+    const reading *first = call->reading;
+    bool rides_out = first->failure.status == ONELOCK_UNAVAILABLE && clock_now() < call->wait_ends;
+    if (first->failure.status != ONELOCK_OK && !rides_out) {
+        call_conclude(call, error_copy(&call->error, &first->failure));
     } else if (is_final(call, &first->record)) {
-        status = replay(call, &first->record);
+        replay(call);
     } else {
-        status = contend(call, is_anothers(call, &first->record));
+        /* Another request's mark is tested by a single try: it refuses this call while it runs, but may have
+         * died. */
+        call->just_try = is_anothers(call, &first->record);
+        call->next = call_await_lock;
     }
-    reading_drop(first);
-    return status;
-}
-
-static void apply_defaults(once_call *call)
-{
-    onelock_once_options *options = &call->options;
-    if (options->every_ms) {
-        options->wait_ms = ONELOCK_NO_WAIT;
-        options->keep_ms = options->every_ms - options->every_ms / 10;
-    }
-    options->keep_ms = options->keep_ms ? options->keep_ms : DEFAULT_KEEP_MS;
-    options->probe_interval_ms =
-        options->probe_interval_ms ? options->probe_interval_ms : DEFAULT_PROBE_INTERVAL_MS;
-    nanos wait = from_ms(options->wait_ms ? later(options->wait_ms, 0) : DEFAULT_WAIT_MS);
-    call->wait_ends = options->wait_ms == ONELOCK_FOREVER ? NEVER : after(clock_now(), wait);
-}
-
-/* So that the call can go on using the key's shard, and the store's memory, past a close. */
-static shard *pin_for(onelock_store *store, const char *key)
-{
-    shard *shard = store_shard(store, store_hash(store, key, strlen(key)));
-    shard_pin(shard);
-    return shard;
-}
-
-onelock_status onelock_once(onelock_store *store, const char *key, const onelock_once_options *options,
-                            onelock_once_fn work, void *data, onelock_result **result, onelock_error *error)
-{
-    if (result) {
-        *result = NULL;
-    }
-    once_call call = {store, key, .work = work, .data = data, .wake = PTHREAD_COND_INITIALIZER};
-    if (store_check(store, error) != ONELOCK_OK || check_key(key, error) != ONELOCK_OK) {
-        return ONELOCK_INVALID;
-    }
-    onelock_status status = work ? read_once_options(options, &call.options, error)
-                                 : error_set(error, ONELOCK_INVALID, "there is no function to run");
-    if (status != ONELOCK_OK) {
-        return status;
-    }
-    apply_defaults(&call);
-    shard *pinned = pin_for(store, key);
-    canceller_follow(&call.canceller, call.options.canceller);
-    call.result = calloc(1, sizeof *call.result);
-    if (call.result && flight_join(&call)) {
-        status = decide(&call);
-        flight_leave(&call);
-    } else {
-        status = error_no_memory(&call.error);
-    }
-    canceller_unfollow(&call.canceller, call.options.canceller);
-    shard_unpin(pinned);
-    if (result && (status == ONELOCK_OK || onelock_result_ran(call.result))) {
-        *result = call.result;
-    } else {
-        onelock_result_free(call.result);
-    }
-    return status == ONELOCK_OK ? error_clear(error) : error_copy(error, &call.error);
-}
-
-onelock_status onelock_forget(onelock_store *store, const char *key, bool *forgotten, onelock_error *error)
-{
-    bool ignored;
-    forgotten = forgotten ? forgotten : &ignored;
-    *forgotten = false;
-    if (store_check(store, error) != ONELOCK_OK || check_key(key, error) != ONELOCK_OK) {
-        return ONELOCK_INVALID;
-    }
-    shard *pinned = pin_for(store, key);
-    onelock_status status = record_forget(store, key, forgotten, error);
-    flight_disband(store, key);
-    shard_unpin(pinned);
-    return status == ONELOCK_OK ? error_clear(error) : status;
 }

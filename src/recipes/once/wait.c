@@ -4,14 +4,9 @@
 #include "core/store.h"
 #include "recipes/once/call.h"
 
-onelock_finding call_probe(once_call *call)
+void call_probe(once_call *call, stage *then)
 {
-    onelock_finding finding =
-        call->options.probe ? call->options.probe(call->result, call->data) : ONELOCK_NOT_DONE;
-    if (finding != ONELOCK_DONE) {
-        result_clear(call->result);
-    }
-    return finding;
+    call_ask(call, call->probes ? ONELOCK_STEP_PROBE : ONELOCK_STEP_END, then);
 }
 
 static void on_acquired(onelock_lock *lock, const onelock_error *result, void *data)
@@ -23,54 +18,77 @@ static void on_acquired(onelock_lock *lock, const onelock_error *result, void *d
     error_copy(&call->refusal, result);
     call->acquired = true;
     pthread_cond_signal(&call->wake);
+    if (call->on_wake) {
+        call->on_wake(call->on_wake_data);
+    }
     pthread_mutex_unlock(mutex);
 }
 
-/* The lock is waited for in the background, so that the probe runs on the caller's thread. */
-static onelock_lock *await_probing(once_call *call, const onelock_options *terms, bool *found)
+void call_sleep(once_call *call)
 {
-    call->acquired = false;
-    onelock_error refusal;
-    if (onelock_acquire_async(call->store, &call->key, 1, terms, on_acquired, call, &refusal) != ONELOCK_OK) {
-        call->refusal = refusal;
-        return NULL;
-    }
     pthread_mutex_t *mutex = &call->store->flights_mutex;
-    nanos interval = from_ms(call->options.probe_interval_ms);
-    nanos next = after(clock_now(), interval);
-    int64_t tries = 0;
     pthread_mutex_lock(mutex);
-    while (!call->acquired) {
-        if (wait_until(&call->wake, mutex, next)) {
-            continue;
-        }
-        pthread_mutex_unlock(mutex);
-        *found = call_probe(call) == ONELOCK_DONE;
-        if (*found) {
-            onelock_cancel(&call->canceller);
-        }
-        next = *found || ++tries == call->options.probe_tries ? NEVER : after(clock_now(), interval);
-        pthread_mutex_lock(mutex);
+    while (!call->acquired && wait_until(&call->wake, mutex, call->next_probe)) {
     }
     pthread_mutex_unlock(mutex);
-    if (*found) {
-        onelock_release(call->lock, NULL);
-    }
-    return *found ? NULL : call->lock;
 }
 
-onelock_lock *call_await_lock(once_call *call, nanos until, bool *found)
+static int64_t ms_until(nanos time)
 {
-    nanos left = later(until - clock_now(), 0);
+    return time == NEVER ? ONELOCK_FOREVER : (later(time - clock_now(), 0) + MILLISECOND - 1) / MILLISECOND;
+}
+
+static void plan_probe(once_call *call, bool wanted)
+{
+    call->next_probe = wanted ? after(clock_now(), from_ms(call->options.probe_interval_ms)) : NEVER;
+}
+
+static void keep_waiting(once_call *call);
+
+static void after_probe(once_call *call)
+{
+    call->found = call->step.outcome == ONELOCK_DONE;
+    if (call->found) {
+        onelock_cancel(&call->canceller);
+    }
+    plan_probe(call, !call->found && ++call->probes_made != call->options.probe_tries);
+    keep_waiting(call);
+}
+
+static void keep_waiting(once_call *call)
+{
+    pthread_mutex_lock(&call->store->flights_mutex);
+    bool acquired = call->acquired;
+    pthread_mutex_unlock(&call->store->flights_mutex);
+    if (acquired) {
+        call->next = call_waited;
+    } else if (clock_now() >= call->next_probe) {
+        call_probe(call, after_probe);
+    } else {
+        call_ask(call, ONELOCK_STEP_WAIT, keep_waiting);
+        call->step.wait_ms = ms_until(call->next_probe);
+    }
+}
+
+void call_await_lock(once_call *call)
+{
     const onelock_options *terms =
-        ONELOCK_OPTIONS(.wait_ms = until == NEVER ? ONELOCK_FOREVER : (left + MILLISECOND - 1) / MILLISECOND,
+        ONELOCK_OPTIONS(.wait_ms = call->just_try ? 0 : ms_until(call->wait_ends),
                         .max_hold_ms = call->options.max_hold_ms, .label = call->options.label,
                         .canceller = &call->canceller);
-    *found = false;
-    if (call->options.probe && left > 0) {
-        return await_probing(call, terms, found);
+    bool probes = call->probes && terms->wait_ms != 0;
+    call->next = call_waited;
+    if (!probes && !call->on_wake) {
+        onelock_acquire(call->store, call->key, terms, &call->lock, &call->refusal);
+        return;
     }
-    onelock_lock *lock;
-    onelock_acquire(call->store, call->key, terms, &lock, &call->refusal);
-    return lock;
+    call->acquired = false;
+    call->probes_made = 0;
+    plan_probe(call, probes);
+    onelock_error refusal;
+    if (onelock_acquire_async(call->store, &call->key, 1, terms, on_acquired, call, &refusal) == ONELOCK_OK) {
+        call->next = keep_waiting;
+    } else {
+        call->refusal = refusal;
+    }
 }

@@ -21,20 +21,20 @@ static patience one_timeout(const once_call *call)
     return (patience){deadline, deadline, NULL};
 }
 
-static onelock_status write_record(const once_call *call, const onelock_lock *lock, const record *record,
-                                   patience patience, onelock_error *error)
+static onelock_status write_record(const once_call *call, const record *record, patience patience,
+                                   onelock_error *error)
 {
     driver_record stored = {0};
     onelock_status status = record ? record_encode(record, &stored, error) : ONELOCK_OK;
     stored.durable = call->options.at_most_once;
     if (status == ONELOCK_OK) {
-        status = record_put(lock, &stored, patience, error);
+        status = record_put(call->lock, &stored, patience, error);
     }
     free(stored.bytes);
     return status;
 }
 
-onelock_status call_finish(once_call *call, const onelock_lock *lock)
+onelock_status call_finish(once_call *call)
 {
     record done = record_for(call, call->result->dropped ? RECORD_NOT_KEPT : RECORD_DONE);
     done.result = call->result->bytes;
@@ -44,7 +44,7 @@ onelock_status call_finish(once_call *call, const onelock_lock *lock)
         answer ? record_encode(&done, &answer->stored, &call->error) : error_no_memory(&call->error);
     if (status == ONELOCK_OK) {
         answer->stored.durable = call->options.at_most_once;
-        status = record_put(lock, &answer->stored, one_timeout(call), &call->error);
+        status = record_put(call->lock, &answer->stored, one_timeout(call), &call->error);
     }
     if (status == ONELOCK_OK) {
         record_decode(&answer->stored, &answer->record, NULL);
@@ -54,34 +54,25 @@ onelock_status call_finish(once_call *call, const onelock_lock *lock)
     return status;
 }
 
-void call_mark_unknown(once_call *call, const onelock_lock *lock, const record *at_risk)
+void call_mark_unknown(once_call *call, const record *at_risk)
 {
     record unknown = *at_risk;
     unknown.state = RECORD_UNKNOWN;
     unknown.left = earlier(at_risk->left, at_risk->keep);
-    write_record(call, lock, &unknown, one_timeout(call), NULL);
+    write_record(call, &unknown, one_timeout(call), NULL);
 }
 
 /* Keeps an at-most-once run's record alive, however long the work takes. */
-typedef struct marker {
-    const once_call *call;
-    const onelock_lock *lock;
-    record record;
-    pthread_t thread;
-    pthread_mutex_t mutex;
-    pthread_cond_t wake;
-    bool stopping;
-} marker;
-
 static void *refresh_marker(void *argument)
 {
-    marker *marker = argument;
-    nanos interval = marker->call->store->timing.lease / 2;
+    once_call *call = argument;
+    marker *marker = &call->marker;
+    nanos interval = call->store->timing.lease / 2;
     pthread_mutex_lock(&marker->mutex);
     for (nanos next = clock_now() + interval; !marker->stopping;) {
         if (!wait_until(&marker->wake, &marker->mutex, next)) {
             next = clock_now() + interval;
-            write_record(marker->call, marker->lock, &marker->record, one_timeout(marker->call), NULL);
+            write_record(call, &marker->record, one_timeout(call), NULL);
         }
     }
     pthread_mutex_unlock(&marker->mutex);
@@ -110,42 +101,57 @@ static record first_record(const once_call *call)
     return first;
 }
 
-onelock_status call_run(once_call *call, const onelock_lock *lock)
+static bool is_marked(const once_call *call)
+{
+    return call->options.at_most_once || call->options.fingerprint || call->options.every_ms;
+}
+
+static onelock_status record_outcome(once_call *call)
 {
     const onelock_once_options *options = &call->options;
-    marker marker = {call, lock, first_record(call), .mutex = PTHREAD_MUTEX_INITIALIZER,
-                     .wake = PTHREAD_COND_INITIALIZER};
-    bool marked = options->at_most_once || options->fingerprint || options->every_ms;
+    if (call->step.outcome == ONELOCK_DONE) {
+        return options->every_ms ? ONELOCK_OK : call_finish(call);
+    }
+    bool mark_stays = options->every_ms || (options->at_most_once && call->step.outcome != ONELOCK_NOT_DONE);
+    onelock_status status = is_marked(call) && !mark_stays
+                                ? write_record(call, NULL, one_timeout(call), &call->error)
+                                : ONELOCK_OK;
+    return status != ONELOCK_OK
+               ? status
+               : error_set(&call->error, ONELOCK_FAILED, "the work for " KEY_FORMAT " failed", call->key);
+}
+
+static void after_work(once_call *call)
+{
+    call->result->ran = true;
+    flight_mark_running(call, false);
+    if (call->options.at_most_once) {
+        stop_refreshing(&call->marker);
+    }
+    call_conclude(call, record_outcome(call));
+}
+
+void call_run(once_call *call)
+{
+    call->marker =
+        (marker){first_record(call), .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
     patience patience = {call->wait_ends, after(call->wait_ends, call->store->timing.timeout),
                          &call->canceller};
     onelock_status status =
-        marked ? write_record(call, lock, &marker.record, patience, &call->error) : ONELOCK_OK;
-    int failure = status == ONELOCK_OK && options->at_most_once
-                      ? thread_start(&marker.thread, "onelock-once", refresh_marker, &marker)
+        is_marked(call) ? write_record(call, &call->marker.record, patience, &call->error) : ONELOCK_OK;
+    int failure = status == ONELOCK_OK && call->options.at_most_once
+                      ? thread_start(&call->marker.thread, "onelock-once", refresh_marker, call)
                       : 0;
     if (failure) {
         status = error_system(&call->error, failure, "cannot start a thread");
     }
     if (status != ONELOCK_OK) {
         /* It may have been written all the same, and would keep work that never began from running. */
-        write_record(call, lock, NULL, (struct patience){.deadline = clock_now() + TIDY_PATIENCE}, NULL);
-        return status;
+        write_record(call, NULL, (struct patience){.deadline = clock_now() + TIDY_PATIENCE}, NULL);
+        call_conclude(call, status);
+        return;
     }
-
     flight_mark_running(call, true);
-    bool succeeded = call->work(lock, call->result, call->data);
-    call->result->ran = true;
-    flight_mark_running(call, false);
-    if (options->at_most_once) {
-        stop_refreshing(&marker);
-    }
-    if (succeeded) {
-        return options->every_ms ? ONELOCK_OK : call_finish(call, lock);
-    }
-    if (marked && !options->every_ms) {
-        status = write_record(call, lock, NULL, one_timeout(call), &call->error);
-    }
-    return status != ONELOCK_OK
-               ? status
-               : error_set(&call->error, ONELOCK_FAILED, "the work for " KEY_FORMAT " failed", call->key);
+    call_ask(call, ONELOCK_STEP_WORK, after_work);
+    call->step.lock = call->lock;
 }

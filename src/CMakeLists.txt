@@ -53,6 +53,7 @@ function(onelock_add_driver name)
   install(TARGETS onelock_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/${ONELOCK_MODULE_DIRECTORY})
 endfunction()
 
+add_subdirectory(stores/wire)
 add_subdirectory(stores/redis)
 add_subdirectory(stores/etcd)
 pkg_check_modules(CRYPTO IMPORTED_TARGET GLOBAL libcrypto)

@@ -4,7 +4,7 @@ if(NOT TARGET onelock_redis OR NOT TARGET onelock_lock_name OR NOT TARGET oneloc
   message(FATAL_ERROR "The tests need libhiredis-dev, libmariadb-dev, libpq-dev and libssl-dev")
 endif()
 if(NOT TARGET onelock_etcd)
-  message(FATAL_ERROR "The tests need libcurl4-openssl-dev, libprotobuf-c-dev and protobuf-c-compiler")
+  message(FATAL_ERROR "The tests need libnghttp2-dev, libprotobuf-c-dev and protobuf-c-compiler")
 endif()
 file(GLOB postgres_directories /usr/lib/postgresql/*/bin)
 find_path(POSTGRES_BINDIR initdb HINTS ${postgres_directories} PATHS ENV PATH REQUIRED)
@@ -26,7 +26,8 @@ target_compile_definitions(test_servers PUBLIC POSTGRES_BINDIR="${POSTGRES_BINDI
 target_include_directories(test_servers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${source})
 target_link_libraries(test_servers PUBLIC onelock PkgConfig::CMOCKA PkgConfig::HIREDIS Threads::Threads
   PkgConfig::MARIADB PkgConfig::LIBPQ onelock_lock_name onelock_lock_key)
-target_link_libraries(test_servers PUBLIC onelock_etcd_client)
+pkg_check_modules(CURL REQUIRED IMPORTED_TARGET GLOBAL libcurl)
+target_link_libraries(test_servers PUBLIC onelock_etcd_client PkgConfig::CURL)
 
 add_library(test_stage STATIC support/load.c support/locks.c support/puppet.c support/relay.c support/stage.c)
 target_compile_definitions(test_stage PRIVATE ACTOR_PATH="$<TARGET_FILE:actor>")

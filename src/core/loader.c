@@ -27,7 +27,7 @@ static const store_kind kinds[] = {
     {" postgres postgresql ", .module = "postgres", .package = "libpq-dev"},
     {" zookeeper zk ", .module = "zookeeper", .package = "libzookeeper-mt-dev"},
     {" etcd etcds ", .module = "etcd",
-     .package = "libcurl4-openssl-dev, libprotobuf-c-dev and protobuf-c-compiler"},
+     .package = "libnghttp2-dev, libssl-dev, libprotobuf-c-dev and protobuf-c-compiler"},
     {" memcached memcache ", .module = "memcached", .package = "libssl-dev"},
 };
 

@@ -34,11 +34,12 @@ CASE(tls_verifies_the_authority_and_the_host_name, 0)
     int port = node->tls_port;
     text ca = tls_file("ca.crt");
     hand_over(open_url(TEXT("etcds://localhost:%d?cacert=%s", port, ca.bytes), NULL),
-              open_url(TEXT("etcd://localhost:%d?cacert=%s", port, ca.bytes), NULL), "key", node);
+              open_url(TEXT("etcd://127.0.0.1:%d?sni=localhost&cacert=%s", port, ca.bytes), NULL), "key",
+              node);
     const char *untrusted[] = {
         TEXT("etcds://127.0.0.1:%d?cacert=%s", port, ca.bytes),
         TEXT("etcds://localhost:%d", port),
-        TEXT("etcds://localhost:%d?cacert=%s", port, tls_file("client.crt").bytes),
+        TEXT("etcds://localhost:%d?cacert=%s", port, tls_file("stranger.crt").bytes),
     };
     for (size_t i = 0; i < COUNT_OF(untrusted); i++) {
         text why = refusal_of(open_url(untrusted[i], NULL), "key", ONELOCK_DENIED);
@@ -50,7 +51,7 @@ CASE(tls_verifies_the_authority_and_the_host_name, 0)
                ONELOCK_UNAVAILABLE);
     why = refusal_of(open_url(TEXT("etcds://localhost:%d?cacert=/dev/null", port), NULL), "key",
                      ONELOCK_INVALID);
-    assert_contains(why.bytes, "cacert");
+    assert_contains(why.bytes, "CA file");
     stop_own_cluster();
 }
 
@@ -58,19 +59,19 @@ CASE(tls_presents_a_client_certificate, 0)
 {
     const etcd_node *node = start_with_tls(true)->nodes;
     const char *base = TEXT("etcds://localhost:%d?cacert=%s", node->tls_port, tls_file("ca.crt").bytes);
-    const char *with_certificate = TEXT("%s&cert=%s", base, tls_file("client.crt").bytes);
-    const char *url = TEXT("%s&key=%s", with_certificate, tls_file("client.key").bytes);
+    const char *with_certificate = TEXT("%s&cert=%s", base, tls_file("server.crt").bytes);
+    const char *url = TEXT("%s&key=%s", with_certificate, tls_file("server.key").bytes);
     hand_over(open_url(url, NULL), open_url(url, NULL), "key", node);
-    text why = refusal_of(open_url(TEXT("%s&key=%s", with_certificate, tls_file("server.key").bytes), NULL),
+    text why = refusal_of(open_url(TEXT("%s&key=%s", with_certificate, tls_file("ca.key").bytes), NULL),
                           "key", ONELOCK_INVALID);
-    assert_contains(why.bytes, "cert or key");
+    assert_contains(why.bytes, "client key");
 
     /* With TLS 1.3 the reset of the connection can overtake the alert that tells why. */
     onelock_lock *lock;
     onelock_error refusal;
     onelock_status status = onelock_acquire(open_url(base, NULL), "key", NULL, &lock, &refusal);
     assert_true(status == ONELOCK_DENIED || status == ONELOCK_UNAVAILABLE);
-    assert_contains(refusal.message, "client certificate");
+    assert_contains(refusal.message, "certificate");
     stop_own_cluster();
 }
 

@@ -2,62 +2,63 @@
 
 #include "base/error.h"
 #include "base/private_fd.h"
+#include "stores/wire/wire.h"
 
-#include <curl/curl.h>
-#include <pthread.h>
+#include <nghttp2/nghttp2.h>
+#include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
+enum {
+    /* No reply waits for leave to go on. */
+    WINDOW_SIZE = 1 << 30,
+    /* A connection is replaced before it runs out of stream numbers. */
+    LAST_STREAM = 1 << 30
+};
+
 struct channel {
     const settings *settings;
     size_t member;
-    int fd; /* until libcurl takes it */
-    CURLM *multi;
-    CURL *easy;
-    struct curl_slist *route;
-    char curl_message[CURL_ERROR_SIZE];
+    wire_setup *tls; /* its own, so that each connection reads the files anew */
+    wire wire;
+    nghttp2_session *session;
+    buffer outbox;
+    bool greeted;   /* the member has spoken HTTP/2 */
+    bool dismissed; /* it takes no new calls here */
 
-    /* Of the transfer that is under way. */
-    transfer *transfer;
+    /* Of the latest transfer. */
+    transfer *transfer; /* NULL between calls */
+    int32_t stream;
+    size_t handed; /* of its frames' bytes */
+    bool ended;
     buffer inbox;
     onelock_error refusal; /* why the reply was not taken */
 };
 
-static curl_socket_t give_socket(void *data, curlsocktype purpose, struct curl_sockaddr *address)
+static bool is_current(const channel *channel, int32_t stream)
 {
-    (void)purpose;
-    (void)address;
+    return channel->transfer && stream == channel->stream;
+}
+
+static ssize_t hand_request(nghttp2_session *session, int32_t stream, uint8_t *room, size_t size,
+                            uint32_t *flags, nghttp2_data_source *source, void *data)
+{
+    (void)session, (void)source;
     channel *channel = data;
-    int fd = channel->fd;
-    channel->fd = -1;
-    channel->transfer->stale = fd < 0 && !channel->transfer->sent;
-    return fd < 0 ? CURL_SOCKET_BAD : fd;
-}
-
-static int say_connected(void *data, curl_socket_t fd, curlsocktype purpose)
-{
-    (void)data;
-    (void)fd;
-    (void)purpose;
-    return CURL_SOCKOPT_ALREADY_CONNECTED;
-}
-
-static int close_socket(void *data, curl_socket_t fd)
-{
-    (void)data;
-    private_close(fd);
-    return 0;
-}
-
-static int note_sending(void *data, char *peer, char *local, int peer_port, int local_port)
-{
-    (void)peer;
-    (void)local;
-    (void)peer_port;
-    (void)local_port;
-    ((channel *)data)->transfer->sent = true;
-    return CURL_PREREQFUNC_OK;
+    if (!is_current(channel, stream)) {
+        return NGHTTP2_ERR_DEFERRED;
+    }
+    const transfer *transfer = channel->transfer;
+    size_t left = transfer->frames->size - channel->handed;
+    if (left == 0) {
+        return NGHTTP2_ERR_DEFERRED;
+    }
+    size = size < left ? size : left;
+    memcpy(room, transfer->frames->bytes + channel->handed, size);
+    channel->handed += size;
+    *flags |= size == left && transfer->interrupt < 0 ? NGHTTP2_DATA_FLAG_EOF : 0;
+    return (ssize_t)size;
 }
 
 static onelock_status deliver_frames(channel *channel, onelock_error *error)
@@ -81,71 +82,106 @@ static onelock_status deliver_frames(channel *channel, onelock_error *error)
     if (state == FRAME_MALFORMED) {
         return error_set(error, ONELOCK_UNAVAILABLE, "the reply is not gRPC: is this etcd's client port?");
     }
-    inbox->size -= used;
-    memmove(inbox->bytes, inbox->bytes + used, used ? inbox->size : 0);
+    buffer_consume(inbox, used);
     return ONELOCK_OK;
 }
 
-static size_t take_bytes(char *bytes, size_t one, size_t size, void *data)
+static int take_bytes(nghttp2_session *session, uint8_t flags, int32_t stream, const uint8_t *bytes,
+                      size_t size, void *data)
 {
-    (void)one;
+    (void)session, (void)flags;
     channel *channel = data;
+    if (!is_current(channel, stream)) {
+        return 0;
+    }
     onelock_status status = buffer_append(&channel->inbox, bytes, size)
                                 ? deliver_frames(channel, &channel->refusal)
                                 : error_no_memory(&channel->refusal);
-    return status == ONELOCK_OK ? size : CURL_WRITEFUNC_ERROR;
+    return status == ONELOCK_OK ? 0 : NGHTTP2_ERR_CALLBACK_FAILURE;
 }
 
-#define SET(option, value) (curl_easy_setopt(channel->easy, CURLOPT_##option, value) == CURLE_OK)
+/* nghttp2 ends both texts with a NUL. */
+static int take_header(nghttp2_session *session, const nghttp2_frame *frame, const uint8_t *name,
+                       size_t name_size, const uint8_t *value, size_t value_size, uint8_t flags, void *data)
+{
+    (void)session, (void)name_size, (void)value_size, (void)flags;
+    channel *channel = data;
+    if (!is_current(channel, frame->hd.stream_id)) {
+        return 0;
+    }
+    transfer *transfer = channel->transfer;
+    long code;
+    if (strcmp((const char *)name, "grpc-message") == 0) {
+        snprintf(transfer->complaint, sizeof transfer->complaint, "%s", (const char *)value);
+    } else if (strcmp((const char *)name, "grpc-status") == 0 &&
+               url_number((const char *)value, GRPC_UNAUTHENTICATED, &code)) {
+        transfer->code = (grpc_code)code;
+    }
+    return 0;
+}
 
-static bool set_tls(channel *channel)
+static int note_frame(nghttp2_session *session, const nghttp2_frame *frame, void *data)
+{
+    (void)session;
+    channel *channel = data;
+    channel->greeted = true;
+    channel->dismissed |= frame->hd.type == NGHTTP2_GOAWAY;
+    channel->ended |= is_current(channel, frame->hd.stream_id) && frame->hd.flags & NGHTTP2_FLAG_END_STREAM;
+    return 0;
+}
+
+static int note_end(nghttp2_session *session, int32_t stream, uint32_t code, void *data)
+{
+    (void)session, (void)code;
+    channel *channel = data;
+    channel->ended |= is_current(channel, stream);
+    return 0;
+}
+
+static bool start_session(channel *channel)
+{
+    nghttp2_session_callbacks *callbacks;
+    if (nghttp2_session_callbacks_new(&callbacks) != 0) {
+        return false;
+    }
+    nghttp2_session_callbacks_set_on_data_chunk_recv_callback(callbacks, take_bytes);
+    nghttp2_session_callbacks_set_on_header_callback(callbacks, take_header);
+    nghttp2_session_callbacks_set_on_frame_recv_callback(callbacks, note_frame);
+    nghttp2_session_callbacks_set_on_stream_close_callback(callbacks, note_end);
+    nghttp2_session *session;
+    channel->session = nghttp2_session_client_new(&session, callbacks, channel) == 0 ? session : NULL;
+    nghttp2_session_callbacks_del(callbacks);
+    const nghttp2_settings_entry wishes[] = {{NGHTTP2_SETTINGS_ENABLE_PUSH, 0},
+                                             {NGHTTP2_SETTINGS_INITIAL_WINDOW_SIZE, WINDOW_SIZE}};
+    return channel->session &&
+           nghttp2_submit_settings(session, NGHTTP2_FLAG_NONE, wishes, sizeof wishes / sizeof *wishes) == 0 &&
+           nghttp2_session_set_local_window_size(session, NGHTTP2_FLAG_NONE, 0, WINDOW_SIZE) == 0;
+}
+
+static onelock_status connect_channel(channel *channel, nanos deadline, onelock_error *error)
 {
     const settings *settings = channel->settings;
-    return SET(SSLVERSION, (long)CURL_SSLVERSION_TLSv1_2) &&
-           (!settings->ca_file || (SET(CAINFO, settings->ca_file) && SET(CAPATH, NULL))) &&
-           SET(SSLCERT, settings->certificate_file) && SET(SSLKEY, settings->key_file) &&
-           SET(KEYPASSWD, ""); /* or OpenSSL would ask at the terminal */
-}
-
-static bool set_up(channel *channel)
-{
-    channel->multi = curl_multi_init();
-    channel->easy = curl_easy_init();
-    /* The socket comes connected, so libcurl must not look the name up: it cannot give that up on time. */
-    channel->route = curl_slist_append(NULL, "::127.0.0.1:");
-    return channel->multi && channel->easy && channel->route && SET(CONNECT_TO, channel->route) &&
-           SET(PROXY, "") && SET(NOSIGNAL, 1L) && SET(ERRORBUFFER, channel->curl_message) &&
-           SET(HTTP_VERSION, (long)(channel->settings->tls ? CURL_HTTP_VERSION_2TLS
-                                                           : CURL_HTTP_VERSION_2_PRIOR_KNOWLEDGE)) &&
-           SET(OPENSOCKETFUNCTION, give_socket) && SET(OPENSOCKETDATA, channel) &&
-           SET(SOCKOPTFUNCTION, say_connected) && SET(CLOSESOCKETFUNCTION, close_socket) &&
-           SET(PREREQFUNCTION, note_sending) && SET(PREREQDATA, channel) && SET(WRITEFUNCTION, take_bytes) &&
-           SET(WRITEDATA, channel) && (!channel->settings->tls || set_tls(channel));
-}
-
-static void start_libcurl(void)
-{
-    /* After a failure here, curl_easy_init fails too. */
-    curl_global_init(CURL_GLOBAL_DEFAULT);
+    const member *member = &settings->members[channel->member];
+    onelock_status status =
+        settings->tls ? wire_setup_new(&settings->tls_options, "h2", &channel->tls, error) : ONELOCK_OK;
+    if (status == ONELOCK_OK) {
+        status = endpoint_connect(member->endpoint, deadline, &channel->wire.fd, error);
+    }
+    if (status == ONELOCK_OK && settings->tls) {
+        status = wire_begin(&channel->wire, channel->tls, member->host, deadline, error);
+    }
+    return status != ONELOCK_OK || start_session(channel) ? status : error_no_memory(error);
 }
 
 onelock_status channel_open(const settings *settings, size_t member, nanos deadline, channel **opened,
                             onelock_error *error)
 {
-    static pthread_once_t once = PTHREAD_ONCE_INIT;
-    pthread_once(&once, start_libcurl);
-    if (!(curl_version_info(CURLVERSION_NOW)->features & CURL_VERSION_HTTP2)) {
-        return error_set(error, ONELOCK_UNSUPPORTED, "this libcurl was built without HTTP/2");
-    }
     channel *made = malloc(sizeof *made);
     if (!made) {
         return error_no_memory(error);
     }
-    *made = (channel){settings, member, .fd = -1};
-    onelock_status status = endpoint_connect(settings->members[member].endpoint, deadline, &made->fd, error);
-    if (status == ONELOCK_OK && !set_up(made)) {
-        status = error_set(error, ONELOCK_EXHAUSTED, "cannot set libcurl up: out of memory or descriptors");
-    }
+    *made = (channel){settings, member, .wire.fd = -1};
+    onelock_status status = connect_channel(made, deadline, error);
     if (status != ONELOCK_OK) {
         channel_close(made);
         return status;
@@ -157,10 +193,12 @@ onelock_status channel_open(const settings *settings, size_t member, nanos deadl
 void channel_close(channel *channel)
 {
     if (channel) {
-        curl_easy_cleanup(channel->easy);
-        curl_multi_cleanup(channel->multi);
-        curl_slist_free_all(channel->route);
-        private_close(channel->fd);
+        nghttp2_session_del(channel->session);
+        wire_end(&channel->wire);
+        private_close(channel->wire.fd);
+        wire_setup_free(channel->tls);
+        buffer_free(&channel->outbox);
+        buffer_free(&channel->inbox);
         free(channel);
     }
 }
@@ -170,141 +208,151 @@ size_t channel_member(const channel *channel)
     return channel->member;
 }
 
-/* NULL when out of memory. */
-static struct curl_slist *make_headers(const char *token)
+static onelock_status explain(const channel *channel, ssize_t code, onelock_error *error)
 {
-    char *login = NULL;
-    if (token && asprintf(&login, "token: %s", token) < 0) {
-        return NULL;
+    if (channel->refusal.status != ONELOCK_OK) {
+        return error_copy(error, &channel->refusal);
     }
-    /* With hasleader, a member that is cut off says so at once. */
-    const char *lines[] = {
-        "content-type: application/grpc", "te: trailers", "hasleader: true", "accept:", login, NULL};
-    struct curl_slist *headers = NULL;
-    for (const char **line = lines; *line; line++) {
-        struct curl_slist *longer = curl_slist_append(headers, *line);
-        if (!longer) {
-            curl_slist_free_all(headers);
-            headers = NULL;
-            break;
-        }
-        headers = longer;
-    }
-    free(login);
-    return headers;
+    return code == NGHTTP2_ERR_NOMEM
+               ? error_no_memory(error)
+               : error_set(error, ONELOCK_UNAVAILABLE, "HTTP/2 failed: %s", nghttp2_strerror((int)code));
 }
 
-static CURLcode await_end(channel *channel, transfer *transfer)
+/* Gathers the frames, so that a request is one write. */
+static onelock_status send_pending(channel *channel, onelock_error *error)
 {
-    for (int running; curl_multi_perform(channel->multi, &running) == CURLM_OK;) {
-        if (!running) {
-            const CURLMsg *end = curl_multi_info_read(channel->multi, &running);
-            return end ? end->data.result : CURLE_RECV_ERROR;
+    buffer *outbox = &channel->outbox;
+    const uint8_t *bytes;
+    for (ssize_t size; (size = nghttp2_session_mem_send(channel->session, &bytes)) != 0;) {
+        if (size < 0 || !buffer_append(outbox, bytes, (size_t)size)) {
+            return explain(channel, size < 0 ? size : NGHTTP2_ERR_NOMEM, error);
+        }
+    }
+    size_t sent = outbox->size;
+    onelock_status status =
+        sent ? wire_send(&channel->wire, (const char *)outbox->bytes, &sent, error) : ONELOCK_OK;
+    buffer_consume(outbox, sent);
+    return status;
+}
+
+static onelock_status receive_some(channel *channel, onelock_error *error)
+{
+    char bytes[WIRE_CHUNK];
+    size_t size = sizeof bytes;
+    onelock_status status = wire_receive(&channel->wire, bytes, &size, error);
+    ssize_t taken = size ? nghttp2_session_mem_recv(channel->session, (const uint8_t *)bytes, size) : 0;
+    return taken < 0 ? explain(channel, taken, error) : status;
+}
+
+static onelock_status await_end(channel *channel, onelock_error *error)
+{
+    transfer *transfer = channel->transfer;
+    onelock_status status = ONELOCK_OK;
+    while (status == ONELOCK_OK && !channel->ended && !transfer->interrupted) {
+        status = send_pending(channel, error);
+        if (status != ONELOCK_OK) {
+            return status;
+        }
+        if (!nghttp2_session_want_read(channel->session)) {
+            return explain(channel, NGHTTP2_ERR_PROTO, error);
         }
         if (clock_now() >= transfer->deadline) {
-            return CURLE_OPERATION_TIMEDOUT;
+            return describe_silence(error);
         }
-        struct curl_waitfd interrupt = {transfer->interrupt, CURL_WAIT_POLLIN, 0};
-        if (curl_multi_poll(channel->multi, &interrupt, transfer->interrupt >= 0,
-                            poll_ms_until(transfer->deadline), NULL) != CURLM_OK) {
-            break;
-        }
-        if (interrupt.revents) {
-            transfer->interrupted = true;
-            return CURLE_OK;
-        }
+        struct pollfd fds[] = {{channel->wire.fd, channel->outbox.size ? POLLIN | POLLOUT : POLLIN, 0},
+                               {transfer->interrupt, POLLIN, 0}};
+        poll(fds, 2, poll_ms_until(transfer->deadline));
+        status = fds[0].revents & ~POLLOUT ? receive_some(channel, error) : ONELOCK_OK;
+        transfer->interrupted = fds[1].revents && !channel->ended;
     }
-    return CURLE_OUT_OF_MEMORY;
+    return status;
 }
 
-static const char *header_named(const channel *channel, const char *name)
+onelock_status channel_resume(channel *channel, transfer *transfer, onelock_error *error)
 {
-    struct curl_header *header;
-    return curl_easy_header(channel->easy, name, 0, CURLH_HEADER | CURLH_TRAILER, -1, &header) == CURLHE_OK
-               ? header->value
-               : NULL;
+    channel->transfer = transfer;
+    if (transfer->interrupted) {
+        transfer->interrupted = false;
+        nghttp2_session_resume_data(channel->session, channel->stream);
+    }
+    onelock_error why;
+    onelock_status status = await_end(channel, &why);
+    channel->transfer = NULL;
+    if (status != ONELOCK_OK) {
+        transfer->code = GRPC_NO_ANSWER;
+        const char *hint = channel->settings->tls ? " (does the server want a client certificate?)"
+                                                  : " (if the server uses TLS, write etcds://)";
+        return error_set(
+            error, status, "%s%s", why.message,
+            status == ONELOCK_UNAVAILABLE && !channel->greeted && clock_now() < transfer->deadline ? hint
+                                                                                                   : "");
+    }
+    if (transfer->interrupted) {
+        return ONELOCK_OK;
+    }
+    /* A large result or listing must not stay with an idle connection. */
+    buffer_free(&channel->inbox);
+    if (channel->outbox.size == 0) {
+        buffer_free(&channel->outbox);
+    }
+    return transfer->code == GRPC_NO_ANSWER
+               ? error_set(error, ONELOCK_UNAVAILABLE, "the reply is cut short, or is not gRPC")
+               : ONELOCK_OK;
 }
 
-static onelock_status read_code(const channel *channel, transfer *transfer, onelock_error *error)
+static nghttp2_nv header(const char *name, const char *value)
 {
-    const char *text = header_named(channel, "grpc-status");
-    long code;
-    if (!text || !url_number(text, GRPC_UNAUTHENTICATED, &code)) {
-        return error_set(error, ONELOCK_UNAVAILABLE, "the reply is cut short, or is not gRPC");
-    }
-    transfer->code = (grpc_code)code;
-    text = code == GRPC_OK ? NULL : header_named(channel, "grpc-message");
-    snprintf(transfer->complaint, sizeof transfer->complaint, "%s", text ? text : "");
-    return ONELOCK_OK;
+    return (nghttp2_nv){(uint8_t *)name, (uint8_t *)value, strlen(name), strlen(value), NGHTTP2_NV_FLAG_NONE};
 }
 
-static onelock_status explain(const channel *channel, CURLcode code, bool is_new, onelock_error *error)
+static int32_t submit(channel *channel, const transfer *transfer)
 {
-    const char *why = *channel->curl_message ? channel->curl_message : curl_easy_strerror(code);
-    switch (code) {
-    case CURLE_OUT_OF_MEMORY:
-        return error_no_memory(error);
-    case CURLE_OPERATION_TIMEDOUT:
-        return error_set(error, ONELOCK_UNAVAILABLE, "no answer in time");
-    case CURLE_COULDNT_CONNECT:
-        return error_set(error, ONELOCK_UNAVAILABLE, "the connection was closed");
-    case CURLE_PEER_FAILED_VERIFICATION:
-        return error_set(error, ONELOCK_DENIED, "the server's certificate is not trusted: %s", why);
-    case CURLE_SSL_CERTPROBLEM:
-    case CURLE_SSL_CACERT_BADFILE:
-    case CURLE_BAD_FUNCTION_ARGUMENT:
-        return error_set(error, ONELOCK_INVALID, "cannot use the URL's cacert, cert or key: %s", why);
-    case CURLE_URL_MALFORMAT:
-        return error_set(error, ONELOCK_INVALID, "the host name is not valid: %s", why);
-    default:
-        break;
-    }
-    if (strstr(why, "alert") && (strstr(why, "certificate") || strstr(why, "unknown ca"))) {
-        return error_set(error, ONELOCK_DENIED,
-                         "the server wants a client certificate that it trusts, as cert= and key=: %s", why);
-    }
-    const char *hint = channel->settings->tls ? " (does the server use TLS, or want a client certificate?)"
-                                              : " (if the server uses TLS, write etcds://)";
-    return error_set(error, ONELOCK_UNAVAILABLE, "%s%s", why, is_new ? hint : "");
+    char path[80];
+    snprintf(path, sizeof path, "/etcdserverpb.%s", transfer->method);
+    const nghttp2_nv headers[] = {
+        header(":method", "POST"),
+        header(":scheme", channel->settings->tls ? "https" : "http"),
+        header(":path", path),
+        header(":authority", channel->settings->members[channel->member].address),
+        header("content-type", "application/grpc"),
+        header("te", "trailers"),
+        /* With this, a member that is cut off says so at once. */
+        header("hasleader", "true"),
+        header("token", transfer->token ? transfer->token : ""),
+    };
+    return nghttp2_submit_request(channel->session, NULL, headers,
+                                  sizeof headers / sizeof *headers - !transfer->token,
+                                  &(nghttp2_data_provider){.read_callback = hand_request}, NULL);
 }
 
-static CURLcode perform(channel *channel, transfer *transfer)
+/* Hears what has come while it was idle. */
+static bool is_still_open(channel *channel)
 {
-    char url[ADDRESS_SIZE + 80];
-    snprintf(url, sizeof url, "http%s://%s/etcdserverpb.%s", channel->settings->tls ? "s" : "",
-             channel->settings->members[channel->member].address, transfer->method);
-    struct curl_slist *headers = make_headers(transfer->token);
-    CURLcode code = CURLE_OUT_OF_MEMORY;
-    if (headers && SET(URL, url) && SET(HTTPHEADER, headers) &&
-        SET(POSTFIELDSIZE, (long)transfer->frames->size) && SET(POSTFIELDS, transfer->frames->bytes) &&
-        curl_multi_add_handle(channel->multi, channel->easy) == CURLM_OK) {
-        code = await_end(channel, transfer);
-        curl_multi_remove_handle(channel->multi, channel->easy);
-    }
-    curl_slist_free_all(headers);
-    /* libcurl 7.88 breaks a connection that it reuses while it is still told to assume HTTP/2. */
-    if (curl_version_info(CURLVERSION_NOW)->version_num < CURL_VERSION_BITS(8, 0, 0)) {
-        (void)SET(HTTP_VERSION, (long)CURL_HTTP_VERSION_2TLS);
-    }
-    return code;
+    return receive_some(channel, NULL) == ONELOCK_OK && channel->stream < LAST_STREAM && !channel->dismissed;
 }
 
 onelock_status channel_run(channel *channel, transfer *transfer, onelock_error *error)
 {
-    bool is_new = channel->fd >= 0;
-    channel->transfer = transfer;
-    channel->curl_message[0] = '\0';
-    error_clear(&channel->refusal);
-    transfer->sent = transfer->stale = transfer->interrupted = false;
+    transfer->sent = transfer->interrupted = false;
     transfer->code = GRPC_NO_ANSWER;
-    CURLcode code = perform(channel, transfer);
-    channel->transfer = NULL;
-    buffer_free(&channel->inbox);
-    if (channel->refusal.status != ONELOCK_OK) {
-        return error_copy(error, &channel->refusal);
+    transfer->complaint[0] = '\0';
+    transfer->stale = channel->stream && !is_still_open(channel);
+    if (transfer->stale) {
+        return describe_break(0, error);
     }
-    if (code != CURLE_OK) {
-        return explain(channel, code, is_new, error);
+    if (clock_now() >= transfer->deadline) {
+        return describe_silence(error);
     }
-    return transfer->interrupted ? ONELOCK_OK : read_code(channel, transfer, error);
+    /* The last may have been interrupted, or answered before it was all sent. */
+    if (channel->stream && nghttp2_session_find_stream(channel->session, channel->stream)) {
+        nghttp2_submit_rst_stream(channel->session, NGHTTP2_FLAG_NONE, channel->stream, NGHTTP2_CANCEL);
+    }
+    channel->inbox.size = channel->handed = 0;
+    channel->ended = false;
+    channel->stream = submit(channel, transfer);
+    if (channel->stream < 0) {
+        return explain(channel, channel->stream, error);
+    }
+    transfer->sent = true;
+    return channel_resume(channel, transfer, error);
 }

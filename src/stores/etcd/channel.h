@@ -1,5 +1,5 @@
-/* One connection to one member, which carries one gRPC call at a time. It never reconnects, so libcurl never
- * repeats a request unseen. */
+/* One connection to one member, which carries one gRPC call at a time. nghttp2 does the framing, on
+ * a socket of ours. */
 #ifndef ONELOCK_STORES_ETCD_CHANNEL_H
 #define ONELOCK_STORES_ETCD_CHANNEL_H
 
@@ -28,7 +28,8 @@ struct transfer {
     const buffer *frames;
     const char *token; /* or NULL */
     nanos deadline;
-    int interrupt; /* a descriptor that ends the transfer when it can be read, or -1 */
+    /* For a stream that stays open, a descriptor that interrupts the wait when it can be read. Else -1. */
+    int interrupt;
     /* Gets each message of the reply. Anything but OK ends the transfer with that error. */
     onelock_status (*receive)(transfer *transfer, ProtobufCBinaryData message, onelock_error *error);
 
@@ -47,5 +48,7 @@ size_t channel_member(const channel *channel);
 
 /* OK if the member answered, with whatever code, or if it was interrupted. Otherwise the channel is spent. */
 onelock_status channel_run(channel *channel, transfer *transfer, onelock_error *error);
+/* Goes on after an interruption, and sends the frames that have been added since. */
+onelock_status channel_resume(channel *channel, transfer *transfer, onelock_error *error);
 
 #endif

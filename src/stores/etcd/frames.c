@@ -42,6 +42,14 @@ bool frame_append(buffer *buffer, const ProtobufCMessage *message)
     return room;
 }
 
+void buffer_consume(buffer *buffer, size_t size)
+{
+    if (size > 0) {
+        buffer->size -= size;
+        memmove(buffer->bytes, buffer->bytes + size, buffer->size);
+    }
+}
+
 void buffer_free(buffer *buffer)
 {
     free(buffer->bytes);

@@ -20,6 +20,8 @@ typedef struct buffer {
 bool buffer_append(buffer *buffer, const void *bytes, size_t size);
 bool frame_append(buffer *buffer, const ProtobufCMessage *message);
 
+/* Drops that many of the first bytes. */
+void buffer_consume(buffer *buffer, size_t size);
 void buffer_free(buffer *buffer);
 
 typedef enum frame_state {

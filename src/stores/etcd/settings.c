@@ -9,12 +9,11 @@
 #include <unistd.h>
 
 enum {
-    DEFAULT_PORT = 2379,
-    HOST_NAME_LENGTH_MAX = 253
+    DEFAULT_PORT = 2379
 };
 
-/* As etcdctl's flags are named. */
-const char *const settings_options[] = {"cacert", "cert", "key", NULL};
+/* The files are named as etcdctl's flags are. */
+const char *const settings_options[] = {"cacert", "cert", "key", "sni", NULL};
 
 static onelock_status add_member(settings *settings, url_host host, onelock_error *error)
 {
@@ -30,6 +29,7 @@ static onelock_status add_member(settings *settings, url_host host, onelock_erro
     int port = host.port ? host.port : DEFAULT_PORT;
     const char *name = is_socket ? "localhost" : host.name;
     member *member = &settings->members[settings->member_count++];
+    snprintf(member->host, sizeof member->host, "%s", name);
     snprintf(member->address, sizeof member->address, strchr(name, ':') ? "[%s]:%d" : "%s:%d", name, port);
     member->endpoint = endpoint_new(host.name, port);
     return member->endpoint ? ONELOCK_OK : error_no_memory(error);
@@ -37,22 +37,15 @@ static onelock_status add_member(settings *settings, url_host host, onelock_erro
 
 /* The path is made absolute, because each new connection reads the file. A link is left as it is, because
  * certificates are renewed by pointing it elsewhere. */
-static onelock_status read_file_option(const url *url, const char *option, char **path, onelock_error *error)
+static char *absolute_path(const char *given)
 {
-    const char *given = url_get(url, option);
-    if (!given) {
-        return ONELOCK_OK;
-    }
-    if (access(given, R_OK) != 0) {
-        error_format(error, ONELOCK_INVALID, errno, "cannot read the URL's %s, \"%.200s\"", option, given);
-        return ONELOCK_INVALID;
-    }
     char *here = *given == '/' ? strdup("") : getcwd(NULL, 0);
-    if (!here || asprintf(path, "%s%s%s", here, *here ? "/" : "", given) < 0) {
-        *path = NULL;
+    char *path;
+    if (!here || asprintf(&path, "%s%s%s", here, *here ? "/" : "", given) < 0) {
+        path = NULL;
     }
     free(here);
-    return *path ? ONELOCK_OK : error_no_memory(error);
+    return path;
 }
 
 static onelock_status read_tls(settings *settings, const url *url, onelock_error *error)
@@ -60,15 +53,26 @@ static onelock_status read_tls(settings *settings, const url *url, onelock_error
     if (url_get(url, "key") && !url_get(url, "cert")) {
         return error_set(error, ONELOCK_INVALID, "the URL has key= without cert=");
     }
-    onelock_status status = read_file_option(url, "cacert", &settings->ca_file, error);
-    if (status == ONELOCK_OK) {
-        status = read_file_option(url, "cert", &settings->certificate_file, error);
+    struct url *kept = &settings->tls_options;
+    for (const char *const *option = settings_options; *option; option++) {
+        const char *given = url_get(url, *option);
+        if (!given) {
+            continue;
+        }
+        bool is_file = strcmp(*option, "sni") != 0;
+        if (is_file && access(given, R_OK) != 0) {
+            error_format(error, ONELOCK_INVALID, errno, "cannot read the URL's %s, \"%.200s\"", *option,
+                         given);
+            return ONELOCK_INVALID;
+        }
+        char *value = is_file ? absolute_path(given) : strdup(given);
+        if (!value) {
+            return error_no_memory(error);
+        }
+        kept->options[kept->option_count++] = (url_option){*option, value};
     }
-    if (status == ONELOCK_OK) {
-        status = read_file_option(url, "key", &settings->key_file, error);
-    }
-    settings->tls = strcmp(url->scheme, "etcds") == 0 || settings->ca_file || settings->certificate_file;
-    return status;
+    settings->tls = strcmp(url->scheme, "etcds") == 0 || kept->option_count > 0;
+    return ONELOCK_OK;
 }
 
 onelock_status settings_read(settings *settings, const url *url, const char *password, onelock_error *error)
@@ -108,7 +112,7 @@ void settings_free(settings *settings)
     }
     free(settings->password);
     free(settings->user);
-    free(settings->ca_file);
-    free(settings->certificate_file);
-    free(settings->key_file);
+    for (size_t i = 0; i < settings->tls_options.option_count; i++) {
+        free((char *)settings->tls_options.options[i].value);
+    }
 }

@@ -6,11 +6,13 @@
 #include "stores/driver.h"
 
 enum {
+    HOST_NAME_LENGTH_MAX = 253,
     ADDRESS_SIZE = 272
 };
 
 typedef struct member {
     endpoint *endpoint;
+    char host[HOST_NAME_LENGTH_MAX + 1];
     char address[ADDRESS_SIZE]; /* HOST:PORT, as in an HTTP URL */
 } member;
 
@@ -18,10 +20,8 @@ typedef struct settings {
     member members[URL_HOSTS_MAX];
     size_t member_count;
     bool tls;
+    url tls_options; /* only its options, whose values it owns */
     /* Each is NULL if it was not given. */
-    char *ca_file;
-    char *certificate_file;
-    char *key_file;
     char *user;
     char *password;
 } settings;

@@ -11,7 +11,7 @@
 
 #define POLL_UNWATCHED (100 * MILLISECOND)
 #define POLL_BACKSTOP (500 * MILLISECOND)
-/* A name stays watched for this long after its last wait, which spares a busy lock the restarts. */
+/* A name stays watched for this long after its last wait, so that a busy lock is watched once. */
 #define LINGER (5 * SECOND)
 /* A stream is replaced this often, to drop idle names and to follow the client to another member. */
 #define STREAM_LIFE (10 * SECOND)
@@ -72,11 +72,9 @@ static onelock_status hear(transfer *transfer, slice message, onelock_error *err
     pthread_mutex_lock(&watcher->mutex);
     /* A watch begins now, and not at the revision that was read, because etcd catches up only every 100 ms.
      * So each waiter looks again for what it may have missed. */
-    if (reply->created && ++stream->confirmed == stream->names) {
+    if (reply->created && stream->confirmed < stream->names) {
         watcher->failing = false;
-        for (size_t i = 0; i < stream->names; i++) {
-            tell(watcher, watcher->names[i], true);
-        }
+        tell(watcher, watcher->names[stream->confirmed++], true);
     }
     for (size_t i = 0; i < reply->n_events; i++) {
         const Pb__Pair *gone = reply->events[i]->pair;
@@ -117,27 +115,45 @@ static bool connect_stream(stream *stream)
     return channel_open(&client->settings, member, deadline, &stream->channel, NULL) == ONELOCK_OK;
 }
 
+/* False if the stream should end instead: to stop, or to make room by dropping idle names. */
+static bool take_new_names(stream *stream)
+{
+    watcher *watcher = stream->watcher;
+    pthread_mutex_lock(&watcher->mutex);
+    eventfd_read(watcher->bell, &(eventfd_t){0});
+    stream->names = watcher->count;
+    bool goes_on = !watcher->stopping && watcher->count < WATCHED_MAX;
+    pthread_mutex_unlock(&watcher->mutex);
+    return goes_on;
+}
+
 /* False if it ended before its time. The waiters' own polls keep the client's member and token fresh. */
 static bool run_stream(stream *stream)
 {
     watcher *watcher = stream->watcher;
+    transfer *transfer = &stream->transfer;
     buffer frames = {0};
     char *token;
-    bool ready = client_copy_token(watcher->client, &token) && connect_stream(stream);
-    for (size_t i = 0; ready && i < stream->names; i++) {
-        ready = add_watch(&frames, watcher->names[i]->name);
-    }
+    bool works = client_copy_token(watcher->client, &token) && connect_stream(stream);
     stream->confirmed = 0;
-    stream->transfer =
-        (transfer){"Watch/Watch", &frames, token, clock_now() + STREAM_LIFE, watcher->bell, .receive = hear};
-    if (ready && channel_run(stream->channel, &stream->transfer, NULL) != ONELOCK_OK) {
+    *transfer = (struct transfer){"Watch/Watch", &frames,        token, clock_now() + STREAM_LIFE,
+                                  watcher->bell, .receive = hear};
+    size_t added = 0;
+    do {
+        while (works && added < stream->names) {
+            works = add_watch(&frames, watcher->names[added++]->name);
+        }
+        works = works && (transfer->sent ? channel_resume : channel_run)(stream->channel, transfer, NULL) ==
+                             ONELOCK_OK;
+    } while (works && transfer->interrupted && take_new_names(stream));
+    if (!works) {
         channel_close(stream->channel);
         stream->channel = NULL;
     }
     free(token);
     buffer_free(&frames);
-    return stream->transfer.interrupted || stream->transfer.stale ||
-           (stream->confirmed == stream->names && clock_now() >= stream->transfer.deadline);
+    return transfer->interrupted || transfer->stale ||
+           (stream->confirmed == stream->names && clock_now() >= transfer->deadline);
 }
 
 static void forget_idle_names(watcher *watcher)

@@ -1,6 +1,5 @@
 /* Waking a waiter when the place ahead of it goes. One thread has one stream, which watches the lines that
- * the handle has lately waited in. A new name starts the stream afresh, because libcurl does not reliably
- * send on a stream that it has paused. */
+ * the handle has lately waited in. */
 #ifndef ONELOCK_STORES_ETCD_WATCHER_H
 #define ONELOCK_STORES_ETCD_WATCHER_H
 
@@ -24,7 +23,7 @@ typedef struct watcher {
     bool stopping;
     bool failing; /* the stream ended by itself, and no other has begun */
     pthread_t thread;
-    /* For a new name, and to stop: the bell ends a stream, and the condition a pause. */
+    /* For a new name, and to stop: the bell interrupts a stream, and the condition ends a pause. */
     int bell;
     pthread_cond_t changed;
     size_t count;

@@ -12,14 +12,12 @@ add_library(onelock_redis_common OBJECT
   settings.c subscriber.c texts.c topology.c ${CMAKE_CURRENT_BINARY_DIR}/scripts.c)
 target_link_libraries(onelock_redis_common PUBLIC onelock_base PkgConfig::HIREDIS)
 
-# Two modules, so that only TLS pays for loading OpenSSL.
-onelock_add_driver(redis wire_plain.c)
-target_link_libraries(onelock_redis PRIVATE onelock_redis_common)
+onelock_add_driver(redis)
+target_link_libraries(onelock_redis PRIVATE onelock_redis_common onelock_wire_plain)
 
-pkg_check_modules(REDIS_TLS IMPORTED_TARGET openssl>=3)
-if(NOT REDIS_TLS_FOUND)
+if(NOT TARGET onelock_wire_tls)
   message(STATUS "Leaving out rediss://, which needs libssl-dev")
   return()
 endif()
-onelock_add_driver(rediss trust.c wire_tls.c)
-target_link_libraries(onelock_rediss PRIVATE onelock_redis_common PkgConfig::REDIS_TLS)
+onelock_add_driver(rediss)
+target_link_libraries(onelock_rediss PRIVATE onelock_redis_common onelock_wire_tls)

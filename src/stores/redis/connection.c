@@ -53,17 +53,6 @@ void commands_add_bytes(commands *commands, const char *const *words, const char
     redisFreeCommand(bytes);
 }
 
-onelock_status describe_silence(onelock_error *error)
-{
-    return error_set(error, ONELOCK_UNAVAILABLE, "no answer in time");
-}
-
-onelock_status describe_break(int number, onelock_error *error)
-{
-    error_format(error, ONELOCK_UNAVAILABLE, number, number ? "the connection broke" : "the server hung up");
-    return ONELOCK_UNAVAILABLE;
-}
-
 short connection_events(const connection *connection)
 {
     return connection->unsent.size ? POLLIN | POLLOUT : POLLIN;

@@ -5,7 +5,7 @@
 
 #include "base/net.h"
 #include "stores/driver.h"
-#include "stores/redis/wire.h"
+#include "stores/wire/wire.h"
 
 #include <hiredis.h>
 

@@ -166,7 +166,7 @@ onelock_status settings_read(settings *settings, const driver_setup *setup, onel
         status = read_sentinel_login(settings, url, error);
     }
     if (status == ONELOCK_OK) {
-        status = wire_setup_new(url, &settings->wire, error);
+        status = wire_setup_new(url, NULL, &settings->wire, error);
     }
     settings->login.wire = settings->sentinel_login.wire = settings->wire;
     settings->login.primary_only = settings->deployment == SENTINEL;

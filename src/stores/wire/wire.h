@@ -1,7 +1,7 @@
-/* How bytes cross a socket. wire_plain.c and wire_tls.c each implement this, and each makes a module of its
- * own, so that redis:// does not load OpenSSL. Nothing here raises SIGPIPE. */
-#ifndef ONELOCK_STORES_REDIS_WIRE_H
-#define ONELOCK_STORES_REDIS_WIRE_H
+/* How bytes cross a socket, for the drivers whose client library leaves that to them. plain.c and tls.c each
+ * implement this, and a module links one of them. Nothing here raises SIGPIPE. */
+#ifndef ONELOCK_STORES_WIRE_WIRE_H
+#define ONELOCK_STORES_WIRE_WIRE_H
 
 #include "base/clock.h"
 #include "base/url.h"
@@ -19,12 +19,13 @@ typedef struct wire {
     struct ssl_st *session; /* NULL without TLS */
 } wire;
 
-/* Call wire_setup_free afterwards, whatever it returns. */
-onelock_status wire_setup_new(const url *url, wire_setup **setup, onelock_error *error);
+/* `protocol` is the one to ask for in the handshake, or NULL. Call wire_setup_free afterwards, whatever it
+ * returns. */
+onelock_status wire_setup_new(const url *url, const char *protocol, wire_setup **setup, onelock_error *error);
 void wire_setup_free(wire_setup *setup);
 
 /* On a connected socket. Call wire_end afterwards, whatever it returns; the socket is the caller's to close.
- */
+ * A wire that was never begun carries plain text. */
 onelock_status wire_begin(wire *wire, const wire_setup *setup, const char *host, nanos deadline,
                           onelock_error *error);
 void wire_end(wire *wire);
@@ -37,7 +38,10 @@ enum {
 onelock_status wire_send(wire *wire, const char *bytes, size_t *size, onelock_error *error);
 onelock_status wire_receive(wire *wire, char *bytes, size_t *size, onelock_error *error);
 
-/* ---- connection.c ---- */
+/* ---- socket.c ---- */
+
+onelock_status socket_send(int fd, const char *bytes, size_t *size, onelock_error *error);
+onelock_status socket_receive(int fd, char *bytes, size_t *size, onelock_error *error);
 
 onelock_status describe_silence(onelock_error *error);
 /* `number` is an errno value, or 0 for an orderly end. */

@@ -1,6 +1,6 @@
 /* Whom a TLS connection trusts, and what it shows of itself, as the URL says. */
-#ifndef ONELOCK_STORES_REDIS_TRUST_H
-#define ONELOCK_STORES_REDIS_TRUST_H
+#ifndef ONELOCK_STORES_WIRE_TRUST_H
+#define ONELOCK_STORES_WIRE_TRUST_H
 
 #include "base/url.h"
 

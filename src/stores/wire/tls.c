@@ -1,7 +1,7 @@
 #include "base/error.h"
 #include "base/net.h"
-#include "stores/redis/trust.h"
-#include "stores/redis/wire.h"
+#include "stores/wire/trust.h"
+#include "stores/wire/wire.h"
 
 #include <arpa/inet.h>
 #include <openssl/err.h>
@@ -32,7 +32,14 @@ static long control_writer(BIO *writer, int command, long number, void *pointer)
     return command == BIO_CTRL_FLUSH;
 }
 
-onelock_status wire_setup_new(const url *url, wire_setup **setup, onelock_error *error)
+static bool ask_for(SSL_CTX *context, const char *protocol)
+{
+    char list[32];
+    int size = snprintf(list, sizeof list, "%c%s", (int)strlen(protocol), protocol);
+    return SSL_CTX_set_alpn_protos(context, (const unsigned char *)list, (unsigned)size) == 0;
+}
+
+onelock_status wire_setup_new(const url *url, const char *protocol, wire_setup **setup, onelock_error *error)
 {
     wire_setup *made = *setup = calloc(1, sizeof *made);
     onelock_status status = made ? trust_from_url(&made->trust, url, error) : error_no_memory(error);
@@ -40,7 +47,7 @@ onelock_status wire_setup_new(const url *url, wire_setup **setup, onelock_error 
         return status;
     }
     made->quiet_writer = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "quiet socket");
-    if (!made->quiet_writer) {
+    if (!made->quiet_writer || (protocol && !ask_for(made->trust.context, protocol))) {
         return error_no_memory(error);
     }
     BIO_meth_set_write(made->quiet_writer, write_quietly);
@@ -143,6 +150,9 @@ void wire_end(wire *wire)
 
 onelock_status wire_receive(wire *wire, char *bytes, size_t *size, onelock_error *error)
 {
+    if (!wire->session) {
+        return socket_receive(wire->fd, bytes, size, error);
+    }
     ERR_clear_error();
     int result = SSL_read_ex(wire->session, bytes, *size, size);
     *size = result ? *size : 0;
@@ -151,6 +161,9 @@ onelock_status wire_receive(wire *wire, char *bytes, size_t *size, onelock_error
 
 onelock_status wire_send(wire *wire, const char *bytes, size_t *size, onelock_error *error)
 {
+    if (!wire->session) {
+        return socket_send(wire->fd, bytes, size, error);
+    }
     size_t all = *size;
     size_t sent;
     ERR_clear_error();

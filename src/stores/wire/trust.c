@@ -1,4 +1,4 @@
-#include "stores/redis/trust.h"
+#include "stores/wire/trust.h"
 
 #include "base/error.h"
 

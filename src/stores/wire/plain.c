@@ -1,11 +1,11 @@
 #include "base/error.h"
-#include "stores/redis/wire.h"
+#include "stores/wire/wire.h"
 
 #include <string.h>
-#include <sys/socket.h>
 
-onelock_status wire_setup_new(const url *url, wire_setup **setup, onelock_error *error)
+onelock_status wire_setup_new(const url *url, const char *protocol, wire_setup **setup, onelock_error *error)
 {
+    (void)protocol;
     *setup = NULL;
     for (const char *const *name = (const char *const[]){TLS_OPTIONS, NULL}; *name; name++) {
         if (url_get(url, *name)) {
@@ -35,20 +35,12 @@ void wire_end(wire *wire)
     (void)wire;
 }
 
-static onelock_status count_moved(ssize_t moved, size_t *size, onelock_error *error)
-{
-    *size = moved > 0 ? (size_t)moved : 0;
-    return moved > 0 || (moved < 0 && (errno == EAGAIN || errno == EINTR))
-               ? ONELOCK_OK
-               : describe_break(moved ? errno : 0, error);
-}
-
 onelock_status wire_send(wire *wire, const char *bytes, size_t *size, onelock_error *error)
 {
-    return count_moved(send(wire->fd, bytes, *size, MSG_NOSIGNAL), size, error);
+    return socket_send(wire->fd, bytes, size, error);
 }
 
 onelock_status wire_receive(wire *wire, char *bytes, size_t *size, onelock_error *error)
 {
-    return count_moved(recv(wire->fd, bytes, *size, 0), size, error);
+    return socket_receive(wire->fd, bytes, size, error);
 }

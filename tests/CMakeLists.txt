@@ -29,7 +29,7 @@ target_link_libraries(test_servers PUBLIC onelock PkgConfig::CMOCKA PkgConfig::H
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET GLOBAL libcurl)
 target_link_libraries(test_servers PUBLIC onelock_etcd_client PkgConfig::CURL)
 
-add_library(test_stage STATIC support/load.c support/locks.c support/puppet.c support/relay.c support/stage.c)
+add_library(test_stage STATIC support/checkup.c support/load.c support/locks.c support/puppet.c support/relay.c support/stage.c)
 target_compile_definitions(test_stage PRIVATE ACTOR_PATH="$<TARGET_FILE:actor>")
 target_link_libraries(test_stage PUBLIC test_servers)
 add_dependencies(test_stage actor)

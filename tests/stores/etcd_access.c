@@ -1,5 +1,6 @@
 /* TLS, users and roles. */
 #include "etcd_cases.h"
+#include "support/checkup.h"
 #include "support/sql_server.h"
 
 static etcd_cluster *start_with_tls(bool wants_certificates)
@@ -123,6 +124,19 @@ CASE(a_user_gets_what_its_role_allows, 0)
         EXPECT(i % 2 ? ONELOCK_OK : ONELOCK_DENIED, await_outcome(&tries[i]));
         release(tries[i].lock);
     }
+    stop_own_cluster();
+}
+
+CASE(a_checkup_warns_of_a_role_that_does_not_cover_the_prefix, 0)
+{
+    int port = start_with_users()->nodes->port;
+    ETCDCTL(port, "auth", "enable");
+    const char *url = TEXT("etcd://app:hunter%%2F2@127.0.0.1:%d", port);
+    assert_false(warns_of(TEXT("%s?prefix=/locks/", url), ""));
+    assert_true(warns_of(TEXT("%s?prefix=/seen/", url), "--prefix readwrite \"/seen/\""));
+    assert_true(warns_of(url, "lacks rights"));
+    findings found;
+    EXPECT(ONELOCK_DENIED, examine_url(TEXT("etcd://app:wrong@127.0.0.1:%d", port), &found, &error));
     stop_own_cluster();
 }
 

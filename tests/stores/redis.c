@@ -1,6 +1,6 @@
 /* What is particular to one Redis server. */
 #include "stores/redis/keys.h"
-#include "stores/redis_checkup.h"
+#include "stores/redis_account.h"
 #include "support/redis_server.h"
 #include "support/stage.h"
 
@@ -181,13 +181,13 @@ CASE(a_server_out_of_memory_evicts_or_refuses_and_holders_are_told, 0)
 CASE(a_checkup_names_the_server_and_warns_of_eviction, 0)
 {
     text url = store_url("");
-    driver_checkup checkup;
+    findings checkup;
     EXPECT(ONELOCK_OK, examine_url(url.bytes, &checkup, &error));
     assert_int_equal(checkup.warning_count, 0);
     bool valkey = the_backend == &valkey_backend;
-    const char *version = strchr(checkup.server, ' ');
+    const char *version = strchr(checkup.server.bytes, ' ');
     REQUIRE(version && version[1]);
-    assert_contains(checkup.server, valkey ? "Valkey " : "Redis ");
+    assert_contains(checkup.server.bytes, valkey ? "Valkey " : "Redis ");
     assert_true(
         node_says(&redis_server, TEXT("%s_version:%s\r", valkey ? "valkey" : "redis", version + 1), "INFO"));
     assert_true(warns_of(store_url("replicas=1").bytes, "add replicas"));

@@ -1,5 +1,5 @@
 /* Getting in: accounts, sockets and URLs. */
-#include "stores/redis_checkup.h"
+#include "stores/redis_account.h"
 #include "support/redis_server.h"
 #include "support/stage.h"
 
@@ -96,7 +96,7 @@ CASE(a_checkup_names_each_right_that_is_missing, 0)
     add_documented_account(&redis_server, 5);
     redis_text("ACL SETUSER app resetchannels -info");
     assert_true(warns_of(url, "&onelock:*"));
-    driver_checkup checkup;
+    findings checkup;
     EXPECT(ONELOCK_DENIED, examine_url(TEXT("redis://app:wrong@127.0.0.1:%d", the_port), &checkup, &error));
 }
 

@@ -1,5 +1,5 @@
 /* What is particular to redis+cluster://. */
-#include "stores/redis_checkup.h"
+#include "stores/redis_account.h"
 #include "support/redis_group.h"
 #include "support/stage.h"
 
@@ -147,9 +147,9 @@ CASE(redissons_sharded_announcement_wakes_a_waiter, REDIS_CLUSTERED)
 
 CASE(a_checkup_covers_every_primary_and_a_plain_url_is_told_of_the_cluster, REDIS_CLUSTERED)
 {
-    driver_checkup checkup;
+    findings checkup;
     EXPECT(ONELOCK_OK, examine_url(store_url("").bytes, &checkup, &error));
-    assert_contains(checkup.server, "a cluster of 3 primaries");
+    assert_contains(checkup.server.bytes, "a cluster of 3 primaries");
     redis_node *last = the_group.shards[SHARDS_MAX - 1].primary;
     node_text(last, "CONFIG SET maxmemory 1gb maxmemory-policy volatile-lru");
     assert_true(warns_of(store_url("").bytes, "volatile-lru"));

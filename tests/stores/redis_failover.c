@@ -1,5 +1,5 @@
 /* Replicas and failovers, in a cluster and under sentinels. */
-#include "stores/redis_checkup.h"
+#include "stores/redis_account.h"
 #include "support/redis_group.h"
 #include "support/stage.h"
 
@@ -86,6 +86,7 @@ CASE(too_few_replicas_are_named_as_the_cause, REDIS_REPLICATED)
     assert_true(warns_of(store_url("replicas=2").bytes, "add replicas"));
     assert_true(warns_of(store_url("").bytes, "put replicas=1 in the URL"));
     assert_false(warns_of(store_url("replicas=1").bytes, "replicas="));
+    assert_true(warns_of(store_url("replicas=1").bytes, "set appendonly yes"));
 }
 
 CASE(a_handle_leaves_a_primary_that_is_replaced_alive_or_frozen, REDIS_REPLICATED)

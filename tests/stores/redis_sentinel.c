@@ -1,5 +1,5 @@
 /* What is particular to redis+sentinel://. */
-#include "stores/redis_checkup.h"
+#include "stores/redis_account.h"
 #include "support/redis_group.h"
 #include "support/stage.h"
 

@@ -1,5 +1,5 @@
 /* rediss://. The certificate names localhost alone, and serves clients too. */
-#include "stores/redis_checkup.h"
+#include "stores/redis_account.h"
 #include "support/sql_server.h"
 #include "support/stage.h"
 

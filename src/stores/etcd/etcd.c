@@ -33,6 +33,8 @@ static onelock_status etcd_open(const driver_setup *setup, void **handle, oneloc
     store->process.pid = setup->pid;
     snprintf(store->process.host, sizeof store->process.host, "%s", setup->host_name);
     snprintf(store->handle, sizeof store->handle, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    const char *prefix = url_get(setup->url, "prefix");
+    snprintf(store->prefix, sizeof store->prefix, "%s", prefix ? prefix : "");
     session_init(&store->session, &store->client, setup->lease);
     watcher_init(&store->watcher, &store->client, setup);
     onelock_status status = etcd_client_open(&store->client, setup->url, setup->password, error);

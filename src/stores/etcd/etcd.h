@@ -12,7 +12,8 @@ typedef struct etcd_store {
     watcher watcher;
     nanos timeout;
     char handle[HANDLE_LENGTH + 1]; /* random, in hex */
-    holder process;                 /* its host and pid */
+    char prefix[ONELOCK_PREFIX_MAX + 1];
+    holder process; /* its host and pid */
 } etcd_store;
 
 driver_batch_fn etcd_take;

@@ -68,6 +68,31 @@ static void examine_members(etcd_store *store, driver_checkup *checkup)
     }
 }
 
+/* Reads the line of a name that nobody uses, and removes a place that is not in it. */
+static void examine_rights(etcd_store *store, driver_checkup *checkup)
+{
+    char name[sizeof store->prefix + HANDLE_LENGTH];
+    snprintf(name, sizeof name, "%s%s", store->prefix, store->handle);
+    key_span span;
+    etcd_key place;
+    span_of_line(name, &span);
+    key_of_place(name, store->handle, 0, &place);
+    step look = {0};
+    step removal = {0};
+    step_read_span(&look, &span);
+    step_delete(&removal, key_slice(&place));
+    onelock_error why;
+    errand errand = {clock_now() + store->timeout, .error = &why};
+    reply_free(txn_run(&store->client, (step *[]){&look, &removal}, 2, &errand));
+    if (errand.code == GRPC_PERMISSION_DENIED) {
+        checkup_warn(checkup,
+                     "the account lacks rights under the URL's prefix, so requests for locks may fail: run "
+                     "`etcdctl role grant-permission ROLE --prefix readwrite " KEY_FORMAT
+                     "`, or set prefix= to what its role covers",
+                     store->prefix);
+    }
+}
+
 onelock_status etcd_examine(void *handle, driver_checkup *checkup, onelock_error *error)
 {
     etcd_store *store = handle;
@@ -90,6 +115,7 @@ onelock_status etcd_examine(void *handle, driver_checkup *checkup, onelock_error
             "the ttl, and an election may end a live one's: raise the ttl above that",
             (long long)(trial.granted / SECOND));
     }
+    examine_rights(store, checkup);
     examine_members(store, checkup);
     return ONELOCK_OK;
 }

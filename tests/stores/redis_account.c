@@ -1,37 +1,6 @@
-#include "stores/redis_checkup.h"
+#include "stores/redis_account.h"
 
 #include "support/stage.h"
-
-#include <dlfcn.h>
-
-onelock_status examine_url(const char *text, driver_checkup *checkup, onelock_error *error)
-{
-    void *module = dlopen(MODULE_PATH, RTLD_NOW);
-    const driver *driver = module ? dlsym(module, DRIVER_SYMBOL) : NULL;
-    REQUIRE(driver);
-    url url;
-    REQUIRE(url_parse(text, &url, error) == ONELOCK_OK);
-    driver_setup setup = {&url, url.password, 30 * SECOND, from_ms(PATIENCE_MS), "here", getpid(), NULL};
-    void *store;
-    REQUIRE(driver->open(&setup, &store, error) == ONELOCK_OK);
-    url_free(&url);
-    *checkup = (driver_checkup){.lease = setup.lease};
-    onelock_status status = driver->examine(store, checkup, error);
-    driver->close(store);
-    return status;
-}
-
-bool warns_of(const char *url, const char *part)
-{
-    driver_checkup checkup;
-    EXPECT(ONELOCK_OK, examine_url(url, &checkup, &error));
-    for (size_t i = 0; i < checkup.warning_count; i++) {
-        if (strstr(checkup.warnings[i].message, part)) {
-            return true;
-        }
-    }
-    return false;
-}
 
 void add_documented_account(redis_node *node, int commands)
 {

@@ -1,0 +1,31 @@
+#include "support/checkup.h"
+
+#include "support/stage.h"
+
+onelock_status examine_url(const char *url, findings *found, onelock_error *error)
+{
+    onelock_store *store = open_url(url, NULL);
+    onelock_checkup *checkup;
+    onelock_status status = onelock_examine(store, &checkup, error);
+    close_store(store);
+    *found = (findings){0};
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    format_text(&found->server, "%s", checkup->server);
+    found->lease_ms = checkup->lease_ms;
+    found->warning_count = checkup->warning_count;
+    for (size_t i = 0; i < checkup->warning_count; i++) {
+        size_t used = strlen(found->warnings);
+        snprintf(found->warnings + used, sizeof found->warnings - used, "%s\n", checkup->warnings[i]);
+    }
+    onelock_checkup_free(checkup);
+    return ONELOCK_OK;
+}
+
+bool warns_of(const char *url, const char *part)
+{
+    findings found;
+    EXPECT(ONELOCK_OK, examine_url(url, &found, &error));
+    return found.warning_count > 0 && strstr(found.warnings, part);
+}

@@ -1,0 +1,19 @@
+/* What onelock_examine finds at a URL. */
+#ifndef ONELOCK_TESTS_CHECKUP_H
+#define ONELOCK_TESTS_CHECKUP_H
+
+#include "support/check.h"
+
+typedef struct findings {
+    text server;
+    int64_t lease_ms;
+    size_t warning_count;
+    char warnings[4096]; /* one on each line */
+} findings;
+
+onelock_status examine_url(const char *url, findings *found, onelock_error *error);
+
+/* Whether one of its warnings has `part` in it. */
+bool warns_of(const char *url, const char *part);
+
+#endif

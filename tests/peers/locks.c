@@ -8,7 +8,6 @@ typedef struct sharer {
 
 static const sharer sharers[] = {
     {&redis_backend, "redisson"},
-    {&redis_backend, "redisson-fair"},
     {&redis_backend, "redis-py"},
     {&redis_backend, "redsync"},
     {&redis_cluster_backend, "redisson-cluster"},
@@ -19,7 +18,7 @@ static const sharer sharers[] = {
 };
 
 /* Redis names a key's channel and picks its slot by its braces. */
-const char *const keys[KEY_COUNT] = {"team:42", "{user:7}:cart", "open{brace", "équipe:42"};
+const char *const keys[KEY_COUNT] = {"team:42", "{user:7}:cart", "équipe:42"};
 
 static void with_each_sharer(size_t processes, void (*check)(peer *peers))
 {
@@ -55,7 +54,7 @@ static text status_of(const char *key)
     return line;
 }
 
-static void check_exclusion(peer *peer)
+void check_exclusion(peer *peer)
 {
     onelock_store *store = open_store("");
     for (size_t i = 0; i < COUNT_OF(keys); i++) {

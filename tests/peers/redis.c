@@ -42,6 +42,16 @@ CASE(redissons_release_wakes_onelock, 0)
     peers_end(&peer, 1);
 }
 
+/* Its waiters listen on channels of their own, so onelock's release does not wake them. */
+CASE(redissons_fair_lock_and_onelock_exclude_each_other, 0)
+{
+    peer peer;
+    peers_start(&peer, 1, the_backend->members ? "redisson-cluster-fair" : "redisson-fair",
+                peer_address(the_backend, the_port).bytes);
+    check_exclusion(&peer);
+    peers_end(&peer, 1);
+}
+
 /* Which also shows that the crowd's counter can fail. */
 CASE(rueidislock_shares_no_lock, 0)
 {

@@ -28,29 +28,36 @@ static int64_t expiry_for(const memcached_link *link, nanos life)
     return time <= INT32_MAX ? time : 0;
 }
 
+static void expect_reply(errand *errand, step_fn *next)
+{
+    errand->first = errand->next;
+    errand->next = next;
+}
+
 void ask_get(errand *errand, item_kind kind, step_fn *next)
 {
     link_print(errand->link, "mg %s v c t\r\n", item_key_of(kind, errand->request->name).text);
-    errand->next = next;
+    expect_reply(errand, next);
 }
 
 void ask_put(errand *errand, item_kind kind, int64_t cas, nanos life, cursor head, cursor tail, step_fn *next)
 {
-    /* With a precision of 0, a zero prints as nothing. */
-    link_print(errand->link, "ms %s %zu T%" PRId64 " c %s%.0" PRId64 "\r\n",
-               item_key_of(kind, errand->request->name).text, head.left + tail.left,
-               expiry_for(errand->link, life), cas ? "C" : "ME", cas);
+    /* Not the meta set: when the server is out of memory, that removes the item, whoever's it is.
+     * With a precision of 0, a zero prints as nothing. */
+    link_print(errand->link, "%s %s 0 %" PRId64 " %zu%s%.0" PRId64 "\r\n", cas ? "cas" : "add",
+               item_key_of(kind, errand->request->name).text, expiry_for(errand->link, life),
+               head.left + tail.left, cas ? " " : "", cas);
     link_write(errand->link, head);
     link_write(errand->link, tail);
     link_write(errand->link, (cursor){"\r\n", 2});
-    errand->next = next;
+    expect_reply(errand, next);
 }
 
 void ask_delete(errand *errand, item_kind kind, int64_t cas, step_fn *next)
 {
     link_print(errand->link, "md %s%s%.0" PRId64 "\r\n", item_key_of(kind, errand->request->name).text,
                cas ? " C" : "", cas);
-    errand->next = next;
+    expect_reply(errand, next);
 }
 
 /* A full server has swallowed the value. After any other error, it may take the value for a command. */
@@ -60,33 +67,50 @@ static bool keeps_in_step(const reply *reply)
     return reply->kind == REPLY_ERROR && cursor_skip(&line, "SERVER_ERROR");
 }
 
-static onelock_status take_step(errand *errand, nanos deadline, onelock_error *failure)
+/* Once the server has refused a command, the errand's other reply is only read. */
+static onelock_status take_step(errand *errand, step_fn **due, bool *refused, nanos deadline,
+                                onelock_error *failure)
 {
     reply reply;
     onelock_status status = link_read(errand->link, &reply, deadline, failure);
     if (status != ONELOCK_OK) {
         return status;
     }
-    bool refused = reply.kind == REPLY_ERROR || reply.kind == REPLY_STATS;
-    if (refused && !keeps_in_step(&reply)) {
+    bool is_refusal = reply.kind == REPLY_ERROR || reply.kind == REPLY_STATS;
+    if (is_refusal && !keeps_in_step(&reply)) {
         return describe_refusal(&reply, failure);
     }
     if (reply.kind == REPLY_VALUE && !reply.cas) {
         return error_set(failure, ONELOCK_UNSUPPORTED, "the server has CAS turned off: start it without -C");
     }
-    step_fn *step = errand->next;
-    errand->next = NULL;
-    if (refused) {
-        errand->request->unsure = errand->commands > 0;
+    step_fn *step = *due;
+    *due = NULL;
+    if (*refused) {
+        return ONELOCK_OK;
+    }
+    *refused = is_refusal || ++errand->commands > COMMANDS_MAX;
+    if (!*refused) {
+        step(errand, &reply);
+        return ONELOCK_OK;
+    }
+    errand->request->unsure = errand->commands > 0;
+    if (is_refusal) {
         describe_refusal(&reply, &errand->request->result);
-    } else if (++errand->commands > COMMANDS_MAX) {
-        errand->request->unsure = true;
+    } else {
         error_format(&errand->request->result, ONELOCK_UNAVAILABLE, 0,
                      KEY_FORMAT " keeps changing under other clients", errand->request->name);
-    } else {
-        step(errand, &reply);
     }
     return ONELOCK_OK;
+}
+
+static onelock_status take_steps(errand *errand, nanos deadline, onelock_error *failure)
+{
+    bool refused = false;
+    onelock_status status =
+        errand->first ? take_step(errand, &errand->first, &refused, deadline, failure) : ONELOCK_OK;
+    return status == ONELOCK_OK && errand->next
+               ? take_step(errand, &errand->next, &refused, deadline, failure)
+               : status;
 }
 
 static onelock_status run_to_end(memcached_link *link, errand *errands, size_t count, nanos deadline,
@@ -97,7 +121,7 @@ static onelock_status run_to_end(memcached_link *link, errand *errands, size_t c
         going = false;
         status = link_flush(link, deadline, failure);
         for (size_t i = 0; i < count && status == ONELOCK_OK; i++) {
-            status = errands[i].next ? take_step(&errands[i], deadline, failure) : ONELOCK_OK;
+            status = take_steps(&errands[i], deadline, failure);
             going |= errands[i].next != NULL;
         }
     }

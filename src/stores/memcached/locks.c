@@ -68,19 +68,9 @@ static void end_take(errand *errand, onelock_status status)
     }
 }
 
-static void after_put(errand *errand, const reply *reply)
+static void note_put(errand *errand, const reply *reply)
 {
-    driver_request *request = errand->request;
-    if (reply->kind != REPLY_DONE) {
-        request->token = 0;
-        ask_get(errand, ITEM_LOCK, take_if_free);
-    } else if (!reply->cas) {
-        error_format(&request->result, ONELOCK_UNSUPPORTED, 0,
-                     "the server gave no CAS value: it must be 1.6.10 or later, and started without -C");
-    } else {
-        request->token = request->token ? request->token : (uint64_t)token_for(errand, reply->cas);
-        end_take(errand, ONELOCK_OK);
-    }
+    errand->stored = reply->kind == REPLY_DONE;
 }
 
 /* `found` is what the item has, and its token is kept. */
@@ -92,17 +82,22 @@ static void put_own_hold(errand *errand, int64_t cas, lock_value *found)
     stpcpy(found->label, errand->request->label);
     found->pid = store->pid;
     found->since = link_server_time(errand->link);
-    errand->request->token = (uint64_t)found->token;
-    put_lock(errand, cas, store->lease, found, after_put);
+    put_lock(errand, cas, store->lease, found, note_put);
+    /* For its CAS value, or else to learn who has it. */
+    ask_get(errand, ITEM_LOCK, take_if_free);
 }
 
 static void take_if_free(errand *errand, const reply *reply)
 {
     lock_value value;
+    bool readable = read_lock(errand, reply, &value);
+    bool own = readable && strcmp(value.claim, errand->claim) == 0;
     if (reply->kind == REPLY_MISSING) {
         put_own_hold(errand, 0, &(lock_value){0});
-    } else if (read_lock(errand, reply, &value) &&
-               (!*value.claim || strcmp(value.claim, errand->claim) == 0)) {
+    } else if (own && errand->stored) {
+        errand->request->token = (uint64_t)value.token;
+        end_take(errand, ONELOCK_OK);
+    } else if (own || (readable && !*value.claim)) {
         put_own_hold(errand, reply->cas, &value);
     } else {
         end_take(errand, ONELOCK_BUSY);

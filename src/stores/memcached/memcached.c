@@ -43,9 +43,10 @@ static onelock_status read_login(link_pool *pool, const driver_setup *setup, one
     if (!user && !setup->password) {
         return ONELOCK_OK;
     }
-    if (!user || !setup->password || strchr(user, ' ')) {
-        return error_set(error, ONELOCK_INVALID,
-                         "memcached:// takes both a user, with no space in it, and a password; or neither");
+    if (!user || !setup->password || strchr(user, ' ') || strchr(setup->password, ' ')) {
+        return error_set(
+            error, ONELOCK_INVALID,
+            "memcached:// takes both a user and a password, with no space in either; or neither");
     }
     if (asprintf(&pool->login, "%s %s", user, setup->password) < 0) {
         pool->login = NULL;

@@ -25,7 +25,9 @@ struct errand {
     memcached_link *link;
     driver_request *request;
     void *data;
+    step_fn *first; /* if a step has sent two commands: gets the first reply, and sends nothing */
     step_fn *next;
+    bool stored; /* take: the outcome of its last put */
     unsigned commands;
     char claim[CLAIM_ID_SIZE];
 };

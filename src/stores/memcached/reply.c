@@ -4,16 +4,10 @@ static const struct {
     const char *word;
     reply_kind kind;
 } words[] = {
-    {"HD", REPLY_DONE},
-    {"VA", REPLY_VALUE},
-    {"EN", REPLY_MISSING},
-    {"NF", REPLY_MISSING},
-    {"NS", REPLY_CONFLICT},
-    {"EX", REPLY_CONFLICT},
-    {"STORED", REPLY_DONE},
-    {"STAT", REPLY_STATS},
-    {"ERROR", REPLY_ERROR},
-    {"CLIENT_ERROR", REPLY_ERROR},
+    {"STORED", REPLY_DONE},        {"HD", REPLY_DONE},         {"VA", REPLY_VALUE},
+    {"EN", REPLY_MISSING},         {"NF", REPLY_MISSING},      {"NOT_FOUND", REPLY_MISSING},
+    {"EX", REPLY_CONFLICT},        {"EXISTS", REPLY_CONFLICT}, {"NOT_STORED", REPLY_CONFLICT},
+    {"STAT", REPLY_STATS},         {"ERROR", REPLY_ERROR},     {"CLIENT_ERROR", REPLY_ERROR},
     {"SERVER_ERROR", REPLY_ERROR},
 };
 

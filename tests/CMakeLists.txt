@@ -68,6 +68,8 @@ endfunction()
 add_store_tests(file stores/file.c)
 include(stores/redis.cmake)
 include(stores/etcd.cmake)
+include(stores/zookeeper.cmake)
+include(stores/memcached.cmake)
 include(torture/torture.cmake)
 include(peers/peers.cmake)
 

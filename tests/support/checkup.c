@@ -29,3 +29,17 @@ bool warns_of(const char *url, const char *part)
     EXPECT(ONELOCK_OK, examine_url(url, &found, &error));
     return found.warning_count > 0 && strstr(found.warnings, part);
 }
+
+findings findings_of(const char *url)
+{
+    findings found;
+    EXPECT(ONELOCK_OK, examine_url(url, &found, &error));
+    return found;
+}
+
+void assert_sole_warning(findings found, const char *part)
+{
+    if (found.warning_count != 1 || !strstr(found.warnings, part)) {
+        STOP("the warnings are not just one about \"%s\":\n%s", part, found.warnings);
+    }
+}

@@ -16,4 +16,10 @@ onelock_status examine_url(const char *url, findings *found, onelock_error *erro
 /* Whether one of its warnings has `part` in it. */
 bool warns_of(const char *url, const char *part);
 
+/* Fails the case unless it can be examined. */
+findings findings_of(const char *url);
+
+/* Checks that there is one warning, with `part` in it. */
+void assert_sole_warning(findings found, const char *part);
+
 #endif

@@ -75,7 +75,11 @@ static void stop(void)
 static void restart(bool keep_data)
 {
     process_end(server, keep_data ? SIGUSR1 : SIGKILL);
-    if (!keep_data) {
+    if (keep_data) {
+        /* It discards a file that was saved in the current second. */
+        time_t stopped = time(NULL);
+        EVENTUALLY(time(NULL) > stopped);
+    } else {
         remove_tree(server_directory("memcached").bytes);
     }
     launch_restartable();

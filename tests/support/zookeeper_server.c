@@ -16,6 +16,7 @@ static size_t node_count;
 static pid_t pids[ZOOKEEPER_NODES];
 static int ports[ZOOKEEPER_NODES][PORTS];
 static bool real_settings;
+static zookeeper_tuning tuning;
 
 void zookeeper_use_real_settings(void)
 {
@@ -83,18 +84,20 @@ static void configure(size_t node)
     for (size_t i = 0; i < node_count && node_count > 1; i++) {
         fprintf(file, "server.%zu=127.0.0.1:%d:%d\n", i + 1, ports[i][QUORUM_PORT], ports[i][ELECTION_PORT]);
     }
+    fputs(tuning.settings ? tuning.settings : "", file);
     fclose(file);
 }
 
 static void launch(size_t node)
 {
     configure(node);
-    pids[node] = server_start(
-        (const char *[]){"java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:-UsePerfData",
-                         real_settings ? "-XX:TieredStopAtLevel=4" : "-XX:TieredStopAtLevel=1",
-                         "-Dzookeeper.jmx.log4j.disable=true", "-cp", "/usr/share/java/zookeeper.jar",
-                         "org.apache.zookeeper.server.quorum.QuorumPeerMain",
-                         TEXT("%s/zoo.cfg", directory_of(node).bytes), NULL});
+    pids[node] = server_start((const char *[]){
+        "java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:-UsePerfData",
+        real_settings ? "-XX:TieredStopAtLevel=4" : "-XX:TieredStopAtLevel=1",
+        "-Dzookeeper.jmx.log4j.disable=true",
+        TEXT("-Dznode.container.checkIntervalMs=%d", tuning.reap_every_ms ? tuning.reap_every_ms : 60000),
+        "-cp", "/usr/share/java/zookeeper.jar", "org.apache.zookeeper.server.quorum.QuorumPeerMain",
+        TEXT("%s/zoo.cfg", directory_of(node).bytes), NULL});
 }
 
 /* Slower than EVENTUALLY alone, so that the questions do not crowd out a starting server. */
@@ -153,6 +156,13 @@ static void restart(bool keep_data)
         launch(node);
     }
     await_serving();
+}
+
+void zookeeper_restart_with(zookeeper_tuning changes)
+{
+    tuning = changes;
+    restart(false);
+    tuning = (zookeeper_tuning){0};
 }
 
 static int start_nodes(size_t count)

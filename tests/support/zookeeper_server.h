@@ -33,6 +33,14 @@ long long zookeeper_number(size_t node, const char *command, const char *name);
 void zookeeper_kill(size_t node);
 void zookeeper_restart(size_t node);
 
+typedef struct zookeeper_tuning {
+    const char *settings; /* more lines of zoo.cfg */
+    int reap_every_ms;    /* how often empty containers are removed */
+} zookeeper_tuning;
+
+/* Starts empty servers in their place. The backend's restart undoes it. */
+void zookeeper_restart_with(zookeeper_tuning changes);
+
 /* Waits until there is one. */
 size_t zookeeper_leader(void);
 

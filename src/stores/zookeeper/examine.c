@@ -78,6 +78,17 @@ static void check_session(zookeeper_store *store, driver_checkup *checkup)
     }
 }
 
+static void check_root(const zookeeper_store *store, const answer *root, driver_checkup *checkup)
+{
+    if (root->code == ZNOAUTH) {
+        checkup_warn(
+            checkup,
+            "the ACL of %.200s keeps this account out, so no lock can be taken: check the URL's user "
+            "and password",
+            store->root);
+    }
+}
+
 onelock_status zookeeper_examine(void *handle, driver_checkup *checkup, onelock_error *error)
 {
     zookeeper_store *store = handle;
@@ -88,9 +99,11 @@ onelock_status zookeeper_examine(void *handle, driver_checkup *checkup, onelock_
         return status;
     }
     ask_catch_up(trip);
+    const answer *root = ask_data(trip, store->root, NULL);
     status = trip_await(trip, deadline, error);
     if (status == ONELOCK_OK) {
         check_session(store, checkup);
+        check_root(store, root, checkup);
     }
     trip_end(trip);
     if (status == ONELOCK_OK) {

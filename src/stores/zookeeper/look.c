@@ -66,7 +66,7 @@ static onelock_info describe(const sighting *lock, int64_t root_created, holder 
     info.held = true;
     info.remaining_ms = -1;
     info.waiters = lock->line.count - 1;
-    info.foreign = !holder_parse(lock->first->bytes, lock->first->size, holder);
+    info.foreign = !contender_parse(lock->first->bytes, lock->first->size, holder);
     if (!info.foreign) {
         info.host = holder->host;
         info.pid = holder->pid;

@@ -150,7 +150,7 @@ lineup lineup_parse(const char *bytes, size_t size, const char *own_prefix)
     return line;
 }
 
-bool holder_parse(const char *bytes, size_t size, holder *holder)
+bool contender_parse(const char *bytes, size_t size, holder *holder)
 {
     cursor text = {bytes, size};
     return cursor_skip(&text, NODE_MARK) && cursor_number(&text, &holder->pid) && cursor_skip(&text, " ") &&

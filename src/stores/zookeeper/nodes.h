@@ -56,7 +56,7 @@ typedef struct holder {
 } holder;
 
 /* False if onelock did not write it. */
-bool holder_parse(const char *bytes, size_t size, holder *holder);
+bool contender_parse(const char *bytes, size_t size, holder *holder);
 bool result_parse(const char *bytes, size_t size, int64_t *keep_ms, cursor *payload);
 
 /* Transaction ids start again when an ensemble loses its data, and then the root is created anew. */

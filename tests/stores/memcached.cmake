@@ -1,0 +1,3 @@
+add_store_tests(memcached stores/memcached.c stores/memcached_access.c stores/memcached_formats.c
+                ${source}/stores/memcached/items.c ${source}/stores/memcached/reply.c)
+target_link_libraries(memcached_tests PRIVATE PkgConfig::CRYPTO)

@@ -1,0 +1,93 @@
+/* Test vectors for what is stored in ZooKeeper, and for what is parsed. */
+#include "stores/zookeeper/nodes.h"
+#include "support/stage.h"
+
+#define SIZED(literal) (literal), sizeof(literal) - 1
+
+CASE(node_names_match_their_vectors, 0)
+{
+    static const char *const vectors[][2] = {
+        {"team:42", "team:42"},
+        {"a b{c}*\\", "a b{c}*\\"},
+        {"caf\xc3\xa9 \xe9\x94\x81", "caf\xc3\xa9 \xe9\x94\x81"},
+        {"...", "..."},
+        {".", "%2E"},
+        {"..", "%2E%2E"},
+        {"/a/b", "%2Fa%2Fb"},
+        {"%2F", "%252F"},
+        {"%results", "%25results"},
+        {"\x01\n\x7f", "%01%0A%7F"},
+        {"\xc2\x9f", "%C2%9F"},
+        {"caf\xe9", "caf%E9"},
+        {"\xc0\xaf", "%C0%AF"},
+        {"\xed\xa0\x80", "%ED%A0%80"},
+        {"\xef\xbf\xbd", "%EF%BF%BD"},
+        {"\xf0\x9f\x94\x92", "%F0%9F%94%92"},
+    };
+    onelock_store *store = open_store("");
+    for (size_t i = 0; i < COUNT_OF(vectors); i++) {
+        assert_string_equal(node_name_of(vectors[i][0]).text, vectors[i][1]);
+        char name[NAME_LENGTH_MAX + 1];
+        assert_true(node_name_parse(vectors[i][1], strlen(vectors[i][1]), name));
+        assert_string_equal(name, vectors[i][0]);
+        EXPECT(ONELOCK_OK, probe(store, name));
+    }
+    assert_int_equal(result_bucket_of("team:42"), 0x9f);
+    assert_int_equal(result_bucket_of("a/b"), 0x31);
+}
+
+CASE(only_a_names_own_encoding_is_read_as_that_name, 0)
+{
+    const char *others[] = {"",    RESULTS_NODE, "%",     "%2", "%2f",
+                            "%41", "%00",        "a%00b", ".",  TEXT("%0641d", 0)};
+    for (size_t i = 0; i < COUNT_OF(others); i++) {
+        char name[NAME_LENGTH_MAX + 1];
+        assert_false(node_name_parse(others[i], strlen(others[i]), name));
+    }
+}
+
+CASE(contenders_and_tokens_match_their_vectors, 0)
+{
+    char prefix[CONTENDER_PREFIX_SIZE];
+    contender_prefix((uint64_t[]){0x0123456789abcdef, 0xff00}, 7, prefix);
+    assert_string_equal(prefix, "_c_01234567-89ab-cdef-0000-00000000ff07-lock-");
+    assert_int_equal(token_of(1700000000123, 0x100000005), 3565158404552916997);
+}
+
+CASE(children_line_up_by_their_numbers, 0)
+{
+    lineup line = lineup_parse(SIZED("a-lock-0000000012\0"
+                                     "own-lock-0000000010\0"
+                                     "z-lock-0000000003\0"
+                                     "m-lock-0000000009\0"),
+                               "own-");
+    assert_int_equal(line.count, 4);
+    assert_true(cursor_equals(line.first, "z-lock-0000000003"));
+    assert_true(cursor_equals(line.ahead, "m-lock-0000000009"));
+    assert_int_equal(sequence_of(line.own), 10);
+
+    line = lineup_parse(SIZED("own-lock-0000000000\0config\0"), "own-");
+    assert_true(cursor_equals(line.first, "config") && cursor_equals(line.ahead, "config"));
+    assert_int_equal(lineup_parse(SIZED("own-lock-0000000000\0b-lock-0000000001\0"), "own-").ahead.left, 0);
+    assert_int_equal(lineup_parse(NULL, 0, "own-").count, 0);
+    assert_int_equal(sequence_of((cursor){SIZED("a-lock--2147483648")}), -1);
+}
+
+CASE(node_data_matches_its_vectors, 0)
+{
+    holder holder;
+    assert_true(contender_parse(SIZED("onelock:1 42 web1 nightly report"), &holder));
+    assert_int_equal(holder.pid, 42);
+    assert_string_equal(holder.host, "web1");
+    assert_string_equal(holder.label, "nightly report");
+    assert_false(contender_parse(SIZED("10.0.0.1"), &holder));
+    assert_false(contender_parse(SIZED("onelock:2 42 web1 "), &holder));
+
+    int64_t keep_ms;
+    cursor payload;
+    assert_true(result_parse(SIZED("onelock:1 5000\na\0\n"), &keep_ms, &payload));
+    assert_int_equal(keep_ms, 5000);
+    assert_int_equal(payload.left, 3);
+    assert_false(result_parse(SIZED("onelock:1 5000"), &keep_ms, &payload));
+    assert_false(result_parse(SIZED("onelock:1 99999999999999999999\n"), &keep_ms, &payload));
+}

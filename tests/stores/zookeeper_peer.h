@@ -1,0 +1,25 @@
+/* Another client of zookeeper_backend's server. Each call fails the case unless it succeeds. */
+#ifndef ONELOCK_TESTS_ZOOKEEPER_PEER_H
+#define ONELOCK_TESTS_ZOOKEEPER_PEER_H
+
+#include "support/stage.h"
+#include "support/zookeeper_server.h"
+
+#include <zookeeper/zookeeper.h>
+
+/* Ends any session that a failed case has left. */
+void peer_connect(void);
+void peer_close(void);
+
+/* Returns the new node's path. */
+text peer_create(const char *path, const char *data, int mode);
+void peer_delete(const char *path);
+bool peer_sees(const char *path);
+
+/* `stat` may be NULL. */
+text peer_read(const char *path, struct Stat *stat);
+
+/* The name of the node's one child. */
+text peer_only_child(const char *path);
+
+#endif

@@ -1,0 +1,88 @@
+/* Sessions that the server shortens, lengthens or forgets, and what the client takes from its process. */
+#include "support/checkup.h"
+#include "support/stage.h"
+#include "support/zookeeper_server.h"
+
+#include <fcntl.h>
+#include <sys/stat.h>
+
+CASE(a_hold_goes_by_the_session_that_the_server_grants, 0)
+{
+    zookeeper_restart_with((zookeeper_tuning){.settings = TEXT("maxSessionTimeout=%d\n", SHORT_TTL_MS)});
+    findings found = findings_of(store_url("ttl=1h").bytes);
+    assert_int_equal(found.lease_ms, SHORT_TTL_MS);
+    assert_sole_warning(found, "maxSessionTimeout");
+
+    relay *relay;
+    onelock_lock *lock = hold(open_relayed("ttl=1h", &relay), "key");
+    THROUGHOUT(2 * SHORT_TTL_MS, onelock_held(lock) && onelock_remaining_ms(lock) < SHORT_TTL_MS);
+    relay_set(relay, RELAY_STALL);
+    onelock_lock *rivals = hold_when_free(open_store("ttl=1h"), "key");
+    assert_false(onelock_held(lock));
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+    release(rivals);
+    the_backend->restart(false);
+}
+
+CASE(a_longer_session_is_warned_of_and_not_counted_on, 0)
+{
+    findings found = findings_of(store_url("ttl=100ms").bytes);
+    assert_int_equal(found.lease_ms, 200);
+    assert_sole_warning(found, "minSessionTimeout");
+    onelock_lock *lock = hold_when_free(open_store("ttl=100ms"), "key");
+    assert_true(onelock_remaining_ms(lock) <= 100);
+    onelock_release(lock, NULL);
+}
+
+CASE(an_idle_handle_outlives_a_server_that_lost_its_data, 0)
+{
+    onelock_store *store = open_store("ttl=1h");
+    onelock_lock *lock = hold(store, "key");
+    uint64_t token = onelock_token(lock);
+    release(lock);
+    the_backend->restart(false);
+    lock = hold_when_free(store, "key");
+    assert_true(onelock_token(lock) > token);
+    release(lock);
+}
+
+static bool is_inherited_socket(int fd)
+{
+    struct stat file;
+    return fcntl(fd, F_GETFD) == 0 && fstat(fd, &file) == 0 && S_ISSOCK(file.st_mode);
+}
+
+static size_t count_inherited_sockets(void)
+{
+    size_t count = 0;
+    for (int fd = 0; fd < 1024; fd++) {
+        count += is_inherited_socket(fd);
+    }
+    return count;
+}
+
+CASE(the_client_prints_nothing_reseeds_nothing_and_passes_on_no_socket, 0)
+{
+    srandom(42);
+    long first = random();
+    srandom(42);
+    relay *relay;
+    onelock_store *store = open_relayed("", &relay);
+    FILE *said = tmpfile();
+    int standard_error = dup(STDERR_FILENO);
+    REQUIRE(said && dup2(fileno(said), STDERR_FILENO) >= 0);
+    size_t inherited_before = count_inherited_sockets();
+    relay_drop_reply_to(relay, "invoice");
+    onelock_status status = probe(store, "invoice");
+    size_t inherited_after = count_inherited_sockets();
+    close_store(store);
+    dup2(standard_error, STDERR_FILENO);
+    close(standard_error);
+    struct stat file;
+    REQUIRE(fstat(fileno(said), &file) == 0 && fclose(said) == 0);
+
+    assert_int_equal(status, ONELOCK_OK);
+    assert_int_equal(file.st_size, 0);
+    assert_int_equal(random(), first);
+    assert_int_equal(inherited_after, inherited_before);
+}

@@ -7,6 +7,7 @@ project(onelock VERSION ${version} LANGUAGES C
 
 option(ONELOCK_BUILD_COMMAND "Build the onelock command" ${PROJECT_IS_TOP_LEVEL})
 option(ONELOCK_BUILD_EXAMPLES "Build the examples" OFF)
+option(ONELOCK_BUILD_PYTHON "Build the Python package, in python/" OFF)
 option(ONELOCK_BUILD_TESTS "Build the tests and the benchmark" OFF)
 option(ONELOCK_WERROR "Make warnings errors" OFF)
 set(ONELOCK_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")
@@ -26,6 +27,9 @@ set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/bin)
 set(CMAKE_LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib)
 
 add_subdirectory(src)
+if(ONELOCK_BUILD_PYTHON OR ONELOCK_BUILD_TESTS)
+  add_subdirectory(bindings/python)
+endif()
 if(ONELOCK_BUILD_EXAMPLES OR ONELOCK_BUILD_TESTS)
   add_subdirectory(examples)
 endif()

@@ -1,0 +1,216 @@
+/* Call: one run-once call, which Python leads through its steps. */
+#include "native.h"
+
+#include <semaphore.h>
+#include <time.h>
+
+enum {
+    NANOS_PER_MS = 1000000,
+    NANOS_PER_SECOND = 1000000000,
+    /* A signal that another thread caught does not cut a sleep short. */
+    LONGEST_SLEEP_MS = 50
+};
+
+typedef struct call {
+    PyObject ob_base;
+    store_object *store;
+    onelock_canceller *canceller;
+    chime chime; /* without a bell, `woken` is posted */
+    sem_t woken;
+    /* A cancelled task ends its call while another thread may be in a step. Never awaited with the GIL. */
+    pthread_mutex_t mutex;
+    onelock_once_call *call; /* NULL after the end */
+    /* Guarded by the GIL. */
+    bool ending;
+    onelock_step *step; /* NULL while the library has the turn */
+    uint64_t token;
+} call;
+
+static void wake(void *data)
+{
+    call *call = data;
+    if (call->chime.bell) {
+        chime_ring(&call->chime);
+    } else {
+        sem_post(&call->woken);
+    }
+}
+
+static PyObject *call_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
+{
+    store_object *store;
+    const char *key;
+    const char *fingerprint;
+    const char *label;
+    Py_ssize_t length;
+    long long wait_ms;
+    long long keep_ms;
+    long long max_hold_ms;
+    long long probe_interval_ms;
+    int at_most_once;
+    PyObject *bell = NULL;
+    long long number = 0;
+    if (!PyArg_ParseTuple(arguments, "O!yz#LLLLz#p|O!L", store_type, &store, &key, &fingerprint, &length,
+                          &wait_ms, &keep_ms, &max_hold_ms, &probe_interval_ms, &label, &length,
+                          &at_most_once, bell_type, &bell, &number)) {
+        return NULL;
+    }
+    call *made = object_new(type);
+    if (!made) {
+        return NULL;
+    }
+    made->store = (store_object *)Py_NewRef((PyObject *)store);
+    made->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
+    sem_init(&made->woken, 0, 0);
+    if (bell) {
+        chime_begin(&made->chime, bell, number);
+    }
+    onelock_store *handle = store_handle(store);
+    onelock_error error;
+    if (handle && onelock_canceller_new(&made->canceller, &error) == ONELOCK_OK) {
+        onelock_once_begin(
+            handle, key,
+            ONELOCK_ONCE_OPTIONS(.wait_ms = wait_ms, .keep_ms = keep_ms, .max_hold_ms = max_hold_ms,
+                                 .label = label, .canceller = made->canceller, .fingerprint = fingerprint,
+                                 .at_most_once = at_most_once, .probe_interval_ms = probe_interval_ms),
+            wake, made, &made->call, &error);
+    }
+    if (made->call) {
+        return (PyObject *)made;
+    }
+    Py_DECREF(made);
+    return handle ? raise_error(&error) : NULL;
+}
+
+static void end(call *call, onelock_result **result, onelock_error *error)
+{
+    call->ending = true;
+    call->step = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    pthread_mutex_lock(&call->mutex);
+    onelock_once_end(call->call, result, error);
+    call->call = NULL;
+    pthread_mutex_unlock(&call->mutex);
+    PyEval_RestoreThread(thread);
+}
+
+static void call_free(call *call)
+{
+    if (!store_is_inherited(call->store)) {
+        if (call->call) {
+            end(call, NULL, NULL);
+        }
+        if (call->chime.bell) {
+            chime_end(&call->chime);
+        }
+        onelock_canceller_free(call->canceller);
+    }
+    Py_DECREF(call->store);
+    object_free(call);
+}
+
+static PyObject *call_step(call *call, PyObject *Py_UNUSED(nothing))
+{
+    call->step = NULL;
+    PyThreadState *thread = PyEval_SaveThread();
+    pthread_mutex_lock(&call->mutex);
+    onelock_step *step = call->call ? onelock_once_step(call->call) : NULL;
+    pthread_mutex_unlock(&call->mutex);
+    PyEval_RestoreThread(thread);
+    if (!step || call->ending) {
+        return Py_BuildValue("ii", ONELOCK_STEP_END, 0);
+    }
+    call->step = step;
+    if (step->kind == ONELOCK_STEP_WORK) {
+        call->token = onelock_token(step->lock);
+    }
+    return Py_BuildValue("iL", (int)step->kind, (long long)step->wait_ms);
+}
+
+static PyObject *call_sleep(call *call, PyObject *Py_UNUSED(nothing))
+{
+    int64_t ms = call->step ? call->step->wait_ms : 0;
+    struct timespec until;
+    clock_gettime(CLOCK_MONOTONIC, &until);
+    until.tv_nsec +=
+        (long)(ms == ONELOCK_FOREVER || ms > LONGEST_SLEEP_MS ? LONGEST_SLEEP_MS : ms) * NANOS_PER_MS;
+    until.tv_sec += until.tv_nsec / NANOS_PER_SECOND;
+    until.tv_nsec %= NANOS_PER_SECOND;
+    PyThreadState *thread = PyEval_SaveThread();
+    sem_clockwait(&call->woken, CLOCK_MONOTONIC, &until);
+    PyEval_RestoreThread(thread);
+    Py_RETURN_NONE;
+}
+
+static PyObject *call_report(call *call, PyObject *arguments)
+{
+    int outcome;
+    const char *bytes = NULL;
+    Py_ssize_t size = 0;
+    if (!PyArg_ParseTuple(arguments, "i|z#", &outcome, &bytes, &size)) {
+        return NULL;
+    }
+    if (call->step) {
+        call->step->outcome = (onelock_finding)outcome;
+    }
+    if (call->step && outcome == ONELOCK_DONE) {
+        /* Too large a result is the library's way to say "done, but not kept". */
+        onelock_result_append(call->step->result, bytes, bytes ? (size_t)size : ONELOCK_RESULT_MAX + 1);
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *call_cancel(call *call, PyObject *Py_UNUSED(nothing))
+{
+    if (!store_is_inherited(call->store)) {
+        onelock_cancel(call->canceller);
+    }
+    Py_RETURN_NONE;
+}
+
+static PyObject *call_end(call *call, PyObject *Py_UNUSED(nothing))
+{
+    onelock_result *result;
+    onelock_error error;
+    end(call, &result, &error);
+    size_t size;
+    const char *bytes = onelock_result_bytes(result, &size);
+    PyObject *ending =
+        error.status != ONELOCK_OK
+            ? exception_for(&error)
+            : Py_BuildValue("y#", onelock_result_kept(result) ? bytes : NULL, (Py_ssize_t)size);
+    onelock_result_free(result);
+    return ending;
+}
+
+static PyObject *call_tokens(call *call, PyObject *Py_UNUSED(nothing))
+{
+    return Py_BuildValue("(K)", (unsigned long long)call->token);
+}
+
+static PyObject *call_remaining_ms(call *call, PyObject *Py_UNUSED(nothing))
+{
+    bool working = call->step && call->step->kind == ONELOCK_STEP_WORK;
+    return PyLong_FromLongLong(working ? onelock_remaining_ms(call->step->lock) : 0);
+}
+
+static PyMethodDef methods[] = {
+    METHOD("_step", call_step, METH_NOARGS),
+    METHOD("_sleep", call_sleep, METH_NOARGS),
+    METHOD("_report", call_report, METH_VARARGS),
+    METHOD("_cancel", call_cancel, METH_NOARGS),
+    METHOD("_end", call_end, METH_NOARGS),
+    METHOD("_tokens", call_tokens, METH_NOARGS),
+    METHOD("_remaining_ms", call_remaining_ms, METH_NOARGS),
+    {0},
+};
+
+static PyType_Slot slots[] = {
+    {Py_tp_new, call_new},
+    {Py_tp_dealloc, call_free},
+    {Py_tp_methods, methods},
+    {0},
+};
+
+PyType_Spec call_spec = {"onelock._native.Call", sizeof(call), 0, Py_TPFLAGS_DEFAULT | Py_TPFLAGS_BASETYPE,
+                         slots};

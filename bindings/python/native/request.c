@@ -1,0 +1,112 @@
+#include "native.h"
+
+#include <stdatomic.h>
+#include <stdlib.h>
+
+struct request {
+    atomic_int users; /* the Python object, and the library until it has called back */
+    chime chime;
+    onelock_canceller *canceller; /* NULL for a release */
+    atomic_bool ended;            /* with these: */
+    onelock_lock *lock;
+    onelock_error result;
+};
+
+void release_in_background(onelock_lock *lock)
+{
+    if (lock && onelock_release_async(lock, NULL, NULL, NULL, NULL) != ONELOCK_OK) {
+        onelock_release(lock, NULL);
+    }
+}
+
+static void request_free(request *request)
+{
+    release_in_background(request->lock);
+    onelock_canceller_free(request->canceller);
+    chime_end(&request->chime);
+    free(request);
+}
+
+static void leave(request *request)
+{
+    if (--request->users == 0) {
+        request_free(request);
+    }
+}
+
+static void on_done(onelock_lock *lock, const onelock_error *result, void *data)
+{
+    request *request = data;
+    request->lock = lock;
+    request->result = *result;
+    request->ended = true;
+    chime_ring(&request->chime);
+    leave(request);
+}
+
+static request *request_new(PyObject *bell, long long number)
+{
+    request *made = calloc(1, sizeof *made);
+    if (!made) {
+        PyErr_NoMemory();
+        return NULL;
+    }
+    made->users = 2;
+    chime_begin(&made->chime, bell, number);
+    return made;
+}
+
+static request *refuse(request *request, const onelock_error *error)
+{
+    request_free(request);
+    raise_error(error);
+    return NULL;
+}
+
+request *request_acquire(onelock_store *store, const char *const *keys, size_t count, onelock_options options,
+                         PyObject *bell, long long number)
+{
+    request *made = request_new(bell, number);
+    onelock_error error;
+    if (!made) {
+        return NULL;
+    }
+    if (onelock_canceller_new(&made->canceller, &error) != ONELOCK_OK) {
+        return refuse(made, &error);
+    }
+    options.canceller = made->canceller;
+    return onelock_acquire_async(store, keys, count, &options, on_done, made, &error) == ONELOCK_OK
+               ? made
+               : refuse(made, &error);
+}
+
+request *request_release(onelock_lock *lock, PyObject *bell, long long number)
+{
+    request *made = request_new(bell, number);
+    onelock_error error;
+    return !made || onelock_release_async(lock, NULL, on_done, made, &error) == ONELOCK_OK
+               ? made
+               : refuse(made, &error);
+}
+
+void request_cancel(request *request)
+{
+    onelock_cancel(request->canceller);
+}
+
+bool request_collect(request *request, onelock_lock **lock, onelock_error *result)
+{
+    if (!request->ended) {
+        return false;
+    }
+    *lock = request->lock;
+    *result = request->result;
+    request->lock = NULL;
+    return true;
+}
+
+void request_drop(request *request)
+{
+    request_cancel(request);
+    leave(request);
+}

@@ -1,0 +1,30 @@
+from collections.abc import Iterator
+
+import onelock
+import pytest
+
+from cli.conftest import home, redis, start  # noqa: F401 - fixtures
+
+
+@pytest.fixture(params=["default", "redis"])
+def store(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[onelock.Store]:
+    """The store that any program started by the test comes to."""
+    monkeypatch.delenv("ONELOCK_STORE")
+    if request.param == "redis":
+        request.getfixturevalue("redis")
+    with onelock.open() as opened:
+        yield opened
+
+
+@pytest.fixture
+def rival(store: onelock.Store) -> Iterator[onelock.Store]:
+    """Another handle, as another process would have."""
+    with onelock.open() as opened:
+        yield opened
+
+
+@pytest.fixture
+def local() -> Iterator[onelock.Store]:
+    """For what no store has a part in."""
+    with onelock.open("memory://") as opened:
+        yield opened

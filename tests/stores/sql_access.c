@@ -139,3 +139,15 @@ CASE(tls_hides_the_keys_and_survives_stalls_and_cuts, EACH_SERVER)
     }
     assert_int_equal(relay_caught(relay), 0);
 }
+
+CASE(a_tls_handshake_that_stalls_is_unavailable, EACH_SERVER)
+{
+    relay *relay;
+    open_relayed("", &relay);
+    relay_hold_back(relay, "\x16\x03\x01");
+    const char *url =
+        TEXT("%s://" ACCOUNT "@127.0.0.1:%d/" SQL_DATABASE "?timeout=300ms&%s", the_sql_server.scheme,
+             relay_port(relay), by_dialect("ssl-mode=required", "sslmode=require"));
+    assert_contains(refusal_by(open_url(url, NULL), ONELOCK_UNAVAILABLE).message, "in time");
+    EVENTUALLY(relay_caught(relay) > 0);
+}

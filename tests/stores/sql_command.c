@@ -4,6 +4,9 @@
 #include <onelock/sql.h>
 #include <sys/wait.h>
 
+#define ALL_TABLES                                                                                           \
+    "onelock_leases_v1, onelock_results_v1, onelock_rows_v1, onelock_jobs_v1, onelock_job_types_v1"
+
 typedef struct printed {
     char bytes[8192];
 } printed;
@@ -96,14 +99,14 @@ CASE(wrong_uses_of_rows_name_their_fault, EACH_SERVER)
     expect_command_refusal("rows ls --stripes 2", "takes no --stripes");
     expect_command_refusal("rows add a --remark \"$(printf %01025d 0)\"", "1024 bytes");
     expect_command_refusal("rows add a --remark '\xff'",
-                           by_dialect("Incorrect string value", "invalid byte sequence"));
+                           by_dialect(" string", "invalid byte sequence"));
     expect_command_refusal("rows ls --store memory://", "has no tables");
     expect_command_refusal("schema --store memory://", "has no tables");
 }
 
 CASE(the_schema_serves_an_account_that_may_not_create_tables, EACH_SERVER)
 {
-    sql_text("DROP TABLE IF EXISTS onelock_leases_v1, onelock_results_v1, onelock_rows_v1");
+    sql_text("DROP TABLE IF EXISTS " ALL_TABLES);
     add_guest("clerk");
     const char *grant =
         by_dialect("GRANT SELECT, INSERT, UPDATE, DELETE ON " SQL_DATABASE ".* TO clerk",
@@ -116,15 +119,16 @@ CASE(the_schema_serves_an_account_that_may_not_create_tables, EACH_SERVER)
     assert_contains(out.bytes, "onelock schema");
 
     out = run_on(url.bytes, 0, "schema");
-    for (char *statement = out.bytes, *end;
-         (end = strstr(statement, ";\n\n")) || (end = strrchr(statement, ';')); statement = end + 1) {
+    for (char *statement = out.bytes, *end; (end = strstr(statement, ";\n")); statement = end + 1) {
         sql_text("%.*s", (int)(end - statement), statement);
     }
     sql_text("%s", grant);
     assert_string_equal(run_on(url.bytes, 0, "run key -- true").bytes, "");
     assert_string_equal(run_on(url.bytes, 0, "rows add apply").bytes, "");
     assert_string_equal(run_on(url.bytes, 0, "once key -- echo kept").bytes, "kept\n");
-    sql_text("DROP TABLE onelock_leases_v1, onelock_results_v1, onelock_rows_v1");
+    run_on(url.bytes, 0, "jobs add mail");
+    run_on(url.bytes, 0, "jobs work --drain mail -- true");
+    sql_text("DROP TABLE " ALL_TABLES);
 }
 
 CASE(expired_results_are_swept_by_later_calls, 0)

@@ -83,16 +83,17 @@ CASE(a_listing_goes_on_past_a_page, TABLE_SQL)
     sql_text("DELETE FROM onelock_leases_v1");
 }
 
-CASE(a_row_that_someone_has_locked_is_unavailable_and_blocks_no_other, TABLE_SQL)
+CASE(a_row_that_someone_has_locked_is_not_granted_and_blocks_no_other, TABLE_SQL)
 {
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "key");
     sql_text("BEGIN");
     sql_text("SELECT 1 FROM onelock_leases_v1 WHERE name = 'key' AND slot = '' FOR UPDATE");
-    onelock_status blocked = probe(open_store("timeout=200ms"), "key");
+    onelock_status blocked = probe(open_store("timeout=200ms&" SHORT_TTL), "key");
     onelock_status other = probe(store, "other");
     sql_text("ROLLBACK");
-    EXPECT(ONELOCK_UNAVAILABLE, blocked);
+    /* PostgreSQL sees the hold without locking its row. */
+    EXPECT(the_backend->abilities & POSTGRES_DIALECT ? ONELOCK_BUSY : ONELOCK_UNAVAILABLE, blocked);
     EXPECT(ONELOCK_OK, other);
     release(lock);
 }

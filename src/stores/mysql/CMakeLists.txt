@@ -8,6 +8,6 @@ add_library(onelock_lock_name STATIC lock_name.c)
 target_link_libraries(onelock_lock_name PUBLIC onelock_base PRIVATE PkgConfig::CRYPTO)
 
 onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c ${CMAKE_CURRENT_SOURCE_DIR}/sql)
-onelock_add_driver(mysql configure.c connect.c exchange.c failure.c sigpipe.c wording.c
+onelock_add_driver(mysql configure.c connect.c exchange.c failure.c tls_guard.c wording.c
                    ${CMAKE_CURRENT_BINARY_DIR}/statements.c)
-target_link_libraries(onelock_mysql PRIVATE onelock_sql onelock_lock_name PkgConfig::MARIADB)
+target_link_libraries(onelock_mysql PRIVATE onelock_sql onelock_lock_name PkgConfig::MARIADB PkgConfig::CRYPTO)

@@ -1,8 +1,11 @@
 /* A connection's start and end. */
 #include "base/error.h"
+#include "base/net.h"
 #include "base/private_fd.h"
 #include "stores/mysql/link.h"
 
+#include <fcntl.h>
+#include <poll.h>
 #include <pthread.h>
 #include <stdlib.h>
 #include <sys/socket.h>
@@ -31,12 +34,30 @@ static void start_library(void)
     }
 }
 
+static _Thread_local nanos handshake_deadline;
+
+/* The library shakes hands for TLS in one step, and waits through this. */
+static int await_handshake(my_socket fd, my_bool reading, int timeout)
+{
+    (void)timeout;
+    return net_await(fd, reading ? POLLIN : POLLOUT, handshake_deadline);
+}
+
+/* Once connected, the library makes its socket blocking, and TLS would then read past any deadline. It may go
+ * on to TLS within that same step, which is what the timeout is for. */
+static void keep_from_blocking(int fd)
+{
+    fcntl(fd, F_SETFL, O_NONBLOCK);
+    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_usec = 1}, sizeof(struct timeval));
+}
+
 static bool set_options(MYSQL *mysql, const sql_settings *settings)
 {
     tls_mode tls = tls_mode_of(settings);
     unsigned protocol = settings_get(settings, "socket") ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
     int failed =
         mysql_options(mysql, MYSQL_OPT_NONBLOCK, &call_stack_size) |
+        mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, await_handshake) |
         mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol) |
         mysql_options(mysql, MYSQL_OPT_RECONNECT, &(my_bool){0}) |
         mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0}) |
@@ -67,8 +88,8 @@ static int cut_short(const mysql_link *link, int awaits)
 static void link_close(sql_link *base)
 {
     mysql_link *link = (mysql_link *)base;
-    sigpipe_guard guard;
-    sigpipe_block(&guard);
+    tls_guard guard;
+    tls_guard_begin(&guard);
     /* A call that is under way must run to its end, which comes at once. */
     if (link->awaits) {
         cut_short(link, 0);
@@ -78,7 +99,7 @@ static void link_close(sql_link *base)
     for (int awaits = mysql_close_start(link->mysql); awaits;) {
         awaits = mysql_close_cont(link->mysql, cut_short(link, awaits));
     }
-    sigpipe_restore(&guard);
+    tls_guard_end(&guard);
     if (base->fd >= 0) {
         shutdown(base->fd, SHUT_RDWR);
     }
@@ -92,6 +113,7 @@ static onelock_status shake_hands(mysql_link *link, const sql_settings *settings
 {
     const char *port = settings_get(settings, "port");
     MYSQL *connected = NULL;
+    handshake_deadline = deadline;
     int awaits = mysql_real_connect_start(
         &connected, link->mysql, settings_get(settings, "host"), settings_get(settings, "user"),
         settings_get(settings, "password"), settings_get(settings, "database"),
@@ -101,6 +123,9 @@ static onelock_status shake_hands(mysql_link *link, const sql_settings *settings
         /* At each step, because the library makes a new socket for each of a host's addresses. */
         private_close(link->link.fd);
         link->link.fd = awaits || connected ? private_twin(mysql_get_socket(link->mysql)) : -1;
+        if (link->link.fd >= 0) {
+            keep_from_blocking(link->link.fd);
+        }
         if (!awaits) {
             break;
         }
@@ -108,7 +133,7 @@ static onelock_status shake_hands(mysql_link *link, const sql_settings *settings
         late = !ready;
         awaits = mysql_real_connect_cont(&connected, link->mysql, late ? cut_short(link, 0) : ready);
     }
-    if (late) {
+    if (late || (!connected && clock_now() >= deadline)) {
         return error_set(error, ONELOCK_UNAVAILABLE, "cannot connect: no answer in time");
     }
     if (!connected) {
@@ -142,10 +167,10 @@ static onelock_status link_connect(const sql_settings *settings, nanos deadline,
     }
     link->link.fd = -1;
     link->mysql = mysql;
-    sigpipe_guard guard;
-    sigpipe_block(&guard);
+    tls_guard guard;
+    tls_guard_begin(&guard);
     onelock_status status = shake_hands(link, settings, deadline, error);
-    sigpipe_restore(&guard);
+    tls_guard_end(&guard);
     if (status != ONELOCK_OK) {
         link_close(&link->link);
         return status;

@@ -82,10 +82,10 @@ sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onel
     if (!link->encrypted) {
         return send_and_read(link, query, deadline, error);
     }
-    sigpipe_guard guard;
-    sigpipe_block(&guard);
+    tls_guard guard;
+    tls_guard_begin(&guard);
     sql_outcome outcome = send_and_read(link, query, deadline, error);
-    sigpipe_restore(&guard);
+    tls_guard_end(&guard);
     return outcome;
 }
 

@@ -59,14 +59,16 @@ sql_outcome link_failure(MYSQL *mysql, onelock_error *error);
 /* The statements with their values in place, for the caller to free. NULL when out of memory. */
 char *word_script(const sql_query *script, mysql_flavor flavor, size_t *length);
 
-/* ---- sigpipe.c: the library writes TLS records with no guard against SIGPIPE ---- */
+/* ---- tls_guard.c ----
+ * The library writes TLS records with no guard against SIGPIPE, and takes an error that another connection
+ * left in the thread's OpenSSL queue for its own. */
 
-typedef struct sigpipe_guard {
+typedef struct tls_guard {
     sigset_t mask;
     bool was_pending;
-} sigpipe_guard;
+} tls_guard;
 
-void sigpipe_block(sigpipe_guard *guard);
-void sigpipe_restore(const sigpipe_guard *guard);
+void tls_guard_begin(tls_guard *guard);
+void tls_guard_end(const tls_guard *guard);
 
 #endif

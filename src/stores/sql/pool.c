@@ -61,8 +61,10 @@ static sql_outcome ask_once(pool *pool, sql_query *query, nanos deadline, bool *
     }
     sql_outcome outcome = SQL_BROKEN;
     if (session.link || connect_session(pool, &session, deadline, error) == ONELOCK_OK) {
-        *unsure |= session_ask(&session, query, deadline, error) == ONELOCK_UNAVAILABLE;
+        bool failed = session_ask(&session, query, deadline, error) == ONELOCK_UNAVAILABLE;
         outcome = session.outcome;
+        /* A missing table and a conflict are answers: nothing was done. */
+        *unsure |= failed && outcome != SQL_NO_TABLE && outcome != SQL_CONFLICT;
     }
     /* After an error a transaction may be open, and a server that has turned read-only may have a successor.
      */

@@ -1,5 +1,7 @@
 #include "stores/mysql/link.h"
 
+#include <openssl/err.h>
+
 static sigset_t only_sigpipe(void)
 {
     sigset_t set;
@@ -8,15 +10,16 @@ static sigset_t only_sigpipe(void)
     return set;
 }
 
-void sigpipe_block(sigpipe_guard *guard)
+void tls_guard_begin(tls_guard *guard)
 {
+    ERR_clear_error();
     sigset_t set = only_sigpipe();
     pthread_sigmask(SIG_BLOCK, &set, &guard->mask);
     guard->was_pending =
         sigismember(&guard->mask, SIGPIPE) && sigpending(&set) == 0 && sigismember(&set, SIGPIPE);
 }
 
-void sigpipe_restore(const sigpipe_guard *guard)
+void tls_guard_end(const tls_guard *guard)
 {
     sigset_t set = only_sigpipe();
     if (!guard->was_pending) {

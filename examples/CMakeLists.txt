@@ -8,7 +8,7 @@ target_link_libraries(join_team PRIVATE onelock PkgConfig::SQLITE Threads::Threa
 add_executable(register_account register_account.c)
 target_link_libraries(register_account PRIVATE onelock PkgConfig::SQLITE Threads::Threads)
 
-foreach(name first_lock event_loop)
+foreach(name first_lock event_loop dispatcher)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE onelock)
 endforeach()

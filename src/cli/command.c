@@ -1,5 +1,7 @@
 #include "command.h"
 
+#include "say.h"
+
 #include <errno.h>
 #include <inttypes.h>
 #include <stdio.h>
@@ -32,7 +34,7 @@ static _Noreturn void become_command(const command *command, const run *run, sto
         execvp(run->options->command[0], run->options->command);
     }
     plan->exec_failure = errno;
-    _exit(errno == ENOENT || errno == ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN);
+    _exit(status_for_exec_failure(errno));
 }
 
 bool command_start(command *command, const run *run, stop_plan *plan, const guardian *guardian)

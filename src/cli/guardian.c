@@ -12,7 +12,7 @@ enum {
     LONGEST_REST_MS = 200
 };
 
-static _Noreturn void guard(int lifeline, stop_plan *plan)
+static _Noreturn void guard(int lifeline, stop_plan *plans, size_t count)
 {
     /* Out of reach of what is aimed at onelock's group or name. */
     sigset_t all;
@@ -25,31 +25,36 @@ static _Noreturn void guard(int lifeline, stop_plan *plan)
     }
     for (;;) {
         int64_t now = now_ms();
-        int64_t rest = stop_step(plan, now) - now;
-        bool orphaned = lifeline < 0;
-        if (orphaned && (plan->group == 0 || stop_finished(plan, now))) {
+        int64_t rest = LONGEST_REST_MS;
+        bool needed = lifeline >= 0;
+        for (stop_plan *plan = plans; plan < plans + count; plan++) {
+            int64_t until_due = stop_step(plan, now) - now;
+            rest = until_due < rest ? until_due : rest;
+            needed = needed || (plan->group != 0 && !stop_finished(plan, now));
+        }
+        if (!needed) {
             _exit(0);
         }
-        if (poll(&(struct pollfd){lifeline, POLLIN, 0}, 1,
-                 rest < LONGEST_REST_MS ? (int)rest : LONGEST_REST_MS) > 0) {
+        if (poll(&(struct pollfd){lifeline, POLLIN, 0}, 1, (int)rest) > 0) {
             lifeline = -1;
-            stop_soon(plan, now_ms());
+            for (size_t i = 0; i < count; i++) {
+                stop_soon(&plans[i], now_ms());
+            }
         }
     }
 }
 
-bool guardian_prepare(guardian *guardian, int unwanted)
+bool guardian_prepare(guardian *guardian, stop_plan *plans, size_t plan_count, int unwanted)
 {
-    guardian->unwanted = unwanted;
-    guardian->pid = 0;
+    *guardian = (struct guardian){.plans = plans, .plan_count = plan_count, .unwanted = unwanted};
     return pipe2(guardian->lifeline, O_CLOEXEC) == 0 && pipe2(guardian->tripwire, O_CLOEXEC) == 0;
 }
 
-bool guardian_start(guardian *guardian, stop_plan *plan, const onelock_lock *lock, size_t key_count)
+bool guardian_start(guardian *guardian, const onelock_lock *lock, size_t key_count)
 {
     /* With these, a store that sees onelock's death keeps the keys until the guardian has done its work. */
     int anchors[ONELOCK_KEYS_MAX];
-    size_t count = plan->lease_ends == NEVER_MS ? 0 : key_count;
+    size_t count = guardian->plans->lease_ends == NEVER_MS ? 0 : key_count;
     for (size_t i = 0; i < count; i++) {
         anchors[i] = onelock_anchor(lock, i);
     }
@@ -57,7 +62,7 @@ bool guardian_start(guardian *guardian, stop_plan *plan, const onelock_lock *loc
     if (pid == 0) {
         close(guardian->lifeline[1]);
         close(guardian->unwanted);
-        guard(guardian->lifeline[0], plan);
+        guard(guardian->lifeline[0], guardian->plans, guardian->plan_count);
     }
     for (size_t i = 0; i < count; i++) {
         if (anchors[i] >= 0) {

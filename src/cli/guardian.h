@@ -10,12 +10,14 @@ typedef struct guardian {
     pid_t pid;       /* 0 if none runs */
     int lifeline[2]; /* a pipe, whose end tells the guardian that onelock has died */
     int tripwire[2]; /* a pipe, whose end has the kernel kill the command once both have died */
-    int unwanted;    /* a pipe's reading end, whose close the command must see; or -1 */
+    stop_plan *plans;
+    size_t plan_count;
+    int unwanted; /* a pipe's reading end, whose close the command must see; or -1 */
 } guardian;
 
 /* Before the command is started. False, with errno, on failure. */
-bool guardian_prepare(guardian *guardian, int unwanted);
-bool guardian_start(guardian *guardian, stop_plan *plan, const onelock_lock *lock, size_t key_count);
+bool guardian_prepare(guardian *guardian, stop_plan *plans, size_t plan_count, int unwanted);
+bool guardian_start(guardian *guardian, const onelock_lock *lock, size_t key_count);
 
 /* In the command's process, once it leads its group. */
 void guardian_set_tripwire(const guardian *guardian);

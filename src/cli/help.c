@@ -1,19 +1,23 @@
 /* The subcommands, and what --help says of each. */
 #include "options.h"
 
+#include <onelock/jobs.h>
+#include <stdio.h>
 #include <string.h>
 
 #define COMMON_HELP                                                                                          \
-    "      --store URL     memory://, file:///DIR, redis://[USER:PASS@]HOST[:PORT][/DB], or likewise\n"      \
-    "                      mysql:// or postgres://, whose native locks and those of ?method=table\n"         \
-    "                      do not exclude each other\n"                                                      \
+    "      --store URL     file:///DIR, memory://, or SCHEME://[USER:PASS@]HOST[:PORT][/PATH] with\n"        \
+    "                      redis, rediss, redis+sentinel, redis+cluster, zookeeper, etcd, memcached,\n"      \
+    "                      mysql or postgres. On the last two, native locks and those of\n"                  \
+    "                      ?method=table do not exclude each other\n"                                        \
     "  -v, --verbose       say which store is in use, and what is going on\n"
 #define JSON_HELP "      --json          print JSON\n"
 
 const char general_help[] =
     "Usage: onelock run [OPTION]... KEY... -- COMMAND...\n"
     "       onelock once [OPTION]... KEY -- COMMAND...\n"
-    "       onelock status KEY | ls [PREFIX] | break KEY | forget KEY\n"
+    "       onelock status KEY | ls [PREFIX] | break KEY | forget KEY | doctor\n"
+    "       onelock jobs add TYPE [PAYLOAD] | jobs work TYPE... -- COMMAND... | jobs ls | ...\n"
     "       onelock schema | rows add NAME | rows ls [PREFIX] | rows enable NAME | rows disable NAME\n"
     "\n"
     "Do a piece of work one at a time, across processes and machines.\n"
@@ -24,6 +28,8 @@ const char general_help[] =
     "  status   show who holds a key, and how many wait\n"
     "  ls       list the held keys\n"
     "  break    end a key's hold\n"
+    "  doctor   check that locking works on this store, and what could break it\n"
+    "  jobs     add jobs to a queue, and work them off on many machines\n"
     "  schema   print the SQL that creates onelock's tables\n"
     "  rows     manage the rows that transactions lock\n"
     "\n"
@@ -118,6 +124,66 @@ static const char rows_help[] =
     "      --remark TEXT   what the row is for\n"
     "      --stripes N     the N rows NAME#0, NAME#1 and so on, in place of NAME\n" JSON_HELP COMMON_HELP;
 
+static const char doctor_help[] =
+    "Usage: onelock doctor [OPTION]...\n"
+    "\n"
+    "Take a lock for real from two handles, and report the store, its round trip, its lease,\n"
+    "the promises that hold on it, and whatever would break them.\n"
+    "Exits 0 if locking works, with or without warnings.\n"
+    "\n"
+    "      --ttl TIME      the lease to ask for (30s)\n" JSON_HELP COMMON_HELP;
+
+static const char jobs_help[] =
+    "Usage: onelock jobs add TYPE [PAYLOAD | --stdin | --lines]\n"
+    "       onelock jobs work TYPE... -- COMMAND...\n"
+    "       onelock jobs ls [TYPE] [--state STATE]\n"
+    "       onelock jobs show|retry|cancel ID\n"
+    "       onelock jobs pause|resume TYPE\n"
+    "\n"
+    "Typed jobs in a table, on a file://, mysql:// or postgres:// store.\n"
+    "\n"
+    "  add      add jobs, and print their ids: see onelock jobs add --help\n"
+    "  work     run a command for each job: see onelock jobs work --help\n"
+    "  ls       count each type's jobs, or list those that are waiting, running, done,\n"
+    "           failed, cancelled or in any state\n"
+    "  show     show a job, with its payload and its last error\n"
+    "  retry    make a waiting job due now, or start a failed or cancelled one afresh\n"
+    "  cancel   end a waiting or running job\n"
+    "  pause    have no machine claim jobs of the type, until resume\n"
+    "\n" JSON_HELP COMMON_HELP;
+
+static const char jobs_add_help[] =
+    "Usage: onelock jobs add [OPTION]... TYPE [PAYLOAD | --stdin | --lines]\n"
+    "\n"
+    "Add jobs, and print their ids. A payload is up to 1 MiB. One that starts with a dash goes after --.\n"
+    "\n"
+    "      --stdin         the payload is all of standard input\n"
+    "      --lines         a job for each line of standard input that is not empty\n"
+    "      --delay TIME    not before this much time has passed\n"
+    "      --priority N    among the due jobs of a type, the highest goes first (0)\n"
+    "      --unique KEY    add nothing while a job of this type and key is waiting or running\n"
+    "      --attempts N, --time-limit TIME\n"
+    "                      for these jobs, in place of the worker's\n" JSON_HELP COMMON_HELP;
+
+static const char jobs_work_help[] =
+    "Usage: onelock jobs work [OPTION]... TYPE... -- COMMAND...\n"
+    "\n"
+    "Run the command for each job of those types, with the payload on its standard input, and with\n"
+    "ONELOCK_JOB_ID, ONELOCK_JOB_TYPE and ONELOCK_JOB_ATTEMPT. If it exits 0 the job is done; if 65,\n"
+    "the job has failed for good; otherwise it is retried. A job may run more than once.\n"
+    "\n"
+    "      --workers N     how many run at a time (5)\n"
+    "      --drain         exit once no job of those types is due or running\n"
+    "      --ttl TIME      the lease: how long a dead worker keeps its jobs (30s)\n"
+    "      --grace TIME    how long running jobs get after INT or TERM (30s); a second signal ends it\n"
+    "      --attempts N    before a job has failed (5)\n"
+    "      --retry-delay TIME\n"
+    "                      before the second attempt, doubling after that (1s)\n"
+    "      --time-limit TIME\n"
+    "                      stop an attempt after this long\n"
+    "      --keep TIME     how long done and cancelled jobs are kept (1d); failed ones get at least 30d\n"
+    "      --name TEXT     shown as the jobs' worker (HOST:PID)\n" COMMON_HELP;
+
 static const subcommand subcommands[] = {
     {"run", run_main, "nwETMGOLkxsP", 1, ONELOCK_KEYS_MAX, "key", true, run_help},
     {"once", once_main, "nwETMGLkKYFA", 1, 1, "key", true, once_help},
@@ -126,13 +192,29 @@ static const subcommand subcommands[] = {
     {"ls", ls_main, "Jf", 0, 1, "prefix", false, ls_help},
     {"break", break_main, "Jf", 1, 1, "key", false, break_help},
     {"schema", schema_main, "", 0, 0, "word", false, schema_help},
-    {"rows", rows_main, "JRN", 1, 2, "word", false, rows_help},
+    {"doctor", doctor_main, "JT", 0, 0, "word", false, doctor_help},
+    {"rows", NULL, "", 0, 0, "add, ls, enable or disable", false, rows_help},
+    {"rows add", rows_add_main, "RN", 1, 1, "name", false, rows_help},
+    {"rows ls", rows_ls_main, "J", 0, 1, "prefix", false, rows_help},
+    {"rows enable", rows_switch_main, "N", 1, 1, "name", false, rows_help},
+    {"rows disable", rows_switch_main, "N", 1, 1, "name", false, rows_help},
+    {"jobs", NULL, "", 0, 0, "add, work, ls, show, retry, cancel, pause or resume", false, jobs_help},
+    {"jobs add", jobs_add_main, "Jlidpuat", 1, SIZE_MAX, "type", false, jobs_add_help},
+    {"jobs work", jobs_work_main, "WDTGartKm", 1, ONELOCK_JOB_TYPES_MAX, "type", true, jobs_work_help},
+    {"jobs ls", jobs_ls_main, "Je", 0, 1, "type", false, jobs_help},
+    {"jobs show", jobs_show_main, "J", 1, 1, "job id", false, jobs_help},
+    {"jobs retry", jobs_change_main, "J", 1, 1, "job id", false, jobs_help},
+    {"jobs cancel", jobs_change_main, "J", 1, 1, "job id", false, jobs_help},
+    {"jobs pause", jobs_switch_main, "J", 1, 1, "type", false, jobs_help},
+    {"jobs resume", jobs_switch_main, "J", 1, 1, "type", false, jobs_help},
 };
 
-const subcommand *subcommand_named(const char *name)
+const subcommand *subcommand_named(const subcommand *group, const char *name)
 {
+    char whole[32];
+    snprintf(whole, sizeof whole, "%s%s%s", group ? group->name : "", group ? " " : "", name);
     for (size_t i = 0; i < sizeof subcommands / sizeof *subcommands; i++) {
-        if (strcmp(subcommands[i].name, name) == 0) {
+        if (strcmp(subcommands[i].name, whole) == 0) {
             return &subcommands[i];
         }
     }

@@ -1,16 +1,25 @@
-/* status, ls, break and forget. */
 #include "look.h"
 
 #include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <time.h>
 
-typedef struct phrase {
-    char text[48];
-} phrase;
+int look(const options *options, look_fn *act)
+{
+    onelock_store *store;
+    int status = open_store(options, NULL, NULL, &store);
+    if (status != 0) {
+        return status;
+    }
+    onelock_error error;
+    status = act(options, store, &error) == ONELOCK_OK ? 0 : say_failure(&error);
+    onelock_close(store);
+    return finish_output(status);
+}
 
-static phrase span_of(int64_t ms)
+phrase span_of(int64_t ms)
 {
     phrase out;
     int64_t seconds = ms / 1000;
@@ -26,84 +35,47 @@ static phrase span_of(int64_t ms)
     return out;
 }
 
-static phrase time_of(int64_t ms)
+phrase time_of(int64_t unix_ms)
 {
     phrase out = {"-"};
     struct tm parts;
-    if (ms > 0 && localtime_r(&(time_t){ms / 1000}, &parts)) {
+    if (unix_ms > 0 && localtime_r(&(time_t){unix_ms / 1000}, &parts)) {
         strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%S%z", &parts);
     }
     return out;
 }
 
-/* Or, where there is no token, how many hold the key. */
-static phrase token_of(const onelock_info *info)
+static json_t *json_hex(const char *bytes, size_t size)
 {
-    phrase out;
-    if (info->permits) {
-        snprintf(out.text, sizeof out.text, "%zu of %" PRIu32, info->holders, info->permits);
-    } else if (info->shared) {
-        snprintf(out.text, sizeof out.text, "%zu shared", info->holders);
-    } else {
-        snprintf(out.text, sizeof out.text, "%" PRIu64, info->token);
+    char *hex = malloc(2 * size + 1);
+    for (size_t i = 0; hex && i < size; i++) {
+        sprintf(hex + 2 * i, "%02x", (unsigned char)bytes[i]);
     }
-    return out;
-}
-
-void say_holder(const onelock_info *info)
-{
-    if (info->connection) {
-        say("\"%s\" is held by database connection %" PRId64 "%s", info->key, info->connection,
-            info->foreign ? ", which is not a onelock store's" : "");
-    } else if (info->foreign) {
-        say("\"%s\" is held by something other than onelock (time left: %s)", info->key,
-            span_of(info->remaining_ms).text);
-    } else if (info->held) {
-        say("\"%s\" is held by process %" PRId64 " on %s%s%s%s since %s; %zu waiting", info->key, info->pid,
-            info->host, *info->label ? " (" : "", info->label, *info->label ? ")" : "",
-            time_of(info->since_ms).text, info->waiters);
-    }
+    json_t *value = json_stringn(hex, 2 * size);
+    free(hex);
+    return value;
 }
 
 /* JSON has no way to write bytes that are not UTF-8, so they are escaped, and given exactly in NAME_hex. */
-void set_text(json_t *object, const char *name, const char *text)
+void set_bytes(json_t *object, const char *name, const char *bytes, size_t size)
 {
-    if (json_object_set_new(object, name, text ? json_string(text) : json_null()) == 0 || !text) {
+    if (json_object_set_new(object, name, bytes ? json_stringn(bytes, size) : json_null()) == 0 || !bytes) {
         return;
     }
-    json_object_set_new(object, name, json_string(make_printable(text).text));
-    char hex[2 * ONELOCK_KEY_MAX + 1] = "";
-    for (size_t i = 0; text[i] && i < ONELOCK_KEY_MAX; i++) {
-        sprintf(hex + 2 * i, "%02x", (unsigned char)text[i]);
-    }
+    json_object_set_new(object, name, json_string(make_printable(bytes).text));
     char hex_name[32];
     snprintf(hex_name, sizeof hex_name, "%s_hex", name);
-    json_object_set_new(object, hex_name, json_string(hex));
+    json_object_set_new(object, hex_name, json_hex(bytes, size));
 }
 
-static void set_number(json_t *object, const char *name, bool known, int64_t number)
+void set_text(json_t *object, const char *name, const char *text)
+{
+    set_bytes(object, name, text, text ? strlen(text) : 0);
+}
+
+void set_number(json_t *object, const char *name, bool known, int64_t number)
 {
     json_object_set_new(object, name, known ? json_integer(number) : json_null());
-}
-
-static json_t *json_of(const onelock_info *info)
-{
-    json_t *object = json_object();
-    set_text(object, "key", info->key);
-    json_object_set_new(object, "held", json_boolean(info->held));
-    json_object_set_new(object, "foreign", json_boolean(info->foreign));
-    set_text(object, "host", *info->host ? info->host : NULL);
-    set_number(object, "pid", info->pid, info->pid);
-    set_text(object, "label", *info->label ? info->label : NULL);
-    set_number(object, "since_ms", info->since_ms, info->since_ms);
-    set_number(object, "token", info->token, (int64_t)info->token);
-    set_number(object, "remaining_ms", info->held && info->remaining_ms >= 0, info->remaining_ms);
-    set_number(object, "connection", info->connection, info->connection);
-    set_number(object, "waiters", true, (int64_t)info->waiters);
-    set_number(object, "holders", true, (int64_t)info->holders);
-    json_object_set_new(object, "shared", json_boolean(info->shared));
-    set_number(object, "permits", info->permits, info->permits);
-    return object;
 }
 
 void print_json(json_t *value)
@@ -113,161 +85,17 @@ void print_json(json_t *value)
     json_decref(value);
 }
 
-static void print_status(const onelock_info *info)
-{
-    printf("%s: %s%s\n", make_printable(info->key).text, info->held ? "held" : "free",
-           info->foreign ? ", by something other than onelock" : "");
-    if (info->connection) {
-        printf("  through  database connection %" PRId64 "\n", info->connection);
-    } else if (info->held && !info->foreign) {
-        printf("  host     %s\n", make_printable(info->host).text);
-        printf("  process  %" PRId64 "\n", info->pid);
-        printf("  label    %s\n", *info->label ? make_printable(info->label).text : "-");
-        printf("  since    %s\n", time_of(info->since_ms).text);
-        printf("  %s  %s\n", info->token ? "token  " : "holders", token_of(info).text);
-    }
-    if (info->held && !info->connection) {
-        printf("  lease    %s%s\n", span_of(info->remaining_ms).text, info->remaining_ms < 0 ? "" : " left");
-    }
-    if (info->held || info->waiters) {
-        printf("  waiters  %zu\n", info->waiters);
-    }
-}
-
 void print_cell(const char *text, int columns)
 {
     printable cell = make_printable(text);
     printf("%s%*s  ", cell.text, columns > cell.columns ? columns - cell.columns : 0, "");
 }
 
-/* One very long key does not widen every line. */
-static int widened(int columns, const char *text)
+int widened(int columns, const char *text)
 {
     enum {
         WIDEST = 48
     };
     int needed = make_printable(text).columns;
     return needed > columns && needed <= WIDEST ? needed : columns;
-}
-
-static void print_table(const onelock_report *report)
-{
-    int key_columns = (int)strlen("KEY");
-    int host_columns = (int)strlen("HOST");
-    const onelock_info *info;
-    for (size_t i = 0; (info = onelock_report_at(report, i)); i++) {
-        key_columns = widened(key_columns, info->key);
-        host_columns = widened(host_columns, info->host);
-    }
-    if (onelock_report_count(report) > 0) {
-        printf("%-*s  %-*s  %7s  %-24s  %16s  %7s  %s\n", key_columns, "KEY", host_columns, "HOST", "PID",
-               "SINCE", "TOKEN", "WAITERS", "LABEL");
-    }
-    for (size_t i = 0; (info = onelock_report_at(report, i)); i++) {
-        print_cell(info->key, key_columns);
-        print_cell(*info->host ? info->host : "-", host_columns);
-        if (info->foreign) {
-            printf("%7s  %-24s  %16s  %7zu  (not onelock's)\n", "-", "-", "-", info->waiters);
-        } else {
-            printf("%7" PRId64 "  %-24s  %16s  %7zu  %s\n", info->pid, time_of(info->since_ms).text,
-                   token_of(info).text, info->waiters, *info->label ? make_printable(info->label).text : "-");
-        }
-    }
-}
-
-int look(const options *options, look_fn *act)
-{
-    onelock_store *store;
-    int status = open_store(options, NULL, NULL, &store);
-    if (status != 0) {
-        return status;
-    }
-    onelock_error error;
-    status = act(options, store, &error) == ONELOCK_OK ? 0 : say_failure(&error);
-    onelock_close(store);
-    return finish_output(status);
-}
-
-static onelock_status show_key(const options *options, onelock_store *store, onelock_error *error)
-{
-    onelock_report *report;
-    onelock_status status = onelock_inspect(store, options->words[0], &report, error);
-    if (status == ONELOCK_OK && options->json) {
-        print_json(json_of(onelock_report_at(report, 0)));
-    } else if (status == ONELOCK_OK) {
-        print_status(onelock_report_at(report, 0));
-    }
-    onelock_report_free(report);
-    return status;
-}
-
-static onelock_status list_keys(const options *options, onelock_store *store, onelock_error *error)
-{
-    onelock_report *report;
-    onelock_status status =
-        onelock_list(store, options->words[0], options->force ? ONELOCK_FORCE : 0, &report, error);
-    if (status == ONELOCK_OK && options->json) {
-        json_t *array = json_array();
-        for (size_t i = 0; i < onelock_report_count(report); i++) {
-            json_array_append_new(array, json_of(onelock_report_at(report, i)));
-        }
-        print_json(array);
-    } else if (status == ONELOCK_OK) {
-        print_table(report);
-    }
-    onelock_report_free(report);
-    return status;
-}
-
-static void print_removal(const options *options, bool removed, const char *word, const char *otherwise)
-{
-    if (options->json) {
-        json_t *object = json_object();
-        set_text(object, "key", options->words[0]);
-        json_object_set_new(object, word, json_boolean(removed));
-        print_json(object);
-    } else {
-        printf("%s: %s\n", make_printable(options->words[0]).text, removed ? word : otherwise);
-    }
-}
-
-static onelock_status break_key(const options *options, onelock_store *store, onelock_error *error)
-{
-    bool broken;
-    onelock_status status =
-        onelock_break(store, options->words[0], options->force ? ONELOCK_FORCE : 0, &broken, error);
-    if (status == ONELOCK_OK) {
-        print_removal(options, broken, "broken", "was already free");
-    }
-    return status;
-}
-
-static onelock_status forget_key(const options *options, onelock_store *store, onelock_error *error)
-{
-    bool forgotten;
-    onelock_status status = onelock_forget(store, options->words[0], &forgotten, error);
-    if (status == ONELOCK_OK) {
-        print_removal(options, forgotten, "forgotten", "nothing was kept");
-    }
-    return status;
-}
-
-int forget_main(const options *options)
-{
-    return look(options, forget_key);
-}
-
-int status_main(const options *options)
-{
-    return look(options, show_key);
-}
-
-int ls_main(const options *options)
-{
-    return look(options, list_keys);
-}
-
-int break_main(const options *options)
-{
-    return look(options, break_key);
 }

@@ -3,6 +3,7 @@
 #include "say.h"
 
 #include <getopt.h>
+#include <onelock/jobs.h>
 #include <onelock/sql.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -13,8 +14,7 @@
 #define COMMON_LETTERS "Svh"
 
 enum {
-    WORD = 1,
-    DEFAULT_GRACE_MS = 5000
+    WORD = 1
 };
 
 /* The first name for each letter is the one that messages use. The others are flock(1)'s. */
@@ -39,6 +39,20 @@ static const struct option long_options[] = {
     {"key", required_argument, NULL, 'k'},
     {"remark", required_argument, NULL, 'R'},
     {"stripes", required_argument, NULL, 'N'},
+    {"lines", no_argument, NULL, 'l'},
+    {"stdin", no_argument, NULL, 'i'},
+    {"delay", required_argument, NULL, 'd'},
+    {"priority", required_argument, NULL, 'p'},
+    {"unique", required_argument, NULL, 'u'},
+    {"unique-key", required_argument, NULL, 'u'},
+    {"attempts", required_argument, NULL, 'a'},
+    {"max-attempts", required_argument, NULL, 'a'},
+    {"time-limit", required_argument, NULL, 't'},
+    {"retry-delay", required_argument, NULL, 'r'},
+    {"state", required_argument, NULL, 'e'},
+    {"workers", required_argument, NULL, 'W'},
+    {"name", required_argument, NULL, 'm'},
+    {"drain", no_argument, NULL, 'D'},
     {"store", required_argument, NULL, 'S'},
     {"json", no_argument, NULL, 'J'},
     {"force", no_argument, NULL, 'f'},
@@ -84,12 +98,50 @@ static int read_number(int letter, int least, int most)
 
 static void take_word(options *options, const char *word, bool *wants_help)
 {
-    if (options->subcommand) {
+    const subcommand *group = options->subcommand;
+    if (group && group->run) {
         options->words[options->word_count++] = word;
     } else if (strcmp(word, "help") == 0) {
         *wants_help = true;
-    } else if (!(options->subcommand = subcommand_named(word))) {
+    } else if (!(options->subcommand = subcommand_named(group, word)) && group) {
+        REFUSE("%s takes %s, not \"%s\"", group->name, group->word_name, word);
+    } else if (!options->subcommand) {
         REFUSE("unknown subcommand \"%s\": see onelock --help", word);
+    }
+}
+
+static void take_job_option(options *options, int letter)
+{
+    switch (letter) {
+    case 'd':
+        options->delay_ms = read_time(letter, 0);
+        break;
+    case 't':
+        options->time_limit_ms = read_time(letter, 1);
+        break;
+    case 'r':
+        options->retry_ms = read_time(letter, 1);
+        break;
+    case 'p':
+        options->priority = read_number(letter, INT32_MIN, INT32_MAX);
+        break;
+    case 'a':
+        options->attempts = read_number(letter, 1, INT32_MAX);
+        break;
+    case 'W':
+        options->workers = (size_t)read_number(letter, 1, ONELOCK_WORKERS_MAX);
+        break;
+    case 'u':
+        options->unique_key = optarg;
+        break;
+    case 'e':
+        options->state = optarg;
+        break;
+    case 'm':
+        options->name = optarg;
+        break;
+    default:
+        break;
     }
 }
 
@@ -150,7 +202,7 @@ static void take_option(options *options, int letter)
         options->permits = (uint32_t)read_number(letter, 1, ONELOCK_PERMITS_MAX);
         break;
     default:
-        break;
+        take_job_option(options, letter);
     }
 }
 
@@ -173,6 +225,10 @@ static void refuse_option(const options *options, int letter, const char *word)
 static void check_whole(const options *options, const bool *given)
 {
     const subcommand *subcommand = options->subcommand;
+    if (!subcommand->run) {
+        REFUSE("%s needs %s: see onelock %s --help", subcommand->name, subcommand->word_name,
+               subcommand->name);
+    }
     for (const struct option *option = long_options; option->name; option++) {
         if (given[option->val] && !strchr(COMMON_LETTERS, option->val) &&
             !strchr(subcommand->letters, option->val)) {
@@ -197,14 +253,14 @@ static void check_whole(const options *options, const bool *given)
                subcommand->word_name, subcommand->most_words == 1 ? "" : "s", options->word_count);
     }
     if (subcommand->wraps && !options->command[0]) {
-        REFUSE("there is no command to run: write onelock %s KEY -- COMMAND", subcommand->name);
+        REFUSE("there is no command to run: write onelock %s %s -- COMMAND", subcommand->name,
+               subcommand->run == jobs_work_main ? "TYPE" : "KEY");
     }
 }
 
 void options_parse(int argc, char **argv, options *options)
 {
-    *options =
-        (struct options){.wait_ms = ONELOCK_FOREVER, .grace_ms = DEFAULT_GRACE_MS, .busy_status = EXIT_BUSY};
+    *options = (struct options){.wait_ms = ONELOCK_FOREVER, .busy_status = EXIT_BUSY};
     options->words = calloc((size_t)argc + 1, sizeof *options->words);
     if (!options->words) {
         exit(say_system_failure("cannot start"));
@@ -236,5 +292,11 @@ void options_parse(int argc, char **argv, options *options)
     options->at_most_once = given['A'];
     options->json = given['J'];
     options->force = given['f'];
+    options->lines = given['l'];
+    options->from_stdin = given['i'];
+    options->drain = given['D'];
+    if (!given['G']) {
+        options->grace_ms = options->subcommand->run == jobs_work_main ? JOB_GRACE_MS : TERM_TO_KILL_MS;
+    }
     check_whole(options, given);
 }

@@ -18,12 +18,17 @@ enum {
     EXIT_SIGNAL_BASE = 128
 };
 
+enum {
+    TERM_TO_KILL_MS = 5000,
+    JOB_GRACE_MS = 30000
+};
+
 typedef struct options options;
 
 typedef struct subcommand {
-    const char *name;
-    int (*run)(const options *options);
-    const char *letters; /* of the options that it takes, besides the common ones */
+    const char *name;                   /* one word, or a group's and its own */
+    int (*run)(const options *options); /* NULL for a group, whose word_name lists its members */
+    const char *letters;                /* of the options that it takes, besides the common ones */
     size_t least_words;
     size_t most_words;
     const char *word_name;
@@ -55,6 +60,20 @@ struct options {
     bool verbose;
     bool json;
     bool force;
+
+    /* Of jobs. 0 or NULL: the default. */
+    int64_t delay_ms;
+    int64_t time_limit_ms;
+    int64_t retry_ms;
+    int32_t priority;
+    int32_t attempts;
+    size_t workers;
+    const char *unique_key;
+    const char *state;
+    const char *name;
+    bool lines;
+    bool from_stdin;
+    bool drain;
 };
 
 /* Exits after --help, --version or a mistake. The caller frees options->words. */
@@ -64,8 +83,8 @@ void options_parse(int argc, char **argv, options *options);
 
 extern const char general_help[];
 
-/* NULL if there is none of that name. */
-const subcommand *subcommand_named(const char *name);
+/* NULL if there is none of that name. `group` may be NULL. */
+const subcommand *subcommand_named(const subcommand *group, const char *name);
 
 /* ---- The subcommands, which return the exit status ---- */
 
@@ -76,6 +95,15 @@ int status_main(const options *options);
 int ls_main(const options *options);
 int break_main(const options *options);
 int schema_main(const options *options);
-int rows_main(const options *options);
+int doctor_main(const options *options);
+int rows_add_main(const options *options);
+int rows_ls_main(const options *options);
+int rows_switch_main(const options *options);
+int jobs_add_main(const options *options);
+int jobs_ls_main(const options *options);
+int jobs_show_main(const options *options);
+int jobs_change_main(const options *options);
+int jobs_switch_main(const options *options);
+int jobs_work_main(const options *options);
 
 #endif

@@ -74,12 +74,24 @@ int say_system_failure(const char *what)
     return EXIT_UNAVAILABLE;
 }
 
-void say_store(const onelock_store *store)
+int status_for_exec_failure(int failure)
+{
+    return failure == ENOENT || failure == ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
+}
+
+printable describe_store(const onelock_store *store)
 {
     const char *origin = onelock_store_origin(store);
     bool by_default = strcmp(origin, "the default") == 0;
-    say("the store is %s (%s%s)", onelock_store_name(store), by_default ? "" : "from ",
-        strcmp(origin, "the caller") == 0 ? "--store" : origin);
+    char text[PRINTABLE_SIZE];
+    snprintf(text, sizeof text, "%s (%s%s)", onelock_store_name(store), by_default ? "" : "from ",
+             strcmp(origin, "the caller") == 0 ? "--store" : origin);
+    return make_printable(text);
+}
+
+void say_store(const onelock_store *store)
+{
+    say("the store is %s", describe_store(store).text);
 }
 
 int open_store(const options *options, onelock_event_fn on_event, void *data, onelock_store **store)

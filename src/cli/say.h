@@ -23,6 +23,11 @@ void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
 int say_failure(const onelock_error *error);
 int say_system_failure(const char *what);
 
+/* As a shell's, for an errno value. */
+int status_for_exec_failure(int failure);
+
+/* The URL, and where it came from. */
+printable describe_store(const onelock_store *store);
 void say_store(const onelock_store *store);
 
 /* Opens the store that the options name. Returns 0 or an exit status. */
@@ -31,7 +36,7 @@ int open_store(const options *options, onelock_event_fn on_event, void *data, on
 /* Returns `status`, unless standard output could not be written. */
 int finish_output(int status);
 
-/* ---- look.c ---- */
+/* ---- keys.c ---- */
 
 void say_holder(const onelock_info *info);
 

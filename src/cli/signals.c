@@ -37,6 +37,11 @@ bool signals_begin(signals *signals)
     return signals->fd >= 0 && signals->nudge >= 0;
 }
 
+void signals_add_children(signals *signals)
+{
+    take(signals, (const int[]){SIGCHLD, 0});
+}
+
 void signals_add_job_control(signals *signals)
 {
     take(signals, (const int[]){SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH, 0});

@@ -18,7 +18,8 @@ typedef struct signals {
 /* Takes the signals that would end the process. One that it was started ignoring stays ignored. */
 bool signals_begin(signals *signals);
 
-/* Also takes those of job control. */
+/* Each also takes SIGCHLD; the second, those of job control too. */
+void signals_add_children(signals *signals);
 void signals_add_job_control(signals *signals);
 
 /* In a child: back to what the process was started with. */

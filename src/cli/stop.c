@@ -15,15 +15,27 @@ static int64_t least(int64_t a, int64_t b)
     return a < b ? a : b;
 }
 
-stop_plan *stop_plan_new(int64_t ttl_ms, int64_t grace_ms, int64_t hold_ends, int64_t lease_ends)
+stop_plan *stop_plans_new(size_t count, int64_t ttl_ms, int64_t grace_ms)
 {
-    stop_plan *plan = mmap(NULL, sizeof *plan, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    if (plan == MAP_FAILED) {
+    stop_plan *plans =
+        mmap(NULL, count * sizeof *plans, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    if (plans == MAP_FAILED) {
         return NULL;
     }
-    *plan =
-        (stop_plan){.ttl_ms = ttl_ms, .grace_ms = grace_ms, .hold_ends = hold_ends, .lease_ends = lease_ends};
-    return plan;
+    for (size_t i = 0; i < count; i++) {
+        plans[i] = (stop_plan){
+            .ttl_ms = ttl_ms, .grace_ms = grace_ms, .hold_ends = NEVER_MS, .lease_ends = NEVER_MS};
+    }
+    return plans;
+}
+
+void stop_plan_clear(stop_plan *plan)
+{
+    plan->group = 0;
+    plan->lease_ends = NEVER_MS;
+    plan->term_sent = 0;
+    plan->kill_sent = 0;
+    plan->exec_failure = 0;
 }
 
 /* How long before the lease's end KILL is sent, to allow for a busy machine. */
@@ -45,31 +57,33 @@ void stop_soon(stop_plan *plan, int64_t now)
 }
 
 /* A stopped command is not continued to take its TERM: it would go on working, behind the shell's back. */
-static void send_once(const stop_plan *plan, _Atomic int64_t *sent, int number, int64_t now)
+static void send_once(pid_t group, _Atomic int64_t *sent, int number, int64_t now)
 {
     int64_t unsent = 0;
     /* The other process may freeze between marking and sending, so KILL is simply sent by both. */
     if (atomic_compare_exchange_strong(sent, &unsent, now) || number == SIGKILL) {
-        kill(-plan->group, number);
+        kill(-group, number);
     }
 }
 
 int64_t stop_step(stop_plan *plan, int64_t now)
 {
+    /* First, so that a plan's next command never meets the deadline of its last. */
+    pid_t group = plan->group;
     int64_t lease_ends = plan->lease_ends;
     int64_t term_at = least(plan->hold_ends, lease_ends - term_lead(plan));
     if (!plan->term_sent && now < term_at) {
         return term_at;
     }
-    if (plan->group == 0) {
+    if (group == 0) {
         return now + 1;
     }
-    send_once(plan, &plan->term_sent, SIGTERM, now);
+    send_once(group, &plan->term_sent, SIGTERM, now);
     int64_t kill_at = least(plan->term_sent + plan->grace_ms, lease_ends - kill_margin(plan));
     if (now < kill_at) {
         return least(kill_at, now + EMPTY_POLL_MS);
     }
-    send_once(plan, &plan->kill_sent, SIGKILL, now);
+    send_once(group, &plan->kill_sent, SIGKILL, now);
     return now + EMPTY_POLL_MS;
 }
 

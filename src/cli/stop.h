@@ -21,8 +21,11 @@ typedef struct stop_plan {
     _Atomic int exec_failure; /* an errno value */
 } stop_plan;
 
-/* In memory that children share. NULL on failure. */
-stop_plan *stop_plan_new(int64_t ttl_ms, int64_t grace_ms, int64_t hold_ends, int64_t lease_ends);
+/* In memory that children share, and with nothing due. NULL on failure. */
+stop_plan *stop_plans_new(size_t count, int64_t ttl_ms, int64_t grace_ms);
+
+/* Readies a plan whose command has ended for another. */
+void stop_plan_clear(stop_plan *plan);
 
 /* The lock is gone, or nobody will renew it: TERM is due now. */
 void stop_soon(stop_plan *plan, int64_t now);

@@ -74,7 +74,7 @@ static void reap(supervisor *supervisor)
             kill(pid, SIGCONT);
         } else if (pid == supervisor->guardian.pid) {
             const run *run = supervisor->run;
-            guardian_start(&supervisor->guardian, supervisor->plan, run->lock, run->options->word_count);
+            guardian_start(&supervisor->guardian, run->lock, run->options->word_count);
         }
     }
 }
@@ -111,17 +111,18 @@ int run_supervise(run *run)
     const options *options = run->options;
     int64_t now = now_ms();
     supervisor supervisor = {.run = run};
-    supervisor.plan = stop_plan_new(onelock_store_ttl_ms(run->store), options->grace_ms,
-                                    options->max_hold_ms ? now + 1 + options->max_hold_ms : NEVER_MS,
-                                    options->warn_on_loss ? NEVER_MS : lease_ends(run, now));
-    if (!supervisor.plan || !guardian_prepare(&supervisor.guardian, run->output ? run->output[0] : -1)) {
+    supervisor.plan = stop_plans_new(1, onelock_store_ttl_ms(run->store), options->grace_ms);
+    if (!supervisor.plan ||
+        !guardian_prepare(&supervisor.guardian, supervisor.plan, 1, run->output ? run->output[0] : -1)) {
         return say_system_failure("cannot prepare to run the command");
     }
+    supervisor.plan->hold_ends = options->max_hold_ms ? now + 1 + options->max_hold_ms : NEVER_MS;
+    supervisor.plan->lease_ends = options->warn_on_loss ? NEVER_MS : lease_ends(run, now);
     signals_add_job_control(&run->signals);
     /* Orphans come here to be reaped, so that a stopped group is seen to be empty. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);
     int status;
-    if (guardian_start(&supervisor.guardian, supervisor.plan, run->lock, options->word_count) &&
+    if (guardian_start(&supervisor.guardian, run->lock, options->word_count) &&
         command_start(&supervisor.command, run, supervisor.plan, &supervisor.guardian)) {
         watch_to_the_end(&supervisor);
         status = command_ended(&supervisor.command, supervisor.wait_status, run);

@@ -50,10 +50,10 @@ static void append_row(const onelock_row *row, void *array)
 static onelock_status list_rows(const options *options, onelock_store *store, onelock_error *error)
 {
     if (!options->json) {
-        return onelock_rows_list(store, options->words[1], print_row, &(bool){false}, error);
+        return onelock_rows_list(store, options->words[0], print_row, &(bool){false}, error);
     }
     json_t *array = json_array();
-    onelock_status status = onelock_rows_list(store, options->words[1], append_row, array, error);
+    onelock_status status = onelock_rows_list(store, options->words[0], append_row, array, error);
     if (status == ONELOCK_OK) {
         print_json(array);
     } else {
@@ -64,46 +64,26 @@ static onelock_status list_rows(const options *options, onelock_store *store, on
 
 static onelock_status add_rows(const options *options, onelock_store *store, onelock_error *error)
 {
-    return onelock_rows_add(store, options->words[1], options->stripes, options->remark, error);
+    return onelock_rows_add(store, options->words[0], options->stripes, options->remark, error);
 }
 
 static onelock_status switch_rows(const options *options, onelock_store *store, onelock_error *error)
 {
-    bool enabled = strcmp(options->words[0], "enable") == 0;
-    return onelock_rows_enable(store, options->words[1], options->stripes, enabled, error);
+    bool enabled = strcmp(options->subcommand->name, "rows enable") == 0;
+    return onelock_rows_enable(store, options->words[0], options->stripes, enabled, error);
 }
 
-/* The option that does not go with the action, or NULL. */
-static const char *misplaced_option(const options *options, look_fn *act)
+int rows_add_main(const options *options)
 {
-    if (options->remark && act != add_rows) {
-        return "--remark";
-    }
-    if (act == list_rows) {
-        return options->stripes ? "--stripes" : NULL;
-    }
-    return options->json ? "--json" : NULL;
+    return look(options, add_rows);
 }
 
-int rows_main(const options *options)
+int rows_ls_main(const options *options)
 {
-    static const struct {
-        const char *name;
-        look_fn *act;
-    } actions[] = {{"add", add_rows}, {"ls", list_rows}, {"enable", switch_rows}, {"disable", switch_rows}};
-    const char *action = options->words[0];
-    look_fn *act = NULL;
-    for (size_t i = 0; i < sizeof actions / sizeof *actions; i++) {
-        act = strcmp(actions[i].name, action) == 0 ? actions[i].act : act;
-    }
-    if (!act) {
-        say("rows takes add, ls, enable or disable, not \"%s\"", action);
-    } else if (act != list_rows && options->word_count < 2) {
-        say("rows %s needs a name: see onelock rows --help", action);
-    } else if (misplaced_option(options, act)) {
-        say("rows %s takes no %s: see onelock rows --help", action, misplaced_option(options, act));
-    } else {
-        return look(options, act);
-    }
-    return EXIT_USAGE;
+    return look(options, list_rows);
+}
+
+int rows_switch_main(const options *options)
+{
+    return look(options, switch_rows);
 }

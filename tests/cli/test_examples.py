@@ -29,3 +29,11 @@ def test_register_account(store):
     unguarded, once = run("register_account").splitlines()[-2:]
     assert " 0 key conflicts" not in unguarded
     assert "1 row, 1 insert tried, 0 key conflicts, 64 of 64 got the account's id" in once
+
+
+def test_dispatcher():
+    lines = run("dispatcher").splitlines()
+    assert (lines[0], lines[-1]) == ("started", "stopped")
+    assert sum(line.endswith(": done") for line in lines) == 3
+    assert 'job 2, example-mail, attempt 1: failed: "sales" is no address' in lines
+    assert "job 3, example-mail, attempt 3: failed: the mailbox is full" in lines

@@ -1,0 +1,200 @@
+/* jobs add. */
+#include "look.h"
+
+#include <iconv.h>
+#include <inttypes.h>
+#include <onelock/jobs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+enum {
+    LINES_MAX_MIB = 256
+};
+
+typedef struct batch {
+    char *input;
+    size_t input_size;
+    onelock_new_job *jobs;
+    onelock_receipt *receipts;
+    size_t count;
+} batch;
+
+/* Each of these returns 0 or an exit status. */
+
+static int read_input(batch *batch, size_t most, const char *limit)
+{
+    /* Pages that are never written cost nothing. */
+    batch->input = malloc(most + 1);
+    batch->input_size = batch->input ? fread(batch->input, 1, most + 1, stdin) : 0;
+    if (!batch->input || ferror(stdin)) {
+        say_system_failure("cannot read standard input");
+        return EXIT_OUTPUT;
+    }
+    if (batch->input_size > most) {
+        say("standard input is longer than %zu bytes, the most %s: nothing was added", most, limit);
+        return EXIT_USAGE;
+    }
+    return 0;
+}
+
+static bool starts_with(const batch *batch, const char *mark)
+{
+    return batch->input_size >= strlen(mark) && memcmp(batch->input, mark, strlen(mark)) == 0;
+}
+
+/* As PowerShell and Notepad save it. Its line ends would otherwise be cut in half. */
+static int decode_utf16(batch *batch)
+{
+    size_t room = batch->input_size * 2;
+    char *decoded = malloc(room);
+    char *from = batch->input;
+    char *to = decoded;
+    iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+    if (!decoded || (intptr_t)decoder == -1) {
+        free(decoded);
+        return say_system_failure("cannot decode UTF-16");
+    }
+    bool whole = iconv(decoder, &from, &batch->input_size, &to, &room) != (size_t)-1;
+    iconv_close(decoder);
+    free(batch->input);
+    batch->input = decoded;
+    batch->input_size = (size_t)(to - decoded);
+    if (!whole) {
+        say("standard input starts as UTF-16 and does not go on so: nothing was added");
+    }
+    return whole ? 0 : EXIT_USAGE;
+}
+
+/* Counts them, and fills in the jobs if there is room for them. */
+static int walk_lines(batch *batch, const onelock_new_job *model)
+{
+    const char *end = batch->input + batch->input_size;
+    const char *at = batch->input + (starts_with(batch, "\xef\xbb\xbf") ? 3 : 0);
+    batch->count = 0;
+    for (size_t number = 1; at < end; number++) {
+        size_t size = 0;
+        while (at + size < end && at[size] != '\n' && at[size] != '\r') {
+            size++;
+        }
+        if (size > ONELOCK_PAYLOAD_MAX) {
+            say("line %zu has %zu bytes, and a payload at most %d: nothing was added", number, size,
+                ONELOCK_PAYLOAD_MAX);
+            return EXIT_USAGE;
+        }
+        if (size > 0 && batch->jobs) {
+            batch->jobs[batch->count] = *model;
+            batch->jobs[batch->count].payload = at;
+            batch->jobs[batch->count].payload_size = size;
+        }
+        batch->count += size > 0;
+        at += size;
+        at += end - at > 1 && memcmp(at, "\r\n", 2) == 0 ? 2 : at < end;
+    }
+    return 0;
+}
+
+static int read_lines(batch *batch, const onelock_new_job *model)
+{
+    int status = read_input(batch, (size_t)LINES_MAX_MIB << 20, "for --lines");
+    if (status == 0 && (starts_with(batch, "\xff\xfe") || starts_with(batch, "\xfe\xff"))) {
+        status = decode_utf16(batch);
+    }
+    return status ? status : walk_lines(batch, model);
+}
+
+static int gather(const options *options, batch *batch)
+{
+    const char *payload = options->words[1];
+    onelock_new_job model =
+        *ONELOCK_NEW_JOB(.type = options->words[0], .payload = payload,
+                         .payload_size = payload ? strlen(payload) : 0, .delay_ms = options->delay_ms,
+                         .priority = options->priority, .unique_key = options->unique_key,
+                         .max_attempts = options->attempts, .time_limit_ms = options->time_limit_ms);
+    int status = 0;
+    batch->count = 1;
+    if (options->lines) {
+        status = read_lines(batch, &model);
+    } else if (options->from_stdin) {
+        status = read_input(batch, ONELOCK_PAYLOAD_MAX, "for a payload");
+        model.payload = batch->input;
+        model.payload_size = batch->input_size;
+    }
+    if (status != 0) {
+        return status;
+    }
+    batch->jobs = calloc(batch->count + 1, sizeof *batch->jobs);
+    batch->receipts = calloc(batch->count + 1, sizeof *batch->receipts);
+    if (!batch->jobs || !batch->receipts) {
+        return say_system_failure("cannot hold the jobs");
+    }
+    batch->jobs[0] = model;
+    return options->lines ? walk_lines(batch, &model) : 0;
+}
+
+static void print_receipt(const options *options, const onelock_receipt *receipt)
+{
+    if (options->json) {
+        printf("{\"id\": %" PRId64 ", \"added\": %s}", receipt->id, receipt->added ? "true" : "false");
+    } else if (receipt->id) {
+        printf("%" PRId64 "\n", receipt->id);
+    }
+    if (!receipt->added) {
+        say("nothing was added: a job with the key \"%s\" was already there", options->unique_key);
+    }
+}
+
+static void print_receipts(const options *options, const batch *batch, size_t count)
+{
+    bool array = options->json && options->lines;
+    fputs(array ? "[" : "", stdout);
+    for (size_t i = 0; i < count; i++) {
+        fputs(array && i > 0 ? ", " : "", stdout);
+        print_receipt(options, &batch->receipts[i]);
+    }
+    fputs(array ? "]\n" : options->json && count > 0 ? "\n" : "", stdout);
+}
+
+static int submit(const options *options, onelock_store *store, const batch *batch)
+{
+    onelock_error error;
+    if (onelock_jobs_add(store, batch->jobs, batch->count, batch->receipts, &error) == ONELOCK_OK) {
+        print_receipts(options, batch, batch->count);
+        return 0;
+    }
+    size_t added = 0;
+    while (batch->receipts[added].added) {
+        added++;
+    }
+    int status = say_failure(&error);
+    if (added > 0) {
+        print_receipts(options, batch, added);
+        say("the first %zu of the %zu jobs were added", added, batch->count);
+    }
+    return error.status == ONELOCK_UNKNOWN ? EXIT_UNAVAILABLE : status;
+}
+
+int jobs_add_main(const options *options)
+{
+    if (options->word_count - 1 + options->lines + options->from_stdin > 1) {
+        say("jobs add takes one payload, or --stdin, or --lines: quote a payload that has spaces");
+        return EXIT_USAGE;
+    }
+    if (options->lines && options->unique_key) {
+        say("--unique would keep all lines but the first out, so it does not go with --lines");
+        return EXIT_USAGE;
+    }
+    onelock_store *store;
+    int status = open_store(options, NULL, NULL, &store);
+    if (status != 0) {
+        return status;
+    }
+    batch batch = {0};
+    status = gather(options, &batch);
+    status = status ? status : submit(options, store, &batch);
+    onelock_close(store);
+    free(batch.input);
+    free(batch.jobs);
+    free(batch.receipts);
+    return finish_output(status);
+}

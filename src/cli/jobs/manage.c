@@ -1,0 +1,218 @@
+/* jobs ls, show, retry, cancel, pause and resume. */
+#include "look.h"
+
+#include <errno.h>
+#include <inttypes.h>
+#include <onelock/jobs.h>
+#include <stdio.h>
+#include <stdlib.h>
+#include <string.h>
+
+/* Rows are printed as they come, so the column cannot be fitted to them. */
+enum {
+    TYPE_COLUMNS = 20,
+    WORKER_COLUMNS = 24,
+    PAYLOAD_SHOWN = 512
+};
+
+typedef struct listing {
+    bool json;
+    size_t rows;
+} listing;
+
+/* A long list is not held in memory. Frees the value. */
+static void print_element(listing *listing, json_t *value)
+{
+    fputs(listing->rows++ ? ", " : "[", stdout);
+    json_dumpf(value, stdout, JSON_ENSURE_ASCII);
+    json_decref(value);
+}
+
+static void print_counts(const onelock_job_counts *counts, void *data)
+{
+    listing *listing = data;
+    if (listing->json) {
+        json_t *object = json_object();
+        set_text(object, "type", counts->type);
+        json_object_set_new(object, "paused", json_boolean(counts->paused));
+        set_number(object, "due", true, counts->due);
+        set_number(object, "delayed", true, counts->delayed);
+        set_number(object, "running", true, counts->running);
+        set_number(object, "done", true, counts->done);
+        set_number(object, "failed", true, counts->failed);
+        set_number(object, "cancelled", true, counts->cancelled);
+        set_number(object, "oldest_wait_ms", counts->due > 0, counts->oldest_wait_ms);
+        print_element(listing, object);
+        return;
+    }
+    if (listing->rows++ == 0) {
+        printf("%-*s  %8s %8s %8s %8s %8s %9s  %s\n", TYPE_COLUMNS, "TYPE", "DUE", "DELAYED", "RUNNING",
+               "DONE", "FAILED", "CANCELLED", "OLDEST WAIT");
+    }
+    print_cell(counts->type, TYPE_COLUMNS);
+    printf("%8" PRId64 " %8" PRId64 " %8" PRId64 " %8" PRId64 " %8" PRId64 " %9" PRId64 "  %s%s\n",
+           counts->due, counts->delayed, counts->running, counts->done, counts->failed, counts->cancelled,
+           counts->due > 0 ? span_of(counts->oldest_wait_ms).text : "-", counts->paused ? " (paused)" : "");
+}
+
+static json_t *json_of(const onelock_job *job)
+{
+    json_t *object = json_object();
+    set_number(object, "id", true, job->id);
+    set_text(object, "type", job->type);
+    set_text(object, "state", onelock_job_state_name(job->state));
+    set_number(object, "attempts", true, job->attempt);
+    set_number(object, "priority", true, job->priority);
+    set_number(object, "added_ms", true, job->added_ms);
+    set_number(object, job->state < ONELOCK_JOB_DONE ? "due_ms" : "ended_ms", true, job->due_ms);
+    set_text(object, "worker", *job->worker ? job->worker : NULL);
+    set_text(object, "error", *job->error ? job->error : NULL);
+    set_number(object, "payload_size", true, (int64_t)job->payload_size);
+    if (job->payload) {
+        set_bytes(object, "payload", job->payload, job->payload_size);
+    }
+    return object;
+}
+
+static void print_listed(const onelock_job *job, void *data)
+{
+    listing *listing = data;
+    if (listing->json) {
+        print_element(listing, json_of(job));
+        return;
+    }
+    if (listing->rows++ == 0) {
+        printf("%8s  %-*s  %-9s  %8s  %-24s  %-*s  %s\n", "ID", TYPE_COLUMNS, "TYPE", "STATE", "ATTEMPTS",
+               "DUE OR ENDED", WORKER_COLUMNS, "WORKER", "LAST ERROR");
+    }
+    printf("%8" PRId64 "  ", job->id);
+    print_cell(job->type, TYPE_COLUMNS);
+    printf("%-9s  %8d  %-24s  ", onelock_job_state_name(job->state), job->attempt, time_of(job->due_ms).text);
+    print_cell(*job->worker ? job->worker : "-", WORKER_COLUMNS);
+    puts(*job->error ? make_printable(job->error).text : "-");
+}
+
+static onelock_status refuse(onelock_error *error, const char *expected, const char *word)
+{
+    snprintf(error->message, sizeof error->message, "%s, not \"%.100s\"", expected, word);
+    return error->status = ONELOCK_INVALID;
+}
+
+static onelock_status list_state(const options *options, onelock_store *store, listing *listing,
+                                 onelock_error *error)
+{
+    for (onelock_job_state state = ONELOCK_JOB_ANY; state <= ONELOCK_JOB_CANCELLED; state++) {
+        if (strcasecmp(options->state, onelock_job_state_name(state)) == 0) {
+            return onelock_jobs_list(store, options->words[0], state, print_listed, listing, error);
+        }
+    }
+    return refuse(error, "--state takes waiting, running, done, failed, cancelled or any", options->state);
+}
+
+static onelock_status list_jobs(const options *options, onelock_store *store, onelock_error *error)
+{
+    listing listing = {.json = options->json};
+    onelock_status status = options->state
+                                ? list_state(options, store, &listing, error)
+                                : onelock_jobs_count(store, options->words[0], print_counts, &listing, error);
+    if (status == ONELOCK_OK && options->json) {
+        puts(listing.rows ? "]" : "[]");
+    }
+    return status;
+}
+
+static void print_payload(const onelock_job *job)
+{
+    char start[PAYLOAD_SHOWN + 1];
+    size_t shown = strnlen(job->payload, PAYLOAD_SHOWN);
+    *(char *)mempcpy(start, job->payload, shown) = '\0';
+    printf("  payload   %s", job->payload_size ? make_printable(start).text : "-");
+    if (shown < job->payload_size) {
+        printf("... (%zu bytes, all in --json)", job->payload_size);
+    }
+    putchar('\n');
+}
+
+static void print_job(const onelock_job *job, void *listing)
+{
+    if (((struct listing *)listing)->json) {
+        print_json(json_of(job));
+        return;
+    }
+    printf("job %" PRId64 ": %s\n", job->id, onelock_job_state_name(job->state));
+    printf("  type      %s\n", make_printable(job->type).text);
+    printf("  priority  %d\n", job->priority);
+    printf("  attempts  %d\n", job->attempt);
+    printf("  added     %s\n", time_of(job->added_ms).text);
+    printf("  %-8s  %s\n", job->state < ONELOCK_JOB_DONE ? "due" : "ended", time_of(job->due_ms).text);
+    printf("  worker    %s\n", *job->worker ? make_printable(job->worker).text : "-");
+    printf("  error     %s\n", *job->error ? make_printable(job->error).text : "-");
+    print_payload(job);
+}
+
+static onelock_status read_id(const options *options, int64_t *id, onelock_error *error)
+{
+    char *end;
+    errno = 0;
+    *id = strtoll(options->words[0], &end, 10);
+    return *id > 0 && !*end && !errno ? ONELOCK_OK
+                                      : refuse(error, "a job's id is a number above 0", options->words[0]);
+}
+
+static onelock_status show_job(const options *options, onelock_store *store, onelock_error *error)
+{
+    int64_t id;
+    onelock_status status = read_id(options, &id, error);
+    return status ? status
+                  : onelock_jobs_show(store, id, print_job, &(listing){.json = options->json}, error);
+}
+
+static onelock_status change_job(const options *options, onelock_store *store, onelock_error *error)
+{
+    bool retries = strcmp(options->subcommand->name, "jobs retry") == 0;
+    const char *state = onelock_job_state_name(retries ? ONELOCK_JOB_WAITING : ONELOCK_JOB_CANCELLED);
+    int64_t id;
+    onelock_status status = read_id(options, &id, error);
+    status = status ? status : (retries ? onelock_jobs_retry : onelock_jobs_cancel)(store, id, error);
+    if (status == ONELOCK_OK && options->json) {
+        print_json(json_pack("{sIss}", "id", (json_int_t)id, "state", state));
+    } else if (status == ONELOCK_OK) {
+        printf("job %" PRId64 ": %s\n", id, state);
+    }
+    return status;
+}
+
+static onelock_status switch_type(const options *options, onelock_store *store, onelock_error *error)
+{
+    bool paused = strcmp(options->subcommand->name, "jobs pause") == 0;
+    onelock_status status = onelock_jobs_pause(store, options->words[0], paused, error);
+    if (status == ONELOCK_OK && options->json) {
+        json_t *object = json_object();
+        set_text(object, "type", options->words[0]);
+        json_object_set_new(object, "paused", json_boolean(paused));
+        print_json(object);
+    } else if (status == ONELOCK_OK) {
+        printf("%s: %s\n", make_printable(options->words[0]).text, paused ? "paused" : "resumed");
+    }
+    return status;
+}
+
+int jobs_ls_main(const options *options)
+{
+    return look(options, list_jobs);
+}
+
+int jobs_show_main(const options *options)
+{
+    return look(options, show_job);
+}
+
+int jobs_change_main(const options *options)
+{
+    return look(options, change_job);
+}
+
+int jobs_switch_main(const options *options)
+{
+    return look(options, switch_type);
+}

@@ -1,0 +1,45 @@
+"""onelock doctor. Each store's own tests cover what is examined there."""
+
+import json
+
+from harness import onelock
+
+
+def test_a_healthy_store_is_described_and_left_as_it_was(store):
+    done = onelock("doctor", "--ttl", "7s")
+    assert done.returncode == 0
+    for words in ("(from $ONELOCK_STORE)", "lease       7.0s", "round trip", "locking     works", "take turns"):
+        assert words in done.stdout
+    assert ("this host's" in done.stdout) == (store == "file")
+    assert "Warning" not in done.stdout and onelock("ls").stdout == ""
+
+
+def test_redis_keeps_nothing_and_gives_its_version(redis):
+    report = json.loads(onelock("doctor", "--json").stdout)
+    assert report["works"] and report["round_trip_us"] > 0 and report["features"]["queues"]
+    assert f"redis_version:{report['server'].split()[1]}" in redis.ask("INFO", "server")
+    assert redis.ask("DBSIZE") == "0"
+
+
+def test_memory_is_for_one_handle():
+    assert "one handle's threads" in onelock("doctor", "--store", "memory://").stdout
+
+
+def test_an_evicting_redis_works_with_a_warning_and_its_remedy(redis):
+    redis.ask("CONFIG", "SET", "maxmemory", "100mb", "maxmemory-policy", "allkeys-lru")
+    done = onelock("doctor")
+    assert done.returncode == 0 and "subject to the warnings" in done.stdout and "noeviction" in done.stdout
+
+
+def test_missing_rights_fail(redis):
+    redis.ask("ACL", "SETUSER", "reader", "on", ">hush-hush", "~*", "+@read", "+@connection", "+info")
+    done = onelock("doctor", "--store", f"redis://reader:hush-hush@127.0.0.1:{redis.port}")
+    assert done.returncode == 77 and "does not work" in done.stdout
+    assert "hush-hush" not in done.stdout + done.stderr
+
+
+def test_a_store_that_is_away_fails(redis):
+    redis.stop()
+    done = onelock("doctor", "--json")
+    report = json.loads(done.stdout)
+    assert done.returncode == 69 and not report["works"] and str(redis.port) in report["error"]

@@ -1,0 +1,222 @@
+/* Workers that die or freeze, and databases that go away. */
+#include "jobs/ledger.h"
+#include "jobs/office.h"
+#include "transaction/client.h"
+
+#include <fcntl.h>
+#include <signal.h>
+#include <sys/mman.h>
+#include <sys/wait.h>
+
+/* For 20,000 jobs under a sanitizer: it fails when they stop moving, not when they are slow. */
+#define WHILE_IT_RISES(count, goal)                                                                          \
+    for (int64_t seen_; (seen_ = (count)) < (goal); usleep(20000))                                           \
+    EVENTUALLY((count) != seen_)
+
+static const char *ledger_path(void)
+{
+    static text path;
+    return format_text(&path, "%s/ledger", scratch_directory());
+}
+
+static ledger *ledger_new(void)
+{
+    unlink(ledger_path());
+    int fd = open(ledger_path(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    REQUIRE(ftruncate(fd, sizeof(ledger)) == 0);
+    ledger *made = mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    close(fd);
+    REQUIRE(made != MAP_FAILED);
+    return made;
+}
+
+static pid_t start_worker(const char *options, const char *workers, bool drain)
+{
+    text url = store_url(queue_options(options).bytes);
+    return process_start(
+        (const char *[]){WORKER_PATH, url.bytes, ledger_path(), workers, drain ? "drain" : NULL, NULL}, -1);
+}
+
+static int await_exit(pid_t pid)
+{
+    siginfo_t info = {0};
+    EVENTUALLY(waitid(P_PID, (id_t)pid, &info, WEXITED | WNOHANG | WNOWAIT) == 0 && info.si_pid == pid);
+    return process_end(pid, 0);
+}
+
+CASE(with_no_fault_each_of_many_jobs_runs_exactly_once, 0)
+{
+    onelock_store *store = open_queue("");
+    ledger *ledger = ledger_new();
+    add_many(store, "t", LEDGER_JOBS);
+    pid_t workers[8];
+    for (size_t i = 0; i < COUNT_OF(workers); i++) {
+        workers[i] = start_worker("", "20", true);
+    }
+    WHILE_IT_RISES(ledger->total_runs, LEDGER_JOBS);
+    for (size_t i = 0; i < COUNT_OF(workers); i++) {
+        assert_int_equal(await_exit(workers[i]), 0);
+    }
+    for (size_t i = 0; i < LEDGER_JOBS; i++) {
+        REQUIRE(ledger->runs[i] == 1 && ledger->endings[i] == 1);
+    }
+    assert_int_equal(counts_of(store, "t").done, LEDGER_JOBS);
+}
+
+CASE(no_job_is_lost_to_killed_workers_or_a_restart, 0)
+{
+    enum {
+        KILLS = 12
+    };
+    onelock_store *store = open_queue("");
+    ledger *ledger = ledger_new();
+    add_many(store, "t", LEDGER_JOBS);
+    pid_t workers[8];
+    for (size_t i = 0; i < COUNT_OF(workers); i++) {
+        workers[i] = start_worker("ttl=3s", "20", false);
+    }
+    for (size_t kill = 0; kill < KILLS; kill++) {
+        EVENTUALLY((size_t)ledger->total_runs > (kill + 1) * LEDGER_JOBS / (KILLS + 4));
+        process_end(workers[kill % COUNT_OF(workers)], SIGKILL);
+        workers[kill % COUNT_OF(workers)] = start_worker("ttl=3s", "20", false);
+        if (kill == KILLS / 2) {
+            the_backend->restart(true);
+        }
+    }
+    WHILE_IT_RISES(ledger->total_runs, LEDGER_JOBS);
+    WHILE_IT_RISES(counts_of(store, "t").done, LEDGER_JOBS);
+    for (size_t i = 0; i < COUNT_OF(workers); i++) {
+        process_end(workers[i], SIGKILL);
+    }
+    for (size_t i = 0; i < LEDGER_JOBS; i++) {
+        REQUIRE(ledger->runs[i] >= 1 && ledger->endings[i] <= 1);
+    }
+    onelock_job_counts counts = counts_of(store, "t");
+    REQUIRE(counts.done == LEDGER_JOBS && counts.due + counts.delayed + counts.running + counts.failed == 0);
+}
+
+CASE(a_job_that_kills_its_worker_fails_and_its_neighbours_do_not, 0)
+{
+    onelock_store *store = open_queue("");
+    ledger *ledger = ledger_new();
+    int64_t killer = add(store, ONELOCK_NEW_JOB(.type = "t", .payload = "0 die", .payload_size = 5,
+                                                .priority = 1, .max_attempts = 2));
+    int64_t neighbour =
+        add(store, ONELOCK_NEW_JOB(.type = "t", .payload = "1", .payload_size = 1, .max_attempts = 1));
+    assert_int_equal(await_exit(start_worker(SHORT_TTL, "1", true)), SIGKILL);
+    assert_int_equal(show(store, neighbour).job.state, ONELOCK_JOB_RUNNING);
+    assert_int_equal(await_exit(start_worker(SHORT_TTL, "1", true)), SIGKILL);
+    assert_int_equal(await_exit(start_worker(SHORT_TTL, "1", true)), 0);
+    REQUIRE(ledger->runs[0] == 2 && ledger->runs[1] == 1);
+    assert_int_equal(show(store, neighbour).job.state, ONELOCK_JOB_DONE);
+    assert_int_equal(show(store, killer).job.state, ONELOCK_JOB_FAILED);
+    assert_contains(show(store, killer).error.bytes, "died");
+}
+
+static onelock_status fail_for_good(const onelock_job *job, void *data, onelock_error *error)
+{
+    succeed(job, data, error);
+    return ONELOCK_INVALID;
+}
+
+CASE(a_frozen_workers_result_is_rejected_and_reopens_nothing, 0)
+{
+    onelock_store *store = open_queue("");
+    ledger *ledger = ledger_new();
+    int64_t id = add_text(store, "t", "0 stay");
+    pid_t frozen = start_worker(SHORT_TTL, "1", false);
+    EVENTUALLY(ledger->runs[0] == 1);
+    /* With SQLite, one that froze in the middle of a write would hold up everyone. */
+    onelock_store *impatient = open_store(queue_options("timeout=200ms").bytes);
+    EVENTUALLY((process_thaw(frozen), usleep(1000), process_freeze(frozen),
+                onelock_jobs_pause(impatient, "other", false, NULL) == ONELOCK_OK));
+    EXPECT(ONELOCK_OK,
+           office_await(office_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), fail_for_good)));
+    process_thaw(frozen);
+    EVENTUALLY(ledger->rejections == 1);
+    process_end(frozen, SIGKILL);
+    assert_int_equal(ledger->told, ONELOCK_LOST);
+    onelock_job job = show(store, id).job;
+    REQUIRE(job.state == ONELOCK_JOB_FAILED && job.attempt == 2 && ledger->endings[0] == 0);
+}
+
+CASE(an_outage_is_reported_backed_off_from_and_ridden_out, NETWORKED)
+{
+    onelock_store *store = open_queue("");
+    relay *relay;
+    add_text(store, "t", "");
+    office *office = office_open(open_relayed(queue_options("ttl=1h").bytes, &relay),
+                                 ONELOCK_DISPATCHER_OPTIONS(.max_backoff_ms = 200), wait_at_gate);
+    EVENTUALLY(office->running == 1);
+    relay_set(relay, RELAY_CUT);
+    office->open_gate = true;
+    EVENTUALLY(office->events[ONELOCK_DISPATCH_STORE_ERROR] >= 5);
+    assert_in_range(office->backoff_ms, 100, 200);
+    add_text(store, "t", "");
+    relay_set(relay, RELAY_FORWARD);
+    EVENTUALLY(counts_of(store, "t").done == 2);
+    assert_int_equal(office->runs, 2);
+    EXPECT(ONELOCK_OK, office_stop(office, 0));
+}
+
+CASE(a_handler_that_is_cut_off_is_told_before_its_job_runs_elsewhere, NETWORKED)
+{
+    onelock_store *store = open_queue("");
+    relay *relay;
+    add_text(store, "t", "");
+    office *cut_off =
+        office_open(open_relayed(queue_options(SHORT_TTL "&timeout=5s").bytes, &relay), NULL, wait_at_gate);
+    EVENTUALLY(cut_off->running == 1);
+    relay_set(relay, RELAY_STALL);
+    office *rival = office_open(store, NULL, succeed);
+    EVENTUALLY(rival->runs == 1);
+    assert_int_equal(cut_off->running, 0);
+    relay_set(relay, RELAY_FORWARD);
+    EVENTUALLY(cut_off->events[ONELOCK_DISPATCH_REJECTED] == 1);
+    EXPECT(ONELOCK_OK, office_stop(rival, ONELOCK_FOREVER));
+    EXPECT(ONELOCK_OK, office_stop(cut_off, 0));
+}
+
+CASE(a_lost_reply_to_a_completion_repeats_the_record_and_not_the_job, NETWORKED)
+{
+    onelock_store *store = open_queue("");
+    relay *relay;
+    add_text(store, "t", "");
+    office *office = office_open(open_relayed(queue_options("").bytes, &relay), NULL, wait_at_gate);
+    EVENTUALLY(office->running == 1);
+    relay_drop_reply_to(relay, "unique_key = NULL");
+    office->open_gate = true;
+    EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == 1);
+    REQUIRE(relay_caught(relay) == 1 && office->runs == 1 && counts_of(store, "t").done == 1);
+    EXPECT(ONELOCK_OK, office_stop(office, 0));
+}
+
+/* A trigger answers the first three completions as the server does a deadlock's victim. What counts them is
+ * not rolled back. */
+static const char *const deadlocks[2][4] = {
+    {"CREATE TABLE deadlocks (n INT) ENGINE = MEMORY",
+     "CREATE TRIGGER deadlock BEFORE UPDATE ON onelock_jobs_v1 FOR EACH ROW "
+     "IF NEW.state = 3 AND (SELECT COUNT(*) FROM deadlocks) < 3 THEN INSERT INTO deadlocks VALUES (1); "
+     "SIGNAL SQLSTATE '40001' SET MYSQL_ERRNO = 1213; END IF",
+     "SELECT COUNT(*) FROM deadlocks", "DROP TRIGGER deadlock"},
+    {"CREATE SEQUENCE deadlocks; CREATE FUNCTION deadlock() RETURNS trigger SECURITY DEFINER LANGUAGE "
+     "plpgsql AS "
+     "'BEGIN IF nextval(''deadlocks'') <= 3 THEN RAISE deadlock_detected; END IF; RETURN NEW; END'",
+     "CREATE TRIGGER deadlock BEFORE UPDATE ON onelock_jobs_v1 FOR EACH ROW WHEN (NEW.state = 3) "
+     "EXECUTE FUNCTION deadlock()",
+     "SELECT last_value - 1 FROM deadlocks", "DROP TRIGGER deadlock ON onelock_jobs_v1"},
+};
+
+CASE(a_deadlock_on_completion_repeats_the_record_and_not_the_job, NETWORKED)
+{
+    const char *const *statements = deadlocks[on_postgres()];
+    onelock_store *store = open_queue("");
+    int64_t id = add_text(store, "t", "");
+    sql_text("%s", statements[0]);
+    sql_text("%s", statements[1]);
+    office *office = office_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), succeed);
+    EXPECT(ONELOCK_OK, office_await(office));
+    sql_text("%s", statements[3]);
+    assert_int_equal(sql_number("%s", statements[2]), 3);
+    REQUIRE(office->runs == 1 && show(store, id).job.state == ONELOCK_JOB_DONE);
+}

@@ -1,0 +1,157 @@
+#include "jobs/office.h"
+
+static int queue_number;
+
+text queue_options(const char *options)
+{
+    text all;
+    format_text(&all, "prefix=q%d:&%s%s", queue_number, strstr(options, "timeout=") ? "" : "timeout=10s&",
+                options);
+    return all;
+}
+
+onelock_store *open_queue(const char *options)
+{
+    queue_number++;
+    return open_store(queue_options(options).bytes);
+}
+
+int64_t add(onelock_store *store, const onelock_new_job *job)
+{
+    onelock_receipt receipt;
+    EXPECT(ONELOCK_OK, onelock_jobs_add(store, job, 1, &receipt, &error));
+    REQUIRE(receipt.added && receipt.id > 0);
+    return receipt.id;
+}
+
+int64_t add_text(onelock_store *store, const char *type, const char *payload)
+{
+    return add(store, ONELOCK_NEW_JOB(.type = type, .payload = payload, .payload_size = strlen(payload)));
+}
+
+void add_many(onelock_store *store, const char *type, size_t count)
+{
+    onelock_new_job *jobs = calloc(count, sizeof *jobs);
+    char(*payloads)[24] = calloc(count, sizeof *payloads);
+    REQUIRE(jobs && payloads);
+    for (size_t i = 0; i < count; i++) {
+        jobs[i] = *ONELOCK_NEW_JOB(.type = type, .payload = payloads[i],
+                                   .payload_size = (size_t)sprintf(payloads[i], "%zu", i));
+    }
+    EXPECT(ONELOCK_OK, onelock_jobs_add(store, jobs, count, NULL, &error));
+    free(payloads);
+    free(jobs);
+}
+
+static void copy_counts(const onelock_job_counts *counts, void *copy)
+{
+    *(onelock_job_counts *)copy = *counts;
+}
+
+onelock_job_counts counts_of(onelock_store *store, const char *type)
+{
+    onelock_job_counts counts = {0};
+    EXPECT(ONELOCK_OK, onelock_jobs_count(store, type, copy_counts, &counts, &error));
+    return counts;
+}
+
+static void copy_job(const onelock_job *job, void *data)
+{
+    job_copy *copy = data;
+    copy->job = *job;
+    format_text(&copy->worker, "%s", job->worker);
+    format_text(&copy->error, "%s", job->error);
+}
+
+job_copy show(onelock_store *store, int64_t id)
+{
+    job_copy copy = {0};
+    EXPECT(ONELOCK_OK, onelock_jobs_show(store, id, copy_job, &copy, &error));
+    return copy;
+}
+
+static void note_event(const onelock_dispatch_event *event, void *data)
+{
+    office *office = data;
+    if (event->kind == ONELOCK_DISPATCH_RETRYING && event->job->attempt < (int)COUNT_OF(office->retry_ms)) {
+        office->retry_ms[event->job->attempt] = event->retry_ms;
+    } else if (event->kind == ONELOCK_DISPATCH_STORE_ERROR) {
+        office->backoff_ms = event->retry_ms;
+    }
+    office->events[event->kind]++;
+}
+
+office *office_new(onelock_store *store, const onelock_dispatcher_options *options)
+{
+    static office offices[128];
+    static size_t count;
+    REQUIRE(count < COUNT_OF(offices));
+    office *office = &offices[count++];
+    onelock_dispatcher_options own = options ? *options : *ONELOCK_DISPATCHER_OPTIONS(.name = NULL);
+    own.rest_ms = own.rest_ms ? own.rest_ms : 50;
+    own.on_event = note_event;
+    own.on_event_data = office;
+    EXPECT(ONELOCK_OK, onelock_dispatcher_new(store, &own, &office->dispatcher, &error));
+    return office;
+}
+
+void office_handle(office *office, const char *type, onelock_handler_fn handler)
+{
+    EXPECT(ONELOCK_OK, onelock_dispatcher_handle(office->dispatcher, type, handler, office, &error));
+}
+
+static void *dispatch(void *data)
+{
+    office *office = data;
+    onelock_dispatcher_run(office->dispatcher, &office->result);
+    return NULL;
+}
+
+void office_start(office *office)
+{
+    REQUIRE(pthread_create(&office->thread, NULL, dispatch, office) == 0);
+}
+
+office *office_open(onelock_store *store, const onelock_dispatcher_options *options,
+                    onelock_handler_fn handler)
+{
+    office *office = office_new(store, options);
+    office_handle(office, "t", handler);
+    office_start(office);
+    return office;
+}
+
+onelock_status office_await(office *office)
+{
+    EVENTUALLY(office->events[ONELOCK_DISPATCH_STOPPED] == 1);
+    pthread_join(office->thread, NULL);
+    onelock_dispatcher_free(office->dispatcher);
+    return office->result.status;
+}
+
+onelock_status office_stop(office *office, int64_t grace_ms)
+{
+    onelock_dispatcher_stop(office->dispatcher, grace_ms);
+    return office_await(office);
+}
+
+onelock_status succeed(const onelock_job *job, void *data, onelock_error *error)
+{
+    (void)job;
+    (void)error;
+    ((office *)data)->runs++;
+    return ONELOCK_OK;
+}
+
+onelock_status wait_at_gate(const onelock_job *job, void *data, onelock_error *error)
+{
+    office *office = data;
+    office->runs++;
+    office->running++;
+    onelock_status status = ONELOCK_OK;
+    while (!office->open_gate && status == ONELOCK_OK) {
+        status = onelock_job_check(job, 2, error);
+    }
+    office->running--;
+    return status;
+}

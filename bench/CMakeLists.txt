@@ -1,5 +1,6 @@
-add_executable(bench chart.c command.c figures.c holding.c local.c main.c once.c page.c race.c races.c timing.c)
+add_executable(bench chart.c command.c figures.c holding.c jobs.c local.c main.c page.c race.c races.c requests.c
+                     sql.c timing.c ${PROJECT_SOURCE_DIR}/tests/transaction/client.c)
 target_compile_definitions(bench PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
-target_link_libraries(bench PRIVATE test_peers m)
+target_link_libraries(bench PRIVATE test_peers onelock::mysql onelock::postgres m)
 set_target_properties(bench PROPERTIES RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 add_dependencies(bench onelock_command)

@@ -53,5 +53,9 @@ void one_key_on_redis(const venue *venue);
 void holding_some(const venue *venue);
 void holding_many(const venue *venue);
 void once_on_server(const venue *venue);
+void trips_to_server(const venue *venue);
+void beside_waits(const venue *venue);
+void transaction_on_database(const venue *venue);
+void jobs_on_database(const venue *venue);
 
 #endif

@@ -70,6 +70,9 @@ text figure(double value);
 
 void write_table(FILE *out, const table *table);
 
+/* What follows `start` on the first line of the file that has it. */
+text field_of(const char *path, const char *start);
+
 /* Writes performance.md and performance.svg in the directory. The page keeps what precedes its figures. */
 void write_page(const char *directory);
 

@@ -69,6 +69,7 @@ void holding_some(const venue *venue)
     series_add(&columns[1], (double)(count_threads() - threads));
     series_add(&columns[2], (double)(count_descriptors() - descriptors));
     table_show(table);
+    judge(TEXT("%s, %s: bytes each", table->title.bytes, venue->name), hoard.bytes_each, AT_MOST, 1024);
     scatter(&hoard);
 }
 

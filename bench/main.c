@@ -2,6 +2,7 @@
 #include "bench.h"
 #include "support/etcd_cluster.h"
 #include "support/peer.h"
+#include "support/sql_server.h"
 #include "support/zookeeper_server.h"
 
 typedef struct part {
@@ -25,6 +26,7 @@ static const part parts[] = {
     {"alone", &mariadb_table_backend, alone_on_server},
     {"alone", &mysql_backend, alone_on_server},
     {"crowd", &mysql_backend, crowd_on_store},
+    {"alone", &mysql_table_backend, alone_on_server},
     {"alone", &postgres_backend, alone_on_server},
     {"crowd", &postgres_backend, crowd_on_store},
     {"alone", &postgres_table_backend, alone_on_server},
@@ -38,6 +40,17 @@ static const part parts[] = {
     {"holding", &file_backend, holding_some},
     {"holding", &redis_backend, holding_some},
     {"hoard", &redis_backend, holding_many},
+    {"trips", &redis_backend, trips_to_server},
+    {"trips", &mariadb_backend, trips_to_server},
+    {"trips", &postgres_backend, trips_to_server},
+    {"waits", &mariadb_backend, beside_waits},
+    {"waits", &postgres_backend, beside_waits},
+    {"transaction", &mariadb_backend, transaction_on_database},
+    {"transaction", &postgres_backend, transaction_on_database},
+    {"jobs", &file_backend, jobs_on_database},
+    {"jobs", &mariadb_backend, jobs_on_database},
+    {"jobs", &mysql_backend, jobs_on_database},
+    {"jobs", &postgres_backend, jobs_on_database},
     {"once", &redis_backend, once_on_server},
     {"once", &memcached_backend, once_on_server},
     {"once", &mariadb_backend, once_on_server},
@@ -51,7 +64,7 @@ static const char *title_of(const backend *backend)
         {"redis", "Redis"},         {"zookeeper", "ZooKeeper"},
         {"mariadb", "MariaDB"},     {"mariadb-table", "MariaDB with lease rows"},
         {"postgres", "PostgreSQL"}, {"postgres-table", "PostgreSQL with lease rows"},
-        {"mysql", "MySQL"},
+        {"mysql", "MySQL"},         {"mysql-table", "MySQL with lease rows"},
     };
     for (size_t i = 0; i < COUNT_OF(titles); i++) {
         if (strcmp(titles[i][0], backend->name) == 0) {
@@ -119,6 +132,7 @@ int main(int argc, char **argv)
 
     setvbuf(stdout, NULL, _IOLBF, 0);
     etcd_single.syncs = true;
+    sql_servers_sync = true;
     zookeeper_use_real_settings();
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (chosen[i] || !*words) {

@@ -84,8 +84,7 @@ void write_table(FILE *out, const table *table)
     }
 }
 
-/* What follows `start` on the first line of the file that has it. */
-static text field_of(const char *path, const char *start)
+text field_of(const char *path, const char *start)
 {
     text value = {"unknown"};
     FILE *file = fopen(path, "re");

@@ -29,6 +29,7 @@ static const struct {
     {&mysql_backend, "GET_LOCK, RELEASE_LOCK", "bare-mysql", BARE, 0},
     {&postgres_backend, "advisory lock, unlock", "bare-postgres", BARE, 0},
     {&mariadb_table_backend, "INSERT, checked DELETE", "bare-mysql-table", BARE, 0},
+    {&mysql_table_backend, "INSERT, checked DELETE", "bare-mysql-table", BARE, 0},
     {&postgres_table_backend, "INSERT, checked DELETE", "bare-postgres-table", BARE, 0},
 };
 

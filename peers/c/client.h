@@ -2,6 +2,8 @@
 #ifndef ONELOCK_PEERS_CLIENT_H
 #define ONELOCK_PEERS_CLIENT_H
 
+#include "queue.h"
+
 #include <err.h>
 #include <stdbool.h>
 
@@ -14,10 +16,13 @@ typedef struct client {
     void (*unlock)(const char *key, void *hold);
     /* Optional. */
     void (*close)(void);
+    /* A client has this, or `lock` and `unlock`. */
+    const queue *queue;
 } client;
 
-extern const client onelock_client;
+extern const client onelock_client, onelock_jobs_client;
 extern const client bare_redis, bare_memcached, bare_zookeeper;
 extern const client bare_mysql, bare_mysql_table, bare_postgres, bare_postgres_table;
+extern const client bare_mysql_jobs, bare_postgres_jobs, bare_sqlite_jobs;
 
 #endif

@@ -137,12 +137,38 @@ static void obey(const char *const *words)
     }
 }
 
+static void obey_as_queue(const queue *queue, const char *const *words)
+{
+    if (strcmp(words[0], "add") == 0) {
+        queue->add(number(words[1]));
+        puts("added");
+    } else if (strcmp(words[0], "work") == 0) {
+        int64_t began = now();
+        int64_t ran = queue->work(number(words[1]), number(words[2]));
+        printf("%" PRId64 " %" PRId64 "\n", ran, now() - began);
+    } else if (strcmp(words[0], "count") == 0) {
+        printf("%" PRId64 "\n", queue->count_done());
+    } else {
+        errx(1, "no such order: %s", words[0]);
+    }
+}
+
 static const client *client_named(const char *name)
 {
     static const client *const clients[] = {
-        &onelock_client, &bare_redis,          &bare_memcached,
-        &bare_zookeeper, &bare_mysql,          &bare_mysql_table,
-        &bare_postgres,  &bare_postgres_table, NULL,
+        &onelock_client,
+        &bare_redis,
+        &bare_memcached,
+        &bare_zookeeper,
+        &bare_mysql,
+        &bare_mysql_table,
+        &bare_postgres,
+        &bare_postgres_table,
+        &onelock_jobs_client,
+        &bare_mysql_jobs,
+        &bare_postgres_jobs,
+        &bare_sqlite_jobs,
+        NULL,
     };
     for (const client *const *each = clients; *each; each++) {
         if (strcmp((*each)->name, name) == 0) {
@@ -167,7 +193,7 @@ int main(int argc, char **argv)
         for (size_t i = 0; i < WORDS_MAX; i++) {
             words[i] = rest ? strsep(&rest, " \n") : "";
         }
-        obey(words);
+        the_client->queue ? obey_as_queue(the_client->queue, words) : obey(words);
     }
     if (the_client->close) {
         the_client->close();

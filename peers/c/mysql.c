@@ -1,6 +1,7 @@
-/* The two statements that people write by hand: for a named lock, or for a row with an expiry. */
+/* What people write by hand: for a named lock, for a row with an expiry, and for a queue. */
 #include "client.h"
 
+#include <inttypes.h>
 #include <mysql.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -85,3 +86,46 @@ static void delete_row(const char *key, void *hold)
 
 const client bare_mysql = {"bare-mysql", open_mysql, .lock = get_lock, .unlock = release_lock};
 const client bare_mysql_table = {"bare-mysql-table", open_table, .lock = insert_row, .unlock = delete_row};
+
+static void run(const char *statement, column *rows)
+{
+    if (mysql_query(connection, statement) != 0) {
+        errx(1, "%s", mysql_error(connection));
+    }
+    MYSQL_RES *result = mysql_store_result(connection);
+    for (MYSQL_ROW row; result && (row = mysql_fetch_row(result));) {
+        column_add(rows, row[0]);
+    }
+    mysql_free_result(result);
+}
+
+static void claim(int64_t batch, column *ids)
+{
+    static char statement[sizeof ids->text + 128];
+    run("START TRANSACTION", ids);
+    snprintf(statement, sizeof statement,
+             "SELECT id, payload FROM bare_jobs FORCE INDEX (state) WHERE state = 1 "
+             "ORDER BY id LIMIT %" PRId64 " FOR UPDATE SKIP LOCKED",
+             batch);
+    run(statement, ids);
+    if (ids->count > 0) {
+        snprintf(statement, sizeof statement, "UPDATE bare_jobs SET state = 2 WHERE id IN (%s)", ids->text);
+        run(statement, ids);
+    }
+    run("COMMIT", ids);
+}
+
+static void open_queue(const char *url)
+{
+    static const database mysql = {
+        run,
+        {"SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED",
+         "CREATE TABLE IF NOT EXISTS bare_jobs "
+         "(id BIGINT AUTO_INCREMENT PRIMARY KEY, state INT DEFAULT 1, payload BLOB, KEY (state))"},
+        "ANALYZE TABLE bare_jobs",
+        claim};
+    open_mysql(url);
+    bare_queue_open(&mysql);
+}
+
+const client bare_mysql_jobs = {"bare-mysql-jobs", open_queue, .queue = &bare_queue};

@@ -1,8 +1,9 @@
-/* The two statements that people write by hand: for an advisory lock, or for a row with an expiry. */
+/* What people write by hand: for an advisory lock, for a row with an expiry, and for a queue. */
 #include "client.h"
 
+#include <inttypes.h>
 #include <libpq-fe.h>
-#include <stddef.h>
+#include <stdio.h>
 
 static PGconn *connection;
 
@@ -69,3 +70,42 @@ const client bare_postgres = {"bare-postgres", open_postgres, .lock = try_adviso
                               .unlock = advisory_unlock};
 const client bare_postgres_table = {"bare-postgres-table", open_table, .lock = insert_row,
                                     .unlock = delete_row};
+
+static void run(const char *statement, column *rows)
+{
+    PGresult *result = PQexec(connection, statement);
+    if (PQresultStatus(result) == PGRES_FATAL_ERROR) {
+        errx(1, "%s", PQerrorMessage(connection));
+    }
+    for (int i = 0; i < PQntuples(result); i++) {
+        column_add(rows, PQgetvalue(result, i, 0));
+    }
+    PQclear(result);
+}
+
+static void claim(int64_t batch, column *ids)
+{
+    char statement[256];
+    snprintf(statement, sizeof statement,
+             "UPDATE bare_jobs SET state = 2 WHERE id = ANY (ARRAY(SELECT id FROM bare_jobs WHERE state = 1 "
+             "ORDER BY id LIMIT %" PRId64 " FOR UPDATE SKIP LOCKED)) RETURNING id, payload",
+             batch);
+    run(statement, ids);
+}
+
+static void open_queue(const char *url)
+{
+    /* A queue's statistics mislead the planner into reading the whole table. */
+    static const database postgres = {
+        run,
+        {"SET enable_seqscan = off; SET enable_bitmapscan = off; SET jit = off",
+         "CREATE TABLE IF NOT EXISTS bare_jobs (id bigserial PRIMARY KEY, state int DEFAULT 1, payload "
+         "bytea);"
+         "CREATE INDEX IF NOT EXISTS bare_waiting ON bare_jobs (id) WHERE state = 1"},
+        "ANALYZE bare_jobs",
+        claim};
+    open_postgres(url);
+    bare_queue_open(&postgres);
+}
+
+const client bare_postgres_jobs = {"bare-postgres-jobs", open_queue, .queue = &bare_queue};

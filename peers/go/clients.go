@@ -5,6 +5,7 @@ import (
 	"errors"
 	"log"
 	"math"
+	"time"
 
 	"github.com/go-redsync/redsync/v4"
 	"github.com/go-redsync/redsync/v4/redis/goredis/v9"
@@ -56,6 +57,8 @@ func openRueidis(address string) func(string) mutex {
 		ClientOption:   rueidis.ClientOption{InitAddress: []string{address}},
 		KeyMajority:    1,
 		NoLoopTracking: true,
+		// A try that outlasts the default of 20 ms is undone, and then nothing wakes its waiter.
+		TryNextAfter: 3 * time.Second,
 	}))
 	return func(key string) mutex { return &rueidisMutex{locker: locker, key: key} }
 }

@@ -28,19 +28,40 @@ func openRiver(url string) riverQueue {
 }
 
 func (q riverQueue) obey(words []string) string {
-	if words[0] != "jobs" {
-		log.Fatalf("no such order: %s", words[0])
+	switch words[0] {
+	case "add":
+		q.add(number(words[1]))
+		return "added"
+	case "work":
+		ran, took := q.work(number(words[1]), int(number(words[2])))
+		return fmt.Sprint(ran, took.Microseconds())
+	case "count":
+		var completed int64
+		check(q.pool.QueryRow(ctx, "SELECT count(*) FROM river_job WHERE state = 'completed'").Scan(&completed))
+		return fmt.Sprint(completed)
 	}
-	return fmt.Sprint(q.drain(number(words[1]), int(number(words[2]))).Microseconds())
+	log.Fatalf("no such order: %s", words[0])
+	return ""
 }
 
-func (q riverQueue) drain(count int64, maxWorkers int) time.Duration {
+func (q riverQueue) add(count int64) {
+	backlog := make([]river.InsertManyParams, count)
+	for i := range backlog {
+		backlog[i].Args = emptyJob{}
+	}
+	must(must(river.NewClient(riverpgxv5.New(q.pool), &river.Config{})).InsertManyFast(ctx, backlog))
+	must(q.pool.Exec(ctx, "ANALYZE river_job"))
+}
+
+// The time runs from the first job to the last, and so leaves out River's start, and the wait for its last
+// completions.
+func (q riverQueue) work(count int64, maxWorkers int) (int64, time.Duration) {
 	var ran atomic.Int64
-	allRan := make(chan struct{})
+	moments := make(chan time.Time, 2)
 	workers := river.NewWorkers()
 	river.AddWorker(workers, river.WorkFunc(func(context.Context, *river.Job[emptyJob]) error {
-		if ran.Add(1) == count {
-			close(allRan)
+		if nth := ran.Add(1); nth == 1 || nth == count {
+			moments <- time.Now()
 		}
 		return nil
 	}))
@@ -51,26 +72,8 @@ func (q riverQueue) drain(count int64, maxWorkers int) time.Duration {
 		Queues:        map[string]river.QueueConfig{river.QueueDefault: {MaxWorkers: maxWorkers}},
 		Workers:       workers,
 	}))
-
-	backlog := make([]river.InsertManyParams, count)
-	for i := range backlog {
-		backlog[i].Args = emptyJob{}
-	}
-	must(client.InsertManyFast(ctx, backlog))
-	must(q.pool.Exec(ctx, "ANALYZE river_job"))
-
-	began := time.Now()
 	check(client.Start(ctx))
-	<-allRan
-	// Stopping writes the last completions.
+	first, last := <-moments, <-moments
 	check(client.Stop(ctx))
-	took := time.Since(began)
-
-	var completed int64
-	check(q.pool.QueryRow(ctx, "SELECT count(*) FROM river_job WHERE state = 'completed'").Scan(&completed))
-	if completed != count || ran.Load() != count {
-		log.Fatalf("of %d jobs, %d ran and %d were completed", count, ran.Load(), completed)
-	}
-	must(q.pool.Exec(ctx, "TRUNCATE river_job"))
-	return took
+	return ran.Load(), last.Sub(first)
 }

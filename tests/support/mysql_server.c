@@ -107,6 +107,9 @@ static int start(bool mariadb)
     ask("CREATE USER " SQL_USER " IDENTIFIED BY '" SQL_PASSWORD "'");
     ask("GRANT ALL ON " SQL_DATABASE ".* TO " SQL_USER);
     ask("USE " SQL_DATABASE);
+    if (sql_servers_sync) {
+        ask("SET GLOBAL innodb_flush_log_at_trx_commit = 1");
+    }
     /* So that the account outlives a kill. */
     ask("FLUSH TABLES");
     ask("FLUSH ENGINE LOGS");

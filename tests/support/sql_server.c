@@ -3,6 +3,7 @@
 #include "support/process.h"
 
 sql_server the_sql_server;
+bool sql_servers_sync;
 
 text sql_text(const char *format, ...)
 {

@@ -25,6 +25,9 @@ typedef struct sql_server {
     text (*ask)(const char *statement); /* see sql_text */
 } sql_server;
 
+/* Set it before a start, for a server whose commits wait for the disk, as in production. */
+extern bool sql_servers_sync;
+
 /* Set by the backend's start. */
 extern sql_server the_sql_server;
 

@@ -1,4 +1,4 @@
-/* What running work once costs the store, in requests that a relay counts. */
+/* What a lock and running work once cost the store, in requests that a relay counts. */
 #include "bench.h"
 #include "support/relay.h"
 
@@ -6,7 +6,7 @@
 
 enum {
     DUPLICATES = 1000,
-    REPLAYS = 100,
+    REPEATS = 100,
     ROUNDS = 3,
     WORK_MS = 100
 };
@@ -57,11 +57,11 @@ static double requests_for_burst(burst *burst, relay *relay)
 static double requests_for_replay(burst *done, relay *relay)
 {
     size_t before = relay_requests(relay);
-    for (int i = 0; i < REPLAYS; i++) {
+    for (int i = 0; i < REPEATS; i++) {
         call(done);
     }
     REQUIRE(done->runs == 1);
-    return (double)(relay_requests(relay) - before) / REPLAYS;
+    return (double)(relay_requests(relay) - before) / REPEATS;
 }
 
 void once_on_server(const venue *venue)
@@ -86,6 +86,21 @@ void once_on_server(const venue *venue)
     judge(TEXT("%s: round trips for a replay", table->title.bytes), median(replay), AT_MOST, 1);
     judge(TEXT("%s: requests for 1,000 duplicates ÷ one call's", table->title.bytes), ratio(many, one),
           AT_MOST, 1.5);
+    onelock_close(store);
+    relay_stop(relay);
+}
+
+void trips_to_server(const venue *venue)
+{
+    relay *relay = relay_start(venue->port);
+    onelock_store *store = open_for_bench(venue->backend->url(relay_port(relay)).bytes);
+    lock_and_unlock(store);
+    size_t before = relay_requests(relay);
+    for (int i = 0; i < REPEATS; i++) {
+        lock_and_unlock(store);
+    }
+    judge(TEXT("One thread, %s: round trips", venue->name),
+          (double)(relay_requests(relay) - before) / REPEATS, AT_MOST, 2);
     onelock_close(store);
     relay_stop(relay);
 }

@@ -1,0 +1,132 @@
+/* Empty jobs: the dispatcher beside a bare claim-and-complete loop and River, and at ten times the backlog.
+ */
+#include "bench.h"
+#include "support/peer.h"
+#include "support/sql_server.h"
+
+enum {
+    ROUNDS = 5,
+    BATCH = 100,
+    BACKLOG = 5000,
+    DEEPER = 10
+};
+
+enum {
+    OURS,
+    DEEP,
+    BARE,
+    RIVER,
+    QUEUES_MAX
+};
+
+typedef struct queue {
+    peer peer;
+    long long ran;
+} queue;
+
+static text ask(const queue *queue, const char *order, const char *words)
+{
+    peer_order(&queue->peer, order, words);
+    return peer_reply(&queue->peer);
+}
+
+static double work_backlog(queue *queue)
+{
+    ask(queue, "add", TEXT("%d", BACKLOG));
+    text reply = ask(queue, "work", TEXT("%d %d", BACKLOG, BATCH));
+    char *rest;
+    long long ran = strtoll(reply.bytes, &rest, 10);
+    queue->ran += ran;
+    return (double)ran * 1e6 / strtod(rest, NULL);
+}
+
+static void check_done(const queue *queue)
+{
+    long long done = strtoll(ask(queue, "count", "done").bytes, NULL, 10);
+    if (done != queue->ran) {
+        STOP("%s ran %lld jobs, and has %lld as done", queue->peer.client, queue->ran, done);
+    }
+}
+
+static double peak_megabytes(const queue *queue)
+{
+    return strtod(field_of(TEXT("/proc/%d/status", queue->peer.pid), "VmHWM:").bytes, NULL) / 1000;
+}
+
+/* The deep backlog has a database of its own, so that it does not weigh on the other. */
+static text make_second_store(const venue *venue)
+{
+    text url;
+    if (venue->backend == &file_backend) {
+        format_text(&url, "file://%s/deep", scratch_directory());
+        return url;
+    }
+    if (venue->backend->abilities & POSTGRES_DIALECT) {
+        sql_text("CREATE DATABASE deep OWNER " SQL_USER);
+    } else {
+        sql_text("CREATE DATABASE deep");
+        sql_text("GRANT ALL ON deep.* TO " SQL_USER);
+    }
+    const char *name = strstr(venue->url.bytes, "/" SQL_DATABASE "?");
+    format_text(&url, "%.*s/deep%s", (int)(name - venue->url.bytes), venue->url.bytes, strchr(name, '?'));
+    return url;
+}
+
+static size_t start_queues(const venue *venue, queue queues[QUEUES_MAX])
+{
+    peers_start(&queues[OURS].peer, 1, "onelock-jobs", venue->url.bytes);
+    peers_start(&queues[DEEP].peer, 1, "onelock-jobs", make_second_store(venue).bytes);
+    ask(&queues[DEEP], "add", TEXT("%d", (DEEPER - 1) * BACKLOG));
+    if (venue->backend == &file_backend) {
+        peers_start(&queues[BARE].peer, 1, "bare-sqlite-jobs", TEXT("%s/bare.db", scratch_directory()));
+        return BARE + 1;
+    }
+    if (venue->backend->abilities & MYSQL_DIALECT) {
+        peers_start(&queues[BARE].peer, 1, "bare-mysql-jobs", venue->address.bytes);
+        return BARE + 1;
+    }
+    peers_start(&queues[BARE].peer, 1, "bare-postgres-jobs", venue->address.bytes);
+    peers_start(&queues[RIVER].peer, 1, "river", venue->address.bytes);
+    return RIVER + 1;
+}
+
+static void judge_jobs(const table *table)
+{
+    const char *title = table->title.bytes;
+    const series *ours = table->rows[OURS].columns;
+    const series *deep = table->rows[DEEP].columns;
+    judge(TEXT("%s: rate ÷ the bare loop's", title), ratio(ours, table->rows[BARE].columns), AT_LEAST, 0.5);
+    if (table->count > RIVER) {
+        judge(TEXT("%s: rate ÷ River's", title), ratio(ours, table->rows[RIVER].columns), AT_LEAST, 1.5);
+    }
+    judge(TEXT("%s: share of the rate at ten times the backlog", title), ratio(deep, ours), AT_LEAST, 0.8);
+    judge(TEXT("%s: growth of memory at ten times the backlog", title), ratio(deep + 1, ours + 1), AT_MOST,
+          1.1);
+}
+
+void jobs_on_database(const venue *venue)
+{
+    static const char *const names[QUEUES_MAX] = {"onelock", "onelock, 10 times the backlog",
+                                                  "claim, complete", "River"};
+    queue queues[QUEUES_MAX] = {0};
+    size_t count = start_queues(venue, queues);
+    table *table =
+        table_new(TEXT("Empty jobs, %s", venue->name), COLUMNS("Jobs a second", "Peak memory, MB"));
+    table->charted = count > RIVER;
+    for (size_t i = 0; i < count; i++) {
+        table_add(table, names[i]);
+        work_backlog(&queues[i]);
+    }
+    for (int round = 0; round < ROUNDS; round++) {
+        for (size_t i = 0; i < count; i++) {
+            series_add(&table->rows[i].columns[0], work_backlog(&queues[i]));
+        }
+    }
+    for (size_t i = 0; i < count; i++) {
+        series_add(&table->rows[i].columns[1], peak_megabytes(&queues[i]));
+        check_done(&queues[i]);
+        peers_end(&queues[i].peer, 1);
+    }
+    table_show(table);
+    judge_jobs(table);
+}

@@ -1,5 +1,7 @@
-/* The command on the SQL stores: schema, rows, and what status shows of a native lock. */
+/* The command on the SQL stores: schema, rows, doctor, and what status shows of a native lock. */
 #include "stores/sql_cases.h"
+#include "support/mysql_server.h"
+#include "support/postgres_server.h"
 
 #include <onelock/sql.h>
 #include <sys/wait.h>
@@ -98,8 +100,7 @@ CASE(wrong_uses_of_rows_name_their_fault, EACH_SERVER)
     expect_command_refusal("rows enable a --remark b", "takes no --remark");
     expect_command_refusal("rows ls --stripes 2", "takes no --stripes");
     expect_command_refusal("rows add a --remark \"$(printf %01025d 0)\"", "1024 bytes");
-    expect_command_refusal("rows add a --remark '\xff'",
-                           by_dialect(" string", "invalid byte sequence"));
+    expect_command_refusal("rows add a --remark '\xff'", by_dialect(" string", "invalid byte sequence"));
     expect_command_refusal("rows ls --store memory://", "has no tables");
     expect_command_refusal("schema --store memory://", "has no tables");
 }
@@ -149,4 +150,43 @@ CASE(status_gives_a_native_locks_connection, NATIVE_SQL)
     run_on(store_url("").bytes, 75, "run -w 50ms ignored:key -- true");
     expect_output("break key", "key: broken\n");
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+}
+
+CASE(the_doctor_names_the_server_and_the_lease_that_it_grants, 0)
+{
+    printed out = run_on(store_url("ttl=4500ms").bytes, 0, "doctor");
+    bool whole_seconds = (the_backend->abilities & NATIVE_SQL) && (the_backend->abilities & MYSQL_DIALECT);
+    assert_contains(out.bytes, whole_seconds ? "lease       5.0s" : "lease       4.5s");
+    assert_contains(out.bytes, sql_text("SELECT %s", by_dialect("SUBSTRING_INDEX(VERSION(), '-', 1)",
+                                                                "split_part(version(), ' ', 2)"))
+                                   .bytes);
+    /* The tests' servers do not wait for the disk. */
+    assert_int_equal(strstr(out.bytes, "Warning") != NULL, (the_backend->abilities & TABLE_SQL) != 0);
+}
+
+CASE(the_doctor_warns_of_missing_rights, EACH_SERVER)
+{
+    add_guest("visitor");
+    printed out = run_on(url_as("visitor:" GUEST_PASSWORD, "127.0.0.1", "").bytes, 0, "doctor");
+    assert_contains(out.bytes, "lacks rights");
+    out = run_on(url_as("visitor:" GUEST_PASSWORD, "127.0.0.1", "method=table").bytes, 77, "doctor");
+    assert_contains(out.bytes, "does not work");
+}
+
+CASE(the_doctor_warns_of_a_pooler, NATIVE_SQL | POSTGRES_DIALECT)
+{
+    const char *url =
+        TEXT("postgres://" SQL_USER ":" SQL_PASSWORD "@127.0.0.1:%d/" SQL_DATABASE, pgbouncer_port());
+    assert_contains(run_on(url, 64, "doctor").bytes, "Warning: a connection pooler");
+}
+
+CASE(the_doctor_warns_of_galera, NATIVE_SQL | MYSQL_DIALECT)
+{
+    if (!mysql_restart_in_galera()) {
+        skip();
+    }
+    /* Some versions refuse GET_LOCK there, and others grant it on the one node. */
+    printed out = run_on(store_url("").bytes, 0, "doctor 2>&1; true");
+    the_backend->restart(true);
+    assert_contains(out.bytes, "Warning: the server is one of a Galera");
 }

@@ -72,14 +72,21 @@ static const char *program(void)
         "--innodb-flush-log-at-trx-commit=2", "--innodb-doublewrite=0", "--innodb-use-native-aio=0",         \
         is_mariadb ? "--innodb-log-file-size=16M" : "--innodb-redo-log-capacity=16M"
 
-static void launch(const char *database)
+static void launch(const char *database, bool in_galera)
 {
+    int galera_port = 0;
+    if (in_galera) {
+        close(listen_on_free_port(&galera_port));
+    }
     /* clang-format off */
     server = server_start((const char *[]){
         program(), STORAGE_OPTIONS, "--bind-address=127.0.0.1", TEXT("--port=%d", the_sql_server.port),
         TEXT("--socket=%s", the_sql_server.socket.bytes), TEXT("--ssl-cert=%s", tls_file("server.crt").bytes),
         TEXT("--ssl-key=%s", tls_file("server.key").bytes), "--skip-name-resolve", "--skip-log-bin",
-        is_mariadb ? "--plugin-load-add=metadata_lock_info" : "--mysqlx=0", NULL});
+        is_mariadb ? "--plugin-load-add=metadata_lock_info" : "--mysqlx=0",
+        in_galera ? "--wsrep-on" : NULL, "--wsrep-provider=/usr/lib/galera/libgalera_smm.so", "--binlog-format=ROW",
+        "--wsrep-cluster-address=gcomm://", "--wsrep-node-address=127.0.0.1",
+        TEXT("--wsrep-provider-options=gmcast.listen_addr=tcp://127.0.0.1:%d;gcache.size=1M", galera_port), NULL});
     /* clang-format on */
     EVENTUALLY(server_runs(server) && (admin = try_connect("root", NULL, database, 0)));
 }
@@ -102,7 +109,7 @@ static int start(bool mariadb)
         server_prepare((const char *[]){program(), STORAGE_OPTIONS, "--initialize-insecure", NULL});
     }
     close(listen_on_free_port(&the_sql_server.port));
-    launch(NULL);
+    launch(NULL, false);
     ask("CREATE DATABASE " SQL_DATABASE " CHARACTER SET utf8mb4");
     ask("CREATE USER " SQL_USER " IDENTIFIED BY '" SQL_PASSWORD "'");
     ask("GRANT ALL ON " SQL_DATABASE ".* TO " SQL_USER);
@@ -138,7 +145,16 @@ static void restart(bool keep_data)
         ask("DROP TABLE IF EXISTS onelock_leases_v1");
     }
     stop();
-    launch(SQL_DATABASE);
+    launch(SQL_DATABASE, false);
+}
+
+bool mysql_restart_in_galera(void)
+{
+    if (is_mariadb) {
+        stop();
+        launch(SQL_DATABASE, true);
+    }
+    return is_mariadb;
 }
 
 /* In plain text, so that a relay can read the requests. */

@@ -16,4 +16,7 @@ MYSQL *mysql_connect_admin(void);
 /* As sql_text, on that connection. */
 text mysql_text(MYSQL *connection, const char *statement);
 
+/* As a Galera cluster of one node, until the next restart. False on MySQL, which has none. */
+bool mysql_restart_in_galera(void);
+
 #endif

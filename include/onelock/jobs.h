@@ -124,7 +124,7 @@ onelock_status onelock_jobs_list(onelock_store *store, const char *type, onelock
 
 /* These three are ONELOCK_INVALID if there is no such job, or its state does not allow it. Retrying makes a
  * waiting job due now, and gives a failed or cancelled one all of its attempts again. Cancelling ends a
- * waiting or running job, whose handler is told at its next renewal. */
+ * waiting or running job, whose handler is told at its next renewal; it may be repeated. */
 onelock_status onelock_jobs_show(onelock_store *store, int64_t id, onelock_job_fn show, void *data,
                                  onelock_error *error);
 onelock_status onelock_jobs_retry(onelock_store *store, int64_t id, onelock_error *error);

@@ -54,6 +54,7 @@ bench: peers
 lint:
 	$(call build,build examples tests lint,ON,ON)
 	@scripts/lint "$(BUILD)"
+	@scripts/abi "$(BUILD)"
 
 # A shell leaves the ~ in PREFIX=~/dir as it is.
 install: all

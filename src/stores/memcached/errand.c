@@ -2,9 +2,6 @@
 #include "base/error.h"
 #include "stores/memcached/memcached.h"
 
-#include <inttypes.h>
-#include <stdio.h>
-
 enum {
     /* The server's clock is whole seconds, read once a second: it can step by two just after a put. */
     CLOCK_SLACK_SECONDS = 2,
@@ -28,36 +25,43 @@ static int64_t expiry_for(const memcached_link *link, nanos life)
     return time <= INT32_MAX ? time : 0;
 }
 
-static void expect_reply(errand *errand, step_fn *next)
+static void begin_command(errand *errand, const char *verb, item_kind kind, step_fn *next)
 {
+    link_text(errand->link, verb);
+    link_text(errand->link, item_key_of(kind, errand->request->name).text);
     errand->first = errand->next;
     errand->next = next;
 }
 
 void ask_get(errand *errand, item_kind kind, step_fn *next)
 {
-    link_print(errand->link, "mg %s v c t\r\n", item_key_of(kind, errand->request->name).text);
-    expect_reply(errand, next);
+    begin_command(errand, "mg ", kind, next);
+    link_text(errand->link, " v c t\r\n");
 }
 
 void ask_put(errand *errand, item_kind kind, int64_t cas, nanos life, cursor head, cursor tail, step_fn *next)
 {
-    /* Not the meta set: when the server is out of memory, that removes the item, whoever's it is.
-     * With a precision of 0, a zero prints as nothing. */
-    link_print(errand->link, "%s %s 0 %" PRId64 " %zu%s%.0" PRId64 "\r\n", cas ? "cas" : "add",
-               item_key_of(kind, errand->request->name).text, expiry_for(errand->link, life),
-               head.left + tail.left, cas ? " " : "", cas);
-    link_write(errand->link, head);
-    link_write(errand->link, tail);
-    link_write(errand->link, (cursor){"\r\n", 2});
-    expect_reply(errand, next);
+    memcached_link *link = errand->link;
+    /* Not the meta set: when the server is out of memory, that removes the item, whoever's it is. */
+    begin_command(errand, cas ? "cas " : "add ", kind, next);
+    link_number(link, " 0 ", expiry_for(link, life));
+    link_number(link, " ", (int64_t)(head.left + tail.left));
+    if (cas) {
+        link_number(link, " ", cas);
+    }
+    link_text(link, "\r\n");
+    link_write(link, head);
+    link_write(link, tail);
+    link_text(link, "\r\n");
 }
 
 void ask_delete(errand *errand, item_kind kind, int64_t cas, step_fn *next)
 {
-    link_print(errand->link, "md %s%s%.0" PRId64 "\r\n", item_key_of(kind, errand->request->name).text,
-               cas ? " C" : "", cas);
-    expect_reply(errand, next);
+    begin_command(errand, "md ", kind, next);
+    if (cas) {
+        link_number(errand->link, " C", cas);
+    }
+    link_text(errand->link, "\r\n");
 }
 
 /* A full server has swallowed the value. After any other error, it may take the value for a command. */
@@ -142,7 +146,7 @@ void run_errands(memcached_store *store, errand_plan plan, driver_request *reque
     errand errands[BATCH_MAX];
     for (size_t i = 0; i < count; i++) {
         errands[i] = (errand){store, link, &requests[i], .data = plan.data};
-        snprintf(errands[i].claim, CLAIM_ID_SIZE, "%s:%" PRIu64, store->handle, requests[i].serial);
+        write_number(stpcpy(stpcpy(errands[i].claim, store->handle), ":"), (int64_t)requests[i].serial);
         error_clear(&requests[i].result);
         plan.begin(&errands[i], NULL);
     }

@@ -17,6 +17,18 @@ static bool is_plain(const char *name)
     return !name[length] && length <= ITEM_KEY_MAX && strncmp(name, RESERVED, strlen(RESERVED)) != 0;
 }
 
+char *write_number(char *out, int64_t number)
+{
+    char digits[20];
+    size_t start = sizeof digits;
+    uint64_t rest = (uint64_t)number;
+    do {
+        digits[--start] = (char)('0' + rest % 10);
+        rest /= 10;
+    } while (rest);
+    return mempcpy(out, digits + start, sizeof digits - start);
+}
+
 item_key item_key_of(item_kind kind, const char *name)
 {
     item_key key;
@@ -36,11 +48,13 @@ item_key item_key_of(item_kind kind, const char *name)
 
 cursor lock_value_format(const lock_value *value, char out[LOCK_VALUE_SIZE])
 {
-    int length =
-        snprintf(out, LOCK_VALUE_SIZE, ITEM_MARK "%s %" PRId64 " %" PRId64 " %" PRId64 " %" PRId64 " %s %s",
-                 value->claim, value->token, value->guarded_until, value->since, value->pid, value->host,
-                 value->label);
-    return (cursor){out, (size_t)length};
+    char *end = stpcpy(stpcpy(stpcpy(out, ITEM_MARK), value->claim), " ");
+    const int64_t numbers[] = {value->token, value->guarded_until, value->since, value->pid};
+    for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
+        end = stpcpy(write_number(end, numbers[i]), " ");
+    }
+    end = stpcpy(stpcpy(stpcpy(end, value->host), " "), value->label);
+    return (cursor){out, (size_t)(end - out)};
 }
 
 static bool read_number(cursor *text, int64_t *number)

@@ -2,15 +2,17 @@
 
 #include "base/error.h"
 #include "base/private_fd.h"
+#include "stores/memcached/items.h"
 
+#include <fcntl.h>
 #include <poll.h>
-#include <stdarg.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
+/* A reply is first awaited in recv itself, which saves a poll. The kernel may be late with this timeout. */
+#define RECEIVE_PATIENCE (20 * MILLISECOND)
+
 enum {
-    COMMAND_MAX = 512,
     READ_SIZE = 4096,
     KEPT_CAPACITY = 16384
 };
@@ -38,14 +40,16 @@ void link_write(memcached_link *link, cursor bytes)
     }
 }
 
-void link_print(memcached_link *link, const char *format, ...)
+void link_text(memcached_link *link, const char *text)
 {
-    char command[COMMAND_MAX];
-    va_list arguments;
-    va_start(arguments, format);
-    vsnprintf(command, sizeof command, format, arguments);
-    va_end(arguments);
-    link_write(link, (cursor){command, strlen(command)});
+    link_write(link, (cursor){text, strlen(text)});
+}
+
+void link_number(memcached_link *link, const char *before, int64_t number)
+{
+    char digits[20];
+    link_text(link, before);
+    link_write(link, (cursor){digits, (size_t)(write_number(digits, number) - digits)});
 }
 
 static onelock_status describe_silence(onelock_error *error)
@@ -59,7 +63,7 @@ static onelock_status describe_break(int number, onelock_error *error)
     return ONELOCK_UNAVAILABLE;
 }
 
-static onelock_status receive(memcached_link *link, onelock_error *error)
+static onelock_status receive(memcached_link *link, int flags, onelock_error *error)
 {
     buffer *in = &link->in;
     if (link->consumed) {
@@ -70,7 +74,7 @@ static onelock_status receive(memcached_link *link, onelock_error *error)
     if (!reserve(in, READ_SIZE)) {
         return error_no_memory(error);
     }
-    ssize_t count = recv(link->fd, in->bytes + in->size, in->capacity - in->size, 0);
+    ssize_t count = recv(link->fd, in->bytes + in->size, in->capacity - in->size, flags);
     if (count > 0) {
         in->size += (size_t)count;
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
@@ -83,7 +87,8 @@ onelock_status link_flush(memcached_link *link, nanos deadline, onelock_error *e
 {
     onelock_status status = link->out_of_memory ? error_no_memory(error) : ONELOCK_OK;
     for (size_t sent = 0; status == ONELOCK_OK && sent < link->out.size;) {
-        ssize_t count = send(link->fd, link->out.bytes + sent, link->out.size - sent, MSG_NOSIGNAL);
+        ssize_t count =
+            send(link->fd, link->out.bytes + sent, link->out.size - sent, MSG_NOSIGNAL | MSG_DONTWAIT);
         if (count >= 0) {
             sent += (size_t)count;
             continue;
@@ -93,7 +98,8 @@ onelock_status link_flush(memcached_link *link, nanos deadline, onelock_error *e
         }
         /* The server stops reading while its replies are not being read. */
         int events = net_await(link->fd, POLLIN | POLLOUT, deadline);
-        status = events && clock_now() < deadline ? receive(link, error) : describe_silence(error);
+        status =
+            events && clock_now() < deadline ? receive(link, MSG_DONTWAIT, error) : describe_silence(error);
     }
     link->out.size = 0;
     return status;
@@ -113,8 +119,14 @@ onelock_status link_read(memcached_link *link, reply *reply, nanos deadline, one
             return error_set(error, ONELOCK_UNAVAILABLE,
                              "the server's reply is not what memcached would send");
         }
-        bool readable = (first || clock_now() < deadline) && net_await(link->fd, POLLIN, deadline);
-        status = readable ? receive(link, error) : describe_silence(error);
+        nanos left = deadline - clock_now();
+        if (first && left > 4 * RECEIVE_PATIENCE) {
+            status = receive(link, 0, error);
+        } else if ((first || left > 0) && net_await(link->fd, POLLIN, deadline)) {
+            status = receive(link, MSG_DONTWAIT, error);
+        } else {
+            status = describe_silence(error);
+        }
     }
     return status;
 }
@@ -166,9 +178,10 @@ static onelock_status converse(memcached_link *link, reply *reply, nanos deadlin
 
 static onelock_status log_in(memcached_link *link, const char *login, nanos deadline, onelock_error *error)
 {
-    link_print(link, "set login 0 0 %zu\r\n", strlen(login));
-    link_write(link, (cursor){login, strlen(login)});
-    link_print(link, "\r\n");
+    link_number(link, "set login 0 0 ", (int64_t)strlen(login));
+    link_text(link, "\r\n");
+    link_text(link, login);
+    link_text(link, "\r\n");
     reply reply;
     onelock_status status = converse(link, &reply, deadline, error);
     if (link->out.bytes) {
@@ -189,12 +202,12 @@ static bool read_seconds(const reply *stats, const char *name, int64_t *seconds)
 static onelock_status greet(memcached_link *link, const char *login, nanos deadline, onelock_error *error)
 {
     reply reply;
-    link_print(link, "stats\r\n");
+    link_text(link, "stats\r\n");
     onelock_status status = converse(link, &reply, deadline, error);
     /* Only when asked: a login is a set, and any other server would store the password as an item. */
     if (status == ONELOCK_OK && login && mentions(&reply, "unauthenticated")) {
         status = log_in(link, login, deadline, error);
-        link_print(link, "stats\r\n");
+        link_text(link, "stats\r\n");
         status = status == ONELOCK_OK ? converse(link, &reply, deadline, error) : status;
     }
     if (status != ONELOCK_OK) {
@@ -210,6 +223,15 @@ static onelock_status greet(memcached_link *link, const char *login, nanos deadl
     return ONELOCK_OK;
 }
 
+/* If this fails, the first recv returns at once, and the poll follows. */
+static void let_receive_wait(int fd)
+{
+    struct timeval patience = {.tv_usec = RECEIVE_PATIENCE / MICROSECOND};
+    if (setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &patience, sizeof patience) == 0) {
+        fcntl(fd, F_SETFL, 0);
+    }
+}
+
 onelock_status link_open(endpoint *endpoint, const char *login, nanos deadline, memcached_link **link,
                          onelock_error *error)
 {
@@ -219,7 +241,10 @@ onelock_status link_open(endpoint *endpoint, const char *login, nanos deadline, 
     }
     made->fd = -1;
     onelock_status status = endpoint_connect(endpoint, deadline, &made->fd, error);
-    status = status == ONELOCK_OK ? greet(made, login, deadline, error) : status;
+    if (status == ONELOCK_OK) {
+        let_receive_wait(made->fd);
+        status = greet(made, login, deadline, error);
+    }
     if (status == ONELOCK_OK) {
         *link = made;
     } else {

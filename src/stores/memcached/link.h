@@ -32,7 +32,9 @@ void link_close(memcached_link *link);
 
 /* These only add to what link_flush sends. */
 void link_write(memcached_link *link, cursor bytes);
-void link_print(memcached_link *link, const char *format, ...) __attribute__((format(printf, 2, 3)));
+void link_text(memcached_link *link, const char *text);
+/* After `before`. */
+void link_number(memcached_link *link, const char *before, int64_t number);
 
 /* After a failure of either, the link can only be closed. The reply lasts until the next read. */
 onelock_status link_flush(memcached_link *link, nanos deadline, onelock_error *error);

@@ -56,7 +56,7 @@ onelock_status memcached_examine(void *handle, driver_checkup *checkup, onelock_
         return status;
     }
     checkup->lease = seconds_for(store->lease) * SECOND;
-    link_print(link, "stats\r\nstats settings\r\n");
+    link_text(link, "stats\r\nstats settings\r\n");
     status = link_flush(link, deadline, error);
     void (*const checks[])(const reply *, driver_checkup *) = {check_statistics, check_settings};
     for (size_t i = 0; i < 2 && status == ONELOCK_OK; i++) {

@@ -1,5 +1,6 @@
 /* Test vectors for what is stored in ZooKeeper, and for what is parsed. */
 #include "stores/zookeeper/nodes.h"
+#include "stores/zookeeper/status.h"
 #include "support/stage.h"
 
 #define SIZED(literal) (literal), sizeof(literal) - 1
@@ -90,4 +91,14 @@ CASE(node_data_matches_its_vectors, 0)
     assert_int_equal(payload.left, 3);
     assert_false(result_parse(SIZED("onelock:1 5000"), &keep_ms, &payload));
     assert_false(result_parse(SIZED("onelock:1 99999999999999999999\n"), &keep_ms, &payload));
+}
+
+CASE(a_servers_status_is_read_from_whole_lines, 0)
+{
+    server_status status = status_parse(
+        SIZED("Zookeeper version: 3.8.0-5a02, built on 2022\nZxid: 0x10000001f\nMode: leader\n"));
+    assert_string_equal(status.version, "3.8.0");
+    assert_int_equal(status.transaction, 0x10000001f);
+    assert_true(status.leader && !status.standalone);
+    assert_int_equal(status_parse(SIZED("Mode: standalone\nZxid: 0x1")).transaction, -1);
 }

@@ -34,16 +34,20 @@ CASE(a_longer_session_is_warned_of_and_not_counted_on, 0)
     onelock_release(lock, NULL);
 }
 
-CASE(an_idle_handle_outlives_a_server_that_lost_its_data, 0)
+/* Such a server refuses a session that has seen later transactions than its own, with no reason given. */
+CASE(a_server_that_lost_its_data_is_found_out_long_before_the_lease_ends, 0)
 {
-    onelock_store *store = open_store("ttl=1h");
-    onelock_lock *lock = hold(store, "key");
-    uint64_t token = onelock_token(lock);
-    release(lock);
+    onelock_store *idle = open_store("ttl=1h");
+    for (int i = 0; i < 100; i++) {
+        EXPECT(ONELOCK_OK, probe(idle, "key"));
+    }
+    onelock_lock *lock = hold(open_store("ttl=1h"), "key");
     the_backend->restart(false);
-    lock = hold_when_free(store, "key");
-    assert_true(onelock_token(lock) > token);
-    release(lock);
+    EVENTUALLY(!onelock_held(lock));
+    onelock_lock *next = hold_when_free(idle, "key");
+    assert_true(onelock_token(next) > onelock_token(lock));
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+    release(next);
 }
 
 static bool is_inherited_socket(int fd)

@@ -1,32 +1,7 @@
 /* Checking the deployment. */
 #include "base/error.h"
-#include "base/net.h"
-#include "base/private_fd.h"
+#include "stores/zookeeper/status.h"
 #include "stores/zookeeper/zookeeper.h"
-
-#include <poll.h>
-
-typedef struct server_status {
-    char bytes[1024];
-    size_t size;
-} server_status;
-
-/* The client's protocol tells no version. srvr is the one four-letter command that is allowed by default. */
-static bool ask_status(const char *host, int port, server_status *status, nanos deadline)
-{
-    endpoint *server = endpoint_new(host, port);
-    int fd = -1;
-    bool connected = server && endpoint_connect(server, deadline, &fd, NULL) == ONELOCK_OK;
-    status->size = 0;
-    ssize_t count = connected ? send(fd, "srvr", 4, MSG_NOSIGNAL) : 0;
-    while (count > 0 && status->size < sizeof status->bytes && net_await(fd, POLLIN, deadline)) {
-        count = recv(fd, status->bytes + status->size, sizeof status->bytes - status->size, 0);
-        status->size += count > 0 ? (size_t)count : 0;
-    }
-    private_close(fd);
-    endpoint_free(server);
-    return connected;
-}
 
 static void check_servers(const zookeeper_store *store, driver_checkup *checkup)
 {
@@ -35,20 +10,16 @@ static void check_servers(const zookeeper_store *store, driver_checkup *checkup)
     size_t standalone = 0;
     for (size_t i = 0; i < ensemble->count; i++) {
         server_status status;
-        if (!ask_status(ensemble->hosts[i], ensemble->ports[i], &status, clock_now() + store->timeout)) {
+        if (!status_ask(ensemble->hosts[i], ensemble->ports[i], &status, clock_now() + store->timeout)) {
             checkup_warn(checkup,
                          "%.200s:%d cannot be reached, so fewer servers can fail: start it, or take it "
                          "out of the URL",
                          ensemble->hosts[i], ensemble->ports[i]);
         }
-        cursor line = status_line_parse(status.bytes, status.size, "Zookeeper version");
-        cursor build = cursor_field(&line, ',');
-        cursor version = cursor_field(&build, '-');
-        if (version.left) {
-            snprintf(checkup->server, sizeof checkup->server, "ZooKeeper %.*s", (int)version.left,
-                     version.at);
+        if (*status.version) {
+            snprintf(checkup->server, sizeof checkup->server, "ZooKeeper %s", status.version);
         }
-        standalone += cursor_equals(status_line_parse(status.bytes, status.size, "Mode"), "standalone");
+        standalone += status.standalone;
     }
     if (standalone > 1) {
         checkup_warn(checkup, "the URL names several standalone servers, and each would grant the same lock: "

@@ -168,14 +168,3 @@ uint64_t token_of(int64_t root_created_ms, int64_t transaction)
 {
     return (((uint64_t)root_created_ms << TOKEN_SHIFT) + (uint64_t)transaction) & INT64_MAX;
 }
-
-cursor status_line_parse(const char *bytes, size_t size, const char *name)
-{
-    for (cursor lines = {bytes, size}; lines.left;) {
-        cursor line = cursor_field(&lines, '\n');
-        if (cursor_skip(&line, name) && cursor_skip(&line, ": ")) {
-            return line;
-        }
-    }
-    return (cursor){"", 0};
-}

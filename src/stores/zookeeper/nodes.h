@@ -62,7 +62,4 @@ bool result_parse(const char *bytes, size_t size, int64_t *keep_ms, cursor *payl
 /* Transaction ids start again when an ensemble loses its data, and then the root is created anew. */
 uint64_t token_of(int64_t root_created_ms, int64_t transaction);
 
-/* The value of a line "NAME: VALUE" in the reply to srvr. Empty if there is none. */
-cursor status_line_parse(const char *bytes, size_t size, const char *name);
-
 #endif

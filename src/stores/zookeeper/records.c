@@ -50,7 +50,7 @@ static onelock_status read_clock(zookeeper_store *store, round_trip *trip, const
         return status == ONELOCK_OK ? describe_answer(touched, paths->bucket, error) : status;
     }
     *now_ms = touched->stat.mtime;
-    session_note_time(store, *now_ms);
+    session_note_write(store, *now_ms, touched->stat.mzxid);
     return ONELOCK_OK;
 }
 

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 #include "base/thread.h"
+#include "stores/zookeeper/status.h"
 #include "stores/zookeeper/zookeeper.h"
 
 #include <sys/random.h>
@@ -9,6 +10,8 @@
 /* After a round of refusals the client sleeps for a sixtieth of the session timeout, unless it is given work.
  */
 #define RECONNECT_EVERY (50 * MILLISECOND)
+#define INQUIRE_EVERY (500 * MILLISECOND)
+#define INQUIRY_PATIENCE (200 * MILLISECOND)
 #define CLOCK_TRUSTED_FOR (60 * SECOND)
 
 static void set_state(zookeeper_store *store, session_state state)
@@ -106,6 +109,25 @@ static void fail_start(zookeeper_store *store, const onelock_error *why)
     pthread_cond_broadcast(&store->changed);
 }
 
+/* Servers that have lost their data refuse an old session for ever, and never say that it has expired. */
+static void inquire_after_data(zookeeper_store *store, nanos now)
+{
+    const ensemble *ensemble = &store->ensemble;
+    size_t host = store->inquiries++ % ensemble->count;
+    int64_t written = store->written;
+    store->next_inquiry = now + INQUIRE_EVERY;
+    pthread_mutex_unlock(&store->mutex);
+    server_status status;
+    status_ask(ensemble->hosts[host], ensemble->ports[host], &status, now + INQUIRY_PATIENCE);
+    pthread_mutex_lock(&store->mutex);
+    /* A follower may only be late. */
+    bool is_behind =
+        (status.standalone || status.leader) && status.transaction >= 0 && status.transaction < written;
+    if (is_behind && store->state == SESSION_CONNECTING) {
+        session_end(store);
+    }
+}
+
 /* Returns when to look again. */
 static nanos tend_disconnected(zookeeper_store *store, size_t addresses, nanos now)
 {
@@ -119,7 +141,7 @@ static nanos tend_disconnected(zookeeper_store *store, size_t addresses, nanos n
         session_end(store);
     } else if (store->granted &&
                (away > store->granted || (away > SECOND && !places_count(&store->places)))) {
-        /* Servers that have lost their data refuse an old session for ever, and never say that it expired. */
+        /* Nothing rests on it any more, and the servers may have forgotten it. */
         session_end(store);
     } else if (now - store->heard_at > session_patience(store)) {
         /* The client would give one silent server two thirds of the session timeout. */
@@ -127,6 +149,8 @@ static nanos tend_disconnected(zookeeper_store *store, size_t addresses, nanos n
         pthread_mutex_unlock(&store->mutex);
         client_sever(store->client);
         pthread_mutex_lock(&store->mutex);
+    } else if (store->granted && all_refused && away > SECOND && now >= store->next_inquiry) {
+        inquire_after_data(store, now);
     }
     return now + RECONNECT_EVERY;
 }
@@ -180,7 +204,7 @@ static void clear_away(zookeeper_store *store)
 
 static void run_session(zookeeper_store *store)
 {
-    store->granted = store->confirmed_at = store->clock_at = 0;
+    store->granted = store->confirmed_at = store->clock_at = store->written = 0;
     store->refusals = 0;
     store->pinging = store->has_abandoned = false;
     store->heard_at = clock_now();
@@ -330,10 +354,11 @@ void session_note_abandoned(zookeeper_store *store)
     pthread_mutex_unlock(&store->mutex);
 }
 
-void session_note_time(zookeeper_store *store, int64_t time_ms)
+void session_note_write(zookeeper_store *store, int64_t time_ms, int64_t transaction)
 {
     pthread_mutex_lock(&store->mutex);
     store->clock_ms = time_ms;
+    store->written = transaction;
     store->clock_at = clock_now();
     pthread_mutex_unlock(&store->mutex);
 }

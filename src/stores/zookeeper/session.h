@@ -50,8 +50,11 @@ typedef struct zookeeper_store {
     nanos disconnected_at;
     nanos heard_at;     /* the last answer, or the last new start on a connection */
     nanos confirmed_at; /* when the last write that a quorum answered was sent */
-    int64_t clock_ms;   /* the ensemble's time, */
+    int64_t clock_ms;   /* the ensemble's time of a write, */
     nanos clock_at;     /* at this moment or before; 0 if unknown */
+    int64_t written;    /* the transaction of that write */
+    nanos next_inquiry;
+    size_t inquiries;
     LIST_HEAD(, round_trip) trips;
 } zookeeper_store;
 
@@ -80,7 +83,7 @@ nanos session_lease_from(zookeeper_store *store, nanos began);
 bool session_is_fresh(zookeeper_store *store);
 
 void session_note_abandoned(zookeeper_store *store);
-void session_note_time(zookeeper_store *store, int64_t time_ms);
+void session_note_write(zookeeper_store *store, int64_t time_ms, int64_t transaction);
 /* The ensemble's time or a little before. False if it has not been read lately. */
 bool session_time(zookeeper_store *store, int64_t *time_ms);
 

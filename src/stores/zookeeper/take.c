@@ -97,7 +97,7 @@ static void after_create(attempt *attempt)
     int parent_code = attempt->parent ? attempt->parent->code : ZNODEEXISTS;
     attempt->place.made_parent |= parent_code == ZOK;
     if (attempt->own->code == ZOK) {
-        session_note_time(attempt->store, attempt->own->stat.ctime);
+        session_note_write(attempt->store, attempt->own->stat.ctime, attempt->own->stat.czxid);
         attempt->place.sequence = sequence_of((cursor){attempt->own->bytes, attempt->own->size});
         after_stat(attempt);
     } else if (attempt->own->code == ZNONODE && parent_code == ZNONODE) {

@@ -158,7 +158,7 @@ static const char jobs_add_help[] =
     "Add jobs, and print their ids. A payload is up to 1 MiB. One that starts with a dash goes after --.\n"
     "\n"
     "      --stdin         the payload is all of standard input\n"
-    "      --lines         a job for each line of standard input that is not empty\n"
+    "      --lines         a job for each line of standard input that is not blank\n"
     "      --delay TIME    not before this much time has passed\n"
     "      --priority N    among the due jobs of a type, the highest goes first (0)\n"
     "      --unique KEY    add nothing while a job of this type and key is waiting or running\n"

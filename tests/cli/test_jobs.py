@@ -56,7 +56,7 @@ def test_the_largest_payload_passes_whole_and_a_larger_one_is_refused():
 @pytest.mark.parametrize("end", ["\n", "\r\n", "\r"])
 def test_lines_are_read_however_they_were_saved(encoding, end):
     mark = "\ufeff" if encoding == "utf-16-be" else ""
-    added = pipe_in((mark + end.join(["café", "", " two ", "last"])).encode(encoding), "t", "--lines")
+    added = pipe_in((mark + end.join(["café", "", " \t", " two ", "last"])).encode(encoding), "t", "--lines")
     assert [show(job)["payload"] for job in added.stdout.decode().split()] == ["café", " two ", "last"]
 
 

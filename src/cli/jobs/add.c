@@ -74,20 +74,21 @@ static int walk_lines(batch *batch, const onelock_new_job *model)
     batch->count = 0;
     for (size_t number = 1; at < end; number++) {
         size_t size = 0;
-        while (at + size < end && at[size] != '\n' && at[size] != '\r') {
-            size++;
+        bool blank = true;
+        for (; at + size < end && at[size] != '\n' && at[size] != '\r'; size++) {
+            blank = blank && (at[size] == ' ' || at[size] == '\t');
         }
         if (size > ONELOCK_PAYLOAD_MAX) {
             say("line %zu has %zu bytes, and a payload at most %d: nothing was added", number, size,
                 ONELOCK_PAYLOAD_MAX);
             return EXIT_USAGE;
         }
-        if (size > 0 && batch->jobs) {
+        if (!blank && batch->jobs) {
             batch->jobs[batch->count] = *model;
             batch->jobs[batch->count].payload = at;
             batch->jobs[batch->count].payload_size = size;
         }
-        batch->count += size > 0;
+        batch->count += !blank;
         at += size;
         at += end - at > 1 && memcmp(at, "\r\n", 2) == 0 ? 2 : at < end;
     }

@@ -65,11 +65,8 @@ void word_request(const redis_store *store, const driver_request *request, wordi
     if (request->mode.permits) {
         snprintf(words->mode + 1, sizeof words->mode - 1, "%" PRIu32, request->mode.permits);
     }
-    words->field[0] = '\0';
-    if (request->token) {
-        snprintf(words->field, sizeof words->field, "onelock:1:%s:%s %" PRIu64 " %s", words->mode, words->id,
-                 request->token, words->holder);
-    }
+    snprintf(words->field, sizeof words->field, "onelock:1:%s:%s %" PRIu64 " %s", words->mode, words->id,
+             request->token, words->holder);
 }
 
 static const driver_request *word_item(const script_batch *batch, size_t index, wording *words)
@@ -88,12 +85,15 @@ static void ask_take(script_batch *batch, size_t index)
 {
     wording words;
     const driver_request *request = word_item(batch, index, &words);
-    const char *waits = batch->node->subscriber.listening ? "listening" : "polling";
-    char round[12];
-    snprintf(round, sizeof round, "%" PRIu32, request->round);
-    batch_add(batch, (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places,
-                                      words.keys.ended, words.id, words.holder, batch->store->lease_ms,
-                                      request->queue ? waits : "no", round, words.mode, NULL});
+    char terms[32];
+    snprintf(terms, sizeof terms, "%" PRIu32 " %c %s", request->round,
+             !request->queue                     ? '-'
+             : batch->node->subscriber.listening ? '1'
+                                                 : '0',
+             words.mode);
+    batch_add(batch,
+              (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places, words.keys.ended,
+                               words.id, words.holder, batch->store->lease_ms, terms, NULL});
 }
 
 static void ask_renew(script_batch *batch, size_t index)
@@ -108,9 +108,9 @@ static void ask_release(script_batch *batch, size_t index)
     wording words;
     const driver_request *request = word_item(batch, index, &words);
     const char *kind = channel_kind(batch->store);
-    batch_add(batch, (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places,
-                                      words.keys.ended, words.field, words.id,
-                                      request->strays ? batch->store->lease_ms : kind, kind, NULL});
+    batch_add(batch,
+              (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places, words.keys.ended,
+                               words.field, request->strays ? batch->store->lease_ms : kind, kind, NULL});
 }
 
 static void fail(const script_batch *batch, driver_request *request, const redisReply *reply)

@@ -2,6 +2,7 @@
 -- include shared.lua
 -- include announce.lua
 -- include grant.lua
+-- include now.lua
 -- include holders.lua
 -- include queue.lua
 

@@ -1,10 +1,4 @@
 -- Who holds the lock. It is included after the uncontended case, which then does not pay for defining it.
-local clock = call('time')
-local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
-
-local function whole(number)
-    return string.format('%.0f', number)
-end
 
 -- A list of holders, with their `mode`: 'x', 's', 'p' and a number, 'foreign', or nil if the key is free.
 -- `left` is the milliseconds until a lease ends, or -1. A sharer's lease ends at its field's value, and those
@@ -15,11 +9,13 @@ local function read_holders()
         return holders
     end
     -- A sample first, because it may be a huge hash of the application's.
-    local sample = holders.left >= 0 and redis.pcall('hscan', lock, '0', 'count', '16')[2]
-    local ours = sample and (not sample[1] or string.find(sample[1], '^onelock:1:'))
-    local fields = ours and call('hgetall', lock) or {''}
+    local scan = holders.left >= 0 and redis.pcall('hscan', lock, '0') or {}
+    local fields = scan[2] or {''}
+    if scan[1] ~= '0' and string.find(fields[1] or 'onelock:1:', '^onelock:1:') then
+        fields = call('hgetall', lock)
+    end
     for i = 1, #fields, 2 do
-        local mode, id, token, holder = string.match(fields[i], '^onelock:1:([xsp]%d*):(%x+:%d+) (%d+) (.*)$')
+        local mode, id, token, holder = string.match(fields[i], '^onelock:1:([xsp]%d*):(%x+:%d+) (%d+) (.*)')
         if not mode then
             return {mode = 'foreign', left = holders.left}
         end
@@ -48,11 +44,10 @@ end
 
 -- Also renews a holder.
 local function grant(holders, mode, id, token, holder, lease_ms)
-    local field = field_of(mode, id, token, holder)
     if mode == 'x' then
-        add_holder(field, '1', whole(lease_ms))
+        add_holder(mode, id, token, holder, '1', whole(lease_ms))
     else
-        add_holder(field, whole(now + lease_ms), whole(math.max(call('pttl', lock), lease_ms)))
+        add_holder(mode, id, token, holder, whole(now + lease_ms), whole(math.max(call('pttl', lock), lease_ms)))
     end
     holders.left = holders.mode and math.min(holders.left, lease_ms) or lease_ms
     holders[#holders + 1], holders.mode = {id = id}, mode

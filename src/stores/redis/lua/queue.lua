@@ -8,8 +8,9 @@ local function read_place(id)
     }
 end
 
+-- An id is the handle's 32 digits, a colon and a serial.
 local function channel_of(id)
-    return 'onelock:1:news:' .. string.match(id, '^%x+')
+    return 'onelock:1:news:' .. string.sub(id, 1, 32)
 end
 
 -- False if the claim's handle is known not to be subscribed on this server. It may be on another, which messages
@@ -19,7 +20,7 @@ local function is_heard(id)
 end
 
 local function tell(id, news, round, number)
-    redis.pcall('publish', channel_of(id), table.concat({news, string.match(id, '%d+$'), round, number, lock}, ' '))
+    redis.pcall('publish', channel_of(id), news .. ' ' .. string.sub(id, 34) .. ' ' .. round .. ' ' .. number .. ' ' .. lock)
 end
 
 local function drop_head(id)
@@ -50,9 +51,8 @@ local function hand_over(holders, asker)
         end
         drop_head(place.id)
         if not place.listens or is_heard(place.id) then
-            local token = new_token()
-            grant(holders, place.mode, place.id, token, place.holder, place.expires - now)
-            tell(place.id, 'offer', place.round, token)
+            grant(holders, place.mode, place.id, new_token, place.holder, place.expires - now)
+            tell(place.id, 'offer', place.round, new_token)
         else
             tell(place.id, 'wake', place.round, '0')
         end

@@ -2,7 +2,7 @@
 local key = ARGV[1]
 local commands = {
     {'del', key}, {'get', key}, {'hdel', key, 'f'}, {'hexists', key, 'f'}, {'hget', key, 'f'}, {'hgetall', key},
-    {'hincrby', key, 'f', '1'}, {'hscan', key, '0'}, {'hset', key, 'f', 'v'}, {'hsetnx', key, 'f', 'v'},
+    {'hincrby', key, 'f', '1'}, {'hscan', key, '0'}, {'hset', key, 'f', 'v'}, {'hmget', key, 'f'},
     {'lindex', key, '0'}, {'lpop', key}, {'lrange', key, '0', '0'}, {'lrem', key, '1', 'v'}, {'pexpire', key, '1'},
     {'pttl', key}, {'rpush', key, 'v'}, {'sadd', key, 'v'}, {'set', key, 'v'}, {'sismember', key, 'v'}, {'type', key},
 }

@@ -61,8 +61,7 @@ node_name node_name_of(const char *name)
 
 static int digit_value(char digit)
 {
-    const char *found = memchr(hex_digits, digit, 16);
-    return found ? (int)(found - hex_digits) : 0;
+    return (digit >= 'A' ? digit - 'A' + 10 : digit - '0') & 15;
 }
 
 bool node_name_parse(const char *bytes, size_t size, char name[NAME_LENGTH_MAX + 1])

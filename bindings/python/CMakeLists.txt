@@ -1,5 +1,5 @@
 cmake_minimum_required(VERSION 3.22)
-if(CMAKE_SOURCE_DIR STREQUAL CMAKE_CURRENT_SOURCE_DIR)
+if(NOT TARGET onelock)
   # pip was given this directory. The project's root builds the library, and comes back here.
   project(onelock_python C)
   add_subdirectory(../.. root)

@@ -33,7 +33,7 @@ def to_label(label: str | None) -> bytes | None:
 def _to_ms(duration: Duration, name: str) -> int:
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
     # wait=True would read as "block", and mean one second.
-    if isinstance(seconds, bool) or not isinstance(seconds, (int, float)):
+    if isinstance(seconds, bool) or not isinstance(seconds, int | float):
         raise TypeError(f"{name} must be seconds or a timedelta, not {type(duration).__name__}")
     if not 0 <= seconds <= _LONGEST:
         raise Invalid(f"{name} must be from 0 to 3650 days, not {seconds} seconds")

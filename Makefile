@@ -15,7 +15,7 @@ define build
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 endef
 
-.PHONY: all demo test peers test-peers torture bench lint install clean
+.PHONY: all demo test peers test-peers torture bench lint install package clean
 .NOTPARALLEL:
 
 all:
@@ -60,6 +60,11 @@ lint:
 install: all
 	@cmake --install "$(BUILD)" --prefix "$(subst ~/,$(HOME)/,$(PREFIX))"
 	@if [ -z "$(DESTDIR)" ] && [ "$(PREFIX)" = /usr/local ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+
+# Leaves a .deb and a source archive in $(BUILD).
+package:
+	$(call build,build package,OFF,OFF)
+	@cd "$(BUILD)" && cpack && cpack --config CPackSourceConfig.cmake
 
 clean:
 	rm -rf "$(BUILD)"

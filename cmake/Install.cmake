@@ -18,5 +18,7 @@ if(TARGET onelock_command)
   file(RELATIVE_PATH bin_to_lib ${CMAKE_INSTALL_FULL_BINDIR} ${CMAKE_INSTALL_FULL_LIBDIR})
   set_target_properties(onelock_command PROPERTIES INSTALL_RPATH "$ORIGIN/${bin_to_lib}")
   install(TARGETS onelock_command)
+  install(FILES completion/onelock.bash RENAME onelock
+          DESTINATION ${CMAKE_INSTALL_DATADIR}/bash-completion/completions)
   install(FILES man/onelock.1 DESTINATION ${CMAKE_INSTALL_MANDIR}/man1)
 endif()

@@ -1,4 +1,4 @@
-"""The installed tree, after its source has gone and it has been moved; and FetchContent."""
+"""What the source archive installs and packages, after it has gone; and FetchContent."""
 
 import os
 import shutil
@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import SOURCE
+from sources import commit_all, unpack_source
 
 EXAMPLE = SOURCE / "examples/first_lock.c"
 JOBS = str(os.cpu_count())
@@ -16,21 +17,23 @@ def run(*words, **options):
     return subprocess.check_output(words, text=True, timeout=500, **options)
 
 
-def copy_source(to):
-    shutil.copytree(SOURCE, to, ignore=shutil.ignore_patterns("build", "build-*", ".git"))
-    return to
-
-
 @pytest.fixture(scope="module")
-def prefix(tmp_path_factory):
+def products(tmp_path_factory):
     base = tmp_path_factory.mktemp("install")
-    source = copy_source(base / "source")
+    source = unpack_source(base)
     outside_make = {
         name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "BUILD"))
     }
-    run("make", "install", f"PREFIX={base / 'first place'}", cwd=source, env=outside_make)
+    run("make", "install", "package", f"PREFIX={base / 'first place'}", cwd=source, env=outside_make)
+    next(source.glob("build/onelock_*.deb")).rename(base / "onelock.deb")
+    next(source.glob("build/onelock-*.tar.gz")).rename(base / "second.tar.gz")
     shutil.rmtree(source)
-    return (base / "first place").rename(base / "moved")
+    return base
+
+
+@pytest.fixture(scope="module")
+def prefix(products):
+    return (products / "first place").rename(products / "moved")
 
 
 def build_with_cmake(lines, *options):
@@ -46,6 +49,46 @@ def build_with_cmake(lines, *options):
 def test_the_command_finds_its_library_and_drivers(prefix, redis):
     assert "held" in run(prefix / "bin/onelock", "run", "key", "--", prefix / "bin/onelock", "status", "key")
     assert (prefix / "share/man/man1/onelock.1").exists()
+
+
+def test_bash_finds_the_completion(prefix, monkeypatch):
+    monkeypatch.setenv("XDG_DATA_DIRS", str(prefix / "share"))
+    script = ". /usr/share/bash-completion/bash_completion; _completion_loader onelock; complete -p onelock"
+    assert "-F _onelock" in run("bash", "-c", script)
+
+
+def test_the_archive_of_a_built_tree_has_only_sources(products):
+    names = {name.partition("/")[2] for name in run("tar", "tf", products / "second.tar.gz").splitlines()}
+    assert {"Makefile", "LICENSE", "pyproject.toml", "scripts/build-peers", ".ci/run"} <= names
+    assert not [
+        name for name in names if name.startswith(("build/", ".git/")) or name.endswith((".o", ".pyc"))
+    ]
+
+
+def test_the_deb_installs_works_and_is_removed(products, home, redis, monkeypatch):
+    package = products / "onelock.deb"
+    depends = run("dpkg-deb", "--field", package, "Depends")
+    assert "libhiredis" in depends and "libpq5" in depends
+    assert "Inst onelock" in run("apt-get", "install", "--simulate", "--reinstall", package)
+
+    # Into a root of its own, whose database knows none of the packages that it depends on.
+    root = home / "root"
+    (root / "var/lib/dpkg/updates").mkdir(parents=True)
+    # The package's scripts run outside that root, so they get an ldconfig that leaves this machine alone.
+    Path("ldconfig").write_text(f"#!/bin/sh\ntouch '{home}/ldconfig ran'\n")
+    Path("ldconfig").chmod(0o755)
+    monkeypatch.setenv("PATH", f"{home}:{root}/usr/bin:/usr/bin:/bin:/usr/sbin:/sbin")
+    dpkg = ["dpkg", f"--root={root}", f"--log={home}/dpkg.log", "--force-not-root,depends,script-chrootless"]
+    run(*dpkg, "--install", package)
+    assert Path("ldconfig ran").exists()
+    assert run("sh", "-c", "command -v onelock") == f"{root}/usr/bin/onelock\n"
+    assert "held" in run("onelock", "run", "key", "--", "onelock", "status", "key")
+    assert (root / "usr/share/bash-completion/completions/onelock").exists()
+    monkeypatch.setenv("PKG_CONFIG_PATH", str(next(root.glob("usr/**/pkgconfig"))))
+    run("cc", EXAMPLE, "-o", "user", *run("pkg-config", "--cflags", "--libs", "onelock").split())
+    assert "alone" in run("./user")
+    run(*dpkg, "--remove", "onelock")
+    assert not (root / "usr").exists()
 
 
 def test_the_library_is_versioned_and_exports_only_its_own_names(prefix):
@@ -74,9 +117,7 @@ def test_find_package(prefix, redis):
 
 
 def test_fetch_content(home, redis):
-    source = copy_source(home / "source")
-    for words in (["init", "-qb", "main"], ["add", "."], ["commit", "-qm", "Copy"]):
-        run("git", "-c", "user.name=test", "-c", "user.email=test@localhost", *words, cwd=source)
+    source = commit_all(unpack_source(home))
     declare = f"FetchContent_Declare(onelock GIT_REPOSITORY file://{source} GIT_TAG main)"
     assert "alone" in build_with_cmake(
         f"include(FetchContent)\n{declare}\nFetchContent_MakeAvailable(onelock)"

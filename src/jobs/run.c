@@ -97,7 +97,7 @@ static bool is_over(loop *loop, size_t running, nanos now)
 static onelock_status look_for_the_end(loop *loop, nanos now)
 {
     onelock_dispatcher *dispatcher = loop->dispatcher;
-    bool pending;
+    bool pending = true;
     onelock_status status = run_tidy(dispatcher, &pending, &loop->failure);
     loop->drained = !pending;
     loop->drain_look_at = now + DRAIN_LOOK_EVERY;

@@ -136,10 +136,10 @@ void topology_route(topology *topology, route *routes, size_t count, nanos deadl
 void topology_leave(topology *topology, route *routes, size_t count)
 {
     pthread_mutex_lock(&topology->mutex);
-    for (route *each = routes; each < routes + count; each++) {
-        if (each->node) {
-            each->node->users--;
-            each->node = NULL;
+    for (size_t i = 0; i < count; i++) {
+        if (routes[i].node) {
+            routes[i].node->users--;
+            routes[i].node = NULL;
         }
     }
     pthread_mutex_unlock(&topology->mutex);

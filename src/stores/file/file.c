@@ -66,7 +66,6 @@ onelock_status enter_table(file_store *store, onelock_error *error)
     if (table_is_current(&store->table, store->path)) {
         return ONELOCK_OK;
     }
-    file_close_jobs(store);
     bell_stop(&store->listener);
     table_close(&store->table);
     onelock_status status = table_open(&store->table, store->path, error);

@@ -97,6 +97,16 @@ static onelock_status parse_hosts(char *text, url *url, onelock_error *error)
     return status;
 }
 
+bool url_follows_password(const url *url, size_t index)
+{
+    for (const url_option *option = url->options; option < url->options + index; option++) {
+        if (strcmp(option->name, "password") == 0 || strcmp(option->name, "sentinel_password") == 0) {
+            return true;
+        }
+    }
+    return false;
+}
+
 static onelock_status parse_options(char *text, url *url, onelock_error *error)
 {
     for (char *next; text; text = next) {
@@ -108,7 +118,8 @@ static onelock_status parse_options(char *text, url *url, onelock_error *error)
         if (url->option_count == URL_OPTIONS_MAX) {
             return error_set(error, ONELOCK_INVALID, "the URL has more than %d options", URL_OPTIONS_MAX);
         }
-        if (!value && (url_get(url, "password") || url_get(url, "sentinel_password"))) {
+        bool may_be_secret = url_follows_password(url, url->option_count);
+        if (!value && may_be_secret) {
             return error_set(error, ONELOCK_INVALID,
                              "the URL has an option with no value: write & in a password as %%26");
         }
@@ -117,6 +128,10 @@ static onelock_status parse_options(char *text, url *url, onelock_error *error)
         }
         if (!decode(text) || !decode(value)) {
             return bad_escape("query", error);
+        }
+        if (url_get(url, text) && may_be_secret) {
+            return error_set(error, ONELOCK_INVALID,
+                             "the URL gives an option twice: write & in a password as %%26");
         }
         if (url_get(url, text)) {
             return error_set(error, ONELOCK_INVALID, "the URL gives the option \"%.64s\" twice", text);

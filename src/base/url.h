@@ -44,6 +44,9 @@ void url_free(url *url);
 /* The option's value, or NULL. */
 const char *url_get(const url *url, const char *name);
 
+/* Whether that option may be the rest of a password whose & was not encoded, and so must not be quoted. */
+bool url_follows_password(const url *url, size_t index);
+
 /* Reads a whole number from 0 to `most`. */
 bool url_number(const char *text, long most, long *number);
 

@@ -52,10 +52,17 @@ static onelock_status check_option_names(const url *url, const driver *driver, o
     static const char *const common[] = {"ttl", "timeout", "prefix", "password_file", "password", NULL};
     for (size_t i = 0; i < url->option_count; i++) {
         const char *name = url->options[i].name;
-        if (!is_listed(common, name) && !is_listed(driver->options, name)) {
-            return error_set(error, ONELOCK_INVALID, "unknown option \"%.64s\" in a %s:// URL", name,
-                             url->scheme);
+        if (is_listed(common, name) || is_listed(driver->options, name)) {
+            continue;
         }
+        if (url_follows_password(url, i)) {
+            return error_set(error, ONELOCK_INVALID,
+                             "option %zu of the URL is unknown, or a piece of the password before it: write "
+                             "& in a password as %%26",
+                             i + 1);
+        }
+        return error_set(error, ONELOCK_INVALID, "unknown option \"%.64s\" in a %s:// URL", name,
+                         url->scheme);
     }
     return ONELOCK_OK;
 }

@@ -111,5 +111,9 @@ void private_close(int fd)
             break;
         }
     }
+    if (count == 0) {
+        free(fds);
+        fds = NULL;
+    }
     unlock_list();
 }

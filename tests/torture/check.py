@@ -177,12 +177,13 @@ def check_once(history: History, runs: list[Entry], answers: list[Entry], verdic
 
 
 def measure_takeovers(history: History) -> list[int]:
-    """From when an exclusive holder is killed or frozen until its key is granted again, without its help."""
+    """From when an exclusive holder is killed or frozen until another client has its key, without its help."""
     stops = [fault for fault in history.faults if fault.name in ("kill", "freeze")]
     takeovers = []
     for holds in history.holds.values():
         for hold, successor in pairwise(holds):
-            if hold.kind == "exclusive" and not 0 < hold.finished < successor.granted:
+            unaided = hold.seat != successor.seat and not 0 < hold.finished < successor.granted
+            if hold.kind == "exclusive" and unaided:
                 causes = [fault for fault in stops if fault.strikes(hold.seat, hold.sure, successor.granted)]
                 takeovers += [successor.granted - fault.began for fault in causes[:1] if hold.sure]
     return sorted(takeovers)

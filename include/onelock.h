@@ -176,8 +176,8 @@ typedef struct onelock_lock onelock_lock;
  * it needs. */
 typedef void (*onelock_lost_fn)(onelock_lock *lock, const onelock_error *why, void *data);
 
-/* Runs every 50 ms on a thread that waits in onelock_acquire or onelock_acquire_all, once its first request
- * has ended: an interpreter handles its signals here. False ends the wait as a canceller would. */
+/* Runs every 50 ms on a thread that waits in onelock_acquire or onelock_acquire_all: an interpreter handles
+ * its signals here. False ends the wait as a canceller would. A silent store can delay it by one timeout. */
 typedef bool (*onelock_waiting_fn)(void *data);
 
 /* Make one with ONELOCK_OPTIONS. C++ wants the members named in this order. */

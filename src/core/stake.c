@@ -51,11 +51,33 @@ static claim *claim_new(const stake *stake, const char *key, const terms *terms)
     return made;
 }
 
+static nanos consult_due(const terms *terms)
+{
+    return terms && terms->keep_waiting ? later(terms->began, terms->consulted) + CONSULT_INTERVAL : NEVER;
+}
+
+/* A thread that is blocked in I/O can be neither cancelled nor consulted. The second is risked for speed only
+ * by a thread whose last take was a moment ago, and so was answered quickly. */
+static bool may_block_in_io(const waiter *waiter, const terms *terms, nanos now)
+{
+    static _Thread_local nanos last_take;
+    if (waiter->canceller || !terms->keep_waiting) {
+        return !waiter->canceller;
+    }
+    bool recent = now - last_take < CONSULT_INTERVAL;
+    last_take = now;
+    return recent;
+}
+
 /* From here on the crews make the waiter's requests, so that neither they nor the caller's function can hold
  * the other up. */
 static void consult(shard *shard, waiter *waiter, terms *terms)
 {
     waiter->sends = false;
+    if (waiter->errand) {
+        crew_submit(&shard->store->crews[CREW_TAKE], &waiter->errand->errand);
+        waiter->errand = NULL;
+    }
     pthread_mutex_unlock(&shard->mutex);
     bool goes_on = terms->keep_waiting(terms->keep_waiting_data);
     pthread_mutex_lock(&shard->mutex);
@@ -70,14 +92,16 @@ static bool attend(shard *shard, waiter *waiter, terms *terms, bool blocks)
 {
     while (blocks && (waiter->claim || waiter->errand)) {
         claim *errand = waiter->errand;
-        if (errand) {
+        nanos due = consult_due(terms);
+        if (due != NEVER && waiter->claim && clock_now() >= due) {
+            consult(shard, waiter, terms);
+        } else if (errand) {
             waiter->errand = NULL;
             exchange_here(errand);
-        } else if (!terms || !terms->keep_waiting) {
+        } else if (due == NEVER) {
             pthread_cond_wait(&waiter->wake, &shard->mutex);
-        } else if (!wait_until(&waiter->wake, &shard->mutex,
-                               later(terms->began, terms->consulted) + CONSULT_INTERVAL)) {
-            consult(shard, waiter, terms);
+        } else {
+            wait_until(&waiter->wake, &shard->mutex, due);
         }
     }
     pthread_mutex_unlock(&shard->mutex);
@@ -162,8 +186,8 @@ bool stake_take(stake *stake, const char *key, terms *terms, waiter *waiter)
     terms->began = terms->began ? terms->began : now;
     claim->schedule.wait_ends = terms_wait_ends(terms);
     claim->schedule.give_up = after(claim->schedule.wait_ends, store->timing.timeout);
-    /* A thread that is blocked in I/O could not be cancelled. */
-    waiter->sends = !waiter->task && (!waiter->canceller || store->driver->reach != REACH_NETWORK);
+    waiter->sends =
+        !waiter->task && (store->driver->reach != REACH_NETWORK || may_block_in_io(waiter, terms, now));
     claim_await(claim, waiter);
     if (first) {
         first->reentrant_behind |= terms->reentrant;

@@ -192,3 +192,16 @@ def test_python_c_and_the_command_share_a_counter(store: Store) -> None:
         add_up(store, 100)
         assert (in_c.wait(PATIENCE), in_shell.wait(PATIENCE)) == (0, 0)
     assert int(Path("counter").read_text()) == 220
+
+
+@pytest.mark.parametrize("form", WAITS)
+def test_ctrl_c_ends_a_wait_for_a_silent_store(monkeypatch: pytest.MonkeyPatch, form: str) -> None:
+    script = f"try:\n {WAITS[form]}\nexcept KeyboardInterrupt:\n print('interrupted')"
+    with socket.create_server(("127.0.0.1", 0)) as silent:
+        silent.settimeout(PATIENCE)
+        # Only `once` has to let its request run out.
+        timeout = "1s" if "once" in form else "1h"
+        monkeypatch.setenv("ONELOCK_STORE", f"redis://127.0.0.1:{silent.getsockname()[1]}?timeout={timeout}")
+        with running(*python(script)) as waiter, silent.accept()[0]:
+            waiter.send_signal(signal.SIGINT)
+            assert waiter.communicate(timeout=PATIENCE)[0] == "interrupted\n"

@@ -4,6 +4,7 @@
 #include "base/thread.h"
 
 #include <poll.h>
+#include <semaphore.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/socket.h>
@@ -11,16 +12,80 @@
 /* A connection that has rested this long is checked first: a request that fails on it has an unknown outcome.
  */
 #define REST_BEFORE_CHECK MILLISECOND
+/* A caller that is woken and does not run keeps the others' commands back for no longer than this. */
+#define GATHER_PATIENCE MILLISECOND
+
+enum {
+    /* Past this many bytes, commands are not kept back, so that the server has work meanwhile. */
+    GATHERED_MOST = 4096,
+    ROUSED_AT_ONCE = 64
+};
 
 typedef struct call {
     STAILQ_ENTRY(call) next;
-    pthread_cond_t wake;
+    sem_t wake;
+    bool asleep; /* and nobody has undertaken to wake it */
     redisReply **replies;
     size_t expected;
     size_t received;
     onelock_status status;
     onelock_error *error;
 } call;
+
+/* Callers to wake once the mutex is free, since each would otherwise wake only to wait for that. */
+typedef struct sleepers {
+    size_t count;
+    sem_t *wakes[ROUSED_AT_ONCE];
+} sleepers;
+
+static void wake_all(sleepers *sleepers)
+{
+    for (size_t i = 0; i < sleepers->count; i++) {
+        sem_post(sleepers->wakes[i]);
+    }
+    sleepers->count = 0;
+}
+
+static void rouse(pipeline *pipeline, call *call, sleepers *sleepers)
+{
+    if (!call->asleep) {
+        return;
+    }
+    if (sleepers->count == ROUSED_AT_ONCE) {
+        wake_all(sleepers);
+    }
+    call->asleep = false;
+    pipeline->rousing++;
+    if (sleepers->count == 0) {
+        pipeline->gathers_until = clock_now() + GATHER_PATIENCE;
+    }
+    sleepers->wakes[sleepers->count++] = &call->wake;
+}
+
+static void unlock_and_wake(pipeline *pipeline, sleepers *sleepers)
+{
+    pthread_mutex_unlock(&pipeline->mutex);
+    wake_all(sleepers);
+}
+
+/* Until it is roused, or the deadline. */
+static void sleep_on(pipeline *pipeline, call *own, nanos deadline, sleepers *sleepers)
+{
+    own->asleep = true;
+    unlock_and_wake(pipeline, sleepers);
+    struct timespec until = to_timespec(clock_read(CLOCK_MONOTONIC) + earlier(deadline - clock_now(), DAY));
+    bool woken = sem_clockwait(&own->wake, CLOCK_MONOTONIC, &until) == 0;
+    pthread_mutex_lock(&pipeline->mutex);
+    if (own->asleep) {
+        own->asleep = false;
+        return;
+    }
+    /* The semaphore must outlast a post that is on its way. */
+    while (!woken) {
+        woken = sem_wait(&own->wake) == 0;
+    }
+    pipeline->rousing--;
+}
 
 void pipeline_init(pipeline *pipeline, const server *server)
 {
@@ -35,12 +100,12 @@ void pipeline_close(pipeline *pipeline)
     connection_close(&pipeline->connection);
 }
 
-static void fail_calls(pipeline *pipeline, const onelock_error *why)
+static void fail_calls(pipeline *pipeline, const onelock_error *why, sleepers *sleepers)
 {
     for (call *call; (call = STAILQ_FIRST(&pipeline->calls));) {
         STAILQ_REMOVE_HEAD(&pipeline->calls, next);
         call->status = error_copy(call->error, why);
-        pthread_cond_signal(&call->wake);
+        rouse(pipeline, call, sleepers);
     }
     if (pipeline->reading) {
         pipeline->unsettled = true;
@@ -94,7 +159,7 @@ static bool is_last_word(const redisReply *reply)
            (strstr(reply->str, "ERR Protocol error") || strstr(reply->str, "DENIED Redis is running"));
 }
 
-static onelock_status deliver_replies(pipeline *pipeline, onelock_error *error)
+static onelock_status deliver_replies(pipeline *pipeline, sleepers *sleepers, onelock_error *error)
 {
     redisReply *reply;
     onelock_status status;
@@ -109,18 +174,39 @@ static onelock_status deliver_replies(pipeline *pipeline, onelock_error *error)
         call->replies[call->received++] = reply;
         if (call->received == call->expected) {
             STAILQ_REMOVE_HEAD(&pipeline->calls, next);
-            pthread_cond_signal(&call->wake);
+            rouse(pipeline, call, sleepers);
         }
     }
     return status;
 }
 
-static onelock_status read_for_all(pipeline *pipeline, nanos deadline, onelock_error *error)
+static bool gathers(const pipeline *pipeline)
+{
+    return pipeline->rousing > 0 && !pipeline->clogged && pipeline->connection.unsent.size < GATHERED_MOST &&
+           clock_now() < pipeline->gathers_until;
+}
+
+static onelock_status send_unless_gathering(pipeline *pipeline, onelock_error *error)
+{
+    if (pipeline->unsettled || gathers(pipeline)) {
+        return ONELOCK_OK;
+    }
+    onelock_status status = connection_flush(&pipeline->connection, error);
+    pipeline->clogged = pipeline->connection.unsent.size > 0;
+    return status;
+}
+
+static onelock_status read_for_all(pipeline *pipeline, nanos deadline, sleepers *sleepers,
+                                   onelock_error *error)
 {
     connection *connection = &pipeline->connection;
     short wanted = connection_events(connection);
+    if (gathers(pipeline)) {
+        wanted = POLLIN;
+        deadline = earlier(deadline, pipeline->gathers_until);
+    }
     pipeline->reading = true;
-    pthread_mutex_unlock(&pipeline->mutex);
+    unlock_and_wake(pipeline, sleepers);
     int events = net_await(connection->wire.fd, wanted, deadline);
     pthread_mutex_lock(&pipeline->mutex);
     pipeline->reading = false;
@@ -129,11 +215,8 @@ static onelock_status read_for_all(pipeline *pipeline, nanos deadline, onelock_e
         settle(pipeline);
         return ONELOCK_OK;
     }
-    onelock_status status = events ? connection_fill(connection, error) : describe_silence(error);
-    if (status == ONELOCK_OK) {
-        status = deliver_replies(pipeline, error);
-    }
-    return status == ONELOCK_OK ? connection_flush(connection, error) : status;
+    onelock_status status = events & ~POLLOUT ? connection_fill(connection, error) : ONELOCK_OK;
+    return status == ONELOCK_OK ? deliver_replies(pipeline, sleepers, error) : status;
 }
 
 static bool is_pending(const call *call)
@@ -142,41 +225,46 @@ static bool is_pending(const call *call)
 }
 
 /* Replies come in order, so one that is overdue ends the connection for every call on it. */
-static void await_replies(pipeline *pipeline, call *own, nanos deadline)
+static void await_replies(pipeline *pipeline, call *own, nanos deadline, sleepers *sleepers)
 {
     onelock_error why;
-    onelock_status status = connection_flush(&pipeline->connection, &why);
-    while (status == ONELOCK_OK && is_pending(own)) {
-        if (pipeline->reading) {
-            status = wait_until(&own->wake, &pipeline->mutex, deadline) ? ONELOCK_OK : describe_silence(&why);
-            continue;
-        }
-        status = read_for_all(pipeline, deadline, &why);
-        if (status == ONELOCK_OK && is_pending(own) && clock_now() >= deadline) {
+    onelock_status status;
+    while ((status = send_unless_gathering(pipeline, &why)) == ONELOCK_OK && is_pending(own)) {
+        if (clock_now() >= deadline) {
             status = describe_silence(&why);
+        } else if (pipeline->reading) {
+            sleep_on(pipeline, own, deadline, sleepers);
+        } else {
+            status = read_for_all(pipeline, deadline, sleepers, &why);
+        }
+        if (status != ONELOCK_OK) {
+            break;
         }
     }
     if (status != ONELOCK_OK) {
-        fail_calls(pipeline, &why);
+        fail_calls(pipeline, &why, sleepers);
     } else if (!pipeline->reading && !STAILQ_EMPTY(&pipeline->calls)) {
-        pthread_cond_signal(&STAILQ_FIRST(&pipeline->calls)->wake);
+        rouse(pipeline, STAILQ_FIRST(&pipeline->calls), sleepers);
     }
 }
 
 onelock_status pipeline_call(pipeline *pipeline, commands *commands, redisReply **replies, nanos deadline,
                              bool *sent, onelock_error *error)
 {
-    call own = {
-        .wake = PTHREAD_COND_INITIALIZER, .replies = replies, .expected = commands->count, .error = error};
+    call own = {.replies = replies, .expected = commands->count, .error = error};
+    sem_init(&own.wake, 0, 0);
+    sleepers sleepers;
+    sleepers.count = 0;
     pthread_mutex_lock(&pipeline->mutex);
     own.status = commands->out_of_memory ? error_no_memory(error) : get_connected(pipeline, deadline, error);
     *sent = own.status == ONELOCK_OK;
     if (*sent) {
         commands_append(&pipeline->connection.unsent, commands->bytes, commands->size);
         STAILQ_INSERT_TAIL(&pipeline->calls, &own, next);
-        await_replies(pipeline, &own, deadline);
+        await_replies(pipeline, &own, deadline, &sleepers);
     }
-    pthread_mutex_unlock(&pipeline->mutex);
+    unlock_and_wake(pipeline, &sleepers);
+    sem_destroy(&own.wake);
     free(commands->bytes);
     *commands = (struct commands){0};
     while (own.status != ONELOCK_OK && own.received > 0) {

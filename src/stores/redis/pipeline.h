@@ -1,6 +1,7 @@
 /* One connection that all of a handle's threads send on without waiting for each other.
  *
- * It has no thread: one of the callers reads the replies of all, and passes that on when it has its own. */
+ * It has no thread: one of the callers reads the replies of all, and passes that on when it has its own.
+ * While callers that it woke have yet to run, new commands are left for the last of them to send together. */
 #ifndef ONELOCK_STORES_REDIS_PIPELINE_H
 #define ONELOCK_STORES_REDIS_PIPELINE_H
 
@@ -18,6 +19,9 @@ typedef struct pipeline {
     bool reading;
     bool demoted; /* the server has become a replica, and its host name may lead to another by now */
     nanos last_used;
+    size_t rousing; /* callers that have been woken, and have yet to run */
+    nanos gathers_until;
+    bool clogged;              /* the socket did not take all that it was last given */
     STAILQ_HEAD(, call) calls; /* that wait for replies, in the order that they were sent */
 } pipeline;
 

@@ -74,9 +74,10 @@ onelock_status redis_put_record(void *store, const driver_request *holder, const
     word_request(store, holder, &words);
     char keep_ms[24];
     snprintf(keep_ms, sizeof keep_ms, "%lld", (long long)later(record->keep / MILLISECOND, 1));
-    errand errand = {holder->name,
-                     (const char *[]){"2", words.keys.lock, words.keys.result, words.field, keep_ms, NULL},
-                     .error = error};
+    errand errand = {
+        holder->name,
+        (const char *[]){"2", words.keys.lock, words.keys.result, word_field(holder, &words), keep_ms, NULL},
+        .error = error};
     static const script_kind put = {&script_put, name_errand, ask, answer, true};
     batch_run(&(script_batch){store, &put, &errand, 1, record->bytes, .payload_size = record->size},
               deadline);

@@ -65,8 +65,13 @@ void word_request(const redis_store *store, const driver_request *request, wordi
     if (request->mode.permits) {
         snprintf(words->mode + 1, sizeof words->mode - 1, "%" PRIu32, request->mode.permits);
     }
+}
+
+const char *word_field(const driver_request *request, wording *words)
+{
     snprintf(words->field, sizeof words->field, "onelock:1:%s:%s %" PRIu64 " %s", words->mode, words->id,
              request->token, words->holder);
+    return words->field;
 }
 
 static const driver_request *word_item(const script_batch *batch, size_t index, wording *words)
@@ -99,8 +104,9 @@ static void ask_take(script_batch *batch, size_t index)
 static void ask_renew(script_batch *batch, size_t index)
 {
     wording words;
-    word_item(batch, index, &words);
-    batch_add(batch, (const char *[]){"1", words.keys.lock, words.field, batch->store->lease_ms, NULL});
+    const driver_request *request = word_item(batch, index, &words);
+    batch_add(batch, (const char *[]){"1", words.keys.lock, word_field(request, &words),
+                                      batch->store->lease_ms, NULL});
 }
 
 static void ask_release(script_batch *batch, size_t index)
@@ -108,9 +114,9 @@ static void ask_release(script_batch *batch, size_t index)
     wording words;
     const driver_request *request = word_item(batch, index, &words);
     const char *kind = channel_kind(batch->store);
-    batch_add(batch,
-              (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places, words.keys.ended,
-                               words.field, request->strays ? batch->store->lease_ms : kind, kind, NULL});
+    batch_add(batch, (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places,
+                                      words.keys.ended, word_field(request, &words),
+                                      request->strays ? batch->store->lease_ms : kind, kind, NULL});
 }
 
 static void fail(const script_batch *batch, driver_request *request, const redisReply *reply)

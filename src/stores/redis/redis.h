@@ -32,6 +32,8 @@ typedef struct wording {
 } wording;
 
 void word_request(const redis_store *store, const driver_request *request, wording *words);
+/* After that: the hold's field in the lock's hash. */
+const char *word_field(const driver_request *request, wording *words);
 
 /* ---- records.c ---- */
 

@@ -53,7 +53,8 @@ bench: peers
 
 lint:
 	$(call build,build examples tests lint,ON,ON)
-	@scripts/lint "$(BUILD)"
+	@scripts/build-peers "$(PEERS)" go
+	@scripts/lint "$(BUILD)" "$(PEERS)"
 	@scripts/abi "$(BUILD)"
 
 # A shell leaves the ~ in PREFIX=~/dir as it is.

@@ -49,6 +49,7 @@ void crowd_on_store(const venue *venue);
 void crowd_on_redis(const venue *venue);
 void many_keys_on_redis(const venue *venue);
 void one_key_on_redis(const venue *venue);
+void python_on_redis(const venue *venue);
 
 void holding_some(const venue *venue);
 void holding_many(const venue *venue);

@@ -5,6 +5,8 @@
 #include "support/sql_server.h"
 #include "support/zookeeper_server.h"
 
+#include <sys/stat.h>
+
 typedef struct part {
     const char *work;
     const backend *backend;
@@ -16,6 +18,7 @@ static const part parts[] = {
     {"crowd", &redis_backend, crowd_on_redis},
     {"keys", &redis_backend, many_keys_on_redis},
     {"threads", &redis_backend, one_key_on_redis},
+    {"python", &redis_backend, python_on_redis},
     {"alone", &zookeeper_backend, alone_on_server},
     {"crowd", &zookeeper_backend, crowd_on_store},
     {"alone", &etcd_backend, alone_on_server},
@@ -83,6 +86,8 @@ static void run_part(const part *part)
     venue.address = peer_address(backend, venue.port);
     part->run(&venue);
     backend->stop();
+    remove_tree(scratch_directory());
+    REQUIRE(mkdir(scratch_directory(), 0700) == 0 && chmod(scratch_directory(), 0755) == 0);
 }
 
 static text name_of(const part *part)
@@ -136,7 +141,9 @@ int main(int argc, char **argv)
     zookeeper_use_real_settings();
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         if (chosen[i] || !*words) {
+            int64_t began = now_ms();
             run_part(&parts[i]);
+            printf("%s took %.0f s\n", name_of(&parts[i]).bytes, (double)(now_ms() - began) / 1000);
         }
     }
     if (directory) {

@@ -96,3 +96,20 @@ void one_key_on_redis(const venue *venue)
     judge_fairness(run_threads(venue, "2 processes of 64 threads on one key, Redis", 2, threads_on_one_key),
                    0.5);
 }
+
+static void race_pythons(const venue *venue, const char *title, size_t processes, load load, int rounds)
+{
+    race race = {.venue = venue};
+    race_enter(&race, (team){"onelock", "onelock-python", .role = OURS}, processes);
+    race_enter(&race, (team){"redis-py Lock", "redis-py", .role = PEER}, processes);
+    race_warm(&race, load);
+    const table *table = race_run(&race, title, load, rounds);
+    judge_speed(table, best_peer(&race, table), processes == 1 ? AT_MOST : AT_LEAST, 1);
+    race_end(&race);
+}
+
+void python_on_redis(const venue *venue)
+{
+    race_pythons(venue, "Python, one thread, Redis", 1, one_thread, SHORT_ROUNDS);
+    race_pythons(venue, "Python, 8 processes on one key, Redis", 8, one_key, LONG_ROUNDS);
+}

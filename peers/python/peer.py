@@ -5,9 +5,10 @@ import sys
 import time
 from collections.abc import Callable
 from concurrent.futures import ThreadPoolExecutor
-from functools import cache
+from functools import cache, partial
 from typing import Protocol
 
+import onelock
 import redis
 
 
@@ -24,7 +25,29 @@ def open_redis_py(address: str) -> Callable[[str], Mutex]:
     return lambda key: client.lock(key, timeout=30)
 
 
-CLIENTS = {"redis-py": open_redis_py}
+class OnelockMutex:
+    """Takes the two halves of a `with` block apart."""
+
+    def __init__(self, store: onelock.Store, key: str) -> None:
+        self.store = store
+        self.key = key
+
+    def acquire(self, *, blocking: bool = True) -> bool:
+        try:
+            self.lock = self.store.lock(self.key, wait=None if blocking else 0).__enter__()
+        except onelock.Busy:
+            return False
+        return True
+
+    def release(self) -> None:
+        self.lock.__exit__(None, None, None)
+
+
+def open_onelock(url: str) -> Callable[[str], Mutex]:
+    return partial(OnelockMutex, onelock.open(url))
+
+
+CLIENTS = {"redis-py": open_redis_py, "onelock-python": open_onelock}
 
 
 def now() -> int:

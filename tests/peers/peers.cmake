@@ -6,9 +6,10 @@ target_link_libraries(twin PRIVATE onelock PkgConfig::HIREDIS PkgConfig::MARIADB
                                    PkgConfig::SQLITE Threads::Threads)
 
 add_library(test_peers STATIC support/peer.c)
-target_compile_definitions(test_peers PRIVATE TWIN_PATH="$<TARGET_FILE:twin>")
+target_compile_definitions(test_peers PRIVATE TWIN_PATH="$<TARGET_FILE:twin>"
+                                              PYTHON_PACKAGES="${PROJECT_BINARY_DIR}/python")
 target_link_libraries(test_peers PUBLIC test_stage)
-add_dependencies(test_peers twin)
+add_dependencies(test_peers twin onelock_python)
 
 add_library(peer_cases OBJECT peers/locks.c)
 target_compile_definitions(peer_cases PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")

@@ -24,7 +24,9 @@ static const program programs[] = {
      CLIENTS "java/.built",
      {"java", "-cp", CLIENTS "java:" CLIENTS "java/jars/*", "Peer"}},
     {" redsync rueidislock etcd bare-etcd river ", CLIENTS "go/.built", {CLIENTS "go/peer"}},
-    {" redis-py ", CLIENTS "python/.built", {CLIENTS "python/venv/bin/python", CLIENTS "python/peer.py"}},
+    {" redis-py onelock-python ",
+     CLIENTS "python/.built",
+     {"env", "PYTHONPATH=" PYTHON_PACKAGES, CLIENTS "python/venv/bin/python", CLIENTS "python/peer.py"}},
 };
 
 static const program *program_of(const char *client)

@@ -1,5 +1,5 @@
 # Redis's own cases: on one server, and on the groups of support/redis_group.h.
-add_library(redis_account OBJECT stores/redis_account.c)
+add_library(redis_account STATIC stores/redis_account.c)
 target_compile_definitions(redis_account PRIVATE PAGE_PATH="${PROJECT_SOURCE_DIR}/docs/stores/redis.md")
 target_link_libraries(redis_account PUBLIC test_stage onelock_base)
 

@@ -228,17 +228,18 @@ static bool is_pending(const call *call)
 static void await_replies(pipeline *pipeline, call *own, nanos deadline, sleepers *sleepers)
 {
     onelock_error why;
-    onelock_status status;
-    while ((status = send_unless_gathering(pipeline, &why)) == ONELOCK_OK && is_pending(own)) {
-        if (clock_now() >= deadline) {
-            status = describe_silence(&why);
-        } else if (pipeline->reading) {
+    onelock_status status = send_unless_gathering(pipeline, &why);
+    while (status == ONELOCK_OK && is_pending(own)) {
+        if (pipeline->reading) {
             sleep_on(pipeline, own, deadline, sleepers);
-        } else {
+        }
+        /* Also past the deadline: this process may have been stopped while the reply came. */
+        if (!pipeline->reading && is_pending(own)) {
             status = read_for_all(pipeline, deadline, sleepers, &why);
         }
-        if (status != ONELOCK_OK) {
-            break;
+        if (status == ONELOCK_OK) {
+            status = is_pending(own) && clock_now() >= deadline ? describe_silence(&why)
+                                                                : send_unless_gathering(pipeline, &why);
         }
     }
     if (status != ONELOCK_OK) {

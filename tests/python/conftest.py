@@ -1,9 +1,13 @@
+import os
 from collections.abc import Iterator
 
 import onelock
 import pytest
 
 from cli.conftest import home, redis, start  # noqa: F401 - fixtures
+
+# A sanitizer's runtime is for this interpreter, not for the servers that it starts.
+os.environ.pop("LD_PRELOAD", None)
 
 
 @pytest.fixture(params=["default", "redis"])

@@ -1,20 +1,24 @@
 /* Sharing locks with the real clients of peers/. */
 #include "peers/locks.h"
 
+enum {
+    OURS_IN_CROWD = 3,
+    THEIRS_IN_CROWD = 2,
+    CROWD = OURS_IN_CROWD + THEIRS_IN_CROWD,
+    ENOUGH_GRANTS = 5,
+    ROUNDS_MAX = 40
+};
+
 typedef struct sharer {
     const backend *backend;
     const char *client;
 } sharer;
 
 static const sharer sharers[] = {
-    {&redis_backend, "redisson"},
-    {&redis_backend, "redis-py"},
-    {&redis_backend, "redsync"},
-    {&redis_cluster_backend, "redisson-cluster"},
-    {&zookeeper_backend, "curator"},
-    {&etcd_backend, "etcd"},
-    {&mariadb_backend, "bare-mysql"},
-    {&mysql_backend, "bare-mysql"},
+    {&redis_backend, "redisson"},     {&redis_backend, "redis-py"},
+    {&redis_backend, "redsync"},      {&redis_cluster_backend, "redisson-cluster"},
+    {&zookeeper_backend, "curator"},  {&etcd_backend, "etcd"},
+    {&mariadb_backend, "bare-mysql"}, {&mysql_backend, "bare-mysql"},
 };
 
 /* Redis names a key's channel and picks its slot by its braces. */
@@ -129,32 +133,42 @@ static long long grants_of(const peer *peers, size_t count)
 }
 
 /* The lead leaves out the start, when one side may be alone. */
-const load crowding = {"counter", 1, .lead_ms = 200, .ms = 1500, .work_us = 300};
+static const load crowding = {"counter", 1, .lead_ms = 200, .ms = 1500, .work_us = 300};
 
-void gather_crowd(peer *crowd, const peer *theirs)
+static void gather_crowd(peer *crowd, const peer *theirs)
 {
     peers_start(crowd, OURS_IN_CROWD, "onelock", store_url("").bytes);
     memcpy(crowd + OURS_IN_CROWD, theirs, THEIRS_IN_CROWD * sizeof *theirs);
 }
 
-static bool both_sides_advance(peer *crowd)
-{
-    assert_int_equal(peers_run(crowd, CROWD, crowding), 0);
-    long long ours = grants_of(crowd, OURS_IN_CROWD);
-    long long theirs = grants_of(crowd + OURS_IN_CROWD, THEIRS_IN_CROWD);
-    print_message("grants: %lld to onelock, %lld to %s\n", ours, theirs, crowd[OURS_IN_CROWD].client);
-    return ours > 1 && theirs > 1;
-}
-
 static void check_crowd(peer *theirs)
 {
+    /* A JVM's first wait loads classes for longer than a round lasts. */
+    assert_int_equal(peers_run(theirs, THEIRS_IN_CROWD, crowding), 0);
     peer crowd[CROWD];
     gather_crowd(crowd, theirs);
-    EVENTUALLY(both_sides_advance(crowd));
+    long long our_grants = 0;
+    long long their_grants = 0;
+    for (int round = 0; our_grants < ENOUGH_GRANTS || their_grants < ENOUGH_GRANTS; round++) {
+        REQUIRE(round < ROUNDS_MAX);
+        assert_int_equal(peers_run(crowd, CROWD, crowding), 0);
+        our_grants += grants_of(crowd, OURS_IN_CROWD);
+        their_grants += grants_of(crowd + OURS_IN_CROWD, THEIRS_IN_CROWD);
+        print_message("grants: %lld to onelock, %lld to %s\n", our_grants, their_grants, theirs->client);
+    }
     peers_end(crowd, OURS_IN_CROWD);
 }
 
 CASE(a_mixed_crowd_loses_no_update_and_both_sides_advance, 0)
 {
     with_each_sharer(THEIRS_IN_CROWD, check_crowd);
+}
+
+CASE(the_crowds_counter_shows_a_lock_that_is_not_shared, 0)
+{
+    peer pair[2];
+    peers_start(&pair[0], 1, "onelock", store_url("prefix=one:").bytes);
+    peers_start(&pair[1], 1, "onelock", store_url("prefix=other:").bytes);
+    EVENTUALLY(peers_run(pair, COUNT_OF(pair), (load){"counter", 1, .ms = 300, .work_us = 20000}) > 0);
+    peers_end(pair, COUNT_OF(pair));
 }

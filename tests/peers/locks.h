@@ -8,21 +8,14 @@
 #define LONG_TTL "ttl=1h"
 
 enum {
-    KEY_COUNT = 3,
-    OURS_IN_CROWD = 3,
-    THEIRS_IN_CROWD = 2,
-    CROWD = OURS_IN_CROWD + THEIRS_IN_CROWD
+    KEY_COUNT = 3
 };
 
 extern const char *const keys[KEY_COUNT];
-extern const load crowding;
 
 void expect_reply(const peer *peer, const char *order, const char *key, const char *reply);
 
 /* On each of the keys, in both directions. */
 void check_exclusion(peer *peer);
-
-/* Starts onelock's processes, which come first in the crowd, and copies theirs behind them. */
-void gather_crowd(peer *crowd, const peer *theirs);
 
 #endif

@@ -52,13 +52,13 @@ CASE(redissons_fair_lock_and_onelock_exclude_each_other, 0)
     peers_end(&peer, 1);
 }
 
-/* Which also shows that the crowd's counter can fail. */
 CASE(rueidislock_shares_no_lock, 0)
 {
-    peer theirs[THEIRS_IN_CROWD];
-    peer crowd[CROWD];
-    peers_start(theirs, THEIRS_IN_CROWD, "rueidislock", peer_address(the_backend, the_port).bytes);
-    gather_crowd(crowd, theirs);
-    EVENTUALLY(peers_run(crowd, COUNT_OF(crowd), crowding) > 0);
-    peers_end(crowd, COUNT_OF(crowd));
+    peer peer;
+    peers_start(&peer, 1, "rueidislock", peer_address(the_backend, the_port).bytes);
+    onelock_lock *lock = hold(open_store(""), "key");
+    expect_reply(&peer, "try", "key", "held");
+    expect_reply(&peer, "unlock", "key", "free");
+    release(lock);
+    peers_end(&peer, 1);
 }

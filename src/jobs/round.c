@@ -79,10 +79,14 @@ static void mention(dispatch_round *round, attempt *attempt, nanos now)
     if (attempt->phase != PHASE_ENDED) {
         add_to_set(&round->sets[attempt->starting ? SET_STARTING : SET_RENEWING], attempt->job.id,
                    attempt->claim);
-    } else if (attempt->ending == ONELOCK_DISPATCH_DONE) {
+    } else if (attempt->ending != ONELOCK_DISPATCH_DONE) {
+        add_ending(round, attempt);
+    } else if (onelock_job_remaining_ms(&attempt->job) > 0) {
         add_to_set(&round->sets[SET_DONE], attempt->job.id, attempt->claim);
     } else {
-        add_ending(round, attempt);
+        /* A set matches any of its ids with any of its claims, and this job may be here under a newer one. */
+        add_query(round, (sql_query){SQL_FINISH_JOBS,
+                                     .values = {NUMBERS(&attempt->job.id, 1), NUMBERS(&attempt->claim, 1)}});
     }
 }
 

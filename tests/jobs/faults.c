@@ -140,6 +140,45 @@ CASE(a_frozen_workers_result_is_rejected_and_reopens_nothing, 0)
     REQUIRE(job.state == ONELOCK_JOB_FAILED && job.attempt == 2 && ledger->endings[0] == 0);
 }
 
+static atomic_bool first_attempts_may_end;
+
+/* A first attempt succeeds when it is let, whatever its time limit. A later one waits for the gate. */
+static onelock_status succeed_late(const onelock_job *job, void *data, onelock_error *error)
+{
+    office *office = data;
+    bool is_first = job->attempt == 1;
+    office->running++;
+    while (!(is_first ? first_attempts_may_end : office->open_gate)) {
+        usleep(1000);
+    }
+    office->running--;
+    return is_first ? succeed(job, data, error) : ONELOCK_INVALID;
+}
+
+CASE(an_outdated_result_is_rejected_also_by_the_dispatcher_that_has_its_job_again, NETWORKED)
+{
+    onelock_store *store = open_queue("");
+    relay *relay;
+    int64_t id = add(store, ONELOCK_NEW_JOB(.type = "t", .time_limit_ms = 500));
+    office *office = office_open(open_relayed(queue_options(SHORT_TTL).bytes, &relay), NULL, succeed_late);
+    EVENTUALLY(office->running == 1);
+    /* The pause has it claimed again in one round with another job, which then ends in one round with it. */
+    EXPECT(ONELOCK_OK, onelock_jobs_pause(store, "t", true, &error));
+    add_text(store, "t", "");
+    EVENTUALLY(counts_of(store, "t").due == 2);
+    EXPECT(ONELOCK_OK, onelock_jobs_pause(store, "t", false, &error));
+    EVENTUALLY(office->running == 3);
+    relay_set(relay, RELAY_CUT);
+    first_attempts_may_end = true;
+    EVENTUALLY(office->runs == 2);
+    relay_set(relay, RELAY_FORWARD);
+    EVENTUALLY(office->events[ONELOCK_DISPATCH_REJECTED] > 0);
+    onelock_job_state state = show(store, id).job.state;
+    office->open_gate = true;
+    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    assert_int_not_equal(state, ONELOCK_JOB_DONE);
+}
+
 CASE(an_outage_is_reported_backed_off_from_and_ridden_out, NETWORKED)
 {
     onelock_store *store = open_queue("");

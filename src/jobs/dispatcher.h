@@ -80,6 +80,7 @@ struct onelock_dispatcher {
     struct attempts attempts; /* in the order of their claims */
     size_t attempt_count;
     int64_t last_claim;
+    unsigned slowness; /* a round claims this many halvings less than the pool and the queue hold */
     nanos tidy_at;
     size_t ended_since_tidy;
 
@@ -126,6 +127,10 @@ bool choose_work(onelock_dispatcher *dispatcher, nanos now);
 
 /* When there may be something to do, if nothing rings the bell. */
 nanos next_work(onelock_dispatcher *dispatcher, nanos now);
+
+/* After a round that asked for jobs. Payloads that came too slowly would fail each round, with its renewals.
+ */
+void pace_claims(onelock_dispatcher *dispatcher, size_t claimed, nanos round_took);
 
 /* ---- round.c ---- */
 

@@ -61,7 +61,22 @@ static size_t room_for_claims(const onelock_dispatcher *dispatcher, const load *
     const onelock_dispatcher_options *options = &dispatcher->options;
     size_t held = load->running + load->queued;
     bool is_low = held < options->most_workers + options->refill_below;
-    return is_low && !dispatcher->stopping ? options->most_workers + options->queue_size - held : 0;
+    if (!is_low || dispatcher->stopping) {
+        return 0;
+    }
+    size_t capacity = options->most_workers + options->queue_size;
+    return (size_t)earlier((int64_t)(capacity - held), (int64_t)(capacity >> dispatcher->slowness));
+}
+
+void pace_claims(onelock_dispatcher *dispatcher, size_t claimed, nanos round_took)
+{
+    size_t capacity = dispatcher->options.most_workers + dispatcher->options.queue_size;
+    nanos allowed = earlier(dispatcher->timing.timeout, dispatcher->timing.lease / 2);
+    if (round_took > allowed / 2) {
+        dispatcher->slowness += capacity >> dispatcher->slowness > 1;
+    } else if (round_took < allowed / 4 && claimed >= capacity >> dispatcher->slowness) {
+        dispatcher->slowness -= dispatcher->slowness > 0;
+    }
 }
 
 /* The type with the fewest jobs here, so that slow or plentiful jobs do not crowd out the others. */

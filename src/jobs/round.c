@@ -31,6 +31,7 @@ typedef struct round {
     sql_query *queries;
     size_t query_count;
     struct attempts claimed;
+    size_t claimed_count;
     attempt *cursor; /* rows mostly come in the order of the attempts */
     bool out_of_memory;
 } dispatch_round;
@@ -150,6 +151,7 @@ static void read_row(const char *const *cells, void *data)
         round->out_of_memory |= !attempt;
         if (attempt) {
             TAILQ_INSERT_TAIL(&round->claimed, attempt, link);
+            round->claimed_count++;
         }
     }
 }
@@ -158,6 +160,7 @@ static void forget_rows(void *data)
 {
     dispatch_round *round = data;
     attempts_free(&round->claimed);
+    round->claimed_count = 0;
     attempt *attempt;
     TAILQ_FOREACH (attempt, &round->dispatcher->attempts, link) {
         attempt->progress = -1;
@@ -252,6 +255,9 @@ onelock_status run_round(onelock_dispatcher *dispatcher, onelock_error *error)
         status = committed == 0 ? ONELOCK_OK
                                 : queue_transact(&dispatcher->queue, &round.begin, round.queries, committed,
                                                  round.query_count, NULL, error);
+        if (round.query_count > committed) {
+            pace_claims(dispatcher, round.claimed_count, clock_now() - sent);
+        }
         if (status == ONELOCK_OK) {
             settle_round(&round, sent);
         }

@@ -198,6 +198,22 @@ CASE(an_outage_is_reported_backed_off_from_and_ridden_out, NETWORKED)
     EXPECT(ONELOCK_OK, office_stop(office, 0));
 }
 
+CASE(payloads_that_come_slowly_are_claimed_fewer_at_a_time, NETWORKED)
+{
+    static const char payload[128 * 1024];
+    onelock_store *store = open_queue("");
+    for (int i = 0; i < 64; i++) {
+        add(store, ONELOCK_NEW_JOB(.type = "t", .payload = payload, .payload_size = sizeof payload));
+    }
+    relay *relay;
+    onelock_store *slow = open_relayed(queue_options("ttl=3s&timeout=1s").bytes, &relay);
+    /* For each 64 KiB, so that all of them together outlast the timeout. */
+    relay_delay(relay, 10);
+    office *office = office_open(slow, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 32), succeed);
+    WHILE_IT_RISES(office->events[ONELOCK_DISPATCH_DONE], 8);
+    office_stop(office, ONELOCK_FOREVER);
+}
+
 CASE(a_handler_that_is_cut_off_is_told_before_its_job_runs_elsewhere, NETWORKED)
 {
     onelock_store *store = open_queue("");

@@ -1,5 +1,6 @@
--- The statements that all three databases share. Each includes this after defining NOW_MS, IS_NAMED, BY_ID and
--- LOCKING_IT. Statements on known ids say `state + 0`, which no planner takes for a reason to use another index.
+-- The statements that all three databases share. Each includes this after defining NOW_MS, IS_NAMED, BY_ID,
+-- LOCKING_IT and SKIPPING_LOCKED. Statements on known ids say `state + 0`, which no planner takes for a reason to use
+-- another index.
 -- define WAITING 1
 -- define RUNNING 2
 -- define DONE 3
@@ -47,8 +48,9 @@ SELECT JOB_COLUMNS, payload FROM onelock_jobs_v1 WHERE state = RUNNING AND claim
  ORDER BY priority DESC, due_ms, id;
 
 -- name: find_lapsed
+-- The end of one that stays locked would hold up every round of every dispatcher.
 SELECT JOB_COLUMNS FROM onelock_jobs_v1 WHERE state = RUNNING AND type = $1 AND expires_ms <= NOW_MS + $2
- ORDER BY expires_ms LIMIT $3;
+ ORDER BY expires_ms LIMIT $3 SKIPPING_LOCKED;
 
 -- name: find_pending
 SELECT 'p' FROM (SELECT 1) AS one

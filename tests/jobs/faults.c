@@ -246,6 +246,22 @@ CASE(a_lost_reply_to_a_completion_repeats_the_record_and_not_the_job, NETWORKED)
     EXPECT(ONELOCK_OK, office_stop(office, 0));
 }
 
+CASE(a_dead_workers_job_that_stays_locked_holds_up_no_other, NETWORKED)
+{
+    onelock_store *store = open_queue("");
+    int64_t id = add_text(store, "t", "");
+    sql_text("UPDATE onelock_jobs_v1 SET state = 2, claim = 1 WHERE id = %lld", (long long)id);
+    client dead = client_connect(the_sql_server.port);
+    client_ask(&dead, "BEGIN");
+    client_ask(&dead, TEXT("SELECT id FROM onelock_jobs_v1 WHERE id = %lld FOR UPDATE", (long long)id));
+    int64_t other = add_text(store, "t", "");
+    office *office = office_open(store, NULL, succeed);
+    EVENTUALLY(show(store, other).job.state == ONELOCK_JOB_DONE);
+    client_close(&dead);
+    EVENTUALLY(show(store, id).job.state == ONELOCK_JOB_DONE);
+    EXPECT(ONELOCK_OK, office_stop(office, 0));
+}
+
 /* A trigger answers the first three completions as the server does a deadlock's victim. What counts them is
  * not rolled back. */
 static const char *const deadlocks[2][4] = {

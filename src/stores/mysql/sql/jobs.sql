@@ -2,6 +2,7 @@
 -- define IS_NAMED id IN ($1) AND claim IN ($2)
 -- define BY_ID FORCE INDEX (PRIMARY)
 -- define LOCKING_IT FOR UPDATE
+-- define SKIPPING_LOCKED FOR UPDATE SKIP LOCKED
 -- include ../../../jobs/jobs.sql
 
 -- name: begin_jobs

@@ -2,6 +2,7 @@
 -- define IS_NAMED id = ANY ($1) AND claim = ANY ($2)
 -- define BY_ID AS job
 -- define LOCKING_IT FOR UPDATE
+-- define SKIPPING_LOCKED FOR UPDATE SKIP LOCKED
 -- define SWITCH_KEY 1869505901, hashtext(encode($1, 'hex'))
 -- include ../../../jobs/jobs.sql
 

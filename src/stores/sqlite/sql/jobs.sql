@@ -3,6 +3,7 @@
 -- define IS_NAMED id IN (SELECT value FROM json_each($1)) AND claim IN (SELECT value FROM json_each($2))
 -- define BY_ID NOT INDEXED
 -- define LOCKING_IT LIMIT 1
+-- define SKIPPING_LOCKED OFFSET 0
 -- include ../../../jobs/jobs.sql
 
 -- name: begin_jobs

@@ -46,11 +46,17 @@ static session *session_of(transaction *transaction)
     return (session *)transaction;
 }
 
+/* The last is MariaDB's serialization failure. */
+static bool is_conflict(long number)
+{
+    return number == ER_LOCK_DEADLOCK || number == MYSQL_USER_LOCK_DEADLOCK || number == ER_CHECKREAD;
+}
+
 static onelock_status explain(session *session, unsigned number, const char *message)
 {
     onelock_status status = ONELOCK_FAILED;
     session->last_error = number;
-    if (number == ER_LOCK_DEADLOCK || number == MYSQL_USER_LOCK_DEADLOCK) {
+    if (is_conflict(number)) {
         status = ONELOCK_DEADLOCK;
     } else if (number == ER_TABLEACCESS_DENIED_ERROR || number == ER_COLUMNACCESS_DENIED_ERROR) {
         status = ONELOCK_DENIED;
@@ -238,12 +244,12 @@ static onelock_ending work(transaction *transaction, unsigned state)
 /* Closing a prepared statement clears the client's note of an error, but not the server's. */
 static bool met_deadlock(const session *session, bool asks_server)
 {
-    bool met = mysql_errno(session->mysql) == ER_LOCK_DEADLOCK;
+    bool met = is_conflict(mysql_errno(session->mysql));
     MYSQL_RES *errors = !met && asks_server && mysql_query(session->mysql, "SHOW ERRORS") == 0
                             ? mysql_store_result(session->mysql)
                             : NULL;
     for (MYSQL_ROW row; errors && (row = mysql_fetch_row(errors));) {
-        met |= strtol(row[1], NULL, 10) == ER_LOCK_DEADLOCK;
+        met |= is_conflict(strtol(row[1], NULL, 10));
     }
     mysql_free_result(errors);
     return met;
@@ -259,7 +265,7 @@ static onelock_status check(transaction *transaction, bool to_commit)
     }
     return deadlock
                ? error_set(&transaction->error, ONELOCK_DEADLOCK,
-                           "the server rolled the function back, to end a deadlock: try it again")
+                           "the server rolled the function back, for a deadlock or a conflict: try it again")
                : error_set(
                      &transaction->error, ONELOCK_UNKNOWN,
                      "the transaction ended under the function, by its own COMMIT, ROLLBACK or DDL, or by a "

@@ -218,6 +218,36 @@ CASE(each_holder_sees_the_last_ones_commit_at_any_isolation_level, 0)
     }
 }
 
+static onelock_ending lose_a_race(client *client, void *data)
+{
+    (void)data;
+    client_ask(client, "SELECT n FROM tally");
+    client_ask(&second, ADD_ONE);
+    return *client_ask(client, ADD_ONE).bytes ? ONELOCK_END_ROLLBACK : ONELOCK_END_COMMIT;
+}
+
+/* It is the default from MariaDB 11.6, and MySQL lacks it. */
+CASE(snapshot_isolation_shows_the_last_commit_and_its_conflicts_are_worth_retrying, 0)
+{
+    const char *isolate = on_postgres() ? "SET default_transaction_isolation = 'repeatable read'"
+                                        : "SET innodb_snapshot_isolation = ON";
+    reset();
+    if (*client_ask(&first, isolate).bytes) {
+        skip();
+    }
+    EXPECT(ONELOCK_OK, onelock_rows_add(open_store(""), "tally", 0, NULL, &error));
+    crowd crowd = {.by_row = true};
+    for (size_t i = 0; i < COUNT_OF(crowd.clients); i++) {
+        crowd.clients[i] = client_connect(the_sql_server.port);
+        client_ask(&crowd.clients[i], isolate);
+    }
+    on_threads(COUNT_OF(crowd.clients), add_rows, &crowd);
+    for (size_t i = 0; i < COUNT_OF(crowd.clients); i++) {
+        client_close(&crowd.clients[i]);
+    }
+    EXPECT(ONELOCK_DEADLOCK, client_transact(&first, WITH(.row = "tally"), lose_a_race, NULL, &error));
+}
+
 static text settings(client *client)
 {
     return client_ask(

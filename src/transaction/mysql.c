@@ -165,12 +165,20 @@ static onelock_status lock_name_in_time(session *session, const char *name)
     return transaction_busy(transaction, "", name);
 }
 
+static long long max_hold_seconds(const plan *plan)
+{
+    return earlier(plan->max_hold, 20 * DAY) / SECOND + 1;
+}
+
 static onelock_status lock_and_begin(transaction *transaction)
 {
     session *session = session_of(transaction);
+    long long idle = strtoll(session->settings[IDLE_LIMIT], NULL, 10);
+    idle = transaction->plan.max_hold ? earlier(idle, max_hold_seconds(&transaction->plan)) : idle;
     /* Without autocommit, what the function writes after a deadlock has undone its transaction is not kept.
      */
-    onelock_status status = order(session, "SET SESSION autocommit = 0, %s = 0", statement_limit(session));
+    onelock_status status = order(session, "SET SESSION autocommit = 0, wait_timeout = %lld, %s = 0", idle,
+                                  statement_limit(session));
     while (status == ONELOCK_OK && session->locked < transaction->plan.name_count) {
         status = lock_name_in_time(session, transaction->plan.names[session->locked]);
         session->locked += status != ONELOCK_BUSY;
@@ -218,19 +226,16 @@ static onelock_status start_work(transaction *transaction)
 {
     session *session = session_of(transaction);
     const char *statements = session->settings[STATEMENT_LIMIT];
-    long long idle = strtoll(session->settings[IDLE_LIMIT], NULL, 10);
     char lowered[NUMBER_SIZE];
     if (transaction->plan.max_hold) {
-        long long seconds = earlier(transaction->plan.max_hold, 20 * DAY) / SECOND + 1;
+        long long seconds = max_hold_seconds(&transaction->plan);
         long long own = session->flavor == FLAVOR_MARIADB ? seconds : 1000 * seconds;
         snprintf(lowered, sizeof lowered, "%lld", own);
         bool has_none = statements[strspn(statements, "0.")] == '\0';
         statements = has_none || strtoll(statements, NULL, 10) >= own ? lowered : statements;
-        idle = earlier(idle, seconds);
     }
-    onelock_status status =
-        order(session, "SET SESSION innodb_lock_wait_timeout = %s, wait_timeout = %lld, %s = %s",
-              session->settings[ROW_WAIT_LIMIT], idle, statement_limit(session), statements);
+    onelock_status status = order(session, "SET SESSION innodb_lock_wait_timeout = %s, %s = %s",
+                                  session->settings[ROW_WAIT_LIMIT], statement_limit(session), statements);
     /* It is gone at the end if the transaction was ended under the function. */
     return status == ONELOCK_OK ? order(session, "SAVEPOINT onelock") : status;
 }

@@ -13,6 +13,14 @@
 
 #define NO_SUCH_TABLE "42P01"
 
+/* A setting's value in milliseconds, lowered to `limit` unless that is 0. */
+#define LOWERED(value, limit)                                                                                \
+    "coalesce(least(nullif(extract(epoch FROM " value "::interval) * 1000, 0), nullif(" limit                \
+    ", 0)), 0)::int::text"
+#define IDLE_LIMIT "'idle_in_transaction_session_timeout'"
+#define LOWER_IDLE_LIMIT                                                                                     \
+    "set_config(" IDLE_LIMIT ", " LOWERED("current_setting(" IDLE_LIMIT ")", "%d") ", true)"
+
 enum {
     ISOLATION,
     LOCK_LIMIT,
@@ -99,6 +107,12 @@ static onelock_status prepare(transaction *transaction)
                                              "the connection is already in a transaction, or in a query");
 }
 
+/* A little longer than max_hold, so that it is the cut that the caller hears of. 0 for none. */
+static int server_limit_ms(const plan *plan)
+{
+    return plan->max_hold && plan->max_hold < 20 * DAY ? (int)(plan->max_hold / MILLISECOND) + 100 : 0;
+}
+
 static onelock_status lock_name(session *session, const char *name)
 {
     int64_t wait_ms = transaction_wait_ms(&session->transaction);
@@ -129,9 +143,9 @@ static onelock_status renew_snapshot(session *session)
     onelock_status status = order(
         session,
         "SELECT pg_advisory_lock(key) FROM unnest('{%s}'::bigint[]) AS key;"
-        "COMMIT; BEGIN; SET LOCAL statement_timeout = 0;"
+        "COMMIT; BEGIN; SET LOCAL statement_timeout = 0; SELECT " LOWER_IDLE_LIMIT ";"
         "SELECT pg_advisory_xact_lock(key), pg_advisory_unlock(key) FROM unnest('{%s}'::bigint[]) AS key",
-        keys, keys);
+        keys, server_limit_ms(plan), keys);
     session->transaction.broken |= status != ONELOCK_OK;
     free(keys);
     return status;
@@ -141,8 +155,10 @@ static onelock_status lock_and_begin(transaction *transaction)
 {
     session *session = session_of(transaction);
     onelock_status status = order(
-        session, "BEGIN; SELECT current_setting('transaction_isolation'), current_setting('lock_timeout'), "
-                 "current_setting('statement_timeout'), set_config('statement_timeout', '0', true)");
+        session,
+        "BEGIN; SELECT current_setting('transaction_isolation'), current_setting('lock_timeout'), "
+        "current_setting('statement_timeout'), set_config('statement_timeout', '0', true), " LOWER_IDLE_LIMIT,
+        server_limit_ms(&transaction->plan));
     memcpy(session->settings, session->row, sizeof session->settings);
     for (size_t i = 0; status == ONELOCK_OK && i < transaction->plan.name_count; i++) {
         status = lock_name(session, transaction->plan.names[i]);
@@ -187,29 +203,15 @@ static onelock_status lock_row(transaction *transaction)
     return status != ONELOCK_OK ? status : enabled ? ONELOCK_ROW_DISABLED : ONELOCK_NO_ROW;
 }
 
-/* A setting's value in milliseconds, lowered to $3 unless that is 0. */
-#define LOWERED(value)                                                                                       \
-    "coalesce(least(nullif(extract(epoch FROM " value                                                        \
-    "::interval) * 1000, 0), nullif($3::int, 0)), 0)::int::text"
-
 static onelock_status start_work(transaction *transaction)
 {
+    static const char sql[] = "SELECT set_config('lock_timeout', $1, true), "
+                              "set_config('statement_timeout', " LOWERED("$2", "$3::int") ", true)";
     session *session = session_of(transaction);
-    /* A little longer, so that it is the cut that the caller hears of. */
     char limit_ms[VALUE_SIZE];
-    nanos max_hold = transaction->plan.max_hold;
-    snprintf(limit_ms, sizeof limit_ms, "%" PRId64,
-             max_hold && max_hold < 20 * DAY ? max_hold / MILLISECOND + 100 : 0);
+    snprintf(limit_ms, sizeof limit_ms, "%d", server_limit_ms(&transaction->plan));
     const char *values[] = {session->settings[LOCK_LIMIT], session->settings[STATEMENT_LIMIT], limit_ms};
-    return take_result(
-        session,
-        PQexecParams(session->connection,
-                     "SELECT set_config('lock_timeout', $1, true), "
-                     "set_config('statement_timeout', " LOWERED(
-                         "$2") ", true), "
-                               "set_config('idle_in_transaction_session_timeout', " LOWERED(
-                                   "current_setting('idle_in_transaction_session_timeout')") ", true)",
-                     3, NULL, values, NULL, NULL, 0));
+    return take_result(session, PQexecParams(session->connection, sql, 3, NULL, values, NULL, NULL, 0));
 }
 
 static onelock_ending work(transaction *transaction, unsigned state)

@@ -37,12 +37,13 @@ typedef struct transaction_steps {
     /* Checks that the connection is idle, and notes its settings. After a failure nothing has been changed.
      */
     transaction_step *prepare;
-    /* Takes the named locks, and then begins a transaction that sees all that their last holder wrote. */
+    /* Takes the named locks, and then begins a transaction that sees all that their last holder wrote. The
+     * server's idle limit is lowered to max_hold first, since a waiter that has frozen is granted all the
+     * same. */
     transaction_step *lock_and_begin;
     /* After NO_ROW or ROW_DISABLED, the transaction goes on without it. DEADLOCK asks for a fresh start. */
     transaction_step *lock_row;
-    /* Puts back the settings of the wait, and has the server keep max_hold too, in case this process freezes.
-     */
+    /* Puts back the settings of the wait, and lowers the server's limit on a statement to max_hold. */
     transaction_step *start_work;
     onelock_ending (*work)(transaction *transaction, unsigned state);
     /* Finds out what became of the transaction under the function: OK if it is still there to be committed.

@@ -360,6 +360,41 @@ CASE(lost_replies_are_told_apart, 0)
     relay_stop(relay);
 }
 
+static long long count_waiters(void)
+{
+    return sql_number("%s", on_postgres() ? "SELECT count(*) FROM pg_locks WHERE NOT granted"
+                                          : "SELECT COUNT(*) FROM information_schema.PROCESSLIST "
+                                            "WHERE STATE = 'User lock'");
+}
+
+static void *wait_for_the_key(void *client)
+{
+    client_transact(client, WITH(.key = "a", .wait_ms = ONELOCK_FOREVER, .max_hold_ms = 500), do_nothing,
+                    NULL, NULL);
+    return NULL;
+}
+
+CASE(max_hold_ends_a_hold_that_is_granted_to_a_waiter_that_was_cut_off, 0)
+{
+    reset();
+    static client waiter;
+    relay *relay = relay_start(the_sql_server.port);
+    waiter = client_connect(relay_port(relay));
+    onelock_lock *lock = hold(open_store(""), "a");
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, wait_for_the_key, &waiter) == 0);
+    EVENTUALLY(count_waiters() == 1);
+    relay_set(relay, RELAY_STALL);
+    release(lock);
+    EVENTUALLY(count_waiters() == 0);
+    onelock_status status =
+        client_transact(&second, WITH(.key = "a", .wait_ms = PATIENCE_MS), do_nothing, NULL, NULL);
+    relay_stop(relay);
+    pthread_join(thread, NULL);
+    client_close(&waiter);
+    assert_int_equal(status, ONELOCK_OK);
+}
+
 static pthread_barrier_t both_hold_a_row;
 
 static onelock_ending update_both(client *client, void *data)

@@ -74,6 +74,17 @@ CASE(of_several_hosts_the_one_that_answers_is_used, NATIVE_SQL | POSTGRES_DIALEC
     close(reserved);
 }
 
+CASE(of_several_hosts_one_that_is_silent_is_passed_over, NATIVE_SQL | POSTGRES_DIALECT)
+{
+    int silent_port;
+    int silent = listen_on_free_port(&silent_port);
+    const char *url =
+        TEXT("postgres://" SQL_USER ":" SQL_PASSWORD "@127.0.0.1:%d,127.0.0.1:%d/" SQL_DATABASE "?timeout=2s",
+             silent_port, the_port);
+    release(hold_when_free(open_url(url, NULL), "key"));
+    close(silent);
+}
+
 static bool contend(size_t index, void *stores)
 {
     bool passed = true;

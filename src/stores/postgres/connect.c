@@ -52,12 +52,11 @@ static onelock_status shake_hands(postgres_link *link, nanos deadline, onelock_e
     return explain_connection(connection, error);
 }
 
-static onelock_status link_connect(const sql_settings *settings, nanos deadline, sql_link **out,
-                                   onelock_error *error)
+static onelock_status connect_with(const char *const *names, const char *const *values, nanos deadline,
+                                   sql_link **out, onelock_error *error)
 {
     postgres_link *link = malloc(sizeof *link);
-    PGconn *connection =
-        link ? PQconnectStartParams(settings->names, (const char *const *)settings->values, 0) : NULL;
+    PGconn *connection = link ? PQconnectStartParams(names, values, 0) : NULL;
     if (!connection) {
         free(link);
         return error_no_memory(error);
@@ -70,6 +69,37 @@ static onelock_status link_connect(const sql_settings *settings, nanos deadline,
     }
     *out = &link->link;
     return ONELOCK_OK;
+}
+
+static nanos count_hosts(const char *list)
+{
+    nanos count = 1;
+    for (; list && *list; list++) {
+        count += *list == ',';
+    }
+    return count;
+}
+
+/* libpq goes on from a host that refuses, but not from one that is silent. So each gets a share of the time.
+ */
+static onelock_status link_connect(const sql_settings *settings, nanos deadline, sql_link **out,
+                                   onelock_error *error)
+{
+    const char *values[SETTINGS_MAX + 1];
+    memcpy(values, settings->values, sizeof values);
+    for (nanos hosts_left = count_hosts(settings_get(settings, "host"));; hosts_left--) {
+        nanos now = clock_now();
+        nanos turn_ends = now + (deadline - now) / hosts_left;
+        onelock_status status = connect_with(settings->names, values, turn_ends, out, error);
+        if (status != ONELOCK_UNAVAILABLE || hosts_left == 1 || clock_now() < turn_ends) {
+            return status;
+        }
+        for (size_t i = 0; i < settings->count; i++) {
+            bool is_list = strcmp(settings->names[i], "host") == 0 || strcmp(settings->names[i], "port") == 0;
+            const char *comma = is_list ? strchr(values[i], ',') : NULL;
+            values[i] = comma ? comma + 1 : values[i];
+        }
+    }
 }
 
 const sql_dialect the_dialect = {

@@ -69,10 +69,21 @@ func (m *rueidisMutex) try() bool {
 	return granted(err, rueidislock.ErrNotLocked)
 }
 
+// Its waiters sometimes miss the last release and sleep for ever, so a long wait starts again.
 func (m *rueidisMutex) lock() {
-	var err error
-	_, m.release, err = m.locker.WithContext(ctx, m.key)
-	check(err)
+	for {
+		wait, giveUp := context.WithCancel(ctx)
+		timer := time.AfterFunc(500*time.Millisecond, giveUp)
+		_, release, err := m.locker.WithContext(wait, m.key)
+		if timer.Stop() {
+			check(err)
+			m.release = release
+			return
+		}
+		if granted(err, context.Canceled) {
+			release()
+		}
+	}
 }
 
 func (m *rueidisMutex) unlock() { m.release() }

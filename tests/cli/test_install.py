@@ -4,8 +4,10 @@ import os
 import shutil
 import subprocess
 from pathlib import Path
+from typing import Any
 
 import pytest
+from conftest import Redis
 from harness import SOURCE
 from sources import commit_all, unpack_source
 
@@ -13,12 +15,12 @@ EXAMPLE = SOURCE / "examples/first_lock.c"
 JOBS = str(os.cpu_count())
 
 
-def run(*words, **options):
+def run(*words: str | Path, **options: Any) -> str:
     return subprocess.check_output(words, text=True, timeout=500, **options)
 
 
 @pytest.fixture(scope="module")
-def products(tmp_path_factory):
+def products(tmp_path_factory: pytest.TempPathFactory) -> Path:
     base = tmp_path_factory.mktemp("install")
     source = unpack_source(base)
     outside_make = {
@@ -32,11 +34,11 @@ def products(tmp_path_factory):
 
 
 @pytest.fixture(scope="module")
-def prefix(products):
+def prefix(products: Path) -> Path:
     return (products / "first place").rename(products / "moved")
 
 
-def build_with_cmake(lines, *options):
+def build_with_cmake(lines: str, *options: str) -> str:
     Path("CMakeLists.txt").write_text(
         f"cmake_minimum_required(VERSION 3.22)\nproject(user C)\n{lines}\n"
         f'add_executable(user "{EXAMPLE}")\ntarget_link_libraries(user onelock::onelock)\n'
@@ -46,18 +48,18 @@ def build_with_cmake(lines, *options):
     return run("out/user")
 
 
-def test_the_command_finds_its_library_and_drivers(prefix, redis):
+def test_the_command_finds_its_library_and_drivers(prefix: Path, redis: Redis) -> None:
     assert "held" in run(prefix / "bin/onelock", "run", "key", "--", prefix / "bin/onelock", "status", "key")
     assert (prefix / "share/man/man1/onelock.1").exists()
 
 
-def test_bash_finds_the_completion(prefix, monkeypatch):
+def test_bash_finds_the_completion(prefix: Path, monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("XDG_DATA_DIRS", str(prefix / "share"))
     script = ". /usr/share/bash-completion/bash_completion; _completion_loader onelock; complete -p onelock"
     assert "-F _onelock" in run("bash", "-c", script)
 
 
-def test_the_archive_of_a_built_tree_has_only_sources(products):
+def test_the_archive_of_a_built_tree_has_only_sources(products: Path) -> None:
     names = {name.partition("/")[2] for name in run("tar", "tf", products / "second.tar.gz").splitlines()}
     assert {"Makefile", "LICENSE", "pyproject.toml", "scripts/build-peers", ".ci/run"} <= names
     assert not [
@@ -65,7 +67,9 @@ def test_the_archive_of_a_built_tree_has_only_sources(products):
     ]
 
 
-def test_the_deb_installs_works_and_is_removed(products, home, redis, monkeypatch):
+def test_the_deb_installs_works_and_is_removed(
+    products: Path, home: Path, redis: Redis, monkeypatch: pytest.MonkeyPatch
+) -> None:
     package = products / "onelock.deb"
     depends = run("dpkg-deb", "--field", package, "Depends")
     assert "libhiredis" in depends and "libpq5" in depends
@@ -91,7 +95,7 @@ def test_the_deb_installs_works_and_is_removed(products, home, redis, monkeypatc
     assert not (root / "usr").exists()
 
 
-def test_the_library_is_versioned_and_exports_only_its_own_names(prefix):
+def test_the_library_is_versioned_and_exports_only_its_own_names(prefix: Path) -> None:
     library = next(prefix.glob("lib*/libonelock.so"))
     dynamic = run("readelf", "-d", library)
     assert "[libonelock.so.0]" in dynamic
@@ -105,18 +109,18 @@ def test_the_library_is_versioned_and_exports_only_its_own_names(prefix):
     "compiler",
     [["cc", "-std=c11", "-pedantic"], ["c++", "-x", "c++", "-std=c++20", "-pedantic"], ["c++", "-x", "c++"]],
 )
-def test_pkg_config(prefix, redis, compiler, monkeypatch):
+def test_pkg_config(prefix: Path, redis: Redis, compiler: list[str], monkeypatch: pytest.MonkeyPatch) -> None:
     monkeypatch.setenv("PKG_CONFIG_PATH", str(next(prefix.glob("lib*/pkgconfig"))))
     flags = run("pkg-config", "--cflags", "--libs", "onelock").split()
     run(*compiler, "-Wall", "-Wextra", "-Werror", EXAMPLE, "-o", "user", *flags)
     assert "alone" in run("./user")
 
 
-def test_find_package(prefix, redis):
+def test_find_package(prefix: Path, redis: Redis) -> None:
     assert "alone" in build_with_cmake("find_package(onelock 0.1 REQUIRED)", f"-DCMAKE_PREFIX_PATH={prefix}")
 
 
-def test_fetch_content(home, redis):
+def test_fetch_content(home: Path, redis: Redis) -> None:
     source = commit_all(unpack_source(home))
     declare = f"FetchContent_Declare(onelock GIT_REPOSITORY file://{source} GIT_TAG main)"
     assert "alone" in build_with_cmake(
@@ -124,7 +128,7 @@ def test_fetch_content(home, redis):
     )
 
 
-def test_a_missing_driver_names_its_package(prefix, home):
+def test_a_missing_driver_names_its_package(prefix: Path, home: Path) -> None:
     copy = shutil.copytree(prefix, home / "copy", symlinks=True)
     next(copy.glob("lib*/onelock-*/redis.so")).unlink()
     command = [copy / "bin/onelock", "ls", "--store", "redis://127.0.0.1:1"]
@@ -134,7 +138,7 @@ def test_a_missing_driver_names_its_package(prefix, home):
 
 
 @pytest.mark.parametrize("database", ["mysql", "postgres"])
-def test_the_transaction_libraries_link(prefix, database, monkeypatch):
+def test_the_transaction_libraries_link(prefix: Path, database: str, monkeypatch: pytest.MonkeyPatch) -> None:
     sources = [str(SOURCE / f"examples/loan_application/{name}.c") for name in ("main", database)]
     monkeypatch.setenv("PKG_CONFIG_PATH", str(next(prefix.glob("lib*/pkgconfig"))))
     run("cc", *sources, "-o", "user", *run("pkg-config", "--cflags", "--libs", f"onelock-{database}").split())

@@ -36,6 +36,26 @@ def test_ctrl_c_ends_a_wait(store: Store, form: str) -> None:
         eventually(lambda: status("key")["waiters"] == 0 and is_free(store, "a"))
 
 
+@pytest.mark.parametrize("decorator", ["locked", "once"])
+def test_an_interrupt_at_any_moment_leaves_nothing_held(store: Store, decorator: str) -> None:
+    script = f"""
+import signal
+signal.signal(signal.SIGALRM, signal.default_int_handler)
+work = store.{decorator}('key')(lambda: 1 / 0)
+def repeat(delay):
+    signal.setitimer(signal.ITIMER_REAL, delay)
+    while True:
+        try: work()
+        except ZeroDivisionError: pass
+rival, interrupts = onelock.open(), []
+for turn in range(1, 200):
+    try: repeat(turn * 3e-6)
+    except KeyboardInterrupt as interrupt: interrupts.append(interrupt)  # keeps the collector from releasing
+    with rival.lock('key', wait=10): pass
+print(len(interrupts))"""
+    assert subprocess.check_output(python(script), text=True, timeout=3 * PATIENCE) == "199\n"
+
+
 def test_a_handler_that_returns_lets_the_wait_go_on(store: Store) -> None:
     script = """
 import signal

@@ -65,7 +65,7 @@ class Call(_native.Call, Grant):
             return self._own_result
         done = f"{key.decode(errors='backslashreplace')!r} is done"
         if ending is None:
-            raise NotKept(f"{done}, but its result was not JSON, or was over {_native.RESULT_MAX} bytes")
+            raise NotKept(f"{done}, but has no result: only JSON of up to {_native.RESULT_MAX} bytes is kept")
         try:
             return json.loads(ending) if ending else None
         except (ValueError, RecursionError) as error:

@@ -83,6 +83,7 @@ struct claim {
 
     uint64_t serial;
     uint64_t token; /* while asking: one that the store has offered for this round */
+    uint64_t note;  /* kept for the driver */
     uint32_t round; /* counts takes */
     uint32_t name_length;
     nanos asked;      /* when that round's take was sent */

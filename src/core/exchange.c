@@ -54,6 +54,7 @@ static bool prepare(claim *claim, crew_kind kind, driver_request *request, nanos
     request->queue = !schedule->overdue;
     request->token = claim->token;
     request->strays = claim->strays;
+    request->note = claim->note;
     request->ask_again = NEVER;
     request->lease = claim->shard->store->timing.lease;
     request->unsure = false;
@@ -102,6 +103,7 @@ static void apply_take(claim *claim, const driver_request *request, nanos now)
         claim->placed = status == ONELOCK_OK || request->queue;
         schedule->failures = 0;
     }
+    claim->note = request->note;
     claim->strays |= request->unsure;
     claim->placed |= claim->strays;
     if (schedule->state == CLAIM_LEAVING) {

@@ -90,8 +90,9 @@ static onelock_status put(errand *errand, nanos deadline, onelock_error *failure
 {
     const onelock_store *store = errand->store;
     const claim *claim = errand->lock->stakes[0].claim;
-    driver_request holder = {claim->name,   claim->name_length, claim->label,
-                             claim->serial, claim->mode,        .token = onelock_token(errand->lock)};
+    driver_request holder = {claim->name,        claim->name_length, claim->label,
+                             claim->serial,      claim->mode,        .token = onelock_token(errand->lock),
+                             .note = claim->note};
     if (!store->in_memory) {
         return store->driver->put_record(store->driver_store, &holder, errand->given, deadline, failure);
     }

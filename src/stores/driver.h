@@ -13,7 +13,7 @@
 #include <onelock/sql.h>
 
 /* Raised with any change to this file. A module is loaded only by the library that it was built with. */
-#define DRIVER_ABI 3
+#define DRIVER_ABI 4
 
 enum {
     /* A lock's name is the URL's prefix followed by the key. */
@@ -67,6 +67,7 @@ typedef struct driver_request {
     bool queue;     /* take: if it is busy, join the queue or keep the place; otherwise leave it */
     uint64_t token; /* take sets it. Renew and release are given it, or 0 if the core knows of no grant */
     bool strays;    /* release: a take got no reply, and must not count if it arrives after this */
+    uint64_t note;  /* the driver's own: 0 at first, and then as the claim's last take left it */
 
     nanos ask_again; /* a busy take sets it: how soon to poll, in case no wake-up comes */
     nanos lease;     /* comes as the handle's. A take or renewal lowers it if the store grants less */

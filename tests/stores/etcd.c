@@ -1,5 +1,6 @@
 /* etcd's URLs, nested names, other data, and the lease that a handle's holds share. */
 #include "etcd_cases.h"
+#include "stores/etcd/txn.h"
 
 CASE(bad_urls_name_their_fault, 0)
 {
@@ -119,6 +120,41 @@ CASE(a_key_whose_release_never_arrives_runs_out, 0)
     assert_true(onelock_held(steady));
     assert_int_equal(inspect(rival, "steady").token, onelock_token(steady));
     release(steady);
+}
+
+static text key_of_a_hold(onelock_store *store, const char *name)
+{
+    onelock_lock *lock = hold_when_free(store, name);
+    url address = {"etcd", .hosts = {{"127.0.0.1", the_port}}, .host_count = 1, .path = ""};
+    client client;
+    EXPECT(ONELOCK_OK, etcd_client_open(&client, &address, NULL, &error));
+    key_span line;
+    span_of_line(name, &line);
+    step look = {0};
+    step_read_span(&look, &line);
+    onelock_error why;
+    Pb__TxnReply *reply =
+        txn_run(&client, &(step *){&look}, 1, &(errand){clock_now() + from_ms(PATIENCE_MS), .error = &why});
+    REQUIRE(reply && look.found->n_pairs == 1);
+    text key;
+    format_text(&key, "%.*s", (int)look.found->pairs[0]->key.len, look.found->pairs[0]->key.data);
+    reply_free(reply);
+    etcd_client_close(&client);
+    release(lock);
+    return key;
+}
+
+/* etcd would otherwise walk one more dead key for each earlier hold. */
+CASE(a_handle_takes_a_name_by_one_key_until_a_request_fails, 0)
+{
+    relay *relay;
+    onelock_store *store = open_relayed("", &relay);
+    text first = key_of_a_hold(store, "invoice");
+    assert_string_equal(key_of_a_hold(store, "invoice").bytes, first.bytes);
+    relay_drop_reply_to(relay, "invoice/");
+    release(hold_when_free(store, "invoice"));
+    assert_int_equal(relay_caught(relay), 1);
+    assert_string_not_equal(key_of_a_hold(store, "invoice").bytes, first.bytes);
 }
 
 static double count_leases(void)

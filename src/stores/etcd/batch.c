@@ -89,6 +89,9 @@ static void run_together(batch batch)
     }
     reply_free(batch.reply);
     batch.reply = NULL;
+    if (status != ONELOCK_OK) {
+        batch.store->era++;
+    }
     /* etcd refuses a whole transaction for one key's sake, or for its size. */
     bool one_by_one = status != ONELOCK_UNAVAILABLE && batch.count > 1;
     attempt *end = batch.attempts + batch.count;
@@ -111,13 +114,14 @@ void batch_run(etcd_store *store, const procedure *procedure, driver_request *re
     attempt *attempts = malloc((count < STEPS_MAX ? count : STEPS_MAX) * sizeof *attempts);
     for (size_t i = 0; !attempts && i < count; i++) {
         (void)error_no_memory(&requests[i].result);
+        store->era++;
     }
     for (size_t first = 0; attempts && first < count; first += STEPS_MAX) {
         size_t part = count - first < STEPS_MAX ? count - first : STEPS_MAX;
         for (size_t i = 0; i < part; i++) {
             driver_request *request = &requests[first + i];
             attempts[i] = (attempt){store, .request = request};
-            key_of_place(request->name, store->handle, request->serial, &attempts[i].place);
+            key_of_place(request->name, store->handle, request->note, &attempts[i].place);
         }
         run_together((batch){store, procedure, attempts, part, began,
                              .errand = {deadline, .urgent = procedure->urgent}});

@@ -30,6 +30,7 @@ static onelock_status etcd_open(const driver_setup *setup, void **handle, oneloc
         return error_no_memory(error);
     }
     store->timeout = setup->timeout;
+    store->era = 1;
     store->process.pid = setup->pid;
     snprintf(store->process.host, sizeof store->process.host, "%s", setup->host_name);
     snprintf(store->handle, sizeof store->handle, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);

@@ -11,6 +11,10 @@ typedef struct etcd_store {
     session session;
     watcher watcher;
     nanos timeout;
+    /* Claims on a name take turns with one key, because a read of a line also walks every key that it has had
+     * since the last compaction. A request that fails may yet arrive, so it begins a new era, with new keys.
+     * A claim keeps the era of its first take as its note. */
+    _Atomic uint64_t era;
     char handle[HANDLE_LENGTH + 1]; /* random, in hex */
     char prefix[ONELOCK_PREFIX_MAX + 1];
     holder process; /* its host and pid */

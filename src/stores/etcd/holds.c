@@ -48,7 +48,7 @@ static void plan_release(attempt *attempt, const step *last)
     step_delete(step, key_slice(&attempt->place));
     if (request->strays) {
         /* A stray take needs this lease or an older one, so the tombstone lasts as long as it could land. */
-        key_of_tombstone(request->name, attempt->store->handle, request->serial, &attempt->tombstone);
+        key_of_tombstone(request->name, attempt->store->handle, request->note, &attempt->tombstone);
         step_put(step, key_slice(&attempt->tombstone), (slice){0}, attempt->lease.id);
     }
 }

@@ -38,14 +38,14 @@ void span_of_prefix(const char *prefix, key_span *span)
     end->size += end->size == 0;
 }
 
-void key_of_place(const char *name, const char *handle, uint64_t serial, etcd_key *key)
+void key_of_place(const char *name, const char *handle, uint64_t era, etcd_key *key)
 {
-    format_key(key, "%s/" PLACE_MARK "%s-%" PRIu64, name, handle, serial);
+    format_key(key, "%s/" PLACE_MARK "%s-%" PRIu64, name, handle, era);
 }
 
-void key_of_tombstone(const char *name, const char *handle, uint64_t serial, etcd_key *key)
+void key_of_tombstone(const char *name, const char *handle, uint64_t era, etcd_key *key)
 {
-    format_key(key, "%s%conelock-ended-%s-%" PRIu64, name, '\0', handle, serial);
+    format_key(key, "%s%conelock-ended-%s-%" PRIu64, name, '\0', handle, era);
 }
 
 void key_of_record(const char *name, etcd_key *key)

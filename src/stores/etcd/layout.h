@@ -40,8 +40,8 @@ void span_of_line(const char *name, key_span *span);
 void span_of_prefix(const char *prefix, key_span *span);
 
 /* `handle` has at most HANDLE_LENGTH bytes. */
-void key_of_place(const char *name, const char *handle, uint64_t serial, etcd_key *key);
-void key_of_tombstone(const char *name, const char *handle, uint64_t serial, etcd_key *key);
+void key_of_place(const char *name, const char *handle, uint64_t era, etcd_key *key);
+void key_of_tombstone(const char *name, const char *handle, uint64_t era, etcd_key *key);
 void key_of_record(const char *name, etcd_key *key);
 
 /* How much of a key is the name in whose line it stands; 0 if it stands in none. */

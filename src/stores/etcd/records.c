@@ -114,7 +114,7 @@ onelock_status etcd_put_record(void *handle, const driver_request *holder, const
     errand errand = {deadline, .error = error};
     etcd_key place;
     etcd_key key;
-    key_of_place(holder->name, store->handle, holder->serial, &place);
+    key_of_place(holder->name, store->handle, holder->note, &place);
     key_of_record(holder->name, &key);
     step change = {0};
     step_if_created_at(&change, key_slice(&place), (int64_t)holder->token);

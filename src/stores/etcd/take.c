@@ -23,7 +23,7 @@ static void put_place(attempt *attempt)
 static void join(attempt *attempt)
 {
     const driver_request *request = attempt->request;
-    key_of_tombstone(request->name, attempt->store->handle, request->serial, &attempt->tombstone);
+    key_of_tombstone(request->name, attempt->store->handle, request->note, &attempt->tombstone);
     step_if_created_at(&attempt->step, key_slice(&attempt->place), 0);
     step_if_created_at(&attempt->step, key_slice(&attempt->tombstone), 0);
     put_place(attempt);
@@ -79,8 +79,12 @@ static void judge(attempt *attempt)
     }
 }
 
-void etcd_take(void *store, driver_request *requests, size_t count, nanos deadline)
+void etcd_take(void *handle, driver_request *requests, size_t count, nanos deadline)
 {
+    etcd_store *store = handle;
+    for (size_t i = 0; i < count; i++) {
+        requests[i].note = requests[i].note ? requests[i].note : store->era;
+    }
     batch_run(store, &(procedure){.needs_lease = true, .plan = plan, .judge = judge}, requests, count,
               deadline);
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 
+#include <fcntl.h>
 #include <stdlib.h>
 #include <unistd.h>
 
@@ -289,6 +290,17 @@ static onelock_status native_put_record(void *handle, const driver_request *hold
     return status;
 }
 
+/* The server keeps a connection, until it has been silent for a lease, while any process has its socket. */
+static int native_anchor(void *handle, uint64_t serial)
+{
+    native_store *store = handle;
+    pthread_mutex_lock(&store->mutex);
+    const hold *hold = hold_find(store, serial);
+    int fd = hold ? fcntl(hold->lane->fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1) : -1;
+    pthread_mutex_unlock(&store->mutex);
+    return fd;
+}
+
 const sql_method native_method = {
     .size = sizeof(native_store),
     .start = native_start,
@@ -299,5 +311,6 @@ const sql_method native_method = {
               .inspect = native_inspect,
               .list = native_list,
               .break_hold = native_break,
-              .put_record = native_put_record},
+              .put_record = native_put_record,
+              .anchor = native_anchor},
 };

@@ -135,6 +135,12 @@ static onelock_status sql_break(void *store, const char *name, bool force, bool 
     return calls_of(store)->break_hold(store, name, force, broken, token, deadline, error);
 }
 
+static int sql_anchor(void *store, uint64_t serial)
+{
+    const driver *calls = calls_of(store);
+    return calls->anchor ? calls->anchor(store, serial) : -1;
+}
+
 __attribute__((visibility("default"))) const driver onelock_driver = {
     .abi = DRIVER_ABI,
     .reach = REACH_NETWORK,
@@ -152,6 +158,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .get_record = results_get,
     .put_record = results_put,
     .forget_record = results_forget,
+    .anchor = sql_anchor,
     .schema = sql_schema,
     .add_row = rows_add,
     .switch_rows = rows_switch,

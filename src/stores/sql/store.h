@@ -21,7 +21,8 @@ typedef struct sql_store {
     _Atomic nanos next_results_sweep;
 } sql_store;
 
-/* One way of holding locks. `calls` has the driver's methods from take to break_hold, and put_record. */
+/* One way of holding locks. `calls` has the driver's methods from take to break_hold, put_record, and
+ * perhaps anchor. */
 struct sql_method {
     size_t size;
     /* `stop` follows, whatever this returns. */

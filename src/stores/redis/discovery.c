@@ -4,11 +4,15 @@
 
 #include <string.h>
 
+/* A node says "?" for a host that it does not know. A path would be taken for a socket on this machine. */
+static bool is_address(const char *host)
+{
+    return *host != '?' && *host != '/';
+}
+
 node *discover_node(topology *topology, const char *host, int port)
 {
-    /* A node says "?" for a host that it does not know. A path would be taken for a socket on this machine.
-     */
-    if (*host == '?' || *host == '/') {
+    if (!is_address(host)) {
         return NULL;
     }
     node *found;
@@ -50,13 +54,16 @@ static onelock_status read_primary(topology *topology, const redisReply *reply, 
 }
 
 /* [HOST, PORT, ...]. With no host it is the informant's. */
-static node *read_member(topology *topology, const node *informant, const redisReply *member)
+static node *read_member(topology *topology, const node *informant, const redisReply *member,
+                         bool *out_of_memory)
 {
     if (member->type != REDIS_REPLY_ARRAY || member->elements < 2) {
         return NULL;
     }
     const char *host = member->element[0]->len ? member->element[0]->str : informant->host;
-    return name_node(topology, host, (uint16_t)member->element[1]->integer);
+    node *named = name_node(topology, host, (uint16_t)member->element[1]->integer);
+    *out_of_memory |= !named && is_address(host);
+    return named;
 }
 
 /* Each range is [FIRST, LAST, PRIMARY, REPLICA...]. Replicas are noted as nodes to ask. */
@@ -69,22 +76,23 @@ static onelock_status read_slots(topology *topology, const node *informant, cons
     if (reply->elements == 0) {
         return error_set(error, ONELOCK_UNAVAILABLE, "the node knows of no slot that is served");
     }
+    bool out_of_memory = false;
     memset(topology->owners, 0, topology->slot_count * sizeof(node *));
     for (size_t i = 0; i < reply->elements; i++) {
         const redisReply *range = reply->element[i];
         if (range->type != REDIS_REPLY_ARRAY || range->elements < 3) {
             continue;
         }
-        node *primary = read_member(topology, informant, range->element[2]);
+        node *primary = read_member(topology, informant, range->element[2], &out_of_memory);
         for (size_t slot = (size_t)range->element[0]->integer;
              slot <= (size_t)range->element[1]->integer && slot < topology->slot_count; slot++) {
             topology->owners[slot] = primary;
         }
         for (size_t replica = 3; replica < range->elements; replica++) {
-            read_member(topology, informant, range->element[replica]);
+            read_member(topology, informant, range->element[replica], &out_of_memory);
         }
     }
-    return ONELOCK_OK;
+    return out_of_memory ? error_no_memory(error) : ONELOCK_OK;
 }
 
 /* One that is in use, or whose thread has yet to end, is freed after a later search. */

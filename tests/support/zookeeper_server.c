@@ -110,10 +110,14 @@ static bool says(size_t node, const char *words)
     return false;
 }
 
+/* On a busy machine, three JVMs take longer to start than anything else does. */
 static void await_serving(void)
 {
+    int64_t give_up = now_ms() + 6 * PATIENCE_MS;
     for (size_t node = 0; node < node_count; node++) {
-        EVENTUALLY(!pids[node] || says(node, "Mode: "));
+        while (pids[node] && !says(node, "Mode: ")) {
+            REQUIRE(now_ms() < give_up);
+        }
     }
 }
 

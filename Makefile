@@ -15,7 +15,7 @@ define build
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 endef
 
-.PHONY: all demo test peers test-peers torture bench lint install package clean
+.PHONY: all demo test peers test-peers torture fuzz bench lint install package clean
 .NOTPARALLEL:
 
 all:
@@ -44,6 +44,15 @@ test-peers: peers
 torture:
 	$(call build,build examples tests,ON,ON)
 	@python3 -B tests/torture/run.py "$(BUILD)" $(TORTURE)
+
+# A minute for each target. FUZZ="url --seconds 600" picks targets and the time.
+# clang 14's sanitizers may not start under the wide address randomisation of newer kernels.
+fuzz:
+	@scripts/need build examples tests fuzz
+	@cmake -S . -B "$(BUILD)-fuzz" --log-level=NOTICE -DONELOCK_BUILD_TESTS=ON -DCMAKE_C_COMPILER=clang \
+		-DONELOCK_SANITIZE=fuzzer-no-link,address,undefined -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_FLAGS)
+	@cmake --build "$(BUILD)-fuzz" --parallel $(JOBS) --target fuzzers
+	@setarch -R python3 -B tests/fuzz/run.py "$(BUILD)-fuzz" $(FUZZ)
 
 # PARTS picks some by name. INTO=docs rewrites the figures of the performance page.
 INTO ?= $(BUILD)/bench

@@ -8,6 +8,9 @@ target_link_libraries(join_team PRIVATE onelock PkgConfig::SQLITE Threads::Threa
 add_executable(register_account register_account.c)
 target_link_libraries(register_account PRIVATE onelock PkgConfig::SQLITE Threads::Threads)
 
+add_executable(fenced_write fenced_write.c)
+target_link_libraries(fenced_write PRIVATE onelock PkgConfig::SQLITE)
+
 foreach(name first_lock event_loop dispatcher)
   add_executable(${name} ${name}.c)
   target_link_libraries(${name} PRIVATE onelock)

@@ -48,6 +48,12 @@ add_executable(sql_names unit/sql_names.c)
 target_link_libraries(sql_names PRIVATE test_servers)
 add_test(NAME sql_names COMMAND sql_names)
 
+add_executable(properties properties/etcd_keys.c properties/keys.c properties/main.c properties/meeting.c
+  properties/texts.c ${source}/stores/memcached/items.c ${source}/stores/redis/keys.c ${source}/stores/zookeeper/nodes.c)
+target_include_directories(properties SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
+target_link_libraries(properties PRIVATE test_servers onelock_base PkgConfig::CRYPTO)
+add_test(NAME properties COMMAND properties)
+
 # Adds the test SUITE.STORE for each store. Those on servers that Debian lacks are left to `make test-peers`.
 function(add_suite suite program)
   foreach(store IN LISTS ARGN)
@@ -76,6 +82,8 @@ include(stores/redis.cmake)
 include(stores/etcd.cmake)
 include(stores/zookeeper.cmake)
 include(stores/memcached.cmake)
+include(allocation/allocation.cmake)
+include(fuzz/fuzz.cmake)
 include(torture/torture.cmake)
 include(peers/peers.cmake)
 
@@ -105,3 +113,14 @@ if(NOT ONELOCK_SANITIZE)
   add_outside_tests(install)
 endif()
 include(python/tests.cmake)
+
+# The command's tests above run on file:// and Redis. Those of faults run on the other stores too.
+add_executable(serve support/serve.c)
+target_link_libraries(serve PRIVATE test_servers)
+set(fault_tests "stops_the_group or past_the_lease or signalled_waiter or gets_the_signal or at_the_hand_over")
+foreach(store mariadb mariadb-table postgres postgres-table zookeeper etcd memcached)
+  add_test(NAME command.${store} COMMAND serve ${store} ${PYTEST} -q -p no:cacheprovider -k ${fault_tests}
+           test_run.py test_stopping.py test_terminal.py WORKING_DIRECTORY ${CMAKE_CURRENT_SOURCE_DIR}/cli)
+  set_tests_properties(command.${store} PROPERTIES
+                       ENVIRONMENT "ONELOCK_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+endforeach()

@@ -58,8 +58,11 @@ def redis(home, monkeypatch):
     server.stop()
 
 
-@pytest.fixture(params=["file", "redis"])
-def store(request):
+@pytest.fixture(params=["served"] if "SERVED_STORE" in os.environ else ["file", "redis"])
+def store(request, home, monkeypatch):
+    """Under tests/support/serve.c, the store that it has started, with a prefix for each test."""
+    if request.param == "served":
+        monkeypatch.setenv("ONELOCK_STORE", f"{os.environ['SERVED_STORE']}prefix={home.name}:")
     if request.param == "redis":
         request.getfixturevalue("redis")
     return request.param

@@ -37,3 +37,16 @@ def test_dispatcher():
     assert sum(line.endswith(": done") for line in lines) == 3
     assert 'job 2, example-mail, attempt 1: failed: "sales" is no address' in lines
     assert "job 3, example-mail, attempt 3: failed: the mailbox is full" in lines
+
+
+def test_fenced_write(store):
+    output = run("fenced_write")
+    assert "lock alone: 10 + 5 = 10;" in output
+    assert "with token: 10 + 5 = 15;" in output
+    page = (SOURCE / "docs/safety.md").read_text()
+    assert output in page
+    statements = [line.rstrip(";") for line in page.splitlines() if line.startswith("UPDATE")]
+    assert statements
+    assert all(
+        f'"{statement}"' in (SOURCE / "examples/fenced_write.c").read_text() for statement in statements
+    )

@@ -72,7 +72,7 @@ def test_a_signalled_waiter_leaves(store, start, number):
 
 
 @pytest.mark.parametrize("number", [*ENDING_SIGNALS, signal.SIGUSR1])
-def test_the_command_gets_the_signal_and_keeps_the_lock_until_it_ends(start, number):
+def test_the_command_gets_the_signal_and_keeps_the_lock_until_it_ends(store, start, number):
     wait_for = "until [ -e go ]; do sleep 0.01; done"
     holder = start(
         "run", "key", *shell(f"trap 'echo got > got; {wait_for}; exit 5' {number}; echo $$ > pid; {wait_for}")

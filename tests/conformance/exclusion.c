@@ -1,4 +1,5 @@
 /* Exclusion, fencing, re-entry, and keys as bytes. */
+#include "support/awkward_keys.h"
 #include "support/stage.h"
 
 #include <fcntl.h>
@@ -180,6 +181,27 @@ CASE(keys_that_nearly_match_are_different_locks, 0)
         release(locks[i]);
         EXPECT(ONELOCK_OK, await_outcome(&waits[i]));
         release(waits[i].lock);
+    }
+}
+
+CASE(seeded_awkward_keys_are_busy_only_for_their_equals, 0)
+{
+    static text keys[300];
+    static onelock_lock *locks[COUNT_OF(keys)];
+    onelock_store *store = open_store("");
+    onelock_store *stores[] = {store, open_rival(store)};
+    dice dice = dice_from(1);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        keys[i] = awkward_key(&dice);
+        bool repeated = false;
+        for (size_t before = 0; before < i; before++) {
+            repeated |= strcmp(keys[before].bytes, keys[i].bytes) == 0;
+        }
+        EXPECT(repeated ? ONELOCK_BUSY : ONELOCK_OK,
+               onelock_acquire(stores[i % 2], keys[i].bytes, NULL, &locks[i], &error));
+    }
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        release(locks[i]);
     }
 }
 

@@ -223,3 +223,55 @@ CASE(a_close_spares_a_call_that_is_under_way, NETWORKED)
     relay_hold_back(scene.relay, on_wire("invoice").bytes);
     on_threads(2, inspect_or_close, &scene);
 }
+
+CASE(a_waiter_whose_links_were_all_cut_is_still_woken, NETWORKED)
+{
+    static outcome wait;
+    relay *relay;
+    onelock_store *store = open_relayed("ttl=1h", &relay);
+    onelock_store *rival = open_store("ttl=1h");
+    onelock_lock *lock = hold(rival, "key");
+    start_wait(store, "key", &wait);
+    await_waiters(rival, "key", 1);
+    relay_set(relay, RELAY_CUT);
+    relay_set(relay, RELAY_FORWARD);
+    THROUGHOUT(300, wait.calls == 0);
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+}
+
+static puppet *start_with_clock(const char *options, int days_ahead)
+{
+    puppet *started = puppet_start(options);
+    EXPECT(ONELOCK_OK, puppet_do(started, TEXT("disguise clock %d", days_ahead * 86400)));
+    return started;
+}
+
+CASE(clients_with_wrong_clocks_move_no_lease_token_or_result, NETWORKED)
+{
+    onelock_store *store = open_store("");
+    puppet *ahead = start_with_clock(SHORT_TTL, 1);
+    puppet *behind = start_with_clock("", -1);
+    EXPECT(ONELOCK_OK, puppet_do(behind, "acquire key 0"));
+    EXPECT(ONELOCK_BUSY, puppet_do(ahead, "acquire key 100"));
+    EXPECT(ONELOCK_OK, puppet_do(behind, "release"));
+
+    /* The actor answers when its work begins, with a token, and again when the call ends. */
+    EXPECT(ONELOCK_OK, puppet_do(behind, "once kept 600000"));
+    EXPECT(ONELOCK_OK, puppet_do(behind, "finish"));
+    EXPECT(ONELOCK_OK, puppet_do(ahead, "once kept 0"));
+    assert_int_equal(ahead->token, 0);
+    EXPECT(ONELOCK_OK, puppet_do(ahead, "once brief 100"));
+    EXPECT(ONELOCK_OK, puppet_do(ahead, "finish"));
+    EVENTUALLY(puppet_do(behind, "once brief 0") == ONELOCK_OK && behind->token != 0);
+    EXPECT(ONELOCK_OK, puppet_do(behind, "finish"));
+    EXPECT(ONELOCK_OK, onelock_forget(store, "kept", NULL, &error));
+    EXPECT(ONELOCK_OK, onelock_forget(store, "brief", NULL, &error));
+
+    EXPECT(ONELOCK_OK, puppet_do(ahead, "acquire key 0"));
+    puppet_kill(ahead);
+    EXPECT(ONELOCK_OK, puppet_do(behind, TEXT("acquire key %d", PATIENCE_MS)));
+    assert_true(behind->token > ahead->token);
+    EXPECT(ONELOCK_OK, puppet_do(behind, "release"));
+}

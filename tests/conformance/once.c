@@ -303,6 +303,24 @@ CASE(once_has_one_waiter_take_over_from_a_killed_or_frozen_winner, SHARED)
     }
 }
 
+CASE(once_is_not_run_by_a_reader_that_slept_through_the_run, SHARED)
+{
+    onelock_store *store = open_store("");
+    onelock_lock *lock = hold(store, "order");
+    puppet *reader = puppet_start(SHORT_TTL);
+    puppet_tell(reader, "once order 0");
+    /* By now it has read that there is no result. */
+    await_waiters(store, "order", 1);
+    process_freeze(reader->pid);
+    release(lock);
+    assert_once("ran:first", store, PATIENT, ANSWER("first"));
+    process_thaw(reader->pid);
+    EXPECT(ONELOCK_OK, puppet_reply(reader));
+    assert_int_equal(reader->token, 0);
+    assert_once("replayed:first", store, NULL, ANSWER("second"));
+    forget(store);
+}
+
 CASE(once_at_most_is_unknown_for_keep_after_a_long_run_dies, SHARED)
 {
     onelock_store *store = open_store("");

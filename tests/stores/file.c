@@ -3,6 +3,7 @@
 #include "support/stage.h"
 
 #include <fcntl.h>
+#include <onelock/jobs.h>
 #include <signal.h>
 #include <sys/stat.h>
 
@@ -123,6 +124,53 @@ CASE(whoever_may_write_to_the_directory_may_use_the_table, 0)
         assert_int_equal(status.st_mode & 07777, modes[i][1]);
     }
     umask(umask_before);
+}
+
+static onelock_status become_user(puppet *puppet, int user)
+{
+    onelock_status status = puppet_do(puppet, TEXT("disguise user %d", user));
+    if (status == ONELOCK_UNSUPPORTED) {
+        skip(); /* it takes root */
+    }
+    return status;
+}
+
+CASE(two_users_exclude_each_other_or_are_denied, 0)
+{
+    puppet *first = puppet_start("ttl=1h");
+    puppet *second = puppet_start("ttl=1h");
+    the_backend->restart(false);
+    REQUIRE(mkdir(file_directory().bytes, 0) == 0 && chmod(file_directory().bytes, 01777) == 0);
+    EXPECT(ONELOCK_OK, become_user(first, 60001));
+    EXPECT(ONELOCK_OK, become_user(second, 60002));
+    EXPECT(ONELOCK_OK, puppet_do(first, "acquire key 0"));
+    EXPECT(ONELOCK_BUSY, puppet_do(second, "acquire key 0"));
+
+    REQUIRE(unlink(file_table().bytes) == 0);
+    EXPECT(ONELOCK_OK, puppet_do(second, "acquire key 0"));
+    assert_true(second->token > first->token);
+    EVENTUALLY(puppet_do(first, "held") == ONELOCK_LOST);
+    EXPECT(ONELOCK_LOST, puppet_do(first, "release"));
+    EXPECT(ONELOCK_BUSY, puppet_do(first, "acquire key 0"));
+    puppet_kill(second);
+    EXPECT(ONELOCK_OK, puppet_do(first, "acquire key 0"));
+
+    the_backend->restart(false);
+    REQUIRE(mkdir(file_directory().bytes, 0755) == 0);
+    EXPECT(ONELOCK_DENIED, become_user(puppet_start(""), 60002));
+    puppet_kill(first);
+}
+
+CASE(jobs_outlast_the_table_of_locks, 0)
+{
+    onelock_store *store = open_store("");
+    const onelock_new_job *job = ONELOCK_NEW_JOB(.type = "mail", .unique_key = "welcome");
+    onelock_receipt receipt;
+    EXPECT(ONELOCK_OK, onelock_jobs_add(store, job, 1, &receipt, &error));
+    REQUIRE(unlink(file_table().bytes) == 0);
+    EXPECT(ONELOCK_OK, probe(store, "key"));
+    EXPECT(ONELOCK_OK, onelock_jobs_add(store, job, 1, &receipt, &error));
+    assert_false(receipt.added);
 }
 
 CASE(a_link_in_place_of_the_table_is_not_followed, 0)

@@ -1,18 +1,44 @@
 /* A process for tests to freeze and kill. Each line of standard input is an order, and gets a line in reply:
  * a status and a token. */
 #include <fcntl.h>
+#include <grp.h>
 #include <onelock.h>
 #include <stdatomic.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
+#include <time.h>
 #include <unistd.h>
 
 static const char *url;
 static onelock_store *store;
 static onelock_lock *lock;
+static _Atomic long clock_error_s;
+
+/* The library calls this in place of the C library's. */
+__attribute__((visibility("default"), no_sanitize("thread"))) int clock_gettime(clockid_t clock,
+                                                                                struct timespec *time)
+{
+    int result = (int)syscall(SYS_clock_gettime, clock, time);
+    time->tv_sec += clock == CLOCK_REALTIME || clock == CLOCK_REALTIME_COARSE ? clock_error_s : 0;
+    return result;
+}
+
+/* Opens the store anew, as another user or with a wall clock that is wrong by some seconds. */
+static onelock_status disguise(const char *how, long number)
+{
+    onelock_close(store);
+    store = NULL;
+    if (strcmp(how, "clock") == 0) {
+        clock_error_s = number;
+    } else if (setgroups(0, NULL) != 0 || setgid((gid_t)number) != 0 || setuid((uid_t)number) != 0) {
+        return ONELOCK_UNSUPPORTED;
+    }
+    return onelock_open(url, NULL, &store, NULL);
+}
 
 /* Adds to the counter in a file, in two steps, and checks that each token is above the last. */
 static onelock_status add(const char *path, long times)
@@ -111,6 +137,9 @@ static onelock_status obey(const char *order, const char *word, long number)
     }
     if (strcmp(order, "add") == 0) {
         return add(word, number);
+    }
+    if (strcmp(order, "disguise") == 0) {
+        return disguise(word, number);
     }
     if (strcmp(order, "churn") == 0) {
         churn(word);

@@ -57,6 +57,9 @@ void close_store(onelock_store *store)
     for (size_t i = 0; i < store_count; i++) {
         stores[i] = stores[i] == store ? NULL : stores[i];
     }
+    while (store_count > 0 && !stores[store_count - 1]) {
+        store_count--;
+    }
     onelock_close(store);
 }
 
@@ -121,7 +124,7 @@ int main(int argc, char **argv)
     static struct CMUnitTest tests[CASES_MAX];
     size_t count = 0;
     for (test_case *item = cases; the_backend && item < cases + case_count; item++) {
-        if (!(item->needs & ~the_backend->abilities) && (argc < 3 || fnmatch(argv[2], item->name, 0) == 0)) {
+        if (!(item->needs & ~the_backend->abilities) && (argc < 3 || fnmatch(argv[2], item->name, FNM_EXTMATCH) == 0)) {
             tests[count++] = (struct CMUnitTest){item->name, run_case, NULL, clear_stage, item};
         }
     }

@@ -160,7 +160,9 @@ def check_counter(holds: list[Entry], verdict: Verdict) -> None:
 def check_once(history: History, runs: list[Entry], answers: list[Entry], verdict: Verdict) -> None:
     """Once a run's result has been given, or an at-most-once run has begun, there must be no other."""
     by_token = {run.token: run for run in runs}
-    verdict.repeated_runs += [f"result of no run: {answer}" for answer in answers if answer.token not in by_token]
+    verdict.repeated_runs += [
+        f"result of no run: {answer}" for answer in answers if answer.token not in by_token
+    ]
     answered = {answer.token for answer in answers}
     final = min(
         (run for run in runs if run.token in answered or run.kind == "only-run"),
@@ -173,11 +175,13 @@ def check_once(history: History, runs: list[Entry], answers: list[Entry], verdic
             fault.strikes(final.seat, final.asked, run.granted) for fault in history.faults
         )
         excused = stale or history.may_forget(final.asked, max(final.granted, run.granted))
-        (verdict.forgotten_runs if excused else verdict.repeated_runs).append(f"run again: {run} after {final}")
+        (verdict.forgotten_runs if excused else verdict.repeated_runs).append(
+            f"run again: {run} after {final}"
+        )
 
 
 def measure_takeovers(history: History) -> list[int]:
-    """From when an exclusive holder is killed or frozen until another client has its key, without its help."""
+    """From the killing or freezing of an exclusive holder until another client has its key, unaided."""
     stops = [fault for fault in history.faults if fault.name in ("kill", "freeze")]
     takeovers = []
     for holds in history.holds.values():

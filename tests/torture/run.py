@@ -1,4 +1,4 @@
-"""Tortures stores, and prints the table of docs/torture.md."""
+"""Tortures stores, and prints the table of docs/safety.md."""
 
 import argparse
 import subprocess
@@ -70,7 +70,11 @@ def torture(store: str, options: argparse.Namespace) -> bool:
     history = options.build / "torture" / f"{store}-{options.seed}.history"
     history.parent.mkdir(exist_ok=True)
     grants = options.grants or GRANTS.get(store, 10_000)
-    command = [options.build / "tests" / "torture_runner", store, *map(str, (options.seed, grants, options.faults))]
+    command = [
+        options.build / "tests" / "torture_runner",
+        store,
+        *map(str, (options.seed, grants, options.faults)),
+    ]
     with history.open("w") as output:
         if subprocess.run(command, stdout=output, check=False).returncode != 0:
             print(f"{store}: the run did not finish", file=sys.stderr)

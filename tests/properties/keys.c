@@ -1,0 +1,100 @@
+/* Each store's encoding of names. etcd's is apart, because its header and ZooKeeper's share words. */
+#include "stores/redis/keys.h"
+#include "properties/properties.h"
+#include "stores/memcached/items.h"
+#include "stores/mysql/lock_name.h"
+#include "stores/postgres/lock_key.h"
+#include "stores/zookeeper/nodes.h"
+
+#include <ctype.h>
+
+static void claim_text(const char *name, int role, const char *key)
+{
+    claim_stored_key(name, role, key, strlen(key));
+}
+
+static void encode_for_redis(const char *name)
+{
+    redis_keys keys;
+    keys_of(name, &keys);
+    const char *all[] = {keys.lock, keys.queue, keys.places, keys.ended, keys.result};
+    for (size_t role = 0; role < COUNT_OF(all); role++) {
+        claim_text(name, (int)role, all[role]);
+        assert_int_equal(name_length_in(all[role], strlen(all[role])), role == 0 ? strlen(name) : 0);
+    }
+}
+
+void redis_keys_never_meet(void **dice)
+{
+    check_encoding(dice, encode_for_redis);
+}
+
+static void encode_for_mariadb(const char *name)
+{
+    claim_text(name, 0, lock_name_of(name, FLAVOR_MARIADB).text);
+}
+
+void mariadb_names_never_meet(void **dice)
+{
+    check_encoding(dice, encode_for_mariadb);
+}
+
+/* Folded as the server would fold the letters that awkward keys have. */
+static void encode_for_mysql(const char *name)
+{
+    lock_name stored = lock_name_of(name, FLAVOR_MYSQL);
+    size_t characters = 0;
+    for (char *at = stored.text; *at; at++) {
+        characters += (*at & 0xc0) != 0x80;
+        *at = (char)(*at == '\x89' ? '\xa9' : tolower((unsigned char)*at));
+    }
+    assert_in_range(characters, 1, 64);
+    claim_text(name, 0, stored.text);
+}
+
+void mysql_names_never_meet(void **dice)
+{
+    check_encoding(dice, encode_for_mysql);
+}
+
+static void encode_for_postgres(const char *name)
+{
+    claim_text(name, 0, TEXT("%lld", (long long)lock_key_of(name)));
+}
+
+void postgres_keys_never_meet(void **dice)
+{
+    check_encoding(dice, encode_for_postgres);
+}
+
+static void encode_for_memcached(const char *name)
+{
+    const item_kind kinds[] = {ITEM_LOCK, ITEM_WAITERS, ITEM_RESULT};
+    for (size_t role = 0; role < COUNT_OF(kinds); role++) {
+        item_key key = item_key_of(kinds[role], name);
+        assert_null(strpbrk(key.text, " \t\r\n\x7f"));
+        claim_text(name, (int)role, key.text);
+    }
+}
+
+void memcached_keys_never_meet(void **dice)
+{
+    check_encoding(dice, encode_for_memcached);
+}
+
+static void encode_for_zookeeper(const char *name)
+{
+    node_name node = node_name_of(name);
+    char path[NODE_NAME_SIZE + 1];
+    char read[NAME_LENGTH_MAX + 1];
+    assert_true(is_valid_path(path, (size_t)sprintf(path, "/%s", node.text)) && !strchr(node.text, '/'));
+    assert_true(node_name_parse(node.text, strlen(node.text), read));
+    assert_string_equal(read, name);
+    assert_string_not_equal(node.text, RESULTS_NODE);
+    claim_text(name, 0, node.text);
+}
+
+void zookeeper_nodes_never_meet(void **dice)
+{
+    check_encoding(dice, encode_for_zookeeper);
+}

@@ -159,7 +159,7 @@ def test_a_run_that_lost_its_lock_says_so_and_has_its_result(store: Store, once:
 
 
 def test_an_outage_tells_whether_the_work_ran(redis: Redis, once: Once) -> None:
-    with onelock.open(timeout=0.5) as store:
+    with onelock.open(timeout=1.5) as store:
         for ran in (True, False):
             with pytest.raises(onelock.Unavailable) as raised:
                 once(store, "order", wait=0)(redis.stop)()

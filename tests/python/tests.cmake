@@ -13,9 +13,11 @@ endfunction()
 if(NOT ONELOCK_SANITIZE)
   add_python_tests(processes processes manual)
   add_python_tests(pip pip)
-elseif(ONELOCK_SANITIZE MATCHES address AND CMAKE_C_COMPILER_ID STREQUAL GNU)
+elseif(ONELOCK_SANITIZE MATCHES "address|thread" AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   # The interpreter is not built with the sanitizer, and does not free everything at its exit.
-  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=libasan.so OUTPUT_VARIABLE runtime
+  string(REGEX REPLACE ".*(address|thread).*" "\\1" kind ${ONELOCK_SANITIZE})
+  string(SUBSTRING ${kind} 0 1 initial)
+  execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${initial}san.so OUTPUT_VARIABLE runtime
                   OUTPUT_STRIP_TRAILING_WHITESPACE)
   list(APPEND python_environment LD_PRELOAD=${runtime} ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc)
 else()

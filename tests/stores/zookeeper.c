@@ -97,6 +97,25 @@ CASE(application_data_is_never_changed, 0)
     peer_close();
 }
 
+CASE(a_broken_hold_takes_no_other_of_its_renewal_with_it, 0)
+{
+    onelock_store *store = open_store("ttl=3s");
+    onelock_lock *locks[8];
+    for (size_t i = 0; i < COUNT_OF(locks); i++) {
+        locks[i] = hold(store, TEXT("key:%zu", i));
+    }
+    onelock_store *rival = open_store("");
+    for (size_t i = 1; i < COUNT_OF(locks); i += 2) {
+        EXPECT(ONELOCK_OK, onelock_break(rival, TEXT("key:%zu", i), 0, NULL, &error));
+    }
+    for (size_t i = 1; i < COUNT_OF(locks); i += 2) {
+        EVENTUALLY(!onelock_held(locks[i]));
+    }
+    for (size_t i = 0; i < COUNT_OF(locks); i++) {
+        EXPECT(i % 2 ? ONELOCK_LOST : ONELOCK_OK, onelock_release(locks[i], &error));
+    }
+}
+
 static long long count_nodes(void)
 {
     long long count = zookeeper_number(0, "mntr", "zk_znode_count");

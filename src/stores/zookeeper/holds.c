@@ -47,16 +47,39 @@ static void run_batch(zookeeper_store *store, batch_fn *batch, driver_request *r
     trip_end(trip);
 }
 
-static void conclude(const zookeeper_store *store, errand *errand, bool same_node)
+static void conclude(const zookeeper_store *store, errand *errand)
 {
     driver_request *request = errand->request;
     int code = errand->answer ? errand->answer->code : ZNONODE;
     if (code == ZOK || code == ZNONODE) {
-        bool held = code == ZOK && same_node && request->token && request->token == errand->place.token;
+        bool held = code == ZOK && request->token && request->token == errand->place.token;
         request->result.status = held ? ONELOCK_OK : ONELOCK_LOST;
     } else {
         describe_answer(errand->answer, lock_path(store, request->name).text, &request->result);
     }
+}
+
+/* One transaction that changes nothing confirms the session, and that all of the nodes are there. A request
+ * for each would keep the session's other requests waiting: the server reads them one by one. */
+static onelock_status check_all(zookeeper_store *store, round_trip *trip, errand *errands, size_t count,
+                                nanos deadline, onelock_error *failure)
+{
+    zoo_op_t checks[BATCH_MAX];
+    char *paths[BATCH_MAX];
+    size_t made = 0;
+    for (; made < count; made++) {
+        paths[made] = strdup(own_path(store, errands[made].request, errands[made].place.sequence).text);
+        if (!paths[made]) {
+            break;
+        }
+        zoo_check_op_init(&checks[made], paths[made], -1);
+    }
+    const answer *all = made == count ? ask_all_or_none(trip, checks, (int)count) : NULL;
+    for (size_t i = 0; i < made; i++) {
+        free(paths[i]);
+        errands[i].answer = all;
+    }
+    return made == count ? trip_await(trip, deadline, failure) : error_no_memory(failure);
 }
 
 static onelock_status renew_batch(zookeeper_store *store, round_trip *trip, errand *errands, size_t count,
@@ -64,20 +87,20 @@ static onelock_status renew_batch(zookeeper_store *store, round_trip *trip, erra
 {
     nanos began = clock_now();
     onelock_status status = session_await_connection(store, deadline, failure);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
-    ask_confirm(trip);
-    for (errand *each = errands; each < errands + count; each++) {
-        each->answer = ask_stat(trip, own_path(store, each->request, each->place.sequence).text);
-    }
     /* The core's patience goes by the lease that was asked for. */
     pthread_mutex_lock(&store->mutex);
     deadline = earlier(deadline, clock_now() + session_patience(store));
     pthread_mutex_unlock(&store->mutex);
-    status = trip_await(trip, deadline, failure);
+    status = status == ONELOCK_OK ? check_all(store, trip, errands, count, deadline, failure) : status;
+    if (status == ONELOCK_OK && errands->answer->code != ZOK) {
+        /* It tells only of the first that is gone. */
+        for (errand *each = errands; each < errands + count; each++) {
+            each->answer = ask_stat(trip, own_path(store, each->request, each->place.sequence).text);
+        }
+        status = trip_await(trip, deadline, failure);
+    }
     for (errand *each = errands; each < errands + count && status == ONELOCK_OK; each++) {
-        conclude(store, each, each->answer->stat.czxid == each->place.transaction);
+        conclude(store, each);
         each->request->lease = session_lease_from(store, began);
     }
     return status;
@@ -137,7 +160,7 @@ static onelock_status release_batch(zookeeper_store *store, round_trip *trip, er
     status = status == ONELOCK_OK ? trip_await(trip, deadline, failure) : status;
     for (errand *each = errands; each < errands + count; each++) {
         if (status == ONELOCK_OK) {
-            conclude(store, each, true);
+            conclude(store, each);
         }
         onelock_status result = status == ONELOCK_OK ? each->request->result.status : status;
         /* The core gives up after a lease, but the node lasts for as long as the session does. */

@@ -10,7 +10,8 @@
 
 enum {
     /* In the long run about one record in this many has expired. */
-    SWEEP_COUNT = 4
+    SWEEP_COUNT = 4,
+    OPERATIONS_MAX = 3
 };
 
 typedef struct record_paths {

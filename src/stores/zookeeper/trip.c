@@ -232,9 +232,9 @@ static void on_children(int code, const struct String_vector *children, const vo
 /* ---- Asking ---- */
 
 /* NULL if the trip has failed. */
-static answer *expect(round_trip *trip, bool writes)
+static answer *expect_several(round_trip *trip, bool writes, int operations)
 {
-    answer *made = calloc(1, sizeof *made);
+    answer *made = calloc(1, sizeof *made + (size_t)operations * sizeof *made->operations);
     pthread_mutex_lock(&trip->store->mutex);
     trip->failure = made || trip->failure ? trip->failure : ZSYSTEMERROR;
     bool going = made && !trip->failure;
@@ -250,6 +250,11 @@ static answer *expect(round_trip *trip, bool writes)
     trip->sent_at = trip->sent_at ? trip->sent_at : clock_now();
     trip->writes |= writes;
     return made;
+}
+
+static answer *expect(round_trip *trip, bool writes)
+{
+    return expect_several(trip, writes, 0);
 }
 
 static const answer *sent(answer *answer, int code)
@@ -288,7 +293,7 @@ const answer *ask_touch(round_trip *trip, const char *path)
 
 const answer *ask_all_or_none(round_trip *trip, const zoo_op_t *operations, int count)
 {
-    answer *slot = expect(trip, true);
+    answer *slot = expect_several(trip, true, count);
     return slot ? sent(slot,
                        zoo_amulti(trip->store->client, count, operations, slot->operations, on_done, slot))
                 : NULL;

@@ -6,7 +6,6 @@
 #include "stores/zookeeper/session.h"
 
 enum {
-    OPERATIONS_MAX = 3,
     PATH_SIZE = ROOT_MAX + 2 * NODE_NAME_SIZE + 32
 };
 
@@ -18,10 +17,10 @@ typedef struct answer {
     struct Stat stat;
     char *bytes; /* a node's data, a new node's path, or the children's names, each ended by NUL */
     size_t size;
-    zoo_op_result_t operations[OPERATIONS_MAX];
 
     round_trip *trip;
     struct answer *next;
+    zoo_op_result_t operations[]; /* of ask_all_or_none */
 } answer;
 
 /* Each enters the session until trip_end, as the session's function of that kind does. */

@@ -8,6 +8,7 @@ enum {
 };
 
 static const load one_thread = {"team", 1, .lead_ms = 10, .ms = 80};
+static const load one_slow_thread = {"team", 1, .lead_ms = 10, .ms = 200};
 static const load one_key = {"team", 1, .lead_ms = 100, .ms = 800, .work_us = WORK_US};
 static const load many_keys = {"team", 64, .lead_ms = 100, .ms = 400};
 static const load threads_on_one_key = {"team", 64, .lead_ms = 100, .ms = 800, .work_us = WORK_US};
@@ -30,7 +31,12 @@ void alone_on_server(const venue *venue)
     race_enter_all(&race, 1);
     race_enter_bare(&race);
     race_warm(&race, one_thread);
-    const table *table = race_run(&race, TEXT("One thread, %s", venue->name), one_thread, SHORT_ROUNDS);
+    /* A short round has too few grants to tell clients apart where each costs two writes to the disk. */
+    bool slow = venue->backend->abilities & TABLE_SQL || venue->backend == &etcd_backend ||
+                venue->backend == &zookeeper_backend;
+    const table *table =
+        race_run(&race, TEXT("One thread, %s", venue->name), slow ? one_slow_thread : one_thread,
+                 slow ? SHORT_ROUNDS / 2 + 1 : SHORT_ROUNDS);
     const row *peer = best_peer(&race, table);
     if (peer) {
         judge_speed(table, peer, AT_MOST, venue->backend == &etcd_backend ? 1.1 : 1);

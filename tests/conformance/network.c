@@ -45,7 +45,7 @@ CASE(a_stalled_holder_gives_up_before_its_rival_gets_in, NETWORKED)
 static onelock_store *open_warm(const char *options, relay **relay)
 {
     onelock_store *store = open_relayed(options, relay);
-    release(hold(store, "warm"));
+    release(hold_when_free(store, "warm"));
     return store;
 }
 
@@ -160,9 +160,9 @@ CASE(a_release_that_the_store_missed_is_made_later, NETWORKED | OUTLIVES_CONNECT
 CASE(a_restart_that_keeps_the_data_keeps_the_hold, NETWORKED | OUTLIVES_CONNECTION)
 {
     static outcome wait;
-    onelock_store *store = open_store("ttl=10s");
+    onelock_store *store = open_store("ttl=1m");
     onelock_lock *lock = hold(store, "key");
-    start_wait(open_store(""), "key", &wait);
+    start_wait(open_store("ttl=1m"), "key", &wait);
     await_waiters(store, "key", 1);
     the_backend->restart(true);
     EXPECT(ONELOCK_BUSY, probe(open_store(""), "key"));

@@ -237,7 +237,10 @@ CASE(once_asks_the_probe_before_running_and_while_waiting, 0)
     onelock_store *store = open_store("");
     const onelock_once_options *probing = ONELOCK_ONCE_OPTIONS(.probe = look);
     assert_once("failed", store, probing, (&(job){.answer = "first", .finding = ONELOCK_CANNOT_TELL}));
-    assert_once("replayed:found", store, probing, (&(job){.answer = "first", .finding = ONELOCK_DONE}));
+    /* What a probe finds during a slow acquisition is not stored. */
+    assert_once("replayed:found", store,
+                ONELOCK_ONCE_OPTIONS(.probe = look, .probe_interval_ms = PATIENCE_MS),
+                (&(job){.answer = "first", .finding = ONELOCK_DONE}));
     assert_once("replayed:found", store, NULL, ANSWER("second"));
     forget(store);
     assert_once("ran:third", store, probing, ANSWER("third"));

@@ -17,7 +17,9 @@ def blocks(language, pages=PAGES):
     return [
         pytest.param(text, id=f"{page.stem}-{number}")
         for page in pages
-        for number, text in enumerate(re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S))
+        for number, text in enumerate(
+            re.findall(rf"^```{language}\n(.*?)^```", page.read_text(), re.M | re.S)
+        )
     ]
 
 
@@ -102,7 +104,10 @@ def test_the_table_of_stores_is_what_the_drivers_declare(home):
             url = f"{scheme}://{places.get(scheme, host)}?timeout=100ms&{options}"
             declared = json.loads(onelock("doctor", "--json", "--store", url).stdout)["features"]
             declared["jobs"] = "has no jobs" not in onelock("jobs", "ls", "--store", url).stderr
-            printed = {name.lower().replace(" ", "_"): cell == "yes" for name, cell in zip(heading, row, strict=False)}
+            printed = {
+                name.lower().replace(" ", "_"): cell == "yes"
+                for name, cell in zip(heading, row, strict=False)
+            }
             assert {name: printed[name] for name in declared} == declared, row[0]
     modules = {module.stem for module in BUILD.glob("lib/onelock-*/*.so")}
     assert schemes == (modules - {"sqlite", "rediss"}) | {"memory", "file"}

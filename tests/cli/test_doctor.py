@@ -8,7 +8,13 @@ from harness import onelock
 def test_a_healthy_store_is_described_and_left_as_it_was(store):
     done = onelock("doctor", "--ttl", "7s")
     assert done.returncode == 0
-    for words in ("(from $ONELOCK_STORE)", "lease       7.0s", "round trip", "locking     works", "take turns"):
+    for words in (
+        "(from $ONELOCK_STORE)",
+        "lease       7.0s",
+        "round trip",
+        "locking     works",
+        "take turns",
+    ):
         assert words in done.stdout
     assert ("this host's" in done.stdout) == (store == "file")
     assert "Warning" not in done.stdout and onelock("ls").stdout == ""

@@ -7,7 +7,18 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import ONELOCK, PATIENCE, SLEEPER, STUBBORN, alive, children_of, eventually, onelock, pid_in, shell
+from harness import (
+    ONELOCK,
+    PATIENCE,
+    SLEEPER,
+    STUBBORN,
+    alive,
+    children_of,
+    eventually,
+    onelock,
+    pid_in,
+    shell,
+)
 
 
 def jobs(*arguments, status=0, **options):
@@ -21,7 +32,9 @@ def add(*arguments):
 
 
 def pipe_in(data, *arguments):
-    return subprocess.run([ONELOCK, "jobs", "add", *arguments], input=data, capture_output=True, timeout=PATIENCE)
+    return subprocess.run(
+        [ONELOCK, "jobs", "add", *arguments], input=data, capture_output=True, timeout=PATIENCE
+    )
 
 
 def show(job):
@@ -98,7 +111,9 @@ def test_failures_are_retried_listed_and_started_afresh(start):
     assert "exit status 3" in jobs("ls", "--state", "failed").stdout
     jobs("retry", flaky)
     jobs("work", "--drain", "t", "--", "true")
-    assert [job["id"] for job in json.loads(jobs("ls", "t", "--state", "done", "--json").stdout)] == [int(flaky)]
+    assert [job["id"] for job in json.loads(jobs("ls", "t", "--state", "done", "--json").stdout)] == [
+        int(flaky)
+    ]
 
 
 def test_a_command_that_cannot_run_costs_no_attempt():
@@ -109,7 +124,9 @@ def test_a_command_that_cannot_run_costs_no_attempt():
 
 def test_a_stop_lets_the_running_job_finish_and_hands_back_the_rest(start):
     first, second = add("t"), add("t")
-    worker = start("jobs", "work", "--workers", "1", "t", *shell("echo $$ > pid; until [ -e go ]; do sleep .01; done"))
+    worker = start(
+        "jobs", "work", "--workers", "1", "t", *shell("echo $$ > pid; until [ -e go ]; do sleep .01; done")
+    )
     pid_in("pid")
     worker.send_signal(signal.SIGINT)
     eventually(lambda: show(second)["state"] == "waiting")
@@ -120,7 +137,9 @@ def test_a_stop_lets_the_running_job_finish_and_hands_back_the_rest(start):
 
 def test_a_job_that_outlasts_the_grace_is_stopped_and_handed_back(start):
     job = add("t")
-    worker = start("jobs", "work", "--grace", "50ms", "t", *shell('trap "exit 0" TERM; echo $$ > pid; sleep 60 & wait'))
+    worker = start(
+        "jobs", "work", "--grace", "50ms", "t", *shell('trap "exit 0" TERM; echo $$ > pid; sleep 60 & wait')
+    )
     pid_in("pid")
     worker.terminate()
     assert worker.wait(PATIENCE) == 0

@@ -14,7 +14,9 @@ def runs():
 
 
 def test_duplicates_wait_and_replay_the_streamed_output(store, start):
-    script = shell("echo x >> runs; echo early; echo aside >&2; until [ -e go ]; do sleep 0.01; done; printf '\\0z'")
+    script = shell(
+        "echo x >> runs; echo early; echo aside >&2; until [ -e go ]; do sleep 0.01; done; printf '\\0z'"
+    )
     winner = start("once", "key", *script, stdout=subprocess.PIPE)
     assert winner.stdout.readline() == "early\n"
     duplicates = [start("once", "key", *script, stdout=subprocess.PIPE) for _ in range(5)]
@@ -120,7 +122,8 @@ def test_a_wait_rides_out_an_outage(redis, start):
 
 
 @pytest.mark.parametrize(
-    "options", [["--every", "1h", "--keep", "1h"], ["--keep", "0"], ["--fingerprint", "x" * 513], ["second-key"]]
+    "options",
+    [["--every", "1h", "--keep", "1h"], ["--keep", "0"], ["--fingerprint", "x" * 513], ["second-key"]],
 )
 def test_bad_options_run_nothing(options):
     assert onelock("once", *options, "key", *COUNTED).returncode == 64

@@ -77,7 +77,6 @@ def test_async_methods_run_one_at_a_time(store: Store) -> None:
         ("user:{user:{width}}", "names no argument"),
         ("user:{}", "names no argument"),
         ("user:{0}", "names no argument"),
-        ("user:user", "names no argument.*Fixed"),
         ("user:{user", "malformed"),
     ],
 )
@@ -93,14 +92,16 @@ def test_a_bad_template_fails_at_the_definition(
 def test_a_key_can_be_the_same_for_all_calls(local: Store) -> None:
     @local.locked("nightly")
     @local.locked("other")
-    def without_arguments() -> bool:
+    def plain(day: int) -> bool:
         return is_free(local, "nightly")
 
     @local.locked(onelock.Fixed("{all}"))
-    def with_arguments(day: int) -> bool:
+    def with_braces(day: int) -> bool:
         return is_free(local, "{all}")
 
-    assert not without_arguments() and not with_arguments(1)
+    assert not plain(1) and not with_braces(1)
+    with pytest.raises(onelock.Invalid, match="names no argument.*Fixed"):
+        local.once("nightly")(plain)
 
 
 def test_arguments_stay_text(local: Store) -> None:

@@ -150,7 +150,7 @@ with store.lock("migrate"):
     counter.write_text("0")
 
 @store.once("request:{name}")
-@store.locked(onelock.Fixed("counter"))
+@store.locked("counter")
 def count(name):
     seen = int(counter.read_text())
     time.sleep(0.005)

@@ -41,7 +41,8 @@ def wrap_once(
     new_call: Callable[..., Call],
 ) -> Any:
     parameters = Parameters(function)
-    key_template = Template(key, parameters)
+    # One key for all calls would give each the first one's result.
+    key_template = Template(key, parameters, must_vary=True)
     fingerprinter = Template(fingerprint, parameters) if isinstance(fingerprint, str) else fingerprint
     if not isinstance(fingerprinter, Template | None) and (
         not callable(fingerprinter) or _work.is_async(fingerprinter)

@@ -60,7 +60,7 @@ class Parameters:
 
 
 class Template:
-    def __init__(self, text: str, parameters: Parameters) -> None:
+    def __init__(self, text: str, parameters: Parameters, *, must_vary: bool = False) -> None:
         self._text = text
         if isinstance(text, Fixed):
             return
@@ -72,7 +72,7 @@ class Template:
         for name in names:
             if name not in parameters.names:
                 raise Invalid(f"{{{name}}} in the template {text!r} names no argument of {function}")
-        if not names and set(parameters.names) - {"self", "cls"}:
+        if must_vary and not names and set(parameters.names) - {"self", "cls"}:
             raise Invalid(
                 f"the template {text!r} names no argument of {function}: "
                 f"if all calls are to share it, write onelock.Fixed({text!r})"

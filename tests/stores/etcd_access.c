@@ -39,7 +39,8 @@ CASE(tls_verifies_the_authority_and_the_host_name, 0)
               node);
     const char *untrusted[] = {
         TEXT("etcds://127.0.0.1:%d?cacert=%s", port, ca.bytes),
-        TEXT("etcds://localhost:%d", port),
+        /* Reading all of the system's authorities is slow under a sanitizer. */
+        TEXT("etcds://localhost:%d?timeout=%dms", port, PATIENCE_MS),
         TEXT("etcds://localhost:%d?cacert=%s", port, tls_file("stranger.crt").bytes),
     };
     for (size_t i = 0; i < COUNT_OF(untrusted); i++) {

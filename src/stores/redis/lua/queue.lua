@@ -20,7 +20,8 @@ local function is_heard(id)
 end
 
 local function tell(id, news, round, number)
-    redis.pcall('publish', channel_of(id), news .. ' ' .. string.sub(id, 34) .. ' ' .. round .. ' ' .. number .. ' ' .. lock)
+    local message = news .. ' ' .. string.sub(id, 34) .. ' ' .. round .. ' ' .. number .. ' ' .. lock
+    redis.pcall('publish', channel_of(id), message)
 end
 
 local function drop_head(id)

@@ -108,7 +108,8 @@ CASE(a_killed_holders_key_comes_free, SHARED)
     puppet *holder = puppet_start(the_backend->abilities & SEES_DEATH ? "ttl=1h" : SHORT_TTL);
     EXPECT(ONELOCK_OK, puppet_do(holder, "acquire key 0"));
     puppet_kill(holder);
-    onelock_lock *lock = hold_with(open_store(""), "key", ONELOCK_OPTIONS(.wait_ms = SHORT_TTL_MS + the_backend->granularity_ms + 1000));
+    onelock_lock *lock = hold_with(
+        open_store(""), "key", ONELOCK_OPTIONS(.wait_ms = SHORT_TTL_MS + the_backend->granularity_ms + 1000));
     assert_true(onelock_token(lock) > holder->token);
     release(lock);
 }
@@ -151,7 +152,7 @@ CASE(a_frozen_waiter_does_not_wake_up_holding, SHARED)
 CASE(a_process_frozen_past_every_deadline_blames_no_store_and_leaves_nothing, SHARED)
 {
     puppet *frozen = puppet_start("ttl=500ms&timeout=500ms");
-    EXPECT(ONELOCK_OK, puppet_do(frozen, "acquire key 0"));
+    EXPECT(ONELOCK_OK, puppet_do(frozen, TEXT("acquire key %d", PATIENCE_MS)));
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "other");
     puppet_tell(frozen, "acquire other 500");

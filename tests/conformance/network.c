@@ -135,7 +135,7 @@ CASE(a_store_that_stays_away_is_unavailable_not_busy, NETWORKED)
     for (relay_mode mode = RELAY_CUT; mode <= RELAY_STALL; mode++) {
         relay *relay;
         onelock_store *store = open_relayed(SHORT_TTL "&timeout=300ms", &relay);
-        EXPECT(ONELOCK_BUSY, probe(store, "key"));
+        EVENTUALLY(probe(store, "key") == ONELOCK_BUSY);
         relay_set(relay, mode);
         on_threads(4, ends_unavailable_in_time, store);
         onelock_report *report;

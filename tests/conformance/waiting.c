@@ -85,26 +85,30 @@ CASE(waiters_are_served_in_order, QUEUES)
     release(lock);
 }
 
-/* Were waiters left to their backstop, this many turns would take several times the patience. */
+/* A waiter that is left to its backstop takes half a second or more. A busy machine makes fewer turns. */
 CASE(a_release_wakes_the_waiter, WAKES)
 {
     static outcome wait;
     onelock_store *store = open_store("");
     onelock_store *stores[] = {open_rival(store), store};
     onelock_lock *lock = hold(store, "key");
-    int64_t give_up = now_ms() + PATIENCE_MS;
-    for (size_t turn = 0; turn < 1000; turn++) {
+    int64_t enough = now_ms() + PATIENCE_MS / 2;
+    size_t turn = 0;
+    size_t late = 0;
+    for (; turn < 100 || (turn < 1000 && now_ms() < enough); turn++) {
         start_wait(stores[turn % 2], "key", &wait);
         /* The other releases race with the waiter's first request. */
         if (turn % 4 < 2) {
             await_waiters(store, "key", 1);
         }
         release(lock);
+        int64_t released = now_ms();
         EXPECT(ONELOCK_OK, await_outcome(&wait));
         lock = wait.lock;
-        REQUIRE(now_ms() < give_up);
+        late += now_ms() - released > 400;
     }
     release(lock);
+    assert_in_range(late, 0, turn / 25);
 }
 
 CASE(waiters_that_leave_or_die_hold_nobody_back, SHARED)

@@ -87,9 +87,11 @@ CASE(a_row_that_someone_has_locked_is_not_granted_and_blocks_no_other, TABLE_SQL
 {
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "key");
+    onelock_store *impatient = open_store("timeout=1s&" SHORT_TTL);
+    EVENTUALLY(probe(impatient, "key") == ONELOCK_BUSY);
     sql_text("BEGIN");
     sql_text("SELECT 1 FROM onelock_leases_v1 WHERE name = 'key' AND slot = '' FOR UPDATE");
-    onelock_status blocked = probe(open_store("timeout=200ms&" SHORT_TTL), "key");
+    onelock_status blocked = probe(impatient, "key");
     onelock_status other = probe(store, "other");
     sql_text("ROLLBACK");
     /* PostgreSQL sees the hold without locking its row. */

@@ -2,7 +2,8 @@
 -- define CLOCK_US TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6))
 
 -- name: identify
-SELECT CONNECTION_ID(), @@global.read_only + 0 > 0;
+-- From MariaDB 12 the variable is a word.
+SELECT CONNECTION_ID(), CONCAT(@@global.read_only) NOT IN ('0', 'OFF');
 
 -- name: native_session
 -- MariaDB alone reads the first of the marked comments, and MySQL the second.

@@ -13,7 +13,9 @@
 
 -- name: table_session
 -- The server gives up on a statement when the client does. A pooler's connections are not ours to change.
-SELECT set_config('statement_timeout', $1::text, false),
+-- No timeout of the server's covers a client that vanishes between two messages of a transaction: only TCP's does.
+SELECT set_config('statement_timeout', $1::text, false), set_config('tcp_keepalives_idle', '10', false),
+       set_config('tcp_keepalives_interval', '5', false), set_config('tcp_keepalives_count', '3', false),
        set_config('default_transaction_isolation', 'read committed', false)
  WHERE pg_backend_pid() = $2;
 

@@ -38,15 +38,15 @@ typedef struct onelock_new_job {
 } onelock_new_job;
 
 typedef struct onelock_receipt {
-    int64_t
-        id; /* of the job, or of the one with its unique key; 0 if that has just ended, or after a failure */
+    /* Of the job, or of the one with its unique key; 0 if that has just ended, or after a failure. */
+    int64_t id;
     bool added;
 } onelock_receipt;
 
 /* Adds `count` jobs, and fills in as many receipts, unless that is NULL. A wrong job adds none. Up to 1000
  * jobs and 4 MiB go in each transaction, so after another failure the receipts tell how far it got.
- * ONELOCK_UNKNOWN: the reply was lost, and the next transaction's jobs may be there; with unique keys it is
- * safe to add them again. */
+ * ONELOCK_UNKNOWN: the reply was lost, and the next transaction's jobs may be there; with unique keys, adding
+ * them again repeats only those that have ended by then. */
 onelock_status onelock_jobs_add(onelock_store *store, const onelock_new_job *jobs, size_t count,
                                 onelock_receipt *receipts, onelock_error *error);
 
@@ -112,7 +112,7 @@ typedef struct onelock_job_counts {
     int64_t oldest_wait_ms; /* how long a job has been due */
 } onelock_job_counts;
 
-/* These run on the caller's thread, and must not use the store. */
+/* These run on the caller's thread, and must not use the store or fork. */
 typedef void (*onelock_job_fn)(const onelock_job *job, void *data);
 typedef void (*onelock_job_counts_fn)(const onelock_job_counts *counts, void *data);
 

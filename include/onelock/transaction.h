@@ -6,11 +6,13 @@
  *     ONELOCK_OK            committed
  *     ONELOCK_STOPPED       committed, after ONELOCK_END_STOP
  *     ONELOCK_FAILED        rolled back, at the function's word or after an SQL error
- *     ONELOCK_DEADLOCK      rolled back by the server, for a deadlock or a serialization failure: worth
- * retrying ONELOCK_LOST          rolled back, because max_hold_ms ran out ONELOCK_UNKNOWN       the commit's
- * reply was lost, or the function ended the transaction itself ONELOCK_UNAVAILABLE   the connection broke
- * before the commit ONELOCK_BUSY, ONELOCK_NO_ROW, ONELOCK_ROW_DISABLED, ONELOCK_DENIED, ONELOCK_INVALID the
- * function has not run
+ *     ONELOCK_DEADLOCK      rolled back for a deadlock or a serialization failure: worth retrying
+ *     ONELOCK_LOST          rolled back, because max_hold_ms ran out
+ *     ONELOCK_UNKNOWN       the commit's reply was lost, or the function ended the transaction itself
+ *     ONELOCK_UNAVAILABLE   the connection broke before the commit
+ *
+ * After ONELOCK_BUSY, ONELOCK_NO_ROW, ONELOCK_ROW_DISABLED, ONELOCK_DENIED or ONELOCK_INVALID, the function
+ * has not run.
  */
 #ifndef ONELOCK_TRANSACTION_H
 #define ONELOCK_TRANSACTION_H
@@ -30,8 +32,8 @@ typedef enum onelock_ending {
 /* Bits of the state that the function and the caller are given. */
 #define ONELOCK_GOT_KEYS 1u
 #define ONELOCK_GOT_ROW 2u
-#define ONELOCK_DISCARD                                                                                      \
-    4u /* the connection is of no more use, whatever the status: do not return it to a pool */
+/* The connection is of no more use, whatever the status: do not return it to a pool. */
+#define ONELOCK_DISCARD 4u
 
 /* Make one with ONELOCK_TRANSACTION_OPTIONS. Name keys, a row, or both. */
 typedef struct onelock_transaction_options {

@@ -119,7 +119,7 @@ def test_a_background_job_stops_for_input_until_fg(terminal):
 
 
 def test_ctrl_z_past_the_lease_does_not_resume(store, terminal):
-    terminal.type("""onelock run --ttl 1500ms key -- sh -c 'trap "" TERM; echo $$ > pid; sleep 60'\n""")
+    terminal.type("""onelock run --ttl 1500ms key -- sh -c 'trap "" TERM; echo $$ > pid; exec sleep 60'\n""")
     command = pid_in("pid")
     terminal.type("\x1a")
     terminal.expect("Stopped")

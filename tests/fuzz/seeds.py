@@ -69,6 +69,7 @@ SEEDS: dict[str, list[bytes]] = {
         redis(SERVER, "take take renew release", *WELCOME, "-NOSCRIPT", 7, [100, 1], 1, 0),
         redis(SERVER, "inspect list break", *WELCOME, HOLDER, ["0", ["key"]], HOLDER, "hash"),
         redis(SERVER, "get put forget take", *WELCOME, ["bytes", 1000], 1, 1, -3),
+        redis(SERVER, "take get inspect take", *WELCOME, -(2**63), ["", 2**63 - 1], HOLDER, "-"),
         redis("redis://host", "examine", HELLO, INFO, 0, " +hset", *["-NOPERM to run"] * 8),
         redis("redis+unix:///socket?db=2", "take", "-WRONGPASS"),
         redis(
@@ -100,6 +101,8 @@ SEEDS: dict[str, list[bytes]] = {
     "file_table": [
         b"inspect list take break\n" + TICKET + slot(2, 1) + slot(3, 2**63, since_ms=0),
         b"renew release take list\n" + TICKET + slot(1, 1, "s", size=300) + slot(2**40, 2, "p"),
+        b"take inspect\n" + struct.pack("<Q", 2**63 - 1),
+        b"take inspect\n" + struct.pack("<Q", 2**64 - 1),
         b"get\n" + TICKET + struct.pack("<2I", 3, 5) + b"keybytes",
     ],
 }

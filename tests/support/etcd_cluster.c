@@ -49,8 +49,13 @@ static bool serves(const etcd_node *node)
 
 void etcd_cluster_await(const etcd_cluster *cluster)
 {
+    /* On a busy machine, elections can fail for a long time. */
+    int64_t give_up = now_ms() + 6 * PATIENCE_MS;
     for (const etcd_node *node = cluster->nodes; node < cluster->nodes + cluster->size; node++) {
-        EVENTUALLY(!node->pid || serves(node));
+        while (node->pid && !serves(node)) {
+            REQUIRE(now_ms() < give_up);
+            usleep(5000);
+        }
     }
 }
 

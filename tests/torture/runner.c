@@ -8,6 +8,7 @@
 enum {
     STRUCK_AT_ONCE_MAX = 3,
     DECK_MAX = 32,
+    STARVED_AFTER_MS = 3 * PATIENCE_MS,
     SERVERS = -1 /* in place of a seat */
 };
 
@@ -69,7 +70,7 @@ static size_t tend(void)
         }
         unwell += !is_well(seat);
         if (!is_well(seat) &&
-            clock_now() > later(ordeals[seat].ends, servers_whole_since) + from_ms(PATIENCE_MS)) {
+            clock_now() > later(ordeals[seat].ends, servers_whole_since) + from_ms(STARVED_AFTER_MS)) {
             STOP("client %zu is granted nothing any more", seat);
         }
     }

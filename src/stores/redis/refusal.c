@@ -42,6 +42,9 @@ onelock_status server_refusal(const redisReply *reply, onelock_error *error)
             return error_set(error, known[i].status, "%.*s%s", length, reply->str, known[i].advice);
         }
     }
+    if (length == 0) {
+        return error_set(error, ONELOCK_UNAVAILABLE, "the server refused, and gave no reason");
+    }
     /* Loading, read-only, out of memory, busy with a script: all of them may pass. */
     return error_set(error, ONELOCK_UNAVAILABLE, "%.*s", length, reply->str);
 }

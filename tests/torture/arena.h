@@ -51,6 +51,7 @@ typedef struct seat {
     atomic_int lingering;
     atomic_int resting;
     _Atomic nanos last_served; /* when its latest granted call began */
+    atomic_bool explains;      /* its threads print why they are refused */
 } seat;
 
 typedef struct arena {

@@ -37,6 +37,9 @@ static void expect_explicable(const onelock_error *error, unsigned also)
     if (!(1U << error->status & (usual | also))) {
         STOP("a client was told %s: %s", onelock_status_name(error->status), error->message);
     }
+    if (shared->seats[seat_number].explains) {
+        fprintf(stderr, "client %u: %s\n", seat_number, error->message);
+    }
 }
 
 static entry *note(const worker *worker, entry_kind kind, uint32_t key, uint64_t token)

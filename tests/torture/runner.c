@@ -71,6 +71,8 @@ static size_t tend(void)
         unwell += !is_well(seat);
         if (!is_well(seat) &&
             clock_now() > later(ordeals[seat].ends, servers_whole_since) + from_ms(STARVED_AFTER_MS)) {
+            shared->seats[seat].explains = true;
+            usleep(4000 * TIMEOUT_MS);
             STOP("client %zu is granted nothing any more", seat);
         }
     }

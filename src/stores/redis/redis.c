@@ -155,7 +155,8 @@ static void answer_take(script_batch *batch, size_t index, const redisReply *rep
         succeed_if_confirmed(batch, request);
         request->token = batch->unconfirmed ? 0 : (uint64_t)reply->integer;
     } else if (reply && reply->type == REDIS_REPLY_INTEGER && reply->integer < 0) {
-        (void)describe_disagreement(&request->result, request->name, -reply->integer, request->mode.permits);
+        (void)describe_disagreement(&request->result, request->name, -(unsigned)reply->integer,
+                                    request->mode.permits);
     } else if (reply && reply->type == REDIS_REPLY_ARRAY && reply->elements == 2) {
         request->result.status = ONELOCK_BUSY;
         if (request->queue) {

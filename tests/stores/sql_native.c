@@ -34,19 +34,19 @@ CASE(a_cut_link_is_a_loss_and_the_next_hold_is_renewed, NATIVE_SQL)
 CASE(a_stall_that_outlasts_the_timeout_loses_nothing, NATIVE_SQL)
 {
     relay *relay;
-    onelock_store *store = open_relayed("ttl=4s&timeout=300ms", &relay);
+    onelock_store *store = open_relayed("ttl=8s&timeout=1s", &relay);
     onelock_lock *lock = hold_when_free(store, "key");
     relay_set(relay, RELAY_STALL);
-    THROUGHOUT(1500, onelock_held(lock));
+    THROUGHOUT(4000, onelock_held(lock));
     relay_set(relay, RELAY_FORWARD);
-    THROUGHOUT(3000, onelock_held(lock));
+    THROUGHOUT(4500, onelock_held(lock));
     release(lock);
 }
 
 CASE(what_was_given_up_leaves_a_connection_that_lives_on, NATIVE_SQL)
 {
     relay *relay;
-    onelock_store *store = open_relayed("ttl=1h&timeout=300ms", &relay);
+    onelock_store *store = open_relayed("ttl=1h&timeout=1s", &relay);
     onelock_store *rival = open_store("");
     onelock_lock *steady = hold_when_free(store, "steady");
     onelock_lock *lock = hold(store, "released");

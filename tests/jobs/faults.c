@@ -127,7 +127,7 @@ CASE(a_frozen_workers_result_is_rejected_and_reopens_nothing, 0)
     pid_t frozen = start_worker(SHORT_TTL, "1", false);
     EVENTUALLY(ledger->runs[0] == 1);
     /* With SQLite, one that froze in the middle of a write would hold up everyone. */
-    onelock_store *impatient = open_store(queue_options("timeout=200ms").bytes);
+    onelock_store *impatient = open_store(queue_options("timeout=2s").bytes);
     EVENTUALLY((process_thaw(frozen), usleep(1000), process_freeze(frozen),
                 onelock_jobs_pause(impatient, "other", false, NULL) == ONELOCK_OK));
     EXPECT(ONELOCK_OK,

@@ -1,6 +1,6 @@
 #include "base/error.h"
-#include "core/arguments.h"
 #include "base/sha256.h"
+#include "core/arguments.h"
 #include "transaction/transaction.h"
 
 #include <stdio.h>
@@ -44,7 +44,7 @@ static onelock_status plan_names(plan *plan, const onelock_transaction_options *
     plan->name_count = options->key_count + (options->key != NULL);
     for (size_t i = 0; i < plan->name_count; i++) {
         snprintf(plan->names[i], sizeof *plan->names, "%s%s", prefix,
-                 i < options->key_count ? options->keys[i] : options->key);
+                 options->keys && i < options->key_count ? options->keys[i] : options->key);
     }
     qsort(plan->names, plan->name_count, sizeof *plan->names, compare_names);
     return ONELOCK_OK;

@@ -55,15 +55,15 @@ static bool set_options(MYSQL *mysql, const sql_settings *settings)
 {
     tls_mode tls = tls_mode_of(settings);
     unsigned protocol = settings_get(settings, "socket") ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
-    int failed =
-        mysql_options(mysql, MYSQL_OPT_NONBLOCK, &call_stack_size) |
-        mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, await_handshake) |
-        mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol) |
-        mysql_options(mysql, MYSQL_OPT_RECONNECT, &(my_bool){0}) |
-        mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0}) |
-        mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4") |
-        mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &(my_bool){tls != TLS_DISABLED}) |
-        mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT, &(my_bool){tls == TLS_VERIFY_IDENTITY});
+    int failed = mysql_options(mysql, MYSQL_OPT_NONBLOCK, &call_stack_size) |
+                 mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, await_handshake) |
+                 mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol) |
+                 mysql_options(mysql, MYSQL_OPT_RECONNECT, &(my_bool){0}) |
+                 mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0}) |
+                 mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4") |
+                 mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &(my_bool){(my_bool)(tls != TLS_DISABLED)}) |
+                 mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT,
+                               &(my_bool){(my_bool)(tls == TLS_VERIFY_IDENTITY)});
     static const struct {
         const char *name;
         enum mysql_option option;

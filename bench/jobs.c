@@ -4,6 +4,9 @@
 #include "support/peer.h"
 #include "support/sql_server.h"
 
+/* Adding a thousand jobs is one request. */
+#define PATIENT "timeout=20s"
+
 enum {
     ROUNDS = 5,
     BATCH = 100,
@@ -58,7 +61,7 @@ static text make_second_store(const venue *venue)
 {
     text url;
     if (venue->backend == &file_backend) {
-        format_text(&url, "file://%s/deep", scratch_directory());
+        format_text(&url, "file://%s/deep?", scratch_directory());
         return url;
     }
     if (venue->backend->abilities & POSTGRES_DIALECT) {
@@ -74,8 +77,8 @@ static text make_second_store(const venue *venue)
 
 static size_t start_queues(const venue *venue, queue queues[QUEUES_MAX])
 {
-    peers_start(&queues[OURS].peer, 1, "onelock-jobs", venue->url.bytes);
-    peers_start(&queues[DEEP].peer, 1, "onelock-jobs", make_second_store(venue).bytes);
+    peers_start(&queues[OURS].peer, 1, "onelock-jobs", TEXT("%s" PATIENT, venue->url.bytes));
+    peers_start(&queues[DEEP].peer, 1, "onelock-jobs", TEXT("%s" PATIENT, make_second_store(venue).bytes));
     ask(&queues[DEEP], "add", TEXT("%d", (DEEPER - 1) * BACKLOG));
     if (venue->backend == &file_backend) {
         peers_start(&queues[BARE].peer, 1, "bare-sqlite-jobs", TEXT("%s/bare.db", scratch_directory()));

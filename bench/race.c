@@ -4,7 +4,8 @@
 
 enum {
     WARM_MS = 300,
-    JVM_WARM_MS = 5000
+    JVM_WARM_MS = 5000,
+    WARM_MOST_MS = 12000
 };
 
 static const struct {
@@ -79,6 +80,7 @@ void race_warm(race *race, load load)
     for (team *team = race->teams; team < race->teams + race->count; team++) {
         /* Processes that share the cores take longer to compile. */
         load.ms = team->warm_ms ? team->warm_ms + team->warm_ms * ((int)team->size - 1) / 4 : WARM_MS;
+        load.ms = load.ms < WARM_MOST_MS ? load.ms : WARM_MOST_MS;
         run_team(team, load);
     }
 }

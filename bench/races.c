@@ -9,9 +9,9 @@ enum {
 
 static const load one_thread = {"team", 1, .lead_ms = 10, .ms = 80};
 static const load one_slow_thread = {"team", 1, .lead_ms = 10, .ms = 200};
-static const load one_key = {"team", 1, .lead_ms = 100, .ms = 800, .work_us = WORK_US};
+static const load one_key = {"team", 1, .lead_ms = 50, .ms = 700, .work_us = WORK_US};
 static const load many_keys = {"team", 64, .lead_ms = 100, .ms = 400};
-static const load threads_on_one_key = {"team", 64, .lead_ms = 100, .ms = 800, .work_us = WORK_US};
+static const load threads_on_one_key = {"team", 64, .lead_ms = 50, .ms = 700, .work_us = WORK_US};
 
 static void judge_speed(const table *table, const row *other, bound bound, double target)
 {

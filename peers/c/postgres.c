@@ -7,16 +7,20 @@
 
 static PGconn *connection;
 
-/* Whether the statement gave true. `key` is its parameter, unless it is NULL. */
-static bool succeeds(const char *statement, const char *key)
+static bool gave_true(PGresult *result)
 {
-    PGresult *result = PQexecParams(connection, statement, key != NULL, NULL, &key, NULL, NULL, 0);
     if (PQresultStatus(result) == PGRES_FATAL_ERROR) {
         errx(1, "%s", PQerrorMessage(connection));
     }
     bool is_true = PQntuples(result) == 1 && *PQgetvalue(result, 0, 0) == 't';
     PQclear(result);
     return is_true;
+}
+
+/* `key` is the statement's parameter, unless it is NULL. */
+static bool succeeds(const char *statement, const char *key)
+{
+    return gave_true(PQexecParams(connection, statement, key != NULL, NULL, &key, NULL, NULL, 0));
 }
 
 static void open_postgres(const char *url)
@@ -27,15 +31,23 @@ static void open_postgres(const char *url)
     }
 }
 
+/* Prepared, as onelock's native statements are. */
+static void open_advisory(const char *url)
+{
+    open_postgres(url);
+    succeeds("PREPARE take (text) AS SELECT pg_try_advisory_lock(hashtext($1))", NULL);
+    succeeds("PREPARE give (text) AS SELECT pg_advisory_unlock(hashtext($1))", NULL);
+}
+
 static void *try_advisory_lock(const char *key, bool wait)
 {
     (void)wait;
-    return succeeds("SELECT pg_try_advisory_lock(hashtext($1))", key) ? connection : NULL;
+    return gave_true(PQexecPrepared(connection, "take", 1, &key, NULL, NULL, 0)) ? connection : NULL;
 }
 
 static void advisory_unlock(const char *key, void *hold)
 {
-    if (!hold || !succeeds("SELECT pg_advisory_unlock(hashtext($1))", key)) {
+    if (!hold || !gave_true(PQexecPrepared(connection, "give", 1, &key, NULL, NULL, 0))) {
         errx(1, "%s was not held", key);
     }
 }
@@ -66,7 +78,7 @@ static void delete_row(const char *key, void *hold)
     }
 }
 
-const client bare_postgres = {"bare-postgres", open_postgres, .lock = try_advisory_lock,
+const client bare_postgres = {"bare-postgres", open_advisory, .lock = try_advisory_lock,
                               .unlock = advisory_unlock};
 const client bare_postgres_table = {"bare-postgres-table", open_table, .lock = insert_row,
                                     .unlock = delete_row};

@@ -8,7 +8,7 @@
 
 #define CLIENTS PEERS "/clients/"
 
-/* Many JVMs that start together on two cores take a while. */
+/* A JVM on a busy machine takes a while to start. */
 enum {
     REPLY_PATIENCE_MS = 6 * PATIENCE_MS
 };
@@ -62,11 +62,12 @@ static peer start(const char *client, const char *address)
 
 void peers_start(peer *peers, size_t count, const char *client, const char *address)
 {
-    for (size_t i = 0; i < count; i++) {
-        peers[i] = start(client, address);
-    }
-    for (size_t i = 0; i < count; i++) {
-        REQUIRE(strcmp(peer_reply(&peers[i]).bytes, "ready") == 0);
+    /* Two at a time, so that the time that one takes does not grow with their number. */
+    for (size_t i = 0; i <= count; i++) {
+        if (i < count) {
+            peers[i] = start(client, address);
+        }
+        REQUIRE(i == 0 || strcmp(peer_reply(&peers[i - 1]).bytes, "ready") == 0);
     }
 }
 

@@ -41,7 +41,7 @@ test-peers: peers
 	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 600 --output-on-failure --label-regex peers --no-tests=error
 
 # Takes over an hour. TORTURE="redis --seed 2" picks stores and options.
-torture:
+torture: peers
 	$(call build,build examples tests,ON,ON)
 	@python3 -B tests/torture/run.py "$(BUILD)" $(TORTURE)
 

@@ -19,6 +19,8 @@ GRANTS = {
     "redis-cluster-confirmed": 100_000,
     "mariadb": 100_000,
     "mariadb-table": 10_000,
+    "mysql": 100_000,
+    "mysql-table": 10_000,
     "postgres": 100_000,
     "postgres-table": 10_000,
     "zookeeper": 10_000,

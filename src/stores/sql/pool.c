@@ -8,6 +8,7 @@ void pool_init(pool *pool, sql_settings *settings, nanos timeout, size_t size)
     pool->timeout = timeout;
     pthread_mutex_init(&pool->mutex, NULL);
     turnstile_init(&pool->turnstile, size);
+    turnstile_init(&pool->redialling, 1);
 }
 
 void pool_close(pool *pool)
@@ -52,6 +53,27 @@ static onelock_status connect_session(pool *pool, session *session, nanos deadli
     return session_ask(session, &setup, deadline, error);
 }
 
+/* After a failure, one at a time. A busy server that is asked for many connections at once may finish none in
+ * time, and each is then asked for again. */
+static onelock_status connect_gently(pool *pool, session *session, nanos deadline, onelock_error *error)
+{
+    pthread_mutex_lock(&pool->mutex);
+    bool alone = pool->failed_to_connect;
+    bool admitted = !alone || turnstile_enter(&pool->redialling, &pool->mutex, deadline);
+    pthread_mutex_unlock(&pool->mutex);
+    if (!admitted) {
+        return error_set(error, ONELOCK_UNAVAILABLE, "cannot connect: no answer in time");
+    }
+    onelock_status status = connect_session(pool, session, deadline, error);
+    pthread_mutex_lock(&pool->mutex);
+    pool->failed_to_connect = status != ONELOCK_OK;
+    if (alone) {
+        turnstile_leave(&pool->redialling);
+    }
+    pthread_mutex_unlock(&pool->mutex);
+    return status;
+}
+
 static sql_outcome ask_once(pool *pool, sql_query *query, nanos deadline, bool *unsure, onelock_error *error)
 {
     session session;
@@ -60,7 +82,7 @@ static sql_outcome ask_once(pool *pool, sql_query *query, nanos deadline, bool *
         return SQL_LATE;
     }
     sql_outcome outcome = SQL_BROKEN;
-    if (session.link || connect_session(pool, &session, deadline, error) == ONELOCK_OK) {
+    if (session.link || connect_gently(pool, &session, deadline, error) == ONELOCK_OK) {
         bool failed = session_ask(&session, query, deadline, error) == ONELOCK_UNAVAILABLE;
         outcome = session.outcome;
         /* A missing table and a conflict are answers: nothing was done. */

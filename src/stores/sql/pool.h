@@ -16,6 +16,8 @@ typedef struct pool {
 
     pthread_mutex_t mutex; /* guards the rest */
     turnstile turnstile;
+    turnstile redialling;
+    bool failed_to_connect;
     size_t idle_count;
     session idle[POOL_SIZE_MAX];
 } pool;

@@ -87,6 +87,7 @@ static int pay(const statements *sql, long long amount, bool pauses)
 static void demonstrate(const char *title, const statements *sql)
 {
     query("REPLACE INTO account VALUES (42, 0, 0)", 0, 0);
+    fflush(stdout);
     pid_t paused = fork();
     if (paused == 0) {
         _exit(pay(sql, 10, true) > 1 ? 2 : 0);

@@ -2,23 +2,32 @@
 
 #include <sys/eventfd.h>
 
+/* One at a time, and each wakes the next, so that quick errands are done by few threads. */
+static void wake_one(workers *workers)
+{
+    if (workers->sleepers > 0 && !workers->waking && !STAILQ_EMPTY(&workers->errands)) {
+        workers->waking = true;
+        pthread_cond_signal(&workers->has_errand);
+    }
+}
+
 /* NULL when this thread is to end. */
 static errand *next_errand(workers *workers)
 {
     nanos idle_ends = clock_now() + workers->idle_time;
-    while (STAILQ_EMPTY(&workers->errands)) {
+    for (bool patient = true; STAILQ_EMPTY(&workers->errands);) {
         bool spare = workers->threads > workers->least;
-        if (workers->ending ||
-            !wait_until(&workers->has_errand, &workers->mutex, spare ? idle_ends : NEVER)) {
+        if (workers->ending || (spare && !patient)) {
             return NULL;
         }
+        workers->sleepers++;
+        patient = wait_until(&workers->has_errand, &workers->mutex, spare ? idle_ends : NEVER);
+        workers->sleepers--;
+        workers->waking = false;
     }
     errand *errand = STAILQ_FIRST(&workers->errands);
     STAILQ_REMOVE_HEAD(&workers->errands, link);
-    /* Each wakes the next, so that quick errands are done by few threads. */
-    if (!STAILQ_EMPTY(&workers->errands)) {
-        pthread_cond_signal(&workers->has_errand);
-    }
+    wake_one(workers);
     return errand;
 }
 
@@ -104,7 +113,7 @@ void workers_give(workers *workers, errand *errand)
 void workers_await(workers *workers, size_t given, nanos deadline)
 {
     pthread_mutex_lock(&workers->mutex);
-    pthread_cond_signal(&workers->has_errand);
+    wake_one(workers);
     workers->awaited = workers->unfinished > given ? workers->unfinished - given : 0;
     while (workers->unfinished > workers->awaited &&
            wait_until(&workers->changed, &workers->mutex, deadline)) {

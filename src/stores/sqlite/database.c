@@ -13,6 +13,7 @@ typedef struct database {
     LIST_ENTRY(database) link;
     pthread_mutex_t mutex; /* guards the connection */
     sqlite3 *connection;   /* NULL until it is needed */
+    prepared prepared;
     char path[];
 } database;
 
@@ -21,6 +22,7 @@ static LIST_HEAD(, database) all;
 
 static void disconnect(database *database)
 {
+    prepared_clear(&database->prepared);
     sqlite3_close(database->connection);
     database->connection = NULL;
 }
@@ -85,8 +87,9 @@ static sql_outcome run_once(database *database, sql_query *script, onelock_error
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
     int code = database->connection ? SQLITE_OK
                                     : sqlite3_open_v2(database->path, &database->connection, flags, NULL);
-    sql_outcome outcome = code == SQLITE_OK ? run_script(database->connection, script, error)
-                                            : explain_code(database->connection, code, error);
+    sql_outcome outcome = code == SQLITE_OK
+                              ? run_script(database->connection, &database->prepared, script, error)
+                              : explain_code(database->connection, code, error);
     /* Closing rolls back. */
     if (code != SQLITE_OK || !sqlite3_get_autocommit(database->connection)) {
         disconnect(database);
@@ -121,7 +124,7 @@ static onelock_status ask(void *queue, sql_query *script, nanos deadline, bool *
 
 static onelock_status ask_through(void *connection, sql_query *script, onelock_error *error)
 {
-    return run_script(connection, script, error) == SQL_DONE ? ONELOCK_OK : error->status;
+    return run_script(connection, NULL, script, error) == SQL_DONE ? ONELOCK_OK : error->status;
 }
 
 static database_kind kind(void)

@@ -74,16 +74,50 @@ static int run_statement(sqlite3_stmt *statement, const sql_query *query, sql_qu
     return code == SQLITE_DONE ? SQLITE_OK : code;
 }
 
-sql_outcome run_script(sqlite3 *connection, sql_query *script, onelock_error *error)
+void prepared_clear(prepared *prepared)
+{
+    while (prepared->count > 0) {
+        sqlite3_finalize(prepared->all[--prepared->count].statement);
+    }
+}
+
+/* Prepares the first statement of next->text. *kept tells whether `prepared` has it, and so will finalize it.
+ */
+static int prepare(sqlite3 *connection, prepared *prepared, struct prepared_statement *next, bool *kept)
+{
+    for (size_t i = 0; prepared && i < prepared->count; i++) {
+        if (prepared->all[i].text == next->text) {
+            *next = prepared->all[i];
+            *kept = true;
+            return SQLITE_OK;
+        }
+    }
+    int code = sqlite3_prepare_v2(connection, next->text, -1, &next->statement, &next->rest);
+    /* A pragma may do its work as it is prepared. */
+    *kept = prepared && prepared->count < PREPARED_MAX && next->statement &&
+            !strstr(sqlite3_sql(next->statement), "PRAGMA");
+    if (*kept) {
+        prepared->all[prepared->count++] = *next;
+    }
+    return code;
+}
+
+sql_outcome run_script(sqlite3 *connection, prepared *prepared, sql_query *script, onelock_error *error)
 {
     query_reset(script);
     for (const sql_query *query = script; query; query = query->then) {
-        for (const char *rest = sql_statements[query->statement]; rest && *rest;) {
-            sqlite3_stmt *statement;
-            int code = sqlite3_prepare_v2(connection, rest, -1, &statement, &rest);
-            code = code == SQLITE_OK ? run_statement(statement, query, script) : code;
+        for (struct prepared_statement next = {.text = sql_statements[query->statement]};
+             next.text && *next.text; next.text = next.rest) {
+            bool kept;
+            int code = prepare(connection, prepared, &next, &kept);
+            code = code == SQLITE_OK ? run_statement(next.statement, query, script) : code;
             sql_outcome outcome = code == SQLITE_OK ? SQL_DONE : explain_code(connection, code, error);
-            sqlite3_finalize(statement);
+            if (kept) {
+                sqlite3_reset(next.statement);
+                sqlite3_clear_bindings(next.statement);
+            } else {
+                sqlite3_finalize(next.statement);
+            }
             if (outcome != SQL_DONE) {
                 return outcome;
             }

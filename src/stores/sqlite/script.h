@@ -6,7 +6,25 @@
 
 #include <sqlite3.h>
 
-sql_outcome run_script(sqlite3 *connection, sql_query *script, onelock_error *error);
+enum {
+    PREPARED_MAX = 32
+};
+
+/* A connection's statements, kept because parsing costs more than a small batch does. */
+typedef struct prepared {
+    size_t count;
+    struct prepared_statement {
+        const char *text; /* in sql_statements */
+        const char *rest;
+        sqlite3_stmt *statement;
+    } all[PREPARED_MAX];
+} prepared;
+
+/* Before the connection is closed. */
+void prepared_clear(prepared *prepared);
+
+/* `prepared` may be NULL. */
+sql_outcome run_script(sqlite3 *connection, prepared *prepared, sql_query *script, onelock_error *error);
 
 /* For one of SQLite's result codes. */
 sql_outcome explain_code(sqlite3 *connection, int code, onelock_error *error);

@@ -65,7 +65,8 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     worker       bytea,
     error        bytea,
     payload      bytea    NOT NULL
-);
+-- Room on the page lets a start or a renewal leave the indexes alone.
+) WITH (fillfactor = 50);
 CREATE UNIQUE INDEX IF NOT EXISTS onelock_jobs_v1_unique ON onelock_jobs_v1 (type, unique_key)
     WHERE unique_key IS NOT NULL;
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_waiting ON onelock_jobs_v1 (type, priority DESC, due_ms, id) WHERE state = 1;

@@ -351,7 +351,7 @@ typedef struct onelock_once_options {
  *     ONELOCK_FAILED    the work failed, so the next caller runs it; or the probe could not tell
  *     ONELOCK_LOST      it ran, but lost the lock first, and its result was not stored
  *     ONELOCK_UNKNOWN   an at-most-once run did not finish
- *     ONELOCK_MISMATCH  the key has another fingerprint
+ *     ONELOCK_MISMATCH  the key has another fingerprint, or is used both with and without every_ms
  *
  * or the store's failure. *result, unless `result` is NULL, is yours to free. It is set after ONELOCK_OK and
  * whenever the work ran, even if the store then failed; else it is NULL. */

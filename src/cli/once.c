@@ -4,8 +4,11 @@
 #include "say.h"
 
 #include <errno.h>
+#include <limits.h>
+#include <poll.h>
 #include <stdio.h>
 #include <string.h>
+#include <sys/eventfd.h>
 #include <unistd.h>
 
 /* A wait that outlasts the first is explained. A signal waits the second for a request to a silent store. */
@@ -17,6 +20,7 @@ enum {
 typedef struct once {
     run run;
     onelock_canceller *canceller;
+    int bell;          /* an eventfd, for the library to end a wait by */
     pthread_t watcher; /* takes the signals while the main thread is in the library's wait */
     bool watching;
     atomic_bool wait_over;
@@ -66,9 +70,8 @@ static void stop_watching(once *once)
     }
 }
 
-static bool run_command(const onelock_lock *lock, onelock_result *result, void *data)
+static onelock_finding run_command(once *once, const onelock_lock *lock, onelock_result *result)
 {
-    once *once = data;
     run *run = &once->run;
     stop_watching(once);
     bool captures = !run->options->every_ms;
@@ -86,7 +89,36 @@ static bool run_command(const onelock_lock *lock, onelock_result *result, void *
             once->write_failure = output.failure;
         }
     }
-    return once->status == 0 && !run->stopped;
+    /* A command that was stopped or killed may have done its work, or part of it. */
+    bool cut_short = run->stopped || (run->lock && once->status > EXIT_SIGNAL_BASE);
+    return cut_short ? ONELOCK_CANNOT_TELL : once->status == 0 ? ONELOCK_DONE : ONELOCK_NOT_DONE;
+}
+
+static void ring(void *bell)
+{
+    eventfd_write(*(int *)bell, 1);
+}
+
+/* Step by step, because onelock_once's function cannot say that its outcome is unknown. */
+static void run_once(once *once, const onelock_once_options *terms, onelock_result **result,
+                     onelock_error *error)
+{
+    onelock_once_call *call;
+    *result = NULL;
+    if (onelock_once_begin(once->run.store, once->run.options->words[0], terms, ring, &once->bell, &call,
+                           error)) {
+        return;
+    }
+    for (onelock_step *step; (step = onelock_once_step(call))->kind != ONELOCK_STEP_END;) {
+        if (step->kind == ONELOCK_STEP_WORK) {
+            step->outcome = run_command(once, step->lock, step->result);
+        } else {
+            poll(&(struct pollfd){once->bell, POLLIN, 0}, 1,
+                 step->wait_ms < INT_MAX ? (int)step->wait_ms : INT_MAX);
+            eventfd_read(once->bell, &(eventfd_t){0});
+        }
+    }
+    onelock_once_end(call, result, error);
 }
 
 static int after_run(const once *once, const onelock_error *error)
@@ -162,9 +194,9 @@ static int call_library(once *once)
     }
     int64_t wait_ms = options->wait_ms ? options->wait_ms : ONELOCK_NO_WAIT;
     run->rides_out_outage = options->wait_ms && !options->every_ms;
-    errno = pthread_create(&once->watcher, NULL, watch_signals, once);
-    if (errno) {
-        return say_system_failure("cannot start a thread");
+    once->bell = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
+    if (once->bell < 0 || (errno = pthread_create(&once->watcher, NULL, watch_signals, once))) {
+        return say_system_failure("cannot start");
     }
     once->watching = true;
     char name[ONELOCK_LABEL_MAX + 1];
@@ -174,7 +206,7 @@ static int call_library(once *once)
                              .fingerprint = options->fingerprint, .at_most_once = options->at_most_once,
                              .every_ms = options->every_ms);
     onelock_result *result;
-    onelock_once(run->store, options->words[0], terms, run_command, once, &result, &error);
+    run_once(once, terms, &result, &error);
     stop_watching(once);
     int status = conclude(once, result, &error);
     onelock_result_free(result);

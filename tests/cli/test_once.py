@@ -75,6 +75,15 @@ def test_a_killed_winner(store, start, options, expected):
     assert Path("runs").exists() == (expected == 0)
 
 
+@pytest.mark.parametrize(
+    "arguments, expected",
+    [(shell("exit 1"), 0), (shell("kill -9 $$"), 65), (["--max-hold", "50ms", *SLEEPER], 65)],
+)
+def test_at_most_once_runs_again_after_a_failure_but_not_after_a_death(store, arguments, expected):
+    assert onelock("once", "--at-most-once", "key", *arguments).returncode != 0
+    assert onelock("once", "--at-most-once", "key", *COUNTED).returncode == expected
+
+
 def test_a_winner_that_loses_its_lock_is_stopped(store, start):
     winner = start("once", "--ttl", "2s", "key", *SLEEPER)
     pid_in("pid")

@@ -357,10 +357,15 @@ CASE(once_every_counts_from_the_start_even_of_a_failure, 0)
     int64_t began = now_ms();
     assert_once("failed", store, hourly, ANSWER(NULL));
     assert_once("replayed:", open_rival(store), hourly, ANSWER("second"));
+    assert_once("mismatch", store, NULL, ANSWER("unscheduled"));
     EVENTUALLY(
         strcmp(once(store, ONELOCK_ONCE_OPTIONS(.every_ms = 500), ANSWER("third")).bytes, "ran:third") == 0);
     assert_true(now_ms() - began >= 448);
     assert_once("invalid", store, ONELOCK_ONCE_OPTIONS(.keep_ms = 1, .every_ms = 1), ANSWER("fourth"));
+    forget(store);
+    assert_once("ran:kept", store, NULL, ANSWER("kept"));
+    assert_once("mismatch", store, ONELOCK_ONCE_OPTIONS(.every_ms = 1), ANSWER("scheduled"));
+    assert_once("replayed:kept", store, NULL, ANSWER("again"));
     forget(store);
 }
 

@@ -5,9 +5,19 @@
 
 #include <string.h>
 
+/* A schedule would wipe out a kept result, and a failed run of one must not pass for a success. */
+static bool is_of_other_kind(const once_call *call, const record *record)
+{
+    return record->state != RECORD_NONE &&
+           (record->state == RECORD_SCHEDULED) != (call->options.every_ms != 0);
+}
+
 static bool is_anothers(const once_call *call, const record *record)
 {
     const char *own = call->options.fingerprint;
+    if (is_of_other_kind(call, record)) {
+        return true;
+    }
     return own && record->fingerprint &&
            (strlen(own) != record->fingerprint_length ||
             memcmp(own, record->fingerprint, record->fingerprint_length) != 0);
@@ -17,14 +27,18 @@ static bool is_anothers(const once_call *call, const record *record)
 static bool is_final(const once_call *call, const record *record)
 {
     /* A schedule that has been made shorter applies at once. */
-    bool overdue = call->options.every_ms && record->keep - record->left >= from_ms(call->options.keep_ms);
+    bool overdue = call->options.every_ms && record->state == RECORD_SCHEDULED &&
+                   record->keep - record->left >= from_ms(call->options.keep_ms);
     return record_is_done(record) ? !overdue : record->state == RECORD_UNKNOWN;
 }
 
-static onelock_status refuse_fingerprint(once_call *call)
+static onelock_status refuse_as_anothers(once_call *call)
 {
-    return error_set(&call->error, ONELOCK_MISMATCH,
-                     KEY_FORMAT " was used for a request with another fingerprint", call->key);
+    const char *use = !is_of_other_kind(call, &call->reading->record) ? "a request with another fingerprint"
+                      : call->options.every_ms
+                          ? "work that runs once, not on a schedule: forget it, or take another key"
+                          : "work on a schedule: forget it, or take another key";
+    return error_set(&call->error, ONELOCK_MISMATCH, KEY_FORMAT " was used for %s", call->key, use);
 }
 
 /* Drops the reading before it. False if there is none, and then the call has been concluded. */
@@ -54,7 +68,7 @@ static void replay(once_call *call)
 {
     const record *record = &call->reading->record;
     if (is_anothers(call, record)) {
-        call_conclude(call, refuse_fingerprint(call));
+        call_conclude(call, refuse_as_anothers(call));
     } else if (!record_is_done(record)) {
         call_probe(call, unknown_unless_found);
     } else {
@@ -127,7 +141,7 @@ static void settle_without_lock(once_call *call)
     } else if (!busy) {
         call_conclude(call, error_copy(&call->error, &call->refusal));
     } else if (reading && is_anothers(call, &reading->record)) {
-        call_conclude(call, refuse_fingerprint(call));
+        call_conclude(call, refuse_as_anothers(call));
     } else {
         call_probe(call, busy_unless_found);
     }

@@ -79,7 +79,7 @@ void onelock_result_free(onelock_result *result)
 static bool parse_header(const char *header, size_t rest, record *record, long long *fingerprint_length)
 {
     const char *state = header + strlen(RECORD_MARK);
-    if (strncmp(header, RECORD_MARK, strlen(RECORD_MARK)) != 0 || !*state || !strchr("raudn", *state)) {
+    if (strncmp(header, RECORD_MARK, strlen(RECORD_MARK)) != 0 || !*state || !strchr("raudne", *state)) {
         return false;
     }
     char *end;

@@ -21,7 +21,8 @@ typedef enum record_state {
     RECORD_AT_RISK = 'a', /* an at-most-once run has begun; with the lock free, its outcome is unknown */
     RECORD_UNKNOWN = 'u', /* someone has found it so */
     RECORD_DONE = 'd',
-    RECORD_NOT_KEPT = 'n' /* done, but the result was too large */
+    RECORD_NOT_KEPT = 'n', /* done, but the result was too large */
+    RECORD_SCHEDULED = 'e' /* a run with every_ms has begun, however that ended */
 } record_state;
 
 /* Stored as "onelock1 STATE KEEP_MS FINGERPRINT_LENGTH\n", the fingerprint and the result. The length is -1
@@ -38,7 +39,8 @@ typedef struct record {
 
 static inline bool record_is_done(const record *record)
 {
-    return record->state == RECORD_DONE || record->state == RECORD_NOT_KEPT;
+    return record->state == RECORD_DONE || record->state == RECORD_NOT_KEPT ||
+           record->state == RECORD_SCHEDULED;
 }
 
 /* `record` points into `stored`. */

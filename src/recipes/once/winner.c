@@ -95,7 +95,7 @@ static record first_record(const once_call *call)
     /* The lock outlasts a dead winner by up to a lease, and a refresh may be half a lease old. */
     first.left += 2 * call->store->timing.lease;
     if (options->every_ms) {
-        first.state = RECORD_DONE;
+        first.state = RECORD_SCHEDULED;
         first.keep = first.left = from_ms(options->keep_ms);
     }
     return first;

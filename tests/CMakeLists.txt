@@ -8,7 +8,6 @@ if(NOT TARGET onelock_etcd)
 endif()
 file(GLOB postgres_directories /usr/lib/postgresql/*/bin)
 find_path(POSTGRES_BINDIR initdb HINTS ${postgres_directories} PATHS ENV PATH REQUIRED)
-set(ONELOCK_PEERS ${PROJECT_SOURCE_DIR}/build-peers CACHE PATH "Where `make test-peers` puts what Debian lacks")
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
 set(source ${PROJECT_SOURCE_DIR}/src)

@@ -6,7 +6,7 @@
 #include <string.h>
 
 #define COMMON_HELP                                                                                          \
-    "      --store URL     file:///DIR, memory://, or SCHEME://[USER:PASS@]HOST[:PORT][/PATH] with\n"        \
+    "      --store URL     file:///DIR for one host, or SCHEME://[USER:PASS@]HOST[:PORT][/PATH] with\n"      \
     "                      redis, rediss, redis+sentinel, redis+cluster, zookeeper, etcd, memcached,\n"      \
     "                      mysql or postgres. On the last two, native locks and those of\n"                  \
     "                      ?method=table do not exclude each other\n"                                        \
@@ -173,7 +173,8 @@ static const char jobs_work_help[] =
     "the job has failed for good; otherwise it is retried. A job may run more than once.\n"
     "\n"
     "      --workers N     how many run at a time (5)\n"
-    "      --drain         exit once no job of those types is due or running\n"
+    "      --drain         exit once no job of those types is due or running; a paused type's,\n"
+    "                      and retries that are not yet due, are left waiting\n"
     "      --ttl TIME      the lease: how long a dead worker keeps its jobs (30s)\n"
     "      --grace TIME    how long running jobs get after INT or TERM (30s); a second signal ends it\n"
     "      --attempts N    before a job has failed (5)\n"

@@ -80,6 +80,11 @@ def test_a_line_that_is_too_long_is_named_and_adds_nothing():
     assert counts() == {}
 
 
+def test_input_that_is_not_read_is_pointed_out():
+    assert b"--stdin" in pipe_in(b"payload", "t").stderr
+    assert pipe_in(b"a loop's input", "t", "payload").stderr == b""
+
+
 def test_a_unique_key_gives_the_job_that_is_there():
     first = json.loads(add("t", "--unique", "u", "--json"))
     assert json.loads(add("t", "--unique", "u", "--json")) == {"id": first["id"], "added": False}

@@ -173,6 +173,12 @@ CASE(the_doctor_warns_of_missing_rights, EACH_SERVER)
     assert_contains(out.bytes, "does not work");
 }
 
+CASE(the_doctor_warns_of_a_url_without_a_database, NATIVE_SQL | MYSQL_DIALECT)
+{
+    const char *url = TEXT("mysql://" SQL_USER ":" SQL_PASSWORD "@127.0.0.1:%d?ssl-mode=disabled", the_port);
+    assert_contains(run_on(url, 0, "doctor").bytes, "mysql://HOST/DATABASE");
+}
+
 CASE(the_doctor_warns_of_a_pooler, NATIVE_SQL | POSTGRES_DIALECT)
 {
     const char *url =

@@ -7,6 +7,8 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/stat.h>
+#include <unistd.h>
 
 enum {
     LINES_MAX_MIB = 256
@@ -104,6 +106,12 @@ static int read_lines(batch *batch, const onelock_new_job *model)
     return status ? status : walk_lines(batch, model);
 }
 
+static bool has_input(void)
+{
+    struct stat input;
+    return fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || input.st_size > 0);
+}
+
 static int gather(const options *options, batch *batch)
 {
     const char *payload = options->words[1];
@@ -120,6 +128,8 @@ static int gather(const options *options, batch *batch)
         status = read_input(batch, ONELOCK_PAYLOAD_MAX, "for a payload");
         model.payload = batch->input;
         model.payload_size = batch->input_size;
+    } else if (!payload && has_input()) {
+        say("the payload is empty: standard input is read only with --stdin or --lines");
     }
     if (status != 0) {
         return status;

@@ -83,6 +83,8 @@ static void judge_rights(const sql_store *store, session *session, driver_checku
                      "the account lacks rights that run-once needs (%.200s): have an administrator run what "
                      "`onelock schema` prints, and grant SELECT, INSERT, UPDATE and DELETE on those tables",
                      why.message);
+    } else if (status == ONELOCK_INVALID) {
+        checkup_warn(checkup, "run-once and jobs will not work: %.300s", why.message);
     }
 }
 

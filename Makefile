@@ -50,7 +50,7 @@ torture: peers
 fuzz:
 	@scripts/need build examples tests fuzz
 	@cmake -S . -B "$(BUILD)-fuzz" --log-level=NOTICE -DONELOCK_BUILD_TESTS=ON -DCMAKE_C_COMPILER=clang \
-		-DONELOCK_SANITIZE=fuzzer-no-link,address,undefined -DCMAKE_RULE_MESSAGES=OFF $(CMAKE_FLAGS)
+		-DONELOCK_SANITIZE=fuzzer-no-link,address,undefined $(CMAKE_FLAGS)
 	@cmake --build "$(BUILD)-fuzz" --parallel $(JOBS) --target fuzzers
 	@setarch -R python3 -B tests/fuzz/run.py "$(BUILD)-fuzz" $(FUZZ)
 

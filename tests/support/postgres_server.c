@@ -74,6 +74,8 @@ static void launch(const char *database)
         TEXT("%s/postgres", POSTGRES_BINDIR), "-D", path_of("data").bytes, "-h", "127.0.0.1",
         "-p", TEXT("%d", the_sql_server.port), "-k", the_sql_server.socket.bytes, "--ssl=on",
         sql_servers_sync ? "--fsync=on" : "--fsync=off",
+        /* A server that is stopping may wait this long for a new client that has stalled. */
+        "--authentication_timeout=10s",
         "--dynamic_shared_memory_type=mmap", TEXT("--ssl_cert_file=%s", tls_file("server.crt").bytes),
         TEXT("--ssl_key_file=%s", tls_file("server.key").bytes), NULL});
     /* clang-format on */

@@ -124,7 +124,8 @@ int main(int argc, char **argv)
     static struct CMUnitTest tests[CASES_MAX];
     size_t count = 0;
     for (test_case *item = cases; the_backend && item < cases + case_count; item++) {
-        if (!(item->needs & ~the_backend->abilities) && (argc < 3 || fnmatch(argv[2], item->name, FNM_EXTMATCH) == 0)) {
+        if (!(item->needs & ~the_backend->abilities) &&
+            (argc < 3 || fnmatch(argv[2], item->name, FNM_EXTMATCH) == 0)) {
             tests[count++] = (struct CMUnitTest){item->name, run_case, NULL, clear_stage, item};
         }
     }

@@ -3,5 +3,7 @@ target_compile_definitions(allocation PRIVATE LIBRARY_DIRECTORY="${CMAKE_LIBRARY
 set_source_files_properties(allocation/famine.c PROPERTIES
                             COMPILE_OPTIONS "-fno-sanitize=all;-fno-builtin;-U_FORTIFY_SOURCE")
 target_link_libraries(allocation PRIVATE test_stage ${CMAKE_DL_LIBS})
-# The two SQL stores cover both dialects and both methods.
-add_suite(allocation allocation memory file redis redis-cluster mariadb-table postgres zookeeper etcd memcached)
+add_suite(allocation allocation memory file redis redis-cluster mariadb-table zookeeper etcd memcached)
+# Every round connects anew, which is slow here, so these run what mariadb-table does not share with them.
+add_test(NAME allocation.postgres COMMAND allocation postgres holding_*)
+add_test(NAME allocation.mariadb COMMAND allocation mariadb handing_*)

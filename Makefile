@@ -15,7 +15,7 @@ define build
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 endef
 
-.PHONY: all demo test peers test-peers torture fuzz bench lint install package clean
+.PHONY: all demo test test-long peers test-peers torture fuzz bench lint install package clean
 .NOTPARALLEL:
 
 all:
@@ -28,7 +28,12 @@ demo:
 # The tests mostly wait for leases, so more of them run at once than there are cores.
 test:
 	$(call build,build examples tests,ON,ON)
-	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 600 --output-on-failure --label-exclude peers
+	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 600 --output-on-failure --label-exclude 'peers|long'
+
+# Installing and packaging, short torture runs, and the slower stores' share of the command's and allocation tests.
+test-long:
+	$(call build,build examples tests,ON,ON)
+	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 900 --output-on-failure --label-regex long --no-tests=error
 
 # The servers and clients that Debian lacks, which are fetched into $(PEERS).
 peers:

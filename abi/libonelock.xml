@@ -66,7 +66,7 @@
     <elf-symbol name='onelock_with_all' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_with_lock' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
-  <abi-instr address-size='64' path='&lt;artificial&gt;-1aac7' language='LANG_C11'>
+  <abi-instr address-size='64' path='&lt;artificial&gt;-1ac00' language='LANG_C11'>
     <enum-decl name='onelock_dispatch_kind' id='0a0c3519'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='ONELOCK_DISPATCH_STARTED' value='1'/>
@@ -463,7 +463,7 @@
       <return type-id='48b5725f'/>
     </function-type>
   </abi-instr>
-  <abi-instr address-size='64' path='&lt;artificial&gt;-37851' language='LANG_C11'>
+  <abi-instr address-size='64' path='&lt;artificial&gt;-37956' language='LANG_C11'>
     <function-decl name='onelock_dispatcher_run' mangled-name='onelock_dispatcher_run' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_dispatcher_run'>
       <parameter type-id='f167f756' name='dispatcher'/>
       <parameter type-id='4c1a3b51' name='error'/>

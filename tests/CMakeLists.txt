@@ -123,3 +123,11 @@ foreach(store mariadb mariadb-table postgres postgres-table zookeeper etcd memca
   set_tests_properties(command.${store} PROPERTIES
                        ENVIRONMENT "ONELOCK_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+
+# What would take `make test` past ten minutes on two cores is left to `make test-long`.
+get_property(all_tests DIRECTORY PROPERTY TESTS)
+foreach(test IN LISTS all_tests)
+  if(test MATCHES "^(install|python.pip|torture\\..*|command\\..*|allocation.(mariadb.*|postgres|zookeeper|etcd))$")
+    set_property(TEST ${test} APPEND PROPERTY LABELS long)
+  endif()
+endforeach()

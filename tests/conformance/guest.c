@@ -14,7 +14,9 @@ static size_t heap_bytes(void)
 CASE(ten_thousand_locks_cost_under_a_kibibyte_each, 0)
 {
     static onelock_lock *locks[10000];
-    size_t count = the_backend->most_holds ? the_backend->most_holds : COUNT_OF(locks);
+    size_t count = the_backend->most_holds                ? the_backend->most_holds
+                   : the_backend->abilities & LOGS_GRANTS ? 2000
+                                                          : COUNT_OF(locks);
     onelock_store *store = open_store("ttl=8s");
     release(hold(store, "warm"));
     size_t threads = count_threads();
@@ -40,7 +42,9 @@ CASE(used_keys_leave_nothing_behind, 0)
     onelock_store *store = open_store("ttl=1h");
     release(hold(store, "warm"));
     size_t bytes = heap_bytes();
-    size_t count = the_backend->abilities & NETWORKED ? 10000 : 1000000;
+    size_t count = the_backend->abilities & LOGS_GRANTS ? 1000
+                   : the_backend->abilities & NETWORKED ? 10000
+                                                        : 1000000;
     for (size_t i = 0; i < count; i++) {
         char key[32];
         snprintf(key, sizeof key, "visit:%zu", i);

@@ -151,7 +151,7 @@ CASE(a_frozen_waiter_does_not_wake_up_holding, SHARED)
 
 CASE(a_process_frozen_past_every_deadline_blames_no_store_and_leaves_nothing, SHARED)
 {
-    puppet *frozen = puppet_start("ttl=500ms&timeout=500ms");
+    puppet *frozen = puppet_start("ttl=1s&timeout=2s");
     EXPECT(ONELOCK_OK, puppet_do(frozen, TEXT("acquire key %d", PATIENCE_MS)));
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "other");
@@ -159,7 +159,7 @@ CASE(a_process_frozen_past_every_deadline_blames_no_store_and_leaves_nothing, SH
     await_waiters(store, "other", 1);
     process_freeze(frozen->pid);
     release(hold_when_free(store, "key"));
-    THROUGHOUT(1500, onelock_held(lock));
+    THROUGHOUT(3000, onelock_held(lock));
     process_thaw(frozen->pid);
     EXPECT(ONELOCK_BUSY, puppet_reply(frozen));
     release(lock);

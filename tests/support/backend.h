@@ -19,7 +19,8 @@ enum {
     POSTGRES_DIALECT = 1 << 10,
     SHARES = 1 << 11,           /* has shared holds and permits */
     TOKENS_FROM_DATA = 1 << 12, /* has no clock to build tokens on, so they start again if it is wiped */
-    CHATTERS = 1 << 13 /* its client pings, or sends a request in pieces, so a relay cannot count them */
+    CHATTERS = 1 << 13,   /* its client pings, or sends a request in pieces, so a relay cannot count them */
+    LOGS_GRANTS = 1 << 14 /* writes each to disk, so that cases with very many take fewer */
 };
 
 typedef struct backend {

@@ -10,7 +10,8 @@
 #define SQL_PASSWORD "s3cret-word"
 
 #define NATIVE_ABILITIES (SHARED | NETWORKED | NATIVE_SQL | SEES_DEATH | QUEUES | WAKES)
-#define TABLE_ABILITIES (SHARED | NETWORKED | TABLE_SQL | OUTLIVES_CONNECTION | DESCRIBES | SHARES)
+#define TABLE_ABILITIES                                                                                      \
+    (SHARED | NETWORKED | TABLE_SQL | OUTLIVES_CONNECTION | DESCRIBES | SHARES | LOGS_GRANTS)
 
 /* The native method's stated limits. */
 enum {

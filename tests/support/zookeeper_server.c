@@ -217,7 +217,7 @@ static size_t count_ephemerals(void)
 }
 
 enum {
-    ABILITIES = SHARED | NETWORKED | QUEUES | WAKES | DESCRIBES | OUTLIVES_CONNECTION | CHATTERS
+    ABILITIES = SHARED | NETWORKED | LOGS_GRANTS | QUEUES | WAKES | DESCRIBES | OUTLIVES_CONNECTION | CHATTERS
 };
 
 const backend zookeeper_backend = {

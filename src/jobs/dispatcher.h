@@ -80,7 +80,9 @@ struct onelock_dispatcher {
     struct attempts attempts; /* in the order of their claims */
     size_t attempt_count;
     int64_t last_claim;
-    unsigned slowness; /* a round claims this many halvings less than the pool and the queue hold */
+    bool claims_start;  /* in the round that is under way, as workers are free for them */
+    int64_t lost_claim; /* of such a round that failed, until its jobs have been found; or 0 */
+    unsigned slowness;  /* a round claims this many halvings less than the pool and the queue hold */
     nanos tidy_at;
     size_t ended_since_tidy;
 

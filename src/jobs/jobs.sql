@@ -9,6 +9,9 @@
 -- define JOB_COLUMNS 'j', id, type, state, attempts, priority, added_ms, due_ms, worker, error, claim, progress,
 --     max_attempts, limit_ms, expires_ms - NOW_MS
 -- define IS_THE_JOB id = $3 AND type BETWEEN $1 AND $2
+-- With $6 = 1 a claim is a start too, unless an earlier attempt ended with its worker.
+-- define CLAIMING state = RUNNING, claim = $3, expires_ms = NOW_MS + $4, worker = $5,
+--     attempts = attempts + CASE WHEN progress < 2 THEN $6 ELSE 0 END, progress = CASE WHEN progress < 2 THEN $6 ELSE 2 END
 -- define PAUSED_TYPES (SELECT type FROM onelock_job_types_v1 WHERE paused = 1)
 
 -- name: commit_jobs
@@ -46,6 +49,9 @@ SELECT 'k', id, claim, progress FROM onelock_jobs_v1 BY_ID WHERE IS_NAMED;
 -- name: fetch_jobs
 SELECT JOB_COLUMNS, payload FROM onelock_jobs_v1 WHERE state = RUNNING AND claim = $1
  ORDER BY priority DESC, due_ms, id;
+
+-- name: find_claimed
+SELECT JOB_COLUMNS, '' FROM onelock_jobs_v1 WHERE state = RUNNING AND claim = $1;
 
 -- name: find_lapsed
 -- The end of one that stays locked would hold up every round of every dispatcher.

@@ -61,11 +61,14 @@ static size_t room_for_claims(const onelock_dispatcher *dispatcher, const load *
     const onelock_dispatcher_options *options = &dispatcher->options;
     size_t held = load->running + load->queued;
     bool is_low = held < options->most_workers + options->refill_below;
-    if (!is_low || dispatcher->stopping) {
+    if (!is_low || dispatcher->stopping || dispatcher->lost_claim) {
         return 0;
     }
     size_t capacity = options->most_workers + options->queue_size;
-    return (size_t)earlier((int64_t)(capacity - held), (int64_t)(capacity >> dispatcher->slowness));
+    /* While no job outlasts a round the queue saves no time, and costs each job a write. */
+    size_t wanted = load->running == 0 ? options->most_workers : capacity;
+    return (size_t)earlier(later((int64_t)wanted - (int64_t)held, 0),
+                           (int64_t)(capacity >> dispatcher->slowness));
 }
 
 void pace_claims(onelock_dispatcher *dispatcher, size_t claimed, nanos round_took)
@@ -112,7 +115,8 @@ bool choose_work(onelock_dispatcher *dispatcher, nanos now)
     load load = measure(dispatcher, now);
     bool starts = choose_starts(dispatcher, load);
     bool claims = choose_claims(dispatcher, room_for_claims(dispatcher, &load), now);
-    return starts || claims || load.has_endings || load.renew_at <= now;
+    dispatcher->claims_start = load.running == 0;
+    return starts || claims || dispatcher->lost_claim || load.has_endings || load.renew_at <= now;
 }
 
 nanos next_work(onelock_dispatcher *dispatcher, nanos now)

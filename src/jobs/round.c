@@ -1,5 +1,6 @@
 /* A round is harmless to repeat: each change depends on a claim's number, and no two rounds claim under the
- * same one. What a round claimed with no reply was never started, and returns when its lease ends. */
+ * same one. What a round claimed with no reply is handed back by the next if the claim was a start, and
+ * otherwise returns when its lease ends. */
 #include "base/error.h"
 #include "jobs/dispatcher.h"
 
@@ -110,14 +111,18 @@ static size_t write_script(dispatch_round *round, nanos now)
                                                             NUMBERS(set->claims, set->claim_count), lease}});
         }
     }
+    if (dispatcher->lost_claim) {
+        add_query(round, (sql_query){SQL_FIND_CLAIMED, .values = {NUMBER(dispatcher->lost_claim)}});
+    }
     sql_value claim = NUMBER(++dispatcher->last_claim);
     size_t before_claims = round->query_count;
     for (const job_type *type = dispatcher->types; type < dispatcher->types + dispatcher->type_count;
          type++) {
         if (type->asked > 0) {
             add_query(round,
-                      (sql_query){SQL_CLAIM_JOBS, .values = {BYTES(type->name.text), NUMBER(type->asked),
-                                                             claim, lease, BYTES(dispatcher->name)}});
+                      (sql_query){SQL_CLAIM_JOBS,
+                                  .values = {BYTES(type->name.text), NUMBER(type->asked), claim, lease,
+                                             BYTES(dispatcher->name), NUMBER(dispatcher->claims_start)}});
         }
     }
     size_t committed = round->query_count;
@@ -180,10 +185,20 @@ static void settle_ending(attempt *attempt, nanos now)
     attempt_drop(attempt);
 }
 
+/* After a slow reply it is started again, on a fresh lease. */
+static bool start_if_fresh(attempt *attempt, nanos sent, nanos now)
+{
+    const onelock_dispatcher *dispatcher = attempt->dispatcher;
+    bool fresh = !dispatcher->stopping && now - sent < dispatcher->timing.lease / 2;
+    if (fresh) {
+        attempt_start(attempt, sent);
+    }
+    return fresh;
+}
+
 /* True if it was started. */
 static bool settle(attempt *attempt, nanos sent, nanos now)
 {
-    const onelock_dispatcher *dispatcher = attempt->dispatcher;
     if (attempt->phase == PHASE_ENDED) {
         settle_ending(attempt, now);
     } else if (attempt->progress < 0 && attempt->phase == PHASE_QUEUED) {
@@ -194,24 +209,28 @@ static bool settle(attempt *attempt, nanos sent, nanos now)
         attempt_hand_back(attempt); /* its type has been paused */
     } else {
         attempt_renewed(attempt, sent);
-        /* After a slow reply it is started again, on a fresh lease. */
-        if (attempt->starting && !dispatcher->stopping && now - sent < dispatcher->timing.lease / 2) {
-            attempt_start(attempt, sent);
-            return true;
-        }
+        return attempt->starting && start_if_fresh(attempt, sent, now);
     }
     return false;
 }
 
-static void adopt_claims(dispatch_round *round, nanos sent)
+/* Returns how many were started. */
+static size_t adopt_claims(dispatch_round *round, nanos sent, nanos now)
 {
+    size_t started = 0;
     onelock_dispatcher *dispatcher = round->dispatcher;
     for (attempt *attempt; (attempt = TAILQ_FIRST(&round->claimed));) {
         TAILQ_REMOVE(&round->claimed, attempt, link);
         attempt->renew_at = sent + dispatcher->timing.renew_every;
         attempt->type->asked -= attempt->type->asked > 0;
         attempt_adopt(attempt);
+        if (attempt->claim == dispatcher->lost_claim) {
+            attempt_hand_back(attempt);
+        } else if (attempt->progress & PROGRESS_STARTED) {
+            started += start_if_fresh(attempt, sent, now);
+        }
     }
+    dispatcher->lost_claim = 0;
     for (job_type *type = dispatcher->types; type < dispatcher->types + dispatcher->type_count; type++) {
         type->retry_at = type->retry_at <= sent ? NEVER : type->retry_at;
         if (type->asked > 0) {
@@ -219,6 +238,7 @@ static void adopt_claims(dispatch_round *round, nanos sent)
         }
         type->dry_until = earlier(type->dry_until, type->retry_at);
     }
+    return started;
 }
 
 static void settle_round(dispatch_round *round, nanos sent)
@@ -230,7 +250,7 @@ static void settle_round(dispatch_round *round, nanos sent)
         next = TAILQ_NEXT(each, link);
         started += each->mentioned && settle(each, sent, now);
     }
-    adopt_claims(round, sent);
+    started += adopt_claims(round, sent, now);
     if (started > 0) {
         workers_await(&dispatcher->workers, started, clock_now() + earlier(now - sent, LINGER_LONGEST));
     }
@@ -244,7 +264,7 @@ onelock_status run_round(onelock_dispatcher *dispatcher, onelock_error *error)
         .dispatcher = dispatcher};
     TAILQ_INIT(&round.claimed);
     int64_t *numbers = malloc(room * 2 * SET_COUNT * sizeof *numbers);
-    round.queries = malloc((room + SET_COUNT + dispatcher->type_count) * sizeof *round.queries);
+    round.queries = malloc((room + SET_COUNT + dispatcher->type_count + 1) * sizeof *round.queries);
     onelock_status status = numbers && round.queries ? ONELOCK_OK : error_no_memory(error);
     if (status == ONELOCK_OK) {
         for (size_t i = 0; i < SET_COUNT; i++) {
@@ -260,6 +280,8 @@ onelock_status run_round(onelock_dispatcher *dispatcher, onelock_error *error)
         }
         if (status == ONELOCK_OK) {
             settle_round(&round, sent);
+        } else if (round.query_count > committed && dispatcher->claims_start) {
+            dispatcher->lost_claim = dispatcher->last_claim;
         }
     }
     attempts_free(&round.claimed);

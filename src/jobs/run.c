@@ -91,7 +91,9 @@ static bool is_over(loop *loop, size_t running, nanos now)
         loop->retry_at = 0;
         loop->backoff = 0;
     }
-    return dispatcher->attempt_count == 0 || (loop->backoff > 0 && now >= loop->give_up_at);
+    /* A lost claim may have claimed nothing, so it is looked for once. */
+    bool nothing_held = dispatcher->attempt_count == 0 && (!dispatcher->lost_claim || loop->backoff > 0);
+    return nothing_held || (loop->backoff > 0 && now >= loop->give_up_at);
 }
 
 static onelock_status look_for_the_end(loop *loop, nanos now)

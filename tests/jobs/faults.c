@@ -103,8 +103,10 @@ CASE(a_job_that_kills_its_worker_fails_and_its_neighbours_do_not, 0)
                                                 .priority = 1, .max_attempts = 2));
     int64_t neighbour =
         add(store, ONELOCK_NEW_JOB(.type = "t", .payload = "1", .payload_size = 1, .max_attempts = 1));
-    assert_int_equal(await_exit(start_worker(SHORT_TTL, "1", true)), SIGKILL);
-    assert_int_equal(show(store, neighbour).job.state, ONELOCK_JOB_RUNNING);
+    pid_t first = start_worker(SHORT_TTL, "1", true);
+    EVENTUALLY(show(store, neighbour).job.state == ONELOCK_JOB_RUNNING);
+    ledger->may_die = true;
+    assert_int_equal(await_exit(first), SIGKILL);
     assert_int_equal(await_exit(start_worker(SHORT_TTL, "1", true)), SIGKILL);
     assert_int_equal(await_exit(start_worker(SHORT_TTL, "1", true)), 0);
     REQUIRE(ledger->runs[0] == 2 && ledger->runs[1] == 1);
@@ -290,4 +292,19 @@ CASE(a_deadlock_on_completion_repeats_the_record_and_not_the_job, NETWORKED)
     sql_text("%s", statements[3]);
     assert_int_equal(sql_number("%s", statements[2]), 3);
     REQUIRE(office->runs == 1 && show(store, id).job.state == ONELOCK_JOB_DONE);
+}
+
+CASE(a_lost_reply_to_a_claim_costs_no_attempt, NETWORKED)
+{
+    onelock_store *store = open_queue("");
+    relay *relay;
+    int64_t id = add(store, ONELOCK_NEW_JOB(.type = "t", .max_attempts = 1));
+    onelock_store *relayed = open_relayed(queue_options("ttl=1h").bytes, &relay);
+    relay_drop_reply_to(relay, "progress < 2");
+    office *office = office_open(relayed, ONELOCK_DISPATCHER_OPTIONS(.drain = true), succeed);
+    EXPECT(ONELOCK_OK, office_await(office));
+    onelock_job job = show(store, id).job;
+    REQUIRE(relay_caught(relay) == 1 && office->runs == 1 && job.state == ONELOCK_JOB_DONE &&
+            job.attempt == 1);
+    assert_int_equal(office->events[ONELOCK_DISPATCH_HANDED_BACK], 1);
 }

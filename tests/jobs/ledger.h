@@ -15,6 +15,7 @@ typedef struct ledger {
     atomic_int endings[LEDGER_JOBS]; /* reported as done or failed */
     atomic_int total_runs;
     atomic_int rejections;
+    atomic_bool may_die;
     _Atomic onelock_status told; /* to the last handler that stayed */
 } ledger;
 

@@ -15,6 +15,8 @@ static onelock_status handle(const onelock_job *job, void *data, onelock_error *
     ledger->runs[strtol(job->payload, NULL, 10)]++;
     ledger->total_runs++;
     if (strstr(job->payload, "die")) {
+        while (!ledger->may_die && onelock_job_check(job, 1, error) == ONELOCK_OK) {
+        }
         raise(SIGKILL);
     }
     if (strstr(job->payload, "stay")) {

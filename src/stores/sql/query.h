@@ -73,6 +73,7 @@ typedef enum sql_statement {
     SQL_CONFIRM_JOBS, /* ids, claims -> 'k', id, claim, progress */
     SQL_CLAIM_JOBS,   /* type, limit, claim, lease, worker */
     SQL_FETCH_JOBS,   /* claim -> the columns of jobs/queue.h */
+    SQL_FIND_CLAIMED,
     SQL_FIND_LAPSED,  /* type, within how long, limit -> the same, less the payload */
     SQL_FIND_PENDING, /* type -> 'p', or no row */
     SQL_PRUNE_JOBS,   /* type, state, age, limit */

@@ -24,7 +24,7 @@ UPDATE (SELECT id FROM onelock_jobs_v1 FORCE INDEX (by_state)
          WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS AND @paused = 0
          ORDER BY niceness, due_ms, id LIMIT $2 FOR UPDATE SKIP LOCKED) AS due
        STRAIGHT_JOIN onelock_jobs_v1 AS job FORCE INDEX (PRIMARY) ON job.id = due.id
-   SET state = RUNNING, claim = $3, expires_ms = NOW_MS + $4, worker = $5;
+   SET CLAIMING;
 
 -- name: prune_jobs
 DELETE job FROM (SELECT id FROM onelock_jobs_v1 FORCE INDEX (by_state)

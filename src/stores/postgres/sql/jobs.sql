@@ -29,7 +29,7 @@ LISTEN onelock_jobs_v1;
 -- name: claim_jobs
 -- Held to the commit, so a pause waits for the claims that missed it.
 SELECT FROM pg_advisory_xact_lock_shared(SWITCH_KEY);
-UPDATE onelock_jobs_v1 SET state = RUNNING, claim = $3, expires_ms = NOW_MS + $4, worker = $5
+UPDATE onelock_jobs_v1 SET CLAIMING
  WHERE id = ANY (ARRAY(SELECT id FROM onelock_jobs_v1
                         WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS AND $1 NOT IN PAUSED_TYPES
                         ORDER BY priority DESC, due_ms, id LIMIT $2 FOR UPDATE SKIP LOCKED));

@@ -21,7 +21,7 @@ VALUES ($2, CASE WHEN length($3) > 0 THEN $3 END, $4, NOW_MS, NOW_MS + $5, $6, $
     ON CONFLICT DO NOTHING RETURNING $1, id, 1;
 
 -- name: claim_jobs
-UPDATE onelock_jobs_v1 SET state = RUNNING, claim = $3, expires_ms = NOW_MS + $4, worker = $5
+UPDATE onelock_jobs_v1 SET CLAIMING
  WHERE id IN (SELECT id FROM onelock_jobs_v1
                WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS AND $1 NOT IN PAUSED_TYPES
                ORDER BY priority DESC, due_ms, id LIMIT $2);

@@ -121,8 +121,8 @@ CASE(tls_hides_the_keys_and_survives_stalls_and_cuts, EACH_SERVER)
     open_relayed("", &relay);
     relay_hold_back(relay, on_wire("invoice").bytes);
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
-        onelock_store *store = open_verifying("localhost", relay_port(relay), true, "ca.crt",
-                                              TEXT("timeout=1s&%s", methods[i]));
+        onelock_store *store =
+            open_verifying("localhost", relay_port(relay), true, "ca.crt", TEXT("timeout=1s&%s", methods[i]));
         onelock_store *rival = open_store(methods[i]);
         onelock_lock *lock = hold(rival, "invoice");
         start_wait(store, "invoice", &wait);

@@ -26,6 +26,7 @@ CASE(clients_that_start_together_make_the_table_once, TABLE_SQL)
 
 CASE(the_rows_of_the_dead_are_swept_by_later_takes, TABLE_SQL)
 {
+    sql_text("DROP TABLE IF EXISTS onelock_leases_v1");
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "living");
     puppet *dead = puppet_start("ttl=3s");

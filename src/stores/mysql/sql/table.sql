@@ -64,15 +64,17 @@ INSERT INTO onelock_leases_v1 (name, slot, owner, mode, since_us, expires_us)
     ON DUPLICATE KEY UPDATE expires_us = NOW_US + $3;
 
 -- name: describe
+-- The table fills and empties faster than its statistics follow, and a scan for each row would be the plan.
 SELECT name, host, pid, label, since_us, token, expires_us - NOW_US,
-       (SELECT COUNT(*) FROM onelock_leases_v1
+       (SELECT COUNT(*) FROM onelock_leases_v1 FORCE INDEX (PRIMARY)
          WHERE name = hold.name AND mode = 'w' AND owner <> hold.owner AND expires_us > NOW_US),
-       (SELECT COUNT(*) FROM onelock_leases_v1 WHERE name = hold.name AND IS_HOLD AND expires_us > NOW_US),
+       (SELECT COUNT(*) FROM onelock_leases_v1 FORCE INDEX (PRIMARY)
+         WHERE name = hold.name AND IS_HOLD AND expires_us > NOW_US),
        room
-  FROM onelock_leases_v1 AS hold
+  FROM onelock_leases_v1 AS hold FORCE INDEX (PRIMARY)
  WHERE name BETWEEN $1 AND $2 AND IS_HOLD AND expires_us > NOW_US
-   AND NOT EXISTS (SELECT 1 FROM onelock_leases_v1
-                    WHERE name = hold.name AND slot < hold.slot AND IS_HOLD AND expires_us > NOW_US)
+   AND slot = (SELECT MIN(slot) FROM onelock_leases_v1 FORCE INDEX (PRIMARY)
+                WHERE name = hold.name AND IS_HOLD AND expires_us > NOW_US)
  ORDER BY name LIMIT $3;
 
 -- name: break

@@ -2,12 +2,19 @@
 
 #include <sys/eventfd.h>
 
-/* One at a time, and each wakes the next, so that quick errands are done by few threads. */
+static int add_thread(workers *workers);
+
+/* One at a time, and each wakes or starts the next, so that quick errands are done by few threads. */
 static void wake_one(workers *workers)
 {
-    if (workers->sleepers > 0 && !workers->waking && !STAILQ_EMPTY(&workers->errands)) {
+    if (workers->waking || STAILQ_EMPTY(&workers->errands)) {
+        return;
+    }
+    if (workers->sleepers > 0) {
         workers->waking = true;
         pthread_cond_signal(&workers->has_errand);
+    } else if (workers->threads < workers->most) {
+        workers->waking = add_thread(workers) == 0; /* without it, the errand waits for one of the others */
     }
 }
 
@@ -35,6 +42,7 @@ static void *work(void *argument)
 {
     workers *workers = argument;
     pthread_mutex_lock(&workers->mutex);
+    workers->waking = false;
     for (errand *errand; (errand = next_errand(workers));) {
         pthread_mutex_unlock(&workers->mutex);
         errand->run(errand);
@@ -104,9 +112,7 @@ void workers_give(workers *workers, errand *errand)
 {
     pthread_mutex_lock(&workers->mutex);
     STAILQ_INSERT_TAIL(&workers->errands, errand, link);
-    if (++workers->unfinished > workers->threads && workers->threads < workers->most) {
-        add_thread(workers); /* without it, the errand waits for one of the others */
-    }
+    workers->unfinished++;
     pthread_mutex_unlock(&workers->mutex);
 }
 

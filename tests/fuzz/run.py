@@ -13,13 +13,14 @@ from seeds import SEEDS
 SANITIZER_OPTIONS = "allocator_may_return_null=1:max_allocation_size_mb=64"
 
 
-def fuzz(target: str, build: Path, seconds: int) -> bool:
+def fuzz(target: str, build: Path, seconds: int, random_seed: int) -> bool:
     corpus = build / "corpus" / target
     corpus.mkdir(parents=True, exist_ok=True)
     for number, seed in enumerate(SEEDS[target]):
         (corpus / f"seed-{number}").write_bytes(seed)
     options = [
         f"-max_total_time={seconds}",
+        f"-seed={random_seed}",
         "-timeout=20",
         "-max_len=9000",
         f"-artifact_prefix={build / target}-",
@@ -45,8 +46,11 @@ def main() -> int:
     parser.add_argument("build", type=Path, help="a build directory of `make fuzz`")
     parser.add_argument("targets", nargs="*", default=list(SEEDS))
     parser.add_argument("--seconds", type=int, default=60, help="for each target")
+    parser.add_argument("--seed", type=int, default=0, help="0 picks one at random")
     options = parser.parse_intermixed_args()
-    failures = [target for target in options.targets if not fuzz(target, options.build, options.seconds)]
+    failures = [
+        target for target in options.targets if not fuzz(target, options.build, options.seconds, options.seed)
+    ]
     return 1 if failures else 0
 
 

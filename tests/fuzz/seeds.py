@@ -93,6 +93,7 @@ SEEDS: dict[str, list[bytes]] = {
     "zookeeper_nodes": [
         b"a%2Fb\xc3\xa9",
         b"/locks/app",
+        b"Zxid: 0x-5a02\n",
         b"_c_other-lock-0000000001\0_c_own-lock-0000000002\0lock--0000000003\0",
         b"onelock:1 1 host label",
         b"onelock:1 3600000\nbytes",

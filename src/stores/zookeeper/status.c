@@ -20,7 +20,8 @@ server_status status_parse(const char *bytes, size_t size)
         if (cursor_skip(&line, "Zookeeper version: ")) {
             cursor build = cursor_field(&line, ',');
             cursor_copy(cursor_field(&build, '-'), status.version, sizeof status.version);
-        } else if (cursor_skip(&line, "Zxid: 0x") && cursor_copy(line, digits, sizeof digits)) {
+        } else if (cursor_skip(&line, "Zxid: 0x") && cursor_copy(line, digits, sizeof digits) &&
+                   strspn(digits, "0123456789abcdef") == line.left) {
             status.transaction = strtoll(digits, NULL, 16);
         }
     }

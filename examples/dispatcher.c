@@ -60,8 +60,8 @@ static void print_event(const onelock_dispatch_event *event, void *unfinished)
 static void stop(int number)
 {
     (void)number;
-    onelock_dispatcher_stop(dispatcher,
-                            GRACE_MS); /* NOLINT(bugprone-signal-handler,cert-sig30-c): it is safe in one */
+    /* NOLINTNEXTLINE(bugprone-signal-handler): this call is safe in one */
+    onelock_dispatcher_stop(dispatcher, GRACE_MS);
 }
 
 static onelock_new_job job_of(const char *type, const char *payload)

@@ -14,7 +14,8 @@ set(source ${PROJECT_SOURCE_DIR}/src)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
 add_library(known_races INTERFACE)
-target_sources(known_races INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/support/known_races.c)
+target_sources(known_races INTERFACE
+  $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${CMAKE_CURRENT_SOURCE_DIR}/support/known_races.c>)
 if(ONELOCK_SANITIZE STREQUAL thread)
   link_libraries(known_races)
 endif()

@@ -229,7 +229,9 @@ void exchange_here(claim *claim)
     if (!prepare(claim, kind, &request, sent)) {
         return;
     }
-    nanos deadline = earlier(sent + shard->store->timing.timeout, claim->schedule.give_up);
+    /* If this process was stopped with the errand in hand, the keeper may have yet to put off giving up. */
+    nanos give_up = sent - claim->schedule.give_up > STOPPED_IF_LATE_BY ? NEVER : claim->schedule.give_up;
+    nanos deadline = earlier(sent + shard->store->timing.timeout, give_up);
     pthread_mutex_unlock(&shard->mutex);
     call_driver(shard->store, kind, &request, 1, deadline);
     pthread_mutex_lock(&shard->mutex);

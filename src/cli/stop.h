@@ -27,6 +27,12 @@ stop_plan *stop_plans_new(size_t count, int64_t ttl_ms, int64_t grace_ms);
 /* Readies a plan whose command has ended for another. */
 void stop_plan_clear(stop_plan *plan);
 
+/* Rounded down at both ends. `now` must be from before the remaining time was read. */
+static inline int64_t lease_end(int64_t now, int64_t remaining_ms)
+{
+    return now + remaining_ms - 1;
+}
+
 /* The lock is gone, or nobody will renew it: TERM is due now. */
 void stop_soon(stop_plan *plan, int64_t now);
 

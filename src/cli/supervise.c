@@ -15,18 +15,12 @@ typedef struct supervisor {
     int wait_status;
 } supervisor;
 
-/* Rounded down at both ends. */
-static int64_t lease_ends(const run *run, int64_t now)
-{
-    return now + onelock_remaining_ms(run->lock) - 1;
-}
-
 /* Keeps the plan up with the renewals. Returns when to do it again. */
 static int64_t follow_lease(supervisor *supervisor, int64_t now)
 {
     run *run = supervisor->run;
     stop_plan *plan = supervisor->plan;
-    int64_t ends = lease_ends(run, now);
+    int64_t ends = lease_end(now, onelock_remaining_ms(run->lock));
     if (ends >= now && !run->options->warn_on_loss) {
         plan->lease_ends = ends;
     } else if (ends < now) {
@@ -117,7 +111,8 @@ int run_supervise(run *run)
         return say_system_failure("cannot prepare to run the command");
     }
     supervisor.plan->hold_ends = options->max_hold_ms ? now + 1 + options->max_hold_ms : NEVER_MS;
-    supervisor.plan->lease_ends = options->warn_on_loss ? NEVER_MS : lease_ends(run, now);
+    supervisor.plan->lease_ends =
+        options->warn_on_loss ? NEVER_MS : lease_end(now, onelock_remaining_ms(run->lock));
     signals_add_job_control(&run->signals);
     /* Orphans come here to be reaped, so that a stopped group is seen to be empty. */
     prctl(PR_SET_CHILD_SUBREAPER, 1);

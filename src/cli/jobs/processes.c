@@ -109,12 +109,6 @@ static _Noreturn void become_command(const processes *processes, const launch *l
     _exit(EXIT_CANNOT_RUN);
 }
 
-/* Rounded down at both ends. */
-static int64_t lease_ends(const onelock_job *job, int64_t now)
-{
-    return now + onelock_job_remaining_ms(job) - 1;
-}
-
 static void await_reaping(processes *processes, process *process, int64_t ms)
 {
     struct timespec until;
@@ -131,7 +125,7 @@ static void watch(processes *processes, process *process, stop_plan *plan, const
     for (int64_t now = now_ms(); process->pid || (plan->term_sent && !stop_finished(plan, now));
          now = now_ms()) {
         if (reason->status == ONELOCK_OK && onelock_job_check(job, 0, reason) == ONELOCK_OK) {
-            plan->lease_ends = lease_ends(job, now);
+            plan->lease_ends = lease_end(now, onelock_job_remaining_ms(job));
         } else {
             stop_soon(plan, now);
         }
@@ -182,7 +176,8 @@ static onelock_status run_launch(processes *processes, const launch *launch, con
     process *process = &processes->all[index];
     stop_plan *plan = &processes->guardian.plans[index];
     stop_plan_clear(plan);
-    plan->lease_ends = lease_ends(job, now_ms());
+    int64_t now = now_ms();
+    plan->lease_ends = lease_end(now, onelock_job_remaining_ms(job));
     pid_t pid = fork();
     if (pid == 0) {
         become_command(processes, launch, plan);

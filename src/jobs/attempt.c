@@ -21,7 +21,9 @@ static job_type *type_named(onelock_dispatcher *dispatcher, const char *name)
 attempt *attempt_new(onelock_dispatcher *dispatcher, const char *const *cells, size_t payload_size)
 {
     job_type *type = type_named(dispatcher, cells[JOB_TYPE]);
-    size_t texts = strlen(cells[JOB_WORKER]) + strlen(cells[JOB_ERROR]) + payload_size + 3;
+    bool is_new = *cells[JOB_TAG] == 'c';
+    const char *worker = is_new ? dispatcher->name : cells[JOB_WORKER];
+    size_t texts = strlen(worker) + strlen(cells[JOB_ERROR]) + payload_size + 3;
     attempt *attempt = type ? malloc(sizeof *attempt + texts) : NULL;
     if (!attempt) {
         return NULL;
@@ -33,18 +35,19 @@ attempt *attempt_new(onelock_dispatcher *dispatcher, const char *const *cells, s
         .job = job_from_row(dispatcher->store, cells),
         .dispatcher = dispatcher,
         .type = type,
-        .claim = cell_number(cells[JOB_CLAIM]),
+        .claim = is_new ? dispatcher->last_claim : cell_number(cells[JOB_CLAIM]),
         .max_attempts = max_attempts > 0 ? (int32_t)max_attempts : dispatcher->options.max_attempts,
         .time_limit = limit_ms ? from_ms(limit_ms) : NEVER,
         .progress = cell_number(cells[JOB_PROGRESS]),
     };
     attempt->was_lapsed = attempt->progress & PROGRESS_LAPSED;
     onelock_job *job = &attempt->job;
+    job->state = ONELOCK_JOB_RUNNING;
     job->attempt += !(attempt->progress & PROGRESS_STARTED);
     job->type = type->name.text + dispatcher->store->prefix_length;
     char *at = attempt->texts;
     job->worker = at;
-    job->error = at = stpcpy(at, cells[JOB_WORKER]) + 1;
+    job->error = at = stpcpy(at, worker) + 1;
     job->payload = at = stpcpy(at, cells[JOB_ERROR]) + 1;
     job->payload_size = payload_size;
     *(char *)mempcpy(at, cells[JOB_PAYLOAD], payload_size) = '\0';

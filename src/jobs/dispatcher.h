@@ -51,6 +51,7 @@ typedef struct attempt {
 
     /* In the round that is under way. */
     bool starting;
+    bool finishing; /* together with others */
     bool mentioned;
     int64_t progress; /* -1 unless the row has our claim */
     char texts[];

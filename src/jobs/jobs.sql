@@ -1,16 +1,18 @@
 -- The statements that all three databases share. Each includes this after defining NOW_MS, IS_NAMED, BY_ID,
--- LOCKING_IT and SKIPPING_LOCKED. Statements on known ids say `state + 0`, which no planner takes for a reason to use
--- another index.
+-- LOCKING_IT, SKIPPING_LOCKED and WORKER_NAME. Statements on known ids say `state + 0`, which no planner takes for a
+-- reason to use another index.
 -- define WAITING 1
 -- define RUNNING 2
 -- define DONE 3
 -- define FAILED 4
 -- define CANCELLED 5
--- define JOB_COLUMNS 'j', id, type, state, attempts, priority, added_ms, due_ms, worker, error, claim, progress,
---     max_attempts, limit_ms, expires_ms - NOW_MS
+-- define BEFORE_PAYLOAD id, type, attempts, priority, added_ms, due_ms, error, progress, max_attempts, limit_ms
+-- define AFTER_PAYLOAD state, worker, claim, expires_ms - NOW_MS
+-- define STANDING 'k', id, claim, progress
+-- define FINISHING state = DONE, due_ms = NOW_MS, unique_key = NULL
 -- define IS_THE_JOB id = $3 AND type BETWEEN $1 AND $2
 -- With $6 = 1 a claim is a start too, unless an earlier attempt ended with its worker.
--- define CLAIMING state = RUNNING, claim = $3, expires_ms = NOW_MS + $4, worker = $5,
+-- define CLAIMING state = RUNNING, claim = $3, expires_ms = NOW_MS + $4, worker = WORKER_NAME,
 --     attempts = attempts + CASE WHEN progress < 2 THEN $6 ELSE 0 END, progress = CASE WHEN progress < 2 THEN $6 ELSE 2 END
 -- define PAUSED_TYPES (SELECT type FROM onelock_job_types_v1 WHERE paused = 1)
 
@@ -22,10 +24,6 @@ SELECT 1 FROM onelock_jobs_v1, onelock_job_types_v1 WHERE id = 0;
 
 -- name: find_job
 SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3;
-
--- name: finish_jobs
-UPDATE onelock_jobs_v1 BY_ID SET state = DONE, due_ms = NOW_MS, expires_ms = 0, unique_key = NULL
- WHERE IS_NAMED AND state + 0 = RUNNING;
 
 -- name: end_job
 UPDATE onelock_jobs_v1
@@ -44,19 +42,18 @@ UPDATE onelock_jobs_v1 BY_ID
 UPDATE onelock_jobs_v1 BY_ID SET expires_ms = NOW_MS + $3 WHERE IS_NAMED AND state + 0 = RUNNING;
 
 -- name: confirm_jobs
-SELECT 'k', id, claim, progress FROM onelock_jobs_v1 BY_ID WHERE IS_NAMED;
+SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE IS_NAMED;
 
 -- name: fetch_jobs
-SELECT JOB_COLUMNS, payload FROM onelock_jobs_v1 WHERE state = RUNNING AND claim = $1
- ORDER BY priority DESC, due_ms, id;
+SELECT 'c', BEFORE_PAYLOAD, payload FROM onelock_jobs_v1 WHERE state = RUNNING AND claim = $1;
 
 -- name: find_claimed
-SELECT JOB_COLUMNS, '' FROM onelock_jobs_v1 WHERE state = RUNNING AND claim = $1;
+SELECT 'j', BEFORE_PAYLOAD, '', AFTER_PAYLOAD FROM onelock_jobs_v1 WHERE state = RUNNING AND claim = $1;
 
 -- name: find_lapsed
 -- The end of one that stays locked would hold up every round of every dispatcher.
-SELECT JOB_COLUMNS FROM onelock_jobs_v1 WHERE state = RUNNING AND type = $1 AND expires_ms <= NOW_MS + $2
- ORDER BY expires_ms LIMIT $3 SKIPPING_LOCKED;
+SELECT 'j', BEFORE_PAYLOAD, '', AFTER_PAYLOAD FROM onelock_jobs_v1
+ WHERE state = RUNNING AND type = $1 AND expires_ms <= NOW_MS + $2 ORDER BY expires_ms LIMIT $3 SKIPPING_LOCKED;
 
 -- name: find_pending
 SELECT 'p' FROM (SELECT 1) AS one
@@ -76,11 +73,11 @@ SELECT type, COUNT(CASE WHEN state = 0 THEN 1 END),
  WHERE type BETWEEN $1 AND $2 GROUP BY type ORDER BY type;
 
 -- name: list_jobs
-SELECT JOB_COLUMNS, length(payload) FROM onelock_jobs_v1 BY_ID
+SELECT 'j', BEFORE_PAYLOAD, length(payload), AFTER_PAYLOAD FROM onelock_jobs_v1 BY_ID
  WHERE id > $3 AND type BETWEEN $1 AND $2 AND $4 IN (0, state) ORDER BY id LIMIT $5;
 
 -- name: show_job
-SELECT JOB_COLUMNS, payload FROM onelock_jobs_v1 WHERE IS_THE_JOB;
+SELECT 'j', BEFORE_PAYLOAD, payload, AFTER_PAYLOAD FROM onelock_jobs_v1 WHERE IS_THE_JOB;
 
 -- name: lock_job
 SELECT state FROM onelock_jobs_v1 WHERE IS_THE_JOB LOCKING_IT;

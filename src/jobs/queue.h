@@ -43,19 +43,20 @@ enum {
     JOB_TAG,
     JOB_ID,
     JOB_TYPE,
-    JOB_STATE,
     JOB_ATTEMPTS,
     JOB_PRIORITY,
     JOB_ADDED,
     JOB_DUE,
-    JOB_WORKER,
     JOB_ERROR,
-    JOB_CLAIM,
     JOB_PROGRESS,
     JOB_MAX_ATTEMPTS,
     JOB_TIME_LIMIT,
-    JOB_CLAIM_LEFT,
-    JOB_PAYLOAD
+    JOB_PAYLOAD,
+    /* A job that has just been claimed comes without these, which its dispatcher knows. */
+    JOB_STATE,
+    JOB_WORKER,
+    JOB_CLAIM,
+    JOB_CLAIM_LEFT
 };
 
 /* Its strings are the cells. */

@@ -21,7 +21,7 @@ enum {
     SET_DONE,
     SET_STARTING,
     SET_RENEWING,
-    SET_MENTIONED,
+    SET_TO_CONFIRM,
     SET_COUNT
 };
 
@@ -37,11 +37,11 @@ typedef struct round {
     bool out_of_memory;
 } dispatch_round;
 
-static void add_to_set(job_set *set, int64_t id, int64_t claim)
+static void add_to_set(job_set *set, const attempt *attempt)
 {
-    set->ids[set->count++] = id;
-    if (set->claim_count == 0 || set->claims[set->claim_count - 1] != claim) {
-        set->claims[set->claim_count++] = claim;
+    set->ids[set->count++] = attempt->job.id;
+    if (set->claim_count == 0 || set->claims[set->claim_count - 1] != attempt->claim) {
+        set->claims[set->claim_count++] = attempt->claim;
     }
 }
 
@@ -74,21 +74,21 @@ static void mention(dispatch_round *round, attempt *attempt, nanos now)
                     attempt->renew_at - now < round->dispatcher->timing.renew_every / 2;
     attempt->mentioned = attempt->phase == PHASE_ENDED || attempt->starting || renewing;
     attempt->progress = -1;
-    if (!attempt->mentioned) {
-        return;
-    }
-    add_to_set(&round->sets[SET_MENTIONED], attempt->job.id, attempt->claim);
-    if (attempt->phase != PHASE_ENDED) {
-        add_to_set(&round->sets[attempt->starting ? SET_STARTING : SET_RENEWING], attempt->job.id,
-                   attempt->claim);
-    } else if (attempt->ending != ONELOCK_DISPATCH_DONE) {
+    bool is_done = attempt->phase == PHASE_ENDED && attempt->ending == ONELOCK_DISPATCH_DONE;
+    /* A set matches any of its ids with any of its claims, and a lapsed job may be here under a newer one. */
+    attempt->finishing = is_done && onelock_job_remaining_ms(&attempt->job) > 0;
+    if (attempt->finishing) {
+        add_to_set(&round->sets[SET_DONE], attempt);
+    } else if (is_done) {
+        add_query(round, (sql_query){SQL_FINISH_JOBS, .values = {NUMBERS(&attempt->job.id, 1),
+                                                                 NUMBERS(&attempt->claim, 1), NUMBER(-1)}});
+    } else if (attempt->phase == PHASE_ENDED) {
         add_ending(round, attempt);
-    } else if (onelock_job_remaining_ms(&attempt->job) > 0) {
-        add_to_set(&round->sets[SET_DONE], attempt->job.id, attempt->claim);
-    } else {
-        /* A set matches any of its ids with any of its claims, and this job may be here under a newer one. */
-        add_query(round, (sql_query){SQL_FINISH_JOBS,
-                                     .values = {NUMBERS(&attempt->job.id, 1), NUMBERS(&attempt->claim, 1)}});
+    } else if (attempt->mentioned) {
+        add_to_set(&round->sets[attempt->starting ? SET_STARTING : SET_RENEWING], attempt);
+    }
+    if (attempt->mentioned && !is_done) {
+        add_to_set(&round->sets[SET_TO_CONFIRM], attempt);
     }
 }
 
@@ -106,9 +106,10 @@ static size_t write_script(dispatch_round *round, nanos now)
     for (size_t i = 0; i < SET_COUNT; i++) {
         const job_set *set = &round->sets[i];
         if (set->count > 0) {
+            sql_value third = i == SET_DONE ? (sql_value)NUMBER(set->count) : lease;
             add_query(round,
                       (sql_query){statements[i], .values = {NUMBERS(set->ids, set->count),
-                                                            NUMBERS(set->claims, set->claim_count), lease}});
+                                                            NUMBERS(set->claims, set->claim_count), third}});
         }
     }
     if (dispatcher->lost_claim) {
@@ -146,17 +147,50 @@ static void note_progress(dispatch_round *round, int64_t id, int64_t claim, int6
     }
 }
 
+static void note_all_finished(onelock_dispatcher *dispatcher)
+{
+    attempt *attempt;
+    TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
+        attempt->progress = attempt->finishing ? PROGRESS_STARTED : attempt->progress;
+    }
+}
+
+static bool goes_before(const onelock_job *a, const onelock_job *b)
+{
+    if (a->priority != b->priority) {
+        return a->priority > b->priority;
+    }
+    return a->due_ms != b->due_ms ? a->due_ms < b->due_ms : a->id < b->id;
+}
+
+/* They come nearly in order, and the database would sort their payloads too. */
+static void note_claimed(dispatch_round *round, attempt *claimed)
+{
+    attempt *ahead = TAILQ_LAST(&round->claimed, attempts);
+    while (ahead && goes_before(&claimed->job, &ahead->job)) {
+        ahead = TAILQ_PREV(ahead, attempts, link);
+    }
+    if (ahead) {
+        TAILQ_INSERT_AFTER(&round->claimed, ahead, claimed, link);
+    } else {
+        TAILQ_INSERT_HEAD(&round->claimed, claimed, link);
+    }
+    round->claimed_count++;
+}
+
 static void read_row(const char *const *cells, void *data)
 {
     dispatch_round *round = data;
-    if (*cells[JOB_TAG] == 'k') {
+    char tag = *cells[JOB_TAG];
+    if (tag == 'a') {
+        note_all_finished(round->dispatcher);
+    } else if (tag == 'k') {
         note_progress(round, cell_number(cells[1]), cell_number(cells[2]), cell_number(cells[3]));
-    } else if (*cells[JOB_TAG] == 'j') {
+    } else if (tag == 'c' || tag == 'j') {
         attempt *attempt = attempt_new(round->dispatcher, cells, round->begin.sizes[JOB_PAYLOAD]);
         round->out_of_memory |= !attempt;
         if (attempt) {
-            TAILQ_INSERT_TAIL(&round->claimed, attempt, link);
-            round->claimed_count++;
+            note_claimed(round, attempt);
         }
     }
 }

@@ -66,15 +66,15 @@ typedef enum sql_statement {
     SQL_FIND_JOB, /* index, type, unique key -> index, id, 0 */
     SQL_ANNOUNCE_JOBS,   /* type; optional */
     SQL_LISTEN_FOR_JOBS, /* optional */
-    SQL_FINISH_JOBS,     /* ids, claims */
+    SQL_FINISH_JOBS,     /* ids, claims, a count -> 'a' if that many were running, or as SQL_CONFIRM_JOBS */
     SQL_END_JOB, /* id, claim, new claim, state, delay or -1 to keep its place, attempts, progress, error */
     SQL_START_JOBS,   /* ids, claims, lease */
     SQL_RENEW_JOBS,   /* ids, claims, lease */
     SQL_CONFIRM_JOBS, /* ids, claims -> 'k', id, claim, progress */
-    SQL_CLAIM_JOBS,   /* type, limit, claim, lease, worker */
-    SQL_FETCH_JOBS,   /* claim -> the columns of jobs/queue.h */
-    SQL_FIND_CLAIMED,
-    SQL_FIND_LAPSED,  /* type, within how long, limit -> the same, less the payload */
+    SQL_CLAIM_JOBS,   /* type, limit, claim, lease, worker, whether it is a start */
+    SQL_FETCH_JOBS,   /* claim -> the columns of jobs/queue.h, tagged 'c', up to the payload */
+    SQL_FIND_CLAIMED, /* claim -> all of them, tagged 'j', with an empty payload */
+    SQL_FIND_LAPSED,  /* type, within how long, limit -> the same */
     SQL_FIND_PENDING, /* type -> 'p', or no row */
     SQL_PRUNE_JOBS,   /* type, state, age, limit */
     SQL_COUNT_JOBS,   /* first type, last -> the members of onelock_job_counts */

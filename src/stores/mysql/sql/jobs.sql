@@ -3,6 +3,7 @@
 -- define BY_ID FORCE INDEX (PRIMARY)
 -- define LOCKING_IT FOR UPDATE
 -- define SKIPPING_LOCKED FOR UPDATE SKIP LOCKED
+-- define WORKER_NAME RPAD($5, GREATEST(48, length($5)), X'00')
 -- include ../../../jobs/jobs.sql
 
 -- name: begin_jobs
@@ -15,6 +16,12 @@ START TRANSACTION;
 INSERT IGNORE INTO onelock_jobs_v1 (type, unique_key, payload, added_ms, due_ms, priority, max_attempts, limit_ms)
 VALUES ($2, IF(length($3) > 0, $3, NULL), $4, NOW_MS, NOW_MS + $5, $6, $7, $8);
 SELECT $1, LAST_INSERT_ID(), 1 FROM DUAL WHERE ROW_COUNT() > 0;
+
+-- name: finish_jobs
+UPDATE onelock_jobs_v1 BY_ID SET FINISHING WHERE IS_NAMED AND state + 0 = RUNNING;
+SET @all = ROW_COUNT() = $3;
+SELECT 'a' FROM DUAL WHERE @all;
+SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE @all = 0 AND IS_NAMED;
 
 -- name: claim_jobs
 -- The type's row stays locked to the commit, so a pause waits for the claims that missed it.

@@ -62,7 +62,8 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     type         VARBINARY(256) NOT NULL,
     -- NULL once the job has finished.
     unique_key   VARBINARY(512),
-    worker       VARBINARY(128),
+    -- Padded with NULs, so that a claim changes its row in place.
+    worker       VARBINARY(128) NOT NULL DEFAULT X'000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000000',
     error        VARBINARY(512),
     payload      MEDIUMBLOB NOT NULL,
     UNIQUE KEY by_unique_key (unique_key, type),

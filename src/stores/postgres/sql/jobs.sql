@@ -4,6 +4,7 @@
 -- define LOCKING_IT FOR UPDATE
 -- define SKIPPING_LOCKED FOR UPDATE SKIP LOCKED
 -- define SWITCH_KEY 1869505901, hashtext(encode($1, 'hex'))
+-- define WORKER_NAME $5
 -- include ../../../jobs/jobs.sql
 
 -- name: begin_jobs
@@ -25,6 +26,10 @@ SELECT FROM pg_notify('onelock_jobs_v1', encode($1, 'hex'));
 
 -- name: listen_for_jobs
 LISTEN onelock_jobs_v1;
+
+-- name: finish_jobs
+-- One that is done under this claim was recorded by a round whose reply was lost.
+UPDATE onelock_jobs_v1 SET FINISHING WHERE IS_NAMED AND state + 0 IN (RUNNING, DONE) RETURNING STANDING;
 
 -- name: claim_jobs
 -- Held to the commit, so a pause waits for the claims that missed it.

@@ -4,6 +4,7 @@
 -- define BY_ID NOT INDEXED
 -- define LOCKING_IT LIMIT 1
 -- define SKIPPING_LOCKED OFFSET 0
+-- define WORKER_NAME $5
 -- include ../../../jobs/jobs.sql
 
 -- name: begin_jobs
@@ -19,6 +20,11 @@ BEGIN IMMEDIATE;
 INSERT INTO onelock_jobs_v1 (type, unique_key, payload, added_ms, due_ms, priority, max_attempts, limit_ms)
 VALUES ($2, CASE WHEN length($3) > 0 THEN $3 END, $4, NOW_MS, NOW_MS + $5, $6, $7, $8)
     ON CONFLICT DO NOTHING RETURNING $1, id, 1;
+
+-- name: finish_jobs
+UPDATE onelock_jobs_v1 BY_ID SET FINISHING WHERE IS_NAMED AND state + 0 = RUNNING;
+SELECT 'a' WHERE changes() = $3;
+SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE IS_NAMED LIMIT CASE changes() WHEN $3 THEN 0 ELSE -1 END;
 
 -- name: claim_jobs
 UPDATE onelock_jobs_v1 SET CLAIMING

@@ -20,13 +20,14 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     type         BLOB NOT NULL,
     -- NULL once the job has finished.
     unique_key   BLOB,
-    worker       BLOB,
+    -- NULs until the first claim, which then needs no more room on the page.
+    worker       BLOB NOT NULL DEFAULT (zeroblob(48)),
     error        BLOB,
     payload      BLOB NOT NULL
 );
 CREATE UNIQUE INDEX IF NOT EXISTS onelock_jobs_v1_unique ON onelock_jobs_v1 (type, unique_key)
     WHERE unique_key IS NOT NULL;
-CREATE INDEX IF NOT EXISTS onelock_jobs_v1_waiting ON onelock_jobs_v1 (type, priority DESC, due_ms, id) WHERE state = 1;
+CREATE INDEX IF NOT EXISTS onelock_jobs_v1_waiting ON onelock_jobs_v1 (type, priority DESC, due_ms) WHERE state = 1;
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_running ON onelock_jobs_v1 (claim) WHERE state = 2;
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_finished ON onelock_jobs_v1 (type, state, due_ms) WHERE state > 2;
 CREATE TABLE IF NOT EXISTS onelock_job_types_v1 (type BLOB PRIMARY KEY, paused SMALLINT NOT NULL);

@@ -1,4 +1,4 @@
-/* The bare queue in a file, as durable as onelock's. */
+/* The bare queue in a file, with onelock's settings. */
 #include "client.h"
 
 #include <inttypes.h>
@@ -36,7 +36,7 @@ static void open_queue(const char *path)
 {
     static const database sqlite = {
         run,
-        {"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL",
+        {"PRAGMA journal_mode = WAL; PRAGMA synchronous = NORMAL; PRAGMA wal_autocheckpoint = 4000",
          "CREATE TABLE IF NOT EXISTS bare_jobs (id INTEGER PRIMARY KEY, state INT DEFAULT 1, payload BLOB);"
          "CREATE INDEX IF NOT EXISTS bare_waiting ON bare_jobs (id) WHERE state = 1"},
         "PRAGMA optimize",

@@ -2,8 +2,6 @@
  * character set or sql_mode; and unlike a prepared statement, a whole transaction fits in one round trip. */
 #include "stores/mysql/link.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 
@@ -53,12 +51,9 @@ static char *write_value(char *out, const sql_value *value, mysql_flavor flavor)
         }
         return out;
     case VALUE_NUMBERS:
-        for (int64_t i = 0; i < value->number; i++) {
-            out += sprintf(out, "%s%" PRId64, i > 0 ? "," : "", value->numbers[i]);
-        }
-        return out;
+        return write_numbers(out, value);
     default:
-        return out + snprintf(out, NUMBER_SIZE, "%" PRId64, value->number);
+        return write_number(out, value->number);
     }
 }
 

@@ -1,7 +1,5 @@
 #include "stores/sql/query.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 void query_reset(sql_query *query)
@@ -15,15 +13,37 @@ void query_reset(sql_query *query)
     }
 }
 
+/* With sprintf, this is a tenth of what a job costs on SQLite. */
+char *write_number(char *out, int64_t number)
+{
+    char digits[NUMBER_SIZE];
+    char *first = digits + sizeof digits;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do {
+        *--first = (char)('0' + rest % 10);
+    } while (rest /= 10);
+    if (number < 0) {
+        *--first = '-';
+    }
+    out = mempcpy(out, first, (size_t)(digits + sizeof digits - first));
+    *out = '\0';
+    return out;
+}
+
+char *write_numbers(char *out, const sql_value *value)
+{
+    for (int64_t i = 0; i < value->number; i++) {
+        out = write_number(i > 0 ? stpcpy(out, ",") : out, value->numbers[i]);
+    }
+    return out;
+}
+
 char *numbers_between(char open, const sql_value *value, char close)
 {
     char *text = malloc((size_t)value->number * NUMBER_SIZE + 2);
     if (text) {
-        char *end = text;
-        for (int64_t i = 0; i < value->number; i++) {
-            end += sprintf(end, "%c%" PRId64, i == 0 ? open : ',', value->numbers[i]);
-        }
-        stpcpy(end, (const char[]){close, '\0'});
+        *text = open;
+        stpcpy(write_numbers(text + 1, value), (const char[]){close, '\0'});
     }
     return text;
 }

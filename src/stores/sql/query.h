@@ -139,7 +139,12 @@ void query_reset(sql_query *query);
 /* For dialects. A NULL cell is SQL's NULL, and a NULL query discards the row. */
 void query_add_row(sql_query *query, const char *const *cells, const size_t *sizes, size_t count);
 
-/* A VALUE_NUMBERS with commas between, for the caller to free. NULL when out of memory. */
+/* Each needs NUMBER_SIZE bytes for a number, and returns the end as stpcpy does. A VALUE_NUMBERS gets commas.
+ */
+char *write_number(char *out, int64_t number);
+char *write_numbers(char *out, const sql_value *value);
+
+/* The same between brackets, for the caller to free. NULL when out of memory. */
 char *numbers_between(char open, const sql_value *value, char close);
 
 /* -1 for "". */

@@ -50,11 +50,18 @@ static int read_row(sqlite3_stmt *statement, sql_query *reader)
     int count = sqlite3_column_count(statement);
     const char *cells[COLUMNS_MAX];
     size_t sizes[COLUMNS_MAX];
+    char numbers[COLUMNS_MAX][NUMBER_SIZE];
     for (int i = 0; i < count; i++) {
-        bool is_null = sqlite3_column_type(statement, i) == SQLITE_NULL;
+        int type = sqlite3_column_type(statement, i);
+        if (type == SQLITE_INTEGER) {
+            cells[i] = numbers[i];
+            sizes[i] = (size_t)(write_number(numbers[i], sqlite3_column_int64(statement, i)) - numbers[i]);
+            continue;
+        }
         cells[i] = (const char *)sqlite3_column_text(statement, i);
         sizes[i] = (size_t)sqlite3_column_bytes(statement, i);
-        if (!cells[i] && !is_null && sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM) {
+        if (!cells[i] && type != SQLITE_NULL &&
+            sqlite3_errcode(sqlite3_db_handle(statement)) == SQLITE_NOMEM) {
             return SQLITE_NOMEM;
         }
     }

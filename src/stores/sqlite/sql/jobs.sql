@@ -1,6 +1,8 @@
 -- A transaction that writes has the whole database to itself.
 -- define NOW_MS CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)
--- define IS_NAMED id IN (SELECT value FROM json_each($1)) AND claim IN (SELECT value FROM json_each($2))
+-- Most jobs of a set have its first claim, and that is quicker to compare.
+-- define IS_NAMED id IN (SELECT value FROM json_each($1))
+--     AND (claim = (SELECT value FROM json_each($2)) OR claim IN (SELECT value FROM json_each($2)))
 -- define BY_ID NOT INDEXED
 -- define LOCKING_IT LIMIT 1
 -- define SKIPPING_LOCKED OFFSET 0
@@ -14,6 +16,8 @@ BEGIN IMMEDIATE;
 -- name: begin_round
 -- What a power cut undoes here is run again, and it has ended every worker too.
 PRAGMA synchronous = NORMAL;
+-- Rounds write the same pages again and again, and a checkpoint copies each only once.
+PRAGMA wal_autocheckpoint = 4000;
 BEGIN IMMEDIATE;
 
 -- name: add_job
@@ -27,10 +31,11 @@ SELECT 'a' WHERE changes() = $3;
 SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE IS_NAMED LIMIT CASE changes() WHEN $3 THEN 0 ELSE -1 END;
 
 -- name: claim_jobs
+-- As a condition, the pause would be tested for each job of the backlog.
 UPDATE onelock_jobs_v1 SET CLAIMING
  WHERE id IN (SELECT id FROM onelock_jobs_v1
-               WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS AND $1 NOT IN PAUSED_TYPES
-               ORDER BY priority DESC, due_ms, id LIMIT $2);
+               WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS
+               ORDER BY priority DESC, due_ms, id LIMIT CASE WHEN $1 IN PAUSED_TYPES THEN 0 ELSE $2 END);
 
 -- name: prune_jobs
 DELETE FROM onelock_jobs_v1

@@ -80,7 +80,7 @@ int workers_begin(workers *workers, size_t least, size_t most, nanos idle_time, 
                                 most,
                                 idle_time,
                                 bell,
-                                PTHREAD_MUTEX_INITIALIZER,
+                                PTHREAD_ADAPTIVE_MUTEX_INITIALIZER_NP,
                                 PTHREAD_COND_INITIALIZER,
                                 PTHREAD_COND_INITIALIZER,
                                 .awaited = SIZE_MAX};

@@ -19,7 +19,7 @@ typedef struct workers {
     nanos idle_time;
     int bell; /* an eventfd, rung when an errand finishes, unless workers_await is there to see it */
 
-    pthread_mutex_t mutex; /* guards the rest */
+    pthread_mutex_t mutex; /* guards the rest, so briefly that spinning beats sleeping */
     pthread_cond_t has_errand;
     pthread_cond_t changed;
     STAILQ_HEAD(, errand) errands;

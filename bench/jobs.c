@@ -8,9 +8,10 @@
 #define PATIENT "timeout=20s"
 
 enum {
-    ROUNDS = 5,
+    ROUNDS = 11,
     BATCH = 100,
     BACKLOG = 5000,
+    FILE_BACKLOG = 50000, /* so that every round pays for a checkpoint */
     DEEPER = 10
 };
 
@@ -33,10 +34,15 @@ static text ask(const queue *queue, const char *order, const char *words)
     return peer_reply(&queue->peer);
 }
 
-static double work_backlog(queue *queue)
+static int backlog_of(const venue *venue)
 {
-    ask(queue, "add", TEXT("%d", BACKLOG));
-    text reply = ask(queue, "work", TEXT("%d %d", BACKLOG, BATCH));
+    return venue->backend == &file_backend ? FILE_BACKLOG : BACKLOG;
+}
+
+static double work_backlog(const venue *venue, queue *queue)
+{
+    ask(queue, "add", TEXT("%d", backlog_of(venue)));
+    text reply = ask(queue, "work", TEXT("%d %d", backlog_of(venue), BATCH));
     char *rest;
     long long ran = strtoll(reply.bytes, &rest, 10);
     queue->ran += ran;
@@ -79,7 +85,7 @@ static size_t start_queues(const venue *venue, queue queues[QUEUES_MAX])
 {
     peers_start(&queues[OURS].peer, 1, "onelock-jobs", TEXT("%s" PATIENT, venue->url.bytes));
     peers_start(&queues[DEEP].peer, 1, "onelock-jobs", TEXT("%s" PATIENT, make_second_store(venue).bytes));
-    ask(&queues[DEEP], "add", TEXT("%d", (DEEPER - 1) * BACKLOG));
+    ask(&queues[DEEP], "add", TEXT("%d", (DEEPER - 1) * backlog_of(venue)));
     if (venue->backend == &file_backend) {
         peers_start(&queues[BARE].peer, 1, "bare-sqlite-jobs", TEXT("%s/bare.db", scratch_directory()));
         return BARE + 1;
@@ -118,11 +124,11 @@ void jobs_on_database(const venue *venue)
     table->charted = count > RIVER;
     for (size_t i = 0; i < count; i++) {
         table_add(table, names[i]);
-        work_backlog(&queues[i]);
+        work_backlog(venue, &queues[i]);
     }
     for (int round = 0; round < ROUNDS; round++) {
         for (size_t i = 0; i < count; i++) {
-            series_add(&table->rows[i].columns[0], work_backlog(&queues[i]));
+            series_add(&table->rows[i].columns[0], work_backlog(venue, &queues[i]));
         }
     }
     for (size_t i = 0; i < count; i++) {

@@ -1,6 +1,6 @@
 -- The statements that all three databases share. Each includes this after defining NOW_MS, IS_NAMED, BY_ID,
--- LOCKING_IT, SKIPPING_LOCKED and WORKER_NAME. Statements on known ids say `state + 0`, which no planner takes for a
--- reason to use another index.
+-- BY_STATE, IS_IN_CLAIM, LOCKING_IT, SKIPPING_LOCKED and WORKER_NAME. Statements on known ids say `state + 0`, which
+-- no planner takes for a reason to use another index.
 -- define WAITING 1
 -- define RUNNING 2
 -- define DONE 3
@@ -45,20 +45,20 @@ UPDATE onelock_jobs_v1 BY_ID SET expires_ms = NOW_MS + $3 WHERE IS_NAMED AND sta
 SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE IS_NAMED;
 
 -- name: fetch_jobs
-SELECT 'c', BEFORE_PAYLOAD, payload FROM onelock_jobs_v1 WHERE state = RUNNING AND claim = $1;
+SELECT 'c', BEFORE_PAYLOAD, payload FROM onelock_jobs_v1 BY_STATE WHERE state = RUNNING AND IS_IN_CLAIM;
 
 -- name: find_claimed
-SELECT 'j', BEFORE_PAYLOAD, '', AFTER_PAYLOAD FROM onelock_jobs_v1 WHERE state = RUNNING AND claim = $1;
+SELECT 'j', BEFORE_PAYLOAD, '', AFTER_PAYLOAD FROM onelock_jobs_v1 BY_STATE WHERE state = RUNNING AND IS_IN_CLAIM;
 
 -- name: find_lapsed
 -- The end of one that stays locked would hold up every round of every dispatcher.
-SELECT 'j', BEFORE_PAYLOAD, '', AFTER_PAYLOAD FROM onelock_jobs_v1
+SELECT 'j', BEFORE_PAYLOAD, '', AFTER_PAYLOAD FROM onelock_jobs_v1 BY_STATE
  WHERE state = RUNNING AND type = $1 AND expires_ms <= NOW_MS + $2 ORDER BY expires_ms LIMIT $3 SKIPPING_LOCKED;
 
 -- name: find_pending
 SELECT 'p' FROM (SELECT 1) AS one
- WHERE EXISTS (SELECT 1 FROM onelock_jobs_v1 WHERE state = RUNNING AND type = $1)
-    OR EXISTS (SELECT 1 FROM onelock_jobs_v1 WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS)
+ WHERE EXISTS (SELECT 1 FROM onelock_jobs_v1 BY_STATE WHERE state = RUNNING AND type = $1)
+    OR EXISTS (SELECT 1 FROM onelock_jobs_v1 BY_STATE WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS)
        AND $1 NOT IN PAUSED_TYPES;
 
 -- name: count_jobs

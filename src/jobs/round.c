@@ -31,6 +31,7 @@ typedef struct round {
     job_set sets[SET_COUNT];
     sql_query *queries;
     size_t query_count;
+    const char *type_names[ONELOCK_JOB_TYPES_MAX];
     struct attempts claimed;
     size_t claimed_count;
     attempt *cursor; /* rows mostly come in the order of the attempts */
@@ -112,8 +113,12 @@ static size_t write_script(dispatch_round *round, nanos now)
                                                             NUMBERS(set->claims, set->claim_count), third}});
         }
     }
+    for (size_t i = 0; i < dispatcher->type_count; i++) {
+        round->type_names[i] = dispatcher->types[i].name.text;
+    }
+    sql_value types = LIST(round->type_names, dispatcher->type_count);
     if (dispatcher->lost_claim) {
-        add_query(round, (sql_query){SQL_FIND_CLAIMED, .values = {NUMBER(dispatcher->lost_claim)}});
+        add_query(round, (sql_query){SQL_FIND_CLAIMED, .values = {NUMBER(dispatcher->lost_claim), types}});
     }
     sql_value claim = NUMBER(++dispatcher->last_claim);
     size_t before_claims = round->query_count;
@@ -129,7 +134,7 @@ static size_t write_script(dispatch_round *round, nanos now)
     size_t committed = round->query_count;
     /* Payloads can fill the socket, so they come when the server holds no lock for us. */
     if (committed > before_claims) {
-        add_query(round, (sql_query){SQL_FETCH_JOBS, .values = {claim}});
+        add_query(round, (sql_query){SQL_FETCH_JOBS, .values = {claim, types}});
     }
     return committed;
 }

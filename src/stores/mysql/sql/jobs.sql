@@ -1,6 +1,9 @@
 -- define NOW_MS (TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(3)) DIV 1000)
 -- define IS_NAMED id IN ($1) AND claim IN ($2)
 -- define BY_ID FORCE INDEX (PRIMARY)
+-- Entries that await their purge can make the whole table seem quicker to read.
+-- define BY_STATE FORCE INDEX (by_state)
+-- define IS_IN_CLAIM place = $1 AND type IN ($2)
 -- define LOCKING_IT FOR UPDATE
 -- define SKIPPING_LOCKED FOR UPDATE SKIP LOCKED
 -- define WORKER_NAME RPAD($5, GREATEST(48, length($5)), X'00')
@@ -27,15 +30,15 @@ SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE @all = 0 AND IS_NAMED;
 -- The type's row stays locked to the commit, so a pause waits for the claims that missed it.
 INSERT IGNORE INTO onelock_job_types_v1 VALUES ($1, 0);
 SELECT paused INTO @paused FROM onelock_job_types_v1 WHERE type = $1 LOCK IN SHARE MODE;
-UPDATE (SELECT id FROM onelock_jobs_v1 FORCE INDEX (by_state)
+UPDATE (SELECT id FROM onelock_jobs_v1 BY_STATE
          WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS AND @paused = 0
-         ORDER BY niceness, due_ms, id LIMIT $2 FOR UPDATE SKIP LOCKED) AS due
+         ORDER BY place, due_ms, id LIMIT $2 FOR UPDATE SKIP LOCKED) AS due
        STRAIGHT_JOIN onelock_jobs_v1 AS job FORCE INDEX (PRIMARY) ON job.id = due.id
    SET CLAIMING;
 
 -- name: prune_jobs
-DELETE job FROM (SELECT id FROM onelock_jobs_v1 FORCE INDEX (by_state)
-                  WHERE state = $2 AND type = $1 AND niceness = 0 AND due_ms < NOW_MS - $3
+DELETE job FROM (SELECT id FROM onelock_jobs_v1 BY_STATE
+                  WHERE state = $2 AND type = $1 AND place = 0 AND due_ms < NOW_MS - $3
                   LIMIT $4 FOR UPDATE SKIP LOCKED) AS aged
        STRAIGHT_JOIN onelock_jobs_v1 AS job FORCE INDEX (PRIMARY) ON job.id = aged.id;
 

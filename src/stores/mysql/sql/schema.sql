@@ -49,8 +49,8 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     -- 1 if this claim's attempt has started; plus 2 if an earlier one ended with its worker.
     progress     SMALLINT NOT NULL DEFAULT 0,
     priority     INT      NOT NULL,
-    -- Lets one ascending index serve both claims and pruning.
-    niceness     BIGINT AS (IF(state = 1, -priority, 0)) STORED,
+    -- Lets one ascending index find the jobs to claim, those of a claim, and those to prune.
+    place        BIGINT AS (CASE state WHEN 1 THEN -priority WHEN 2 THEN claim ELSE 0 END) STORED,
     attempts     INT      NOT NULL DEFAULT 0,
     max_attempts INT      NOT NULL,
     limit_ms     BIGINT   NOT NULL,
@@ -67,5 +67,5 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     error        VARBINARY(512),
     payload      MEDIUMBLOB NOT NULL,
     UNIQUE KEY by_unique_key (unique_key, type),
-    KEY by_state (state, type, niceness, due_ms)
+    KEY by_state (state, type, place, due_ms)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;

@@ -1,6 +1,8 @@
 -- define NOW_MS (date_part('epoch', statement_timestamp()) * 1000)::bigint
 -- define IS_NAMED id = ANY ($1) AND claim = ANY ($2)
 -- define BY_ID AS job
+-- define BY_STATE AS job
+-- define IS_IN_CLAIM claim = $1
 -- define LOCKING_IT FOR UPDATE
 -- define SKIPPING_LOCKED FOR UPDATE SKIP LOCKED
 -- define SWITCH_KEY 1869505901, hashtext(encode($1, 'hex'))

@@ -4,6 +4,8 @@
 -- define IS_NAMED id IN (SELECT value FROM json_each($1))
 --     AND (claim = (SELECT value FROM json_each($2)) OR claim IN (SELECT value FROM json_each($2)))
 -- define BY_ID NOT INDEXED
+-- define BY_STATE AS job
+-- define IS_IN_CLAIM claim = $1
 -- define LOCKING_IT LIMIT 1
 -- define SKIPPING_LOCKED OFFSET 0
 -- define WORKER_NAME $5

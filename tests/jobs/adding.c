@@ -188,7 +188,7 @@ CASE(an_add_whose_reply_is_lost_is_unknown_and_not_repeated, NETWORKED)
     onelock_store *store = open_queue("");
     relay *relay;
     onelock_store *relayed = open_relayed(queue_options("").bytes, &relay);
-    add_text(relayed, "t", "");
+    add_text(store, "t", "");
     relay_drop_reply_to(relay, "INTO onelock_jobs_v1");
     EXPECT(ONELOCK_UNKNOWN, onelock_jobs_add(relayed, ONELOCK_NEW_JOB(.type = "t"), 1, NULL, &error));
     assert_in_range(counts_of(store, "t").due, 1, 2);

@@ -61,7 +61,7 @@ static onelock_status connect_with(const char *const *names, const char *const *
         free(link);
         return error_no_memory(error);
     }
-    *link = (postgres_link){{.fd = -1}, connection};
+    *link = (postgres_link){{.fd = -1}, .connection = connection};
     onelock_status status = shake_hands(link, deadline, error);
     if (status != ONELOCK_OK) {
         link_close(&link->link);

@@ -11,25 +11,40 @@
 
 #define PREPARED "EXECUTE "
 
-/* Several statements go in one piece, so that each sees what was committed while the one before it waited. */
-static bool send_pipelined(PGconn *connection, const char *text, const parameters *all)
+/* Several statements go in one piece, so that each sees what was committed while the one before it waited.
+ * With `keep`, the server parses and plans them once for the connection, which is closed after any failure.
+ */
+static bool send_pipelined(postgres_link *link, sql_statement which, const parameters *all, bool keep)
 {
-    char *copy = strdup(text);
+    PGconn *connection = link->connection;
+    char *copy = strdup(sql_statements[which]);
     bool sent = copy && PQenterPipelineMode(connection);
     for (char *rest = copy; sent && rest;) {
         const char *statement = strsep(&rest, ";");
         /* Reading a parameter takes a snapshot, after which BEGIN could not choose the isolation level. */
-        sent = PQsendQueryParams(connection, statement, strchr(statement, '$') ? all->count : 0, all->types,
-                                 all->values, all->lengths, all->is_binary, 0);
+        int count = strchr(statement, '$') ? all->count : 0;
+        if (keep) {
+            char name[32];
+            snprintf(name, sizeof name, "onelock_%d_%d", (int)which, (int)(statement - copy));
+            sent =
+                (link->is_prepared[which] || PQsendPrepare(connection, name, statement, count, all->types)) &&
+                PQsendQueryPrepared(connection, name, count, all->values, all->lengths, all->is_binary, 0);
+        } else {
+            sent = PQsendQueryParams(connection, statement, count, all->types, all->values, all->lengths,
+                                     all->is_binary, 0);
+        }
     }
+    link->is_prepared[which] |= keep;
     free(copy);
     return sent;
 }
 
-static bool send_with(PGconn *connection, const char *text, const parameters *all, bool in_script)
+static bool send_with(postgres_link *link, sql_statement which, const parameters *all, bool in_script)
 {
+    PGconn *connection = link->connection;
+    const char *text = sql_statements[which];
     if (in_script || (all->count > 0 && strchr(text, ';'))) {
-        return send_pipelined(connection, text, all);
+        return send_pipelined(link, which, all, in_script && !link->link.pooled);
     }
     if (strncmp(text, PREPARED, strlen(PREPARED)) == 0) {
         return PQsendQueryPrepared(connection, text + strlen(PREPARED), all->count, all->values, all->lengths,
@@ -55,14 +70,14 @@ static sql_outcome break_off(const postgres_link *link, onelock_error *error)
     return SQL_BROKEN;
 }
 
-static sql_outcome send_script(const postgres_link *link, const sql_query *script, onelock_error *error)
+static sql_outcome send_script(postgres_link *link, const sql_query *script, onelock_error *error)
 {
     PGconn *connection = link->connection;
     bool sent = true;
     for (const sql_query *query = script; query && sent; query = query->then) {
         parameters all;
         bool complete = parameters_read(&all, query);
-        sent = complete && send_with(connection, sql_statements[query->statement], &all, script->then);
+        sent = complete && send_with(link, query->statement, &all, script->then);
         parameters_free(&all);
         if (!complete) {
             return out_of_memory(query == script ? SQL_REFUSED : SQL_BROKEN, error);
@@ -140,7 +155,7 @@ static sql_outcome await_result(const postgres_link *link, nanos deadline, onelo
 
 sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onelock_error *error)
 {
-    const postgres_link *link = (postgres_link *)base;
+    postgres_link *link = (postgres_link *)base;
     sql_outcome outcome = query ? send_script(link, query, error) : SQL_DONE;
     if (outcome != SQL_DONE) {
         return outcome;

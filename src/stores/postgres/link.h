@@ -9,6 +9,7 @@
 typedef struct postgres_link {
     sql_link link;
     PGconn *connection;
+    bool is_prepared[SQL_STATEMENT_COUNT];
 } postgres_link;
 
 /* ---- configure.c ---- */

@@ -19,6 +19,7 @@ typedef struct sql_link {
     /* A private_twin of the client library's socket. The library closes its own whenever it likes. */
     int fd;
     int64_t announced_id; /* the connection's id, as the handshake gave it; a pooler makes one up */
+    bool pooled;          /* something in between hands out the server's connections */
 } sql_link;
 
 typedef struct sql_dialect {

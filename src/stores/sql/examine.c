@@ -30,7 +30,7 @@ static void read_fact(const char *const *cells, void *data)
 static void judge_native(const session *session, const facts *facts)
 {
     driver_checkup *checkup = facts->checkup;
-    if (session->pooled) {
+    if (session->link->pooled) {
         checkup_warn(checkup,
                      "a connection pooler stands in between, and would pass a native lock to another "
                      "client: connect to the server itself, or add ?method=table");

@@ -81,7 +81,7 @@ onelock_status refuse_pooler(onelock_error *error)
 static onelock_status make_native(const sql_store *store, session *session, nanos deadline,
                                   onelock_error *error)
 {
-    if (session->pooled) {
+    if (session->link->pooled) {
         return refuse_pooler(error);
     }
     if (session->read_only) {

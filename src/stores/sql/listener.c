@@ -28,7 +28,7 @@ static void listen_until_cut(listener *listener)
     session session;
     onelock_error ignored;
     /* Behind a pooler, the subscription would pass to whichever client got that connection next. */
-    if (session_open(&session, store->settings, deadline, &ignored) == ONELOCK_OK && !session.pooled &&
+    if (session_open(&session, store->settings, deadline, &ignored) == ONELOCK_OK && !session.link->pooled &&
         session_ask(&session, &(sql_query){.statement = listener->statement}, deadline, &ignored) ==
             ONELOCK_OK) {
         if (publish(listener, session.link->fd)) {

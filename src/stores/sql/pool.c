@@ -47,7 +47,7 @@ static onelock_status connect_session(pool *pool, session *session, nanos deadli
     if (status != ONELOCK_OK) {
         return status;
     }
-    pool->behind_pooler = session->pooled;
+    pool->behind_pooler = session->link->pooled;
     sql_query setup = {SQL_TABLE_SESSION,
                        .values = {NUMBER(pool->timeout / MILLISECOND), NUMBER(session->link->announced_id)}};
     return session_ask(session, &setup, deadline, error);

@@ -20,7 +20,7 @@ onelock_status session_open(session *session, sql_settings *settings, nanos dead
     session->id = identify.numbers[0];
     session->read_only = identify.numbers[1] == 1;
     /* A handshake has room for 32 bits. */
-    session->pooled = (uint32_t)session->id != (uint32_t)session->link->announced_id;
+    session->link->pooled = (uint32_t)session->id != (uint32_t)session->link->announced_id;
     return ONELOCK_OK;
 }
 

@@ -7,7 +7,6 @@
 typedef struct session {
     sql_link *link; /* NULL while it is closed */
     int64_t id;     /* the server's number for it */
-    bool pooled;    /* something in between hands out the server's connections */
     bool read_only;
     bool owed; /* a reply is */
     bool broken;

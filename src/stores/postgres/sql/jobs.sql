@@ -13,10 +13,12 @@
 BEGIN ISOLATION LEVEL READ COMMITTED;
 
 -- name: begin_round
--- A queue's statistics are always out of date, and any plan but the index's order reads the whole backlog.
+-- A queue's statistics are always out of date, and any plan but the index's order reads the whole backlog. So the
+-- values would not change a plan, and each is made once.
 BEGIN ISOLATION LEVEL READ COMMITTED;
 SELECT FROM set_config('enable_seqscan', 'off', true) AS a, set_config('enable_bitmapscan', 'off', true) AS b,
-            set_config('enable_sort', 'off', true) AS c, set_config('jit', 'off', true) AS d;
+            set_config('enable_sort', 'off', true) AS c, set_config('jit', 'off', true) AS d,
+            set_config('plan_cache_mode', 'force_generic_plan', true) AS e;
 
 -- name: add_job
 INSERT INTO onelock_jobs_v1 (type, unique_key, payload, added_ms, due_ms, priority, max_attempts, limit_ms)

@@ -4,6 +4,8 @@
 #include "support/peer.h"
 #include "support/sql_server.h"
 
+#include <onelock/jobs.h>
+
 /* Adding a thousand jobs is one request. */
 #define PATIENT "timeout=20s"
 
@@ -81,10 +83,28 @@ static text make_second_store(const venue *venue)
     return url;
 }
 
+/* They would go first if they were due. */
+static void add_delayed(const char *url, int count)
+{
+    static onelock_new_job jobs[1000];
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        jobs[i] = *ONELOCK_NEW_JOB(.type = "empty", .delay_ms = 3600000, .priority = 1);
+    }
+    onelock_store *store;
+    EXPECT(ONELOCK_OK, onelock_open(url, NULL, &store, &error));
+    for (; count > 0; count -= (int)COUNT_OF(jobs)) {
+        EXPECT(ONELOCK_OK, onelock_jobs_add(store, jobs, COUNT_OF(jobs), NULL, &error));
+    }
+    onelock_close(store);
+}
+
 static size_t start_queues(const venue *venue, queue queues[QUEUES_MAX])
 {
     peers_start(&queues[OURS].peer, 1, "onelock-jobs", TEXT("%s" PATIENT, venue->url.bytes));
-    peers_start(&queues[DEEP].peer, 1, "onelock-jobs", TEXT("%s" PATIENT, make_second_store(venue).bytes));
+    text deep;
+    format_text(&deep, "%s" PATIENT, make_second_store(venue).bytes);
+    add_delayed(deep.bytes, DEEPER * backlog_of(venue));
+    peers_start(&queues[DEEP].peer, 1, "onelock-jobs", deep.bytes);
     ask(&queues[DEEP], "add", TEXT("%d", (DEEPER - 1) * backlog_of(venue)));
     if (venue->backend == &file_backend) {
         peers_start(&queues[BARE].peer, 1, "bare-sqlite-jobs", TEXT("%s/bare.db", scratch_directory()));

@@ -1,6 +1,6 @@
--- The statements that all three databases share. Each includes this after defining NOW_MS, IS_NAMED, BY_ID,
--- BY_STATE, IS_IN_CLAIM, LOCKING_IT, SKIPPING_LOCKED and WORKER_NAME. Statements on known ids say `state + 0`, which
--- no planner takes for a reason to use another index.
+-- The statements that all three databases share. Each includes this after defining the words in capitals that are
+-- neither SQL nor defined here. Statements on known ids say `state + 0`, which no planner takes for a reason to use
+-- another index.
 -- define WAITING 1
 -- define RUNNING 2
 -- define DONE 3
@@ -11,9 +11,12 @@
 -- define STANDING 'k', id, claim, progress
 -- define FINISHING state = DONE, due_ms = NOW_MS, unique_key = NULL
 -- define IS_THE_JOB id = $3 AND type BETWEEN $1 AND $2
+-- A claim looks only at ready jobs, so that postponed ones cost it nothing. First it readies up to $7 that are due.
 -- With $6 = 1 a claim is a start too, unless an earlier attempt ended with its worker.
 -- define CLAIMING state = RUNNING, claim = $3, expires_ms = NOW_MS + $4, worker = WORKER_NAME,
 --     attempts = attempts + CASE WHEN progress < 2 THEN $6 ELSE 0 END, progress = CASE WHEN progress < 2 THEN $6 ELSE 2 END
+-- define NEW_COLUMNS type, unique_key, payload, added_ms, due_ms, postponed, priority, max_attempts, limit_ms
+-- define NEW_VALUES $4, NOW_MS, NOW_MS + $5, CASE WHEN $5 > 0 THEN 1 ELSE 0 END, $6, $7, $8
 -- define PAUSED_TYPES (SELECT type FROM onelock_job_types_v1 WHERE paused = 1)
 
 -- name: commit_jobs
@@ -28,7 +31,7 @@ SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3;
 -- name: end_job
 UPDATE onelock_jobs_v1
    SET state = $4, claim = $3, attempts = $6, progress = $7, expires_ms = 0,
-       due_ms = CASE WHEN $5 < 0 THEN due_ms ELSE NOW_MS + $5 END,
+       due_ms = CASE WHEN $5 < 0 THEN due_ms ELSE NOW_MS + $5 END, postponed = CASE WHEN $5 > 0 THEN 1 ELSE 0 END,
        error = CASE WHEN length($8) > 0 THEN $8 ELSE error END,
        unique_key = CASE WHEN $4 = WAITING THEN unique_key END
  WHERE id = $1 AND claim = $2 AND state + 0 = RUNNING AND ($2 = $3 OR expires_ms <= NOW_MS);
@@ -58,8 +61,9 @@ SELECT 'j', BEFORE_PAYLOAD, '', AFTER_PAYLOAD FROM onelock_jobs_v1 BY_STATE
 -- name: find_pending
 SELECT 'p' FROM (SELECT 1) AS one
  WHERE EXISTS (SELECT 1 FROM onelock_jobs_v1 BY_STATE WHERE state = RUNNING AND type = $1)
-    OR EXISTS (SELECT 1 FROM onelock_jobs_v1 BY_STATE WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS)
-       AND $1 NOT IN PAUSED_TYPES;
+    OR $1 NOT IN PAUSED_TYPES
+       AND (EXISTS (SELECT 1 FROM onelock_jobs_v1 BY_STATE WHERE IS_READY AND type = $1)
+            OR EXISTS (SELECT 1 FROM onelock_jobs_v1 BY_STATE WHERE IS_POSTPONED AND type = $1 AND due_ms <= NOW_MS));
 
 -- name: count_jobs
 SELECT type, COUNT(CASE WHEN state = 0 THEN 1 END),
@@ -86,7 +90,8 @@ SELECT state FROM onelock_jobs_v1 WHERE IS_THE_JOB LOCKING_IT;
 -- One that was cancelled as it ran waits out that claim, so that its handler has been told.
 UPDATE onelock_jobs_v1
    SET attempts = CASE WHEN state = WAITING THEN attempts ELSE 0 END, state = WAITING, progress = progress & 2,
-       due_ms = CASE WHEN expires_ms > NOW_MS THEN expires_ms ELSE NOW_MS END
+       due_ms = CASE WHEN expires_ms > NOW_MS THEN expires_ms ELSE NOW_MS END,
+       postponed = CASE WHEN expires_ms > NOW_MS THEN 1 ELSE 0 END
  WHERE IS_THE_JOB AND state IN (WAITING, FAILED, CANCELLED);
 
 -- name: cancel_job

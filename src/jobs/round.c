@@ -9,6 +9,10 @@
 /* Handlers that return this soon after their start are recorded together. */
 #define LINGER_LONGEST (2 * MILLISECOND)
 
+/* Of the delayed jobs that have come due, a claim compares this many more than it takes for their priority.
+ */
+#define READIED_AHEAD 500
+
 /* The jobs that one statement is about. */
 typedef struct job_set {
     int64_t *ids;
@@ -125,10 +129,10 @@ static size_t write_script(dispatch_round *round, nanos now)
     for (const job_type *type = dispatcher->types; type < dispatcher->types + dispatcher->type_count;
          type++) {
         if (type->asked > 0) {
-            add_query(round,
-                      (sql_query){SQL_CLAIM_JOBS,
-                                  .values = {BYTES(type->name.text), NUMBER(type->asked), claim, lease,
-                                             BYTES(dispatcher->name), NUMBER(dispatcher->claims_start)}});
+            add_query(round, (sql_query){SQL_CLAIM_JOBS,
+                                         .values = {BYTES(type->name.text), NUMBER(type->asked), claim, lease,
+                                                    BYTES(dispatcher->name), NUMBER(dispatcher->claims_start),
+                                                    NUMBER(type->asked + READIED_AHEAD)}});
         }
     }
     size_t committed = round->query_count;

@@ -110,6 +110,38 @@ CASE(the_highest_priority_goes_first_and_then_the_oldest, 0)
     assert_string_equal(order, "ecadb");
 }
 
+CASE(delayed_jobs_that_are_due_go_by_priority_among_the_others, 0)
+{
+    onelock_store *store = open_queue("");
+    const struct {
+        int32_t priority;
+        int64_t delay_ms;
+    } jobs[] = {{1, 1}, {2, 0}, {INT32_MAX, 3600000}, {3, 20}, {INT32_MIN, 0}};
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        add(store, ONELOCK_NEW_JOB(.type = "t", .payload = &"abcde"[i], .payload_size = 1,
+                                   .priority = jobs[i].priority, .delay_ms = jobs[i].delay_ms));
+    }
+    EVENTUALLY(counts_of(store, "t").due == 4);
+    memset(order, 0, sizeof order);
+    EXPECT(ONELOCK_OK, office_await(office_open(store, DRAINING, note_order)));
+    assert_string_equal(order, "dbae");
+}
+
+CASE(many_delayed_jobs_that_come_due_together_all_run_without_a_rest, 0)
+{
+    static onelock_new_job jobs[1500];
+    for (size_t i = 0; i < COUNT_OF(jobs); i++) {
+        jobs[i] = *ONELOCK_NEW_JOB(.type = "t", .delay_ms = 1);
+    }
+    onelock_store *store = open_queue("timeout=20s");
+    EXPECT(ONELOCK_OK, onelock_jobs_add(store, jobs, COUNT_OF(jobs), NULL, &error));
+    EVENTUALLY(counts_of(store, "t").delayed == 0);
+    office *office =
+        office_open(store, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 600, .rest_ms = 3600000), succeed);
+    EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == COUNT_OF(jobs));
+    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+}
+
 CASE(a_delayed_job_waits_until_it_is_due_or_retried, 0)
 {
     onelock_store *store = open_queue("");

@@ -201,6 +201,20 @@ CASE(a_long_job_is_renewed_until_it_is_cancelled, 0)
     EXPECT(ONELOCK_OK, office_stop(second, 0));
 }
 
+CASE(of_jobs_that_end_together_only_the_cancelled_one_is_rejected, 0)
+{
+    onelock_store *store = open_queue("ttl=1h");
+    int64_t id = add_text(store, "t", "");
+    add_many(store, "t", 4);
+    office *office = office_open(store, NULL, wait_at_gate);
+    EVENTUALLY(office->running == 5);
+    EXPECT(ONELOCK_OK, onelock_jobs_cancel(store, id, &error));
+    office->open_gate = true;
+    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    REQUIRE(office->events[ONELOCK_DISPATCH_REJECTED] == 1 && office->events[ONELOCK_DISPATCH_DONE] == 4);
+    REQUIRE(counts_of(store, "t").cancelled == 1 && counts_of(store, "t").done == 4);
+}
+
 CASE(finished_jobs_are_pruned_and_failed_ones_kept_longer, 0)
 {
     onelock_store *store = open_queue("");

@@ -71,7 +71,7 @@ typedef enum sql_statement {
     SQL_START_JOBS,   /* ids, claims, lease */
     SQL_RENEW_JOBS,   /* ids, claims, lease */
     SQL_CONFIRM_JOBS, /* ids, claims -> 'k', id, claim, progress */
-    SQL_CLAIM_JOBS,   /* type, limit, claim, lease, worker, whether it is a start */
+    SQL_CLAIM_JOBS,   /* type, limit, claim, lease, worker, whether it is a start, how many to ready */
     SQL_FETCH_JOBS,   /* claim, types -> the columns of jobs/queue.h, tagged 'c', up to the payload */
     SQL_FIND_CLAIMED, /* claim, types -> all of them, tagged 'j', with an empty payload */
     SQL_FIND_LAPSED,  /* type, within how long, limit -> the same */

@@ -3,6 +3,8 @@
 -- define BY_ID FORCE INDEX (PRIMARY)
 -- Entries that await their purge can make the whole table seem quicker to read.
 -- define BY_STATE FORCE INDEX (by_state)
+-- define IS_READY state = WAITING AND place < 4294967296
+-- define IS_POSTPONED state = WAITING AND place = 4294967296
 -- define IS_IN_CLAIM place = $1 AND type IN ($2)
 -- define LOCKING_IT FOR UPDATE
 -- define SKIPPING_LOCKED FOR UPDATE SKIP LOCKED
@@ -16,8 +18,7 @@ START TRANSACTION;
 START TRANSACTION;
 
 -- name: add_job
-INSERT IGNORE INTO onelock_jobs_v1 (type, unique_key, payload, added_ms, due_ms, priority, max_attempts, limit_ms)
-VALUES ($2, IF(length($3) > 0, $3, NULL), $4, NOW_MS, NOW_MS + $5, $6, $7, $8);
+INSERT IGNORE INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, IF(length($3) > 0, $3, NULL), NEW_VALUES);
 SELECT $1, LAST_INSERT_ID(), 1 FROM DUAL WHERE ROW_COUNT() > 0;
 
 -- name: finish_jobs
@@ -30,17 +31,20 @@ SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE @all = 0 AND IS_NAMED;
 -- The type's row stays locked to the commit, so a pause waits for the claims that missed it.
 INSERT IGNORE INTO onelock_job_types_v1 VALUES ($1, 0);
 SELECT paused INTO @paused FROM onelock_job_types_v1 WHERE type = $1 LOCK IN SHARE MODE;
-UPDATE (SELECT id FROM onelock_jobs_v1 BY_STATE
-         WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS AND @paused = 0
+UPDATE (SELECT id FROM onelock_jobs_v1 BY_STATE WHERE IS_POSTPONED AND type = $1 AND due_ms <= NOW_MS
+         ORDER BY due_ms LIMIT $7 FOR UPDATE SKIP LOCKED) AS due
+       STRAIGHT_JOIN onelock_jobs_v1 AS job BY_ID ON job.id = due.id
+   SET postponed = 0;
+UPDATE (SELECT id FROM onelock_jobs_v1 BY_STATE WHERE IS_READY AND type = $1 AND @paused = 0
          ORDER BY place, due_ms, id LIMIT $2 FOR UPDATE SKIP LOCKED) AS due
-       STRAIGHT_JOIN onelock_jobs_v1 AS job FORCE INDEX (PRIMARY) ON job.id = due.id
+       STRAIGHT_JOIN onelock_jobs_v1 AS job BY_ID ON job.id = due.id
    SET CLAIMING;
 
 -- name: prune_jobs
 DELETE job FROM (SELECT id FROM onelock_jobs_v1 BY_STATE
                   WHERE state = $2 AND type = $1 AND place = 0 AND due_ms < NOW_MS - $3
                   LIMIT $4 FOR UPDATE SKIP LOCKED) AS aged
-       STRAIGHT_JOIN onelock_jobs_v1 AS job FORCE INDEX (PRIMARY) ON job.id = aged.id;
+       STRAIGHT_JOIN onelock_jobs_v1 AS job BY_ID ON job.id = aged.id;
 
 -- name: pause_type
 INSERT INTO onelock_job_types_v1 VALUES ($1, 1) ON DUPLICATE KEY UPDATE paused = 1;

@@ -48,9 +48,12 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     state        SMALLINT NOT NULL DEFAULT 1,
     -- 1 if this claim's attempt has started; plus 2 if an earlier one ended with its worker.
     progress     SMALLINT NOT NULL DEFAULT 0,
+    -- 1 from when it is given a delay until a dispatcher finds that it is due.
+    postponed    SMALLINT NOT NULL,
     priority     INT      NOT NULL,
-    -- Lets one ascending index find the jobs to claim, those of a claim, and those to prune.
-    place        BIGINT AS (CASE state WHEN 1 THEN -priority WHEN 2 THEN claim ELSE 0 END) STORED,
+    -- Lets one ascending index find the ready jobs, the postponed ones, those of a claim, and those to prune.
+    place        BIGINT AS (CASE state WHEN 1 THEN IF(postponed, 4294967296, -priority)
+                                       WHEN 2 THEN claim ELSE 0 END) STORED,
     attempts     INT      NOT NULL DEFAULT 0,
     max_attempts INT      NOT NULL,
     limit_ms     BIGINT   NOT NULL,

@@ -2,6 +2,8 @@
 -- define IS_NAMED id = ANY ($1) AND claim = ANY ($2)
 -- define BY_ID AS job
 -- define BY_STATE AS job
+-- define IS_READY state = WAITING AND postponed = 0
+-- define IS_POSTPONED state = WAITING AND postponed = 1
 -- define IS_IN_CLAIM claim = $1
 -- define LOCKING_IT FOR UPDATE
 -- define SKIPPING_LOCKED FOR UPDATE SKIP LOCKED
@@ -21,8 +23,7 @@ SELECT FROM set_config('enable_seqscan', 'off', true) AS a, set_config('enable_b
             set_config('plan_cache_mode', 'force_generic_plan', true) AS e;
 
 -- name: add_job
-INSERT INTO onelock_jobs_v1 (type, unique_key, payload, added_ms, due_ms, priority, max_attempts, limit_ms)
-VALUES ($2, NULLIF($3, ''), $4, NOW_MS, NOW_MS + $5, $6, $7, $8)
+INSERT INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, NULLIF($3, ''), NEW_VALUES)
     ON CONFLICT DO NOTHING RETURNING $1, id, 1;
 
 -- name: announce_jobs
@@ -38,9 +39,12 @@ UPDATE onelock_jobs_v1 SET FINISHING WHERE IS_NAMED AND state + 0 IN (RUNNING, D
 -- name: claim_jobs
 -- Held to the commit, so a pause waits for the claims that missed it.
 SELECT FROM pg_advisory_xact_lock_shared(SWITCH_KEY);
+UPDATE onelock_jobs_v1 SET postponed = 0
+ WHERE id = ANY (ARRAY(SELECT id FROM onelock_jobs_v1 WHERE IS_POSTPONED AND type = $1 AND due_ms <= NOW_MS
+                        ORDER BY due_ms LIMIT $7 FOR UPDATE SKIP LOCKED));
 UPDATE onelock_jobs_v1 SET CLAIMING
  WHERE id = ANY (ARRAY(SELECT id FROM onelock_jobs_v1
-                        WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS AND $1 NOT IN PAUSED_TYPES
+                        WHERE IS_READY AND type = $1 AND $1 NOT IN PAUSED_TYPES
                         ORDER BY priority DESC, due_ms, id LIMIT $2 FOR UPDATE SKIP LOCKED));
 
 -- name: prune_jobs

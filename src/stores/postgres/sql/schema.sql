@@ -50,6 +50,8 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     state        smallint NOT NULL DEFAULT 1,
     -- 1 if this claim's attempt has started; plus 2 if an earlier one ended with its worker.
     progress     smallint NOT NULL DEFAULT 0,
+    -- 1 from when it is given a delay until a dispatcher finds that it is due.
+    postponed    smallint NOT NULL,
     priority     integer  NOT NULL,
     attempts     integer  NOT NULL DEFAULT 0,
     max_attempts integer  NOT NULL,
@@ -69,6 +71,8 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
 ) WITH (fillfactor = 50);
 CREATE UNIQUE INDEX IF NOT EXISTS onelock_jobs_v1_unique ON onelock_jobs_v1 (type, unique_key)
     WHERE unique_key IS NOT NULL;
-CREATE INDEX IF NOT EXISTS onelock_jobs_v1_waiting ON onelock_jobs_v1 (type, priority DESC, due_ms, id) WHERE state = 1;
+CREATE INDEX IF NOT EXISTS onelock_jobs_v1_ready ON onelock_jobs_v1 (type, priority DESC, due_ms, id)
+    WHERE state = 1 AND postponed = 0;
+CREATE INDEX IF NOT EXISTS onelock_jobs_v1_postponed ON onelock_jobs_v1 (type, due_ms) WHERE state = 1 AND postponed = 1;
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_running ON onelock_jobs_v1 (claim) WHERE state = 2;
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_finished ON onelock_jobs_v1 (type, state, due_ms) WHERE state > 2;

@@ -5,6 +5,8 @@
 --     AND (claim = (SELECT value FROM json_each($2)) OR claim IN (SELECT value FROM json_each($2)))
 -- define BY_ID NOT INDEXED
 -- define BY_STATE AS job
+-- define IS_READY state = WAITING AND postponed = 0
+-- define IS_POSTPONED state = WAITING AND postponed = 1
 -- define IS_IN_CLAIM claim = $1
 -- define LOCKING_IT LIMIT 1
 -- define SKIPPING_LOCKED OFFSET 0
@@ -23,8 +25,7 @@ PRAGMA wal_autocheckpoint = 4000;
 BEGIN IMMEDIATE;
 
 -- name: add_job
-INSERT INTO onelock_jobs_v1 (type, unique_key, payload, added_ms, due_ms, priority, max_attempts, limit_ms)
-VALUES ($2, CASE WHEN length($3) > 0 THEN $3 END, $4, NOW_MS, NOW_MS + $5, $6, $7, $8)
+INSERT INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, CASE WHEN length($3) > 0 THEN $3 END, NEW_VALUES)
     ON CONFLICT DO NOTHING RETURNING $1, id, 1;
 
 -- name: finish_jobs
@@ -33,10 +34,13 @@ SELECT 'a' WHERE changes() = $3;
 SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE IS_NAMED LIMIT CASE changes() WHEN $3 THEN 0 ELSE -1 END;
 
 -- name: claim_jobs
+UPDATE onelock_jobs_v1 SET postponed = 0
+ WHERE id IN (SELECT id FROM onelock_jobs_v1 WHERE IS_POSTPONED AND type = $1 AND due_ms <= NOW_MS
+               ORDER BY due_ms LIMIT $7);
 -- As a condition, the pause would be tested for each job of the backlog.
 UPDATE onelock_jobs_v1 SET CLAIMING
  WHERE id IN (SELECT id FROM onelock_jobs_v1
-               WHERE state = WAITING AND type = $1 AND due_ms <= NOW_MS
+               WHERE IS_READY AND type = $1
                ORDER BY priority DESC, due_ms, id LIMIT CASE WHEN $1 IN PAUSED_TYPES THEN 0 ELSE $2 END);
 
 -- name: prune_jobs

@@ -8,6 +8,8 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     state        SMALLINT NOT NULL DEFAULT 1,
     -- 1 if this claim's attempt has started; plus 2 if an earlier one ended with its worker.
     progress     SMALLINT NOT NULL DEFAULT 0,
+    -- 1 from when it is given a delay until a dispatcher finds that it is due.
+    postponed    SMALLINT NOT NULL,
     priority     INTEGER NOT NULL,
     attempts     INTEGER NOT NULL DEFAULT 0,
     max_attempts INTEGER NOT NULL,
@@ -27,7 +29,9 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
 );
 CREATE UNIQUE INDEX IF NOT EXISTS onelock_jobs_v1_unique ON onelock_jobs_v1 (type, unique_key)
     WHERE unique_key IS NOT NULL;
-CREATE INDEX IF NOT EXISTS onelock_jobs_v1_waiting ON onelock_jobs_v1 (type, priority DESC, due_ms) WHERE state = 1;
+CREATE INDEX IF NOT EXISTS onelock_jobs_v1_ready ON onelock_jobs_v1 (type, priority DESC, due_ms)
+    WHERE state = 1 AND postponed = 0;
+CREATE INDEX IF NOT EXISTS onelock_jobs_v1_postponed ON onelock_jobs_v1 (type, due_ms) WHERE state = 1 AND postponed = 1;
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_running ON onelock_jobs_v1 (claim) WHERE state = 2;
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_finished ON onelock_jobs_v1 (type, state, due_ms) WHERE state > 2;
 CREATE TABLE IF NOT EXISTS onelock_job_types_v1 (type BLOB PRIMARY KEY, paused SMALLINT NOT NULL);

@@ -102,6 +102,9 @@ add_suite(store sql_tests ${sql_stores})
 
 include(jobs/jobs.cmake)
 
+add_library(pretend_nfs MODULE support/pretend_nfs.c)
+set_target_properties(pretend_nfs PROPERTIES LIBRARY_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
+
 function(add_outside_tests name)
   add_test(NAME ${name} COMMAND ${PYTEST} -q -p no:cacheprovider ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${name}.py)
   set_tests_properties(${name} PROPERTIES ENVIRONMENT "ONELOCK_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")

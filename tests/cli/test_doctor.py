@@ -1,8 +1,9 @@
 """onelock doctor. Each store's own tests cover what is examined there."""
 
 import json
+import os
 
-from harness import onelock
+from harness import BUILD, onelock
 
 
 def test_a_healthy_store_is_described_and_left_as_it_was(store):
@@ -29,6 +30,18 @@ def test_redis_keeps_nothing_and_gives_its_version(redis):
 
 def test_memory_is_for_one_handle():
     assert "one handle's threads" in onelock("doctor", "--store", "memory://").stdout
+
+
+def test_a_network_file_system_gets_a_warning_and_jobs_for_this_host_alone(home):
+    on_nfs = os.environ | {
+        "LD_PRELOAD": str(BUILD / "tests" / "libpretend_nfs.so"),
+        "ASAN_OPTIONS": "verify_asan_link_order=0",
+    }
+    done = onelock("doctor", env=on_nfs)
+    assert done.returncode == 0 and "Warning: the directory is on NFS" in done.stdout
+    assert onelock("jobs", "add", "t", env=on_nfs).returncode == 0
+    (database,) = (home / "locks").glob("jobs*.sqlite")
+    assert database.name.startswith("jobs-")
 
 
 def test_an_evicting_redis_works_with_a_warning_and_its_remedy(redis):

@@ -29,7 +29,9 @@ typedef struct onelock_new_job {
     const void *payload ONELOCK_ZERO_;
     size_t payload_size ONELOCK_ZERO_;
     int64_t delay_ms ONELOCK_ZERO_; /* by the store's clock */
-    int32_t priority ONELOCK_ZERO_; /* among the due jobs of its type, the highest goes first */
+    /* Among the due jobs of its type, the highest goes first. Of delayed jobs that come due in a crowd, each
+     * claim adds about 500 to those that it compares. */
+    int32_t priority ONELOCK_ZERO_;
     /* Up to ONELOCK_KEY_MAX bytes. While a job of this type and key is waiting or running, no other is added.
      */
     const char *unique_key ONELOCK_ZERO_;

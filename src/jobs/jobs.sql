@@ -9,6 +9,8 @@
 -- define BEFORE_PAYLOAD id, type, attempts, priority, added_ms, due_ms, error, progress, max_attempts, limit_ms
 -- define AFTER_PAYLOAD state, worker, claim, expires_ms - NOW_MS
 -- define STANDING 'k', id, claim, progress
+-- define FETCHING SELECT 'c', BEFORE_PAYLOAD, payload FROM onelock_jobs_v1 BY_STATE
+--     WHERE state = RUNNING AND IS_IN_CLAIM
 -- define FINISHING state = DONE, due_ms = NOW_MS, unique_key = NULL
 -- define IS_THE_JOB id = $3 AND type BETWEEN $1 AND $2
 -- A claim looks only at ready jobs, so that postponed ones cost it nothing. First it readies up to $7 that are due.
@@ -47,9 +49,6 @@ UPDATE onelock_jobs_v1 BY_ID SET expires_ms = NOW_MS + $3 WHERE IS_NAMED AND sta
 -- name: confirm_jobs
 SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE IS_NAMED;
 
--- name: fetch_jobs
-SELECT 'c', BEFORE_PAYLOAD, payload FROM onelock_jobs_v1 BY_STATE WHERE state = RUNNING AND IS_IN_CLAIM;
-
 -- name: find_claimed
 SELECT 'j', BEFORE_PAYLOAD, '', AFTER_PAYLOAD FROM onelock_jobs_v1 BY_STATE WHERE state = RUNNING AND IS_IN_CLAIM;
 
@@ -62,8 +61,8 @@ SELECT 'j', BEFORE_PAYLOAD, '', AFTER_PAYLOAD FROM onelock_jobs_v1 BY_STATE
 SELECT 'p' FROM (SELECT 1) AS one
  WHERE EXISTS (SELECT 1 FROM onelock_jobs_v1 BY_STATE WHERE state = RUNNING AND type = $1)
     OR $1 NOT IN PAUSED_TYPES
-       AND (EXISTS (SELECT 1 FROM onelock_jobs_v1 BY_STATE WHERE IS_READY AND type = $1)
-            OR EXISTS (SELECT 1 FROM onelock_jobs_v1 BY_STATE WHERE IS_POSTPONED AND type = $1 AND due_ms <= NOW_MS));
+       AND (EXISTS (SELECT 1 FROM onelock_jobs_v1 WHERE_READY AND type = $1)
+            OR EXISTS (SELECT 1 FROM onelock_jobs_v1 WHERE_POSTPONED AND type = $1 AND due_ms <= NOW_MS));
 
 -- name: count_jobs
 SELECT type, COUNT(CASE WHEN state = 0 THEN 1 END),

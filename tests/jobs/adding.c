@@ -215,6 +215,28 @@ CASE(a_job_in_the_callers_transaction_exists_only_if_that_commits, 0)
     assert_int_equal(counts_of(store, "t").due, 1);
 }
 
+/* PostgreSQL keeps the plan that it has made by a statement's sixth run. */
+CASE(plans_that_are_made_while_the_table_is_small_do_not_read_all_of_it, POSTGRES_DIALECT | WAKES)
+{
+    enum {
+        JOBS = 12
+    };
+    sql_text("DROP TABLE IF EXISTS onelock_jobs_v1");
+    onelock_store *store = open_queue("");
+    add_text(store, "other", "");
+    sql_text("VACUUM ANALYZE onelock_jobs_v1");
+    office *office = office_open(store, NULL, succeed);
+    for (int done = 1; done <= JOBS; done++) {
+        add(store, ONELOCK_NEW_JOB(.type = "t", .unique_key = "u"));
+        EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == done);
+    }
+    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    close_store(store);
+    const char *counts = "FROM pg_stat_user_tables WHERE relname = 'onelock_jobs_v1'";
+    EVENTUALLY(sql_number("SELECT n_tup_ins + n_tup_upd %s", counts) > 3 * (int64_t)JOBS);
+    assert_int_equal(sql_number("SELECT seq_tup_read %s", counts), 0);
+}
+
 CASE(an_add_whose_reply_is_lost_is_unknown_and_not_repeated, NETWORKED)
 {
     onelock_store *store = open_queue("");

@@ -3,8 +3,8 @@
 -- define BY_ID FORCE INDEX (PRIMARY)
 -- Entries that await their purge can make the whole table seem quicker to read.
 -- define BY_STATE FORCE INDEX (by_state)
--- define IS_READY state = WAITING AND place < 4294967296
--- define IS_POSTPONED state = WAITING AND place = 4294967296
+-- define WHERE_READY BY_STATE WHERE state = WAITING AND place < 4294967296
+-- define WHERE_POSTPONED BY_STATE WHERE state = WAITING AND place = 4294967296
 -- define IS_IN_CLAIM place = $1 AND type IN ($2)
 -- define LOCKING_IT FOR UPDATE
 -- define SKIPPING_LOCKED FOR UPDATE SKIP LOCKED
@@ -31,14 +31,17 @@ SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE @all = 0 AND IS_NAMED;
 -- The type's row stays locked to the commit, so a pause waits for the claims that missed it.
 INSERT IGNORE INTO onelock_job_types_v1 VALUES ($1, 0);
 SELECT paused INTO @paused FROM onelock_job_types_v1 WHERE type = $1 LOCK IN SHARE MODE;
-UPDATE (SELECT id FROM onelock_jobs_v1 BY_STATE WHERE IS_POSTPONED AND type = $1 AND due_ms <= NOW_MS
+UPDATE (SELECT id FROM onelock_jobs_v1 WHERE_POSTPONED AND type = $1 AND due_ms <= NOW_MS
          ORDER BY due_ms LIMIT $7 FOR UPDATE SKIP LOCKED) AS due
        STRAIGHT_JOIN onelock_jobs_v1 AS job BY_ID ON job.id = due.id
    SET postponed = 0;
-UPDATE (SELECT id FROM onelock_jobs_v1 BY_STATE WHERE IS_READY AND type = $1 AND @paused = 0
+UPDATE (SELECT id FROM onelock_jobs_v1 WHERE_READY AND type = $1 AND @paused = 0
          ORDER BY place, due_ms, id LIMIT $2 FOR UPDATE SKIP LOCKED) AS due
        STRAIGHT_JOIN onelock_jobs_v1 AS job BY_ID ON job.id = due.id
    SET CLAIMING;
+
+-- name: fetch_jobs
+FETCHING;
 
 -- name: prune_jobs
 DELETE job FROM (SELECT id FROM onelock_jobs_v1 BY_STATE

@@ -5,8 +5,8 @@
 --     AND (claim = (SELECT value FROM json_each($2)) OR claim IN (SELECT value FROM json_each($2)))
 -- define BY_ID NOT INDEXED
 -- define BY_STATE AS job
--- define IS_READY state = WAITING AND postponed = 0
--- define IS_POSTPONED state = WAITING AND postponed = 1
+-- define WHERE_READY INDEXED BY onelock_jobs_v1_ready WHERE state = WAITING AND postponed = 0
+-- define WHERE_POSTPONED INDEXED BY onelock_jobs_v1_postponed WHERE state = WAITING AND postponed = 1
 -- define IS_IN_CLAIM claim = $1
 -- define LOCKING_IT LIMIT 1
 -- define SKIPPING_LOCKED OFFSET 0
@@ -35,13 +35,15 @@ SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE IS_NAMED LIMIT CASE changes() W
 
 -- name: claim_jobs
 UPDATE onelock_jobs_v1 SET postponed = 0
- WHERE id IN (SELECT id FROM onelock_jobs_v1 WHERE IS_POSTPONED AND type = $1 AND due_ms <= NOW_MS
+ WHERE id IN (SELECT id FROM onelock_jobs_v1 WHERE_POSTPONED AND type = $1 AND due_ms <= NOW_MS
                ORDER BY due_ms LIMIT $7);
 -- As a condition, the pause would be tested for each job of the backlog.
 UPDATE onelock_jobs_v1 SET CLAIMING
- WHERE id IN (SELECT id FROM onelock_jobs_v1
-               WHERE IS_READY AND type = $1
+ WHERE id IN (SELECT id FROM onelock_jobs_v1 WHERE_READY AND type = $1
                ORDER BY priority DESC, due_ms, id LIMIT CASE WHEN $1 IN PAUSED_TYPES THEN 0 ELSE $2 END);
+
+-- name: fetch_jobs
+FETCHING;
 
 -- name: prune_jobs
 DELETE FROM onelock_jobs_v1

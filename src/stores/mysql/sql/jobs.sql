@@ -31,7 +31,10 @@ SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE @all = 0 AND IS_NAMED;
 -- The type's row stays locked to the commit, so a pause waits for the claims that missed it.
 INSERT IGNORE INTO onelock_job_types_v1 VALUES ($1, 0);
 SELECT paused INTO @paused FROM onelock_job_types_v1 WHERE type = $1 LOCK IN SHARE MODE;
-UPDATE (SELECT id FROM onelock_jobs_v1 WHERE_POSTPONED AND type = $1 AND due_ms <= NOW_MS
+-- Even an empty range is read up to the next live entry, past all that await their purge. An exact match is not.
+SELECT (SELECT due_ms FROM onelock_jobs_v1 WHERE_POSTPONED AND type = $1 ORDER BY due_ms LIMIT 1) <= NOW_MS
+  INTO @any_due;
+UPDATE (SELECT id FROM onelock_jobs_v1 WHERE_POSTPONED AND type = $1 AND due_ms <= NOW_MS AND @any_due = 1
          ORDER BY due_ms LIMIT $7 FOR UPDATE SKIP LOCKED) AS due
        STRAIGHT_JOIN onelock_jobs_v1 AS job BY_ID ON job.id = due.id
    SET postponed = 0;

@@ -1,4 +1,4 @@
-/* The bare queue in a file, with onelock's settings. */
+/* The bare queue in a file, as durable as onelock's and with a log of the same size. */
 #include "client.h"
 
 #include <inttypes.h>

@@ -2,6 +2,9 @@
 
 #include <sys/eventfd.h>
 
+/* Errands shorter than this are over before another thread could wake to share them. */
+#define QUICK_ERRAND (5 * MICROSECOND)
+
 static int add_thread(workers *workers);
 
 /* One at a time, and each wakes or starts the next, so that quick errands are done by few threads. */
@@ -19,9 +22,9 @@ static void wake_one(workers *workers)
 }
 
 /* NULL when this thread is to end. */
-static errand *next_errand(workers *workers)
+static errand *next_errand(workers *workers, nanos now)
 {
-    nanos idle_ends = clock_now() + workers->idle_time;
+    nanos idle_ends = now + workers->idle_time;
     for (bool patient = true; STAILQ_EMPTY(&workers->errands);) {
         bool spare = workers->threads > workers->least;
         if (workers->ending || (spare && !patient)) {
@@ -34,7 +37,10 @@ static errand *next_errand(workers *workers)
     }
     errand *errand = STAILQ_FIRST(&workers->errands);
     STAILQ_REMOVE_HEAD(&workers->errands, link);
-    wake_one(workers);
+    /* Should this one be slow after all, workers_await wakes the next. */
+    if (!workers->errands_are_quick || workers->awaited == SIZE_MAX) {
+        wake_one(workers);
+    }
     return errand;
 }
 
@@ -43,10 +49,14 @@ static void *work(void *argument)
     workers *workers = argument;
     pthread_mutex_lock(&workers->mutex);
     workers->waking = false;
-    for (errand *errand; (errand = next_errand(workers));) {
+    nanos now = clock_now();
+    for (errand *errand; (errand = next_errand(workers, now));) {
         pthread_mutex_unlock(&workers->mutex);
+        nanos began = clock_now();
         errand->run(errand);
+        now = clock_now();
         pthread_mutex_lock(&workers->mutex);
+        workers->errands_are_quick = now - began < QUICK_ERRAND;
         errand->finished = true;
         if (--workers->unfinished == workers->awaited) {
             pthread_cond_signal(&workers->changed);
@@ -125,5 +135,6 @@ void workers_await(workers *workers, size_t given, nanos deadline)
            wait_until(&workers->changed, &workers->mutex, deadline)) {
     }
     workers->awaited = SIZE_MAX;
+    wake_one(workers);
     pthread_mutex_unlock(&workers->mutex);
 }

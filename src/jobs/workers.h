@@ -24,7 +24,8 @@ typedef struct workers {
     pthread_cond_t changed;
     STAILQ_HEAD(, errand) errands;
     size_t sleepers;
-    bool waking; /* a thread has been signalled or started, and has not yet run */
+    bool waking;            /* a thread has been signalled or started, and has not yet run */
+    bool errands_are_quick; /* the last one was */
     size_t threads;
     size_t unfinished;
     size_t awaited; /* the number of unfinished errands that workers_await wants, or SIZE_MAX */

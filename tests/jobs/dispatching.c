@@ -34,6 +34,24 @@ CASE(the_pool_grows_with_the_work_and_shrinks_when_idle, 0)
     EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
 }
 
+static onelock_status wait_if_told(const onelock_job *job, void *data, onelock_error *error)
+{
+    return strcmp(job->payload, "wait") == 0 ? wait_at_gate(job, data, error) : ONELOCK_OK;
+}
+
+CASE(slow_jobs_that_follow_quick_ones_still_run_side_by_side, 0)
+{
+    onelock_store *store = open_queue("ttl=1h");
+    add_many(store, "t", 50);
+    for (int i = 0; i < 5; i++) {
+        add_text(store, "t", "wait");
+    }
+    office *office = office_open(store, NULL, wait_if_told);
+    EVENTUALLY(office->running == 5);
+    office->open_gate = true;
+    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+}
+
 static atomic_int runs_before_the_rare;
 
 static onelock_status note_rare(const onelock_job *job, void *data, onelock_error *error)

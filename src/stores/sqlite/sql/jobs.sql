@@ -21,7 +21,7 @@ BEGIN IMMEDIATE;
 -- What a power cut undoes here is run again, and it has ended every worker too.
 PRAGMA synchronous = NORMAL;
 -- Rounds write the same pages again and again, and a checkpoint copies each only once.
-PRAGMA wal_autocheckpoint = 4000;
+PRAGMA wal_autocheckpoint = 8000;
 BEGIN IMMEDIATE;
 
 -- name: add_job

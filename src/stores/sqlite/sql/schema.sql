@@ -1,5 +1,7 @@
 -- name: create_jobs
 -- Times are milliseconds since 1970.
+-- A round changes a little of many pages, and writes each whole.
+PRAGMA page_size = 2048;
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
 CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
@@ -22,8 +24,8 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     type         BLOB NOT NULL,
     -- NULL once the job has finished.
     unique_key   BLOB,
-    -- NULs until the first claim, which then needs no more room on the page.
-    worker       BLOB NOT NULL DEFAULT (zeroblob(48)),
+    -- NULs until the first claim, which then seldom needs more room on the page.
+    worker       BLOB NOT NULL DEFAULT (zeroblob(32)),
     error        BLOB,
     payload      BLOB NOT NULL
 );

@@ -13,11 +13,11 @@ find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 set(source ${PROJECT_SOURCE_DIR}/src)
 set(CMAKE_RUNTIME_OUTPUT_DIRECTORY ${CMAKE_CURRENT_BINARY_DIR})
 
-add_library(known_races INTERFACE)
-target_sources(known_races INTERFACE
-  $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${CMAKE_CURRENT_SOURCE_DIR}/support/known_races.c>)
-if(ONELOCK_SANITIZE STREQUAL thread)
-  link_libraries(known_races)
+add_library(known_reports INTERFACE)
+target_sources(known_reports INTERFACE
+  $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${CMAKE_CURRENT_SOURCE_DIR}/support/known_reports.c>)
+if(ONELOCK_SANITIZE)
+  link_libraries(known_reports)
 endif()
 
 add_executable(actor support/actor.c)

@@ -167,13 +167,15 @@ static void apply_release(claim *claim, const driver_request *request, nanos now
     }
     onelock_error result;
     error_clear(&result);
-    if (status == ONELOCK_LOST && claim->unsure) {
+    if (claim->loss != LOSS_NONE) {
+        claim_describe_loss(claim, &result); /* the news may have come just after the release began */
+    } else if (status == ONELOCK_LOST && claim->unsure) {
         error_format(
             &result, ONELOCK_UNAVAILABLE, 0,
             "%s: the reply to the release was lost; the key is given up, but whether the hold lasted until "
             "then is unknown",
             store->name);
-    } else if (status == ONELOCK_LOST && claim->loss == LOSS_NONE) {
+    } else if (status == ONELOCK_LOST) {
         claim->loss = LOSS_DROPPED;
         claim_describe_loss(claim, &result);
     }

@@ -154,6 +154,29 @@ CASE(a_release_before_the_subscription_is_not_missed, 0)
     release(wait.lock);
 }
 
+/* The holder listens, so the news of each break races with its release, which comes a little later each time.
+ */
+CASE(a_release_that_meets_the_news_of_a_break_reports_the_loss, 0)
+{
+    static outcome wait;
+    onelock_store *store = open_store("");
+    onelock_store *rival = open_rival(store);
+    onelock_lock *first = hold(rival, "key");
+    start_wait(store, "key", &wait);
+    await_waiters(rival, "key", 1);
+    release(first);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+    for (int round = 0; round < 4000; round++) {
+        onelock_lock *lock = hold(store, "key");
+        EXPECT(ONELOCK_OK, onelock_break(rival, "key", 0, NULL, &error));
+        for (int spin = 0; spin < round % 500; spin++) {
+            (void)now_ms();
+        }
+        EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+    }
+}
+
 CASE(killed_connections_and_flushed_scripts_cost_no_lock, 0)
 {
     onelock_lock *lock = hold(open_store(SHORT_TTL), "key");

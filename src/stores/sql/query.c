@@ -13,7 +13,7 @@ void query_reset(sql_query *query)
     }
 }
 
-/* With sprintf, this is a tenth of what a job costs on SQLite. */
+/* By hand, because on SQLite it runs for each number of each job's row. */
 char *write_number(char *out, int64_t number)
 {
     char digits[NUMBER_SIZE];

@@ -2,6 +2,7 @@
 
 #include <errno.h>
 #include <locale.h>
+#include <pthread.h>
 #include <stdarg.h>
 #include <stdio.h>
 #include <string.h>
@@ -12,10 +13,22 @@ static bool reorders_text(wchar_t character)
     return (character >= 0x202a && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
 }
 
+/* Cron has no locale, and its mail should show the same keys as a shell does. */
+static locale_t utf8;
+
+/* The first conversion loads more, under locks of libc's that ThreadSanitizer cannot see. */
+static void load_utf8(void)
+{
+    utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    locale_t before = uselocale(utf8);
+    mbrtowc(&(wchar_t){0}, "a", 1, &(mbstate_t){0});
+    uselocale(before);
+}
+
 printable make_printable(const char *text)
 {
-    /* Cron has no locale, and its mail should show the same keys as a shell does. */
-    locale_t utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
+    static pthread_once_t loaded = PTHREAD_ONCE_INIT;
+    pthread_once(&loaded, load_utf8);
     locale_t before = uselocale(utf8);
     printable out = {.columns = 0};
     char *at = out.text;
@@ -33,9 +46,6 @@ printable make_printable(const char *text)
         text += length;
     }
     uselocale(before);
-    if (utf8) {
-        freelocale(utf8);
-    }
     return out;
 }
 

@@ -68,9 +68,16 @@ def store(request, home, monkeypatch):
     return request.param
 
 
+def print_unread(pipe):
+    """Without waiting for its end, which a command's children may still hold."""
+    if pipe and not pipe.closed:
+        os.set_blocking(pipe.fileno(), False)
+        print((pipe.buffer.read() or b"").decode(errors="replace"))
+
+
 @pytest.fixture
 def start():
-    """Starts onelock in the background. What is still running at the end is killed."""
+    """Starts onelock in the background. At the end it is killed, and a failed test shows what it said."""
     started = []
 
     def start_one(*arguments, **options):
@@ -87,3 +94,4 @@ def start():
     for process in started:
         process.kill()
         process.wait()
+        print_unread(process.stderr)

@@ -1,4 +1,5 @@
 /* The pool, the local queue, the switch, stopping and failures. */
+#include "jobs/dispatcher.h"
 #include "jobs/office.h"
 
 CASE(no_more_is_claimed_than_the_pool_and_its_queue_hold, 0)
@@ -16,6 +17,43 @@ CASE(no_more_is_claimed_than_the_pool_and_its_queue_hold, 0)
     EXPECT(ONELOCK_OK, office_stop(office, 0));
     assert_int_equal(office->runs, 51);
     assert_int_equal(office->events[ONELOCK_DISPATCH_STARTED], 1);
+}
+
+static _Atomic long last_let_through;
+
+static onelock_status wait_for_turn(const onelock_job *job, void *data, onelock_error *error)
+{
+    (void)data;
+    onelock_status status = ONELOCK_OK;
+    while (strtol(job->payload, NULL, 10) > last_let_through && status == ONELOCK_OK) {
+        status = onelock_job_check(job, 2, error);
+    }
+    return status;
+}
+
+CASE(the_queue_is_refilled_when_it_falls_below_two_and_no_sooner, 0)
+{
+    onelock_store *store = open_queue("ttl=1h");
+    add_many(store, "t", 50);
+    last_let_through = -1;
+    office *office = office_open(store, NULL, wait_for_turn);
+    EVENTUALLY(counts_of(store, "t").running == 10);
+    last_let_through = 2;
+    EVENTUALLY(counts_of(store, "t").done == 3);
+    THROUGHOUT(200, counts_of(store, "t").running == 7);
+    last_let_through = 3;
+    EVENTUALLY(counts_of(store, "t").done == 4 && counts_of(store, "t").running == 10);
+    EXPECT(ONELOCK_OK, office_stop(office, 0));
+}
+
+/* To see these pass would take half a minute. Other cases set shorter ones, and see them kept. */
+CASE(the_rest_is_one_second_and_the_longest_backoff_ten_by_default, 0)
+{
+    onelock_dispatcher *dispatcher;
+    EXPECT(ONELOCK_OK, onelock_dispatcher_new(open_queue(""), NULL, &dispatcher, &error));
+    assert_int_equal(dispatcher->options.rest_ms, 1000);
+    assert_int_equal(dispatcher->options.max_backoff_ms, 10000);
+    onelock_dispatcher_free(dispatcher);
 }
 
 CASE(the_pool_grows_with_the_work_and_shrinks_when_idle, 0)

@@ -25,6 +25,8 @@ phrase span_of(int64_t ms)
     int64_t seconds = ms / 1000;
     if (ms < 0) {
         snprintf(out.text, sizeof out.text, "no expiry");
+    } else if (seconds < 1) {
+        snprintf(out.text, sizeof out.text, "%dms", (int)ms);
     } else if (seconds < 60) {
         snprintf(out.text, sizeof out.text, "%.1fs", (double)ms / 1000);
     } else if (seconds < 3600) {

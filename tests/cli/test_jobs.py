@@ -2,6 +2,7 @@
 
 import json
 import os
+import re
 import signal
 import subprocess
 from pathlib import Path
@@ -108,7 +109,9 @@ def test_failures_are_retried_listed_and_started_afresh(start):
     eventually(lambda: counts()["t"]["failed"] == 2)
     worker.terminate()
     assert worker.wait(PATIENCE) == 0
-    assert "attempt 1 failed, retrying" in worker.stderr.read()
+    said = worker.stderr.read()
+    assert re.search(r"attempt 1 failed, retrying in \d+ms: exit status 3", said)
+    assert re.search(r"stopping: .* stopped\n$", said, re.DOTALL)
     assert [(show(job)["attempts"], show(job)["error"]) for job in (flaky, hopeless)] == [
         (2, "exit status 3"),
         (1, "exit status 65"),
@@ -133,6 +136,7 @@ def test_a_stop_lets_the_running_job_finish_and_hands_back_the_rest(start):
         "jobs", "work", "--workers", "1", "t", *shell("echo $$ > pid; until [ -e go ]; do sleep .01; done")
     )
     pid_in("pid")
+    eventually(lambda: show(second)["state"] == "running")
     worker.send_signal(signal.SIGINT)
     eventually(lambda: show(second)["state"] == "waiting")
     Path("go").touch()

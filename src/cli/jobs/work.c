@@ -73,8 +73,8 @@ static void take_signals(shift *shift, int64_t grace_ms)
         if (number == SIGCHLD) {
             processes_reap(&shift->processes);
         } else if (number) {
-            onelock_dispatcher_stop(shift->processes.dispatcher, grace_ms);
             say("stopping: running jobs get %s", span_of(grace_ms).text);
+            onelock_dispatcher_stop(shift->processes.dispatcher, grace_ms);
             grace_ms = 0;
         }
     }

@@ -1,5 +1,6 @@
 /* Sending the commands of a batch of errands together. */
 #include "base/error.h"
+#include "base/number.h"
 #include "stores/memcached/memcached.h"
 
 enum {

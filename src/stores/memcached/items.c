@@ -1,5 +1,6 @@
 #include "stores/memcached/items.h"
 
+#include "base/number.h"
 #include "base/sha256.h"
 
 #include <inttypes.h>
@@ -15,18 +16,6 @@ static bool is_plain(const char *name)
         length++;
     }
     return !name[length] && length <= ITEM_KEY_MAX && strncmp(name, RESERVED, strlen(RESERVED)) != 0;
-}
-
-char *write_number(char *out, int64_t number)
-{
-    char digits[20];
-    size_t start = sizeof digits;
-    uint64_t rest = (uint64_t)number;
-    do {
-        digits[--start] = (char)('0' + rest % 10);
-        rest /= 10;
-    } while (rest);
-    return mempcpy(out, digits + start, sizeof digits - start);
 }
 
 item_key item_key_of(item_kind kind, const char *name)

@@ -26,10 +26,6 @@ typedef struct item_key {
     char text[ITEM_KEY_MAX + 1];
 } item_key;
 
-/* Writes a number that is not negative, with no NUL, and returns its end. printf would be most of the work
- * of a lock. */
-char *write_number(char *out, int64_t number);
-
 item_key item_key_of(item_kind kind, const char *name);
 
 /* Times are the server's, in Unix seconds. */

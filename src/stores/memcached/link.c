@@ -1,6 +1,7 @@
 #include "stores/memcached/link.h"
 
 #include "base/error.h"
+#include "base/number.h"
 #include "base/private_fd.h"
 #include "stores/memcached/items.h"
 
@@ -47,7 +48,7 @@ void link_text(memcached_link *link, const char *text)
 
 void link_number(memcached_link *link, const char *before, int64_t number)
 {
-    char digits[20];
+    char digits[NUMBER_SIZE];
     link_text(link, before);
     link_write(link, (cursor){digits, (size_t)(write_number(digits, number) - digits)});
 }

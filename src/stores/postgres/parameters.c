@@ -3,8 +3,6 @@
 #include "stores/postgres/lock_key.h"
 
 #include <arpa/inet.h>
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 static char *write_word(char *out, size_t number)
@@ -56,8 +54,7 @@ static bool add_parameter(parameters *all, const sql_value *value)
         all->types[i] = TYPE_BIGINT_ARRAY;
         all->values[i] = all->arrays[i] = numbers_between('{', value, '}');
     } else {
-        snprintf(all->numbers[i], sizeof all->numbers[i], "%" PRId64,
-                 value->kind == VALUE_LOCK ? lock_key_of(value->bytes) : value->number);
+        write_number(all->numbers[i], value->kind == VALUE_LOCK ? lock_key_of(value->bytes) : value->number);
         all->types[i] = TYPE_BIGINT;
         all->values[i] = all->numbers[i];
     }

@@ -14,22 +14,6 @@ void query_reset(sql_query *query)
 }
 
 /* By hand, because on SQLite it runs for each number of each job's row. */
-char *write_number(char *out, int64_t number)
-{
-    char digits[NUMBER_SIZE];
-    char *first = digits + sizeof digits;
-    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
-    do {
-        *--first = (char)('0' + rest % 10);
-    } while (rest /= 10);
-    if (number < 0) {
-        *--first = '-';
-    }
-    out = mempcpy(out, first, (size_t)(digits + sizeof digits - first));
-    *out = '\0';
-    return out;
-}
-
 char *write_numbers(char *out, const sql_value *value)
 {
     for (int64_t i = 0; i < value->number; i++) {

@@ -2,6 +2,8 @@
 #ifndef ONELOCK_STORES_SQL_QUERY_H
 #define ONELOCK_STORES_SQL_QUERY_H
 
+#include "base/number.h"
+
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -91,8 +93,7 @@ typedef enum sql_statement {
 
 enum {
     VALUES_MAX = 9,
-    COLUMNS_MAX = 16,
-    NUMBER_SIZE = 21 /* as text, and one byte more */
+    COLUMNS_MAX = 16
 };
 
 typedef struct sql_value {
@@ -139,9 +140,7 @@ void query_reset(sql_query *query);
 /* For dialects. A NULL cell is SQL's NULL, and a NULL query discards the row. */
 void query_add_row(sql_query *query, const char *const *cells, const size_t *sizes, size_t count);
 
-/* Each needs NUMBER_SIZE bytes for a number, and returns the end as stpcpy does. A VALUE_NUMBERS gets commas.
- */
-char *write_number(char *out, int64_t number);
+/* With commas. It needs NUMBER_SIZE bytes for each, and returns the end as stpcpy does. */
 char *write_numbers(char *out, const sql_value *value);
 
 /* The same between brackets, for the caller to free. NULL when out of memory. */

@@ -1,0 +1,29 @@
+/* Writing numbers, where printf would be most of the work of a lock or a job. */
+#ifndef ONELOCK_BASE_NUMBER_H
+#define ONELOCK_BASE_NUMBER_H
+
+#include <stdint.h>
+#include <string.h>
+
+enum {
+    NUMBER_SIZE = 21 /* as text, and one byte more */
+};
+
+/* Returns the end, as stpcpy does. */
+static inline char *write_number(char *out, int64_t number)
+{
+    char digits[NUMBER_SIZE];
+    char *first = digits + sizeof digits;
+    uint64_t rest = number < 0 ? -(uint64_t)number : (uint64_t)number;
+    do {
+        *--first = (char)('0' + rest % 10);
+    } while (rest /= 10);
+    if (number < 0) {
+        *--first = '-';
+    }
+    out = mempcpy(out, first, (size_t)(digits + sizeof digits - first));
+    *out = '\0';
+    return out;
+}
+
+#endif

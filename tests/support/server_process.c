@@ -1,6 +1,7 @@
 /* Database servers and their tools. Some refuse to run as root, so under root they all run as nobody. */
 #include "support/process.h"
 
+#include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
 #include <signal.h>
@@ -46,9 +47,16 @@ pid_t server_start(const char *const *argv)
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (unprivileged && chdir(scratch_directory()) == 0) {
             execvp(argv[0], (char *const *)argv);
-            execv(in_sbin.bytes, (char *const *)argv);
+            if (argv[0][0] != '/') {
+                execv(in_sbin.bytes, (char *const *)argv);
+            }
         }
+        bool is_out_of_reach = errno == EACCES && geteuid() == NOBODY;
         perror(argv[0]);
+        if (is_out_of_reach) {
+            (void)fputs("Under root, servers run as nobody. Set PEERS to a directory that all may read.\n",
+                        stderr);
+        }
         _exit(127);
     }
     close(log);

@@ -51,6 +51,9 @@ static void *contend(void *data)
 void load_add(onelock_store *store)
 {
     REQUIRE(load.count < WORKERS_MAX);
+    if (load.count == 0) {
+        load.faults = 0;
+    }
     worker *worker = &load.workers[load.count];
     worker->store = store;
     worker->steady = hold_when_free(store, TEXT("steady:%zu", load.count));
@@ -86,7 +89,7 @@ size_t load_end_threads(void)
 void load_stop(void)
 {
     size_t count = load_end_threads();
-    assert_int_equal(atomic_exchange(&load.faults, 0), 0);
+    assert_int_equal(load.faults, 0);
     for (size_t i = 0; i < count; i++) {
         onelock_lock *steady = load.workers[i].steady;
         onelock_store *rival = load.workers[(i + 1) % count].store;

@@ -134,6 +134,12 @@ void zookeeper_restart(size_t node)
     zookeeper_kill(node);
     launch(node);
     await_serving();
+    /* A 3.8 follower serves before it has applied its backlog. If the leader dies meanwhile, it can keep a
+     * deleted node for good.
+     */
+    long long latest = zookeeper_number(zookeeper_leader(), "srvr", "Zxid: ");
+    bool epoch_has_writes = (uint32_t)latest != 0; /* until then, only the leader shows the new epoch */
+    EVENTUALLY(!epoch_has_writes || zookeeper_number(node, "srvr", "Zxid: ") >= latest);
 }
 
 size_t zookeeper_leader(void)

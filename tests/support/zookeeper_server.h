@@ -28,7 +28,7 @@ const char *zookeeper_ask(size_t node, const char *command);
 long long zookeeper_number(size_t node, const char *command, const char *name);
 
 /* Call these from the main thread. A restart keeps the node's data, and returns once every running node
- * serves.
+ * serves and this one has caught up with the leader.
  */
 void zookeeper_kill(size_t node);
 void zookeeper_restart(size_t node);

@@ -77,7 +77,8 @@ static void configure(size_t node)
     file = create_file(node, "zoo.cfg");
     fprintf(file, "dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\n", directory_of(node).bytes,
             zookeeper_port(node));
-    fprintf(file, "tickTime=100\ninitLimit=200\nsyncLimit=30\nmaxSessionTimeout=%d\n",
+    /* On 3.8 an election can stall until initLimit is up, so that is far below the longest session. */
+    fprintf(file, "tickTime=100\ninitLimit=20\nsyncLimit=30\nmaxSessionTimeout=%d\n",
             node_count > 1 ? ZOOKEEPER_CLUSTER_SESSION_MAX_MS : 3600000);
     fprintf(file, "maxClientCnxns=0\nadmin.enableServer=false\n4lw.commands.whitelist=*\n");
     fprintf(file, "preAllocSize=4096\nforceSync=%s\n", real_settings ? "yes" : "no");

@@ -5,6 +5,7 @@
 
 #include <fcntl.h>
 #include <signal.h>
+#include <sqlite3.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -121,6 +122,18 @@ static onelock_status fail_for_good(const onelock_job *job, void *data, onelock_
     return ONELOCK_INVALID;
 }
 
+/* With SQLite, a worker that froze in the middle of a write would hold up everyone. */
+static void freeze_between_writes(onelock_store *store, pid_t worker)
+{
+    const char *path;
+    sqlite3 *own;
+    EXPECT(ONELOCK_OK, onelock_jobs_file(store, &path, &error));
+    REQUIRE(sqlite3_open(path, &own) == SQLITE_OK);
+    EVENTUALLY(sqlite3_exec(own, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK);
+    process_freeze(worker);
+    sqlite3_close(own);
+}
+
 CASE(a_frozen_workers_result_is_rejected_and_reopens_nothing, 0)
 {
     onelock_store *store = open_queue("");
@@ -128,10 +141,11 @@ CASE(a_frozen_workers_result_is_rejected_and_reopens_nothing, 0)
     int64_t id = add_text(store, "t", "0 stay");
     pid_t frozen = start_worker(SHORT_TTL, "1", false);
     EVENTUALLY(ledger->runs[0] == 1);
-    /* With SQLite, one that froze in the middle of a write would hold up everyone. */
-    onelock_store *impatient = open_store(queue_options("timeout=2s").bytes);
-    EVENTUALLY((process_thaw(frozen), usleep(1000), process_freeze(frozen),
-                onelock_jobs_pause(impatient, "other", false, NULL) == ONELOCK_OK));
+    if (the_backend->abilities & NETWORKED) {
+        process_freeze(frozen);
+    } else {
+        freeze_between_writes(store, frozen);
+    }
     EXPECT(ONELOCK_OK,
            office_await(office_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), fail_for_good)));
     process_thaw(frozen);

@@ -4,7 +4,9 @@ import json
 import os
 import re
 import signal
+import sqlite3
 import subprocess
+from contextlib import closing
 from pathlib import Path
 
 import pytest
@@ -172,19 +174,16 @@ def test_a_cancelled_jobs_command_is_stopped(start):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
-def test_a_dead_or_frozen_workers_command_is_gone_before_the_job_runs_again(start, number):
+def test_a_dead_or_frozen_workers_command_is_gone_before_the_job_runs_again(start, home, number):
     add("t")
     worker = start("jobs", "work", "--ttl", "1500ms", "t", *STUBBORN)
     pid = pid_in("pid")
-
-    def strike():
-        """With SQLite, a worker that froze in the middle of a write would hold up everyone."""
-        worker.send_signal(signal.SIGCONT)
+    # A worker that froze in the middle of a write would hold up everyone.
+    (database,) = (home / "locks").glob("jobs*.sqlite")
+    with closing(sqlite3.connect(database, timeout=PATIENCE)) as writer:
+        writer.execute("BEGIN IMMEDIATE")
         worker.send_signal(number)
-        impatient = os.environ["ONELOCK_STORE"] + "?timeout=100ms"
-        return onelock("jobs", "resume", "other", "--store", impatient).returncode == 0
-
-    eventually(strike)
+        os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)
     script = f"echo $ONELOCK_JOB_ATTEMPT; ! grep -s '^State:.[^ZX]' /proc/{pid}/status"
     assert jobs("work", "--drain", "t", *shell(script)).stdout == "2\n"
 

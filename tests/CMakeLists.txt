@@ -8,6 +8,7 @@ if(NOT TARGET onelock_etcd)
 endif()
 file(GLOB postgres_directories /usr/lib/postgresql/*/bin)
 find_path(POSTGRES_BINDIR initdb HINTS ${postgres_directories} PATHS ENV PATH REQUIRED)
+# The distribution's comes first: pyenv's is a bash script, and bash crashes under a preloaded ThreadSanitizer.
 find_program(PYTEST NAMES pytest-3 pytest REQUIRED)
 
 set(source ${PROJECT_SOURCE_DIR}/src)

@@ -2,8 +2,6 @@
 #include "jobs/office.h"
 #include "transaction/client.h"
 
-#include <sqlite3.h>
-
 #define DRAINING ONELOCK_DISPATCHER_OPTIONS(.most_workers = 1, .drain = true)
 
 static char large[ONELOCK_PAYLOAD_MAX + 1];
@@ -176,11 +174,8 @@ CASE(due_times_ignore_the_time_zone, NETWORKED)
 
 static void add_in_sqlite(onelock_store *store, const char *ending)
 {
-    const char *path;
-    sqlite3 *own;
-    EXPECT(ONELOCK_OK, onelock_jobs_file(store, &path, &error));
-    REQUIRE(sqlite3_open(path, &own) == SQLITE_OK &&
-            sqlite3_exec(own, "BEGIN", NULL, NULL, NULL) == SQLITE_OK);
+    sqlite3 *own = open_jobs_file(store);
+    REQUIRE(sqlite3_exec(own, "BEGIN", NULL, NULL, NULL) == SQLITE_OK);
     EXPECT(ONELOCK_OK, onelock_jobs_add_sqlite(store, own, ONELOCK_NEW_JOB(.type = "t"), 1, NULL, &error));
     assert_int_equal(counts_of(store, "t").due, 0);
     REQUIRE(sqlite3_exec(own, ending, NULL, NULL, NULL) == SQLITE_OK);

@@ -5,7 +5,6 @@
 
 #include <fcntl.h>
 #include <signal.h>
-#include <sqlite3.h>
 #include <sys/mman.h>
 #include <sys/wait.h>
 
@@ -125,10 +124,7 @@ static onelock_status fail_for_good(const onelock_job *job, void *data, onelock_
 /* With SQLite, a worker that froze in the middle of a write would hold up everyone. */
 static void freeze_between_writes(onelock_store *store, pid_t worker)
 {
-    const char *path;
-    sqlite3 *own;
-    EXPECT(ONELOCK_OK, onelock_jobs_file(store, &path, &error));
-    REQUIRE(sqlite3_open(path, &own) == SQLITE_OK);
+    sqlite3 *own = open_jobs_file(store);
     EVENTUALLY(sqlite3_exec(own, "BEGIN IMMEDIATE", NULL, NULL, NULL) == SQLITE_OK);
     process_freeze(worker);
     sqlite3_close(own);

@@ -16,6 +16,15 @@ onelock_store *open_queue(const char *options)
     return open_store(queue_options(options).bytes);
 }
 
+sqlite3 *open_jobs_file(onelock_store *store)
+{
+    const char *path;
+    sqlite3 *own;
+    EXPECT(ONELOCK_OK, onelock_jobs_file(store, &path, &error));
+    REQUIRE(sqlite3_open(path, &own) == SQLITE_OK);
+    return own;
+}
+
 int64_t add(onelock_store *store, const onelock_new_job *job)
 {
     onelock_receipt receipt;

@@ -6,12 +6,16 @@
 #include "support/stage.h"
 
 #include <onelock/jobs.h>
+#include <sqlite3.h>
 
 /* Each case begins with this, which gives it a prefix, and so a queue, of its own. */
 onelock_store *open_queue(const char *options);
 
 /* For more handles on the same queue. */
 text queue_options(const char *options);
+
+/* A connection of the test's own to a file store's jobs. */
+sqlite3 *open_jobs_file(onelock_store *store);
 
 int64_t add(onelock_store *store, const onelock_new_job *job);
 int64_t add_text(onelock_store *store, const char *type, const char *payload);

@@ -459,12 +459,24 @@ onelock_status onelock_break(onelock_store *store, const char *key, unsigned fla
 
 /* ---- Checking a deployment ---- */
 
+/* One setting that decides which lock a key means: "address", "database", "schema", "method", "prefix" and so
+ * on. Clients share locks only if they agree on these. */
+typedef struct onelock_setting {
+    const char *name;
+    const char *value;
+} onelock_setting;
+
 /* Later versions add members at the end. */
 typedef struct onelock_checkup {
     const char *server; /* its product and version; "" if there is none */
     int64_t lease_ms;   /* the longest that a silent holder keeps a lock, as the store really grants it */
     size_t warning_count;
     const char *const *warnings; /* each says what would break a promise here, and the remedy */
+    const char *excludes;        /* whom a lock keeps out: "all hosts that use this store", for example */
+    size_t identity_count;
+    const onelock_setting *identity;
+    size_t unchecked_count;
+    const char *const *unchecked; /* each says what could not be checked, and why */
 } onelock_checkup;
 
 /* Looks at the store's settings and the account's rights, and changes nothing. The timeout bounds each

@@ -127,18 +127,12 @@ static void examine(visit *visit, const options *options)
     }
 }
 
-static const char *reach_of(const onelock_store *store)
-{
-    return has_scheme(store, "memory:") ? "one handle's threads"
-           : has_scheme(store, "file:") ? "this host's processes"
-                                        : "all hosts that use this store";
-}
-
 static void print_promises(const visit *visit)
 {
     printf("\nPromises%s:\n",
            visit->checkup && visit->checkup->warning_count ? ", subject to the warnings" : "");
-    printf("  yes  one holder at a time, among %s\n", reach_of(visit->store));
+    printf("  yes  one holder at a time, among %s\n",
+           visit->checkup ? make_printable(visit->checkup->excludes).text : "those that use this store");
     puts("  yes  each grant has a higher token");
     puts("  yes  a dead or frozen holder's lock is free within the lease");
     puts("  yes  a holder is told of a loss");
@@ -157,6 +151,11 @@ static void print_report(const visit *visit)
     printf("store       %s\n", describe_store(visit->store).text);
     if (checkup) {
         printf("server      %s\n", *checkup->server ? make_printable(checkup->server).text : "none");
+        for (size_t i = 0; i < checkup->identity_count; i++) {
+            const onelock_setting *setting = &checkup->identity[i];
+            printf("%-11s %s\n", setting->name,
+                   *setting->value ? make_printable(setting->value).text : "none");
+        }
         printf("lease       %s\n", span_of(checkup->lease_ms).text);
     }
     if (visit->locking.status == ONELOCK_OK) {
@@ -168,6 +167,9 @@ static void print_report(const visit *visit)
     }
     for (size_t i = 0; checkup && i < checkup->warning_count; i++) {
         printf("\nWarning: %s\n", make_printable(checkup->warnings[i]).text);
+    }
+    for (size_t i = 0; checkup && i < checkup->unchecked_count; i++) {
+        printf("\nNot checked: %s\n", make_printable(checkup->unchecked[i]).text);
     }
 }
 

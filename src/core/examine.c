@@ -2,28 +2,49 @@
 #include "base/error.h"
 #include "core/store.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 typedef struct findings {
     onelock_checkup checkup;
-    const char *warnings[WARNINGS_MAX];
+    onelock_setting identity[CHECKUP_LINES_MAX];
+    const char *warnings[CHECKUP_LINES_MAX];
+    const char *unchecked[CHECKUP_LINES_MAX];
     driver_checkup found;
 } findings;
 
 static onelock_status examine(const onelock_store *store, findings *findings, onelock_error *error)
 {
+    static const char *const excluded[] = {
+        [REACH_HANDLE] = "one handle's threads",
+        [REACH_HOST] = "this host's processes",
+        [REACH_NETWORK] = "all hosts that use this store",
+    };
     driver_checkup *found = &findings->found;
     found->lease = store->timing.lease;
+    snprintf(found->excludes, sizeof found->excludes, "%s", excluded[store->driver->reach]);
     onelock_error failure;
     if (store->driver->examine &&
         store->driver->examine(store->driver_store, found, &failure) != ONELOCK_OK) {
         return store_blame(store, &failure, error);
     }
-    for (size_t i = 0; i < found->warning_count; i++) {
-        findings->warnings[i] = found->warnings[i].message;
+    checkup_identify(found, "prefix", "%s", store->prefix);
+    for (size_t i = 0; i < CHECKUP_LINES_MAX; i++) {
+        findings->identity[i] = (onelock_setting){found->identity.names[i], found->identity.texts[i].message};
+        findings->warnings[i] = found->warnings.texts[i].message;
+        findings->unchecked[i] = found->unchecked.texts[i].message;
     }
-    findings->checkup = (onelock_checkup){found->server, found->lease / MILLISECOND, found->warning_count,
-                                          findings->warnings};
+    findings->checkup = (onelock_checkup){
+        .server = found->server,
+        .lease_ms = found->lease / MILLISECOND,
+        .warning_count = found->warnings.count,
+        .warnings = findings->warnings,
+        .excludes = found->excludes,
+        .identity_count = found->identity.count,
+        .identity = findings->identity,
+        .unchecked_count = found->unchecked.count,
+        .unchecked = findings->unchecked,
+    };
     return error_clear(error);
 }
 

@@ -58,6 +58,7 @@ static bool prepare(claim *claim, crew_kind kind, driver_request *request, nanos
     request->ask_again = NEVER;
     request->lease = claim->shard->store->timing.lease;
     request->unsure = false;
+    request->not_primary = false;
     return true;
 }
 
@@ -147,6 +148,9 @@ static void apply_renewal(claim *claim, const driver_request *request, nanos sen
         claim_lose(claim, now < claim->schedule.expires ? LOSS_DROPPED : LOSS_EXPIRED, now);
     } else {
         schedule_failed(&claim->schedule, timing, now);
+        if (request->not_primary) {
+            schedule_demoted(&claim->schedule, timing);
+        }
     }
 }
 

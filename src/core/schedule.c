@@ -70,6 +70,7 @@ static void plan_renewal(schedule *schedule, const timing *timing, nanos sent)
     nanos at = sent + timing->renew_every;
     schedule->next_request = at - at % (timing->renew_every / 8);
     schedule->failures = 0;
+    schedule->confirmed = sent;
 }
 
 bool schedule_grant(schedule *schedule, const timing *timing, nanos sent, nanos now)
@@ -89,6 +90,16 @@ void schedule_renewed(schedule *schedule, const timing *timing, nanos sent, nano
         atomic_compare_exchange_strong(&schedule->expires, &expires, sent + timing->trusted);
     }
     plan_renewal(schedule, timing, sent);
+}
+
+void schedule_demoted(schedule *schedule, const timing *timing)
+{
+    nanos expires = schedule->expires;
+    nanos told_by =
+        schedule->confirmed + timing->lease / 3 + timing->timeout - (timing->lease - timing->trusted);
+    if (told_by < expires) {
+        atomic_compare_exchange_strong(&schedule->expires, &expires, told_by);
+    }
 }
 
 void schedule_failed(schedule *schedule, const timing *timing, nanos now)

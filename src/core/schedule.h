@@ -37,6 +37,7 @@ typedef struct schedule {
     nanos wait_ends;
     nanos give_up; /* the caller gets its outcome by then, whatever the store does */
     nanos next_request;
+    nanos confirmed; /* when the last take or renewal that succeeded was sent */
     nanos forget_at; /* by then the store has dropped whatever it had of the claim */
 
     /* Read without a lock by onelock_held. Whoever sees that either has passed sets `expires` to 0 for good.
@@ -66,6 +67,10 @@ bool schedule_grant(schedule *schedule, const timing *timing, nanos sent, nanos 
 
 /* Extends the lease from a renewal that was sent at `sent`, unless it has ended. */
 void schedule_renewed(schedule *schedule, const timing *timing, nanos sent, nanos now);
+
+/* The server that confirmed the hold is no longer the primary. Shortens the lease to the time within which a
+ * holder is told of a dropped lock. A renewal that succeeds before then restores it. */
+void schedule_demoted(schedule *schedule, const timing *timing);
 
 /* Backs off after a failed request. */
 void schedule_failed(schedule *schedule, const timing *timing, nanos now);

@@ -2,18 +2,23 @@
  * the queue of local threads are the core's.
  *
  * Methods are called from many threads at once, with no lock of the core's held, and return by their
- * deadline. One claim has one take or release under way at a time, but a renewal may overlap its release. */
+ * deadline. One claim has one take or release under way at a time, but a renewal may overlap its release, or
+ * another renewal.
+ *
+ * A failure is ONELOCK_UNAVAILABLE only if the same request may succeed later with nothing changed by the
+ * user: callers retry those, and report the others at once. */
 #ifndef ONELOCK_STORES_DRIVER_H
 #define ONELOCK_STORES_DRIVER_H
 
 #include "base/clock.h"
 #include "base/url.h"
+#include "stores/checkup.h"
 
 #include <onelock.h>
 #include <onelock/sql.h>
 
 /* Raised with any change to this file. A module is loaded only by the library that it was built with. */
-#define DRIVER_ABI 4
+#define DRIVER_ABI 5
 
 enum {
     /* A lock's name is the URL's prefix followed by the key. */
@@ -72,6 +77,9 @@ typedef struct driver_request {
     nanos ask_again; /* a busy take sets it: how soon to poll, in case no wake-up comes */
     nanos lease;     /* comes as the handle's. A take or renewal lowers it if the store grants less */
     bool unsure;     /* set with a failure: the store may have acted on the request all the same */
+    /* Set with ONELOCK_UNAVAILABLE by a renewal that reached a server which is not the primary. Another
+     * server may be granting the name by now, so the core ends the hold unless a renewal succeeds soon. */
+    bool not_primary;
     onelock_error result;
 } driver_request;
 
@@ -120,23 +128,8 @@ enum {
 
 enum {
     ALL_FEATURES = ONELOCK_WAKES | ONELOCK_QUEUES | ONELOCK_LISTS | ONELOCK_DESCRIBES | ONELOCK_SHARES |
-                   ONELOCK_GUARDS_RESULTS,
-    WARNINGS_MAX = 8
+                   ONELOCK_GUARDS_RESULTS
 };
-
-/* What a look at the deployment found. It comes with `lease` set to the handle's, and the rest empty. */
-typedef struct driver_checkup {
-    char server[128]; /* its product and version */
-    nanos lease;      /* the longest that a silent holder keeps a lock */
-    size_t warning_count;
-    onelock_error warnings[WARNINGS_MAX];
-} driver_checkup;
-
-/* Says in plain words what would break a promise here, and then the remedy. */
-#define checkup_warn(checkup, ...)                                                                           \
-    error_format((checkup)->warning_count < WARNINGS_MAX ? &(checkup)->warnings[(checkup)->warning_count++]  \
-                                                         : NULL,                                             \
-                 ONELOCK_FAILED, 0, __VA_ARGS__)
 
 /* Where a store's jobs are. It lasts until the store is closed. */
 typedef struct queue_driver queue_driver;
@@ -166,8 +159,8 @@ typedef struct driver {
     void (*close)(void *store);
     /* As onelock_store_features. Without ONELOCK_SHARES, every request is exclusive. */
     unsigned (*features)(const void *store);
-    /* Optional. Changes nothing, and passes over what the account may not see. The timeout bounds each
-     * request. */
+    /* Optional. Changes nothing, and reports what the account may not see as unchecked. The timeout bounds
+     * each request. */
     onelock_status (*examine)(void *store, driver_checkup *checkup, onelock_error *error);
 
     /* OK, with a token and a whole lease, also if the claim holds the name already; BUSY; or a failure.

@@ -2,6 +2,8 @@
 
 #include "support/stage.h"
 
+#define APPEND(lines, ...) snprintf((lines) + strlen(lines), sizeof(lines) - strlen(lines), __VA_ARGS__)
+
 onelock_status examine_url(const char *url, findings *found, onelock_error *error)
 {
     onelock_store *store = open_url(url, NULL);
@@ -16,9 +18,16 @@ onelock_status examine_url(const char *url, findings *found, onelock_error *erro
     found->lease_ms = checkup->lease_ms;
     found->warning_count = checkup->warning_count;
     for (size_t i = 0; i < checkup->warning_count; i++) {
-        size_t used = strlen(found->warnings);
-        snprintf(found->warnings + used, sizeof found->warnings - used, "%s\n", checkup->warnings[i]);
+        APPEND(found->warnings, "%s\n", checkup->warnings[i]);
     }
+    found->unchecked_count = checkup->unchecked_count;
+    for (size_t i = 0; i < checkup->unchecked_count; i++) {
+        APPEND(found->unchecked, "%s\n", checkup->unchecked[i]);
+    }
+    for (size_t i = 0; i < checkup->identity_count; i++) {
+        APPEND(found->identity, "%s=%s\n", checkup->identity[i].name, checkup->identity[i].value);
+    }
+    format_text(&found->excludes, "%s", checkup->excludes);
     onelock_checkup_free(checkup);
     return ONELOCK_OK;
 }

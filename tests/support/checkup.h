@@ -9,6 +9,10 @@ typedef struct findings {
     int64_t lease_ms;
     size_t warning_count;
     char warnings[4096]; /* one on each line */
+    size_t unchecked_count;
+    char unchecked[4096]; /* likewise */
+    char identity[4096];  /* NAME=VALUE on each line */
+    text excludes;
 } findings;
 
 onelock_status examine_url(const char *url, findings *found, onelock_error *error);

@@ -130,7 +130,9 @@ onelock_status onelock_open(const char *url, const onelock_config *config, onelo
 
 /* Cancels the handle's waits and ends its holds, as losses; their handles stay valid until released. Pending
  * callbacks have run when it returns. No other call may begin on `store` from then on. It waits for the
- * store for the timeout at most, and for 250 ms if nothing is held or the store is away. NULL is ignored. */
+ * store for the timeout at most, and for 250 ms if nothing is held or the store is away. Calls that are under
+ * way on other threads, a dispatcher's run among them, are waited for within that same timeout, and end
+ * safely if they take longer. A callback or a job's handler may call it. NULL is ignored. */
 void onelock_close(onelock_store *store);
 
 /* The URL without credentials or options, and where it came from ("$ONELOCK_STORE", a file's path, "the
@@ -192,7 +194,8 @@ typedef struct onelock_options {
     /* Names the owner; NULL is the calling thread. Owners are told apart within one store handle. */
     const char *owner ONELOCK_ZERO_;
     /* Enter a key that the same owner holds, with the same token, instead of waiting for it. The key is free
-     * once each entry is released, or as soon as the max_hold_ms of any of them runs out. */
+     * once each entry is released, or as soon as the max_hold_ms of any of them runs out. If that
+     * hold is lost and not yet released, the call is ONELOCK_LOST, and gives no lock. */
     bool reentrant ONELOCK_ZERO_;
     /* Hold the keys together with other shared holders, or with `permits` - 1 others who name the same
      * number. Each kind excludes the other, and exclusive holders; all wait in one queue; their token is 0.
@@ -224,6 +227,15 @@ bool onelock_held(const onelock_lock *lock);
 /* How long the hold lasts if no renewal succeeds; 0 once it is lost. */
 int64_t onelock_remaining_ms(const onelock_lock *lock);
 
+/* Says why a hold has ended or is in danger. ONELOCK_LOST, with the cause, once it is lost. Else the failure
+ * of its last renewal, which the library is retrying. Else ONELOCK_OK. Does no I/O. */
+onelock_status onelock_check(const onelock_lock *lock, onelock_error *error);
+
+/* Renews now, and waits for the store's answer: ONELOCK_OK, ONELOCK_LOST or the store's failure. Renewal is
+ * automatic, so this is only for learning whether the store still has the lock. The timeout bounds the
+ * request for each key. */
+onelock_status onelock_renew(const onelock_lock *lock, onelock_error *error);
+
 /* Frees `lock`, whatever it returns. ONELOCK_LOST: the hold had ended early. ONELOCK_UNAVAILABLE: it was
  * within its lease, but the store did not confirm; the library goes on trying until the lease is over.
  * NULL is ignored. */
@@ -241,7 +253,7 @@ typedef void (*onelock_work_fn)(const onelock_lock *lock, void *data);
 
 /* Acquires, runs `work` and releases. Returns the acquire's failure, and then `work` has not run; or else the
  * release's result, except that an unconfirmed release is ONELOCK_OK. So `work` has run exactly when the
- * result is ONELOCK_OK or ONELOCK_LOST. */
+ * result is ONELOCK_OK or ONELOCK_LOST, and entering a lost hold again is ONELOCK_UNAVAILABLE here. */
 onelock_status onelock_with_lock(onelock_store *store, const char *key, const onelock_options *options,
                                  onelock_work_fn work, void *data, onelock_error *error);
 onelock_status onelock_with_all(onelock_store *store, const char *const *keys, size_t count,
@@ -275,6 +287,9 @@ static inline onelock_scope_ onelock_scope_enter_(onelock_store *store, const ch
 {
     onelock_scope_ scope = {NULL, error, false};
     scope.pending = onelock_acquire(store, key, options, &scope.lock, error) == ONELOCK_OK;
+    if (error && error->status == ONELOCK_LOST) {
+        error->status = ONELOCK_UNAVAILABLE;
+    }
     return scope;
 }
 
@@ -290,7 +305,7 @@ static inline void onelock_scope_leave_(onelock_scope_ *scope)
 
 /* Runs exactly once, on one of the library's threads, perhaps before the call that started it has returned.
  * `lock` is yours to release after a grant, and otherwise NULL. `result` is valid during the callback.
- * Eight callbacks run at a time, so hand long work to your own loop. */
+ * Eight of these run at a time, so hand long work to your own loop. */
 typedef void (*onelock_done_fn)(onelock_lock *lock, const onelock_error *result, void *data);
 
 /* Starts onelock_acquire_all and returns at once. `done` runs if, and only if, this returns ONELOCK_OK.
@@ -334,7 +349,8 @@ typedef struct onelock_once_options {
     /* If this call dies or loses its lock in the work, nobody takes over: for keep_ms they get
      * ONELOCK_UNKNOWN. */
     bool at_most_once ONELOCK_ZERO_;
-    /* Asked before the work is run, before the call gives up, and during the wait. */
+    /* Asked before the work is run, before the call gives up, and during the wait. Work that it finds belongs
+     * to the fingerprint of the run that did it, where the store still has that. */
     onelock_probe_fn probe ONELOCK_ZERO_;
     int64_t probe_interval_ms ONELOCK_ZERO_; /* during the wait: 20 ms by default */
     int64_t probe_tries ONELOCK_ZERO_; /* during the wait, which goes on after them: no limit by default */
@@ -477,6 +493,7 @@ typedef struct onelock_checkup {
     const onelock_setting *identity;
     size_t unchecked_count;
     const char *const *unchecked; /* each says what could not be checked, and why */
+    bool has_job_table;           /* jobs have been used on this store */
 } onelock_checkup;
 
 /* Looks at the store's settings and the account's rights, and changes nothing. The timeout bounds each

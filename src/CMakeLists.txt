@@ -5,15 +5,15 @@ endif()
 
 # Linked into the library and into each driver's module.
 add_library(onelock_base STATIC
-  base/error.c base/net.c base/private_fd.c base/thread.c base/url.c)
+  base/error.c base/net.c base/private_fd.c base/thread.c base/thread_pool.c base/url.c)
 target_include_directories(onelock_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(onelock_base PUBLIC Threads::Threads)
 
 add_library(onelock SHARED
-  core/acquire.c core/arguments.c core/canceller.c core/choice.c core/claim.c core/close.c core/crew.c
+  core/acquire.c core/arguments.c core/canceller.c core/choice.c core/claim.c core/close.c
   core/duration.c core/examine.c core/gate.c
   core/events.c core/exchange.c core/inspect.c core/keeper.c core/loader.c core/lock.c core/names.c core/news.c
-  core/open.c core/release.c core/report.c core/schedule.c core/shard.c core/stake.c core/store.c core/timers.c
+  core/open.c core/release.c core/renew.c core/report.c core/schedule.c core/shard.c core/stake.c core/store.c core/timers.c
   core/records.c core/rows.c core/watch.c
   recipes/acquisition.c recipes/with_lock.c
   recipes/once/call.c recipes/once/flight.c recipes/once/once.c recipes/once/result.c recipes/once/wait.c
@@ -21,8 +21,8 @@ add_library(onelock SHARED
   stores/file/bell.c stores/file/directory.c stores/file/entry.c stores/file/file.c stores/file/queue.c
   stores/file/records.c stores/file/shelf.c stores/file/table.c
   stores/file/jobs.c stores/memory/memory.c stores/sql/query.c
-  jobs/add.c jobs/attempt.c jobs/dispatcher.c jobs/manage.c jobs/plan.c jobs/queue.c jobs/round.c jobs/run.c
-  jobs/tidy.c jobs/workers.c)
+  jobs/add.c jobs/attempt.c jobs/dispatcher.c jobs/handler.c jobs/manage.c jobs/plan.c jobs/queue.c jobs/round.c jobs/run.c
+  jobs/tidy.c)
 add_library(onelock::onelock ALIAS onelock)
 target_include_directories(onelock
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -42,6 +42,10 @@ check_ipo_supported(RESULT can_optimise_together)
 if(can_optimise_together AND NOT ONELOCK_SANITIZE)
   set_target_properties(onelock PROPERTIES INTERPROCEDURAL_OPTIMIZATION ON)
 endif()
+
+# It exists even if every driver is left out, so that its absence means that the library was moved.
+file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${ONELOCK_MODULE_DIRECTORY})
+install(DIRECTORY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${ONELOCK_MODULE_DIRECTORY})
 
 function(onelock_add_driver name)
   add_library(onelock_${name} MODULE ${ARGN})

@@ -65,7 +65,8 @@ function(add_suite suite program)
   endforeach()
 endfunction()
 
-add_executable(conformance conformance/exclusion.c conformance/guest.c conformance/leases.c conformance/looking.c
+add_executable(conformance conformance/callbacks.c conformance/losses.c
+                           conformance/exclusion.c conformance/guest.c conformance/leases.c conformance/looking.c
                            conformance/network.c conformance/once.c conformance/once_steps.c
                            conformance/several.c conformance/sharing.c conformance/waiting.c)
 target_link_libraries(conformance PRIVATE test_stage)

@@ -142,16 +142,18 @@ onelock_status onelock_jobs_pause(onelock_store *store, const char *type, bool p
  * library did. */
 typedef onelock_status (*onelock_handler_fn)(const onelock_job *job, void *data, onelock_error *error);
 
-/* For a handler's own job: waits up to `ms`, which may be 0, for a reason to give up. Does no I/O.
+/* For a running handler's job or a copy of it, on any thread: waits up to `ms`, which may be 0, for a reason
+ * to give up. Does no I/O.
  *
  *     ONELOCK_OK         go on
  *     ONELOCK_LOST       the claim has ended, and another attempt may start; or the job was cancelled
  *     ONELOCK_BUSY       the time limit has passed
  *     ONELOCK_CANCELLED  the dispatcher's grace time is over: a failure now does not count as an attempt
+ *     ONELOCK_INVALID    no handler is running that job
  */
 onelock_status onelock_job_check(const onelock_job *job, int64_t ms, onelock_error *error);
 
-/* For a handler's own job: how long the claim lasts if no renewal succeeds. */
+/* For the same: how long the claim lasts if no renewal succeeds. */
 int64_t onelock_job_remaining_ms(const onelock_job *job);
 
 /* ---- Dispatching ---- */
@@ -211,9 +213,10 @@ onelock_status onelock_dispatcher_new(onelock_store *store, const onelock_dispat
 onelock_status onelock_dispatcher_handle(onelock_dispatcher *dispatcher, const char *type,
                                          onelock_handler_fn handler, void *data, onelock_error *error);
 
-/* Dispatches, once, until it is stopped or drained and every handler has returned. It rides out store errors,
- * unless its first request is denied or refused as wrong. ONELOCK_UNAVAILABLE: it stopped with results that
- * the store never got, so those jobs will run again. Closing the store stops it with no grace. */
+/* Dispatches, once, until it is stopped or drained and every handler has returned. It retries while the store
+ * is unavailable or exhausted. Any other error stops it and is returned: at once from the first request, and
+ * otherwise when it has lasted for the timeout. ONELOCK_UNAVAILABLE: it stopped with results that the store
+ * never got, so those jobs will run again. Closing the store stops it with no grace. */
 onelock_status onelock_dispatcher_run(onelock_dispatcher *dispatcher, onelock_error *error);
 
 /* Claims nothing new, hands back what has not started, and tells the handlers that still run after

@@ -1,9 +1,13 @@
 #include "base/thread.h"
 
 #include <errno.h>
+#include <link.h>
 #include <signal.h>
 #include <stdlib.h>
 #include <sys/prctl.h>
+
+/* The default is often 8 MiB, and a few of those exceed a limit on the address space. */
+#define STACK_SIZE ((size_t)1 << 20)
 
 typedef struct launch {
     const char *name;
@@ -19,7 +23,8 @@ static void *launch_thread(void *argument)
     return plan.run(plan.argument);
 }
 
-int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+static int start(pthread_t *thread, const pthread_attr_t *attributes, const char *name, void *(*run)(void *),
+                 void *argument)
 {
     launch *plan = malloc(sizeof *plan);
     if (!plan) {
@@ -30,12 +35,44 @@ int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(thread, NULL, launch_thread, plan);
+    int failure = pthread_create(thread, attributes, launch_thread, plan);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure) {
         free(plan);
     }
     return failure;
+}
+
+static int add_thread_local_size(struct dl_phdr_info *object, size_t info_size, void *total)
+{
+    (void)info_size;
+    for (size_t i = 0; i < object->dlpi_phnum; i++) {
+        *(size_t *)total += object->dlpi_phdr[i].p_type == PT_TLS ? object->dlpi_phdr[i].p_memsz : 0;
+    }
+    return 0;
+}
+
+static size_t stack_size = STACK_SIZE;
+
+/* glibc takes the program's thread-local variables out of each thread's stack. */
+__attribute__((constructor)) static void choose_stack_size(void)
+{
+    dl_iterate_phdr(add_thread_local_size, &stack_size);
+}
+
+int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+    pthread_attr_t attributes;
+    pthread_attr_init(&attributes);
+    pthread_attr_setstacksize(&attributes, stack_size);
+    int failure = start(thread, &attributes, name, run, argument);
+    pthread_attr_destroy(&attributes);
+    return failure;
+}
+
+int thread_start_for_user_code(pthread_t *thread, const char *name, void *(*run)(void *), void *argument)
+{
+    return start(thread, NULL, name, run, argument);
 }
 
 bool wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, nanos deadline)

@@ -13,6 +13,9 @@
 /* Starts a thread that takes none of the process's signals. Returns 0 or an errno value. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
+/* The same with the process's default stack size, for a thread that runs the application's functions. */
+int thread_start_for_user_code(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
+
 /* Waits for a signal of `condition`. False, without waiting, once the deadline has passed. */
 bool wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, nanos deadline);
 

@@ -37,20 +37,22 @@ static void explain(supervisor *supervisor)
     const stop_plan *plan = supervisor->plan;
     const char *key = run->options->words[0];
     const char *more = run->options->word_count > 1 ? " and the other keys" : "";
-    bool lost = !onelock_held(run->lock);
+    onelock_error why;
+    bool lost = onelock_check(run->lock, &why) == ONELOCK_LOST;
     if (plan->term_sent && !run->stopped) {
         run->stopped = true;
         if (plan->term_sent >= plan->hold_ends) {
             say("--max-hold ran out on \"%s\"%s: stopping the command", key, more);
         } else if (lost) {
-            say("the lock on \"%s\"%s was lost: stopping the command", key, more);
+            say("%s: stopping the command", why.message);
             run->loss_said = true;
         } else {
-            say("the lock on \"%s\"%s cannot be renewed, and will be lost: stopping the command", key, more);
+            say("the lock on \"%s\"%s cannot be renewed (%s), and will be lost: stopping the command", key,
+                more, why.status == ONELOCK_OK ? "no answer yet, or this process was paused" : why.message);
             run->loss_said = true;
         }
     } else if (lost && run->options->warn_on_loss && !run->loss_said) {
-        say("the lock on \"%s\"%s was lost: the command goes on without it", key, more);
+        say("%s: the command goes on without it", why.message);
         run->loss_said = true;
     }
 }

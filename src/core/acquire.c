@@ -51,7 +51,6 @@ onelock_status onelock_acquire(onelock_store *store, const char *key, const onel
 
 typedef struct pending_acquire {
     task task;
-    bool finished;
     onelock_done_fn done;
     void *data;
     acquisition acquisition;
@@ -59,12 +58,9 @@ typedef struct pending_acquire {
     char owner[ONELOCK_LABEL_MAX + 1];
 } pending_acquire;
 
-static void continue_acquire(task *task)
+static void complete_acquire(task *task)
 {
     pending_acquire *pending = CONTAINER_OF(task, pending_acquire, task);
-    if (!pending->finished && !acquisition_continue(&pending->acquisition)) {
-        return;
-    }
     onelock_lock *lock = acquisition_end(&pending->acquisition);
     /* A loss is told only after the grant, by when the callback may have released the lock. */
     bool watched = lock && lock->watch;
@@ -77,6 +73,21 @@ static void continue_acquire(task *task)
         lock_drop(lock);
     }
     free(pending);
+}
+
+static void continue_acquire(task *task)
+{
+    acquisition *acquisition = &CONTAINER_OF(task, pending_acquire, task)->acquisition;
+    if (acquisition_continue(acquisition)) {
+        task->run = complete_acquire;
+        lock_complete(acquisition->lock, task);
+    }
+}
+
+static void resume_acquire(waiter *waiter)
+{
+    pending_acquire *pending = CONTAINER_OF(waiter, pending_acquire, acquisition.waiter);
+    lock_queue_step(pending->acquisition.lock, &pending->task);
 }
 
 static const char *keep_text(char *place, const char *text)
@@ -96,17 +107,20 @@ onelock_status onelock_acquire_async(onelock_store *store, const char *const *ke
     if (!done) {
         return error_set(error, ONELOCK_INVALID, "there is no callback to give the lock to");
     }
+    status = store_reserve_thread(&store->callbacks, error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
     pending_acquire *pending = malloc(sizeof *pending);
     if (!pending) {
         return error_no_memory(error);
     }
     pending->task.run = continue_acquire;
-    pending->finished = false;
     pending->done = done;
     pending->data = data;
     known.label = keep_text(pending->label, known.label);
     known.owner = keep_text(pending->owner, known.owner);
-    status = acquisition_begin(&pending->acquisition, store, keys, count, &known, &pending->task, error);
+    status = acquisition_begin(&pending->acquisition, store, keys, count, &known, resume_acquire, error);
     if (status != ONELOCK_OK) {
         free(pending);
         return status;
@@ -114,7 +128,7 @@ onelock_status onelock_acquire_async(onelock_store *store, const char *const *ke
     /* Cleared first: from here on the callback may run, and free what `error` lies in. */
     error_clear(error);
     if (acquisition_continue(&pending->acquisition)) {
-        pending->finished = true;
+        pending->task.run = complete_acquire;
         store_post(store, &pending->task);
     }
     return ONELOCK_OK;

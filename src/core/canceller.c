@@ -57,12 +57,12 @@ void canceller_unfollow(onelock_canceller *follower, onelock_canceller *leader)
     pthread_mutex_destroy(&follower->mutex);
 }
 
-void waiter_begin(waiter *waiter, task *task, onelock_canceller *canceller)
+void waiter_begin(waiter *waiter, resume_fn *resume, onelock_canceller *canceller)
 {
     waiter->claim = NULL;
     atomic_init(&waiter->shard, NULL);
     waiter->canceller = canceller;
-    waiter->task = task;
+    waiter->resume = resume;
     waiter->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     waiter->errand = NULL;
     error_clear(&waiter->result);

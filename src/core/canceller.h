@@ -22,8 +22,8 @@ static inline bool canceller_thrown(const onelock_canceller *canceller)
 void canceller_follow(onelock_canceller *follower, onelock_canceller *leader);
 void canceller_unfollow(onelock_canceller *follower, onelock_canceller *leader);
 
-/* Readies a waiter for one call. `task` and `canceller` may be NULL. No shard may be locked. */
-void waiter_begin(waiter *waiter, task *task, onelock_canceller *canceller);
+/* Readies a waiter for one call. `resume` and `canceller` may be NULL. No shard may be locked. */
+void waiter_begin(waiter *waiter, resume_fn *resume, onelock_canceller *canceller);
 
 /* From here on the canceller has no effect on the waiter. No shard may be locked. */
 void waiter_leave_canceller(waiter *waiter);

@@ -26,15 +26,24 @@ onelock_status claim_describe_loss(const claim *claim, onelock_error *error)
         [LOSS_OVERRUN] = "max_hold ran out",
         [LOSS_CLOSED] = "the store handle was closed",
     };
-    return error_set(error, ONELOCK_LOST, "the lock on " KEY_FORMAT " was lost: %s", key_of(claim),
-                     causes[claim->loss]);
+    const onelock_error *failure = claim->loss == LOSS_EXPIRED ? claim->renewal_failure : NULL;
+    return error_set(error, ONELOCK_LOST, "the lock on " KEY_FORMAT " was lost: %s%s%s", key_of(claim),
+                     causes[claim->loss], failure ? ": " : "", failure ? failure->message : "");
+}
+
+void claim_note_renewal(claim *claim, const onelock_error *failure)
+{
+    free(claim->renewal_failure);
+    claim->renewal_failure = failure ? malloc(sizeof *failure) : NULL;
+    if (claim->renewal_failure) {
+        *claim->renewal_failure = *failure;
+    }
 }
 
 bool claim_admits_owner(const claim *claim, const char *owner, uint64_t thread, hold_mode mode)
 {
     bool same_owner = owner ? claim->owner && strcmp(claim->owner, owner) == 0 : claim->thread == thread;
-    return same_owner && claim->schedule.state == CLAIM_HELD &&
-           (claim->mode.kind == HOLD_EXCLUSIVE || same_mode(claim->mode, mode));
+    return same_owner && (claim->mode.kind == HOLD_EXCLUSIVE || same_mode(claim->mode, mode));
 }
 
 static uint64_t token_shown(const claim *claim)
@@ -74,8 +83,8 @@ void claim_settle(claim *claim, const onelock_error *result)
     claim->schedule.awaited = false;
     waiter->claim = NULL;
     atomic_store_explicit(&waiter->shard, NULL, memory_order_relaxed);
-    if (waiter->task) {
-        crew_submit(&claim->shard->store->crews[CREW_CALLBACK], waiter->task);
+    if (waiter->resume) {
+        waiter->resume(waiter);
     } else {
         pthread_cond_signal(&waiter->wake);
     }
@@ -137,6 +146,7 @@ void claim_refuse(claim *claim, const onelock_error *why, nanos now)
 void claim_lose(claim *claim, loss loss, nanos now)
 {
     claim->loss = loss;
+    LIST_INSERT_HEAD(&claim->shard->lost, claim, in_lost);
     /* The holders' flag falls before anyone else is let in. */
     claim->schedule.expires = 0;
     for (stake *stake = claim->stakes; stake; stake = stake->next_on_claim) {
@@ -147,7 +157,8 @@ void claim_lose(claim *claim, loss loss, nanos now)
 
 void claim_answer_overdue(claim *first, const onelock_error *answer, nanos now)
 {
-    if (!first->overdue_behind) {
+    /* Those behind a sharer are holders, not waiters. */
+    if (!first->overdue_behind || first->sharer) {
         return;
     }
     first->overdue_behind = false;
@@ -241,7 +252,7 @@ bool claim_lead(claim *claim, nanos now)
     return false;
 }
 
-static void send_errand(claim *claim, crew_kind kind)
+static void send_errand(claim *claim, request_kind kind)
 {
     waiter *waiter = claim->waiter;
     claim->schedule.in_flight = true;
@@ -249,7 +260,7 @@ static void send_errand(claim *claim, crew_kind kind)
         waiter->errand = claim;
         pthread_cond_signal(&waiter->wake);
     } else {
-        crew_submit(&claim->shard->store->crews[kind], &claim->errand);
+        thread_pool_submit(&claim->shard->store->requests, kind, &claim->errand);
     }
 }
 
@@ -313,14 +324,14 @@ void claim_advance(claim *claim, nanos now)
     for (step step; (step = schedule_next(schedule, now, &due)) != STEP_REST;) {
         switch (step) {
         case STEP_TAKE:
-            send_errand(claim, CREW_TAKE);
+            send_errand(claim, REQUEST_TAKE);
             break;
         case STEP_RELEASE:
-            send_errand(claim, CREW_RELEASE);
+            send_errand(claim, REQUEST_RELEASE);
             break;
         case STEP_RENEW:
             schedule->renewing = true;
-            crew_submit(&shard->store->crews[CREW_RENEW], &claim->renewal);
+            thread_pool_submit(&shard->store->requests, REQUEST_RENEW, &claim->renewal);
             break;
         case STEP_OVERDUE:
             become_overdue(claim, now);
@@ -344,6 +355,9 @@ void claim_advance(claim *claim, nanos now)
         keeper_wake_by(&shard->store->keeper, due);
     }
     if (schedule->state == CLAIM_GONE && !claim->stakes && !schedule->renewing) {
+        if (claim->renewal_failure) {
+            free(claim->renewal_failure);
+        }
         free(claim);
     }
 }

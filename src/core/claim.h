@@ -9,7 +9,7 @@
 #ifndef ONELOCK_CORE_CLAIM_H
 #define ONELOCK_CORE_CLAIM_H
 
-#include "core/crew.h"
+#include "base/thread_pool.h"
 #include "core/schedule.h"
 #include "core/shard.h"
 #include "stores/driver.h"
@@ -42,20 +42,25 @@ typedef struct stake {
     size_t key_length;
 } stake;
 
-typedef struct waiter {
+typedef struct waiter waiter;
+
+/* Tells a call that does not block that its waiter's result is in. It runs with the shard locked, so it only
+ * wakes a thread or queues a task. */
+typedef void resume_fn(waiter *waiter);
+
+struct waiter {
     claim *claim;           /* NULL once the result is in */
     _Atomic(shard *) shard; /* that claim's, for a canceller to find the mutex */
     onelock_canceller *canceller;
     LIST_ENTRY(waiter) on_canceller;
 
-    /* The call goes on as a task of the callback crew; or, with no task, its thread blocks on `wake`. */
-    task *task;
+    resume_fn *resume; /* NULL if the caller's thread blocks on `wake` */
     pthread_cond_t wake;
     bool sends;    /* the blocked thread makes its own requests, which saves two thread switches */
     claim *errand; /* whose request it is to make */
 
     onelock_error result;
-} waiter;
+};
 
 struct claim {
     shard *shard;
@@ -73,6 +78,8 @@ struct claim {
     bool strays; /* a take got no reply, and may still be on its way */
     loss loss;
     hold_mode mode;
+    LIST_ENTRY(claim) in_lost;      /* from its loss until its last stake is given back */
+    onelock_error *renewal_failure; /* NULL unless the last renewal failed */
 
     schedule schedule;
     timer timer;
@@ -112,8 +119,8 @@ nanos terms_wait_ends(terms *terms);
 
 /* ---- stake.c: these lock the shard themselves ---- */
 
-/* Each returns true when the waiter's result is in. False, which only a waiter with a task gets, means that
- * the task will run when it is, and may be running already. */
+/* Each returns true when the waiter's result is in. False, which only a waiter that does not block gets,
+ * means that it will be resumed when it is, and may have been already. */
 bool stake_take(stake *stake, const char *key, terms *terms, waiter *waiter);
 /* *give_up is the deadline for all of a lock's stakes: 0 until the first of them needs one. */
 bool stake_give_back(stake *stake, nanos *give_up, waiter *waiter);
@@ -133,8 +140,11 @@ void claim_advance(claim *claim, nanos now);
 
 void claim_attach(claim *claim, stake *stake);
 void claim_await(claim *claim, waiter *waiter);
-/* Whether that owner, asking for that mode, may enter this claim's hold. */
+/* Whether that owner, asking for that mode, may enter this claim's hold while it lasts. */
 bool claim_admits_owner(const claim *claim, const char *owner, uint64_t thread, hold_mode mode);
+
+/* `failure` is NULL after a renewal that succeeded. */
+void claim_note_renewal(claim *claim, const onelock_error *failure);
 
 /* Gives the waiter, if there is one, its result; NULL is success. */
 void claim_settle(claim *claim, const onelock_error *result);
@@ -142,6 +152,8 @@ void claim_settle(claim *claim, const onelock_error *result);
 /* The claim has come to the front of its line. True if that has made it a holder, as it can in memory. */
 bool claim_lead(claim *claim, nanos now);
 void claim_hold(claim *claim, nanos now);
+
+/* Ends the wait of a claim that is in line or asking. A hold ends only by its release or by claim_lose. */
 void claim_refuse(claim *claim, const onelock_error *why, nanos now);
 void claim_lose(claim *claim, loss loss, nanos now);
 

@@ -79,13 +79,11 @@ static void *dismantle(void *argument)
 {
     onelock_store *store = argument;
     await_no_claims(store, NEVER);
-    for (size_t i = 0; i < CREW_CALLBACK; i++) {
-        crew_finish(&store->crews[i]);
-    }
+    thread_pool_stop(&store->requests);
     keeper_stop(&store->keeper);
-    gate_shut(&store->driver_gate);
-    if (store->driver->close) {
-        store->driver->close(store->driver_store);
+    /* If calls are still under way, the last of them closes the driver. */
+    if (gate_shut(&store->driver_gate, store->closed_at + store->timing.timeout)) {
+        store_close_driver(store);
     }
     for (size_t i = 0; i < SHARD_COUNT; i++) {
         shard_unpin(&store->shards[i]);
@@ -101,15 +99,16 @@ void onelock_close(onelock_store *store)
     bool has_holds = false;
     each_line(store, false, note_hold, &has_holds);
     nanos timeout = store->timing.timeout;
+    store->closed_at = clock_now();
     store->close_by =
-        clock_now() + (has_holds && !store->outage.away ? timeout : earlier(timeout, SHORT_PATIENCE));
+        store->closed_at + (has_holds && !store->outage.away ? timeout : earlier(timeout, SHORT_PATIENCE));
     each_line(store, true, close_line, NULL);
     bool tidy = await_no_claims(store, store->close_by);
     if (!tidy) {
         each_line(store, true, stop_awaiting, NULL);
     }
-    crew_finish(&store->crews[CREW_CALLBACK]);
-    gate_shut(&store->hook_gate);
+    thread_pool_stop(&store->callbacks);
+    gate_shut(&store->hook_gate, NEVER);
 
     /* Requests to a silent store are left to run out by themselves. */
     pthread_t thread;

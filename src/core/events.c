@@ -48,6 +48,6 @@ void events_store_answered(onelock_store *store, const onelock_error *result)
     if (away && store->on_event && !atomic_exchange(&outage->telling, true)) {
         outage->cause = *result;
         outage->task.run = tell_outage;
-        crew_submit(&store->crews[CREW_CALLBACK], &outage->task);
+        thread_pool_submit(&store->callbacks, CALLBACK_OTHER, &outage->task);
     }
 }

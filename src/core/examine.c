@@ -44,6 +44,7 @@ static onelock_status examine(const onelock_store *store, findings *findings, on
         .identity = findings->identity,
         .unchecked_count = found->unchecked.count,
         .unchecked = findings->unchecked,
+        .has_job_table = found->has_job_table,
     };
     return error_clear(error);
 }

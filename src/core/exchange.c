@@ -10,24 +10,44 @@ enum {
     LAST_TRIES = 3
 };
 
-static driver_batch_fn *method_for(const onelock_store *store, crew_kind kind)
+_Static_assert((size_t)POOL_BATCH_MAX <= BATCH_MAX, "a batch of tasks is one call of the driver");
+
+static driver_batch_fn *method_for(const onelock_store *store, request_kind kind)
 {
-    if (kind == CREW_RENEW) {
+    if (kind == REQUEST_RENEW) {
         return store->driver->renew;
     }
-    return kind == CREW_TAKE ? store->driver->take : store->driver->release;
+    return kind == REQUEST_TAKE ? store->driver->take : store->driver->release;
 }
 
-static void end_flight(claim *claim, crew_kind kind)
+static void end_flight(claim *claim, request_kind kind)
 {
-    *(kind == CREW_RENEW ? &claim->schedule.renewing : &claim->schedule.in_flight) = false;
+    *(kind == REQUEST_RENEW ? &claim->schedule.renewing : &claim->schedule.in_flight) = false;
+}
+
+static void fill_request(const claim *claim, driver_request *request)
+{
+    request->name = claim->name;
+    request->name_length = claim->name_length;
+    request->label = claim->label;
+    request->serial = claim->serial;
+    request->mode = claim->mode;
+    request->round = claim->round;
+    request->queue = !claim->schedule.overdue;
+    request->token = claim->token;
+    request->strays = claim->strays;
+    request->note = claim->note;
+    request->ask_again = NEVER;
+    request->lease = claim->shard->store->timing.lease;
+    request->unsure = false;
+    request->not_primary = false;
 }
 
 /* Fills in the request. False if the claim has moved on since it was queued, and then it may be freed. */
-static bool prepare(claim *claim, crew_kind kind, driver_request *request, nanos now)
+static bool prepare(claim *claim, request_kind kind, driver_request *request, nanos now)
 {
     static const claim_state needed[] = {
-        [CREW_TAKE] = CLAIM_ASKING, [CREW_RENEW] = CLAIM_HELD, [CREW_RELEASE] = CLAIM_LEAVING};
+        [REQUEST_TAKE] = CLAIM_ASKING, [REQUEST_RENEW] = CLAIM_HELD, [REQUEST_RELEASE] = CLAIM_LEAVING};
     schedule *schedule = &claim->schedule;
     bool past_close = claim->shard->closed && now >= claim->shard->store->close_by;
     if (schedule->state != needed[kind] || past_close) {
@@ -38,27 +58,14 @@ static bool prepare(claim *claim, crew_kind kind, driver_request *request, nanos
         claim_advance(claim, now);
         return false;
     }
-    if (kind == CREW_TAKE) {
+    if (kind == REQUEST_TAKE) {
         claim->round++;
         claim->asked = now;
         claim->token = 0;
         schedule->overdue = now >= schedule->wait_ends;
         schedule->next_request = NEVER;
     }
-    request->name = claim->name;
-    request->name_length = claim->name_length;
-    request->label = claim->label;
-    request->serial = claim->serial;
-    request->mode = claim->mode;
-    request->round = claim->round;
-    request->queue = !schedule->overdue;
-    request->token = claim->token;
-    request->strays = claim->strays;
-    request->note = claim->note;
-    request->ask_again = NEVER;
-    request->lease = claim->shard->store->timing.lease;
-    request->unsure = false;
-    request->not_primary = false;
+    fill_request(claim, request);
     return true;
 }
 
@@ -143,10 +150,12 @@ static void apply_renewal(claim *claim, const driver_request *request, nanos sen
         return;
     }
     if (request->result.status == ONELOCK_OK) {
+        claim_note_renewal(claim, NULL);
         schedule_renewed(&claim->schedule, timing, sent, now);
     } else if (request->result.status == ONELOCK_LOST) {
         claim_lose(claim, now < claim->schedule.expires ? LOSS_DROPPED : LOSS_EXPIRED, now);
     } else {
+        claim_note_renewal(claim, &request->result);
         schedule_failed(&claim->schedule, timing, now);
         if (request->not_primary) {
             schedule_demoted(&claim->schedule, timing);
@@ -179,7 +188,7 @@ static void apply_release(claim *claim, const driver_request *request, nanos now
             "%s: the reply to the release was lost; the key is given up, but whether the hold lasted until "
             "then is unknown",
             store->name);
-    } else if (status == ONELOCK_LOST) {
+    } else if (status == ONELOCK_LOST && claim->waiter) {
         claim->loss = LOSS_DROPPED;
         claim_describe_loss(claim, &result);
     }
@@ -188,17 +197,22 @@ static void apply_release(claim *claim, const driver_request *request, nanos now
     claim_leave(claim, now);
 }
 
-static void apply(claim *claim, crew_kind kind, const driver_request *request, nanos sent, nanos now)
+/* A place, like a hold, lasts a lease from when the store got the request. */
+static void extend_cleanup(claim *claim, nanos now)
+{
+    if (claim->schedule.state != CLAIM_GONE && !claim->shard->closed) {
+        claim->schedule.forget_at = now + claim->shard->store->timing.lease;
+    }
+}
+
+static void apply(claim *claim, request_kind kind, const driver_request *request, nanos sent, nanos now)
 {
     end_flight(claim, kind);
-    if (kind == CREW_RELEASE) {
+    if (kind == REQUEST_RELEASE) {
         apply_release(claim, request, now);
     } else {
-        /* A place, like a hold, lasts a lease from when the store got the request. */
-        if (claim->schedule.state != CLAIM_GONE && !claim->shard->closed) {
-            claim->schedule.forget_at = now + claim->shard->store->timing.lease;
-        }
-        if (kind == CREW_TAKE) {
+        extend_cleanup(claim, now);
+        if (kind == REQUEST_TAKE) {
             apply_take(claim, request, now);
         } else {
             apply_renewal(claim, request, sent, now);
@@ -207,7 +221,7 @@ static void apply(claim *claim, crew_kind kind, const driver_request *request, n
     claim_advance(claim, now);
 }
 
-static void call_driver(onelock_store *store, crew_kind kind, driver_request *requests, size_t count,
+static void call_driver(onelock_store *store, request_kind kind, driver_request *requests, size_t count,
                         nanos deadline)
 {
     method_for(store, kind)(store->driver_store, requests, count, earlier(deadline, store->close_by));
@@ -228,8 +242,9 @@ static void call_driver(onelock_store *store, crew_kind kind, driver_request *re
 void exchange_here(claim *claim)
 {
     shard *shard = claim->shard;
-    /* A take that was overtaken by the claim's refusal is dropped, as on a crew. */
-    crew_kind kind = claim->schedule.state == CLAIM_LEAVING && claim->waiter ? CREW_RELEASE : CREW_TAKE;
+    /* A take that was overtaken by the claim's refusal is dropped, as in the thread pool. */
+    request_kind kind =
+        claim->schedule.state == CLAIM_LEAVING && claim->waiter ? REQUEST_RELEASE : REQUEST_TAKE;
     driver_request request;
     nanos sent = clock_now();
     if (!prepare(claim, kind, &request, sent)) {
@@ -244,15 +259,31 @@ void exchange_here(claim *claim)
     apply(claim, kind, &request, sent, clock_now());
 }
 
-static void exchange_batch(onelock_store *store, crew_kind kind, task **tasks, size_t queued)
+onelock_status exchange_renew_here(claim *claim, nanos deadline, onelock_error *error)
+{
+    shard *shard = claim->shard;
+    driver_request request;
+    nanos sent = clock_now();
+    fill_request(claim, &request);
+    pthread_mutex_unlock(&shard->mutex);
+    call_driver(shard->store, REQUEST_RENEW, &request, 1, deadline);
+    pthread_mutex_lock(&shard->mutex);
+    nanos now = clock_now();
+    extend_cleanup(claim, now);
+    apply_renewal(claim, &request, sent, now);
+    claim_advance(claim, now);
+    return error_copy(error, &request.result);
+}
+
+static void exchange_batch(onelock_store *store, request_kind kind, task **tasks, size_t queued)
 {
     driver_request requests[BATCH_MAX];
     claim *claims[BATCH_MAX];
     size_t count = 0;
     nanos sent = clock_now();
     for (size_t i = 0; i < queued; i++) {
-        claim *next = kind == CREW_RENEW ? CONTAINER_OF(tasks[i], claim, renewal)
-                                         : CONTAINER_OF(tasks[i], claim, errand);
+        claim *next = kind == REQUEST_RENEW ? CONTAINER_OF(tasks[i], claim, renewal)
+                                            : CONTAINER_OF(tasks[i], claim, errand);
         shard *shard = next->shard;
         pthread_mutex_lock(&shard->mutex);
         if (prepare(next, kind, &requests[count], sent)) {
@@ -264,7 +295,7 @@ static void exchange_batch(onelock_store *store, crew_kind kind, task **tasks, s
         return;
     }
     call_driver(store, kind, requests, count,
-                sent + (kind == CREW_RENEW ? store->timing.renew_patience : store->timing.timeout));
+                sent + (kind == REQUEST_RENEW ? store->timing.renew_patience : store->timing.timeout));
     for (size_t i = 0; i < count; i++) {
         shard *shard = claims[i]->shard;
         pthread_mutex_lock(&shard->mutex);
@@ -273,17 +304,17 @@ static void exchange_batch(onelock_store *store, crew_kind kind, task **tasks, s
     }
 }
 
-void exchange_takes(onelock_store *store, task **tasks, size_t count)
+void exchange_takes(void *store, task **tasks, size_t count)
 {
-    exchange_batch(store, CREW_TAKE, tasks, count);
+    exchange_batch(store, REQUEST_TAKE, tasks, count);
 }
 
-void exchange_renewals(onelock_store *store, task **tasks, size_t count)
+void exchange_renewals(void *store, task **tasks, size_t count)
 {
-    exchange_batch(store, CREW_RENEW, tasks, count);
+    exchange_batch(store, REQUEST_RENEW, tasks, count);
 }
 
-void exchange_releases(onelock_store *store, task **tasks, size_t count)
+void exchange_releases(void *store, task **tasks, size_t count)
 {
-    exchange_batch(store, CREW_RELEASE, tasks, count);
+    exchange_batch(store, REQUEST_RELEASE, tasks, count);
 }

@@ -7,9 +7,13 @@
 /* Makes the claim's take or release on this thread. Unlocks the shard meanwhile, and may free the claim. */
 void exchange_here(claim *claim);
 
-crew_work_fn exchange_takes;
-crew_work_fn exchange_renewals;
-crew_work_fn exchange_releases;
+/* Renews a held claim on this thread, beside any renewal of the thread pool's. Unlocks the shard meanwhile.
+ */
+onelock_status exchange_renew_here(claim *claim, nanos deadline, onelock_error *error);
+
+task_batch_fn exchange_takes;
+task_batch_fn exchange_renewals;
+task_batch_fn exchange_releases;
 
 /* news.c */
 extern const driver_host exchange_host;

@@ -20,26 +20,46 @@ bool gate_enter(gate *gate, gate_pass *pass)
     return open;
 }
 
-void gate_leave(gate_pass *pass)
+bool gate_leave(gate_pass *pass)
 {
     gate *gate = pass->gate;
     innermost = pass->outer;
     pthread_mutex_lock(&gate->mutex);
-    gate->inside--;
+    bool last = --gate->inside == 0 && gate->abandoned;
     pthread_cond_broadcast(&gate->left);
     pthread_mutex_unlock(&gate->mutex);
+    return last;
 }
 
-void gate_shut(gate *gate)
+void gate_share(const gate_pass *owner, gate_pass *pass)
+{
+    *pass = (gate_pass){owner->gate, innermost};
+    innermost = pass;
+}
+
+void gate_unshare(const gate_pass *pass)
+{
+    innermost = pass->outer;
+}
+
+static size_t count_own_passes(const gate *gate)
 {
     size_t own = 0;
     for (const gate_pass *pass = innermost; pass; pass = pass->outer) {
         own += pass->gate == gate;
     }
+    return own;
+}
+
+bool gate_shut(gate *gate, nanos deadline)
+{
+    size_t own = count_own_passes(gate);
     pthread_mutex_lock(&gate->mutex);
     gate->shut = true;
-    while (gate->inside > own) {
-        pthread_cond_wait(&gate->left, &gate->mutex);
+    while (gate->inside > own && wait_until(&gate->left, &gate->mutex, deadline)) {
     }
+    bool empty = gate->inside == 0;
+    gate->abandoned = !empty;
     pthread_mutex_unlock(&gate->mutex);
+    return empty;
 }

@@ -55,9 +55,6 @@ static void *keep(void *argument)
         for (size_t i = 0; i < SHARD_COUNT; i++) {
             keeper_wake_by(keeper, run_timers(&store->shards[i]));
         }
-        for (size_t i = 0; i < CREW_COUNT; i++) {
-            crew_staff(&store->crews[i]);
-        }
     }
 }
 

@@ -52,21 +52,44 @@ __attribute__((constructor)) static void find_module_directory(void)
     }
 }
 
+static onelock_status explain_missing_module(const char *name, const char *package, const char *path,
+                                             onelock_error *error)
+{
+    if (errno != ENOENT) {
+        return error_system(error, errno, "cannot read the %s driver, %.300s", name, path);
+    }
+    if (access(module_directory, F_OK) != 0) {
+        return error_set(
+            error, ONELOCK_UNSUPPORTED,
+            "the %s driver is not found, because %.300s does not exist: if libonelock was moved or "
+            "copied, put that directory beside it",
+            name, module_directory);
+    }
+    return error_set(error, ONELOCK_UNSUPPORTED,
+                     "this build has no %s driver (%.300s): install %s, and build and install onelock again",
+                     name, path, package);
+}
+
+/* dlopen gives its cause only as text. */
+static onelock_status explain_load_failure(const char *name, const char *cause, onelock_error *error)
+{
+    bool lacks_library = strstr(cause, strerror(ENOENT));
+    return error_set(error, ONELOCK_UNSUPPORTED, "cannot load the %s driver: %.300s%s", name, cause,
+                     lacks_library ? ": install the package that has this library" : "");
+}
+
 onelock_status load_module(const char *name, const char *package, const char *symbol, const void **found,
                            onelock_error *error)
 {
     char path[PATH_MAX + 32];
     snprintf(path, sizeof path, "%s/%s.so", module_directory, name);
-    if (access(path, F_OK) != 0) {
-        return error_set(error, ONELOCK_UNSUPPORTED,
-                         "this build has no %s driver (%s): install %s, and build and install onelock again",
-                         name, path, package);
+    if (access(path, R_OK) != 0) {
+        return explain_missing_module(name, package, path, error);
     }
     void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
     *found = module ? dlsym(module, symbol) : NULL;
     if (!*found) {
-        return error_set(error, ONELOCK_UNSUPPORTED, "cannot load the %s driver, which needs %s: %s", name,
-                         package, dlerror());
+        return explain_load_failure(name, dlerror(), error);
     }
     /* Each table of methods starts with it. */
     if (*(const int *)*found != DRIVER_ABI) {

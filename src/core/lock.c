@@ -61,6 +61,25 @@ onelock_status lock_explain_loss(const onelock_lock *lock, onelock_error *why)
     return why->status;
 }
 
+onelock_status lock_refuse_inherited(onelock_error *error)
+{
+    return error_set(error, ONELOCK_LOST, "the lock belongs to the parent process, and stays as it is");
+}
+
+void lock_queue_step(const onelock_lock *lock, task *task)
+{
+    thread_pool_submit(&lock->store->callbacks, lock->count > 1 ? CALLBACK_STEP : CALLBACK_OTHER, task);
+}
+
+void lock_complete(const onelock_lock *lock, task *task)
+{
+    if (lock->count > 1) {
+        store_post(lock->store, task);
+    } else {
+        task->run(task);
+    }
+}
+
 static nanos remaining(const onelock_lock *lock)
 {
     if (!lock || store_inherited(lock->store)) {
@@ -98,10 +117,10 @@ int onelock_anchor(const onelock_lock *lock, size_t index)
 {
     gate_pass pass;
     if (!onelock_held(lock) || index >= lock->count || !lock->store->driver->anchor ||
-        !gate_enter(&lock->store->driver_gate, &pass)) {
+        store_enter(lock->store, &pass, NULL) != ONELOCK_OK) {
         return -1;
     }
     int fd = lock->store->driver->anchor(lock->store->driver_store, lock->stakes[index].claim->serial);
-    gate_leave(&pass);
+    store_leave(lock->store, &pass);
     return fd;
 }

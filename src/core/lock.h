@@ -42,6 +42,17 @@ void lock_drop(onelock_lock *lock);
 /* Sets `why` to ONELOCK_LOST and its cause, or to ONELOCK_OK. */
 onelock_status lock_explain_loss(const onelock_lock *lock, onelock_error *why);
 
+/* For a lock that a forked child has inherited. */
+onelock_status lock_refuse_inherited(onelock_error *error);
+
+/* Queues the task that goes on with an asynchronous call. With several keys, that must not wait behind the
+ * application's callbacks, because the call holds some of them meanwhile. With one key, the task runs among
+ * those callbacks, which saves a thread switch. */
+void lock_queue_step(const onelock_lock *lock, task *task);
+
+/* From such a task, once the call has its result: runs task->run among the callbacks. */
+void lock_complete(const onelock_lock *lock, task *task);
+
 /* ---- watch.c: but for watch_notice_loss, these need a lock that has a watch ---- */
 
 void watch_init(watch *watch, onelock_lock *lock, const onelock_options *options);

@@ -176,8 +176,8 @@ onelock_status onelock_open(const char *url, const onelock_config *config, onelo
     free(chosen);
     if (status == ONELOCK_OK) {
         status = keeper_start(made, error);
-        if (status != ONELOCK_OK && made->driver->close) {
-            made->driver->close(made->driver_store);
+        if (status != ONELOCK_OK) {
+            store_close_driver(made);
         }
     }
     if (status != ONELOCK_OK) {

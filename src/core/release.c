@@ -17,7 +17,8 @@ typedef struct release {
     waiter waiter;
 } release;
 
-static void release_begin(release *release, onelock_lock *lock, task *task, onelock_canceller *canceller)
+static void release_begin(release *release, onelock_lock *lock, resume_fn *resume,
+                          onelock_canceller *canceller)
 {
     release->lock = lock;
     release->left = lock->count;
@@ -28,10 +29,10 @@ static void release_begin(release *release, onelock_lock *lock, task *task, onel
     if (!lock->store->in_memory && !onelock_held(lock)) {
         lock_explain_loss(lock, &release->result);
     }
-    waiter_begin(&release->waiter, task, canceller);
+    waiter_begin(&release->waiter, resume, canceller);
 }
 
-/* True when `result` is in. False if the task will run, and call this again. */
+/* True when `result` is in. False if the call will be resumed, to call this again. */
 static bool release_continue(release *release)
 {
     for (;;) {
@@ -62,18 +63,13 @@ static void release_end(release *release)
     lock_drop(lock);
 }
 
-static onelock_status refuse_inherited(onelock_error *error)
-{
-    return error_set(error, ONELOCK_LOST, "the lock belongs to the parent process, and stays as it is");
-}
-
 onelock_status onelock_release(onelock_lock *lock, onelock_error *error)
 {
     if (!lock) {
         return error_clear(error);
     }
     if (store_inherited(lock->store)) {
-        return refuse_inherited(error);
+        return lock_refuse_inherited(error);
     }
     release release;
     release_begin(&release, lock, NULL, NULL);
@@ -89,17 +85,29 @@ typedef struct pending_release {
     release release;
 } pending_release;
 
-static void continue_release(task *task)
+static void complete_release(task *task)
 {
     pending_release *pending = CONTAINER_OF(task, pending_release, task);
-    if (!release_continue(&pending->release)) {
-        return;
-    }
     release_end(&pending->release);
     if (pending->done) {
         pending->done(NULL, &pending->release.result, pending->data);
     }
     free(pending);
+}
+
+static void continue_release(task *task)
+{
+    release *release = &CONTAINER_OF(task, pending_release, task)->release;
+    if (release_continue(release)) {
+        task->run = complete_release;
+        lock_complete(release->lock, task);
+    }
+}
+
+static void resume_release(waiter *waiter)
+{
+    pending_release *pending = CONTAINER_OF(waiter, pending_release, release.waiter);
+    lock_queue_step(pending->release.lock, &pending->task);
 }
 
 onelock_status onelock_release_async(onelock_lock *lock, onelock_canceller *canceller, onelock_done_fn done,
@@ -109,7 +117,11 @@ onelock_status onelock_release_async(onelock_lock *lock, onelock_canceller *canc
         return error_set(error, ONELOCK_INVALID, "there is no lock to release");
     }
     if (store_inherited(lock->store)) {
-        return refuse_inherited(error);
+        return lock_refuse_inherited(error);
+    }
+    onelock_status status = store_reserve_thread(&lock->store->callbacks, error);
+    if (status != ONELOCK_OK) {
+        return status;
     }
     pending_release *pending = malloc(sizeof *pending);
     if (!pending) {
@@ -119,8 +131,9 @@ onelock_status onelock_release_async(onelock_lock *lock, onelock_canceller *canc
     pending->done = done;
     pending->data = data;
     error_clear(error);
-    release_begin(&pending->release, lock, &pending->task, canceller);
+    release_begin(&pending->release, lock, resume_release, canceller);
     if (release_continue(&pending->release)) {
+        pending->task.run = complete_release;
         store_post(lock->store, &pending->task);
     }
     return ONELOCK_OK;

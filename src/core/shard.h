@@ -7,6 +7,7 @@
 #include <onelock.h>
 #include <pthread.h>
 #include <stdatomic.h>
+#include <sys/queue.h>
 
 enum {
     SHARD_COUNT = 32,
@@ -24,6 +25,7 @@ typedef struct shard {
     size_t lines;
     uint64_t claims_made;
     timers timers;
+    LIST_HEAD(, claim) lost; /* holds that were lost and not yet released, which cannot be entered again */
     bool closed;
     bool walked; /* shard_each_line is under way, so the buckets must stay as they are */
     /* The store's memory lasts while any shard is pinned: by the open store, a lock's handle or a thread. */

@@ -69,13 +69,13 @@ static bool may_block_in_io(const waiter *waiter, const terms *terms, nanos now)
     return recent;
 }
 
-/* From here on the crews make the waiter's requests, so that neither they nor the caller's function can hold
- * the other up. */
+/* From here on the thread pool makes the waiter's requests, so that neither it nor the caller's function can
+ * hold the other up. */
 static void consult(shard *shard, waiter *waiter, terms *terms)
 {
     waiter->sends = false;
     if (waiter->errand) {
-        crew_submit(&shard->store->crews[CREW_TAKE], &waiter->errand->errand);
+        thread_pool_submit(&shard->store->requests, REQUEST_TAKE, &waiter->errand->errand);
         waiter->errand = NULL;
     }
     pthread_mutex_unlock(&shard->mutex);
@@ -87,7 +87,7 @@ static void consult(shard *shard, waiter *waiter, terms *terms)
     }
 }
 
-/* Unlocks the shard, after waiting for the result unless the waiter has a task. A release has no terms. */
+/* Unlocks the shard, after waiting for the result if the waiter blocks. A release has no terms. */
 static bool attend(shard *shard, waiter *waiter, terms *terms, bool blocks)
 {
     while (blocks && (waiter->claim || waiter->errand)) {
@@ -111,7 +111,7 @@ static bool attend(shard *shard, waiter *waiter, terms *terms, bool blocks)
 static bool wait_for(claim *claim, waiter *waiter, terms *terms, nanos now)
 {
     shard *shard = claim->shard;
-    bool blocks = !waiter->task;
+    bool blocks = !waiter->resume;
     if (canceller_thrown(waiter->canceller)) {
         waiter_cancel(waiter, now);
     } else {
@@ -137,6 +137,26 @@ static claim *current_first(const stake *stake, const char *key)
     return line_first(stake->shard, stake->hash, key, stake->key_length);
 }
 
+static bool is_lost_hold_of_owner(const claim *lost, const stake *stake, const char *key, const terms *terms)
+{
+    return lost->hash == stake->hash && strcmp(lost->name + lost->shard->store->prefix_length, key) == 0 &&
+           claim_admits_owner(lost, terms->owner, terms->thread, terms->mode);
+}
+
+/* A new grant inside a lost hold would hide the loss from the code that is running in it. */
+static bool refuse_if_lost(const stake *stake, const char *key, const terms *terms, onelock_error *result)
+{
+    const claim *lost;
+    LIST_FOREACH (lost, &stake->shard->lost, in_lost) {
+        if (is_lost_hold_of_owner(lost, stake, key, terms)) {
+            claim_describe_loss(lost, result);
+            error_format(result, ONELOCK_LOST, 0, "cannot enter the hold again: %s", result->message);
+            return true;
+        }
+    }
+    return false;
+}
+
 /* True if this handle's holders settle the matter: the owner enters its hold, or they have other permits. */
 static bool meet_holders(stake *stake, const char *key, const terms *terms, claim *first,
                          onelock_error *result)
@@ -148,13 +168,14 @@ static bool meet_holders(stake *stake, const char *key, const terms *terms, clai
     }
     claim *holder = first && first->schedule.state == CLAIM_HELD ? first : sharers;
     while (terms->reentrant && holder) {
-        if (claim_admits_owner(holder, terms->owner, terms->thread, terms->mode)) {
+        if (holder->schedule.state == CLAIM_HELD &&
+            claim_admits_owner(holder, terms->owner, terms->thread, terms->mode)) {
             claim_attach(holder, stake);
             return true;
         }
         holder = holder->sharer && holder->behind != sharers ? holder->behind : NULL;
     }
-    return false;
+    return terms->reentrant && refuse_if_lost(stake, key, terms, result);
 }
 
 bool stake_take(stake *stake, const char *key, terms *terms, waiter *waiter)
@@ -187,7 +208,7 @@ bool stake_take(stake *stake, const char *key, terms *terms, waiter *waiter)
     claim->schedule.wait_ends = terms_wait_ends(terms);
     claim->schedule.give_up = after(claim->schedule.wait_ends, store->timing.timeout);
     waiter->sends =
-        !waiter->task && (store->driver->reach != REACH_NETWORK || may_block_in_io(waiter, terms, now));
+        !waiter->resume && (store->driver->reach != REACH_NETWORK || may_block_in_io(waiter, terms, now));
     claim_await(claim, waiter);
     if (first) {
         first->reentrant_behind |= terms->reentrant;
@@ -214,6 +235,9 @@ static void detach(stake *stake)
     }
     *link = stake->next_on_claim;
     apply_limits(stake->claim);
+    if (!stake->claim->stakes && stake->claim->loss != LOSS_NONE) {
+        LIST_REMOVE(stake->claim, in_lost);
+    }
     stake->claim = NULL;
 }
 
@@ -245,9 +269,10 @@ bool stake_give_back(stake *stake, nanos *give_up, waiter *waiter)
     }
     *give_up = *give_up ? *give_up : now + store->timing.timeout;
     schedule->give_up = held ? *give_up : earlier(*give_up, now + TIDY_PATIENCE);
-    /* A request that is cut short costs its connection, so one with little time left is a crew's to make. */
+    /* A request that is cut short costs its connection, so one with little time left is left to the thread
+     * pool. */
     waiter->sends =
-        !waiter->task && !waiter->canceller && schedule->give_up - now > store->timing.timeout / 2;
+        !waiter->resume && !waiter->canceller && schedule->give_up - now > store->timing.timeout / 2;
     claim_await(claim, waiter);
     return wait_for(claim, waiter, NULL, now);
 }

@@ -25,19 +25,19 @@ __attribute__((constructor)) static void watch_forks(void)
     pthread_atfork(NULL, NULL, count_fork);
 }
 
-static void run_callbacks(onelock_store *store, task **tasks, size_t count)
-{
-    (void)store;
-    for (size_t i = 0; i < count; i++) {
-        tasks[i]->run(tasks[i]);
-    }
-}
+static const thread_pool_config request_pool = {
+    .name = "onelock-request",
+    .idle_timeout = 60 * SECOND,
+    .queues = {[REQUEST_RENEW] = {2, exchange_renewals},
+               [REQUEST_RELEASE] = {2, exchange_releases},
+               [REQUEST_TAKE] = {2, exchange_takes}},
+};
 
-static const crew_plan crew_plans[CREW_COUNT] = {
-    [CREW_TAKE] = {"onelock-take", 2, BATCH_MAX, exchange_takes},
-    [CREW_RENEW] = {"onelock-renew", 2, BATCH_MAX, exchange_renewals},
-    [CREW_RELEASE] = {"onelock-release", 2, BATCH_MAX, exchange_releases},
-    [CREW_CALLBACK] = {"onelock-notify", CREW_SIZE_MAX, 1, run_callbacks},
+static const thread_pool_config callback_pool = {
+    .name = "onelock-notify",
+    .runs_user_code = true,
+    .idle_timeout = 60 * SECOND,
+    .queues = {[CALLBACK_STEP] = {1, NULL}, [CALLBACK_LOSS] = {8, NULL}, [CALLBACK_OTHER] = {8, NULL}},
 };
 
 onelock_store *store_new(void)
@@ -50,9 +50,8 @@ onelock_store *store_new(void)
     for (size_t i = 0; i < SHARD_COUNT; i++) {
         shard_init(&store->shards[i], store);
     }
-    for (size_t i = 0; i < CREW_COUNT; i++) {
-        crew_init(&store->crews[i], store, &crew_plans[i]);
-    }
+    thread_pool_init(&store->requests, &request_pool, store);
+    thread_pool_init(&store->callbacks, &callback_pool, store);
     pthread_mutex_init(&store->flights_mutex, NULL);
     gate_init(&store->driver_gate);
     gate_init(&store->hook_gate);
@@ -71,6 +70,13 @@ void store_free(onelock_store *store)
     free(store->name);
     free(store->origin);
     free(store);
+}
+
+void store_close_driver(onelock_store *store)
+{
+    if (store->driver->close) {
+        store->driver->close(store->driver_store);
+    }
 }
 
 void store_shard_unpinned(onelock_store *store)
@@ -99,7 +105,7 @@ uint64_t store_hash(const onelock_store *store, const char *key, size_t length)
 
 void store_post(onelock_store *store, task *task)
 {
-    if (!crew_submit(&store->crews[CREW_CALLBACK], task)) {
+    if (!thread_pool_submit(&store->callbacks, CALLBACK_OTHER, task)) {
         task->run(task);
     }
 }
@@ -145,6 +151,8 @@ onelock_status store_enter(onelock_store *store, gate_pass *pass, onelock_error 
 
 void store_leave(onelock_store *store, gate_pass *pass)
 {
-    gate_leave(pass);
+    if (gate_leave(pass)) {
+        store_close_driver(store);
+    }
     shard_unpin(&store->shards[0]);
 }

@@ -1,11 +1,11 @@
 /* A store handle.
  *
- * Mutexes are taken in this order: the flights', a canceller's, a shard's, a lock's watch, a crew's, the
- * keeper's. None is held during I/O or a callback. */
+ * Mutexes are taken in this order: the flights', a canceller's, a shard's, a lock's watch, a thread pool's,
+ * the keeper's. None is held during I/O or a callback. */
 #ifndef ONELOCK_CORE_STORE_H
 #define ONELOCK_CORE_STORE_H
 
-#include "core/crew.h"
+#include "base/thread_pool.h"
 #include "core/gate.h"
 #include "core/keeper.h"
 #include "core/schedule.h"
@@ -14,14 +14,19 @@
 
 #include <sys/queue.h>
 
-/* Each kind of work has its own threads, so that none waits behind another. */
-typedef enum crew_kind {
-    CREW_TAKE,
-    CREW_RENEW,
-    CREW_RELEASE,
-    CREW_CALLBACK,
-    CREW_COUNT
-} crew_kind;
+/* The queues of the pool that makes requests, by priority. */
+typedef enum request_kind {
+    REQUEST_RENEW,
+    REQUEST_RELEASE,
+    REQUEST_TAKE
+} request_kind;
+
+/* The queues of the pool that runs callbacks, by priority. */
+typedef enum callback_kind {
+    CALLBACK_STEP, /* the library's own: goes on to a call's next key, and never blocks */
+    CALLBACK_LOSS,
+    CALLBACK_OTHER
+} callback_kind;
 
 /* Tells the event hook when the store stops answering. */
 typedef struct outage {
@@ -52,11 +57,13 @@ struct onelock_store {
     char host_name[HOST_LENGTH_MAX + 1];
     driver_host host;
 
-    crew crews[CREW_COUNT];
+    thread_pool requests;
+    thread_pool callbacks;
     keeper keeper;
     pthread_mutex_t flights_mutex; /* guards the calls of onelock_once that are under way */
     LIST_HEAD(, flight) flights;
     outage outage;
+    nanos closed_at;
     _Atomic nanos close_by; /* NEVER while it is open */
     gate driver_gate;       /* for the calls that reach the driver without a claim */
     gate hook_gate;         /* after the close, the hook's data may be gone */
@@ -79,7 +86,7 @@ void store_free(onelock_store *store);
 
 onelock_status store_check(const onelock_store *store, onelock_error *error);
 
-/* Checks the store too. Until store_leave, a close on another thread leaves it and its driver whole. */
+/* Checks the store too. Until store_leave, a close leaves it and its driver whole. */
 onelock_status store_enter(onelock_store *store, gate_pass *pass, onelock_error *error);
 void store_leave(onelock_store *store, gate_pass *pass);
 
@@ -90,12 +97,21 @@ static inline shard *store_shard(onelock_store *store, uint64_t hash)
     return &store->shards[hash % SHARD_COUNT];
 }
 
-/* Runs a task on the callback crew, or here if the store has closed. No mutex may be held. */
+/* A call that needs a pool first makes sure of one thread in it. So it fails at once if no thread can start,
+ * and a hold never depends on starting one later. */
+static inline onelock_status store_reserve_thread(thread_pool *pool, onelock_error *error)
+{
+    int failure = thread_pool_reserve(pool, 1);
+    return failure ? error_system(error, failure, "cannot start a thread") : ONELOCK_OK;
+}
+
+/* Runs a task among the callbacks, or here if the store has closed. No mutex may be held. */
 void store_post(onelock_store *store, task *task);
 
 /* Puts the store's name before the message of a failure that came from its driver. */
 onelock_status store_blame(const onelock_store *store, const onelock_error *failure, onelock_error *error);
 
+void store_close_driver(onelock_store *store);
 void store_shard_unpinned(onelock_store *store);
 
 #endif

@@ -67,7 +67,7 @@ static void post_once(watch *watch)
 {
     if (watch->armed && !watch->posted && !watch->silenced) {
         watch->posted = true;
-        watch->users += crew_submit(&watch->lock->store->crews[CREW_CALLBACK], &watch->task);
+        watch->users += thread_pool_submit(&watch->lock->store->callbacks, CALLBACK_LOSS, &watch->task);
     }
 }
 

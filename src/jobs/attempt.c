@@ -5,8 +5,6 @@
 #include <stdlib.h>
 
 #define RETRY_LONGEST (3600 * SECOND)
-/* A stop may come from a signal handler, which can wake no thread that waits on a condition. */
-#define CHECK_EVERY (20 * MILLISECOND)
 
 static job_type *type_named(onelock_dispatcher *dispatcher, const char *name)
 {
@@ -78,7 +76,7 @@ void attempts_free(struct attempts *attempts)
     TAILQ_INIT(attempts);
 }
 
-static nanos lease_left(attempt *attempt, nanos now)
+nanos attempt_lease_left(attempt *attempt, nanos now)
 {
     nanos ends = attempt->lease_ends;
     while (ends != 0 && ends <= now && !atomic_compare_exchange_weak(&attempt->lease_ends, &ends, 0)) {
@@ -86,65 +84,15 @@ static nanos lease_left(attempt *attempt, nanos now)
     return later(ends - now, 0);
 }
 
-static bool is_overdue(const attempt *attempt, nanos now)
+bool attempt_is_overdue(const attempt *attempt, nanos now)
 {
     return now - attempt->began >= attempt->time_limit;
 }
 
-static attempt *attempt_of(const onelock_job *job)
-{
-    return CONTAINER_OF(job, attempt, job);
-}
-
-int64_t onelock_job_remaining_ms(const onelock_job *job)
-{
-    return job ? lease_left(attempt_of(job), clock_now()) / MILLISECOND : 0;
-}
-
-static onelock_status describe_overrun(const attempt *attempt, onelock_error *error)
+onelock_status attempt_describe_overrun(const attempt *attempt, onelock_error *error)
 {
     return error_set(error, ONELOCK_BUSY, "the time limit of %lld ms ran out",
                      (long long)(attempt->time_limit / MILLISECOND));
-}
-
-onelock_status onelock_job_check(const onelock_job *job, int64_t ms, onelock_error *error)
-{
-    if (!job) {
-        return error_set(error, ONELOCK_INVALID, "the job is NULL");
-    }
-    attempt *attempt = attempt_of(job);
-    nanos deadline = ms < 0 ? NEVER : after(clock_now(), from_ms(ms));
-    for (;;) {
-        nanos now = clock_now();
-        nanos left = lease_left(attempt, now);
-        if (is_overdue(attempt, now)) {
-            return describe_overrun(attempt, error);
-        }
-        if (left == 0) {
-            return error_set(error, ONELOCK_LOST, "the claim on the job was lost");
-        }
-        if (now >= attempt->dispatcher->grace_ends) {
-            return error_set(error, ONELOCK_CANCELLED, "the dispatcher is stopping");
-        }
-        if (now >= deadline) {
-            return error_clear(error);
-        }
-        struct timespec nap = to_timespec(earlier(earlier(deadline - now, left), CHECK_EVERY));
-        nanosleep(&nap, NULL);
-    }
-}
-
-static void run_handler(errand *errand)
-{
-    attempt *attempt = CONTAINER_OF(errand, struct attempt, errand);
-    onelock_error *result = &attempt->result;
-    if (onelock_job_check(&attempt->job, 0, result) == ONELOCK_OK) {
-        result->status = attempt->type->handler(&attempt->job, attempt->type->data, result);
-    }
-    result->message[sizeof result->message - 1] = '\0';
-    nanos now = clock_now();
-    attempt->ran_for = now - attempt->began;
-    attempt->cut_short = now >= attempt->dispatcher->grace_ends && !is_overdue(attempt, now);
 }
 
 void attempt_start(attempt *attempt, nanos sent)
@@ -152,8 +100,8 @@ void attempt_start(attempt *attempt, nanos sent)
     attempt->phase = PHASE_RUNNING;
     attempt->lease_ends = sent + attempt->dispatcher->timing.trusted;
     attempt->began = clock_now();
-    attempt->errand.run = run_handler;
-    workers_give(&attempt->dispatcher->workers, &attempt->errand);
+    attempt->task.run = handler_run;
+    thread_pool_add(&attempt->dispatcher->workers, 0, &attempt->task);
 }
 
 void attempt_renewed(attempt *attempt, nanos sent)
@@ -171,7 +119,8 @@ void attempt_renewed(attempt *attempt, nanos sent)
 bool attempt_needs_renewal(attempt *attempt, nanos now)
 {
     return attempt->phase == PHASE_QUEUED ||
-           (attempt->phase == PHASE_RUNNING && lease_left(attempt, now) > 0 && !is_overdue(attempt, now));
+           (attempt->phase == PHASE_RUNNING && attempt_lease_left(attempt, now) > 0 &&
+            !attempt_is_overdue(attempt, now));
 }
 
 static nanos backoff_after(const attempt *attempt)
@@ -230,7 +179,7 @@ static void end_by_result(attempt *attempt)
     } else {
         bool for_good = result->status == ONELOCK_INVALID;
         if (attempt->ran_for >= attempt->time_limit) {
-            describe_overrun(attempt, result);
+            attempt_describe_overrun(attempt, result);
         } else if (!*result->message) {
             error_format(result, result->status, 0, "the handler returned %s",
                          onelock_status_name(result->status));
@@ -243,7 +192,7 @@ void attempt_review(attempt *attempt)
 {
     if (attempt->phase == PHASE_QUEUED && attempt->dispatcher->stopping) {
         attempt_hand_back(attempt);
-    } else if (attempt->phase == PHASE_RUNNING && attempt->errand.finished) {
+    } else if (attempt->phase == PHASE_RUNNING && attempt->returned) {
         end_by_result(attempt);
     }
 }

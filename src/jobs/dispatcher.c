@@ -119,6 +119,7 @@ onelock_status onelock_dispatcher_new(onelock_store *store, const onelock_dispat
         return queue_leave(&queue, error_no_memory(error), error);
     }
     made->store = store;
+    shard_pin(&store->shards[0]); /* so that a run after the close is cancelled, and does not crash */
     made->options = options;
     status = set_up(made, error);
     if (status == ONELOCK_OK) {
@@ -154,8 +155,12 @@ onelock_status onelock_dispatcher_handle(onelock_dispatcher *dispatcher, const c
 
 void onelock_dispatcher_free(onelock_dispatcher *dispatcher)
 {
-    if (dispatcher && dispatcher->bell >= 0) {
+    if (!dispatcher) {
+        return;
+    }
+    if (dispatcher->bell >= 0) {
         close(dispatcher->bell);
     }
+    shard_unpin(&dispatcher->store->shards[0]);
     free(dispatcher);
 }

@@ -4,7 +4,6 @@
 #define ONELOCK_JOBS_DISPATCHER_H
 
 #include "jobs/queue.h"
-#include "jobs/workers.h"
 
 typedef struct job_type {
     stored_type name;
@@ -26,8 +25,9 @@ typedef enum attempt_phase {
 /* One claim of one job. */
 typedef struct attempt {
     onelock_job job;
-    errand errand;
+    task task;
     TAILQ_ENTRY(attempt) link;
+    LIST_ENTRY(attempt) in_running; /* see handler.c */
     onelock_dispatcher *dispatcher;
     job_type *type;
     attempt_phase phase;
@@ -45,6 +45,7 @@ typedef struct attempt {
     onelock_error result;
     nanos ran_for;
     bool cut_short;
+    atomic_bool returned; /* the worker sets it last */
 
     onelock_dispatch_kind ending;
     nanos retry_after;
@@ -76,7 +77,7 @@ struct onelock_dispatcher {
 
     queue queue;
     timing timing;
-    workers workers;
+    thread_pool workers;
     driver_host host;
     struct attempts attempts; /* in the order of their claims */
     size_t attempt_count;
@@ -113,6 +114,11 @@ void attempt_start(attempt *attempt, nanos sent);
 void attempt_renewed(attempt *attempt, nanos sent);
 bool attempt_needs_renewal(attempt *attempt, nanos now);
 
+/* From any thread. */
+nanos attempt_lease_left(attempt *attempt, nanos now);
+bool attempt_is_overdue(const attempt *attempt, nanos now);
+onelock_status attempt_describe_overrun(const attempt *attempt, onelock_error *error);
+
 /* Ends it if its handler has returned, or will not be called. */
 void attempt_review(attempt *attempt);
 
@@ -121,6 +127,11 @@ void attempt_hand_back(attempt *attempt);
 void attempt_end_lapsed(attempt *attempt);
 
 void attempt_report(const attempt *attempt, onelock_dispatch_kind kind);
+
+/* ---- handler.c ---- */
+
+/* An attempt's task, on a worker. */
+void handler_run(task *task);
 
 /* ---- plan.c ---- */
 

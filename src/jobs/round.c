@@ -81,7 +81,7 @@ static void mention(dispatch_round *round, attempt *attempt, nanos now)
     attempt->progress = -1;
     bool is_done = attempt->phase == PHASE_ENDED && attempt->ending == ONELOCK_DISPATCH_DONE;
     /* A set matches any of its ids with any of its claims, and a lapsed job may be here under a newer one. */
-    attempt->finishing = is_done && onelock_job_remaining_ms(&attempt->job) > 0;
+    attempt->finishing = is_done && attempt_lease_left(attempt, now) >= MILLISECOND;
     if (attempt->finishing) {
         add_to_set(&round->sets[SET_DONE], attempt);
     } else if (is_done) {
@@ -295,7 +295,7 @@ static void settle_round(dispatch_round *round, nanos sent)
     }
     started += adopt_claims(round, sent, now);
     if (started > 0) {
-        workers_await(&dispatcher->workers, started, clock_now() + earlier(now - sent, LINGER_LONGEST));
+        thread_pool_wait(&dispatcher->workers, started, clock_now() + earlier(now - sent, LINGER_LONGEST));
     }
 }
 

@@ -9,6 +9,12 @@
 #define DRAIN_LOOK_EVERY (50 * MILLISECOND)
 #define CLOSE_LOOK_EVERY (200 * MILLISECOND)
 
+typedef enum request_type {
+    ROUND,
+    TIDYING,
+    REQUEST_TYPES
+} request_type;
+
 typedef struct loop {
     onelock_dispatcher *dispatcher;
     bool has_answered; /* the store has, once */
@@ -18,6 +24,8 @@ typedef struct loop {
     nanos give_up_at; /* on recording what is left after the stop */
     bool drained;
     onelock_error failure;
+    nanos refused_since[REQUEST_TYPES]; /* 0 unless that request is failing with a permanent error */
+    onelock_error fatal;                /* the permanent error that is stopping the dispatcher */
 } loop;
 
 void dispatcher_tell(const onelock_dispatcher *dispatcher, onelock_dispatch_event event)
@@ -29,6 +37,11 @@ void dispatcher_tell(const onelock_dispatcher *dispatcher, onelock_dispatch_even
     }
 }
 
+static void wake_dispatcher(void *dispatcher)
+{
+    eventfd_write(((onelock_dispatcher *)dispatcher)->bell, 1);
+}
+
 static void wake_type(driver_host *host, const char *name, size_t length, nanos delay)
 {
     (void)length;
@@ -36,22 +49,33 @@ static void wake_type(driver_host *host, const char *name, size_t length, nanos 
     onelock_dispatcher *dispatcher = CONTAINER_OF(host, onelock_dispatcher, host);
     for (job_type *type = dispatcher->types; type < dispatcher->types + dispatcher->type_count; type++) {
         if ((!name || strcmp(name, type->name.text) == 0) && !atomic_exchange(&type->woken, true)) {
-            eventfd_write(dispatcher->bell, 1);
+            wake_dispatcher(dispatcher);
         }
     }
 }
 
-/* False if trying again cannot help. */
-static bool note_answer(loop *loop, onelock_status status)
+/* A permanent error is retried for one timeout, since a password or a right may be in the middle of a change.
+ * Then the dispatcher stops, and its run returns that error. */
+static void note_refusal(loop *loop, request_type type)
+{
+    nanos now = clock_now();
+    nanos *since = &loop->refused_since[type];
+    *since = *since ? *since : now;
+    bool final = !loop->has_answered || now - *since >= loop->dispatcher->timing.timeout;
+    if (final && loop->fatal.status == ONELOCK_OK) {
+        loop->fatal = loop->failure;
+        onelock_dispatcher_stop(loop->dispatcher, ONELOCK_FOREVER);
+    }
+}
+
+static void note_answer(loop *loop, request_type type, onelock_status status)
 {
     onelock_dispatcher *dispatcher = loop->dispatcher;
     if (status == ONELOCK_OK) {
         loop->has_answered = true;
         loop->backoff = 0;
-        return true;
-    }
-    if (!loop->has_answered && status != ONELOCK_UNAVAILABLE && status != ONELOCK_EXHAUSTED) {
-        return false;
+        loop->refused_since[type] = 0;
+        return;
     }
     nanos longest = from_ms(dispatcher->options.max_backoff_ms);
     /* Claims that are in hand must be renewed or recorded as soon as the store is back. */
@@ -62,10 +86,13 @@ static bool note_answer(loop *loop, onelock_status status)
     nanos now = clock_now();
     nanos pause = loop->backoff - (nanos)(scatter((uint64_t)now) % (uint64_t)(loop->backoff / 4));
     loop->retry_at = now + pause;
+    if (status != ONELOCK_UNAVAILABLE && status != ONELOCK_EXHAUSTED) {
+        note_refusal(loop, type);
+        return;
+    }
     dispatcher_tell(dispatcher,
                     (onelock_dispatch_event){ONELOCK_DISPATCH_STORE_ERROR, .message = loop->failure.message,
                                              .retry_ms = pause / MILLISECOND});
-    return true;
 }
 
 /* Returns how many handlers still run. */
@@ -87,7 +114,8 @@ static bool is_over(loop *loop, size_t running, nanos now)
         return loop->drained && dispatcher->attempt_count == 0;
     }
     if (loop->give_up_at == NEVER) {
-        loop->give_up_at = earlier(dispatcher->grace_ends, now + dispatcher->timing.lease);
+        nanos longest = loop->fatal.status == ONELOCK_OK ? dispatcher->timing.lease : 0;
+        loop->give_up_at = earlier(dispatcher->grace_ends, now + longest);
         loop->retry_at = 0;
         loop->backoff = 0;
     }
@@ -115,38 +143,33 @@ static void rest_until(const onelock_dispatcher *dispatcher, nanos deadline)
     eventfd_read(dispatcher->bell, &rings);
 }
 
-/* Makes one request, or rests. False if the run has failed. */
-static bool take_step(loop *loop, nanos now)
+/* Makes one request, or rests. */
+static void take_step(loop *loop, nanos now)
 {
     onelock_dispatcher *dispatcher = loop->dispatcher;
     bool may_be_drained = dispatcher->options.drain && dispatcher->attempt_count == 0;
     nanos tidy_at = dispatcher->stopping ? NEVER : dispatcher->tidy_at;
     if (now < loop->retry_at) {
         rest_until(dispatcher, earlier(loop->retry_at, loop->give_up_at));
-        return true;
-    }
-    if (now >= tidy_at) {
+    } else if (now >= tidy_at) {
         /* A tidying that keeps failing must not hold up the renewals. */
         dispatcher->tidy_at = now + from_ms(dispatcher->options.rest_ms) + dispatcher->timing.timeout;
-        return note_answer(loop, run_tidy(dispatcher, NULL, &loop->failure));
+        note_answer(loop, TIDYING, run_tidy(dispatcher, NULL, &loop->failure));
+    } else if (choose_work(dispatcher, now)) {
+        note_answer(loop, ROUND, run_round(dispatcher, &loop->failure));
+    } else if (may_be_drained && now >= loop->drain_look_at) {
+        note_answer(loop, TIDYING, look_for_the_end(loop, now));
+    } else {
+        rest_until(dispatcher, earlier(earlier(next_work(dispatcher, now), tidy_at),
+                                       may_be_drained ? loop->drain_look_at : NEVER));
     }
-    if (choose_work(dispatcher, now)) {
-        return note_answer(loop, run_round(dispatcher, &loop->failure));
-    }
-    if (may_be_drained && now >= loop->drain_look_at) {
-        return note_answer(loop, look_for_the_end(loop, now));
-    }
-    rest_until(dispatcher, earlier(earlier(next_work(dispatcher, now), tidy_at),
-                                   may_be_drained ? loop->drain_look_at : NEVER));
-    return true;
 }
 
 static onelock_status dispatch(onelock_dispatcher *dispatcher, onelock_error *error)
 {
     loop loop = {dispatcher, .give_up_at = NEVER};
-    bool failed = false;
     dispatcher_tell(dispatcher, (onelock_dispatch_event){.kind = ONELOCK_DISPATCH_STARTED});
-    while (!failed) {
+    for (;;) {
         if (dispatcher->store->close_by != NEVER) {
             onelock_dispatcher_stop(dispatcher, 0);
         }
@@ -155,16 +178,16 @@ static onelock_status dispatch(onelock_dispatcher *dispatcher, onelock_error *er
         if (is_over(&loop, running, now)) {
             break;
         }
-        failed = !take_step(&loop, now);
+        take_step(&loop, now);
     }
     size_t unrecorded = dispatcher->attempt_count;
     attempts_free(&dispatcher->attempts);
     dispatcher_tell(dispatcher, (onelock_dispatch_event){.kind = ONELOCK_DISPATCH_STOPPED});
-    if (unrecorded > 0) {
+    if (unrecorded > 0 && loop.fatal.status == ONELOCK_OK) {
         return error_set(error, ONELOCK_UNAVAILABLE, "%zu claimed job%s will return when the lease ends: %s",
                          unrecorded, unrecorded == 1 ? "" : "s", loop.failure.message);
     }
-    return failed ? error_copy(error, &loop.failure) : ONELOCK_OK;
+    return error_copy(error, &loop.fatal);
 }
 
 onelock_status onelock_dispatcher_run(onelock_dispatcher *dispatcher, onelock_error *error)
@@ -179,15 +202,18 @@ onelock_status onelock_dispatcher_run(onelock_dispatcher *dispatcher, onelock_er
     dispatcher->has_run = true;
     const onelock_dispatcher_options *options = &dispatcher->options;
     const job_table *table = &dispatcher->queue.table;
-    int failure = workers_begin(&dispatcher->workers, options->least_workers, options->most_workers,
-                                from_ms(options->idle_ms), dispatcher->bell);
+    thread_pool_config workers = {"onelock-worker", .runs_user_code = true,
+                                  .idle_timeout = from_ms(options->idle_ms),
+                                  .queues = {{options->most_workers, NULL}}, .on_task_done = wake_dispatcher};
+    thread_pool_init(&dispatcher->workers, &workers, dispatcher);
+    int failure = thread_pool_reserve(&dispatcher->workers, options->least_workers);
     dispatcher->host.wake = wake_type;
     void *listener = table->driver->listen ? table->driver->listen(table->queue, &dispatcher->host) : NULL;
     status = failure ? error_system(error, failure, "cannot start the workers") : dispatch(dispatcher, error);
     if (listener) {
         table->driver->stop_listening(listener);
     }
-    workers_end(&dispatcher->workers);
+    thread_pool_stop(&dispatcher->workers);
     return queue_leave(&dispatcher->queue, status, error);
 }
 

@@ -46,14 +46,21 @@ static size_t index_at(const acquisition *acquisition, size_t position)
 }
 
 onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store, const char *const *keys,
-                                 size_t count, const onelock_options *options, task *task,
+                                 size_t count, const onelock_options *options, resume_fn *resume,
                                  onelock_error *error)
 {
     if ((options->shared || options->permits) && !(store->features & ONELOCK_SHARES)) {
         return error_set(error, ONELOCK_UNSUPPORTED, "%s has no shared locks or permits%s", store->name,
                          store->driver->schema ? ": add method=table to the URL" : "");
     }
-    onelock_lock *lock = lock_new(store, keys, count, options, task || store->on_event);
+    onelock_status status = store->in_memory ? ONELOCK_OK : store_reserve_thread(&store->requests, error);
+    if (status == ONELOCK_OK && (options->on_lost || store->on_event)) {
+        status = store_reserve_thread(&store->callbacks, error);
+    }
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    onelock_lock *lock = lock_new(store, keys, count, options, resume || store->on_event);
     if (!lock) {
         return error_no_memory(error);
     }
@@ -81,7 +88,7 @@ onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store,
     };
     acquisition->max_hold = from_ms(options->max_hold_ms);
     error_clear(&acquisition->result);
-    waiter_begin(&acquisition->waiter, task, options->canceller);
+    waiter_begin(&acquisition->waiter, resume, options->canceller);
     return ONELOCK_OK;
 }
 

@@ -17,12 +17,12 @@ typedef struct acquisition {
     waiter waiter;
 } acquisition;
 
-/* With a task, the strings in `options` must last until the end; the keys are copied. */
+/* With `resume`, the strings in `options` must last until the end; the keys are copied. */
 onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store, const char *const *keys,
-                                 size_t count, const onelock_options *options, task *task,
+                                 size_t count, const onelock_options *options, resume_fn *resume,
                                  onelock_error *error);
 
-/* True when `result` is in. False if the task will run, and call this again. */
+/* True when `result` is in. False if the call will be resumed, to call this again. */
 bool acquisition_continue(acquisition *acquisition);
 
 /* Reports the outcome to the event hook. Returns the lock, or NULL after a failure. */

@@ -9,6 +9,10 @@ onelock_status onelock_with_all(onelock_store *store, const char *const *keys, s
     }
     onelock_lock *lock;
     onelock_status status = onelock_acquire_all(store, keys, count, options, &lock, error);
+    if (status == ONELOCK_LOST) {
+        /* Here "lost" would mean that the work has run. */
+        return error_set(error, ONELOCK_UNAVAILABLE, "%s", error ? error->message : "");
+    }
     if (status != ONELOCK_OK) {
         return status;
     }

@@ -20,6 +20,7 @@ typedef struct driver_checkup {
     char server[128];   /* its product and version */
     char excludes[256]; /* completes "one holder at a time, among ..." */
     nanos lease;        /* the longest that a silent holder keeps a lock */
+    bool has_job_table;
     checkup_lines identity;
     checkup_lines warnings;
     checkup_lines unchecked;

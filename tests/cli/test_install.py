@@ -137,6 +137,18 @@ def test_a_missing_driver_names_its_package(prefix: Path, home: Path) -> None:
     assert "libhiredis-dev" in result.stderr
 
 
+def test_a_moved_library_and_a_missing_client_name_their_causes(prefix: Path, home: Path) -> None:
+    copy = shutil.copytree(prefix, home / "copy", symlinks=True)
+    command = [copy / "bin/onelock", "ls", "--store", "postgres://127.0.0.1:1/shop"]
+    module = next(copy.glob("lib*/onelock-*/postgres.so"))
+    module.write_bytes(module.read_bytes().replace(b"libpq.so.5", b"libpq.so.X"))
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "libpq.so.X" in said and "install the package" in said and "-dev" not in said
+    shutil.rmtree(module.parent)
+    said = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "moved" in said and str(module.parent.name) in said and "-dev" not in said
+
+
 @pytest.mark.parametrize("database", ["mysql", "postgres"])
 def test_the_transaction_libraries_link(prefix: Path, database: str, monkeypatch: pytest.MonkeyPatch) -> None:
     sources = [str(SOURCE / f"examples/loan_application/{name}.c") for name in ("main", database)]

@@ -260,6 +260,43 @@ CASE(once_asks_the_probe_before_running_and_while_waiting, 0)
     release(stuck);
 }
 
+CASE(once_keeps_what_a_probe_finds_under_the_fingerprint_of_the_run, 0)
+{
+    static background winner;
+    onelock_store *store = open_store("");
+    /* It commits, and then loses its lock before it can store the result. */
+    begin_winner(&winner, store, ONELOCK_ONCE_OPTIONS(.fingerprint = "A", .max_hold_ms = 500), "first");
+    release(hold_when_free(store, "order"));
+    assert_string_equal(finish(&winner), "lost");
+    job found = {.answer = "again", .finding = ONELOCK_DONE};
+    const onelock_once_options *other = ONELOCK_ONCE_OPTIONS(.fingerprint = "B", .probe = look);
+    assert_once("mismatch", store, other, &found);
+    assert_once("replayed:found", store,
+                ONELOCK_ONCE_OPTIONS(.probe = look, .probe_interval_ms = PATIENCE_MS), &found);
+    assert_once("mismatch", store, other, &found);
+    assert_once("replayed:found", store, ONELOCK_ONCE_OPTIONS(.fingerprint = "A"), &found);
+    forget(store);
+}
+
+CASE(once_gives_a_probing_waiter_no_work_of_another_fingerprint, 0)
+{
+    static background winner;
+    static background waiter;
+    onelock_store *store = open_store("");
+    onelock_lock *lock = hold(store, "order");
+    winner.job = (job){.answer = "first", .held_up = true};
+    begin(&winner, store, ONELOCK_ONCE_OPTIONS(.fingerprint = "A"));
+    await_waiters(store, "order", 1);
+    begin(&waiter, store, ONELOCK_ONCE_OPTIONS(.fingerprint = "B", .probe = look));
+    EVENTUALLY(waiter.job.probes > 0);
+    release(lock);
+    EVENTUALLY(winner.job.runs == 1);
+    waiter.job.finding = ONELOCK_DONE;
+    assert_string_equal(finish(&waiter), "mismatch");
+    assert_string_equal(finish(&winner), "ran:first");
+    forget(store);
+}
+
 CASE(once_keeps_a_stuck_winner_from_overwriting_its_successor, 0)
 {
     static background stuck;

@@ -45,6 +45,18 @@ static void lost_is_final(void **state)
     assert_int_equal(schedule_remaining(&held, START + 22 * SECOND), 0);
 }
 
+static void a_demoted_server_leaves_a_third_of_the_lease_and_the_timeout(void **state)
+{
+    (void)state;
+    timing timing = timing_for(30 * SECOND, 3 * SECOND, false);
+    schedule held = {.state = CLAIM_HELD, .limit = NEVER};
+    assert_true(schedule_grant(&held, &timing, START, START));
+    schedule_demoted(&held, &timing);
+    assert_in_range(schedule_remaining(&held, START), 12 * SECOND, 13 * SECOND);
+    schedule_renewed(&held, &timing, START + 10 * SECOND, START + 10 * SECOND);
+    assert_int_equal(schedule_remaining(&held, START + 10 * SECOND), timing.trusted);
+}
+
 static void a_nearly_spent_lease_is_no_grant(void **state)
 {
     (void)state;
@@ -180,6 +192,7 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test(a_lease_counts_from_before_its_request),
         cmocka_unit_test(lost_is_final),
+        cmocka_unit_test(a_demoted_server_leaves_a_third_of_the_lease_and_the_timeout),
         cmocka_unit_test(a_nearly_spent_lease_is_no_grant),
         cmocka_unit_test(retries_back_off_to_a_cap),
         cmocka_unit_test(timers_give_the_earliest_first),

@@ -37,9 +37,12 @@ def _lock_terms(
     )
 
 
-def _open_handle(url: str | None, ttl: Duration | None, timeout: Duration | None) -> _native.Handle:
+def _open_handle(
+    url: str | None, from_environment: bool, ttl: Duration | None, timeout: Duration | None
+) -> _native.Handle:
     # The library's errors say where a URL came from, if it is left to find that itself.
-    given = None if url is None or url == (os.environ.get("ONELOCK_STORE") or None) else to_bytes(url, "URL")
+    findable = from_environment and url == os.environ.get("ONELOCK_STORE")
+    given = None if url is None or findable else to_bytes(url, "URL")
     return _native.Handle(given, to_span_ms(ttl, "ttl"), to_span_ms(timeout, "timeout"))
 
 
@@ -53,7 +56,7 @@ class Store:
         # Read now, so that a child comes to the same store whatever has become of the environment.
         self._url = (os.environ.get("ONELOCK_STORE") or None) if url is None else url
         self._closed = False
-        self._handles = PerProcess(functools.partial(_open_handle, self._url, ttl, timeout))
+        self._handles = PerProcess(functools.partial(_open_handle, self._url, url is None, ttl, timeout))
         self._name = self._handle().name()
 
     def _handle(self) -> _native.Handle:

@@ -47,6 +47,7 @@ static onelock_status check_call(once_call *call, const onelock_once_options *op
 static onelock_status begin(once_call *call, onelock_error *error)
 {
     apply_defaults(call);
+    call->wake_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     call->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     call->next = call_start;
     call->pinned = pin_for(call->store, call->key);

@@ -11,6 +11,7 @@
 
 #include "core/canceller.h"
 #include "core/records.h"
+#include "recipes/acquisition.h"
 #include "recipes/once/result.h"
 
 /* What a read of the record, or a run, came to. It does not change, and its last user frees it. */
@@ -56,16 +57,20 @@ struct onelock_once_call {
     int64_t probes_made;
     marker marker;
 
+    /* The wait for the lock. The caller's own thread drives it, so no callback can delay it. */
+    acquisition acquisition;
+    onelock_lock *lock; /* its outcome is one of these two */
+    onelock_error refusal;
+    pthread_mutex_t wake_mutex; /* guards `woken`; taken after a shard's */
+    pthread_cond_t wake;
+    bool woken;
+
     /* Guarded by the store's flights_mutex. */
     struct flight *flight;
     LIST_ENTRY(onelock_once_call) in_flight;
-    pthread_cond_t wake;
     bool engaged; /* it has read, and waits for the lock or holds it */
     bool running;
     reading *answer;
-    bool acquired; /* the wait for the lock has ended, with these: */
-    onelock_lock *lock;
-    onelock_error refusal;
 };
 
 static inline void call_ask(once_call *call, onelock_step_kind kind, stage *then)
@@ -123,8 +128,10 @@ void call_sleep(once_call *call);
 
 void call_run(once_call *call);
 
-/* Stores the call's result as the finished work, and answers the flight. */
-onelock_status call_finish(once_call *call);
+/* Stores the call's result as the finished work, and answers the flight. `found` is NULL if this call did the
+ * work. Otherwise a probe found it, and `found` is the record that its run left, which has that run's
+ * fingerprint or none. */
+onelock_status call_finish(once_call *call, const record *found);
 
 /* Marks a dead winner's at-most-once run as found to be unknown, which starts its last `keep`. */
 void call_mark_unknown(once_call *call, const record *at_risk);

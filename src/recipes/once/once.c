@@ -85,11 +85,25 @@ static void give_up(once_call *call)
     call_conclude(call, ONELOCK_CANCELLED);
 }
 
+/* A probe without the lock has found the work done. That may be the work of another request, which began
+ * after this call last read the record. */
+static void accept_finding(once_call *call)
+{
+    if (call->options.fingerprint && !adopt(call, read_record(call, NULL))) {
+        return;
+    }
+    bool mismatch = call->options.fingerprint && is_anothers(call, &call->reading->record);
+    call_conclude(call, mismatch ? refuse_as_anothers(call) : ONELOCK_OK);
+}
+
 static void run_unless_found(once_call *call)
 {
-    if (call->step.outcome == ONELOCK_DONE) {
+    if (call->step.outcome == ONELOCK_DONE && is_anothers(call, &call->reading->record)) {
+        /* The other request did the work and died. Its record stays, for its own retry. */
+        call_conclude(call, refuse_as_anothers(call));
+    } else if (call->step.outcome == ONELOCK_DONE) {
         /* The caller has its answer even if this fails. */
-        call_finish(call);
+        call_finish(call, &call->reading->record);
         call_conclude(call, ONELOCK_OK);
     } else if (call->abandoned) {
         give_up(call);
@@ -124,10 +138,12 @@ static void decide_holding(once_call *call)
 
 static void busy_unless_found(once_call *call)
 {
-    call_conclude(call, call->step.outcome == ONELOCK_DONE
-                            ? ONELOCK_OK
-                            : error_set(&call->error, ONELOCK_BUSY,
-                                        KEY_FORMAT " is busy: someone else is still running it", call->key));
+    if (call->step.outcome == ONELOCK_DONE) {
+        accept_finding(call);
+    } else {
+        call_conclude(call, error_set(&call->error, ONELOCK_BUSY,
+                                      KEY_FORMAT " is busy: someone else is still running it", call->key));
+    }
 }
 
 /* The wait ended without the lock. A duplicate may have had that, only to read the answer. */
@@ -150,7 +166,7 @@ static void settle_without_lock(once_call *call)
 void call_waited(once_call *call)
 {
     if (call->found) {
-        call_conclude(call, ONELOCK_OK);
+        accept_finding(call);
     } else if (call->abandoned) {
         give_up(call);
     } else if (call->lock) {

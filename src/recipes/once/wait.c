@@ -9,28 +9,42 @@ void call_probe(once_call *call, stage *then)
     call_ask(call, call->probes ? ONELOCK_STEP_PROBE : ONELOCK_STEP_END, then);
 }
 
-static void on_acquired(onelock_lock *lock, const onelock_error *result, void *data)
+static void wake_call(waiter *waiter)
 {
-    once_call *call = data;
-    pthread_mutex_t *mutex = &call->store->flights_mutex;
-    pthread_mutex_lock(mutex);
-    call->lock = lock;
-    error_copy(&call->refusal, result);
-    call->acquired = true;
+    once_call *call = CONTAINER_OF(waiter, once_call, acquisition.waiter);
+    pthread_mutex_lock(&call->wake_mutex);
+    call->woken = true;
     pthread_cond_signal(&call->wake);
     if (call->on_wake) {
         call->on_wake(call->on_wake_data);
     }
-    pthread_mutex_unlock(mutex);
+    pthread_mutex_unlock(&call->wake_mutex);
 }
 
 void call_sleep(once_call *call)
 {
-    pthread_mutex_t *mutex = &call->store->flights_mutex;
-    pthread_mutex_lock(mutex);
-    while (!call->acquired && wait_until(&call->wake, mutex, call->next_probe)) {
+    pthread_mutex_lock(&call->wake_mutex);
+    while (!call->woken && wait_until(&call->wake, &call->wake_mutex, call->next_probe)) {
     }
-    pthread_mutex_unlock(mutex);
+    pthread_mutex_unlock(&call->wake_mutex);
+}
+
+/* True once the wait for the lock has ended. */
+static bool advance_wait(once_call *call)
+{
+    pthread_mutex_lock(&call->wake_mutex);
+    bool woken = call->woken;
+    call->woken = false;
+    pthread_mutex_unlock(&call->wake_mutex);
+    if (!woken || !acquisition_continue(&call->acquisition)) {
+        return false;
+    }
+    call->lock = acquisition_end(&call->acquisition);
+    error_copy(&call->refusal, &call->acquisition.result);
+    if (call->lock && call->lock->watch) {
+        watch_arm(call->lock);
+    }
+    return true;
 }
 
 static int64_t ms_until(nanos time)
@@ -57,10 +71,7 @@ static void after_probe(once_call *call)
 
 static void keep_waiting(once_call *call)
 {
-    pthread_mutex_lock(&call->store->flights_mutex);
-    bool acquired = call->acquired;
-    pthread_mutex_unlock(&call->store->flights_mutex);
-    if (acquired) {
+    if (advance_wait(call)) {
         call->next = call_waited;
     } else if (clock_now() >= call->next_probe) {
         call_probe(call, after_probe);
@@ -82,13 +93,11 @@ void call_await_lock(once_call *call)
         onelock_acquire(call->store, call->key, terms, &call->lock, &call->refusal);
         return;
     }
-    call->acquired = false;
+    call->woken = true;
     call->probes_made = 0;
     plan_probe(call, probes);
-    onelock_error refusal;
-    if (onelock_acquire_async(call->store, &call->key, 1, terms, on_acquired, call, &refusal) == ONELOCK_OK) {
+    if (acquisition_begin(&call->acquisition, call->store, &call->key, 1, terms, wake_call, &call->refusal) ==
+        ONELOCK_OK) {
         call->next = keep_waiting;
-    } else {
-        call->refusal = refusal;
     }
 }

@@ -34,9 +34,13 @@ static onelock_status write_record(const once_call *call, const record *record, 
     return status;
 }
 
-onelock_status call_finish(once_call *call)
+onelock_status call_finish(once_call *call, const record *found)
 {
     record done = record_for(call, call->result->dropped ? RECORD_NOT_KEPT : RECORD_DONE);
+    if (found) {
+        done.fingerprint = found->fingerprint;
+        done.fingerprint_length = found->fingerprint_length;
+    }
     done.result = call->result->bytes;
     done.size = call->result->size;
     reading *answer = reading_new();
@@ -110,7 +114,7 @@ static onelock_status record_outcome(once_call *call)
 {
     const onelock_once_options *options = &call->options;
     if (call->step.outcome == ONELOCK_DONE) {
-        return options->every_ms ? ONELOCK_OK : call_finish(call);
+        return options->every_ms ? ONELOCK_OK : call_finish(call, NULL);
     }
     bool mark_stays = options->every_ms || (options->at_most_once && call->step.outcome != ONELOCK_NOT_DONE);
     onelock_status status = is_marked(call) && !mark_stays

@@ -1,0 +1,36 @@
+/* What doctor really tries on the store. Each trial uses a random key or job type, and removes what it made.
+ */
+#ifndef ONELOCK_CLI_DOCTOR_TRIALS_H
+#define ONELOCK_CLI_DOCTOR_TRIALS_H
+
+#include "options.h"
+
+typedef struct trial {
+    bool tried;
+    onelock_error result;
+} trial;
+
+typedef struct trials {
+    onelock_checkup *checkup; /* NULL if the store could not be examined, and then `examining` says why */
+    onelock_error examining;
+    trial locking;
+    trial renewal;
+    trial results;
+    trial jobs;
+    int64_t round_trip_us;
+} trials;
+
+static inline bool trial_passed(const trial *trial)
+{
+    return trial->tried && trial->result.status == ONELOCK_OK;
+}
+
+static inline bool trial_failed(const trial *trial)
+{
+    return trial->tried && trial->result.status != ONELOCK_OK;
+}
+
+/* The caller frees trials->checkup. */
+void run_trials(const options *options, onelock_store *store, trials *trials);
+
+#endif

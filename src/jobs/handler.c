@@ -1,0 +1,125 @@
+/* Running a job's handler, and the calls that a handler makes about its job. */
+#include "base/error.h"
+#include "jobs/dispatcher.h"
+
+/* A stop may come from a signal handler, which can wake no thread that waits on a condition. */
+#define CHECK_EVERY (20 * MILLISECOND)
+
+/* A handler may pass a copy of its job, on any thread. So the job's address says nothing, and its attempt is
+ * found in this list by the address of the payload. */
+static pthread_mutex_t running_mutex = PTHREAD_MUTEX_INITIALIZER;
+static LIST_HEAD(, attempt) running;
+static _Thread_local attempt *running_here;
+
+static void lock_running(void)
+{
+    pthread_mutex_lock(&running_mutex);
+}
+
+static void unlock_running(void)
+{
+    pthread_mutex_unlock(&running_mutex);
+}
+
+__attribute__((constructor)) static void watch_forks(void)
+{
+    pthread_atfork(lock_running, unlock_running, unlock_running);
+}
+
+static bool is_attempt_of(const attempt *attempt, const onelock_job *job)
+{
+    return attempt->job.payload == job->payload && attempt->job.id == job->id;
+}
+
+static onelock_status check_attempt(attempt *attempt, nanos *left, onelock_error *error)
+{
+    nanos now = clock_now();
+    *left = attempt_lease_left(attempt, now);
+    if (attempt_is_overdue(attempt, now)) {
+        return attempt_describe_overrun(attempt, error);
+    }
+    if (*left == 0) {
+        return error_set(error, ONELOCK_LOST, "the claim on the job was lost");
+    }
+    if (now >= attempt->dispatcher->grace_ends) {
+        return error_set(error, ONELOCK_CANCELLED, "the dispatcher is stopping");
+    }
+    return error_clear(error);
+}
+
+/* *left is what remains of the lease. */
+static onelock_status check_job(const onelock_job *job, nanos *left, onelock_error *error)
+{
+    *left = 0;
+    if (!job) {
+        return error_set(error, ONELOCK_INVALID, "the `job` argument is NULL");
+    }
+    if (running_here && is_attempt_of(running_here, job)) {
+        return check_attempt(running_here, left, error);
+    }
+    lock_running();
+    attempt *found = LIST_FIRST(&running);
+    while (found && !is_attempt_of(found, job)) {
+        found = LIST_NEXT(found, in_running);
+    }
+    onelock_status status =
+        found ? check_attempt(found, left, error)
+              : error_set(error, ONELOCK_INVALID,
+                          "no handler in this process is running that job: pass the job that the handler was "
+                          "given, or an unchanged copy, before the handler returns");
+    unlock_running();
+    return status;
+}
+
+int64_t onelock_job_remaining_ms(const onelock_job *job)
+{
+    nanos left;
+    check_job(job, &left, NULL);
+    return left / MILLISECOND;
+}
+
+onelock_status onelock_job_check(const onelock_job *job, int64_t ms, onelock_error *error)
+{
+    nanos deadline = ms < 0 ? NEVER : after(clock_now(), from_ms(ms));
+    for (;;) {
+        nanos left;
+        onelock_status status = check_job(job, &left, error);
+        nanos now = clock_now();
+        if (status != ONELOCK_OK || now >= deadline) {
+            return status;
+        }
+        struct timespec pause = to_timespec(earlier(earlier(deadline - now, left), CHECK_EVERY));
+        nanosleep(&pause, NULL);
+    }
+}
+
+static void call_handler(attempt *attempt)
+{
+    lock_running();
+    LIST_INSERT_HEAD(&running, attempt, in_running);
+    unlock_running();
+    running_here = attempt;
+    /* So that a close from the handler does not wait for the dispatcher, which waits for the handler. */
+    gate_pass pass;
+    gate_share(&attempt->dispatcher->queue.pass, &pass);
+    attempt->result.status = attempt->type->handler(&attempt->job, attempt->type->data, &attempt->result);
+    gate_unshare(&pass);
+    running_here = NULL;
+    lock_running();
+    LIST_REMOVE(attempt, in_running);
+    unlock_running();
+}
+
+void handler_run(task *task)
+{
+    attempt *attempt = CONTAINER_OF(task, struct attempt, task);
+    onelock_error *result = &attempt->result;
+    if (check_attempt(attempt, &(nanos){0}, result) == ONELOCK_OK) {
+        call_handler(attempt);
+    }
+    result->message[sizeof result->message - 1] = '\0';
+    nanos now = clock_now();
+    attempt->ran_for = now - attempt->began;
+    attempt->cut_short = now >= attempt->dispatcher->grace_ends && !attempt_is_overdue(attempt, now);
+    attempt->returned = true;
+}

@@ -25,7 +25,7 @@ add_executable(actor support/actor.c)
 target_link_libraries(actor PRIVATE onelock)
 
 # Also used by the benchmark.
-add_library(test_servers STATIC support/backend.c support/process.c support/redis_server.c
+add_library(test_servers STATIC support/backend.c support/network.c support/process.c support/redis_server.c
   support/redis_cluster.c support/redis_group.c support/redis_node.c support/redis_sentinel.c
   support/mysql_server.c support/postgres_server.c support/server_process.c support/sql_server.c
   support/memcached_server.c support/zookeeper_server.c support/etcd_cluster.c support/etcd_server.c)
@@ -129,6 +129,8 @@ foreach(store mariadb mariadb-table postgres postgres-table zookeeper etcd memca
   set_tests_properties(command.${store} PROPERTIES
                        ENVIRONMENT "ONELOCK_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
 endforeach()
+
+include(release/release.cmake)
 
 # What would take `make test` past ten minutes on two cores is left to `make test-long`.
 get_property(all_tests DIRECTORY PROPERTY TESTS)

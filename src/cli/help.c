@@ -127,9 +127,9 @@ static const char rows_help[] =
 static const char doctor_help[] =
     "Usage: onelock doctor [OPTION]...\n"
     "\n"
-    "Take a lock for real from two handles, and report the store, its round trip, its lease,\n"
-    "the promises that hold on it, and whatever would break them.\n"
-    "Exits 0 if locking works, with or without warnings.\n"
+    "Try a lock, a renewal, a kept result and, if the job table exists, a job. Report all that\n"
+    "decides which lock is meant, the promises that hold, what would break them, and what could\n"
+    "not be checked. Exits 0 if locking and renewal work, with or without warnings.\n"
     "\n"
     "      --ttl TIME      the lease to ask for (30s)\n" JSON_HELP COMMON_HELP;
 

@@ -1,12 +1,16 @@
 /* Database servers and their tools. Some refuse to run as root, so under root they all run as nobody. */
+#include "support/network.h"
 #include "support/process.h"
 
 #include <errno.h>
 #include <fcntl.h>
 #include <grp.h>
+#include <linux/capability.h>
+#include <linux/securebits.h>
 #include <signal.h>
 #include <sys/prctl.h>
 #include <sys/stat.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 enum {
@@ -30,19 +34,37 @@ text server_directory(const char *name)
     return path;
 }
 
+static bool become(uid_t user)
+{
+    return setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(user) == 0;
+}
+
+/* A server with a user of its own must still open the files that it had before a restart. */
+static bool become_and_keep_file_access(uid_t user)
+{
+    const unsigned access = CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_FOWNER);
+    struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
+    struct __user_cap_data_struct sets[2] = {{access, access, access}};
+    return prctl(PR_SET_SECUREBITS, SECBIT_KEEP_CAPS) == 0 && become(user) &&
+           syscall(SYS_capset, &header, sets) == 0 &&
+           prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_DAC_OVERRIDE, 0, 0) == 0 &&
+           prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_FOWNER, 0, 0) == 0;
+}
+
 pid_t server_start(const char *const *argv)
 {
     int log = open(log_path().bytes, O_WRONLY | O_CREAT | O_APPEND | O_CLOEXEC, 0644);
     REQUIRE(log >= 0);
     text in_sbin;
     format_text(&in_sbin, "/usr/sbin/%s", argv[0]);
+    uid_t own_user = network_next_user();
     pid_t pid = fork();
     REQUIRE(pid >= 0);
     if (pid == 0) {
         dup2(log, STDOUT_FILENO);
         dup2(log, STDERR_FILENO);
         bool unprivileged =
-            geteuid() != 0 || (setgroups(0, NULL) == 0 && setgid(NOBODY) == 0 && setuid(NOBODY) == 0);
+            own_user ? become_and_keep_file_access(own_user) : geteuid() != 0 || become(NOBODY);
         /* After the change of user, which would clear it. */
         prctl(PR_SET_PDEATHSIG, SIGKILL);
         if (unprivileged && chdir(scratch_directory()) == 0) {

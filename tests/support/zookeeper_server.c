@@ -112,7 +112,7 @@ static bool says(size_t node, const char *words)
 }
 
 /* On a busy machine, three JVMs take longer to start than anything else does. */
-static void await_serving(void)
+void zookeeper_await_serving(void)
 {
     int64_t give_up = now_ms() + 6 * PATIENCE_MS;
     for (size_t node = 0; node < node_count; node++) {
@@ -134,7 +134,7 @@ void zookeeper_restart(size_t node)
 {
     zookeeper_kill(node);
     launch(node);
-    await_serving();
+    zookeeper_await_serving();
     /* A 3.8 follower serves before it has applied its backlog. If the leader dies meanwhile, it can keep a
      * deleted node for good.
      */
@@ -166,7 +166,7 @@ static void restart(bool keep_data)
         }
         launch(node);
     }
-    await_serving();
+    zookeeper_await_serving();
 }
 
 void zookeeper_restart_with(zookeeper_tuning changes)

@@ -41,6 +41,9 @@ typedef struct zookeeper_tuning {
 /* Starts empty servers in their place. The backend's restart undoes it. */
 void zookeeper_restart_with(zookeeper_tuning changes);
 
+/* Returns once every running node serves. */
+void zookeeper_await_serving(void);
+
 /* Waits until there is one. */
 size_t zookeeper_leader(void);
 

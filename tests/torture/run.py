@@ -24,7 +24,9 @@ GRANTS = {
     "postgres": 100_000,
     "postgres-table": 10_000,
     "zookeeper": 10_000,
+    "zookeeper-partitioned": 10_000,
     "etcd": 10_000,
+    "etcd-partitioned": 10_000,
     "memcached": 100_000,
 }
 HEADINGS = (
@@ -42,6 +44,7 @@ HEADINGS = (
     "Recovery, ms",
 )
 COMPLAINTS_SHOWN = 5
+SKIPPED = 77  # the runner has said why
 
 
 def row(cells: tuple[object, ...]) -> str:
@@ -78,9 +81,12 @@ def torture(store: str, options: argparse.Namespace) -> bool:
         *map(str, (options.seed, grants, options.faults)),
     ]
     with history.open("w") as output:
-        if subprocess.run(command, stdout=output, check=False).returncode != 0:
-            print(f"{store}: the run did not finish", file=sys.stderr)
-            return False
+        status = subprocess.run(command, stdout=output, check=False).returncode
+    if status == SKIPPED:
+        return True
+    if status != 0:
+        print(f"{store}: the run did not finish", file=sys.stderr)
+        return False
     verdict = judge(history.read_text())
     print(row((store, *figures(verdict))), flush=True)
     for complaint in verdict.complaints()[:COMPLAINTS_SHOWN]:

@@ -1,5 +1,6 @@
 /* torture_runner SUBJECT SEED GRANTS FAULTS: strikes clients and servers until both numbers are reached, and
  * prints the history for check.py, which describes its lines. */
+#include "support/network.h"
 #include "support/process.h"
 #include "torture/victim.h"
 
@@ -8,6 +9,7 @@
 enum {
     STRUCK_AT_ONCE_MAX = 3,
     DECK_MAX = 32,
+    SKIPPED = 77, /* as an exit status */
     STARVED_AFTER_MS = 3 * PATIENCE_MS,
     SERVERS = -1 /* in place of a seat */
 };
@@ -139,8 +141,11 @@ static card draw(void)
                 deck[count++] = (card){fault, .outlasts_lease = true};
             }
         }
-        for (size_t i = 0; i < SERVER_FAULTS_MAX && the_subject->faults[i].name; i++) {
-            deck[count++] = (card){.on_server = &the_subject->faults[i]};
+        /* A subject that exists for its partitions has fewer kinds of fault, and so more of each. */
+        for (int copies = the_subject->partitions ? 3 : 1; copies > 0; copies--) {
+            for (size_t i = 0; i < SERVER_FAULTS_MAX && the_subject->faults[i].name; i++) {
+                deck[count++] = (card){.on_server = &the_subject->faults[i]};
+            }
         }
     }
     card *picked = &deck[roll(&chance, count)];
@@ -233,6 +238,10 @@ int main(int argc, char **argv)
     if (!the_subject) {
         fprintf(stderr, "Usage: %s SUBJECT SEED GRANTS FAULTS, with a subject of subject.c\n", argv[0]);
         return 2;
+    }
+    if (the_subject->partitions && !network_make_private()) {
+        fprintf(stderr, "%s is skipped: a partition needs root, and network namespaces\n", argv[1]);
+        return SKIPPED;
     }
     chance = dice_from(strtoull(argv[2], NULL, 10));
     unsigned long grants = strtoul(argv[3], NULL, 10);

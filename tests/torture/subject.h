@@ -5,6 +5,8 @@
 #include "support/backend.h"
 #include "support/dice.h"
 
+#include <sys/types.h>
+
 /* What a fault may do by the store's own nature. The checker excuses nothing else. */
 enum {
     DROPS_LOCKS = 1 << 0,
@@ -28,7 +30,20 @@ typedef struct subject {
     server_fault faults[SERVER_FAULTS_MAX];
     const char *options;   /* for the URL; may be NULL */
     void (*prepare)(void); /* before the backend starts; may be NULL */
+    bool partitions;       /* it needs a private network, and so root */
 } subject;
+
+/* Each ends with one that has no name. */
+extern const subject redis_subjects[], sql_subjects[], quorum_subjects[];
+
+/* Faults of any backend. */
+void restart_servers(dice *dice);
+void wipe_servers(dice *dice);
+
+/* These last for more or less than a lease. */
+void let_time_pass(dice *dice);
+void freeze_server(pid_t pid, dice *dice);
+void isolate_server(pid_t pid, dice *dice);
 
 /* NULL if there is none. The server faults act on the one that was asked for last. */
 const subject *subject_named(const char *name);

@@ -1,0 +1,97 @@
+/* Redis alone, with sentinels, and as a cluster. */
+#include "support/network.h"
+#include "support/process.h"
+#include "support/redis_group.h"
+#include "support/redis_server.h"
+#include "torture/arena.h"
+#include "torture/subject.h"
+
+static void give_redis_a_log(void)
+{
+    format_text(&redis_server.settings, "appendonly yes\nappendfsync no\n");
+}
+
+static void restart_redis(dice *dice)
+{
+    (void)dice;
+    node_kill(&redis_server);
+    node_start(&redis_server);
+}
+
+static void wipe_redis(dice *dice)
+{
+    (void)dice;
+    node_kill(&redis_server);
+    remove_tree(TEXT("%s/appendonlydir", redis_server.directory.bytes));
+    node_start(&redis_server);
+}
+
+static void freeze_redis(dice *dice)
+{
+    freeze_server(redis_server.pid, dice);
+}
+
+static redis_shard *some_shard(dice *dice)
+{
+    unsigned key = roll(dice, LOCK_KEYS);
+    return shard_of(KEY_NAME(key));
+}
+
+static void fail_over(dice *dice)
+{
+    redis_shard *shard = some_shard(dice);
+    shard_fail_over(shard);
+    shard_mend(shard);
+}
+
+static void fail_over_to_laggard(dice *dice)
+{
+    redis_shard *shard = some_shard(dice);
+    shard_cut_replication(shard);
+    usleep(1000 * roll(dice, 300));
+    shard_fail_over(shard);
+    shard_mend(shard);
+}
+
+/* The old primary wakes up believing that it still is. */
+static void replace_frozen_primary(dice *dice)
+{
+    redis_shard *shard = some_shard(dice);
+    pid_t old = shard->primary->pid;
+    process_freeze(old);
+    shard_promote(shard);
+    process_thaw(old);
+    shard_mend(shard);
+}
+
+static void move_slot(dice *dice)
+{
+    unsigned number = roll(dice, LOCK_KEYS);
+    const char *key = KEY_NAME(number);
+    redis_shard *to = &the_group.shards[(shard_of(key) - the_group.shards + 1) % SHARDS_MAX];
+    slot_begin_move(key, to);
+    slot_move_keys(key, to);
+    usleep(1000 * roll(dice, 300));
+    slot_move_keys(key, to);
+    slot_end_move(key, to);
+}
+
+/* clang-format off */
+#define REDIS_FAULTS \
+    {{"restart", restart_redis, 0}, {"wipe", wipe_redis, DROPS_ALL}, {"freeze-server", freeze_redis, 0}}, \
+    .prepare = give_redis_a_log
+#define FAILOVERS(drops) \
+    {"failover", fail_over, drops}, {"lagging-failover", fail_over_to_laggard, drops}, \
+    {"frozen-failover", replace_frozen_primary, drops}
+
+const subject redis_subjects[] = {
+    {"redis", &redis_backend, REDIS_FAULTS},
+    {"valkey", &valkey_backend, REDIS_FAULTS},
+    {"redis-sentinel", &redis_sentinel_backend, .faults = {FAILOVERS(DROPS_ALL)}},
+    {"redis-sentinel-confirmed", &redis_sentinel_backend, {FAILOVERS(0)}, .options = "replicas=1"},
+    {"redis-cluster", &redis_replicated_backend, .faults = {FAILOVERS(DROPS_ALL), {"move-slot", move_slot, 0}}},
+    {"redis-cluster-confirmed", &redis_replicated_backend, {FAILOVERS(0), {"move-slot", move_slot, 0}},
+     .options = "replicas=1"},
+    {0},
+};
+/* clang-format on */

@@ -156,7 +156,14 @@ CASE(a_process_frozen_past_every_deadline_blames_no_store_and_leaves_nothing, SH
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "other");
     puppet_tell(frozen, "acquire other 500");
-    await_waiters(store, "other", 1);
+    /* On a busy machine so short a wait can end unseen, and then it is begun again. */
+    for (int64_t give_up = now_ms() + PATIENCE_MS; inspect(store, "other").waiters != 1; usleep(1000)) {
+        REQUIRE(now_ms() < give_up);
+        if (puppet_has_replied(frozen)) {
+            EXPECT(ONELOCK_BUSY, puppet_reply(frozen));
+            puppet_tell(frozen, "acquire other 500");
+        }
+    }
     process_freeze(frozen->pid);
     release(hold_when_free(store, "key"));
     THROUGHOUT(3000, onelock_held(lock));

@@ -27,6 +27,11 @@ void puppet_tell(puppet *puppet, const char *order)
     REQUIRE(send(puppet->fd, line, strlen(line), MSG_NOSIGNAL) > 0);
 }
 
+bool puppet_has_replied(const puppet *puppet)
+{
+    return poll(&(struct pollfd){puppet->fd, POLLIN, 0}, 1, 0) == 1;
+}
+
 onelock_status puppet_reply(puppet *puppet)
 {
     char line[64] = "";

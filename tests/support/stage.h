@@ -97,6 +97,7 @@ typedef struct puppet {
 
 puppet *puppet_start(const char *options);
 void puppet_tell(puppet *puppet, const char *order);
+bool puppet_has_replied(const puppet *puppet);
 onelock_status puppet_reply(puppet *puppet);
 onelock_status puppet_do(puppet *puppet, const char *order);
 void puppet_kill(puppet *puppet);

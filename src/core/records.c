@@ -63,7 +63,7 @@ static onelock_status persist(errand *errand, const char *key, patience patience
         }
         /* The first retry is always made: the usual cause is a connection that had gone stale. */
         nanos next = clock_now() + pause;
-        if (status != ONELOCK_UNAVAILABLE || next >= (pause ? patience.until : patience.deadline) ||
+        if (status != ONELOCK_UNAVAILABLE || patience.one_try || next >= (pause ? patience.until : patience.deadline) ||
             canceller_thrown(patience.canceller)) {
             return status;
         }

@@ -9,6 +9,7 @@ typedef struct patience {
     nanos until;
     nanos deadline;
     const onelock_canceller *canceller; /* ends the retries; may be NULL */
+    bool one_try;
 } patience;
 
 /* `lock` is the caller's hold of the key, or NULL. The caller frees record->bytes. */

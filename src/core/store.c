@@ -57,7 +57,7 @@ onelock_store *store_new(void)
     gate_init(&store->hook_gate);
     store->fork_count = fork_count;
     store->opened_at = (uint64_t)clock_read(CLOCK_REALTIME);
-    store->hash_seed = store->opened_at ^ (uintptr_t)store;
+    getentropy(&store->hash_seed, sizeof store->hash_seed);
     gethostname(store->host_name, sizeof store->host_name - 1);
     store->host = exchange_host;
     store->close_by = NEVER;

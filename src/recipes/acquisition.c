@@ -53,16 +53,17 @@ onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store,
         return error_set(error, ONELOCK_UNSUPPORTED, "%s has no shared locks or permits%s", store->name,
                          store->driver->schema ? ": add method=table to the URL" : "");
     }
-    onelock_status status = store->in_memory ? ONELOCK_OK : store_reserve_thread(&store->requests, error);
-    if (status == ONELOCK_OK && (options->on_lost || store->on_event)) {
-        status = store_reserve_thread(&store->callbacks, error);
-    }
-    if (status != ONELOCK_OK) {
-        return status;
-    }
     onelock_lock *lock = lock_new(store, keys, count, options, resume || store->on_event);
     if (!lock) {
         return error_no_memory(error);
+    }
+    onelock_status status = store->in_memory ? ONELOCK_OK : store_reserve_thread(&store->requests, error);
+    if (status == ONELOCK_OK && lock->watch) {
+        status = store_reserve_thread(&store->callbacks, error);
+    }
+    if (status != ONELOCK_OK) {
+        lock_drop(lock);
+        return status;
     }
     acquisition->lock = lock;
     acquisition->keys = lock->keys ? lock->keys : keys;

@@ -46,11 +46,11 @@ static onelock_status check_call(once_call *call, const onelock_once_options *op
 
 static onelock_status begin(once_call *call, onelock_error *error)
 {
+    call->pinned = pin_for(call->store, call->key);
     apply_defaults(call);
     call->wake_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     call->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     call->next = call_start;
-    call->pinned = pin_for(call->store, call->key);
     canceller_follow(&call->canceller, call->options.canceller);
     call->result = calloc(1, sizeof *call->result);
     if (call->result && flight_join(call)) {

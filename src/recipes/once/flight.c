@@ -103,7 +103,7 @@ reading *read_record(once_call *call, const onelock_lock *lock)
     reading *made = reading_new();
     /* Without the lock there is the wait for it, to ride out an outage in. */
     patience patience = {lock ? call->wait_ends : 0, after(call->wait_ends, call->store->timing.timeout),
-                         &call->canceller};
+                         .canceller = &call->canceller};
     patience.deadline =
         lock ? patience.deadline : earlier(patience.deadline, clock_now() + call->store->timing.timeout);
     if (made &&

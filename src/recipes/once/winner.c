@@ -18,7 +18,7 @@ static record record_for(const once_call *call, record_state state)
 static patience one_timeout(const once_call *call)
 {
     nanos deadline = clock_now() + call->store->timing.timeout;
-    return (patience){deadline, deadline, NULL};
+    return (patience){deadline, .deadline = deadline};
 }
 
 static onelock_status write_record(const once_call *call, const record *record, patience patience,
@@ -140,9 +140,14 @@ void call_run(once_call *call)
     call->marker =
         (marker){first_record(call), .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
     patience patience = {call->wait_ends, after(call->wait_ends, call->store->timing.timeout),
-                         &call->canceller};
+                         &call->canceller, .one_try = call->marker.record.state == RECORD_RUNNING};
     onelock_status status =
         is_marked(call) ? write_record(call, &call->marker.record, patience, &call->error) : ONELOCK_OK;
+    if (status == ONELOCK_UNAVAILABLE && patience.one_try) {
+        /* The write may still arrive, after the result, and replace it. So the call gives up this hold, as if
+         * it were lost, and starts again. The store refuses a write with the old token. */
+        status = ONELOCK_LOST;
+    }
     int failure = status == ONELOCK_OK && call->options.at_most_once
                       ? thread_start(&call->marker.thread, "onelock-once", refresh_marker, call)
                       : 0;

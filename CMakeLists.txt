@@ -9,6 +9,7 @@ option(ONELOCK_BUILD_COMMAND "Build the onelock command" ${PROJECT_IS_TOP_LEVEL}
 option(ONELOCK_BUILD_EXAMPLES "Build the examples" OFF)
 option(ONELOCK_BUILD_PYTHON "Build the Python package, in python/" OFF)
 option(ONELOCK_BUILD_TESTS "Build the tests and the benchmark" OFF)
+option(ONELOCK_ASSERTIONS "Check the core's invariants at run time, as the tests do" OFF)
 option(ONELOCK_WERROR "Make warnings errors" OFF)
 set(ONELOCK_PEERS ${PROJECT_SOURCE_DIR}/build-peers CACHE PATH "Where `make test-peers` puts what Debian lacks")
 set(ONELOCK_SANITIZE "" CACHE STRING "Sanitizers, as for -fsanitize=")

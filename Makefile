@@ -6,16 +6,16 @@ CMAKE_FLAGS ?=
 JOBS ?= $(shell nproc)
 MAKEFLAGS += --no-print-directory
 
-# $(call build,WHAT,EXAMPLES,TESTS)
+# $(call build,WHAT,EXAMPLES,TESTS[,ASSERTIONS]). Assertions are on where the tests are.
 define build
 	@scripts/need $(1)
 	@cmake -S . -B "$(BUILD)" --log-level=NOTICE -DONELOCK_BUILD_EXAMPLES=$(2) -DONELOCK_BUILD_TESTS=$(3) \
-		-DONELOCK_PEERS="$(PEERS)" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_FLAGS)
+		-DONELOCK_ASSERTIONS=$(or $(4),$(3)) -DONELOCK_PEERS="$(PEERS)" -DCMAKE_RULE_MESSAGES=OFF -DCMAKE_TARGET_MESSAGES=OFF $(CMAKE_FLAGS)
 	@echo "Building in $(BUILD)"
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 endef
 
-.PHONY: all demo test test-long peers test-peers torture fuzz bench lint install package clean
+.PHONY: all demo test test-long peers test-peers torture simulate fuzz bench lint install package clean
 .NOTPARALLEL:
 
 all:
@@ -50,6 +50,14 @@ torture: peers
 	$(call build,build examples tests,ON,ON)
 	@python3 -B tests/torture/run.py "$(BUILD)" $(TORTURE)
 
+# A fixed set of seeds. SEED=N replays one with its trace, and SEEDS="FIRST LAST" picks others.
+SEEDS ?= 1 2000
+simulate:
+	@scripts/need build examples tests >&2
+	@cmake -S . -B "$(BUILD)" --log-level=NOTICE -DONELOCK_BUILD_TESTS=ON $(CMAKE_FLAGS) >/dev/null
+	@cmake --build "$(BUILD)" --parallel $(JOBS) --target simulate >/dev/null
+	@"$(BUILD)/tests/simulate" $(or $(SEED),$(SEEDS))
+
 # A minute for each target. FUZZ="url --seconds 600" picks targets and the time.
 # clang 14's sanitizers may not start under the wide address randomisation of newer kernels.
 fuzz:
@@ -62,7 +70,7 @@ fuzz:
 # PARTS picks some by name. INTO=docs rewrites the figures of the performance page.
 INTO ?= $(BUILD)/bench
 bench: peers
-	$(call build,build examples tests,ON,ON)
+	$(call build,build examples tests,ON,ON,OFF)
 	@"$(BUILD)/bench/bench" --into "$(INTO)" $(PARTS)
 
 lint:

@@ -5,18 +5,18 @@ endif()
 
 # Linked into the library and into each driver's module.
 add_library(onelock_base STATIC
-  base/error.c base/net.c base/private_fd.c base/thread.c base/thread_pool.c base/url.c)
+  base/error.c base/net.c base/private_fd.c base/thread.c base/thread_pool.c base/timer_heap.c base/url.c base/use_count.c)
 target_include_directories(onelock_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(onelock_base PUBLIC Threads::Threads)
 
 add_library(onelock SHARED
-  core/acquire.c core/arguments.c core/canceller.c core/choice.c core/claim.c core/close.c
-  core/duration.c core/examine.c core/gate.c
-  core/events.c core/exchange.c core/inspect.c core/keeper.c core/loader.c core/lock.c core/names.c core/news.c
-  core/open.c core/release.c core/renew.c core/report.c core/schedule.c core/shard.c core/stake.c core/store.c core/timers.c
-  core/records.c core/rows.c core/watch.c
-  recipes/acquisition.c recipes/with_lock.c
-  recipes/once/call.c recipes/once/flight.c recipes/once/once.c recipes/once/result.c recipes/once/wait.c
+  core/acquire.c core/arguments.c core/canceller.c core/store_choice.c core/claim.c core/claim_state.c core/close.c
+  core/duration.c core/checkup.c
+  core/events.c core/requests.c core/inspect.c core/timer_thread.c core/loader.c core/lock.c core/status_names.c core/notifications.c
+  core/open.c core/release.c core/renew.c core/report.c core/claim_timing.c core/shard.c core/key_ref.c core/store.c
+  core/records.c core/lock_rows.c core/loss_notice.c
+  core/acquisition.c recipes/with_lock.c
+  recipes/once/call.c recipes/once/group.c recipes/once/once.c recipes/once/result.c recipes/once/wait.c
   recipes/once/winner.c
   stores/file/bell.c stores/file/directory.c stores/file/entry.c stores/file/file.c stores/file/queue.c
   stores/file/records.c stores/file/shelf.c stores/file/table.c
@@ -29,6 +29,7 @@ target_include_directories(onelock
 target_include_directories(onelock SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_compile_definitions(onelock PRIVATE MODULE_DIRECTORY="${ONELOCK_MODULE_DIRECTORY}")
 target_compile_options(onelock PRIVATE -fno-semantic-interposition $<$<NOT:$<CONFIG:Debug>>:-O3>)
+target_compile_options(onelock PRIVATE $<$<BOOL:${ONELOCK_ASSERTIONS}>:-UNDEBUG>)
 target_link_libraries(onelock PRIVATE onelock_base ${CMAKE_DL_LIBS})
 # nodelete: its threads and fork handlers may outlive a dlclose.
 set(exported_names "LINKER:--version-script=${CMAKE_CURRENT_SOURCE_DIR}/exports.map" "LINKER:-z,nodelete")

@@ -41,7 +41,7 @@ target_compile_definitions(test_stage PRIVATE ACTOR_PATH="$<TARGET_FILE:actor>")
 target_link_libraries(test_stage PUBLIC test_servers)
 add_dependencies(test_stage actor)
 
-add_executable(units unit/units.c ${source}/core/schedule.c ${source}/core/timers.c)
+add_executable(units unit/units.c ${source}/core/claim_timing.c)
 target_link_libraries(units PRIVATE test_servers onelock_base)
 add_test(NAME units COMMAND units)
 
@@ -86,6 +86,7 @@ include(stores/zookeeper.cmake)
 include(stores/memcached.cmake)
 include(allocation/allocation.cmake)
 include(fuzz/fuzz.cmake)
+include(simulation/simulation.cmake)
 include(torture/torture.cmake)
 include(peers/peers.cmake)
 

@@ -1,9 +1,9 @@
 /* The calls that acquire: blocking, and for event loops. */
 #include "base/error.h"
 #include "base/thread.h"
+#include "core/acquisition.h"
 #include "core/arguments.h"
 #include "core/store.h"
-#include "recipes/acquisition.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -22,7 +22,7 @@ onelock_status onelock_acquire_all(onelock_store *store, const char *const *keys
                                    const onelock_options *options, onelock_lock **lock, onelock_error *error)
 {
     if (!lock) {
-        return error_set(error, ONELOCK_INVALID, "there is no place for the lock");
+        return error_set(error, ONELOCK_INVALID, "the `lock` argument is NULL");
     }
     *lock = NULL;
     onelock_options known;
@@ -37,8 +37,8 @@ onelock_status onelock_acquire_all(onelock_store *store, const char *const *keys
     acquisition_continue(&acquisition);
     onelock_lock *granted = acquisition_end(&acquisition);
     *lock = granted;
-    if (granted && granted->watch) {
-        watch_arm(granted);
+    if (granted && granted->notice) {
+        loss_notice_enable(granted);
     }
     return error_copy(error, &acquisition.result);
 }
@@ -62,15 +62,15 @@ static void complete_acquire(task *task)
 {
     pending_acquire *pending = CONTAINER_OF(task, pending_acquire, task);
     onelock_lock *lock = acquisition_end(&pending->acquisition);
-    /* A loss is told only after the grant, by when the callback may have released the lock. */
-    bool watched = lock && lock->watch;
-    if (watched) {
-        watch_retain(lock);
+    /* A loss is reported only after this callback, which may have released the lock by then. */
+    bool has_listener = lock && lock->notice;
+    if (has_listener) {
+        loss_notice_retain(lock);
     }
     pending->done(lock, &pending->acquisition.result, pending->data);
-    if (watched) {
-        watch_arm(lock);
-        lock_drop(lock);
+    if (has_listener) {
+        loss_notice_enable(lock);
+        lock_unref(lock);
     }
     free(pending);
 }
@@ -105,7 +105,7 @@ onelock_status onelock_acquire_async(onelock_store *store, const char *const *ke
         return status;
     }
     if (!done) {
-        return error_set(error, ONELOCK_INVALID, "there is no callback to give the lock to");
+        return error_set(error, ONELOCK_INVALID, "the `done` argument is NULL");
     }
     status = store_reserve_thread(&store->callbacks, error);
     if (status != ONELOCK_OK) {
@@ -125,11 +125,11 @@ onelock_status onelock_acquire_async(onelock_store *store, const char *const *ke
         free(pending);
         return status;
     }
-    /* Cleared first: from here on the callback may run, and free what `error` lies in. */
+    /* Cleared first: from here on the callback may run, and free the memory that `error` points to. */
     error_clear(error);
     if (acquisition_continue(&pending->acquisition)) {
         pending->task.run = complete_acquire;
-        store_post(store, &pending->task);
+        store_run_callback(store, &pending->task);
     }
     return ONELOCK_OK;
 }

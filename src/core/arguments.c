@@ -4,7 +4,7 @@
 
 #include <string.h>
 
-/* No struct will grow to this; a size beyond it was never set. */
+/* No struct will grow to this, so a larger size means that the member was never set. */
 enum {
     STRUCT_SIZE_MAX = 4096
 };
@@ -35,8 +35,8 @@ onelock_status check_keys(const char *const *keys, size_t count, onelock_error *
     return status;
 }
 
-onelock_status read_resized(const void *given, void *known, size_t known_size, const char *macro,
-                            onelock_error *error)
+onelock_status read_sized_struct(const void *given, void *known, size_t known_size, const char *macro,
+                                 onelock_error *error)
 {
     size_t size = *(const size_t *)given;
     if (size < sizeof size || size > STRUCT_SIZE_MAX) {
@@ -68,7 +68,7 @@ onelock_status read_options(const onelock_options *given, onelock_options *optio
     if (!given || given->size == sizeof *given) {
         *options = given ? *given : defaults;
     } else {
-        onelock_status status = read_resized(given, options, sizeof *options, "ONELOCK_OPTIONS", error);
+        onelock_status status = read_sized_struct(given, options, sizeof *options, "ONELOCK_OPTIONS", error);
         if (status != ONELOCK_OK) {
             return status;
         }
@@ -95,7 +95,8 @@ onelock_status read_once_options(const onelock_once_options *given, onelock_once
     const int64_t longest_ms = INT64_C(3650) * 86400 * 1000;
     *options = (onelock_once_options){0};
     onelock_status status =
-        given ? read_resized(given, options, sizeof *options, "ONELOCK_ONCE_OPTIONS", error) : ONELOCK_OK;
+        given ? read_sized_struct(given, options, sizeof *options, "ONELOCK_ONCE_OPTIONS", error)
+              : ONELOCK_OK;
     if (status != ONELOCK_OK) {
         return status;
     }
@@ -123,5 +124,5 @@ onelock_status read_once_options(const onelock_once_options *given, onelock_once
 onelock_status read_config(const onelock_config *given, onelock_config *config, onelock_error *error)
 {
     *config = (onelock_config){0};
-    return given ? read_resized(given, config, sizeof *config, "ONELOCK_CONFIG", error) : ONELOCK_OK;
+    return given ? read_sized_struct(given, config, sizeof *config, "ONELOCK_CONFIG", error) : ONELOCK_OK;
 }

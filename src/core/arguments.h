@@ -8,8 +8,8 @@ onelock_status check_key(const char *key, onelock_error *error);
 onelock_status check_keys(const char *const *keys, size_t count, onelock_error *error);
 
 /* Copies a struct that starts with its own size, which may not be the size that this library knows. */
-onelock_status read_resized(const void *given, void *known, size_t known_size, const char *macro,
-                            onelock_error *error);
+onelock_status read_sized_struct(const void *given, void *known, size_t known_size, const char *macro,
+                                 onelock_error *error);
 
 /* Each copies a struct of whatever version the caller was built with, or the defaults for NULL. */
 onelock_status read_options(const onelock_options *given, onelock_options *options, onelock_error *error);

@@ -8,7 +8,7 @@
 onelock_status onelock_canceller_new(onelock_canceller **canceller, onelock_error *error)
 {
     if (!canceller) {
-        return error_set(error, ONELOCK_INVALID, "there is no place for the canceller");
+        return error_set(error, ONELOCK_INVALID, "the `canceller` argument is NULL");
     }
     *canceller = calloc(1, sizeof **canceller);
     if (!*canceller) {
@@ -20,7 +20,7 @@ onelock_status onelock_canceller_new(onelock_canceller **canceller, onelock_erro
 
 static void unlock_and_free_if_unused(onelock_canceller *canceller)
 {
-    bool unused = canceller->freed && LIST_EMPTY(&canceller->waiters) && LIST_EMPTY(&canceller->followers);
+    bool unused = canceller->freed && LIST_EMPTY(&canceller->waiters) && LIST_EMPTY(&canceller->children);
     pthread_mutex_unlock(&canceller->mutex);
     if (unused) {
         free(canceller);
@@ -36,25 +36,25 @@ void onelock_canceller_free(onelock_canceller *canceller)
     }
 }
 
-void canceller_follow(onelock_canceller *follower, onelock_canceller *leader)
+void canceller_init_child(onelock_canceller *child, onelock_canceller *parent)
 {
-    *follower = (onelock_canceller){.mutex = PTHREAD_MUTEX_INITIALIZER};
-    if (leader) {
-        pthread_mutex_lock(&leader->mutex);
-        follower->thrown = canceller_thrown(leader);
-        LIST_INSERT_HEAD(&leader->followers, follower, following);
-        pthread_mutex_unlock(&leader->mutex);
+    *child = (onelock_canceller){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    if (parent) {
+        pthread_mutex_lock(&parent->mutex);
+        child->cancelled = canceller_is_cancelled(parent);
+        LIST_INSERT_HEAD(&parent->children, child, in_parent);
+        pthread_mutex_unlock(&parent->mutex);
     }
 }
 
-void canceller_unfollow(onelock_canceller *follower, onelock_canceller *leader)
+void canceller_destroy_child(onelock_canceller *child, onelock_canceller *parent)
 {
-    if (leader) {
-        pthread_mutex_lock(&leader->mutex);
-        LIST_REMOVE(follower, following);
-        unlock_and_free_if_unused(leader);
+    if (parent) {
+        pthread_mutex_lock(&parent->mutex);
+        LIST_REMOVE(child, in_parent);
+        unlock_and_free_if_unused(parent);
     }
-    pthread_mutex_destroy(&follower->mutex);
+    pthread_mutex_destroy(&child->mutex);
 }
 
 void waiter_begin(waiter *waiter, resume_fn *resume, onelock_canceller *canceller)
@@ -64,7 +64,7 @@ void waiter_begin(waiter *waiter, resume_fn *resume, onelock_canceller *cancelle
     waiter->canceller = canceller;
     waiter->resume = resume;
     waiter->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
-    waiter->errand = NULL;
+    waiter->to_send = NULL;
     error_clear(&waiter->result);
     if (canceller) {
         pthread_mutex_lock(&canceller->mutex);
@@ -95,10 +95,10 @@ void waiter_cancel(waiter *waiter, nanos now)
     claim *claim = waiter->claim;
     onelock_error why;
     describe_cancellation(claim->shard->closed, &why);
-    if (claim->schedule.state == CLAIM_LEAVING) {
-        claim_settle(claim, &why);
+    if (claim->state == CLAIM_RELEASING) {
+        claim_complete_wait(claim, &why);
     } else {
-        claim_refuse(claim, &why, now);
+        claim_fail_wait(claim, &why, now);
     }
     claim_advance(claim, now);
 }
@@ -109,11 +109,12 @@ void onelock_cancel(onelock_canceller *canceller)
         return;
     }
     pthread_mutex_lock(&canceller->mutex);
-    /* A waiter names its shard and then reads this flag, so one of the two sides sees the other. */
-    canceller->thrown = true;
-    onelock_canceller *follower;
-    LIST_FOREACH (follower, &canceller->followers, following) {
-        onelock_cancel(follower);
+    /* A waiter sets its shard and then reads this flag. So either it sees the flag, or this sees its shard.
+     */
+    canceller->cancelled = true;
+    onelock_canceller *child;
+    LIST_FOREACH (child, &canceller->children, in_parent) {
+        onelock_cancel(child);
     }
     waiter *waiter;
     LIST_FOREACH (waiter, &canceller->waiters, on_canceller) {

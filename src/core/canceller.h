@@ -5,24 +5,24 @@
 #include "core/claim.h"
 
 struct onelock_canceller {
-    atomic_bool thrown;
+    atomic_bool cancelled;
     pthread_mutex_t mutex; /* guards the rest */
     bool freed;            /* by its owner; the last waiter to leave then frees the memory */
     LIST_HEAD(, waiter) waiters;
-    LIST_HEAD(, onelock_canceller) followers;
-    LIST_ENTRY(onelock_canceller) following; /* guarded by its leader's mutex */
+    LIST_HEAD(, onelock_canceller) children;
+    LIST_ENTRY(onelock_canceller) in_parent; /* guarded by its parent's mutex */
 };
 
-static inline bool canceller_thrown(const onelock_canceller *canceller)
+static inline bool canceller_is_cancelled(const onelock_canceller *canceller)
 {
-    return canceller && canceller->thrown;
+    return canceller && canceller->cancelled;
 }
 
-/* Readies a canceller of the library's own, which is also thrown when `leader` is. That may be NULL. */
-void canceller_follow(onelock_canceller *follower, onelock_canceller *leader);
-void canceller_unfollow(onelock_canceller *follower, onelock_canceller *leader);
+/* Makes a canceller of the library's own, which is cancelled whenever `parent` is. `parent` may be NULL. */
+void canceller_init_child(onelock_canceller *child, onelock_canceller *parent);
+void canceller_destroy_child(onelock_canceller *child, onelock_canceller *parent);
 
-/* Readies a waiter for one call. `resume` and `canceller` may be NULL. No shard may be locked. */
+/* Prepares a waiter for one call. `resume` and `canceller` may be NULL. No shard may be locked. */
 void waiter_begin(waiter *waiter, resume_fn *resume, onelock_canceller *canceller);
 
 /* From here on the canceller has no effect on the waiter. No shard may be locked. */

@@ -23,7 +23,7 @@ onelock_status claim_describe_loss(const claim *claim, onelock_error *error)
     static const char *const causes[] = {
         [LOSS_DROPPED] = "the store no longer had it: it was broken, or the store restarted or lost its data",
         [LOSS_EXPIRED] = "its lease ran out before it could be renewed",
-        [LOSS_OVERRUN] = "max_hold ran out",
+        [LOSS_MAX_HOLD] = "max_hold ran out",
         [LOSS_CLOSED] = "the store handle was closed",
     };
     const onelock_error *failure = claim->loss == LOSS_EXPIRED ? claim->renewal_failure : NULL;
@@ -46,29 +46,29 @@ bool claim_admits_owner(const claim *claim, const char *owner, uint64_t thread, 
     return same_owner && (claim->mode.kind == HOLD_EXCLUSIVE || same_mode(claim->mode, mode));
 }
 
-static uint64_t token_shown(const claim *claim)
+static uint64_t public_token(const claim *claim)
 {
     return claim->mode.kind == HOLD_EXCLUSIVE ? claim->token : 0;
 }
 
-void claim_attach(claim *claim, stake *stake)
+void claim_attach(claim *claim, key_ref *ref)
 {
-    stake->claim = claim;
-    stake->token = token_shown(claim);
-    stake->limit = NEVER;
-    stake->next_on_claim = claim->stakes;
-    claim->stakes = stake;
+    ref->claim = claim;
+    ref->token = public_token(claim);
+    ref->limit = NEVER;
+    ref->next_on_claim = claim->refs;
+    claim->refs = ref;
 }
 
-void claim_await(claim *claim, waiter *waiter)
+void claim_set_waiter(claim *claim, waiter *waiter, nanos give_up)
 {
     claim->waiter = waiter;
-    claim->schedule.awaited = true;
+    claim->timing.give_up = give_up;
     waiter->claim = claim;
     waiter->shard = claim->shard;
 }
 
-void claim_settle(claim *claim, const onelock_error *result)
+void claim_complete_wait(claim *claim, const onelock_error *result)
 {
     waiter *waiter = claim->waiter;
     if (!waiter) {
@@ -80,7 +80,7 @@ void claim_settle(claim *claim, const onelock_error *result)
         error_clear(&waiter->result);
     }
     claim->waiter = NULL;
-    claim->schedule.awaited = false;
+    claim->timing.give_up = NEVER;
     waiter->claim = NULL;
     atomic_store_explicit(&waiter->shard, NULL, memory_order_relaxed);
     if (waiter->resume) {
@@ -92,193 +92,191 @@ void claim_settle(claim *claim, const onelock_error *result)
 
 static void advance_by_timer(claim *claim, nanos now)
 {
-    timers_set(&claim->shard->timers, &claim->timer, now);
-    keeper_wake_by(&claim->shard->store->keeper, now);
+    timer_heap_set(&claim->shard->timers, &claim->timer, now);
+    timer_thread_wake_by(&claim->shard->store->timer_thread, now);
 }
 
-/* Where the handle is the store, a line's first claim waits in line until the key's sharers admit it. */
-static bool admit_in_memory(claim *first, nanos now);
+static bool grant_in_memory(claim *first, nanos now);
 
-/* A loop, because a long run of sharers may be admitted. Each is left to rest, or to its timer. */
-static void lead_line(claim *first, nanos now)
+/* Starts the claim that has come to the front of a queue. On memory:// it grants as many as fit. */
+static void start_first(claim *first, nanos now)
 {
     if (first && !first->shard->store->in_memory) {
-        claim_lead(first, now);
-        /* One that may leave at once would recurse along the whole line. */
-        (now >= first->schedule.give_up ? advance_by_timer : claim_advance)(first, now);
+        claim_reach_front(first, now);
+        /* If it fails at once, and the next one too, a direct call would recurse along the whole queue. */
+        (now >= first->timing.give_up ? advance_by_timer : claim_advance)(first, now);
         return;
     }
-    while (first && first->schedule.state == CLAIM_IN_LINE && !first->shard->closed &&
-           admit_in_memory(first, now)) {
-        claim *admitted = first;
-        first = line_of(admitted, false);
-        claim_advance(admitted, now);
+    while (first && first->state == CLAIM_QUEUED && !first->shard->closed && grant_in_memory(first, now)) {
+        claim *granted = first;
+        first = list_of(granted, false);
+        claim_advance(granted, now);
     }
 }
 
-void claim_leave(claim *claim, nanos now)
+void claim_remove(claim *claim, nanos now)
 {
-    schedule *schedule = &claim->schedule;
-    if (schedule->state != CLAIM_HELD && schedule->state != CLAIM_LEAVING) {
-        claim->token = 0;
-    }
-    atomic_store_explicit(&schedule->expires, 0, memory_order_release);
-    if (claim->placed || schedule->in_flight) {
-        schedule->state = CLAIM_LEAVING;
-        schedule->next_request = now;
-        return;
-    }
-    schedule->state = CLAIM_GONE;
-    struct claim *next = line_leave(claim);
-    if (!claim->sharer) {
-        lead_line(next, now);
+    claim_transition(claim, EVENT_REMOVED);
+    struct claim *new_first = list_remove(claim);
+    if (!claim->in_shared_list) {
+        start_first(new_first, now);
     } else if (claim->shard->store->in_memory) {
-        lead_line(line_of(claim, false), now);
+        start_first(list_of(claim, false), now);
     }
 }
 
-void claim_refuse(claim *claim, const onelock_error *why, nanos now)
+static void begin_release(claim *claim, claim_event event, nanos now)
 {
-    claim_settle(claim, why);
-    claim_leave(claim, now);
+    claim_transition(claim, event);
+    atomic_store_explicit(&claim->timing.expires, 0, memory_order_release);
+    claim->timing.next_request = now;
+    if (claim->presence == NOT_IN_STORE && !claim->timing.request_pending) {
+        claim_remove(claim, now);
+    }
+}
+
+void claim_fail_wait(claim *claim, const onelock_error *why, nanos now)
+{
+    claim_complete_wait(claim, why);
+    claim->token = 0;
+    begin_release(claim, EVENT_WAIT_ENDED, now);
+}
+
+void claim_release(claim *claim, nanos now)
+{
+    begin_release(claim, EVENT_RELEASED, now);
 }
 
 void claim_lose(claim *claim, loss loss, nanos now)
 {
     claim->loss = loss;
     LIST_INSERT_HEAD(&claim->shard->lost, claim, in_lost);
-    /* The holders' flag falls before anyone else is let in. */
-    claim->schedule.expires = 0;
-    for (stake *stake = claim->stakes; stake; stake = stake->next_on_claim) {
-        watch_notice_loss(stake->lock);
+    /* First, so that onelock_held is false before a callback runs or anyone else gets the key. */
+    claim->timing.expires = 0;
+    for (key_ref *ref = claim->refs; ref; ref = ref->next_on_claim) {
+        loss_notice_post(ref->lock);
     }
-    claim_leave(claim, now);
+    begin_release(claim, EVENT_LOST, now);
 }
 
-void claim_answer_overdue(claim *first, const onelock_error *answer, nanos now)
+void claim_answer_expired_waits(claim *first, const onelock_error *answer, nanos now)
 {
-    /* Those behind a sharer are holders, not waiters. */
-    if (!first->overdue_behind || first->sharer) {
+    if (first->shard->expired_waits == 0) {
         return;
     }
-    first->overdue_behind = false;
     onelock_error busy;
     claim_describe_busy(first, &busy);
-    for (claim *follower = first->behind, *next; follower != first; follower = next) {
-        next = follower->behind;
-        if (!follower->schedule.overdue) {
+    bool busy_in_store = !answer && first->state != CLAIM_HELD;
+    for (claim *other = first->next, *next; other != first; other = next) {
+        next = other->next;
+        if (other->state != CLAIM_QUEUED || !other->timing.wait_expired) {
             continue;
         }
-        bool by_store = !answer && first->schedule.state != CLAIM_HELD;
-        if (by_store && follower->schedule.wait_ends > first->asked) {
-            /* The key may have come free since that request. */
-            first->overdue_behind = true;
-            first->schedule.next_request = now;
-        } else if (by_store && first->schedule.overdue && !same_mode(first->mode, follower->mode)) {
-            /* The first is about to leave, and what kept it out may let this one in. */
-            first->overdue_behind = true;
-        } else {
-            claim_refuse(follower, answer ? answer : &busy, now);
-            claim_advance(follower, now);
+        if (busy_in_store && other->timing.wait_ends > first->take_sent) {
+            /* The key may have become free since that request, so ask again. */
+            first->timing.next_request = now;
+        } else if (!busy_in_store || !first->timing.wait_expired || same_mode(first->mode, other->mode)) {
+            /* Otherwise the first is about to leave, and this one asks for itself: its mode may be admitted.
+             */
+            claim_fail_wait(other, answer ? answer : &busy, now);
+            claim_advance(other, now);
         }
     }
 }
 
+/* The owner's reentrant calls that were waiting enter the new hold, and their own claims end. */
 static void admit_same_owner(claim *holder, nanos now)
 {
-    holder->reentrant_behind = false;
-    for (claim *follower = holder->behind, *next; follower != holder; follower = next) {
-        next = follower->behind;
-        if (follower->reentrant &&
-            claim_admits_owner(holder, follower->owner, follower->thread, follower->mode)) {
-            claim_attach(holder, follower->stakes);
-            follower->stakes = NULL;
-            claim_settle(follower, NULL);
-            claim_leave(follower, now);
-            claim_advance(follower, now);
-        } else if (follower->reentrant) {
-            holder->reentrant_behind = true;
+    for (claim *other = holder->next, *next; other != holder; other = next) {
+        next = other->next;
+        if (other->reentrant && claim_admits_owner(holder, other->owner, other->thread, other->mode)) {
+            claim_attach(holder, other->refs);
+            other->refs = NULL;
+            claim_complete_wait(other, NULL);
+            begin_release(other, EVENT_WAIT_ENDED, now);
+            claim_advance(other, now);
         }
     }
 }
 
-/* Returns the claim that has come to the front in its place, if it has stepped aside. */
+/* Returns the claim that is now first in the queue, if this one has moved to the list of shared holds. */
 static claim *begin_hold(claim *claim, nanos now)
 {
-    claim->schedule.state = CLAIM_HELD;
-    claim->stakes->token = token_shown(claim);
-    claim_settle(claim, NULL);
-    if (claim->reentrant_behind) {
+    claim_transition(claim, EVENT_GRANTED);
+    claim->refs->token = public_token(claim);
+    claim_complete_wait(claim, NULL);
+    if (claim->shard->reentrant_waits > 0) {
         admit_same_owner(claim, now);
     }
     if (claim->mode.kind == HOLD_EXCLUSIVE) {
-        claim_answer_overdue(claim, NULL, now);
+        claim_answer_expired_waits(claim, NULL, now);
         return NULL;
     }
-    struct claim *next = line_leave(claim);
-    claim->sharer = true;
-    line_join(line_of(claim, true), claim);
-    return next;
+    struct claim *new_first = list_remove(claim);
+    claim->in_shared_list = true;
+    list_append(list_of(claim, true), claim);
+    return new_first;
 }
 
-void claim_hold(claim *claim, nanos now)
+void claim_grant(claim *claim, nanos now)
 {
-    lead_line(begin_hold(claim, now), now);
+    start_first(begin_hold(claim, now), now);
 }
 
-static bool admit_in_memory(claim *first, nanos now)
+/* On memory://, the first claim stays queued until the key's shared holds admit it. */
+static bool grant_in_memory(claim *first, nanos now)
 {
-    const claim *sharer = line_of(first, true);
-    if (sharer && !mode_admits(sharer->mode, sharer->mode.permits ? line_length(sharer) : 1, first->mode)) {
+    const claim *shared = list_of(first, true);
+    if (shared && !mode_admits(shared->mode, shared->mode.permits ? list_length(shared) : 1, first->mode)) {
         return false;
     }
-    /* A line is served in the order of its serials, and they rise more slowly than the clock's nanoseconds.
-     */
+    /* A queue is served in the order of its serials. They rise more slowly than the clock's nanoseconds, so a
+     * later handle's tokens are higher. */
     first->token = first->shard->store->opened_at + first->serial / SHARD_COUNT;
     first->granted_at = clock_read(CLOCK_REALTIME_COARSE);
-    atomic_store_explicit(&first->schedule.expires, NEVER, memory_order_relaxed);
-    first->schedule.next_request = NEVER;
+    atomic_store_explicit(&first->timing.expires, NEVER, memory_order_relaxed);
+    first->timing.next_request = NEVER;
     begin_hold(first, now);
     return true;
 }
 
-bool claim_lead(claim *claim, nanos now)
+bool claim_reach_front(claim *claim, nanos now)
 {
     if (claim->shard->store->in_memory) {
-        return admit_in_memory(claim, now);
+        return grant_in_memory(claim, now);
     }
-    claim->schedule.state = CLAIM_ASKING;
-    claim->schedule.next_request = now;
+    claim_transition(claim, EVENT_AT_FRONT);
+    claim->timing.next_request = now;
     return false;
 }
 
-static void send_errand(claim *claim, request_kind kind)
+static void queue_request(claim *claim, request_kind kind)
 {
     waiter *waiter = claim->waiter;
-    claim->schedule.in_flight = true;
-    if (waiter && waiter->sends) {
-        waiter->errand = claim;
+    claim->timing.request_pending = true;
+    if (waiter && waiter->sends_requests) {
+        waiter->to_send = claim;
         pthread_cond_signal(&waiter->wake);
     } else {
-        thread_pool_submit(&claim->shard->store->requests, kind, &claim->errand);
+        thread_pool_submit(&claim->shard->store->requests, kind, &claim->request);
     }
 }
 
-/* A follower may say "busy" only on the word of the store, or of a holder here: the store may be away. */
-static void become_overdue(claim *claim, nanos now)
+/* A queued claim is busy only if this handle holds the key or the store says so: the store may be
+ * unavailable.
+ */
+static void expire_wait(claim *claim, nanos now)
 {
-    struct claim *first = line_of(claim, false);
-    claim->schedule.overdue = true;
-    if (first->schedule.state == CLAIM_HELD || claim->shard->store->in_memory) {
+    struct claim *first = list_of(claim, false);
+    claim->timing.wait_expired = true;
+    claim->shard->expired_waits++;
+    if (first->state == CLAIM_HELD || claim->shard->store->in_memory) {
         onelock_error busy;
         claim_describe_busy(claim, &busy);
-        claim_refuse(claim, &busy, now);
-        return;
-    }
-    first->overdue_behind = true;
-    if (!first->schedule.in_flight) {
-        /* Through its timer, so that nothing changes this claim under the caller. */
-        first->schedule.next_request = now;
+        claim_fail_wait(claim, &busy, now);
+    } else if (!first->timing.request_pending) {
+        /* Through its timer, because its answer could free this claim while the caller still uses it. */
+        first->timing.next_request = now;
         advance_by_timer(first, now);
     }
 }
@@ -286,75 +284,77 @@ static void become_overdue(claim *claim, nanos now)
 static void give_up(claim *claim, nanos now)
 {
     const onelock_store *store = claim->shard->store;
-    schedule *schedule = &claim->schedule;
-    bool store_answers = claim->round > 0 && !schedule->in_flight && schedule->failures == 0;
-    bool was_stopped = now - schedule->give_up > STOPPED_IF_LATE_BY && !store->outage.away;
-    bool unasked = schedule->state == CLAIM_ASKING && store_answers && !schedule->overdue;
-    if (schedule->state != CLAIM_LEAVING && (unasked || was_stopped)) {
-        /* This process did not run at the end of the wait, which says nothing of the store. */
-        schedule->give_up = now + store->timing.timeout;
+    claim_timing *timing = &claim->timing;
+    bool store_answers = claim->round > 0 && !timing->request_pending && timing->failures == 0;
+    bool missed_last_take = claim->state == CLAIM_ACQUIRING && store_answers && !timing->wait_expired;
+    bool was_paused = now - timing->give_up > PAUSED_IF_LATE_BY && !store->outage.ongoing;
+    if (claim->state != CLAIM_RELEASING && (missed_last_take || was_paused)) {
+        /* This process did not run at the end of the wait, which is no fault of the store. */
+        timing->give_up = now + store->intervals.timeout;
         return;
     }
-    onelock_error silence;
-    error_format(&silence, ONELOCK_UNAVAILABLE, 0,
+    onelock_error no_answer;
+    error_format(&no_answer, ONELOCK_UNAVAILABLE, 0,
                  "%s: no answer in time (the timeout is %lld ms, the lease %lld ms)", store->name,
-                 (long long)(store->timing.timeout / MILLISECOND),
-                 (long long)(store->timing.lease / MILLISECOND));
-    if (schedule->state == CLAIM_LEAVING) {
-        claim_settle(claim, &silence);
+                 (long long)(store->intervals.timeout / MILLISECOND),
+                 (long long)(store->intervals.lease / MILLISECOND));
+    if (claim->state == CLAIM_RELEASING) {
+        claim_complete_wait(claim, &no_answer);
     } else {
-        claim_refuse(claim, &silence, now);
+        claim_fail_wait(claim, &no_answer, now);
     }
 }
 
-static void forget(claim *claim, nanos now)
+static void perform(claim *claim, claim_action action, nanos now)
 {
-    if (claim->waiter) {
+    switch (action) {
+    case ACTION_TAKE:
+        queue_request(claim, REQUEST_TAKE);
+        break;
+    case ACTION_RELEASE:
+        queue_request(claim, REQUEST_RELEASE);
+        break;
+    case ACTION_RENEW:
+        claim->timing.renewal_pending = true;
+        thread_pool_submit(&claim->shard->store->requests, REQUEST_RENEW, &claim->renewal);
+        break;
+    case ACTION_EXPIRE_WAIT:
+        expire_wait(claim, now);
+        break;
+    case ACTION_GIVE_UP:
         give_up(claim, now);
+        break;
+    case ACTION_EXPIRE_LEASE:
+        claim_lose(claim, LOSS_EXPIRED, now);
+        break;
+    case ACTION_END_AT_MAX_HOLD:
+        claim_lose(claim, LOSS_MAX_HOLD, now);
+        break;
+    case ACTION_ABANDON:
+        if (claim->waiter) {
+            give_up(claim, now);
+        }
+        claim_remove(claim, now);
+        break;
+    case ACTION_NONE:
+        break;
     }
-    claim->placed = false;
-    claim_leave(claim, now);
 }
 
 void claim_advance(claim *claim, nanos now)
 {
     shard *shard = claim->shard;
-    schedule *schedule = &claim->schedule;
     nanos due;
-    for (step step; (step = schedule_next(schedule, now, &due)) != STEP_REST;) {
-        switch (step) {
-        case STEP_TAKE:
-            send_errand(claim, REQUEST_TAKE);
-            break;
-        case STEP_RELEASE:
-            send_errand(claim, REQUEST_RELEASE);
-            break;
-        case STEP_RENEW:
-            schedule->renewing = true;
-            thread_pool_submit(&shard->store->requests, REQUEST_RENEW, &claim->renewal);
-            break;
-        case STEP_OVERDUE:
-            become_overdue(claim, now);
-            break;
-        case STEP_GIVE_UP:
-            give_up(claim, now);
-            break;
-        case STEP_EXPIRE:
-        case STEP_OVERRUN:
-            claim_lose(claim, step == STEP_EXPIRE ? LOSS_EXPIRED : LOSS_OVERRUN, now);
-            break;
-        case STEP_FORGET:
-            forget(claim, now);
-            break;
-        case STEP_REST:
-            break;
-        }
+    for (claim_action action;
+         (action = timing_next_action(&claim->timing, claim->state, now, &due)) != ACTION_NONE;) {
+        perform(claim, action, now);
     }
     if (due != claim->timer.due) {
-        timers_set(&shard->timers, &claim->timer, due);
-        keeper_wake_by(&shard->store->keeper, due);
+        timer_heap_set(&shard->timers, &claim->timer, due);
+        timer_thread_wake_by(&shard->store->timer_thread, due);
     }
-    if (schedule->state == CLAIM_GONE && !claim->stakes && !schedule->renewing) {
+    claim_check_invariants(claim);
+    if (claim->state == CLAIM_DONE && !claim->refs && !claim->timing.renewal_pending) {
         if (claim->renewal_failure) {
             free(claim->renewal_failure);
         }

@@ -1,63 +1,72 @@
-/* Claims, and the callers' side of them.
+/* Claims, and what callers have of them.
  *
- * A claim is one attempt to hold one key, from its place in the handle's line to its removal from the store.
- * A stake is a lock handle's share in a claim; re-entry gives a claim several. A waiter is a call that waits
- * for a claim to be granted or to be gone. The mutex of the key's shard guards all three.
+ * A claim is one attempt to hold one key, from when it joins the handle's queue for that key until it is
+ * removed from the store. A key_ref is a lock's reference to a claim; with re-entry, a claim has several. A
+ * waiter is a call that waits for a claim to be granted or released. The mutex of the key's shard guards all
+ * three.
  *
- * A claim that is granted a shared hold or a permit steps aside, so that the next in line can ask. Those form
- * a second line for the key, of sharers, in which order means nothing. */
+ * A claim that is granted a shared hold or a permit moves from the queue to the key's list of shared holds,
+ * so that the next claim in the queue can ask the store. */
 #ifndef ONELOCK_CORE_CLAIM_H
 #define ONELOCK_CORE_CLAIM_H
 
 #include "base/thread_pool.h"
-#include "core/schedule.h"
+#include "core/claim_timing.h"
 #include "core/shard.h"
 #include "stores/driver.h"
 
 #include <sys/queue.h>
 
-/* How long a caller that has its result already stays for the clean-up, so that it leaves a free key behind.
+/* How long a caller that already has its result waits for the cleanup, so that the key is free when it
+ * returns.
  */
-#define TIDY_PATIENCE (100 * MILLISECOND)
+#define CLEANUP_TIMEOUT (100 * MILLISECOND)
 
-/* A deadline that is missed by this much means that the process was not running. */
-#define STOPPED_IF_LATE_BY (250 * MILLISECOND)
+/* A deadline that is missed by this much means that the process was paused. */
+#define PAUSED_IF_LATE_BY (250 * MILLISECOND)
 
 typedef enum loss {
     LOSS_NONE,
     LOSS_EXPIRED,
-    LOSS_OVERRUN,
+    LOSS_MAX_HOLD,
     LOSS_DROPPED,
     LOSS_CLOSED
 } loss;
 
-typedef struct stake {
+/* Whether the store has a hold or a queue entry of a claim. */
+typedef enum presence {
+    NOT_IN_STORE,
+    IN_STORE,
+    TAKE_UNANSWERED /* it may have, now or later; only a release ends this */
+} presence;
+
+typedef struct key_ref {
     onelock_lock *lock;
     shard *shard;
-    claim *claim; /* NULL until it is taken, and once it is given back; fixed in between, from the grant on */
-    struct stake *next_on_claim;
-    nanos limit;
+    claim *claim; /* NULL before the acquire and after the release; constant in between */
+    struct key_ref *next_on_claim;
+    nanos limit; /* from max_hold */
     uint64_t token;
     uint64_t hash;
     size_t key_length;
-} stake;
+} key_ref;
 
 typedef struct waiter waiter;
 
-/* Tells a call that does not block that its waiter's result is in. It runs with the shard locked, so it only
+/* Tells a call that does not block that its waiter has its result. It runs with the shard locked, so it only
  * wakes a thread or queues a task. */
 typedef void resume_fn(waiter *waiter);
 
 struct waiter {
-    claim *claim;           /* NULL once the result is in */
-    _Atomic(shard *) shard; /* that claim's, for a canceller to find the mutex */
+    claim *claim;           /* NULL once it has its result */
+    _Atomic(shard *) shard; /* that claim's, so that a canceller can find the mutex */
     onelock_canceller *canceller;
     LIST_ENTRY(waiter) on_canceller;
 
     resume_fn *resume; /* NULL if the caller's thread blocks on `wake` */
     pthread_cond_t wake;
-    bool sends;    /* the blocked thread makes its own requests, which saves two thread switches */
-    claim *errand; /* whose request it is to make */
+    bool sends_requests; /* the blocked thread makes its own, which saves two thread switches */
+    claim *to_send;      /* whose request it is to make next */
 
     onelock_error result;
 };
@@ -66,43 +75,41 @@ struct claim {
     shard *shard;
     uint64_t hash;
     claim *next_in_bucket;
-    claim *behind; /* the line is a ring */
-    claim *ahead;
-    bool first;
-    bool sharer;
-    bool overdue_behind;   /* on the first claim: the line may have overdue claims, */
-    bool reentrant_behind; /* or some that would enter their owner's hold */
-    bool reentrant;
-    bool placed; /* the store may have a hold or a place of this claim's */
-    bool unsure; /* a release may have been carried out without our hearing of it */
-    bool strays; /* a take got no reply, and may still be on its way */
+    claim *next; /* in its queue or list of shared holds, which is circular */
+    claim *previous;
+
+    claim_state state; /* only claim_transition changes it */
+    presence presence;
     loss loss;
     hold_mode mode;
-    LIST_ENTRY(claim) in_lost;      /* from its loss until its last stake is given back */
+    bool reentrant;
+    bool in_shared_list;
+    bool release_unanswered;
+    LIST_ENTRY(claim) in_lost;      /* from its loss until its last key_ref is released */
     onelock_error *renewal_failure; /* NULL unless the last renewal failed */
 
-    schedule schedule;
+    claim_timing timing;
     timer timer;
-    task errand; /* for a take or a release */
+    task request; /* a take or a release */
     task renewal;
-    stake *stakes;
+    key_ref *refs;
     waiter *waiter;
 
     uint64_t serial;
-    uint64_t token; /* while asking: one that the store has offered for this round */
-    uint64_t note;  /* kept for the driver */
-    uint32_t round; /* counts takes */
+    uint64_t token;       /* while acquiring: one that the store has offered for this round */
+    uint64_t driver_data; /* kept for the driver */
+    uint32_t round;       /* counts takes */
     uint32_t name_length;
-    nanos asked;      /* when that round's take was sent */
-    nanos granted_at; /* Unix time; only where the handle is the store */
-    uint64_t thread;  /* the owner, unless it has a name */
+    nanos take_sent;  /* in that round */
+    nanos granted_at; /* Unix time; only on memory:// */
+    uint64_t thread;  /* the owner, unless the owner has a name */
     const char *owner;
     const char *label;
     char name[]; /* the URL's prefix and the key */
 };
 
-/* What a caller asks of each of its keys. */
-typedef struct terms {
+/* What a caller asks for, on each of its keys. */
+typedef struct acquire_params {
     const char *label;
     const char *owner;
     uint64_t thread;
@@ -112,56 +119,62 @@ typedef struct terms {
     nanos began; /* 0 until something has needed the clock */
     onelock_waiting_fn keep_waiting;
     void *keep_waiting_data;
-    nanos consulted; /* when keep_waiting last ran; 0 before that */
-} terms;
+    nanos last_polled; /* when keep_waiting last ran; 0 before that */
+} acquire_params;
 
-nanos terms_wait_ends(terms *terms);
+nanos wait_deadline(acquire_params *params);
 
-/* ---- stake.c: these lock the shard themselves ---- */
+/* ---- key_ref.c: these lock the shard themselves ---- */
 
-/* Each returns true when the waiter's result is in. False, which only a waiter that does not block gets,
- * means that it will be resumed when it is, and may have been already. */
-bool stake_take(stake *stake, const char *key, terms *terms, waiter *waiter);
-/* *give_up is the deadline for all of a lock's stakes: 0 until the first of them needs one. */
-bool stake_give_back(stake *stake, nanos *give_up, waiter *waiter);
+/* Each returns true when the waiter has its result. Only a waiter that does not block gets false. It is then
+ * resumed when it has its result, which may be before the function returns. */
+bool key_ref_acquire(key_ref *ref, const char *key, acquire_params *params, waiter *waiter);
+/* *give_up is the deadline for all of a lock's keys: 0 until the first of them needs one. */
+bool key_ref_release(key_ref *ref, nanos *give_up, waiter *waiter);
 
 /* For a key that one call names twice. */
-void stake_share(stake *stake, const struct stake *twin);
-void stake_limit(stake *stake, nanos limit);
+void key_ref_copy(key_ref *ref, const key_ref *original);
+void key_ref_set_limit(key_ref *ref, nanos limit);
 
-/* Sets `why` if the stake's hold has ended. */
-void stake_explain_loss(const stake *stake, onelock_error *why);
+/* Sets `why` if the hold has ended. */
+void key_ref_describe_loss(const key_ref *ref, onelock_error *why);
+
+/* ---- claim_state.c ---- */
+
+void claim_transition(claim *claim, claim_event event);
+
+/* Asserts what must be true whenever the shard is unlocked. */
+void claim_check_invariants(const claim *claim);
 
 /* ---- claim.c: these need the shard locked ---- */
 
-/* Does whatever is due, and sets the claim's timer. It frees a claim that is done with, and so must follow,
- * as the last use of the claim, any change to it. */
+/* Does whatever is due, and sets the claim's timer. Call it after any change to a claim, as the last use of
+ * that claim, because it frees one that is done. */
 void claim_advance(claim *claim, nanos now);
 
-void claim_attach(claim *claim, stake *stake);
-void claim_await(claim *claim, waiter *waiter);
+void claim_attach(claim *claim, key_ref *ref);
+void claim_set_waiter(claim *claim, waiter *waiter, nanos give_up);
+
 /* Whether that owner, asking for that mode, may enter this claim's hold while it lasts. */
 bool claim_admits_owner(const claim *claim, const char *owner, uint64_t thread, hold_mode mode);
 
 /* `failure` is NULL after a renewal that succeeded. */
 void claim_note_renewal(claim *claim, const onelock_error *failure);
 
-/* Gives the waiter, if there is one, its result; NULL is success. */
-void claim_settle(claim *claim, const onelock_error *result);
+/* Gives the waiter, if there is one, its result. NULL is success. */
+void claim_complete_wait(claim *claim, const onelock_error *result);
 
-/* The claim has come to the front of its line. True if that has made it a holder, as it can in memory. */
-bool claim_lead(claim *claim, nanos now);
-void claim_hold(claim *claim, nanos now);
-
-/* Ends the wait of a claim that is in line or asking. A hold ends only by its release or by claim_lose. */
-void claim_refuse(claim *claim, const onelock_error *why, nanos now);
+/* One function for each claim_event. The first returns true if the claim now holds, as it can on memory://.
+ */
+bool claim_reach_front(claim *claim, nanos now);
+void claim_grant(claim *claim, nanos now);
+void claim_fail_wait(claim *claim, const onelock_error *why, nanos now);
+void claim_release(claim *claim, nanos now);
 void claim_lose(claim *claim, loss loss, nanos now);
+void claim_remove(claim *claim, nanos now);
 
-/* Ends the wait or the hold, and starts to rid the store of the claim. */
-void claim_leave(claim *claim, nanos now);
-
-/* Ends the overdue waits behind the first claim with `answer`; NULL is busy. */
-void claim_answer_overdue(claim *first, const onelock_error *answer, nanos now);
+/* Ends the expired waits behind the first claim with `answer`. NULL is busy. */
+void claim_answer_expired_waits(claim *first, const onelock_error *answer, nanos now);
 
 onelock_status claim_describe_busy(const claim *claim, onelock_error *error);
 onelock_status claim_describe_loss(const claim *claim, onelock_error *error);

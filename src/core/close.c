@@ -3,15 +3,16 @@
 #include "core/canceller.h"
 #include "core/store.h"
 
-/* A close waits out the timeout only to release holds, and not on a store that is known to be away. */
-#define SHORT_PATIENCE (250 * MILLISECOND)
+/* A close waits for the whole timeout only to release holds, and not if the store is known to be unavailable.
+ */
+#define SHORT_TIMEOUT (250 * MILLISECOND)
 
-static void each_line(onelock_store *store, bool closing, void (*visit)(claim *first, void *data), void *data)
+static void each_list(onelock_store *store, bool closing, void (*visit)(claim *first, void *data), void *data)
 {
     for (shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
         pthread_mutex_lock(&shard->mutex);
         shard->closed = closing;
-        shard_each_line(shard, visit, data);
+        shard_each_list(shard, visit, data);
         pthread_mutex_unlock(&shard->mutex);
     }
 }
@@ -23,41 +24,41 @@ static void note_hold(claim *first, void *has_holds)
 
 static void close_claim(claim *claim, nanos now)
 {
-    schedule *schedule = &claim->schedule;
-    schedule->forget_at = claim->shard->store->close_by;
-    if (schedule->state == CLAIM_IN_LINE || schedule->state == CLAIM_ASKING) {
+    claim_timing *timing = &claim->timing;
+    timing->abandon_at = claim->shard->store->close_deadline;
+    if (claim->state == CLAIM_QUEUED || claim->state == CLAIM_ACQUIRING) {
         waiter_cancel(claim->waiter, now);
         return;
     }
-    if (schedule->state == CLAIM_HELD) {
+    if (claim->state == CLAIM_HELD) {
         claim_lose(claim, LOSS_CLOSED, now);
     }
-    schedule->next_request = now;
+    timing->next_request = now;
     claim_advance(claim, now);
 }
 
-static void close_line(claim *first, void *unused)
+static void close_list(claim *first, void *unused)
 {
     (void)unused;
     nanos now = clock_now();
-    /* From the back, so that nobody is let in. */
-    for (claim *last = first->ahead, *ahead; last != first; last = ahead) {
-        ahead = last->ahead;
+    /* From the back, so that no claim reaches the front and is granted. */
+    for (claim *last = first->previous, *previous; last != first; last = previous) {
+        previous = last->previous;
         close_claim(last, now);
     }
     close_claim(first, now);
 }
 
-static void stop_awaiting(claim *first, void *unused)
+static void cancel_waiters(claim *first, void *unused)
 {
     (void)unused;
-    claim *last = first->ahead;
-    for (size_t left = line_length(first); left > 0; left--) {
-        claim *ahead = last->ahead;
+    claim *last = first->previous;
+    for (size_t left = list_length(first); left > 0; left--) {
+        claim *previous = last->previous;
         if (last->waiter) {
             waiter_cancel(last->waiter, clock_now());
         }
-        last = ahead;
+        last = previous;
     }
 }
 
@@ -66,27 +67,27 @@ static bool await_no_claims(onelock_store *store, nanos deadline)
     bool empty = true;
     for (shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
         pthread_mutex_lock(&shard->mutex);
-        while (shard->lines > 0 && wait_until(&shard->emptied, &shard->mutex, deadline)) {
+        while (shard->list_count > 0 && wait_until(&shard->emptied, &shard->mutex, deadline)) {
         }
-        empty &= shard->lines == 0;
+        empty &= shard->list_count == 0;
         pthread_mutex_unlock(&shard->mutex);
     }
     return empty;
 }
 
-/* Touches nothing of the application's. It ends, because every request has a deadline. */
-static void *dismantle(void *argument)
+/* Runs none of the application's code. It always returns, because every request has a deadline. */
+static void *shut_down(void *argument)
 {
     onelock_store *store = argument;
     await_no_claims(store, NEVER);
     thread_pool_stop(&store->requests);
-    keeper_stop(&store->keeper);
+    timer_thread_stop(&store->timer_thread);
     /* If calls are still under way, the last of them closes the driver. */
-    if (gate_shut(&store->driver_gate, store->closed_at + store->timing.timeout)) {
+    if (use_count_close(&store->driver_users, store->closed_at + store->intervals.timeout)) {
         store_close_driver(store);
     }
     for (size_t i = 0; i < SHARD_COUNT; i++) {
-        shard_unpin(&store->shards[i]);
+        shard_release(&store->shards[i]);
     }
     return NULL;
 }
@@ -97,24 +98,25 @@ void onelock_close(onelock_store *store)
         return;
     }
     bool has_holds = false;
-    each_line(store, false, note_hold, &has_holds);
-    nanos timeout = store->timing.timeout;
+    each_list(store, false, note_hold, &has_holds);
+    nanos timeout = store->intervals.timeout;
     store->closed_at = clock_now();
-    store->close_by =
-        store->closed_at + (has_holds && !store->outage.away ? timeout : earlier(timeout, SHORT_PATIENCE));
-    each_line(store, true, close_line, NULL);
-    bool tidy = await_no_claims(store, store->close_by);
-    if (!tidy) {
-        each_line(store, true, stop_awaiting, NULL);
+    store->close_deadline =
+        store->closed_at + (has_holds && !store->outage.ongoing ? timeout : earlier(timeout, SHORT_TIMEOUT));
+    each_list(store, true, close_list, NULL);
+    bool all_released = await_no_claims(store, store->close_deadline);
+    if (!all_released) {
+        each_list(store, true, cancel_waiters, NULL);
     }
     thread_pool_stop(&store->callbacks);
-    gate_shut(&store->hook_gate, NEVER);
+    use_count_close(&store->hook_users, NEVER);
 
-    /* Requests to a silent store are left to run out by themselves. */
+    /* Requests that the store does not answer are left to time out in the background. */
     pthread_t thread;
-    if ((!tidy || store->outage.away) && thread_start(&thread, "onelock-close", dismantle, store) == 0) {
+    if ((!all_released || store->outage.ongoing) &&
+        thread_start(&thread, "onelock-close", shut_down, store) == 0) {
         pthread_detach(thread);
     } else {
-        dismantle(store);
+        shut_down(store);
     }
 }

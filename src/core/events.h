@@ -8,6 +8,6 @@
 void events_report(const onelock_lock *lock, onelock_event_kind kind, const onelock_error *result);
 
 /* Notes the result of a request, to tell the hook when an outage begins. */
-void events_store_answered(onelock_store *store, const onelock_error *result);
+void events_note_result(onelock_store *store, const onelock_error *result);
 
 #endif

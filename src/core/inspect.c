@@ -20,23 +20,23 @@ static full_name name_of(const onelock_store *store, const char *key)
     return name;
 }
 
-/* Locks the key's shard, and finds the first claim in its line, or else, if asked, among its sharers. */
-static shard *lock_line(onelock_store *store, const char *key, bool or_sharer, claim **first)
+/* Locks the key's shard, and finds the first claim in its queue, or else, if asked, its first shared hold. */
+static shard *lock_queue(onelock_store *store, const char *key, bool or_shared, claim **first)
 {
     size_t length = strlen(key);
     uint64_t hash = store_hash(store, key, length);
     shard *shard = store_shard(store, hash);
     pthread_mutex_lock(&shard->mutex);
-    *first = line_first(shard, hash, key, length);
-    if (or_sharer && (!*first || (*first)->schedule.state != CLAIM_HELD)) {
-        *first = line_first_sharer(shard, hash, key, length);
+    *first = queue_first(shard, hash, key, length);
+    if (or_shared && (!*first || (*first)->state != CLAIM_HELD)) {
+        *first = shared_holds_first(shard, hash, key, length);
     }
     return shard;
 }
 
 static void add_memory_holder(const claim *holder, onelock_report *report)
 {
-    nanos limit = holder->schedule.limit;
+    nanos limit = holder->timing.limit;
     onelock_info info = {
         .key = holder->name,
         .held = true,
@@ -45,7 +45,7 @@ static void add_memory_holder(const claim *holder, onelock_report *report)
         .label = holder->label,
         .since_ms = holder->granted_at / MILLISECOND,
         .token = holder->token,
-        .holders = holder->sharer ? line_length(holder) : 1,
+        .holders = holder->in_shared_list ? list_length(holder) : 1,
         .shared = holder->mode.kind == HOLD_SHARED,
         .permits = holder->mode.permits,
         .remaining_ms = limit == NEVER ? -1 : later(limit - clock_now(), 0) / MILLISECOND,
@@ -53,41 +53,41 @@ static void add_memory_holder(const claim *holder, onelock_report *report)
     report->sink.add(&report->sink, &info);
 }
 
-/* The store knows only of the first claim in each of this handle's lines. */
+/* The store knows only of the first claim in each of this handle's queues. */
 static void count_local_waiters(onelock_store *store, onelock_info *info)
 {
     claim *first;
-    shard *shard = lock_line(store, info->key, false, &first);
+    shard *shard = lock_queue(store, info->key, false, &first);
     if (first) {
-        info->waiters += line_length(first) - (first->schedule.state != CLAIM_IN_LINE);
+        info->waiters += list_length(first) - (first->state != CLAIM_QUEUED);
     }
     pthread_mutex_unlock(&shard->mutex);
 }
 
-typedef onelock_status survey_fn(onelock_store *store, const char *key, bool force, onelock_report *report,
-                                 onelock_error *failure);
+typedef onelock_status collect_fn(onelock_store *store, const char *key, bool force, onelock_report *report,
+                                  onelock_error *failure);
 
-/* `checked` is the verdict on the caller's other arguments. */
-static onelock_status make_report(onelock_store *store, survey_fn *survey, const char *key, bool force,
+/* `checked` is the result of checking the caller's other arguments. */
+static onelock_status make_report(onelock_store *store, collect_fn *collect, const char *key, bool force,
                                   onelock_status checked, onelock_report **report, onelock_error *error)
 {
     if (!report) {
-        return error_set(error, ONELOCK_INVALID, "there is no place for the report");
+        return error_set(error, ONELOCK_INVALID, "the `report` argument is NULL");
     }
     *report = NULL;
-    gate_pass pass;
-    onelock_status status = checked == ONELOCK_OK ? store_enter(store, &pass, error) : checked;
+    use_mark use;
+    onelock_status status = checked == ONELOCK_OK ? store_enter(store, &use, error) : checked;
     if (status != ONELOCK_OK) {
         return status;
     }
     onelock_report *made = report_new(store->prefix_length);
     onelock_error failure;
-    if (made && survey(store, key, force, made, &failure) != ONELOCK_OK) {
-        status = store_blame(store, &failure, error);
+    if (made && collect(store, key, force, made, &failure) != ONELOCK_OK) {
+        status = store_prefix_error(store, &failure, error);
     } else if (!made || made->out_of_memory) {
         status = error_no_memory(error);
     } else {
-        report_tidy(made);
+        report_sort(made);
         for (size_t i = 0; i < made->count; i++) {
             count_local_waiters(store, made->entries[i]);
         }
@@ -96,21 +96,21 @@ static onelock_status make_report(onelock_store *store, survey_fn *survey, const
         error_clear(error);
     }
     onelock_report_free(made);
-    store_leave(store, &pass);
+    store_leave(store, &use);
     return status;
 }
 
-static onelock_status survey_key(onelock_store *store, const char *key, bool force, onelock_report *report,
-                                 onelock_error *failure)
+static onelock_status collect_key(onelock_store *store, const char *key, bool force, onelock_report *report,
+                                  onelock_error *failure)
 {
     (void)force;
     full_name name = name_of(store, key);
     if (!store->in_memory) {
         return store->driver->inspect(store->driver_store, name.text, &report->sink,
-                                      clock_now() + store->timing.timeout, failure);
+                                      clock_now() + store->intervals.timeout, failure);
     }
     claim *holder;
-    shard *shard = lock_line(store, key, true, &holder);
+    shard *shard = lock_queue(store, key, true, &holder);
     if (holder) {
         add_memory_holder(holder, report);
     } else {
@@ -123,7 +123,7 @@ static onelock_status survey_key(onelock_store *store, const char *key, bool for
 onelock_status onelock_inspect(onelock_store *store, const char *key, onelock_report **report,
                                onelock_error *error)
 {
-    return make_report(store, survey_key, key, false, check_key(key, error), report, error);
+    return make_report(store, collect_key, key, false, check_key(key, error), report, error);
 }
 
 typedef struct listing {
@@ -134,14 +134,13 @@ typedef struct listing {
 static void list_memory_holder(claim *holder, void *data)
 {
     const listing *listing = data;
-    if (holder->schedule.state == CLAIM_HELD &&
-        strncmp(holder->name, listing->prefix, strlen(listing->prefix)) == 0) {
+    if (holder->state == CLAIM_HELD && strncmp(holder->name, listing->prefix, strlen(listing->prefix)) == 0) {
         add_memory_holder(holder, listing->report);
     }
 }
 
-static onelock_status survey_prefix(onelock_store *store, const char *prefix, bool force,
-                                    onelock_report *report, onelock_error *failure)
+static onelock_status collect_prefix(onelock_store *store, const char *prefix, bool force,
+                                     onelock_report *report, onelock_error *failure)
 {
     full_name name = name_of(store, prefix);
     if (!store->in_memory) {
@@ -149,7 +148,7 @@ static onelock_status survey_prefix(onelock_store *store, const char *prefix, bo
     }
     for (shard *shard = store->shards; shard < store->shards + SHARD_COUNT; shard++) {
         pthread_mutex_lock(&shard->mutex);
-        shard_each_line(shard, list_memory_holder, &(listing){name.text, report});
+        shard_each_list(shard, list_memory_holder, &(listing){name.text, report});
         pthread_mutex_unlock(&shard->mutex);
     }
     return ONELOCK_OK;
@@ -168,7 +167,7 @@ onelock_status onelock_list(onelock_store *store, const char *prefix, unsigned f
     if (checked == ONELOCK_OK && prefix && *prefix) {
         checked = check_key(prefix, error);
     }
-    return make_report(store, survey_prefix, prefix ? prefix : "", flags & ONELOCK_FORCE, checked, report,
+    return make_report(store, collect_prefix, prefix ? prefix : "", flags & ONELOCK_FORCE, checked, report,
                        error);
 }
 
@@ -176,12 +175,12 @@ onelock_status onelock_list(onelock_store *store, const char *prefix, unsigned f
 static bool drop_local_holds(onelock_store *store, const char *key, uint64_t token)
 {
     claim *holder;
-    shard *shard = lock_line(store, key, !token, &holder);
-    bool dropped = holder && holder->schedule.state == CLAIM_HELD && (!token || holder->token == token);
+    shard *shard = lock_queue(store, key, !token, &holder);
+    bool dropped = holder && holder->state == CLAIM_HELD && (!token || holder->token == token);
     nanos now = clock_now();
-    /* Counted first, because those who are let in join the same line. */
-    for (size_t left = dropped && holder->sharer ? line_length(holder) : dropped; left > 0; left--) {
-        claim *next = holder->behind;
+    /* Counted first, because the claims that are granted next join the same list. */
+    for (size_t left = dropped && holder->in_shared_list ? list_length(holder) : dropped; left > 0; left--) {
+        claim *next = holder->next;
         claim_lose(holder, LOSS_DROPPED, now);
         claim_advance(holder, now);
         holder = next;
@@ -201,8 +200,8 @@ static onelock_status break_key(onelock_store *store, const char *key, bool forc
     uint64_t token = 0;
     onelock_error failure;
     if (store->driver->break_hold(store->driver_store, name.text, force, broken, &token,
-                                  clock_now() + store->timing.timeout, &failure) != ONELOCK_OK) {
-        return store_blame(store, &failure, error);
+                                  clock_now() + store->intervals.timeout, &failure) != ONELOCK_OK) {
+        return store_prefix_error(store, &failure, error);
     }
     if (token) {
         drop_local_holds(store, key, token);
@@ -219,11 +218,11 @@ onelock_status onelock_break(onelock_store *store, const char *key, unsigned fla
     if (check_key(key, error) != ONELOCK_OK || check_flags(flags, error) != ONELOCK_OK) {
         return ONELOCK_INVALID;
     }
-    gate_pass pass;
-    onelock_status status = store_enter(store, &pass, error);
+    use_mark use;
+    onelock_status status = store_enter(store, &use, error);
     if (status == ONELOCK_OK) {
         status = break_key(store, key, flags & ONELOCK_FORCE, broken, error);
-        store_leave(store, &pass);
+        store_leave(store, &use);
     }
     return status;
 }

@@ -9,8 +9,8 @@
 onelock_lock *lock_new(onelock_store *store, const char *const *keys, size_t count,
                        const onelock_options *options, bool keep_keys)
 {
-    bool watched = options->on_lost || store->on_event;
-    size_t size = sizeof(onelock_lock) + count * sizeof(stake) + (watched ? sizeof(watch) : 0);
+    bool has_listener = options->on_lost || store->on_event;
+    size_t size = sizeof(onelock_lock) + count * sizeof(key_ref) + (has_listener ? sizeof(loss_notice) : 0);
     for (size_t i = 0; keep_keys && i < count; i++) {
         size += sizeof(char *) + strlen(keys[i]) + 1;
     }
@@ -22,41 +22,41 @@ onelock_lock *lock_new(onelock_store *store, const char *const *keys, size_t cou
     for (size_t i = 0; i < count; i++) {
         size_t length = strlen(keys[i]);
         uint64_t hash = store_hash(store, keys[i], length);
-        lock->stakes[i] =
-            (stake){.lock = lock, .shard = store_shard(store, hash), .hash = hash, .key_length = length};
+        lock->refs[i] =
+            (key_ref){.lock = lock, .shard = store_shard(store, hash), .hash = hash, .key_length = length};
     }
-    void *rest = &lock->stakes[count];
-    if (watched) {
-        lock->watch = rest;
-        watch_init(lock->watch, lock, options);
-        rest = lock->watch + 1;
+    void *rest = &lock->refs[count];
+    if (has_listener) {
+        lock->notice = rest;
+        loss_notice_init(lock->notice, lock, options);
+        rest = lock->notice + 1;
     }
     if (keep_keys) {
         lock->keys = rest;
         char *text = (char *)&lock->keys[count];
         for (size_t i = 0; i < count; i++) {
             lock->keys[i] = text;
-            text = mempcpy(text, keys[i], lock->stakes[i].key_length + 1);
+            text = mempcpy(text, keys[i], lock->refs[i].key_length + 1);
         }
     }
-    shard_pin(lock->stakes[0].shard);
+    shard_retain(lock->refs[0].shard);
     return lock;
 }
 
-void lock_drop(onelock_lock *lock)
+void lock_unref(onelock_lock *lock)
 {
-    if (!lock->watch || watch_release(lock)) {
-        shard *pinned = lock->stakes[0].shard;
+    if (!lock->notice || loss_notice_release(lock)) {
+        shard *retained = lock->refs[0].shard;
         free(lock);
-        shard_unpin(pinned);
+        shard_release(retained);
     }
 }
 
-onelock_status lock_explain_loss(const onelock_lock *lock, onelock_error *why)
+onelock_status lock_describe_loss(const onelock_lock *lock, onelock_error *why)
 {
     error_clear(why);
     for (size_t i = 0; i < lock->count && why->status == ONELOCK_OK; i++) {
-        stake_explain_loss(&lock->stakes[i], why);
+        key_ref_describe_loss(&lock->refs[i], why);
     }
     return why->status;
 }
@@ -74,7 +74,7 @@ void lock_queue_step(const onelock_lock *lock, task *task)
 void lock_complete(const onelock_lock *lock, task *task)
 {
     if (lock->count > 1) {
-        store_post(lock->store, task);
+        store_run_callback(lock->store, task);
     } else {
         task->run(task);
     }
@@ -86,9 +86,9 @@ static nanos remaining(const onelock_lock *lock)
         return 0;
     }
     nanos now = clock_now();
-    nanos left = lock->store->timing.lease;
+    nanos left = lock->store->intervals.lease;
     for (size_t i = 0; i < lock->count; i++) {
-        left = earlier(left, schedule_remaining(&lock->stakes[i].claim->schedule, now));
+        left = earlier(left, timing_remaining(&lock->refs[i].claim->timing, now));
     }
     return left;
 }
@@ -105,7 +105,7 @@ int64_t onelock_remaining_ms(const onelock_lock *lock)
 
 uint64_t onelock_token_at(const onelock_lock *lock, size_t index)
 {
-    return lock && index < lock->count ? lock->stakes[index].token : 0;
+    return lock && index < lock->count ? lock->refs[index].token : 0;
 }
 
 uint64_t onelock_token(const onelock_lock *lock)
@@ -115,12 +115,12 @@ uint64_t onelock_token(const onelock_lock *lock)
 
 int onelock_anchor(const onelock_lock *lock, size_t index)
 {
-    gate_pass pass;
+    use_mark use;
     if (!onelock_held(lock) || index >= lock->count || !lock->store->driver->anchor ||
-        store_enter(lock->store, &pass, NULL) != ONELOCK_OK) {
+        store_enter(lock->store, &use, NULL) != ONELOCK_OK) {
         return -1;
     }
-    int fd = lock->store->driver->anchor(lock->store->driver_store, lock->stakes[index].claim->serial);
-    store_leave(lock->store, &pass);
+    int fd = lock->store->driver->anchor(lock->store->driver_store, lock->refs[index].claim->serial);
+    store_leave(lock->store, &use);
     return fd;
 }

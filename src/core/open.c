@@ -1,9 +1,9 @@
 /* From a URL and a config to a store handle. */
 #include "base/error.h"
 #include "core/arguments.h"
-#include "core/choice.h"
 #include "core/loader.h"
 #include "core/store.h"
+#include "core/store_choice.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -84,7 +84,7 @@ static onelock_status read_settings(onelock_store *store, const url *url, const 
                          ONELOCK_PREFIX_MAX);
     }
     memcpy(store->prefix, prefix ? prefix : "", store->prefix_length);
-    store->timing = timing_for(lease, timeout, store->driver->reach != REACH_NETWORK);
+    store->intervals = intervals_for(lease, timeout, store->driver->reach != REACH_NETWORK);
     store->in_memory = store->driver->reach == REACH_HANDLE;
     store->on_event = config->on_event;
     store->on_event_data = config->on_event_data;
@@ -108,8 +108,8 @@ static onelock_status open_driver(onelock_store *store, const url *url, onelock_
     driver_setup setup = {
         .url = url,
         .password = from_file ? from_file : written,
-        .lease = store->timing.lease,
-        .timeout = store->timing.timeout,
+        .lease = store->intervals.lease,
+        .timeout = store->intervals.timeout,
         .host_name = store->host_name,
         .pid = getpid(),
         .host = &store->host,
@@ -153,7 +153,7 @@ onelock_status onelock_open(const char *url, const onelock_config *config, onelo
                             onelock_error *error)
 {
     if (!store) {
-        return error_set(error, ONELOCK_INVALID, "there is no place for the store");
+        return error_set(error, ONELOCK_INVALID, "the `store` argument is NULL");
     }
     *store = NULL;
     onelock_config known;
@@ -175,7 +175,7 @@ onelock_status onelock_open(const char *url, const onelock_config *config, onelo
     }
     free(chosen);
     if (status == ONELOCK_OK) {
-        status = keeper_start(made, error);
+        status = timer_thread_start(made, error);
         if (status != ONELOCK_OK) {
             store_close_driver(made);
         }

@@ -10,9 +10,9 @@
 
 typedef struct release {
     onelock_lock *lock;
-    size_t left; /* stakes not yet given back */
+    size_t left; /* keys not yet released */
     nanos give_up;
-    bool loss_told;
+    bool loss_delivered;
     onelock_error result;
     waiter waiter;
 } release;
@@ -23,11 +23,11 @@ static void release_begin(release *release, onelock_lock *lock, resume_fn *resum
     release->lock = lock;
     release->left = lock->count;
     release->give_up = 0;
-    release->loss_told = lock->watch && watch_silence(lock);
+    release->loss_delivered = lock->notice && loss_notice_disable(lock);
     error_clear(&release->result);
-    /* Known now, so that no failure of the clean-up can hide it. In memory there is no clean-up. */
+    /* Noted first, so that a failure of the cleanup cannot hide a loss. memory:// has no cleanup. */
     if (!lock->store->in_memory && !onelock_held(lock)) {
-        lock_explain_loss(lock, &release->result);
+        lock_describe_loss(lock, &release->result);
     }
     waiter_begin(&release->waiter, resume, canceller);
 }
@@ -44,7 +44,7 @@ static bool release_continue(release *release)
         if (release->left == 0) {
             return true;
         }
-        if (!stake_give_back(&release->lock->stakes[--release->left], &release->give_up, &release->waiter)) {
+        if (!key_ref_release(&release->lock->refs[--release->left], &release->give_up, &release->waiter)) {
             return false;
         }
     }
@@ -55,12 +55,12 @@ static void release_end(release *release)
     onelock_lock *lock = release->lock;
     waiter_leave_canceller(&release->waiter);
     if (lock->store->on_event) {
-        if (release->result.status == ONELOCK_LOST && !release->loss_told) {
+        if (release->result.status == ONELOCK_LOST && !release->loss_delivered) {
             events_report(lock, ONELOCK_EVENT_LOST, &release->result);
         }
         events_report(lock, ONELOCK_EVENT_RELEASED, &release->result);
     }
-    lock_drop(lock);
+    lock_unref(lock);
 }
 
 onelock_status onelock_release(onelock_lock *lock, onelock_error *error)
@@ -114,7 +114,7 @@ onelock_status onelock_release_async(onelock_lock *lock, onelock_canceller *canc
                                      void *data, onelock_error *error)
 {
     if (!lock) {
-        return error_set(error, ONELOCK_INVALID, "there is no lock to release");
+        return error_set(error, ONELOCK_INVALID, "the `lock` argument is NULL");
     }
     if (store_inherited(lock->store)) {
         return lock_refuse_inherited(error);
@@ -134,7 +134,7 @@ onelock_status onelock_release_async(onelock_lock *lock, onelock_canceller *canc
     release_begin(&pending->release, lock, resume_release, canceller);
     if (release_continue(&pending->release)) {
         pending->task.run = complete_release;
-        store_post(lock->store, &pending->task);
+        store_run_callback(lock->store, &pending->task);
     }
     return ONELOCK_OK;
 }

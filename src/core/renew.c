@@ -1,7 +1,7 @@
 /* The calls with which a holder asks about its renewals, or makes one. */
 #include "base/error.h"
-#include "core/exchange.h"
 #include "core/lock.h"
+#include "core/requests.h"
 #include "core/store.h"
 
 static onelock_status check_lock(const onelock_lock *lock, onelock_error *error)
@@ -13,7 +13,7 @@ static onelock_status check_lock(const onelock_lock *lock, onelock_error *error)
         return lock_refuse_inherited(error);
     }
     onelock_error why;
-    lock_explain_loss(lock, &why);
+    lock_describe_loss(lock, &why);
     return error_copy(error, &why);
 }
 
@@ -21,12 +21,12 @@ onelock_status onelock_check(const onelock_lock *lock, onelock_error *error)
 {
     onelock_status status = check_lock(lock, error);
     for (size_t i = 0; status == ONELOCK_OK && i < lock->count; i++) {
-        const stake *stake = &lock->stakes[i];
-        pthread_mutex_lock(&stake->shard->mutex);
-        if (stake->claim->renewal_failure) {
-            status = error_copy(error, stake->claim->renewal_failure);
+        const key_ref *ref = &lock->refs[i];
+        pthread_mutex_lock(&ref->shard->mutex);
+        if (ref->claim->renewal_failure) {
+            status = error_copy(error, ref->claim->renewal_failure);
         }
-        pthread_mutex_unlock(&stake->shard->mutex);
+        pthread_mutex_unlock(&ref->shard->mutex);
     }
     return status;
 }
@@ -35,12 +35,12 @@ static onelock_status renew_each_key(const onelock_lock *lock, onelock_error *er
 {
     onelock_status status = ONELOCK_OK;
     for (size_t i = 0; status == ONELOCK_OK && i < lock->count; i++) {
-        const stake *stake = &lock->stakes[i];
-        pthread_mutex_lock(&stake->shard->mutex);
-        if (stake->claim->schedule.state == CLAIM_HELD) {
-            status = exchange_renew_here(stake->claim, clock_now() + lock->store->timing.timeout, error);
+        const key_ref *ref = &lock->refs[i];
+        pthread_mutex_lock(&ref->shard->mutex);
+        if (ref->claim->state == CLAIM_HELD) {
+            status = renew_on_this_thread(ref->claim, clock_now() + lock->store->intervals.timeout, error);
         }
-        pthread_mutex_unlock(&stake->shard->mutex);
+        pthread_mutex_unlock(&ref->shard->mutex);
     }
     return status;
 }
@@ -52,10 +52,10 @@ onelock_status onelock_renew(const onelock_lock *lock, onelock_error *error)
         return status;
     }
     onelock_error failure = {0};
-    gate_pass pass;
-    if (store_enter(lock->store, &pass, &failure) == ONELOCK_OK) {
+    use_mark use;
+    if (store_enter(lock->store, &use, &failure) == ONELOCK_OK) {
         renew_each_key(lock, &failure);
-        store_leave(lock->store, &pass);
+        store_leave(lock->store, &use);
     }
     status = check_lock(lock, error);
     return status == ONELOCK_OK ? error_copy(error, &failure) : status;

@@ -59,7 +59,7 @@ static int compare_entries(const void *a, const void *b)
     return strcmp((*(onelock_info *const *)a)->key, (*(onelock_info *const *)b)->key);
 }
 
-void report_tidy(onelock_report *report)
+void report_sort(onelock_report *report)
 {
     if (report->count < 2) {
         return;

@@ -16,6 +16,6 @@ struct onelock_report {
 onelock_report *report_new(size_t prefix_length);
 
 /* Sorts the entries and removes repeats. */
-void report_tidy(onelock_report *report);
+void report_sort(onelock_report *report);
 
 #endif

@@ -8,21 +8,21 @@
 
 void shard_init(shard *shard, onelock_store *store)
 {
-    *shard = (struct shard){.store = store, .bucket_mask = SHARD_FIRST_BUCKETS - 1, .pins = 1};
+    *shard = (struct shard){.store = store, .bucket_mask = SHARD_FIRST_BUCKETS - 1, .references = 1};
     shard->buckets = shard->first_buckets;
     pthread_mutex_init(&shard->mutex, NULL);
     pthread_cond_init(&shard->emptied, NULL);
 }
 
-void shard_unpin(shard *shard)
+void shard_release(shard *shard)
 {
-    if (atomic_fetch_sub(&shard->pins, 1) != 1) {
+    if (atomic_fetch_sub(&shard->references, 1) != 1) {
         return;
     }
     if (shard->buckets != shard->first_buckets) {
         free(shard->buckets);
     }
-    store_shard_unpinned(shard->store);
+    store_shard_released(shard->store);
 }
 
 static claim **bucket_of(const shard *shard, uint64_t hash)
@@ -60,84 +60,79 @@ static void resize(shard *shard, size_t count)
     }
 }
 
-static claim *find_line(const shard *shard, uint64_t hash, const char *key, size_t length, bool sharers)
+static claim *find_list(const shard *shard, uint64_t hash, const char *key, size_t length, bool shared)
 {
     size_t prefix = shard->store->prefix_length;
     claim *first = *bucket_of(shard, hash);
     while (first &&
-           (first->hash != hash || first->sharer != sharers || first->name_length != prefix + length ||
+           (first->hash != hash || first->in_shared_list != shared || first->name_length != prefix + length ||
             memcmp(first->name + prefix, key, length) != 0)) {
         first = first->next_in_bucket;
     }
     return first;
 }
 
-claim *line_first(const shard *shard, uint64_t hash, const char *key, size_t length)
+claim *queue_first(const shard *shard, uint64_t hash, const char *key, size_t length)
 {
-    return find_line(shard, hash, key, length, false);
+    return find_list(shard, hash, key, length, false);
 }
 
-claim *line_first_sharer(const shard *shard, uint64_t hash, const char *key, size_t length)
+claim *shared_holds_first(const shard *shard, uint64_t hash, const char *key, size_t length)
 {
-    return find_line(shard, hash, key, length, true);
+    return find_list(shard, hash, key, length, true);
 }
 
-claim *line_of(const claim *claim, bool sharers)
+claim *list_of(const claim *claim, bool shared)
 {
     size_t prefix = claim->shard->store->prefix_length;
-    return find_line(claim->shard, claim->hash, claim->name + prefix, claim->name_length - prefix, sharers);
+    return find_list(claim->shard, claim->hash, claim->name + prefix, claim->name_length - prefix, shared);
 }
 
-size_t line_length(const claim *first)
+size_t list_length(const claim *first)
 {
     size_t length = first != NULL;
-    for (const claim *claim = first ? first->behind : NULL; claim != first; claim = claim->behind) {
+    for (const claim *claim = first ? first->next : NULL; claim != first; claim = claim->next) {
         length++;
     }
     return length;
 }
 
-void line_join(claim *first, claim *claim)
+void list_append(claim *first, claim *claim)
 {
     shard *shard = claim->shard;
-    claim->first = !first;
-    claim->behind = first ? first : claim;
-    claim->ahead = first ? first->ahead : claim;
-    claim->ahead->behind = claim;
-    claim->behind->ahead = claim;
+    claim->next = first ? first : claim;
+    claim->previous = first ? first->previous : claim;
+    claim->previous->next = claim;
+    claim->next->previous = claim;
     if (!first) {
         chain(claim);
-        if (++shard->lines > shard->bucket_mask + 1 && !shard->walked) {
+        if (++shard->list_count > shard->bucket_mask + 1 && !shard->iterating) {
             resize(shard, 2 * (shard->bucket_mask + 1));
         }
     }
 }
 
-claim *line_leave(claim *claim)
+claim *list_remove(claim *claim)
 {
-    claim->ahead->behind = claim->behind;
-    claim->behind->ahead = claim->ahead;
-    if (!claim->first) {
-        return NULL;
-    }
-    claim->first = false;
+    claim->previous->next = claim->next;
+    claim->next->previous = claim->previous;
     shard *shard = claim->shard;
     struct claim **link = bucket_of(shard, claim->hash);
-    while (*link != claim) {
+    while (*link && *link != claim) {
         link = &(*link)->next_in_bucket;
     }
-    struct claim *next = claim->behind;
+    if (!*link) {
+        return NULL; /* it was not the first */
+    }
+    struct claim *next = claim->next;
     if (next != claim) {
-        next->first = true;
-        next->overdue_behind = claim->overdue_behind;
-        next->reentrant_behind = claim->reentrant_behind;
         next->next_in_bucket = claim->next_in_bucket;
         *link = next;
         return next;
     }
     *link = claim->next_in_bucket;
     size_t buckets = shard->bucket_mask + 1;
-    if (--shard->lines < buckets / 8 && buckets > SHARD_FIRST_BUCKETS && !shard->walked) {
+    if (--shard->list_count < buckets / 8 && buckets > SHARD_FIRST_BUCKETS && !shard->iterating) {
         resize(shard, buckets / 2);
     }
     if (shard->closed) {
@@ -146,14 +141,14 @@ claim *line_leave(claim *claim)
     return NULL;
 }
 
-void shard_each_line(shard *shard, void (*visit)(claim *first, void *data), void *data)
+void shard_each_list(shard *shard, void (*visit)(claim *first, void *data), void *data)
 {
-    shard->walked = true;
+    shard->iterating = true;
     for (size_t i = 0; i <= shard->bucket_mask; i++) {
         for (claim *first = shard->buckets[i], *next; first; first = next) {
             next = first->next_in_bucket;
             visit(first, data);
         }
     }
-    shard->walked = false;
+    shard->iterating = false;
 }

@@ -2,7 +2,7 @@
 #ifndef ONELOCK_CORE_SHARD_H
 #define ONELOCK_CORE_SHARD_H
 
-#include "core/timers.h"
+#include "base/timer_heap.h"
 
 #include <onelock.h>
 #include <pthread.h>
@@ -17,49 +17,55 @@ enum {
 typedef struct claim claim;
 
 typedef struct shard {
-    /* Guards the rest, but for `pins`, and every claim, stake and waiter that is on this shard. */
+    /* Guards the rest, except `references`, and every claim, key_ref and waiter that is on this shard. */
     _Alignas(64) pthread_mutex_t mutex;
     onelock_store *store;
-    claim **buckets; /* chains of the first claim in each name's line */
+    claim **buckets; /* a hash table of the first claim of each queue, and of each list of shared holds */
     size_t bucket_mask;
-    size_t lines;
+    size_t list_count;
     uint64_t claims_made;
-    timers timers;
+    /* How many queued claims have an expired wait, and how many are reentrant. At 0, no queue is searched. */
+    size_t expired_waits;
+    size_t reentrant_waits;
+    timer_heap timers;
     LIST_HEAD(, claim) lost; /* holds that were lost and not yet released, which cannot be entered again */
     bool closed;
-    bool walked; /* shard_each_line is under way, so the buckets must stay as they are */
-    /* The store's memory lasts while any shard is pinned: by the open store, a lock's handle or a thread. */
-    atomic_size_t pins;
+    bool iterating; /* shard_each_list is under way, so the buckets must stay as they are */
+    /* The store's memory lasts while any shard has a reference: from the open store, a lock or a call. The
+     * count is in each shard so that threads on different keys share no cache line. */
+    atomic_size_t references;
     pthread_cond_t emptied;
     claim *first_buckets[SHARD_FIRST_BUCKETS];
 } shard;
 
 void shard_init(shard *shard, onelock_store *store);
 
-static inline void shard_pin(shard *shard)
+static inline void shard_retain(shard *shard)
 {
-    atomic_fetch_add_explicit(&shard->pins, 1, memory_order_relaxed);
+    atomic_fetch_add_explicit(&shard->references, 1, memory_order_relaxed);
 }
 
 /* May free the store. */
-void shard_unpin(shard *shard);
+void shard_release(shard *shard);
 
-/* The first claim in the line for a key, or NULL. */
-claim *line_first(const shard *shard, uint64_t hash, const char *key, size_t length);
-claim *line_first_sharer(const shard *shard, uint64_t hash, const char *key, size_t length);
+/* Each gives NULL if there is none. */
+claim *queue_first(const shard *shard, uint64_t hash, const char *key, size_t length);
+claim *shared_holds_first(const shard *shard, uint64_t hash, const char *key, size_t length);
 
-/* The first claim in the line, or among the sharers, of a claim's key; or NULL. */
-claim *line_of(const claim *claim, bool sharers);
+/* The functions below work on both kinds of list. */
 
-size_t line_length(const claim *first);
+/* The first claim in the queue, or among the shared holds, of a claim's key. */
+claim *list_of(const claim *claim, bool shared);
 
-/* Puts a claim at the back of the line that `first` heads, or makes a line of it if `first` is NULL. */
-void line_join(claim *first, claim *claim);
+size_t list_length(const claim *first);
 
-/* Takes a claim out of its line. Returns the claim that this makes the first, or NULL. */
-claim *line_leave(claim *claim);
+/* Starts a new list if `first` is NULL. */
+void list_append(claim *first, claim *claim);
 
-/* Calls `visit` with the first claim of each line. It may change or end that line, and no other. */
-void shard_each_line(shard *shard, void (*visit)(claim *first, void *data), void *data);
+/* Returns the claim that becomes the first in its place, or NULL. */
+claim *list_remove(claim *claim);
+
+/* Calls `visit` with the first claim of each list. It may change or empty that list, and no other. */
+void shard_each_list(shard *shard, void (*visit)(claim *first, void *data), void *data);
 
 #endif

@@ -4,7 +4,7 @@
 #include "base/error.h"
 #include "base/thread.h"
 #include "core/canceller.h"
-#include "core/exchange.h"
+#include "core/requests.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -28,9 +28,9 @@ __attribute__((constructor)) static void watch_forks(void)
 static const thread_pool_config request_pool = {
     .name = "onelock-request",
     .idle_timeout = 60 * SECOND,
-    .queues = {[REQUEST_RENEW] = {2, exchange_renewals},
-               [REQUEST_RELEASE] = {2, exchange_releases},
-               [REQUEST_TAKE] = {2, exchange_takes}},
+    .queues = {[REQUEST_RENEW] = {2, send_renewals},
+               [REQUEST_RELEASE] = {2, send_releases},
+               [REQUEST_TAKE] = {2, send_takes}},
 };
 
 static const thread_pool_config callback_pool = {
@@ -52,21 +52,50 @@ onelock_store *store_new(void)
     }
     thread_pool_init(&store->requests, &request_pool, store);
     thread_pool_init(&store->callbacks, &callback_pool, store);
-    pthread_mutex_init(&store->flights_mutex, NULL);
-    gate_init(&store->driver_gate);
-    gate_init(&store->hook_gate);
+    use_count_init(&store->driver_users);
+    use_count_init(&store->hook_users);
     store->fork_count = fork_count;
     store->opened_at = (uint64_t)clock_read(CLOCK_REALTIME);
     getentropy(&store->hash_seed, sizeof store->hash_seed);
     gethostname(store->host_name, sizeof store->host_name - 1);
-    store->host = exchange_host;
-    store->close_by = NEVER;
-    store->pinned_shards = SHARD_COUNT;
+    store->host = notification_handlers;
+    store->close_deadline = NEVER;
+    store->shards_in_use = SHARD_COUNT;
     return store;
+}
+
+typedef struct extension {
+    struct extension *next;
+    const void *id;
+    max_align_t state[];
+} extension;
+
+void *store_extension(onelock_store *store, const void *id, size_t size)
+{
+    extension *made = NULL;
+    extension *first = store->extensions;
+    do {
+        for (extension *each = first; each; each = each->next) {
+            if (each->id == id) {
+                free(made);
+                return each->state;
+            }
+        }
+        if (!made && !(made = calloc(1, sizeof *made + size))) {
+            return NULL;
+        }
+        made->next = first;
+        made->id = id;
+    } while (!atomic_compare_exchange_strong(&store->extensions, &first, made));
+    return made->state;
 }
 
 void store_free(onelock_store *store)
 {
+    for (extension *each = store->extensions, *next; each; each = next) {
+        next = each->next;
+        free(each);
+    }
     free(store->name);
     free(store->origin);
     free(store);
@@ -79,9 +108,9 @@ void store_close_driver(onelock_store *store)
     }
 }
 
-void store_shard_unpinned(onelock_store *store)
+void store_shard_released(onelock_store *store)
 {
-    if (atomic_fetch_sub(&store->pinned_shards, 1) == 1) {
+    if (atomic_fetch_sub(&store->shards_in_use, 1) == 1) {
         store_free(store);
     }
 }
@@ -89,7 +118,7 @@ void store_shard_unpinned(onelock_store *store)
 onelock_status store_check(const onelock_store *store, onelock_error *error)
 {
     if (!store) {
-        return error_set(error, ONELOCK_INVALID, "there is no store: open one first");
+        return error_set(error, ONELOCK_INVALID, "the `store` argument is NULL: open a store first");
     }
     if (store_inherited(store)) {
         return error_set(error, ONELOCK_INVALID,
@@ -103,14 +132,15 @@ uint64_t store_hash(const onelock_store *store, const char *key, size_t length)
     return XXH3_64bits_withSeed(key, length, store->hash_seed);
 }
 
-void store_post(onelock_store *store, task *task)
+void store_run_callback(onelock_store *store, task *task)
 {
     if (!thread_pool_submit(&store->callbacks, CALLBACK_OTHER, task)) {
         task->run(task);
     }
 }
 
-onelock_status store_blame(const onelock_store *store, const onelock_error *failure, onelock_error *error)
+onelock_status store_prefix_error(const onelock_store *store, const onelock_error *failure,
+                                  onelock_error *error)
 {
     return error_set(error, failure->status, "%.200s: %s", store->name, failure->message);
 }
@@ -127,7 +157,7 @@ const char *onelock_store_origin(const onelock_store *store)
 
 int64_t onelock_store_ttl_ms(const onelock_store *store)
 {
-    return store ? store->timing.lease / MILLISECOND : 0;
+    return store ? store->intervals.lease / MILLISECOND : 0;
 }
 
 unsigned onelock_store_features(const onelock_store *store)
@@ -135,24 +165,24 @@ unsigned onelock_store_features(const onelock_store *store)
     return store ? store->features : 0;
 }
 
-onelock_status store_enter(onelock_store *store, gate_pass *pass, onelock_error *error)
+onelock_status store_enter(onelock_store *store, use_mark *use, onelock_error *error)
 {
     onelock_status status = store_check(store, error);
     if (status != ONELOCK_OK) {
         return status;
     }
-    if (!gate_enter(&store->driver_gate, pass)) {
+    if (!use_begin(&store->driver_users, use)) {
         describe_cancellation(true, error);
         return ONELOCK_CANCELLED;
     }
-    shard_pin(&store->shards[0]);
+    shard_retain(&store->shards[0]);
     return ONELOCK_OK;
 }
 
-void store_leave(onelock_store *store, gate_pass *pass)
+void store_leave(onelock_store *store, use_mark *use)
 {
-    if (gate_leave(pass)) {
+    if (use_end(use)) {
         store_close_driver(store);
     }
-    shard_unpin(&store->shards[0]);
+    shard_release(&store->shards[0]);
 }

@@ -1,15 +1,15 @@
 /* A store handle.
  *
- * Mutexes are taken in this order: the flights', a canceller's, a shard's, a lock's watch, a thread pool's,
- * the keeper's. None is held during I/O or a callback. */
+ * Mutexes are taken in this order: that of the run-once groups, a canceller's, a shard's, a loss notice's, a
+ * thread pool's, the timer thread's. None is held during I/O or a callback. */
 #ifndef ONELOCK_CORE_STORE_H
 #define ONELOCK_CORE_STORE_H
 
 #include "base/thread_pool.h"
-#include "core/gate.h"
-#include "core/keeper.h"
-#include "core/schedule.h"
+#include "base/use_count.h"
+#include "core/claim_timing.h"
 #include "core/shard.h"
+#include "core/timer_thread.h"
 #include "stores/driver.h"
 
 #include <sys/queue.h>
@@ -30,8 +30,8 @@ typedef enum callback_kind {
 
 /* Tells the event hook when the store stops answering. */
 typedef struct outage {
-    atomic_bool away;
-    atomic_bool telling; /* `task` and `cause` are in use */
+    atomic_bool ongoing;
+    atomic_bool delivering; /* `task` and `cause` are in use */
     task task;
     onelock_error cause;
 } outage;
@@ -39,7 +39,7 @@ typedef struct outage {
 struct onelock_store {
     shard shards[SHARD_COUNT];
 
-    /* Fixed once it is open. */
+    /* Constant once it is open. */
     const driver *driver;
     void *driver_store;
     unsigned features;
@@ -47,7 +47,7 @@ struct onelock_store {
     unsigned fork_count;
     uint64_t hash_seed;
     uint64_t opened_at; /* Unix time, in nanoseconds */
-    timing timing;
+    intervals intervals;
     onelock_event_fn on_event;
     void *on_event_data;
     char *name;
@@ -59,19 +59,17 @@ struct onelock_store {
 
     thread_pool requests;
     thread_pool callbacks;
-    keeper keeper;
-    pthread_mutex_t flights_mutex; /* guards the calls of onelock_once that are under way */
-    LIST_HEAD(, flight) flights;
+    timer_thread timer_thread;
+    _Atomic(struct extension *) extensions;
     outage outage;
     nanos closed_at;
-    _Atomic nanos close_by; /* NEVER while it is open */
-    gate driver_gate;       /* for the calls that reach the driver without a claim */
-    gate hook_gate;         /* after the close, the hook's data may be gone */
-    atomic_size_t pinned_shards;
-    atomic_bool has_job_table; /* it has been seen to exist */
+    _Atomic nanos close_deadline; /* NEVER while it is open */
+    use_count driver_users;       /* the calls that use the driver without a claim */
+    use_count hook_users;         /* the calls of the event hook, whose data may be freed after the close */
+    atomic_size_t shards_in_use;
 };
 
-/* How many forks lie between the first process and this one. */
+/* Rises by one in each forked child. */
 extern unsigned fork_count;
 
 /* True in a forked child, where the handle has no threads and its mutexes may be locked for ever. */
@@ -80,15 +78,19 @@ static inline bool store_inherited(const onelock_store *store)
     return store->fork_count != fork_count;
 }
 
-/* A handle with no driver or thread yet. NULL when out of memory. */
+/* A handle that has no driver or thread yet. NULL when out of memory. */
 onelock_store *store_new(void);
 void store_free(onelock_store *store);
 
 onelock_status store_check(const onelock_store *store, onelock_error *error);
 
-/* Checks the store too. Until store_leave, a close leaves it and its driver whole. */
-onelock_status store_enter(onelock_store *store, gate_pass *pass, onelock_error *error);
-void store_leave(onelock_store *store, gate_pass *pass);
+/* Checks the store too. Until store_leave, a close frees neither the store nor its driver. */
+onelock_status store_enter(onelock_store *store, use_mark *use, onelock_error *error);
+void store_leave(onelock_store *store, use_mark *use);
+
+/* State that a layer above the core keeps for this handle. `id` is any address that is that layer's own. The
+ * state starts as zeros, and is freed with the store's memory. NULL when out of memory. */
+void *store_extension(onelock_store *store, const void *id, size_t size);
 
 uint64_t store_hash(const onelock_store *store, const char *key, size_t length);
 
@@ -106,12 +108,13 @@ static inline onelock_status store_reserve_thread(thread_pool *pool, onelock_err
 }
 
 /* Runs a task among the callbacks, or here if the store has closed. No mutex may be held. */
-void store_post(onelock_store *store, task *task);
+void store_run_callback(onelock_store *store, task *task);
 
 /* Puts the store's name before the message of a failure that came from its driver. */
-onelock_status store_blame(const onelock_store *store, const onelock_error *failure, onelock_error *error);
+onelock_status store_prefix_error(const onelock_store *store, const onelock_error *failure,
+                                  onelock_error *error);
 
 void store_close_driver(onelock_store *store);
-void store_shard_unpinned(onelock_store *store);
+void store_shard_released(onelock_store *store);
 
 #endif

@@ -23,7 +23,8 @@ typedef struct batch {
 static onelock_status read_job(const onelock_new_job *jobs, size_t index, onelock_new_job *job,
                                onelock_error *error)
 {
-    return read_resized((const char *)jobs + index * jobs->size, job, sizeof *job, "ONELOCK_NEW_JOB", error);
+    return read_sized_struct((const char *)jobs + index * jobs->size, job, sizeof *job, "ONELOCK_NEW_JOB",
+                             error);
 }
 
 static onelock_status check_job(const onelock_new_job *job, onelock_error *error)
@@ -168,10 +169,14 @@ static onelock_status prepare_for(queue *queue, database_kind kind, const void *
         return error_set(error, ONELOCK_INVALID, "that is not a connection to the database of %.200s",
                          queue->store->name);
     }
-    onelock_status status = queue->store->has_job_table
-                                ? ONELOCK_OK
-                                : queue_read(queue, &(sql_query){.statement = SQL_TOUCH_JOBS}, error);
-    queue->store->has_job_table = status == ONELOCK_OK;
+    static const char id;
+    atomic_bool *table_exists = store_extension(queue->store, &id, sizeof *table_exists);
+    if (!table_exists) {
+        return error_no_memory(error);
+    }
+    onelock_status status =
+        *table_exists ? ONELOCK_OK : queue_read(queue, &(sql_query){.statement = SQL_TOUCH_JOBS}, error);
+    *table_exists = status == ONELOCK_OK;
     return status;
 }
 

@@ -98,7 +98,7 @@ onelock_status attempt_describe_overrun(const attempt *attempt, onelock_error *e
 void attempt_start(attempt *attempt, nanos sent)
 {
     attempt->phase = PHASE_RUNNING;
-    attempt->lease_ends = sent + attempt->dispatcher->timing.trusted;
+    attempt->lease_ends = sent + attempt->dispatcher->intervals.safe_lease;
     attempt->began = clock_now();
     attempt->task.run = handler_run;
     thread_pool_add(&attempt->dispatcher->workers, 0, &attempt->task);
@@ -106,12 +106,12 @@ void attempt_start(attempt *attempt, nanos sent)
 
 void attempt_renewed(attempt *attempt, nanos sent)
 {
-    const timing *timing = &attempt->dispatcher->timing;
+    const intervals *intervals = &attempt->dispatcher->intervals;
     nanos ends = attempt->lease_ends;
     if (ends > clock_now()) {
-        atomic_compare_exchange_strong(&attempt->lease_ends, &ends, sent + timing->trusted);
+        atomic_compare_exchange_strong(&attempt->lease_ends, &ends, sent + intervals->safe_lease);
     }
-    attempt->renew_at = sent + timing->renew_every;
+    attempt->renew_at = sent + intervals->renew_interval;
 }
 
 /* Past the time limit the claim is left to run out, so a stuck handler keeps its job for one lease at most.

@@ -86,7 +86,7 @@ static onelock_status set_up(onelock_dispatcher *dispatcher, onelock_error *erro
     } else {
         snprintf(dispatcher->name, sizeof dispatcher->name, "%s:%d", store->host_name, (int)getpid());
     }
-    dispatcher->timing = store->timing;
+    dispatcher->intervals = store->intervals;
     dispatcher->grace_ends = NEVER;
     TAILQ_INIT(&dispatcher->attempts);
     uint64_t random;
@@ -107,7 +107,7 @@ onelock_status onelock_dispatcher_new(onelock_store *store, const onelock_dispat
     *dispatcher = NULL;
     onelock_dispatcher_options options = {0};
     onelock_status status =
-        given ? read_resized(given, &options, sizeof options, "ONELOCK_DISPATCHER_OPTIONS", error)
+        given ? read_sized_struct(given, &options, sizeof options, "ONELOCK_DISPATCHER_OPTIONS", error)
               : ONELOCK_OK;
     queue queue;
     if (status != ONELOCK_OK || (status = settle_sizes(&options, error)) != ONELOCK_OK ||
@@ -119,7 +119,7 @@ onelock_status onelock_dispatcher_new(onelock_store *store, const onelock_dispat
         return queue_leave(&queue, error_no_memory(error), error);
     }
     made->store = store;
-    shard_pin(&store->shards[0]); /* so that a run after the close is cancelled, and does not crash */
+    shard_retain(&store->shards[0]); /* so that a run after the close is cancelled, and does not crash */
     made->options = options;
     status = set_up(made, error);
     if (status == ONELOCK_OK) {
@@ -161,6 +161,6 @@ void onelock_dispatcher_free(onelock_dispatcher *dispatcher)
     if (dispatcher->bell >= 0) {
         close(dispatcher->bell);
     }
-    shard_unpin(&dispatcher->store->shards[0]);
+    shard_release(&dispatcher->store->shards[0]);
     free(dispatcher);
 }

@@ -76,7 +76,7 @@ struct onelock_dispatcher {
     bool has_run;
 
     queue queue;
-    timing timing;
+    intervals intervals;
     thread_pool workers;
     driver_host host;
     struct attempts attempts; /* in the order of their claims */

@@ -100,10 +100,10 @@ static void call_handler(attempt *attempt)
     unlock_running();
     running_here = attempt;
     /* So that a close from the handler does not wait for the dispatcher, which waits for the handler. */
-    gate_pass pass;
-    gate_share(&attempt->dispatcher->queue.pass, &pass);
+    use_mark use;
+    use_share(&attempt->dispatcher->queue.use, &use);
     attempt->result.status = attempt->type->handler(&attempt->job, attempt->type->data, &attempt->result);
-    gate_unshare(&pass);
+    use_unshare(&use);
     running_here = NULL;
     lock_running();
     LIST_REMOVE(attempt, in_running);

@@ -74,7 +74,7 @@ static size_t room_for_claims(const onelock_dispatcher *dispatcher, const load *
 void pace_claims(onelock_dispatcher *dispatcher, size_t claimed, nanos round_took)
 {
     size_t capacity = dispatcher->options.most_workers + dispatcher->options.queue_size;
-    nanos allowed = earlier(dispatcher->timing.timeout, dispatcher->timing.lease / 2);
+    nanos allowed = earlier(dispatcher->intervals.timeout, dispatcher->intervals.lease / 2);
     if (round_took > allowed / 2) {
         dispatcher->slowness += capacity >> dispatcher->slowness > 1;
     } else if (round_took < allowed / 4 && claimed >= capacity >> dispatcher->slowness) {

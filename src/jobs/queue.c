@@ -8,7 +8,7 @@
 onelock_status queue_enter(queue *queue, onelock_store *store, onelock_error *error)
 {
     queue->store = store;
-    onelock_status status = store_enter(store, &queue->pass, error);
+    onelock_status status = store_enter(store, &queue->use, error);
     if (status != ONELOCK_OK) {
         return status;
     }
@@ -21,17 +21,17 @@ onelock_status queue_enter(queue *queue, onelock_store *store, onelock_error *er
 
 onelock_status queue_leave(queue *queue, onelock_status status, onelock_error *error)
 {
-    store_leave(queue->store, &queue->pass);
+    store_leave(queue->store, &queue->use);
     return status == ONELOCK_OK ? error_clear(error) : status;
 }
 
 static onelock_status ask(queue *queue, sql_query *script, bool *unsure, onelock_error *error)
 {
     onelock_error failure;
-    nanos deadline = clock_now() + queue->store->timing.timeout;
+    nanos deadline = clock_now() + queue->store->intervals.timeout;
     onelock_status status = queue->table.driver->ask(queue->table.queue, script, deadline,
                                                      unsure ? unsure : &(bool){false}, &failure);
-    return status == ONELOCK_OK ? status : store_blame(queue->store, &failure, error);
+    return status == ONELOCK_OK ? status : store_prefix_error(queue->store, &failure, error);
 }
 
 void link_queries(sql_query *queries, size_t count, sql_query *then)

@@ -11,7 +11,7 @@
 
 typedef struct queue {
     onelock_store *store;
-    gate_pass pass;
+    use_mark use;
     job_table table;
 } queue;
 

@@ -76,7 +76,7 @@ static void mention(dispatch_round *round, attempt *attempt, nanos now)
 {
     /* A renewal that is nearly due comes along, so that they fall into step. */
     bool renewing = attempt_needs_renewal(attempt, now) &&
-                    attempt->renew_at - now < round->dispatcher->timing.renew_every / 2;
+                    attempt->renew_at - now < round->dispatcher->intervals.renew_interval / 2;
     attempt->mentioned = attempt->phase == PHASE_ENDED || attempt->starting || renewing;
     attempt->progress = -1;
     bool is_done = attempt->phase == PHASE_ENDED && attempt->ending == ONELOCK_DISPATCH_DONE;
@@ -103,7 +103,7 @@ static size_t write_script(dispatch_round *round, nanos now)
     static const sql_statement statements[SET_COUNT] = {SQL_FINISH_JOBS, SQL_START_JOBS, SQL_RENEW_JOBS,
                                                         SQL_CONFIRM_JOBS};
     onelock_dispatcher *dispatcher = round->dispatcher;
-    sql_value lease = NUMBER(dispatcher->timing.lease / MILLISECOND);
+    sql_value lease = NUMBER(dispatcher->intervals.lease / MILLISECOND);
     attempt *attempt;
     TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
         mention(round, attempt, now);
@@ -232,7 +232,7 @@ static void settle_ending(attempt *attempt, nanos now)
 static bool start_if_fresh(attempt *attempt, nanos sent, nanos now)
 {
     const onelock_dispatcher *dispatcher = attempt->dispatcher;
-    bool fresh = !dispatcher->stopping && now - sent < dispatcher->timing.lease / 2;
+    bool fresh = !dispatcher->stopping && now - sent < dispatcher->intervals.lease / 2;
     if (fresh) {
         attempt_start(attempt, sent);
     }
@@ -264,7 +264,7 @@ static size_t adopt_claims(dispatch_round *round, nanos sent, nanos now)
     onelock_dispatcher *dispatcher = round->dispatcher;
     for (attempt *attempt; (attempt = TAILQ_FIRST(&round->claimed));) {
         TAILQ_REMOVE(&round->claimed, attempt, link);
-        attempt->renew_at = sent + dispatcher->timing.renew_every;
+        attempt->renew_at = sent + dispatcher->intervals.renew_interval;
         attempt->type->asked -= attempt->type->asked > 0;
         attempt_adopt(attempt);
         if (attempt->claim == dispatcher->lost_claim) {

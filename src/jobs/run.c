@@ -61,7 +61,7 @@ static void note_refusal(loop *loop, request_type type)
     nanos now = clock_now();
     nanos *since = &loop->refused_since[type];
     *since = *since ? *since : now;
-    bool final = !loop->has_answered || now - *since >= loop->dispatcher->timing.timeout;
+    bool final = !loop->has_answered || now - *since >= loop->dispatcher->intervals.timeout;
     if (final && loop->fatal.status == ONELOCK_OK) {
         loop->fatal = loop->failure;
         onelock_dispatcher_stop(loop->dispatcher, ONELOCK_FOREVER);
@@ -80,7 +80,7 @@ static void note_answer(loop *loop, request_type type, onelock_status status)
     nanos longest = from_ms(dispatcher->options.max_backoff_ms);
     /* Claims that are in hand must be renewed or recorded as soon as the store is back. */
     longest = dispatcher->attempt_count > 0
-                  ? earlier(longest, later(dispatcher->timing.lease / 16, BACKOFF_FIRST))
+                  ? earlier(longest, later(dispatcher->intervals.lease / 16, BACKOFF_FIRST))
                   : longest;
     loop->backoff = earlier(later(2 * loop->backoff, BACKOFF_FIRST), longest);
     nanos now = clock_now();
@@ -114,7 +114,7 @@ static bool is_over(loop *loop, size_t running, nanos now)
         return loop->drained && dispatcher->attempt_count == 0;
     }
     if (loop->give_up_at == NEVER) {
-        nanos longest = loop->fatal.status == ONELOCK_OK ? dispatcher->timing.lease : 0;
+        nanos longest = loop->fatal.status == ONELOCK_OK ? dispatcher->intervals.lease : 0;
         loop->give_up_at = earlier(dispatcher->grace_ends, now + longest);
         loop->retry_at = 0;
         loop->backoff = 0;
@@ -153,7 +153,7 @@ static void take_step(loop *loop, nanos now)
         rest_until(dispatcher, earlier(loop->retry_at, loop->give_up_at));
     } else if (now >= tidy_at) {
         /* A tidying that keeps failing must not hold up the renewals. */
-        dispatcher->tidy_at = now + from_ms(dispatcher->options.rest_ms) + dispatcher->timing.timeout;
+        dispatcher->tidy_at = now + from_ms(dispatcher->options.rest_ms) + dispatcher->intervals.timeout;
         note_answer(loop, TIDYING, run_tidy(dispatcher, NULL, &loop->failure));
     } else if (choose_work(dispatcher, now)) {
         note_answer(loop, ROUND, run_round(dispatcher, &loop->failure));
@@ -170,7 +170,7 @@ static onelock_status dispatch(onelock_dispatcher *dispatcher, onelock_error *er
     loop loop = {dispatcher, .give_up_at = NEVER};
     dispatcher_tell(dispatcher, (onelock_dispatch_event){.kind = ONELOCK_DISPATCH_STARTED});
     for (;;) {
-        if (dispatcher->store->close_by != NEVER) {
+        if (dispatcher->store->close_deadline != NEVER) {
             onelock_dispatcher_stop(dispatcher, 0);
         }
         size_t running = review_attempts(dispatcher);

@@ -5,7 +5,7 @@ onelock_status onelock_with_all(onelock_store *store, const char *const *keys, s
                                 onelock_error *error)
 {
     if (!work) {
-        return error_set(error, ONELOCK_INVALID, "there is no function to run");
+        return error_set(error, ONELOCK_INVALID, "the `work` argument is NULL");
     }
     onelock_lock *lock;
     onelock_status status = onelock_acquire_all(store, keys, count, options, &lock, error);

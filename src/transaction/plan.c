@@ -79,7 +79,7 @@ onelock_status plan_make(plan *plan, const onelock_transaction_options *given, o
     *plan = (struct plan){0};
     onelock_transaction_options options = {0};
     onelock_status status =
-        given ? read_resized(given, &options, sizeof options, "ONELOCK_TRANSACTION_OPTIONS", error)
+        given ? read_sized_struct(given, &options, sizeof options, "ONELOCK_TRANSACTION_OPTIONS", error)
               : ONELOCK_OK;
     if (status != ONELOCK_OK) {
         return status;

@@ -29,5 +29,5 @@ add_fuzzer(etcd_formats etcd_formats.c LINK onelock_etcd_client)
 add_fuzzer(zookeeper_nodes zookeeper_nodes.c
            WITH ${source}/stores/zookeeper/nodes.c ${source}/stores/zookeeper/status.c)
 add_fuzzer(file_table file_table.c calls.c
-           WITH ${file_sources} ${source}/core/loader.c ${source}/core/timers.c ${source}/stores/memory/memory.c)
+           WITH ${file_sources} ${source}/core/loader.c ${source}/base/timer_heap.c ${source}/stores/memory/memory.c)
 target_compile_definitions(fuzz_file_table PRIVATE MODULE_DIRECTORY="${ONELOCK_MODULE_DIRECTORY}")

@@ -112,7 +112,7 @@ static void *deliver_late(void *argument)
 static void send_late(const message *message)
 {
     late_request *late = malloc(sizeof *late);
-    *late = (late_request){*message, virtual_time + long_delay()};
+    *late = (late_request){*message, virtual_time + (one_in(2) ? long_delay() : 16 * usual_delay())};
     /* A late take may leave an entry for a lease. */
     disturb(message->claim.handle->client, late->arrives + the_settings.lease);
     coroutine_detach(coroutine_start(NULL, "a late request", deliver_late, late));
@@ -131,11 +131,11 @@ typedef enum fault {
 
 static fault choose_fault(const client *client)
 {
-    static const char *const names[FAULT_COUNT] = {
-        NULL, "refused", "lost", "held back", "left unanswered", "slow", "repeated"};
-    fault chosen = virtual_time < client->outage_until      ? (fault)(REFUSED + random_below(2))
+    static const char *const names[FAULT_COUNT] = {NULL,   "refused", "lost", "held back", "left unanswered",
+                                                   "slow", "repeated"};
+    fault chosen = virtual_time < client->outage_until    ? (fault)(REFUSED + random_below(2))
                    : one_in(the_settings.fault_frequency) ? (fault)(1 + random_below(FAULT_COUNT - 1))
-                                                            : NO_FAULT;
+                                                          : NO_FAULT;
     if (chosen != NO_FAULT) {
         TRACE("network: a request is %s", names[chosen]);
     }
@@ -173,8 +173,14 @@ static onelock_status exchange(model_handle *handle, message *messages, size_t c
     nanos answer_at = silent ? NEVER : virtual_time + (fault == SLOW ? long_delay() / 4 : usual_delay());
     wait_for(NULL, earlier(deadline, answer_at));
     handle->requests--;
+    if (fault == SLOW && one_in(4)) {
+        /* So that a holder has to live on the lease that a slow answer gave it. */
+        TRACE("is cut from the store for a lease");
+        handle->client->outage_until = later(handle->client->outage_until, virtual_time + the_settings.lease);
+    }
     *maybe_applied = fault != REFUSED;
-    return answered && answer_at <= deadline ? ONELOCK_OK : error_set(error, ONELOCK_UNAVAILABLE, "no answer");
+    return answered && answer_at <= deadline ? ONELOCK_OK
+                                             : error_set(error, ONELOCK_UNAVAILABLE, "no answer");
 }
 
 static int number_in(const char *text)
@@ -239,8 +245,9 @@ static onelock_status get_record(void *handle, const char *name, bool holding, d
     message message = {model_get_record, {.handle = handle}, .key = number_in(name)};
     onelock_status status = exchange(handle, &message, 1, deadline, &(bool){false}, error);
     if (status == ONELOCK_OK && message.record.size > 0) {
-        *record = (driver_record){memcpy(malloc(message.record.size), message.record.bytes, message.record.size),
-                                  message.record.size, .keep = message.record.expires - virtual_time};
+        *record =
+            (driver_record){memcpy(malloc(message.record.size), message.record.bytes, message.record.size),
+                            message.record.size, .keep = message.record.expires - virtual_time};
     }
     return status;
 }
@@ -282,7 +289,8 @@ static void close_handle(void *opened)
 static unsigned features(const void *handle)
 {
     (void)handle;
-    return ONELOCK_SHARES | ONELOCK_GUARDS_RESULTS | (the_settings.queues ? ONELOCK_WAKES | ONELOCK_QUEUES : 0);
+    return ONELOCK_SHARES | ONELOCK_GUARDS_RESULTS |
+           (the_settings.queues ? ONELOCK_WAKES | ONELOCK_QUEUES : 0);
 }
 
 static const driver model_driver = {

@@ -1,96 +1,96 @@
 /* The parts that need no store: schedules, timers, durations and URLs. */
+#include "base/timer_heap.h"
 #include "base/url.h"
-#include "core/schedule.h"
-#include "core/timers.h"
+#include "core/claim_timing.h"
 #include "support/check.h"
 
 #define START (1000 * SECOND)
 
-static timing usual_timing(void)
+static intervals usual_intervals(void)
 {
-    return timing_for(30 * SECOND, 3 * SECOND, false);
+    return intervals_for(30 * SECOND, 3 * SECOND, false);
 }
 
-static void start_holding(schedule *schedule, const timing *timing)
+static void start_holding(claim_timing *timing, const intervals *intervals)
 {
-    *schedule = (struct schedule){.state = CLAIM_HELD, .limit = NEVER};
-    assert_true(schedule_grant(schedule, timing, START, START + SECOND));
+    *timing = (struct claim_timing){.limit = NEVER};
+    assert_true(timing_grant(timing, intervals, START, START + SECOND));
 }
 
 static void a_lease_counts_from_before_its_request(void **state)
 {
     (void)state;
-    timing timing = usual_timing();
-    schedule held;
-    start_holding(&held, &timing);
-    assert_in_range(schedule_remaining(&held, START + SECOND), 28 * SECOND, 29 * SECOND - 1);
+    intervals intervals = usual_intervals();
+    claim_timing held;
+    start_holding(&held, &intervals);
+    assert_in_range(timing_remaining(&held, START + SECOND), 28 * SECOND, 29 * SECOND - 1);
     nanos due;
-    assert_int_equal(schedule_next(&held, START + SECOND, &due), STEP_REST);
+    assert_int_equal(timing_next_action(&held, CLAIM_HELD, START + SECOND, &due), ACTION_NONE);
     assert_in_range(due - START, 6 * SECOND, 10 * SECOND);
-    assert_int_equal(schedule_next(&held, due, &due), STEP_RENEW);
-    held.renewing = true;
-    assert_int_equal(schedule_next(&held, START + 20 * SECOND, &due), STEP_REST);
-    assert_true(due < START + timing.lease);
-    assert_int_equal(schedule_next(&held, due, &due), STEP_EXPIRE);
+    assert_int_equal(timing_next_action(&held, CLAIM_HELD, due, &due), ACTION_RENEW);
+    held.renewal_pending = true;
+    assert_int_equal(timing_next_action(&held, CLAIM_HELD, START + 20 * SECOND, &due), ACTION_NONE);
+    assert_true(due < START + intervals.lease);
+    assert_int_equal(timing_next_action(&held, CLAIM_HELD, due, &due), ACTION_EXPIRE_LEASE);
 }
 
 static void lost_is_final(void **state)
 {
     (void)state;
-    timing timing = usual_timing();
-    schedule held;
-    start_holding(&held, &timing);
-    assert_int_equal(schedule_remaining(&held, START + timing.lease), 0);
-    schedule_renewed(&held, &timing, START + 20 * SECOND, START + 21 * SECOND);
-    assert_int_equal(schedule_remaining(&held, START + 22 * SECOND), 0);
+    intervals intervals = usual_intervals();
+    claim_timing held;
+    start_holding(&held, &intervals);
+    assert_int_equal(timing_remaining(&held, START + intervals.lease), 0);
+    timing_renewed(&held, &intervals, START + 20 * SECOND, START + 21 * SECOND);
+    assert_int_equal(timing_remaining(&held, START + 22 * SECOND), 0);
 }
 
 static void a_demoted_server_leaves_a_third_of_the_lease_and_the_timeout(void **state)
 {
     (void)state;
-    timing timing = timing_for(30 * SECOND, 3 * SECOND, false);
-    schedule held = {.state = CLAIM_HELD, .limit = NEVER};
-    assert_true(schedule_grant(&held, &timing, START, START));
-    schedule_demoted(&held, &timing);
-    assert_in_range(schedule_remaining(&held, START), 12 * SECOND, 13 * SECOND);
-    schedule_renewed(&held, &timing, START + 10 * SECOND, START + 10 * SECOND);
-    assert_int_equal(schedule_remaining(&held, START + 10 * SECOND), timing.trusted);
+    intervals intervals = intervals_for(30 * SECOND, 3 * SECOND, false);
+    claim_timing held = {.limit = NEVER};
+    assert_true(timing_grant(&held, &intervals, START, START));
+    timing_demoted(&held, &intervals);
+    assert_in_range(timing_remaining(&held, START), 12 * SECOND, 13 * SECOND);
+    timing_renewed(&held, &intervals, START + 10 * SECOND, START + 10 * SECOND);
+    assert_int_equal(timing_remaining(&held, START + 10 * SECOND), intervals.safe_lease);
 }
 
 static void a_nearly_spent_lease_is_no_grant(void **state)
 {
     (void)state;
-    timing timing = usual_timing();
-    schedule asking = {.state = CLAIM_ASKING};
-    assert_false(schedule_grant(&asking, &timing, START, START + 16 * SECOND));
+    intervals intervals = usual_intervals();
+    claim_timing asking = {0};
+    assert_false(timing_grant(&asking, &intervals, START, START + 16 * SECOND));
 }
 
 static void retries_back_off_to_a_cap(void **state)
 {
     (void)state;
-    timing timing = usual_timing();
-    schedule asking = {.state = CLAIM_ASKING};
+    intervals intervals = usual_intervals();
+    claim_timing asking = {0};
     nanos pause = 0;
     for (int i = 0; i < 100; i++) {
-        schedule_failed(&asking, &timing, START);
-        assert_in_range(asking.next_request - START, pause, timing.retry_cap);
+        timing_failed(&asking, &intervals, START);
+        assert_in_range(asking.next_request - START, pause, intervals.max_backoff);
         pause = asking.next_request - START;
     }
-    assert_int_equal(pause, timing.retry_cap);
+    assert_int_equal(pause, intervals.max_backoff);
 }
 
 static void timers_give_the_earliest_first(void **state)
 {
     (void)state;
     timer all[100];
-    timers queue = {0};
+    timer_heap queue = {0};
     for (size_t i = 0; i < COUNT_OF(all); i++) {
         all[i].due = NEVER;
     }
     unsigned seed = 1;
     for (int step = 0; step < 20000; step++) {
         timer *moved = step % 3 == 0 && queue.first ? queue.first : &all[rand_r(&seed) % 100];
-        timers_set(&queue, moved, rand_r(&seed) % 4 ? rand_r(&seed) % 1000 : NEVER);
+        timer_heap_set(&queue, moved, rand_r(&seed) % 4 ? rand_r(&seed) % 1000 : NEVER);
         nanos earliest = NEVER;
         for (size_t i = 0; i < COUNT_OF(all); i++) {
             earliest = earlier(earliest, all[i].due);

@@ -1,4 +1,4 @@
-/* Beginning a call, leading it through its stages, and ending it. */
+/* Beginning a call, running its stages, and ending it. */
 #include "recipes/once/call.h"
 
 #include "base/error.h"
@@ -29,10 +29,10 @@ static void apply_defaults(once_call *call)
 }
 
 /* So that the call can go on using the key's shard, and the store's memory, past a close. */
-static shard *pin_for(onelock_store *store, const char *key)
+static shard *retain_shard_of(onelock_store *store, const char *key)
 {
     shard *shard = store_shard(store, store_hash(store, key, strlen(key)));
-    shard_pin(shard);
+    shard_retain(shard);
     return shard;
 }
 
@@ -46,19 +46,19 @@ static onelock_status check_call(once_call *call, const onelock_once_options *op
 
 static onelock_status begin(once_call *call, onelock_error *error)
 {
-    call->pinned = pin_for(call->store, call->key);
+    call->retained = retain_shard_of(call->store, call->key);
     apply_defaults(call);
     call->wake_mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     call->wake = (pthread_cond_t)PTHREAD_COND_INITIALIZER;
     call->next = call_start;
-    canceller_follow(&call->canceller, call->options.canceller);
+    canceller_init_child(&call->canceller, call->options.canceller);
     call->result = calloc(1, sizeof *call->result);
-    if (call->result && flight_join(call)) {
+    if (call->result && group_join(call)) {
         return error_clear(error);
     }
     free(call->result);
-    canceller_unfollow(&call->canceller, call->options.canceller);
-    shard_unpin(call->pinned);
+    canceller_destroy_child(&call->canceller, call->options.canceller);
+    shard_release(call->retained);
     return error_no_memory(error);
 }
 
@@ -97,10 +97,10 @@ static onelock_status end(once_call *call, onelock_result **result, onelock_erro
     if (call->next) {
         abandon(call);
     }
-    reading_drop(call->reading);
-    flight_leave(call);
-    canceller_unfollow(&call->canceller, call->options.canceller);
-    shard_unpin(call->pinned);
+    snapshot_unref(call->snapshot);
+    group_leave(call);
+    canceller_destroy_child(&call->canceller, call->options.canceller);
+    shard_release(call->retained);
     bool succeeded = call->error.status == ONELOCK_OK;
     if (result && (succeeded || call->result->ran)) {
         *result = call->result;
@@ -118,7 +118,7 @@ onelock_status onelock_once(onelock_store *store, const char *key, const onelock
     }
     once_call call = {.store = store, .key = key};
     onelock_status status = work ? check_call(&call, options, error)
-                                 : error_set(error, ONELOCK_INVALID, "there is no function to run");
+                                 : error_set(error, ONELOCK_INVALID, "the `work` argument is NULL");
     if (status != ONELOCK_OK || (status = begin(&call, error)) != ONELOCK_OK) {
         return status;
     }
@@ -153,7 +153,7 @@ onelock_status onelock_once_begin(onelock_store *store, const char *key, const o
                                   onelock_wake_fn wake, void *data, once_call **call, onelock_error *error)
 {
     if (!call || !wake) {
-        return error_set(error, ONELOCK_INVALID, "there is no place for the call, or no function to wake it");
+        return error_set(error, ONELOCK_INVALID, "the `call` or `wake` argument is NULL");
     }
     *call = NULL;
     stepped_call *made = malloc(sizeof *made);
@@ -184,7 +184,7 @@ onelock_status onelock_once_end(once_call *call, onelock_result **result, oneloc
         *result = NULL;
     }
     if (!call) {
-        return error_set(error, ONELOCK_INVALID, "there is no call to end");
+        return error_set(error, ONELOCK_INVALID, "the `call` argument is NULL");
     }
     onelock_status status = end(call, result, error);
     free(call);
@@ -199,9 +199,9 @@ onelock_status onelock_forget(onelock_store *store, const char *key, bool *forgo
     if (store_check(store, error) != ONELOCK_OK || check_key(key, error) != ONELOCK_OK) {
         return ONELOCK_INVALID;
     }
-    shard *pinned = pin_for(store, key);
+    shard *retained = retain_shard_of(store, key);
     onelock_status status = record_forget(store, key, forgotten, error);
-    flight_disband(store, key);
-    shard_unpin(pinned);
+    group_detach(store, key);
+    shard_release(retained);
     return status == ONELOCK_OK ? error_clear(error) : status;
 }

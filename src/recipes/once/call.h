@@ -1,7 +1,7 @@
 /* One call of onelock_once.
  *
  * It reads the key's record, and if that has no answer, waits for the key's lock, reads again, and runs the
- * work. A handle's calls on one key form a flight: they share their reads, queue for the lock in the handle,
+ * work. A handle's calls on one key form a group: they share their reads, queue for the lock in the handle,
  * and the first to learn the answer gives it to all.
  *
  * A call is a chain of stages. Each names the next, and may first ask a step of the caller: a wait, a probe
@@ -9,18 +9,18 @@
 #ifndef ONELOCK_RECIPES_ONCE_CALL_H
 #define ONELOCK_RECIPES_ONCE_CALL_H
 
+#include "core/acquisition.h"
 #include "core/canceller.h"
 #include "core/records.h"
-#include "recipes/acquisition.h"
 #include "recipes/once/result.h"
 
-/* What a read of the record, or a run, came to. It does not change, and its last user frees it. */
-typedef struct reading {
+/* The record as a read found it, or as a run left it. It does not change, and its last user frees it. */
+typedef struct snapshot {
     atomic_size_t users;
     onelock_error failure;
     driver_record stored;
     record record;
-} reading;
+} snapshot;
 
 typedef struct onelock_once_call once_call;
 typedef void stage(once_call *call);
@@ -36,7 +36,7 @@ typedef struct marker {
 
 struct onelock_once_call {
     onelock_store *store;
-    struct shard *pinned;
+    struct shard *retained;
     const char *key;
     onelock_once_options options;
     bool probes;
@@ -45,14 +45,14 @@ struct onelock_once_call {
     nanos wait_ends;
     onelock_result *result;
     onelock_error error;
-    onelock_canceller canceller; /* thrown by the caller's, or by an answer */
+    onelock_canceller canceller; /* cancelled by the caller's, or by an answer */
 
     stage *next; /* NULL at the end */
     onelock_step step;
     bool abandoned;
-    reading *reading; /* the latest */
-    bool just_try;    /* this wait for the lock is a single try */
-    bool found;       /* by a probe during the wait */
+    snapshot *snapshot; /* the latest */
+    bool single_try;    /* this wait for the lock is a single try */
+    bool found;         /* by a probe during the wait */
     nanos next_probe;
     int64_t probes_made;
     marker marker;
@@ -65,12 +65,13 @@ struct onelock_once_call {
     pthread_cond_t wake;
     bool woken;
 
-    /* Guarded by the store's flights_mutex. */
-    struct flight *flight;
-    LIST_ENTRY(onelock_once_call) in_flight;
-    bool engaged; /* it has read, and waits for the lock or holds it */
+    /* Guarded by the mutex of `groups`. */
+    struct group_table *groups;
+    struct call_group *group;
+    LIST_ENTRY(onelock_once_call) in_group;
+    bool has_read; /* it has read, and waits for the lock or holds it */
     bool running;
-    reading *answer;
+    snapshot *answer;
 };
 
 static inline void call_ask(once_call *call, onelock_step_kind kind, stage *then)
@@ -86,32 +87,32 @@ void call_start(once_call *call);
 /* After a wait for the lock, which left call->lock or else call->refusal. */
 void call_waited(once_call *call);
 
-/* Releases the lock if it is held. Then the call ends with `status`, or contends again. */
-void call_conclude(once_call *call, onelock_status status);
+/* Releases the lock if it is held. Then the call ends with `status`, or waits for the lock again. */
+void call_finish_attempt(once_call *call, onelock_status status);
 
-/* ---- flight.c ---- */
+/* ---- group.c ---- */
 
 /* With no record yet. NULL when out of memory. */
-reading *reading_new(void);
-void reading_drop(reading *reading);
+snapshot *snapshot_new(void);
+void snapshot_unref(snapshot *snapshot);
 
-bool flight_join(once_call *call);
-void flight_leave(once_call *call);
+bool group_join(once_call *call);
+void group_leave(once_call *call);
 
 /* The record, as of some moment during this call; or none, unread, if another call will bring the answer.
  * `last` is the read after a wait that ended as busy. NULL when out of memory. */
-reading *flight_read(once_call *call, bool last);
+snapshot *group_read(once_call *call, bool last);
 
 /* The record, read under the lock by this call alone. */
-reading *read_record(once_call *call, const onelock_lock *lock);
+snapshot *read_record(once_call *call, const onelock_lock *lock);
 
-/* Gives a final reading to the flight's other calls, and ends their waits. Later calls start afresh. */
-void flight_answer(once_call *call, reading *answer);
-reading *flight_take_answer(once_call *call);
-void flight_mark_running(once_call *call, bool running);
+/* Gives a final record to the group's other calls, and ends their waits. Later calls form a new group. */
+void group_publish(once_call *call, snapshot *answer);
+snapshot *group_take_answer(once_call *call);
+void group_mark_running(once_call *call, bool running);
 
 /* Calls that begin from here on share nothing with those that are under way. */
-void flight_disband(onelock_store *store, const char *key);
+void group_detach(onelock_store *store, const char *key);
 
 /* ---- wait.c ---- */
 
@@ -128,12 +129,12 @@ void call_sleep(once_call *call);
 
 void call_run(once_call *call);
 
-/* Stores the call's result as the finished work, and answers the flight. `found` is NULL if this call did the
- * work. Otherwise a probe found it, and `found` is the record that its run left, which has that run's
+/* Stores the call's result as the finished work, and gives it to the group. `found` is NULL if this call did
+ * the work. Otherwise a probe found it, and `found` is the record that its run left, which has that run's
  * fingerprint or none. */
-onelock_status call_finish(once_call *call, const record *found);
+onelock_status call_store_result(once_call *call, const record *found);
 
-/* Marks a dead winner's at-most-once run as found to be unknown, which starts its last `keep`. */
+/* Records that a dead winner's at-most-once run has an unknown outcome. That record lasts for `keep`. */
 void call_mark_unknown(once_call *call, const record *at_risk);
 
 #endif

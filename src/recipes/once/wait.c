@@ -41,8 +41,8 @@ static bool advance_wait(once_call *call)
     }
     call->lock = acquisition_end(&call->acquisition);
     error_copy(&call->refusal, &call->acquisition.result);
-    if (call->lock && call->lock->watch) {
-        watch_arm(call->lock);
+    if (call->lock && call->lock->notice) {
+        loss_notice_enable(call->lock);
     }
     return true;
 }
@@ -83,21 +83,21 @@ static void keep_waiting(once_call *call)
 
 void call_await_lock(once_call *call)
 {
-    const onelock_options *terms =
-        ONELOCK_OPTIONS(.wait_ms = call->just_try ? 0 : ms_until(call->wait_ends),
+    const onelock_options *params =
+        ONELOCK_OPTIONS(.wait_ms = call->single_try ? 0 : ms_until(call->wait_ends),
                         .max_hold_ms = call->options.max_hold_ms, .label = call->options.label,
                         .canceller = &call->canceller);
-    bool probes = call->probes && terms->wait_ms != 0;
+    bool probes = call->probes && params->wait_ms != 0;
     call->next = call_waited;
     if (!probes && !call->on_wake) {
-        onelock_acquire(call->store, call->key, terms, &call->lock, &call->refusal);
+        onelock_acquire(call->store, call->key, params, &call->lock, &call->refusal);
         return;
     }
     call->woken = true;
     call->probes_made = 0;
     plan_probe(call, probes);
-    if (acquisition_begin(&call->acquisition, call->store, &call->key, 1, terms, wake_call, &call->refusal) ==
-        ONELOCK_OK) {
+    if (acquisition_begin(&call->acquisition, call->store, &call->key, 1, params, wake_call,
+                          &call->refusal) == ONELOCK_OK) {
         call->next = keep_waiting;
     }
 }

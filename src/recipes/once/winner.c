@@ -15,26 +15,26 @@ static record record_for(const once_call *call, record_state state)
                     .fingerprint_length = fingerprint ? strlen(fingerprint) : 0};
 }
 
-static patience one_timeout(const once_call *call)
+static retry_limits one_timeout(const once_call *call)
 {
-    nanos deadline = clock_now() + call->store->timing.timeout;
-    return (patience){deadline, .deadline = deadline};
+    nanos deadline = clock_now() + call->store->intervals.timeout;
+    return (retry_limits){deadline, .deadline = deadline};
 }
 
-static onelock_status write_record(const once_call *call, const record *record, patience patience,
+static onelock_status write_record(const once_call *call, const record *record, retry_limits limits,
                                    onelock_error *error)
 {
     driver_record stored = {0};
     onelock_status status = record ? record_encode(record, &stored, error) : ONELOCK_OK;
     stored.durable = call->options.at_most_once;
     if (status == ONELOCK_OK) {
-        status = record_put(call->lock, &stored, patience, error);
+        status = record_put(call->lock, &stored, limits, error);
     }
     free(stored.bytes);
     return status;
 }
 
-onelock_status call_finish(once_call *call, const record *found)
+onelock_status call_store_result(once_call *call, const record *found)
 {
     record done = record_for(call, call->result->dropped ? RECORD_NOT_KEPT : RECORD_DONE);
     if (found) {
@@ -43,7 +43,7 @@ onelock_status call_finish(once_call *call, const record *found)
     }
     done.result = call->result->bytes;
     done.size = call->result->size;
-    reading *answer = reading_new();
+    snapshot *answer = snapshot_new();
     onelock_status status =
         answer ? record_encode(&done, &answer->stored, &call->error) : error_no_memory(&call->error);
     if (status == ONELOCK_OK) {
@@ -52,9 +52,9 @@ onelock_status call_finish(once_call *call, const record *found)
     }
     if (status == ONELOCK_OK) {
         record_decode(&answer->stored, &answer->record, NULL);
-        flight_answer(call, answer);
+        group_publish(call, answer);
     }
-    reading_drop(answer);
+    snapshot_unref(answer);
     return status;
 }
 
@@ -71,7 +71,7 @@ static void *refresh_marker(void *argument)
 {
     once_call *call = argument;
     marker *marker = &call->marker;
-    nanos interval = call->store->timing.lease / 2;
+    nanos interval = call->store->intervals.lease / 2;
     pthread_mutex_lock(&marker->mutex);
     for (nanos next = clock_now() + interval; !marker->stopping;) {
         if (!wait_until(&marker->wake, &marker->mutex, next)) {
@@ -97,7 +97,7 @@ static record first_record(const once_call *call)
     const onelock_once_options *options = &call->options;
     record first = record_for(call, options->at_most_once ? RECORD_AT_RISK : RECORD_RUNNING);
     /* The lock outlasts a dead winner by up to a lease, and a refresh may be half a lease old. */
-    first.left += 2 * call->store->timing.lease;
+    first.left += 2 * call->store->intervals.lease;
     if (options->every_ms) {
         first.state = RECORD_SCHEDULED;
         first.keep = first.left = from_ms(options->keep_ms);
@@ -114,7 +114,7 @@ static onelock_status record_outcome(once_call *call)
 {
     const onelock_once_options *options = &call->options;
     if (call->step.outcome == ONELOCK_DONE) {
-        return options->every_ms ? ONELOCK_OK : call_finish(call, NULL);
+        return options->every_ms ? ONELOCK_OK : call_store_result(call, NULL);
     }
     bool mark_stays = options->every_ms || (options->at_most_once && call->step.outcome != ONELOCK_NOT_DONE);
     onelock_status status = is_marked(call) && !mark_stays
@@ -128,22 +128,22 @@ static onelock_status record_outcome(once_call *call)
 static void after_work(once_call *call)
 {
     call->result->ran = true;
-    flight_mark_running(call, false);
+    group_mark_running(call, false);
     if (call->options.at_most_once) {
         stop_refreshing(&call->marker);
     }
-    call_conclude(call, record_outcome(call));
+    call_finish_attempt(call, record_outcome(call));
 }
 
 void call_run(once_call *call)
 {
     call->marker =
         (marker){first_record(call), .mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
-    patience patience = {call->wait_ends, after(call->wait_ends, call->store->timing.timeout),
-                         &call->canceller, .one_try = call->marker.record.state == RECORD_RUNNING};
+    retry_limits limits = {call->wait_ends, after(call->wait_ends, call->store->intervals.timeout),
+                           &call->canceller, .one_try = call->marker.record.state == RECORD_RUNNING};
     onelock_status status =
-        is_marked(call) ? write_record(call, &call->marker.record, patience, &call->error) : ONELOCK_OK;
-    if (status == ONELOCK_UNAVAILABLE && patience.one_try) {
+        is_marked(call) ? write_record(call, &call->marker.record, limits, &call->error) : ONELOCK_OK;
+    if (status == ONELOCK_UNAVAILABLE && limits.one_try) {
         /* The write may still arrive, after the result, and replace it. So the call gives up this hold, as if
          * it were lost, and starts again. The store refuses a write with the old token. */
         status = ONELOCK_LOST;
@@ -156,11 +156,11 @@ void call_run(once_call *call)
     }
     if (status != ONELOCK_OK) {
         /* It may have been written all the same, and would keep work that never began from running. */
-        write_record(call, NULL, (struct patience){.deadline = clock_now() + TIDY_PATIENCE}, NULL);
-        call_conclude(call, status);
+        write_record(call, NULL, (struct retry_limits){.deadline = clock_now() + CLEANUP_TIMEOUT}, NULL);
+        call_finish_attempt(call, status);
         return;
     }
-    flight_mark_running(call, true);
+    group_mark_running(call, true);
     call_ask(call, ONELOCK_STEP_WORK, after_work);
     call->step.lock = call->lock;
 }

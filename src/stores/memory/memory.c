@@ -2,7 +2,7 @@
  * here. */
 #include "base/error.h"
 #include "base/thread.h"
-#include "core/timers.h"
+#include "base/timer_heap.h"
 #include "stores/driver.h"
 
 #include <search.h>
@@ -19,7 +19,7 @@ typedef struct kept {
 typedef struct memory_store {
     pthread_mutex_t mutex; /* guards the rest */
     void *tree;
-    timers expiries;
+    timer_heap expiries;
 } memory_store;
 
 static onelock_status memory_open(const driver_setup *setup, void **handle, onelock_error *error)
@@ -51,7 +51,7 @@ static int compare_names(const void *a, const void *b)
 
 static void discard(memory_store *store, kept *record)
 {
-    timers_set(&store->expiries, &record->expiry, NEVER);
+    timer_heap_set(&store->expiries, &record->expiry, NEVER);
     tdelete(record, &store->tree, compare_names);
     free(record);
 }
@@ -104,7 +104,7 @@ static onelock_status memory_put_record(void *handle, const driver_request *hold
     }
     bool added = made && tsearch(made, &store->tree, compare_names);
     if (added) {
-        timers_set(&store->expiries, &made->expiry, now + record->keep);
+        timer_heap_set(&store->expiries, &made->expiry, now + record->keep);
     } else {
         free(made);
     }

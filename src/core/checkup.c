@@ -1,4 +1,4 @@
-/* What a driver finds in its deployment. */
+/* onelock_examine: the driver's checkup of its deployment. */
 #include "base/error.h"
 #include "core/store.h"
 
@@ -21,12 +21,12 @@ static onelock_status examine(const onelock_store *store, findings *findings, on
         [REACH_NETWORK] = "all hosts that use this store",
     };
     driver_checkup *found = &findings->found;
-    found->lease = store->timing.lease;
+    found->lease = store->intervals.lease;
     snprintf(found->excludes, sizeof found->excludes, "%s", excluded[store->driver->reach]);
     onelock_error failure;
     if (store->driver->examine &&
         store->driver->examine(store->driver_store, found, &failure) != ONELOCK_OK) {
-        return store_blame(store, &failure, error);
+        return store_prefix_error(store, &failure, error);
     }
     checkup_identify(found, "prefix", "%s", store->prefix);
     for (size_t i = 0; i < CHECKUP_LINES_MAX; i++) {
@@ -52,17 +52,17 @@ static onelock_status examine(const onelock_store *store, findings *findings, on
 onelock_status onelock_examine(onelock_store *store, onelock_checkup **checkup, onelock_error *error)
 {
     if (!checkup) {
-        return error_set(error, ONELOCK_INVALID, "there is no place for the checkup");
+        return error_set(error, ONELOCK_INVALID, "the `checkup` argument is NULL");
     }
     *checkup = NULL;
-    gate_pass pass;
-    onelock_status status = store_enter(store, &pass, error);
+    use_mark use;
+    onelock_status status = store_enter(store, &use, error);
     if (status != ONELOCK_OK) {
         return status;
     }
     findings *findings = calloc(1, sizeof *findings);
     status = findings ? examine(store, findings, error) : error_no_memory(error);
-    store_leave(store, &pass);
+    store_leave(store, &use);
     if (status == ONELOCK_OK) {
         *checkup = &findings->checkup;
     } else {

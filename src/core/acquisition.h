@@ -1,16 +1,16 @@
-/* Taking a lock's keys, all or none, as steps that a blocked thread and a chain of tasks both can run. */
-#ifndef ONELOCK_RECIPES_ACQUISITION_H
-#define ONELOCK_RECIPES_ACQUISITION_H
+/* Taking a lock's keys, all or none, in steps that either a blocked thread or a series of tasks can run. */
+#ifndef ONELOCK_CORE_ACQUISITION_H
+#define ONELOCK_CORE_ACQUISITION_H
 
 #include "core/lock.h"
 
 typedef struct acquisition {
     onelock_lock *lock;
     const char *const *keys;
-    uint16_t *order; /* indexes of the keys, sorted by their bytes; NULL for one key */
-    size_t begun;    /* how many stakes, in that order, have been asked for and not given back */
-    bool retreating; /* giving them back, to end with `result` or else to start again */
-    terms terms;
+    uint16_t *order;   /* indexes of the keys, sorted by their bytes; NULL for one key */
+    size_t begun;      /* how many keys, in that order, have been asked for and not released */
+    bool rolling_back; /* releasing them, and then ending with `result` or starting again */
+    acquire_params params;
     nanos max_hold;
     nanos give_up;
     onelock_error result;

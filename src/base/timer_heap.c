@@ -1,4 +1,4 @@
-#include "core/timers.h"
+#include "base/timer_heap.h"
 
 #include <stddef.h>
 
@@ -39,7 +39,7 @@ static timer *meld_siblings(timer *first)
     return root;
 }
 
-static void take_out(timers *timers, timer *timer)
+static void take_out(timer_heap *timers, timer *timer)
 {
     if (timers->first == timer) {
         timers->first = meld_siblings(timer->child);
@@ -56,7 +56,7 @@ static void take_out(timers *timers, timer *timer)
     timers->first = meld(timers->first, meld_siblings(timer->child));
 }
 
-void timers_set(timers *timers, timer *timer, nanos due)
+void timer_heap_set(timer_heap *timers, timer *timer, nanos due)
 {
     if (timer->due == due) {
         return;

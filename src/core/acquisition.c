@@ -1,4 +1,4 @@
-#include "recipes/acquisition.h"
+#include "core/acquisition.h"
 
 #include "base/error.h"
 #include "core/canceller.h"
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* A pthread_t comes round again after its thread ends, and the next thread would inherit its holds. */
+/* A pthread_t is reused after its thread ends, and the next thread would inherit its holds. */
 static uint64_t this_thread(void)
 {
     static _Atomic uint64_t threads_seen;
@@ -58,25 +58,25 @@ onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store,
         return error_no_memory(error);
     }
     onelock_status status = store->in_memory ? ONELOCK_OK : store_reserve_thread(&store->requests, error);
-    if (status == ONELOCK_OK && lock->watch) {
+    if (status == ONELOCK_OK && lock->notice) {
         status = store_reserve_thread(&store->callbacks, error);
     }
     if (status != ONELOCK_OK) {
-        lock_drop(lock);
+        lock_unref(lock);
         return status;
     }
     acquisition->lock = lock;
     acquisition->keys = lock->keys ? lock->keys : keys;
     acquisition->order = NULL;
     if (count > 1 && !sort_keys(acquisition, count)) {
-        lock_drop(lock);
+        lock_unref(lock);
         return error_no_memory(error);
     }
     lock->began = store->on_event ? clock_now() : 0;
     acquisition->begun = 0;
-    acquisition->retreating = false;
+    acquisition->rolling_back = false;
     hold_kind kind = options->shared ? HOLD_SHARED : HOLD_EXCLUSIVE;
-    acquisition->terms = (terms){
+    acquisition->params = (acquire_params){
         .label = options->label,
         .owner = options->owner,
         .thread = this_thread(),
@@ -95,47 +95,48 @@ onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store,
 
 static bool take_next(acquisition *acquisition)
 {
-    stake *stakes = acquisition->lock->stakes;
+    key_ref *refs = acquisition->lock->refs;
     size_t position = acquisition->begun++;
     size_t index = index_at(acquisition, position);
     if (position > 0) {
         size_t previous = index_at(acquisition, position - 1);
         if (strcmp(acquisition->keys[previous], acquisition->keys[index]) == 0) {
-            stake_share(&stakes[index], &stakes[previous]);
+            key_ref_copy(&refs[index], &refs[previous]);
             return true;
         }
     }
-    return stake_take(&stakes[index], acquisition->keys[index], &acquisition->terms, &acquisition->waiter);
+    return key_ref_acquire(&refs[index], acquisition->keys[index], &acquisition->params,
+                           &acquisition->waiter);
 }
 
 /* `failure` is NULL to start again. */
-static void retreat(acquisition *acquisition, const onelock_error *failure)
+static void roll_back(acquisition *acquisition, const onelock_error *failure)
 {
-    const timing *timing = &acquisition->lock->store->timing;
-    acquisition->retreating = true;
+    const intervals *intervals = &acquisition->lock->store->intervals;
+    acquisition->rolling_back = true;
     nanos now = clock_now();
     acquisition->give_up =
-        earlier(after(terms_wait_ends(&acquisition->terms), timing->timeout), now + timing->timeout);
+        earlier(after(wait_deadline(&acquisition->params), intervals->timeout), now + intervals->timeout);
     if (failure) {
         error_copy(&acquisition->result, failure);
         waiter_leave_canceller(&acquisition->waiter);
     }
     if (failure && failure->status == ONELOCK_CANCELLED) {
-        acquisition->give_up = earlier(acquisition->give_up, now + TIDY_PATIENCE);
+        acquisition->give_up = earlier(acquisition->give_up, now + CLEANUP_TIMEOUT);
     }
 }
 
 /* An early key may have been lost during the wait for a later one. */
-static void retreat_if_incomplete(acquisition *acquisition)
+static void roll_back_if_lost(acquisition *acquisition)
 {
     onelock_error why;
-    if (onelock_held(acquisition->lock) || lock_explain_loss(acquisition->lock, &why) == ONELOCK_OK) {
+    if (onelock_held(acquisition->lock) || lock_describe_loss(acquisition->lock, &why) == ONELOCK_OK) {
         return;
     }
     why.status = ONELOCK_UNAVAILABLE;
     nanos last_moment =
-        after(terms_wait_ends(&acquisition->terms), acquisition->lock->store->timing.timeout / 2);
-    retreat(acquisition, clock_now() < last_moment ? NULL : &why);
+        after(wait_deadline(&acquisition->params), acquisition->lock->store->intervals.timeout / 2);
+    roll_back(acquisition, clock_now() < last_moment ? NULL : &why);
 }
 
 bool acquisition_continue(acquisition *acquisition)
@@ -143,28 +144,28 @@ bool acquisition_continue(acquisition *acquisition)
     onelock_lock *lock = acquisition->lock;
     waiter *waiter = &acquisition->waiter;
     for (;;) {
-        if (acquisition->retreating && acquisition->begun > 0) {
-            stake *stake = &lock->stakes[index_at(acquisition, --acquisition->begun)];
-            if (stake->claim && !stake_give_back(stake, &acquisition->give_up, waiter)) {
+        if (acquisition->rolling_back && acquisition->begun > 0) {
+            key_ref *ref = &lock->refs[index_at(acquisition, --acquisition->begun)];
+            if (ref->claim && !key_ref_release(ref, &acquisition->give_up, waiter)) {
                 return false;
             }
-        } else if (acquisition->retreating) {
+        } else if (acquisition->rolling_back) {
             if (acquisition->result.status != ONELOCK_OK) {
                 return true;
             }
-            acquisition->retreating = false;
+            acquisition->rolling_back = false;
             error_clear(&waiter->result);
         } else if (waiter->result.status != ONELOCK_OK) {
-            retreat(acquisition, &waiter->result);
+            roll_back(acquisition, &waiter->result);
         } else if (acquisition->begun < lock->count) {
             if (!take_next(acquisition)) {
                 return false;
             }
         } else {
             if (lock->count > 1) {
-                retreat_if_incomplete(acquisition);
+                roll_back_if_lost(acquisition);
             }
-            if (!acquisition->retreating) {
+            if (!acquisition->rolling_back) {
                 return true;
             }
         }
@@ -182,13 +183,13 @@ onelock_lock *acquisition_end(acquisition *acquisition)
     if (result->status != ONELOCK_OK) {
         events_report(lock, result->status == ONELOCK_BUSY ? ONELOCK_EVENT_BUSY : ONELOCK_EVENT_FAILED,
                       result);
-        lock_drop(lock);
+        lock_unref(lock);
         return NULL;
     }
     if (acquisition->max_hold || lock->store->on_event) {
         lock->granted = clock_now();
         for (size_t i = 0; acquisition->max_hold && i < lock->count; i++) {
-            stake_limit(&lock->stakes[i], after(lock->granted, acquisition->max_hold));
+            key_ref_set_limit(&lock->refs[i], after(lock->granted, acquisition->max_hold));
         }
         events_report(lock, ONELOCK_EVENT_GRANTED, result);
     }

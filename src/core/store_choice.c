@@ -1,4 +1,4 @@
-#include "core/choice.h"
+#include "core/store_choice.h"
 
 #include "base/error.h"
 #include "base/url.h"
@@ -20,7 +20,7 @@ enum {
 };
 
 typedef struct text_file {
-    char *text; /* after the mark that Windows editors put first */
+    char *text; /* after any byte order mark */
     char bytes[TEXT_FILE_MAX + 1];
 } text_file;
 
@@ -92,7 +92,7 @@ static onelock_status read_store_file(const char *path, char **url, onelock_erro
                : error_set(error, ONELOCK_INVALID, "%s names no store: put a URL in it, or remove it", path);
 }
 
-/* Only a file that is surely not there is passed over. One that cannot be read, or a link to nowhere, is an
+/* Only a file that certainly does not exist is skipped. One that cannot be read, or a broken link, is an
  * error: falling back to a local lock would let two hosts in at once. */
 static bool is_absent(const char *path)
 {

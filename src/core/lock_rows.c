@@ -11,22 +11,22 @@ typedef struct row_name {
 } row_name;
 
 /* store_leave follows a success. */
-static onelock_status enter_database(onelock_store *store, gate_pass *pass, onelock_error *error)
+static onelock_status enter_database(onelock_store *store, use_mark *use, onelock_error *error)
 {
-    onelock_status status = store_enter(store, pass, error);
+    onelock_status status = store_enter(store, use, error);
     if (status == ONELOCK_OK && !store->driver->schema) {
         status = error_set(error, ONELOCK_UNSUPPORTED,
                            "%.200s has no tables: only mysql:// and postgres:// do", store->name);
-        store_leave(store, pass);
+        store_leave(store, use);
     }
     return status;
 }
 
-static onelock_status leave_database(onelock_store *store, gate_pass *pass, onelock_status status,
+static onelock_status leave_database(onelock_store *store, use_mark *use, onelock_status status,
                                      const onelock_error *failure, onelock_error *error)
 {
-    status = status == ONELOCK_OK ? error_clear(error) : store_blame(store, failure, error);
-    store_leave(store, pass);
+    status = status == ONELOCK_OK ? error_clear(error) : store_prefix_error(store, failure, error);
+    store_leave(store, use);
     return status;
 }
 
@@ -53,16 +53,16 @@ static onelock_status check_name(const char *name, size_t stripes, onelock_error
 onelock_status onelock_schema(onelock_store *store, const char **sql, onelock_error *error)
 {
     if (!sql) {
-        return error_set(error, ONELOCK_INVALID, "there is no place for the schema");
+        return error_set(error, ONELOCK_INVALID, "the `sql` argument is NULL");
     }
     *sql = NULL;
-    gate_pass pass;
-    onelock_status status = enter_database(store, &pass, error);
+    use_mark use;
+    onelock_status status = enter_database(store, &use, error);
     if (status != ONELOCK_OK) {
         return status;
     }
     *sql = store->driver->schema;
-    return leave_database(store, &pass, ONELOCK_OK, NULL, error);
+    return leave_database(store, &use, ONELOCK_OK, NULL, error);
 }
 
 onelock_status onelock_rows_add(onelock_store *store, const char *name, size_t stripes, const char *remark,
@@ -71,9 +71,9 @@ onelock_status onelock_rows_add(onelock_store *store, const char *name, size_t s
     if (remark && strlen(remark) > ONELOCK_REMARK_MAX) {
         return error_set(error, ONELOCK_INVALID, "a remark is at most %d bytes", ONELOCK_REMARK_MAX);
     }
-    gate_pass pass;
+    use_mark use;
     onelock_status status = check_name(name, stripes, error);
-    if (status != ONELOCK_OK || (status = enter_database(store, &pass, error)) != ONELOCK_OK) {
+    if (status != ONELOCK_OK || (status = enter_database(store, &use, error)) != ONELOCK_OK) {
         return status;
     }
     onelock_error failure;
@@ -82,7 +82,7 @@ onelock_status onelock_rows_add(onelock_store *store, const char *name, size_t s
         name_row(&row, name, stripes, i);
         status = store->driver->add_row(store->driver_store, row.text, remark, &failure);
     }
-    return leave_database(store, &pass, status, &failure, error);
+    return leave_database(store, &use, status, &failure, error);
 }
 
 static onelock_status switch_rows(const onelock_store *store, const char *name, size_t stripes, bool enabled,
@@ -114,28 +114,28 @@ static onelock_status switch_rows(const onelock_store *store, const char *name, 
 onelock_status onelock_rows_enable(onelock_store *store, const char *name, size_t stripes, bool enabled,
                                    onelock_error *error)
 {
-    gate_pass pass;
+    use_mark use;
     onelock_status status = check_name(name, stripes, error);
-    if (status != ONELOCK_OK || (status = enter_database(store, &pass, error)) != ONELOCK_OK) {
+    if (status != ONELOCK_OK || (status = enter_database(store, &use, error)) != ONELOCK_OK) {
         return status;
     }
     onelock_error failure;
     status = switch_rows(store, name, stripes, enabled, &failure);
-    return leave_database(store, &pass, status, &failure, error);
+    return leave_database(store, &use, status, &failure, error);
 }
 
 onelock_status onelock_rows_list(onelock_store *store, const char *prefix, onelock_row_fn each, void *data,
                                  onelock_error *error)
 {
     if (!each) {
-        return error_set(error, ONELOCK_INVALID, "there is no function to give the rows to");
+        return error_set(error, ONELOCK_INVALID, "the `each` argument is NULL");
     }
-    gate_pass pass;
+    use_mark use;
     onelock_status status = prefix && *prefix ? check_name(prefix, 0, error) : ONELOCK_OK;
-    if (status != ONELOCK_OK || (status = enter_database(store, &pass, error)) != ONELOCK_OK) {
+    if (status != ONELOCK_OK || (status = enter_database(store, &use, error)) != ONELOCK_OK) {
         return status;
     }
     onelock_error failure;
     status = store->driver->list_rows(store->driver_store, prefix ? prefix : "", each, data, &failure);
-    return leave_database(store, &pass, status, &failure, error);
+    return leave_database(store, &use, status, &failure, error);
 }

@@ -1,12 +1,12 @@
-/* What a driver tells the core unasked: wake-ups, hand-overs and dropped holds. */
+/* A driver's notifications: wakeups, offers and dropped holds. */
 #include "base/thread.h"
-#include "core/exchange.h"
+#include "core/requests.h"
 #include "core/store.h"
 
 #include <string.h>
 
-/* The sharer of a name that has this serial, else the first claim in its line, with its shard locked; or
- * NULL. */
+/* The shared hold of a name that has this serial, else the first claim in its queue, with its shard locked.
+ * NULL if there is neither. */
 static claim *lock_claim(driver_host *host, const char *name, size_t length, uint64_t serial)
 {
     onelock_store *store = CONTAINER_OF(host, onelock_store, host);
@@ -18,13 +18,13 @@ static claim *lock_claim(driver_host *host, const char *name, size_t length, uin
     uint64_t hash = store_hash(store, key, length);
     shard *shard = store_shard(store, hash);
     pthread_mutex_lock(&shard->mutex);
-    claim *sharers = serial ? line_first_sharer(shard, hash, key, length) : NULL;
-    for (claim *sharer = sharers; sharer; sharer = sharer->behind == sharers ? NULL : sharer->behind) {
-        if (sharer->serial == serial) {
-            return sharer;
+    claim *shared = serial ? shared_holds_first(shard, hash, key, length) : NULL;
+    for (claim *hold = shared; hold; hold = hold->next == shared ? NULL : hold->next) {
+        if (hold->serial == serial) {
+            return hold;
         }
     }
-    claim *first = line_first(shard, hash, key, length);
+    claim *first = queue_first(shard, hash, key, length);
     if (!first) {
         pthread_mutex_unlock(&shard->mutex);
     }
@@ -40,12 +40,12 @@ static void advance_and_unlock(claim *claim, nanos now)
 
 static void ask_by(claim *claim, nanos time)
 {
-    if (claim->schedule.state == CLAIM_ASKING) {
-        claim->schedule.next_request = earlier(claim->schedule.next_request, time);
+    if (claim->state == CLAIM_ACQUIRING) {
+        claim->timing.next_request = earlier(claim->timing.next_request, time);
     }
 }
 
-static void wake_line(claim *first, void *delay)
+static void wake_queue(claim *first, void *delay)
 {
     nanos now = clock_now();
     ask_by(first, after(now, *(nanos *)delay));
@@ -58,7 +58,7 @@ static void wake(driver_host *host, const char *name, size_t length, nanos delay
         claim *first = lock_claim(host, name, length, 0);
         if (first) {
             shard *shard = first->shard;
-            wake_line(first, &delay);
+            wake_queue(first, &delay);
             pthread_mutex_unlock(&shard->mutex);
         }
         return;
@@ -66,7 +66,7 @@ static void wake(driver_host *host, const char *name, size_t length, nanos delay
     shard *shards = CONTAINER_OF(host, onelock_store, host)->shards;
     for (size_t i = 0; i < SHARD_COUNT; i++) {
         pthread_mutex_lock(&shards[i].mutex);
-        shard_each_line(&shards[i], wake_line, &delay);
+        shard_each_list(&shards[i], wake_queue, &delay);
         pthread_mutex_unlock(&shards[i].mutex);
     }
 }
@@ -79,15 +79,15 @@ static void offer(driver_host *host, const char *name, size_t length, uint64_t s
         return;
     }
     nanos now = clock_now();
-    schedule *schedule = &claim->schedule;
-    /* An offer to an earlier round may be of a lease that has since run out. */
-    bool current = schedule->state == CLAIM_ASKING && claim->serial == serial && claim->round == round;
+    claim_timing *timing = &claim->timing;
+    /* An offer for an earlier round may have a lease that has since run out. */
+    bool current = claim->state == CLAIM_ACQUIRING && claim->serial == serial && claim->round == round;
     if (current) {
         claim->token = token;
     }
-    if (current && !schedule->in_flight &&
-        schedule_grant(schedule, &claim->shard->store->timing, claim->asked, now)) {
-        claim_hold(claim, now);
+    if (current && !timing->request_pending &&
+        timing_grant(timing, &claim->shard->store->intervals, claim->take_sent, now)) {
+        claim_grant(claim, now);
     } else {
         ask_by(claim, now);
     }
@@ -101,10 +101,10 @@ static void drop(driver_host *host, const char *name, size_t length, uint64_t se
         return;
     }
     nanos now = clock_now();
-    if (claim->serial == serial && claim->schedule.state == CLAIM_HELD) {
+    if (claim->serial == serial && claim->state == CLAIM_HELD) {
         claim_lose(claim, LOSS_DROPPED, now);
     }
     advance_and_unlock(claim, now);
 }
 
-const driver_host exchange_host = {.wake = wake, .offer = offer, .drop = drop};
+const driver_host notification_handlers = {.wake = wake, .offer = offer, .drop = drop};

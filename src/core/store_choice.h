@@ -1,6 +1,6 @@
 /* Which store to use when the caller names none, and the small files that hold a URL or a password. */
-#ifndef ONELOCK_CORE_CHOICE_H
-#define ONELOCK_CORE_CHOICE_H
+#ifndef ONELOCK_CORE_STORE_CHOICE_H
+#define ONELOCK_CORE_STORE_CHOICE_H
 
 #include <onelock.h>
 

@@ -1,6 +1,6 @@
 /* A priority queue of timers that never allocates: a pairing heap. */
-#ifndef ONELOCK_CORE_TIMERS_H
-#define ONELOCK_CORE_TIMERS_H
+#ifndef ONELOCK_BASE_TIMER_HEAP_H
+#define ONELOCK_BASE_TIMER_HEAP_H
 
 #include "base/clock.h"
 
@@ -11,11 +11,11 @@ typedef struct timer {
     struct timer *previous; /* the sibling before it, or else its parent */
 } timer;
 
-typedef struct timers {
+typedef struct timer_heap {
     timer *first;
-} timers;
+} timer_heap;
 
 /* Adds or moves a timer; NEVER removes it. */
-void timers_set(timers *timers, timer *timer, nanos due);
+void timer_heap_set(timer_heap *timers, timer *timer, nanos due);
 
 #endif

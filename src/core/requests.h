@@ -1,0 +1,21 @@
+/* Sends claims' requests to the driver, and applies its answers to the claims. */
+#ifndef ONELOCK_CORE_REQUESTS_H
+#define ONELOCK_CORE_REQUESTS_H
+
+#include "core/claim.h"
+
+/* Makes the claim's take or release on this thread. Unlocks the shard meanwhile, and may free the claim. */
+void request_on_this_thread(claim *claim);
+
+/* Renews a held claim on this thread, beside any renewal of the thread pool's. Unlocks the shard meanwhile.
+ */
+onelock_status renew_on_this_thread(claim *claim, nanos deadline, onelock_error *error);
+
+task_batch_fn send_takes;
+task_batch_fn send_renewals;
+task_batch_fn send_releases;
+
+/* In notifications.c. */
+extern const driver_host notification_handlers;
+
+#endif

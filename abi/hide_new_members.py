@@ -14,6 +14,7 @@ MADE_BY_LIBRARY = {
     "onelock_info",
     "onelock_job",
     "onelock_job_counts",
+    "onelock_row",
 }
 
 

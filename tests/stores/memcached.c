@@ -3,6 +3,8 @@
 #include "support/memcached_server.h"
 #include "support/stage.h"
 
+#include <sys/socket.h>
+
 CASE(a_hold_is_an_item_at_its_own_name_that_an_add_respects, 0)
 {
     onelock_store *store = open_store("prefix=app:");
@@ -79,6 +81,11 @@ static void add_fillers(size_t count)
     free(commands);
 }
 
+static void fill_server(onelock_store *store)
+{
+    EVENTUALLY((add_fillers(1000), probe(store, "key:000001") != ONELOCK_OK));
+}
+
 static const char *const small_server[] = {"-m", "2", "-I", "512k", "-o", "no_lru_maintainer", NULL};
 
 CASE(an_evicted_lock_lets_another_in_and_its_holder_hears, 0)
@@ -101,10 +108,107 @@ CASE(a_full_server_that_does_not_evict_refuses_clearly_and_keeps_its_locks, 0)
     memcached_restart_with((const char *[]){"-m", "2", "-I", "512k", "-M", NULL});
     onelock_store *rival = open_store("");
     onelock_lock *lock = hold_when_free(open_store("ttl=1h"), "key:000000");
-    EVENTUALLY((add_fillers(1000), probe(rival, "key:000001") != ONELOCK_OK));
+    fill_server(rival);
     assert_contains(refusal_of(rival, "key:000000", ONELOCK_EXHAUSTED).bytes, "-m");
     assert_int_equal(inspect(rival, "key:000000").token, onelock_token(lock));
     release(lock);
+    the_backend->restart(false);
+}
+
+/* With these settings, all small items share one size. */
+CASE(a_full_server_that_does_not_evict_costs_no_holder_its_lock_and_no_waiter_its_wait, 0)
+{
+    static outcome wait;
+    memcached_restart_with((const char *[]){"-m", "2", "-I", "512k", "-M", "-f", "8", "-n", "400", NULL});
+    onelock_store *rival = open_store("");
+    onelock_store *store = open_store("ttl=4s");
+    release(hold_when_free(rival, "key:000000"));
+    release(hold_when_free(store, "key:000000"));
+    onelock_lock *lock = hold(store, "key:000000");
+    start_wait(rival, "key:000000", &wait);
+    await_waiters(store, "key:000000", 1);
+    fill_server(rival);
+    for (int renewals = 0; renewals < 2; renewals++) {
+        int64_t end = now_ms() + onelock_remaining_ms(lock);
+        EVENTUALLY(!onelock_held(lock) || now_ms() + onelock_remaining_ms(lock) > end + 100);
+        assert_true(onelock_held(lock));
+    }
+    assert_contains(memcached_ask("mg key:000000 t\r\n"), " X");
+    assert_in_range(inspect(rival, "key:000000").remaining_ms, 4001, 6000);
+    assert_contains(memcached_ask("get key:000000\r\n"), "onelock:1 ");
+    assert_int_equal(wait.calls, 0);
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    release(wait.lock);
+    the_backend->restart(false);
+}
+
+typedef struct busy_handle {
+    onelock_store *store;
+    onelock_lock *lock;
+    int64_t end_ms;
+} busy_handle;
+
+static bool lock_until_end(size_t index, void *data)
+{
+    const busy_handle *handle = data;
+    bool passed = true;
+    while (passed && now_ms() < handle->end_ms) {
+        passed = probe(handle->store, TEXT("key%zu", index)) == ONELOCK_OK && onelock_held(handle->lock);
+    }
+    return passed;
+}
+
+/* 0 if the server has no room for it. */
+static int connect_if_room(void)
+{
+    int fd = connect_to_port(the_port);
+    char reply[8] = "";
+    REQUIRE(fd > 0);
+    send(fd, "mn\r\n", 4, MSG_NOSIGNAL);
+    if (recv(fd, reply, sizeof reply, 0) > 0 && *reply == 'M') {
+        return fd;
+    }
+    close(fd);
+    return 0;
+}
+
+CASE(threads_share_the_connections_that_they_have_when_the_server_allows_no_more, 0)
+{
+    memcached_restart_with((const char *[]){"-c", "64", NULL});
+    busy_handle handle = {.store = open_store(SHORT_TTL)};
+    handle.lock = hold_when_free(handle.store, "held");
+    int others[64];
+    size_t count = 0;
+    while ((others[count] = connect_if_room())) {
+        REQUIRE(++count < COUNT_OF(others));
+    }
+    handle.end_ms = now_ms() + SHORT_TTL_MS;
+    on_threads(8, lock_until_end, &handle);
+    release(handle.lock);
+    expect_refusal(ONELOCK_UNAVAILABLE, "raise memcached's -c", store_url("").bytes);
+    while (count > 0) {
+        close(others[--count]);
+    }
+    the_backend->restart(false);
+}
+
+static bool give_largest(const onelock_lock *lock, onelock_result *result, void *data)
+{
+    (void)lock, (void)data;
+    static const char largest[ONELOCK_RESULT_MAX];
+    return onelock_result_append(result, largest, sizeof largest);
+}
+
+CASE(a_result_past_the_servers_item_size_is_refused_with_the_cause, 0)
+{
+    memcached_restart_with(small_server);
+    onelock_result *result = NULL;
+    onelock_error error;
+    assert_int_not_equal(onelock_once(open_store(""), "order", NULL, give_largest, NULL, &result, &error),
+                         ONELOCK_OK);
+    assert_contains(error.message, "-I must be 1m");
+    onelock_result_free(result);
     the_backend->restart(false);
 }
 

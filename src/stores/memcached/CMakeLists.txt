@@ -3,5 +3,5 @@ if(NOT CRYPTO_FOUND)
   return()
 endif()
 
-onelock_add_driver(memcached errand.c items.c link.c locks.c look.c memcached.c pool.c records.c reply.c waiters.c)
+onelock_add_driver(memcached errand.c examine.c items.c link.c locks.c look.c memcached.c pool.c records.c reply.c waiters.c)
 target_link_libraries(onelock_memcached PRIVATE PkgConfig::CRYPTO)

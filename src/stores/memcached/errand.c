@@ -32,6 +32,7 @@ static void begin_command(errand *errand, const char *verb, item_kind kind, step
     link_text(errand->link, item_key_of(kind, errand->request->name).text);
     errand->first = errand->next;
     errand->next = next;
+    errand->if_full = NULL;
 }
 
 void ask_get(errand *errand, item_kind kind, step_fn *next)
@@ -45,6 +46,7 @@ void ask_put(errand *errand, item_kind kind, int64_t cas, nanos life, cursor hea
     memcached_link *link = errand->link;
     /* Not the meta set: when the server is out of memory, that removes the item, whoever's it is. */
     begin_command(errand, cas ? "cas " : "add ", kind, next);
+    errand->cas = cas;
     link_number(link, " 0 ", expiry_for(link, life));
     link_number(link, " ", (int64_t)(head.left + tail.left));
     if (cas) {
@@ -62,6 +64,14 @@ void ask_delete(errand *errand, item_kind kind, int64_t cas, step_fn *next)
     if (cas) {
         link_number(errand->link, " C", cas);
     }
+    link_text(errand->link, "\r\n");
+}
+
+void ask_extend(errand *errand, item_kind kind, int64_t cas, nanos life, step_fn *next)
+{
+    begin_command(errand, "md ", kind, next);
+    link_number(errand->link, " I C", cas);
+    link_number(errand->link, " T", expiry_for(errand->link, life));
     link_text(errand->link, "\r\n");
 }
 
@@ -92,6 +102,10 @@ static onelock_status take_step(errand *errand, step_fn **due, bool *refused, na
     *due = NULL;
     if (*refused) {
         return ONELOCK_OK;
+    }
+    if (errand->if_full && is_out_of_memory(&reply)) {
+        step = errand->if_full;
+        is_refusal = false;
     }
     *refused = is_refusal || ++errand->commands > COMMANDS_MAX;
     if (!*refused) {

@@ -147,6 +147,11 @@ static bool mentions(const reply *reply, const char *text)
     return reply->kind == REPLY_ERROR && memmem(reply->body.at, reply->body.left, text, strlen(text));
 }
 
+bool is_out_of_memory(const reply *reply)
+{
+    return mentions(reply, "SERVER_ERROR out of memory");
+}
+
 onelock_status describe_refusal(const reply *reply, onelock_error *error)
 {
     static const struct {
@@ -194,10 +199,24 @@ static onelock_status log_in(memcached_link *link, const char *login, nanos dead
     return status;
 }
 
-static bool read_seconds(const reply *stats, const char *name, int64_t *seconds)
+static bool read_number(const reply *stats, const char *name, int64_t *number)
 {
     cursor text = reply_statistic(stats->body.at, stats->body.left, name);
-    return stats->kind == REPLY_STATS && cursor_number(&text, seconds) && *seconds < NEVER / SECOND;
+    return stats->kind == REPLY_STATS && cursor_number(&text, number) && *number < NEVER / SECOND;
+}
+
+static onelock_status describe_missing_time(const reply *reply, onelock_error *error)
+{
+    if (mentions(reply, "authenticat") || mentions(reply, "Too many open") ||
+        (mentions(reply, "SERVER_ERROR") && !mentions(reply, "support"))) {
+        return describe_refusal(reply, error);
+    }
+    return error_set(
+        error, ONELOCK_UNSUPPORTED,
+        "the server does not give its time and uptime in reply to stats, and tokens need them: name "
+        "memcached itself, not a proxy%s%.*s",
+        reply->kind == REPLY_ERROR ? ". It said: " : "",
+        reply->kind == REPLY_ERROR ? (int)earlier((int64_t)reply->body.left, 200) : 0, reply->body.at);
 }
 
 static onelock_status greet(memcached_link *link, const char *login, nanos deadline, onelock_error *error)
@@ -205,6 +224,11 @@ static onelock_status greet(memcached_link *link, const char *login, nanos deadl
     reply reply;
     link_text(link, "stats\r\n");
     onelock_status status = converse(link, &reply, deadline, error);
+    if (status == ONELOCK_UNAVAILABLE && clock_now() < deadline) {
+        return error_set(error, status,
+                         "%s at the first command (does it need SASL or TLS, which onelock lacks?)",
+                         error->message);
+    }
     /* Only when asked: a login is a set, and any other server would store the password as an item. */
     if (status == ONELOCK_OK && login && mentions(&reply, "unauthenticated")) {
         status = log_in(link, login, deadline, error);
@@ -215,11 +239,12 @@ static onelock_status greet(memcached_link *link, const char *login, nanos deadl
         return status;
     }
     int64_t uptime;
-    if (!read_seconds(&reply, "time", &link->greeted) || !read_seconds(&reply, "uptime", &uptime) ||
+    if (!read_number(&reply, "time", &link->greeted) || !read_number(&reply, "uptime", &uptime) ||
         uptime > link->greeted) {
-        return describe_refusal(&reply, error);
+        return describe_missing_time(&reply, error);
     }
-    link->started = link->greeted - uptime;
+    link->server.started = link->greeted - uptime;
+    read_number(&reply, "pid", &link->server.pid);
     link->greeted_at = clock_now();
     return ONELOCK_OK;
 }

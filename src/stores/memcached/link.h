@@ -11,6 +11,17 @@ typedef struct buffer {
     size_t capacity;
 } buffer;
 
+/* Tells one server process from another. */
+typedef struct server_id {
+    int64_t started; /* by its clock, in Unix seconds */
+    int64_t pid;
+} server_id;
+
+static inline bool same_server(server_id one, server_id other)
+{
+    return one.started == other.started && one.pid == other.pid;
+}
+
 typedef struct memcached_link {
     int fd;
     bool out_of_memory; /* `out` lacks something, and must not be sent */
@@ -19,13 +30,12 @@ typedef struct memcached_link {
     size_t consumed; /* of `in` */
     nanos last_used;
 
-    /* By the server's clock, in Unix seconds. */
-    int64_t started;
-    int64_t greeted;
+    server_id server;
+    int64_t greeted;  /* by the server's clock, in Unix seconds */
     nanos greeted_at; /* the same moment, by ours */
 } memcached_link;
 
-/* `login` is "USER PASSWORD", or NULL. */
+/* `login` is "USER PASSWORD", or NULL. `error` is not NULL. */
 onelock_status link_open(endpoint *endpoint, const char *login, nanos deadline, memcached_link **link,
                          onelock_error *error);
 void link_close(memcached_link *link);
@@ -45,6 +55,8 @@ void link_trim(memcached_link *link);
 
 /* The server's time in Unix seconds, up to three behind. */
 int64_t link_server_time(const memcached_link *link);
+
+bool is_out_of_memory(const reply *reply);
 
 /* For a reply that is an error, or not one that its command gets. */
 onelock_status describe_refusal(const reply *reply, onelock_error *error);

@@ -12,7 +12,7 @@
 /* CAS values start again with the server, which gives out far less than one a nanosecond. */
 static int64_t token_base(const errand *errand)
 {
-    return errand->link->started * SECOND;
+    return errand->link->server.started * SECOND;
 }
 
 static int64_t token_for(const errand *errand, int64_t cas)
@@ -25,7 +25,12 @@ bool read_lock(const errand *errand, const reply *reply, lock_value *value)
     if (reply->kind != REPLY_VALUE || !lock_value_parse(reply->body.at, reply->body.left, value)) {
         return false;
     }
-    value->token = value->token ? value->token : token_for(errand, reply->cas);
+    /* A stale item has lost the CAS value of its grant, and only its holder still knows the token. */
+    if (!value->token && !reply->stale) {
+        value->token = token_for(errand, reply->cas);
+    } else if (!value->token && strcmp(value->claim, errand->claim) == 0) {
+        value->token = (int64_t)errand->request->token;
+    }
     return true;
 }
 
@@ -40,11 +45,21 @@ static void put_lock(errand *errand, int64_t cas, nanos life, const lock_value *
     ask_put(errand, ITEM_LOCK, cas, life, lock_value_format(value, bytes), (cursor){0}, next);
 }
 
+static void delete_instead(errand *errand, const reply *refusal)
+{
+    (void)refusal;
+    if (errand->cas) {
+        ask_delete(errand, ITEM_LOCK, errand->cas, errand->after_free);
+    }
+}
+
 void ask_free(errand *errand, int64_t cas, int64_t guarded_until, step_fn *next)
 {
     int64_t left = guarded_until - link_server_time(errand->link);
     if (left > 0 || !cas) {
         put_lock(errand, cas, later(left, 0) * SECOND, &(lock_value){.guarded_until = guarded_until}, next);
+        errand->if_full = delete_instead;
+        errand->after_free = next;
     } else {
         ask_delete(errand, ITEM_LOCK, cas, next);
     }
@@ -130,11 +145,18 @@ static void renew_unless_done(errand *errand, const reply *reply)
     }
 }
 
+static void extend_instead(errand *errand, const reply *refusal)
+{
+    (void)refusal;
+    ask_extend(errand, ITEM_LOCK, errand->cas, errand->store->lease, renew_unless_done);
+}
+
 static void renew_if_held(errand *errand, const reply *reply)
 {
     lock_value value;
     if (read_lock(errand, reply, &value) && is_own_hold(errand, &value)) {
         put_lock(errand, reply->cas, errand->store->lease, &value, renew_unless_done);
+        errand->if_full = extend_instead;
     } else {
         errand->request->result.status = ONELOCK_LOST;
     }

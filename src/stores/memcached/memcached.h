@@ -27,7 +27,11 @@ struct errand {
     void *data;
     step_fn *first; /* if a step has sent two commands: gets the first reply, and sends nothing */
     step_fn *next;
-    bool stored; /* take: the outcome of its last put */
+    step_fn
+        *if_full; /* if set after a put: gets its reply in place of `next` when the server is out of memory */
+    step_fn *after_free; /* the step that ask_free was given */
+    int64_t cas;         /* that the last put was conditional on */
+    bool stored;         /* take: the outcome of its last put */
     unsigned commands;
     char claim[CLAIM_ID_SIZE];
 };
@@ -55,6 +59,9 @@ void ask_put(errand *errand, item_kind kind, int64_t cas, nanos life, cursor hea
              step_fn *next);
 void ask_delete(errand *errand, item_kind kind, int64_t cas, step_fn *next);
 
+/* Gives the item with that CAS value a new life, and needs no memory for it. The item becomes stale. */
+void ask_extend(errand *errand, item_kind kind, int64_t cas, nanos life, step_fn *next);
+
 /* The longest that an item lasts, if it was put with that life. */
 int64_t seconds_for(nanos life);
 
@@ -74,9 +81,12 @@ void ask_free(errand *errand, int64_t cas, int64_t guarded_until, step_fn *next)
 void join_waiters(errand *errand);
 void leave_waiters(errand *errand);
 
-/* ---- look.c ---- */
+/* ---- examine.c ---- */
 
 onelock_status memcached_examine(void *store, driver_checkup *checkup, onelock_error *error);
+
+/* ---- look.c ---- */
+
 onelock_status memcached_inspect(void *store, const char *name, driver_sink *sink, nanos deadline,
                                  onelock_error *error);
 onelock_status memcached_break(void *store, const char *name, bool force, bool *broken, uint64_t *token,

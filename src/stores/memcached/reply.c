@@ -30,6 +30,8 @@ static void read_flags(cursor line, reply *reply)
             cursor_number(&flag, &reply->cas);
         } else if (cursor_skip(&flag, "t")) {
             cursor_number(&flag, &reply->seconds_left);
+        } else if (cursor_equals(flag, "X")) {
+            reply->stale = true;
         }
     }
 }
@@ -54,6 +56,10 @@ ssize_t reply_parse(const char *bytes, size_t size, reply *reply)
     cursor line = {bytes, (size_t)(end - bytes)};
     size_t used = line.left + 2;
     *reply = (struct reply){.seconds_left = -1, .body = line};
+    if (cursor_equals(line, "END")) {
+        *reply = (struct reply){REPLY_STATS, .seconds_left = -1, .body = {bytes, 0}};
+        return (ssize_t)used;
+    }
     if (!read_kind(cursor_field(&line, ' '), &reply->kind)) {
         return -1;
     }

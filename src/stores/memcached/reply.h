@@ -25,6 +25,7 @@ typedef struct reply {
     reply_kind kind;
     int64_t cas;          /* 0 if not given */
     int64_t seconds_left; /* -1 if not given, or if the item does not expire */
+    bool stale;           /* the item has been marked so, which gave it a new CAS value */
     cursor body;          /* the value, the lines of statistics, or the error's line */
 } reply;
 

@@ -2,6 +2,13 @@
  */
 #include "stores/memcached/memcached.h"
 
+/* After a conflict, the next poll tries again. A full server only leaves the count wrong. */
+static void accept_outcome(errand *errand, const reply *reply)
+{
+    (void)errand;
+    (void)reply;
+}
+
 static void write_list(errand *errand, const reply *found, const waiter_list *list, step_fn *next)
 {
     if (list->count == 0) {
@@ -11,18 +18,12 @@ static void write_list(errand *errand, const reply *found, const waiter_list *li
     int64_t seconds = later(list->last_until - link_server_time(errand->link), 0);
     ask_put(errand, ITEM_WAITERS, found->cas, seconds * SECOND, (cursor){list->bytes, list->size},
             (cursor){0}, next);
+    errand->if_full = accept_outcome;
 }
 
 static void read_list(const errand *errand, const reply *found, waiter_list *list)
 {
     waiter_list_parse(found->body.at, found->body.left, errand->claim, link_server_time(errand->link), list);
-}
-
-/* After a conflict, the next poll tries again. */
-static void accept_outcome(errand *errand, const reply *reply)
-{
-    (void)errand;
-    (void)reply;
 }
 
 static void add_own_entry(errand *errand, const reply *found)

@@ -18,7 +18,9 @@ def test_a_healthy_store_is_described_and_left_as_it_was(store):
     ):
         assert words in done.stdout
     assert ("this host's" in done.stdout) == (store == "file")
-    assert "Warning" not in done.stdout and onelock("ls").stdout == ""
+    # The test's Redis keeps nothing on disk.
+    assert done.stdout.count("Warning") == done.stdout.count("no persistence") == (store == "redis")
+    assert onelock("ls").stdout == ""
 
 
 def test_redis_keeps_nothing_and_gives_its_version(redis):
@@ -48,6 +50,13 @@ def test_an_evicting_redis_works_with_a_warning_and_its_remedy(redis):
     redis.ask("CONFIG", "SET", "maxmemory", "100mb", "maxmemory-policy", "allkeys-lru")
     done = onelock("doctor")
     assert done.returncode == 0 and "subject to the warnings" in done.stdout and "noeviction" in done.stdout
+
+
+def test_an_account_that_may_not_see_the_settings_is_told_what_was_not_checked(redis):
+    redis.ask("ACL", "SETUSER", "app", "on", ">hush-hush", "~*", "&*", "+@all", "-@dangerous")
+    done = onelock("doctor", "--store", f"redis://app:hush-hush@localhost:{redis.port}/2")
+    assert done.returncode == 0 and "Not checked: whether a full server evicts" in done.stdout
+    assert f"127.0.0.1:{redis.port}" in done.stdout
 
 
 def test_missing_rights_fail(redis):

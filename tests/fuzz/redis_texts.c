@@ -13,6 +13,8 @@ FUZZ(input)
     ENSURE(!parse_redirection(text, &to) || (strlen(to.host) < sizeof to.host && to.port <= UINT16_MAX));
     const char *role = info_field(text, "role");
     ENSURE(lies_within((cursor){role, strlen(role)}, whole));
+    error_parts parts = parse_error(text);
+    ENSURE(lies_within(parts.cause, whole) && lies_within(command_on_line(text, parts.script_line), whole));
     onelock_info info;
     parse_holder(text, &info);
     ENSURE(!strchr(info.host, ' ') && lies_within((cursor){info.label, strlen(info.label)}, whole));

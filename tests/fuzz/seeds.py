@@ -16,6 +16,15 @@ def redis(url: str, calls: str, *replies: object) -> bytes:
     return f"{url}\n{calls}\n".encode() + b"\f".join(map(resp, replies))
 
 
+def checked(*replies: object) -> list[object]:
+    """Each reply, and the one to the check of the server's role."""
+    return [each for reply in replies for each in (reply, 0)]
+
+
+def sentinel(run_id: str, primary: str) -> list[object]:
+    return [["config-epoch", "1"], run_id, [primary, "1"], [PEER]]
+
+
 def item(value: str) -> str:
     return f"VA {len(value)} c7 t30\r\n{value}"
 
@@ -39,11 +48,14 @@ def slot(owner: int, ticket: int, mode: str = "x", since_ms: int = 1, size: int 
 
 
 SERVER = "redis://user:password@host/1"
-WELCOME = ("+OK", "+OK")
 HELLO = ["server", "redis", "version", "7.0.0", "mode", "standalone", "role", "master"]
+WELCOME = ("+OK", "+OK", 0, HELLO)
 INFO = "# Memory\r\nmaxmemory:9\r\nmaxmemory_policy:allkeys-lru\r\nconnected_slaves:1\r\naof_enabled:0\r\n"
 HOLDER = ["hash", 30000, 1, "1800000000000000", "1 host label", 1, "p2"]
 SLOTS = [[0, 9000, ["one", 1], ["two", 2]], [9001, 16383, ["", 3]]]
+MAP = (SLOTS, "cluster_state:ok")
+CONFIG = (["save", ""], ["client-output-buffer-limit", "normal 1 0 0"], ["timeout", "1"])
+PEER = ["ip", "two", "port", "26379", "flags", "s_down"]
 LOCK = item("onelock:1 claim:1 5 1800000009 1800000000 1 host label")
 WAITERS = item("onelock:1 1800000030 claim:2\n")
 STATS = "STAT version 1.6\r\nSTAT evictions 1\r\nSTAT cas_enabled no\r\nSTAT item_size_max 1024\r\nEND"
@@ -63,22 +75,31 @@ SEEDS: dict[str, list[bytes]] = {
         b"MOVED 1 ::1:6379",
         b"ASK 1 host:1",
         b"1 host label\nrole:master",
+        b"ERR @user_script:2: @user_script: 2: -OOM\nredis.call('hset', key)",
         b"a{b}:onelock-x:onelock-key",
     ],
     "redis_replies": [
-        redis(SERVER, "take take renew release", *WELCOME, "-NOSCRIPT", 7, [100, 1], 1, 0),
-        redis(SERVER, "inspect list break", *WELCOME, HOLDER, ["0", ["key"]], HOLDER, "hash"),
-        redis(SERVER, "get put forget take", *WELCOME, ["bytes", 1000], 1, 1, -3),
-        redis(SERVER, "take get inspect take", *WELCOME, -(2**63), ["", 2**63 - 1], HOLDER, "-"),
-        redis("redis://host", "examine", HELLO, INFO, 0, " +hset", *["-NOPERM to run"] * 8),
+        redis(SERVER, "take take renew release", *WELCOME, *checked("-NOSCRIPT", 7, [100, 1], 1, 0)),
+        redis(SERVER, "inspect list break", *WELCOME, *checked(HOLDER, ["0", ["key"]], HOLDER, "hash")),
+        redis(SERVER, "get put forget take", *WELCOME, *checked(["bytes", 1000], 1, 1, -3)),
+        redis(SERVER, "take get inspect take", *WELCOME, *checked(-(2**63), ["", 2**63 - 1], HOLDER, "-")),
+        redis("redis://host", "take renew renew", 7, "-NOPERM", HELLO, 1, HELLO, 1, ["role", "replica"]),
+        redis(
+            "redis://host", "examine", HELLO, INFO, *CONFIG, 0, [" +hset", " lrem"], *["-NOPERM to run"] * 8
+        ),
         redis("redis+unix:///socket?db=2", "take", "-WRONGPASS"),
         redis(
-            "redis+sentinel://one,two/name?replicas=1", "take renew", ["host", "1"], HELLO, 7, 1, "-READONLY"
+            "redis+sentinel://one,two/name?replicas=1",
+            "take renew",
+            *sentinel("a", "host"),
+            *sentinel("b", "host"),
+            *(7, 1, 0, HELLO),
+            "-READONLY",
         ),
-        redis(
-            "redis+cluster://one:1", "take take", SLOTS, "-ASK 1 two:2", "+OK", 7, "-MOVED 1 one:1", SLOTS, 8
-        ),
-        redis("redis+cluster://one:1", "list renew", SLOTS, SLOTS, ["0", ["key"]], HOLDER, "-TRYAGAIN"),
+        redis("redis+sentinel://one/name", "take", *sentinel("a", "old"), *sentinel("b", "new"), [PEER]),
+        redis("redis+cluster://one:1", "take take", *MAP, "-ASK 1 two:2", 0, HELLO, "+OK", 7, 0, HELLO),
+        redis("redis+cluster://one:1", "take", *MAP, "-MOVED 1 one:1", 0, HELLO, SLOTS, "cluster_state:fail"),
+        redis("redis+cluster://one:1", "list", *MAP, 0, HELLO, *checked(["0", ["key"]], "-TRYAGAIN")),
     ],
     "memcached_replies": [
         memcached("take wait", "EN", "STORED", LOCK, LOCK, WAITERS, "STORED", LOCK, WAITERS, "STORED"),

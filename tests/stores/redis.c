@@ -206,7 +206,7 @@ CASE(a_checkup_names_the_server_and_warns_of_eviction, 0)
     text url = store_url("");
     findings checkup;
     EXPECT(ONELOCK_OK, examine_url(url.bytes, &checkup, &error));
-    assert_int_equal(checkup.warning_count, 0);
+    assert_sole_warning(checkup, "set appendonly yes");
     bool valkey = the_backend == &valkey_backend;
     const char *version = strchr(checkup.server.bytes, ' ');
     REQUIRE(version && version[1]);

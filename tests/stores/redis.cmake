@@ -8,6 +8,20 @@ add_executable(redis_tests stores/redis.c stores/redis_access.c stores/redis_tex
 target_link_libraries(redis_tests PRIVATE redis_account)
 add_suite(store redis_tests redis valkey)
 
+add_executable(redis_deployment_tests stores/redis_examine.c stores/redis_limits.c stores/redis_majority.c
+               stores/redis_roles.c stores/redis_scripts.c ${PROJECT_BINARY_DIR}/src/stores/redis/scripts.c)
+target_link_libraries(redis_deployment_tests PRIVATE redis_account)
+add_suite(deployment redis_deployment_tests valkey)
+set(slow_cases "all_permits_*|a_minority_*|silent_sentinels_*|the_most_keys_*")
+add_test(NAME deployment.redis COMMAND redis_deployment_tests redis "!(${slow_cases})")
+add_test(NAME deployment.redis-long COMMAND redis_deployment_tests redis "@(${slow_cases})")
+set_tests_properties(deployment.redis-long PROPERTIES LABELS long)
+
+# Redis 6 words its errors differently.
+add_test(NAME deployment.redis6 COMMAND ${CMAKE_COMMAND} -E env PATH=${ONELOCK_PEERS}/redis6/bin
+         $<TARGET_FILE:redis_deployment_tests> redis "!(all_permits_*)")
+set_tests_properties(deployment.redis6 PROPERTIES LABELS peers)
+
 add_executable(redis_group_tests stores/redis_cluster.c stores/redis_failover.c stores/redis_sentinel.c)
 target_link_libraries(redis_group_tests PRIVATE redis_account)
 add_suite(store redis_group_tests redis-replicated redis-sentinel valkey-replicated valkey-sentinel)

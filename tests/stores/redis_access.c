@@ -71,8 +71,8 @@ CASE(the_documented_rights_are_enough, 0)
     redis_text("ACL LOG RESET");
     const char *url = TEXT("redis://app:secret@127.0.0.1:%d?db=0", the_port);
     use_every_feature(url);
-    assert_false(warns_of(TEXT("%s&prefix=app:", url), ""));
     assert_int_equal(redis_number("ACL LOG"), 0);
+    assert_sole_warning(findings_of(TEXT("%s&prefix=app:", url)), "set appendonly yes");
     expect_refusal(ONELOCK_DENIED, "NOPERM", url);
 
     onelock_store *store =
@@ -121,7 +121,6 @@ CASE(a_url_that_cannot_work_is_refused_with_its_cause, 0)
         {"redis://127.0.0.1:1/1?db=2", "two ways"},
         {"redis://127.0.0.1:1?cacert=ca.crt", "use rediss://"},
         {"redis+cluster://127.0.0.1:1?cacert=ca.crt", "use rediss+cluster://"},
-        {"redis+cluster://127.0.0.1:1/1", "only database 0"},
         {"redis+sentinel://127.0.0.1:1", "primary's name"},
         {"redis+sentinel://127.0.0.1:1/name/first", "database"},
         {"redis+sentinel://127.0.0.1:1/name?sentinel_password=secret&secret", "%26"},

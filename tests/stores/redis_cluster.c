@@ -116,16 +116,6 @@ CASE(a_release_is_announced_on_redissons_sharded_and_plain_channels, REDIS_CLUST
     }
 }
 
-static long long count_scripts_run(redis_node *node)
-{
-    redisReply *info = redisCommand(node->client, "INFO commandstats");
-    const char *field = info && info->str ? strstr(info->str, "cmdstat_evalsha:calls=") : NULL;
-    REQUIRE(field);
-    long long count = strtoll(strchr(field, '=') + 1, NULL, 10);
-    freeReplyObject(info);
-    return count;
-}
-
 CASE(redissons_sharded_announcement_wakes_a_waiter, REDIS_CLUSTERED)
 {
     enum {
@@ -136,9 +126,9 @@ CASE(redissons_sharded_announcement_wakes_a_waiter, REDIS_CLUSTERED)
     node_text(node, "SET key theirs PX 60000");
     start_wait(open_store(""), "key", &wait);
     EVENTUALLY(node_number(node, "SPUBLISH " CHANNEL " 0") == 1);
-    long long before = count_scripts_run(node);
+    long long before = node_calls(node, "evalsha");
     EVENTUALLY(node_number(node, "SPUBLISH " CHANNEL " 0") &&
-               count_scripts_run(node) > before + WAKES_WANTED);
+               node_calls(node, "evalsha") > before + WAKES_WANTED);
     node_number(node, "DEL key");
     EXPECT(ONELOCK_OK, await_outcome(&wait));
     release(wait.lock);
@@ -157,4 +147,63 @@ CASE(a_checkup_covers_every_primary_and_a_plain_url_is_told_of_the_cluster, REDI
     const char *plain = TEXT("redis://127.0.0.1:%d", shard_without("key")->primary->port);
     expect_refusal(ONELOCK_UNSUPPORTED, "redis+cluster://", plain);
     assert_true(warns_of(plain, "redis+cluster://"));
+}
+
+static void set_node_timeout(redis_node *node, int ms)
+{
+    node_text(node, "CONFIG SET cluster-node-timeout %d", ms);
+}
+
+static void freeze_or_thaw_others(const redis_node *left_out, void (*change)(pid_t pid))
+{
+    for (redis_node *node = the_group.nodes; node < the_group.nodes + the_group.node_count; node++) {
+        if (node != left_out) {
+            change(node->pid);
+        }
+    }
+}
+
+CASE(a_primary_that_is_cut_off_from_its_cluster_answers_nothing_and_its_holder_is_told, REDIS_CLUSTERED)
+{
+    redis_node *primary = shard_of("key")->primary;
+    onelock_store *store =
+        open_url(TEXT("redis+cluster://127.0.0.1:%d?ttl=6s&timeout=1s", primary->port), NULL);
+    onelock_lock *lock = hold_when_free(store, "key");
+    int64_t lease_ends = now_ms() + onelock_remaining_ms(lock);
+    freeze_or_thaw_others(primary, process_freeze);
+    set_node_timeout(primary, 300);
+    EVENTUALLY(node_says(primary, "cluster_state:fail", "CLUSTER INFO"));
+    onelock_report *report;
+    onelock_status listed = onelock_list(store, "none", 0, &report, NULL);
+    EVENTUALLY(!onelock_held(lock));
+    int64_t told = now_ms();
+    freeze_or_thaw_others(primary, process_thaw);
+    /* A node rejoins after its timeout. */
+    the_group.settle();
+    set_node_timeout(primary, 60000);
+    the_group.settle();
+    assert_int_equal(listed, ONELOCK_UNAVAILABLE);
+    assert_true(told < lease_ends - 1000);
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+}
+
+CASE(a_cluster_with_several_databases_keeps_them_apart_and_another_refuses, REDIS_CLUSTERED)
+{
+    static redis_node node;
+    bool has_databases = the_backend == &valkey_replicated_backend;
+    node = (redis_node){.kind = REDIS_CLUSTER_NODE};
+    format_text(&node.settings, "%s", has_databases ? "cluster-databases 2\n" : "");
+    node_start(&node);
+    node_text(&node, "CLUSTER ADDSLOTSRANGE 0 16383");
+    const char *url = TEXT("redis+cluster://127.0.0.1:%d", node.port);
+    if (has_databases) {
+        EVENTUALLY(node_says(&node, "cluster_state:ok", "CLUSTER INFO"));
+        onelock_lock *lock = hold(open_url(url, NULL), "app:key");
+        use_every_feature(TEXT("%s?db=1", url));
+        release(lock);
+        expect_refusal(ONELOCK_INVALID, "out of range", TEXT("%s/2", url));
+    } else {
+        expect_refusal(ONELOCK_INVALID, "only database 0", TEXT("%s/1", url));
+    }
+    node_discard(&node);
 }

@@ -190,8 +190,8 @@ CASE(the_documented_rights_are_enough_for_a_group, REDIS_REPLICATED)
     char *hosts = strstr(plain.bytes, "//");
     const char *url = TEXT("%.*s//app:secret@%s", (int)(hosts - plain.bytes), plain.bytes, hosts + 2);
     use_every_feature(url);
-    assert_false(warns_of(TEXT("%s&prefix=app:", url), "rights"));
     for (size_t i = 0; i < the_group.node_count; i++) {
         assert_int_equal(node_number(&the_group.nodes[i], "ACL LOG"), 0);
     }
+    assert_false(warns_of(TEXT("%s&prefix=app:", url), "rights"));
 }

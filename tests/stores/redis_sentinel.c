@@ -45,6 +45,6 @@ CASE(a_wrong_name_scheme_or_role_is_told, REDIS_WATCHED)
     expect_refusal(ONELOCK_UNSUPPORTED, "", sentinel);
     assert_true(warns_of(sentinel, "use a redis+sentinel:// URL"));
     const char *replica = TEXT("redis://127.0.0.1:%d", shard_of("key")->replica->port);
-    expect_refusal(ONELOCK_UNAVAILABLE, "READONLY", replica);
+    expect_refusal(ONELOCK_UNAVAILABLE, "only the primary grants", replica);
     assert_true(warns_of(replica, "name its primary"));
 }

@@ -49,3 +49,24 @@ CASE(an_info_field_is_found_by_its_whole_name, 0)
     assert_string_equal(info_field(info, "maxmemory"), "1024\r\n");
     assert_string_equal(info_field(info, "memory"), "");
 }
+
+CASE(the_cause_of_a_scripts_error_is_found_in_each_versions_wording, 0)
+{
+    const char *sha1 = TEXT("%040d", 0);
+    const char *errors[] = {
+        TEXT("ERR Error running script (call to f_%s): @user_script:12: @user_script: 12: -READONLY No. ",
+             sha1),
+        TEXT("READONLY No. script: %s, on @user_script:12.", sha1),
+    };
+    for (size_t i = 0; i < COUNT_OF(errors); i++) {
+        error_parts parts = parse_error(errors[i]);
+        assert_true(cursor_equals(parts.cause, "READONLY No.") && parts.script_line == 12);
+    }
+    assert_true(cursor_equals(parse_error("ERR unknown, with args beginning with: 'user_script:1: x'").cause,
+                              "ERR unknown"));
+    const char *script = "local a\nredis.call('hset', a)\nredis.call('a') redis.call('b')";
+    assert_true(cursor_equals(command_on_line(script, 2), "hset"));
+    for (unsigned line = 0; line < 5; line++) {
+        assert_int_equal(command_on_line(script, line).left > 0, line == 2);
+    }
+}

@@ -142,3 +142,35 @@ CASE(tls_reaches_a_cluster_and_a_sentinels_primary, 0)
     node_discard(&sentinel);
     node_discard(&server);
 }
+
+/* The URL's host is trusted, and it names the others by an address that their certificate lacks. */
+CASE(tls_sends_no_password_to_a_sentinel_primary_or_cluster_node_that_is_not_trusted, 0)
+{
+    static redis_node sentinel;
+    static redis_node other;
+    const char *settings = "tls-auth-clients no\ntls-replication yes\n";
+    start_with_tls(&server, REDIS_SERVER, settings);
+    start_with_tls(&other, REDIS_SENTINEL, settings);
+    start_with_tls(&sentinel, REDIS_SENTINEL,
+                   TEXT("%suser asker on >secret +@all\nsentinel monitor name 127.0.0.1 %d 2\n"
+                        "sentinel known-sentinel name 127.0.0.1 %d %040d\n",
+                        settings, server.port, other.port, 1));
+    expect_refusal(ONELOCK_DENIED, "mismatch",
+                   TEXT("rediss+sentinel://:secret@localhost:%d/"
+                        "name?sentinel_username=asker&sentinel_password=secret&cacert=%s",
+                        sentinel.port, tls_file("ca.crt").bytes));
+    assert_int_equal(node_calls(&server, "auth"), 0);
+    assert_int_equal(node_number(&other, "ACL LOG"), 0);
+    node_discard(&other);
+    node_discard(&sentinel);
+
+    start_with_tls(&server, REDIS_CLUSTER_NODE,
+                   "tls-auth-clients no\ntls-cluster yes\nuser app on >secret ~* +@all\n");
+    node_text(&server, "CLUSTER ADDSLOTSRANGE 0 16383");
+    expect_refusal(
+        ONELOCK_DENIED, "mismatch",
+        TEXT("rediss+cluster://app:secret@localhost:%d?cacert=%s", server.port, tls_file("ca.crt").bytes));
+    /* The one login is at the URL's host, to ask for the map. */
+    assert_int_equal(node_calls(&server, "auth"), 1);
+    node_discard(&server);
+}

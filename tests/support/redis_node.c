@@ -39,7 +39,7 @@ static bool answers(redis_node *node)
     return ready;
 }
 
-static void find_room(redis_node *node)
+void node_choose_ports(redis_node *node)
 {
     int taken = listen_on_free_port(&node->port);
     close(listen_on_free_port(&node->bus_port));
@@ -71,7 +71,7 @@ static void write_configuration(const redis_node *node, const char *path)
 void node_start(redis_node *node)
 {
     if (!node->port) {
-        find_room(node);
+        node_choose_ports(node);
     }
     const char *path = TEXT("%s/redis.conf", node->directory.bytes);
     write_configuration(node, path);
@@ -175,6 +175,16 @@ bool node_says(redis_node *node, const char *part, const char *format, ...)
     bool found = mentions(reply, part);
     freeReplyObject(reply);
     return found;
+}
+
+long long node_calls(redis_node *node, const char *command)
+{
+    redisReply *info = redisCommand(node->client, "INFO commandstats");
+    REQUIRE(info && info->type == REDIS_REPLY_STRING);
+    const char *field = strstr(info->str, TEXT("cmdstat_%s:calls=", command));
+    long long count = field ? strtoll(strchr(field, '=') + 1, NULL, 10) : 0;
+    freeReplyObject(info);
+    return count;
 }
 
 size_t node_leftovers(redis_node *node)

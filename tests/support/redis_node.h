@@ -35,6 +35,9 @@ typedef struct redis_node {
     redisContext *client;
 } redis_node;
 
+/* For a node that others must be told of before it starts. */
+void node_choose_ports(redis_node *node);
+
 /* Returns when it answers. The first start picks its ports, and later ones keep them. */
 void node_start(redis_node *node);
 /* Both do nothing to one that is down. After the second, a start makes a new node. */
@@ -51,6 +54,9 @@ text node_text(redis_node *node, const char *format, ...);
 
 /* Whether the reply, which may be an error, has `part` in any of its strings. */
 bool node_says(redis_node *node, const char *part, const char *format, ...);
+
+/* How often the command, in small letters, has run since the statistics were reset. */
+long long node_calls(redis_node *node, const char *command);
 
 /* As a backend's leftovers. */
 size_t node_leftovers(redis_node *node);

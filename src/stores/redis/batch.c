@@ -55,7 +55,20 @@ onelock_status batch_explain(const script_batch *batch, const redisReply *reply,
         return error_set(error, ONELOCK_UNAVAILABLE, "the key's slot is still moving between nodes: %.200s",
                          reply->str);
     }
-    return reply ? server_refusal(reply, error) : error_copy(error, batch->failure);
+    if (!reply) {
+        return error_copy(error, batch->failure);
+    }
+    onelock_error why;
+    onelock_status status = server_refusal(reply, &why);
+    /* Within a script, the server does not say which command it lacks or forbids. */
+    if (reply->type == REDIS_REPLY_ERROR && (status == ONELOCK_DENIED || status == ONELOCK_UNSUPPORTED)) {
+        cursor command = command_on_line(batch->kind->script->source, parse_error(reply->str).script_line);
+        if (command.left) {
+            return error_set(error, status, "the command %.*s failed: %s", (int)command.left, command.at,
+                             why.message);
+        }
+    }
+    return error_copy(error, &why);
 }
 
 /* Words all the attempts for the leg's node. The first that lacks the script loads it for the rest. */
@@ -63,7 +76,10 @@ static void fill_leg(run *run, leg *leg)
 {
     script_batch *batch = run->batch;
     batch->node = leg->node;
-    batch->commands = &leg->commands;
+    batch->commands = &leg->request.commands;
+    /* A login has a round trip of its own, which the check of the role shares. */
+    batch->before_role = leg->request.before_role =
+        batch->kind->may_go_first && !leg->node->contacted && !needs_login(leg->node->server.login);
     bool loaded = false;
     for (size_t i = 0; i < run->count; i++) {
         attempt *attempt = &run->attempts[i];
@@ -71,10 +87,10 @@ static void fill_leg(run *run, leg *leg)
             continue;
         }
         if (attempt->asking) {
-            commands_add(&leg->commands, (const char *[]){"ASKING", NULL});
+            commands_add(&leg->request.commands, (const char *[]){"ASKING", NULL});
         }
         attempt->leg = leg;
-        attempt->reply = leg->commands.count;
+        attempt->reply = leg->request.commands.count;
         attempt->sent_source = batch->with_source = attempt->lacks_script && !loaded;
         loaded |= attempt->sent_source;
         batch->kind->ask(batch, attempt->index);
@@ -91,12 +107,10 @@ static size_t plan_legs(run *run, leg *legs)
         }
         leg *leg = &legs[count++];
         leg->node = run->routes[i].node;
-        leg->commands = (commands){0};
+        leg->request = (pipeline_request){.replies = replies, .deadline = run->deadline};
         leg->replicas = run->batch->kind->confirmed ? run->topology->settings->replicas : 0;
-        leg->replies = replies;
-        leg->deadline = run->deadline;
         fill_leg(run, leg);
-        replies += leg->commands.count + 1;
+        replies += leg->request.commands.count + 1;
     }
     return count;
 }
@@ -126,7 +140,7 @@ static bool goes_again(run *run, attempt *attempt, route *route, const redisRepl
         return attempt->lacks_script;
     }
     const leg *leg = attempt->leg;
-    bool deposed = reply && (is_error(reply, "READONLY") || is_error(reply, "CLUSTERDOWN"));
+    bool deposed = reply && (is_not_primary(reply) || is_cluster_down(reply));
     /* Slots seldom move alone, so one that has is a reason to ask for the whole map. */
     bool moved = reply && is_error(reply, "MOVED ");
     topology_report(run->topology, leg->node,
@@ -135,7 +149,7 @@ static bool goes_again(run *run, attempt *attempt, route *route, const redisRepl
         return false;
     }
     /* A handle that was idle during a failover learns of it here. */
-    if ((deposed || (!reply && !leg->sent && leg->failure.status == ONELOCK_UNAVAILABLE)) &&
+    if ((deposed || (!reply && !leg->request.sent && leg->failure.status == ONELOCK_UNAVAILABLE)) &&
         !attempt->rerouted) {
         attempt->rerouted = true;
         attempt->asking = false;
@@ -150,16 +164,19 @@ static bool conclude(run *run, attempt *attempt, route *route, const onelock_err
 {
     script_batch *batch = run->batch;
     const leg *leg = attempt->leg;
-    redisReply *reply = leg && leg->failure.status == ONELOCK_OK ? leg->replies[attempt->reply] : NULL;
-    if (reply && attempt->asking) {
-        freeReplyObject(leg->replies[attempt->reply - 1]);
+    redisReply *reply = leg ? leg->request.replies[attempt->reply] : NULL;
+    if (leg && attempt->asking) {
+        freeReplyObject(leg->request.replies[attempt->reply - 1]);
     }
     bool answered = !leg || !goes_again(run, attempt, route, reply);
     if (answered) {
         batch->node = route->node;
         batch->failure = leg ? &leg->failure : unrouted;
         batch->unconfirmed = leg && leg->unconfirmed.status != ONELOCK_OK ? &leg->unconfirmed : NULL;
-        batch->sent = leg && leg->sent;
+        batch->sent = leg && leg->request.sent;
+        /* A holder has been served by some node. If this one has served nobody, the primary has changed. */
+        batch->not_primary =
+            !leg || leg->request.not_primary || !leg->node->has_served || (reply && is_cluster_down(reply));
         batch->kind->answer(batch, attempt->index, reply);
         topology_leave(run->topology, route, 1);
     }

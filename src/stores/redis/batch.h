@@ -16,6 +16,9 @@ typedef struct script_kind {
     /* `reply` is NULL after `failure`, and then `sent` tells whether the script may have run. */
     void (*answer)(script_batch *batch, size_t index, const redisReply *reply);
     bool confirmed; /* replicas=N applies to it */
+    /* As a handle's first request, it need not wait to learn the server's role: it does no harm on a replica,
+     * and the core repeats it after a failure. */
+    bool may_go_first;
 } script_kind;
 
 struct script_batch {
@@ -31,6 +34,8 @@ struct script_batch {
     const onelock_error *failure;
     const onelock_error *unconfirmed; /* NULL unless too few replicas have what the script wrote */
     bool sent;
+    bool before_role; /* it is sent before the server's role is known */
+    bool not_primary; /* another server may be the primary */
     bool with_source;
     commands *commands;
 };

@@ -1,6 +1,7 @@
 #include "stores/redis/connection.h"
 
 #include "base/error.h"
+#include "base/number.h"
 #include "base/private_fd.h"
 
 #include <poll.h>
@@ -8,10 +9,14 @@
 #include <string.h>
 #include <sys/socket.h>
 
+enum {
+    USUAL_COMMAND_SIZE = 512
+};
+
 void commands_append(commands *commands, const char *bytes, size_t size)
 {
     if (commands->size + size > commands->capacity) {
-        size_t capacity = commands->size + size + commands->capacity;
+        size_t capacity = commands->size + size + commands->capacity + USUAL_COMMAND_SIZE;
         char *grown = realloc(commands->bytes, capacity);
         if (!grown) {
             commands->out_of_memory = true;
@@ -31,26 +36,35 @@ void commands_add(commands *commands, const char *const *words)
     commands_add_bytes(commands, words, NULL, 0);
 }
 
+static void append_header(commands *commands, char type, size_t number)
+{
+    char header[1 + NUMBER_SIZE + 2] = {type};
+    const char *end = stpcpy(write_number(header + 1, (int64_t)number), "\r\n");
+    commands_append(commands, header, (size_t)(end - header));
+}
+
+static void append_word(commands *commands, const char *bytes, size_t size)
+{
+    append_header(commands, '$', size);
+    commands_append(commands, bytes, size);
+    commands_append(commands, "\r\n", 2);
+}
+
+/* Not with hiredis, whose formatting was half of the client's work for a lock. */
 void commands_add_bytes(commands *commands, const char *const *words, const char *last, size_t last_size)
 {
-    const char *all[WORDS_MAX + 1];
-    size_t sizes[WORDS_MAX + 1];
-    int count = 0;
-    for (; words[count] && count < WORDS_MAX; count++) {
-        all[count] = words[count];
-        sizes[count] = strlen(words[count]);
+    size_t count = 0;
+    while (words[count]) {
+        count++;
     }
-    all[count] = last;
-    sizes[count] = last_size;
-    char *bytes = NULL;
-    long long size = redisFormatCommandArgv(&bytes, count + (last != NULL), all, sizes);
-    if (size < 0) {
-        commands->out_of_memory = true;
-        return;
+    append_header(commands, '*', count + (last != NULL));
+    for (size_t i = 0; i < count; i++) {
+        append_word(commands, words[i], strlen(words[i]));
     }
-    commands_append(commands, bytes, (size_t)size);
+    if (last) {
+        append_word(commands, last, last_size);
+    }
     commands->count++;
-    redisFreeCommand(bytes);
 }
 
 short connection_events(const connection *connection)
@@ -110,31 +124,35 @@ onelock_status connection_await(connection *connection, redisReply **reply, nano
     return status;
 }
 
-const char *greeting_field(const redisReply *hello, const char *name)
+const char *reply_field(const redisReply *reply, const char *name)
 {
-    for (size_t i = 0; i + 1 < hello->elements; i += 2) {
-        if (hello->element[i]->str && hello->element[i + 1]->str &&
-            strcmp(hello->element[i]->str, name) == 0) {
-            return hello->element[i + 1]->str;
+    for (size_t i = 0; i + 1 < reply->elements; i += 2) {
+        if (reply->element[i]->str && reply->element[i + 1]->str &&
+            strcmp(reply->element[i]->str, name) == 0) {
+            return reply->element[i + 1]->str;
         }
     }
     return "";
 }
 
-static onelock_status judge_welcome(const redisReply *reply, onelock_error *error)
+onelock_status connection_begin(connection *connection, const server *server, nanos deadline,
+                                onelock_error *error)
 {
-    if (reply->type == REDIS_REPLY_ARRAY) {
-        return strcmp(greeting_field(reply, "role"), "master") == 0
-                   ? ONELOCK_OK
-                   : error_set(error, ONELOCK_UNAVAILABLE,
-                               "the server that the sentinels name is not a primary");
+    *connection = (struct connection){.wire.fd = -1, .reader = redisReaderCreate()};
+    wire *wire = &connection->wire;
+    const login *login = server->login;
+    onelock_status status = connection->reader
+                                ? endpoint_connect(server->endpoint, deadline, &wire->fd, error)
+                                : error_no_memory(error);
+    if (status == ONELOCK_OK) {
+        /* A request that has been given up must not be delivered by the kernel long afterwards. */
+        setsockopt(wire->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+        status = wire_begin(wire, login->wire, server->host, deadline, error);
     }
-    return reply->type == REDIS_REPLY_STATUS ? ONELOCK_OK : server_refusal(reply, error);
-}
-
-/* Answered before anything else is sent, which would otherwise run as another user or in another database. */
-static onelock_status log_in(connection *connection, const login *login, nanos deadline, onelock_error *error)
-{
+    if (status != ONELOCK_OK) {
+        connection_close(connection);
+        return status;
+    }
     if (login->user) {
         commands_add(&connection->unsent, (const char *[]){"AUTH", login->user, login->password, NULL});
     } else if (login->password) {
@@ -143,18 +161,25 @@ static onelock_status log_in(connection *connection, const login *login, nanos d
     if (*login->database) {
         commands_add(&connection->unsent, (const char *[]){"SELECT", login->database, NULL});
     }
-    /* Unlike ROLE, it needs no right. */
-    if (login->primary_only) {
-        commands_add(&connection->unsent, (const char *[]){"HELLO", "2", NULL});
-    }
-    onelock_status status = connection_flush(connection, error);
-    for (size_t i = 0; i < connection->unsent.count && status == ONELOCK_OK; i++) {
+    return ONELOCK_OK;
+}
+
+/* Answered before any script is sent, which would otherwise run as another user or in another database. */
+onelock_status connection_finish_login(connection *connection, const login *login, nanos deadline,
+                                       onelock_error *error)
+{
+    onelock_status status = ONELOCK_OK;
+    for (int left = (login->password != NULL) + (*login->database != '\0'); left > 0 && status == ONELOCK_OK;
+         left--) {
         redisReply *reply;
         status = connection_await(connection, &reply, deadline, error);
         if (reply) {
-            status = judge_welcome(reply, error);
+            status = reply->type == REDIS_REPLY_STATUS ? ONELOCK_OK : server_refusal(reply, error);
             freeReplyObject(reply);
         }
+    }
+    if (status != ONELOCK_OK) {
+        connection_close(connection);
     }
     return status;
 }
@@ -162,23 +187,9 @@ static onelock_status log_in(connection *connection, const login *login, nanos d
 onelock_status connection_open(connection *connection, const server *server, nanos deadline,
                                onelock_error *error)
 {
-    *connection = (struct connection){.wire.fd = -1, .reader = redisReaderCreate()};
-    wire *wire = &connection->wire;
-    onelock_status status = connection->reader
-                                ? endpoint_connect(server->endpoint, deadline, &wire->fd, error)
-                                : error_no_memory(error);
-    if (status == ONELOCK_OK) {
-        /* A request that has been given up must not be delivered by the kernel long afterwards. */
-        setsockopt(wire->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-        status = wire_begin(wire, server->login->wire, server->host, deadline, error);
-    }
-    if (status == ONELOCK_OK) {
-        status = log_in(connection, server->login, deadline, error);
-    }
-    if (status != ONELOCK_OK) {
-        connection_close(connection);
-    }
-    return status;
+    onelock_status status = connection_begin(connection, server, deadline, error);
+    return status == ONELOCK_OK ? connection_finish_login(connection, server->login, deadline, error)
+                                : status;
 }
 
 void connection_close(connection *connection)

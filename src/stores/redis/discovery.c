@@ -2,7 +2,13 @@
 #include "base/error.h"
 #include "stores/redis/topology.h"
 
+#include <stdlib.h>
 #include <string.h>
+
+/* If the whole cluster is down, each client must not ask every node at each retry. */
+enum {
+    DOWN_NODES_ASKED_MAX = 3
+};
 
 /* A node says "?" for a host that it does not know. A path would be taken for a socket on this machine. */
 static bool is_address(const char *host)
@@ -35,22 +41,6 @@ static node *name_node(topology *topology, const char *host, int port)
         named->in_map = true;
     }
     return named;
-}
-
-static onelock_status read_primary(topology *topology, const redisReply *reply, onelock_error *error)
-{
-    long port;
-    if (reply->type == REDIS_REPLY_NIL) {
-        return error_set(error, ONELOCK_INVALID, "the sentinel knows no primary named \"%.100s\"",
-                         topology->settings->primary_name);
-    }
-    if (reply->type != REDIS_REPLY_ARRAY || reply->elements != 2 || !reply->element[0]->str ||
-        strpbrk(reply->element[0]->str, "?/") || !reply->element[1]->str ||
-        !url_number(reply->element[1]->str, 65535, &port)) {
-        return server_refusal(reply, error);
-    }
-    topology->owners[0] = name_node(topology, reply->element[0]->str, (int)port);
-    return topology->owners[0] ? ONELOCK_OK : error_no_memory(error);
 }
 
 /* [HOST, PORT, ...]. With no host it is the informant's. */
@@ -109,26 +99,47 @@ static void retire_unnamed_nodes(topology *topology)
     }
 }
 
-static onelock_status ask(topology *topology, node *informant, nanos deadline, onelock_error *error)
+static onelock_status follow_sentinels(topology *topology, search_kind kind, nanos deadline,
+                                       onelock_error *error)
 {
-    const char *name = topology->settings->primary_name;
-    redisReply *reply;
     pthread_mutex_unlock(&topology->mutex);
-    onelock_status status =
-        pipeline_ask(&informant->map_requests,
-                     name ? (const char *[]){"SENTINEL", "get-master-addr-by-name", name, NULL}
-                          : (const char *[]){"CLUSTER", "SLOTS", NULL},
-                     &reply, deadline, error);
-    /* Only sentinels are asked regularly. */
-    if (!name) {
-        pipeline_close(&informant->map_requests);
-    }
+    onelock_status status = sentinels_ask(&topology->sentinels, kind, deadline, error);
     pthread_mutex_lock(&topology->mutex);
+    const sentinels *sentinels = &topology->sentinels;
+    topology->sentinel_count = sentinels->count;
     if (status == ONELOCK_OK) {
-        status = name ? read_primary(topology, reply, error) : read_slots(topology, informant, reply, error);
-        freeReplyObject(reply);
+        topology->owners[0] = name_node(topology, sentinels->primary.host, sentinels->primary.port);
+        retire_unnamed_nodes(topology);
+        return topology->owners[0] ? ONELOCK_OK : error_no_memory(error);
+    }
+    if (sentinels->primary_in_doubt) {
+        topology->owners[0] = NULL;
     }
     return status;
+}
+
+/* A node that is cut off from the rest has an old map. That is still read, because it names other nodes to
+ * ask. */
+static onelock_status ask_node(topology *topology, node *informant, nanos deadline, bool *is_down,
+                               onelock_error *error)
+{
+    redisReply *replies[2] = {NULL, NULL};
+    pipeline_request request = {.replies = replies, .deadline = deadline};
+    commands_add(&request.commands, (const char *[]){"CLUSTER", "SLOTS", NULL});
+    commands_add(&request.commands, (const char *[]){"CLUSTER", "INFO", NULL});
+    pthread_mutex_unlock(&topology->mutex);
+    onelock_status status = pipeline_call(&informant->map_requests, &request, error);
+    pipeline_close(&informant->map_requests);
+    pthread_mutex_lock(&topology->mutex);
+    if (status == ONELOCK_OK) {
+        status = read_slots(topology, informant, replies[0], error);
+    }
+    *is_down = status == ONELOCK_OK && replies[1]->str && strstr(replies[1]->str, "cluster_state:fail");
+    freeReplyObject(replies[0]);
+    freeReplyObject(replies[1]);
+    free(request.commands.bytes);
+    return *is_down ? error_set(error, ONELOCK_UNAVAILABLE, "the node says that the cluster is down")
+                    : status;
 }
 
 static bool goes_before(const node *one, const node *other, bool routine)
@@ -145,40 +156,47 @@ static size_t choose_informant(topology *topology, bool routine, nanos began, no
     size_t left = 0;
     node *each;
     TAILQ_FOREACH (each, &topology->nodes, next) {
-        bool knows = each->informer || (topology->settings->deployment == CLUSTER && !each->retired);
-        if (knows && each->asked != began && (left++ == 0 || goes_before(each, *chosen, routine))) {
+        if (!each->retired && each->asked != began && (left++ == 0 || goes_before(each, *chosen, routine))) {
             *chosen = each;
         }
     }
     return left;
 }
 
-onelock_status discover_map(topology *topology, bool routine, nanos deadline, onelock_error *error)
+static onelock_status search_cluster(topology *topology, bool routine, nanos deadline, onelock_error *error)
 {
     nanos began = clock_now();
     onelock_status status = describe_silence(error);
     node *informant = NULL;
     size_t left;
-    for (nanos now = began; now < deadline && (left = choose_informant(topology, routine, began, &informant));
+    int down_count = 0;
+    for (nanos now = began; now < deadline && down_count < DOWN_NODES_ASKED_MAX &&
+                            (left = choose_informant(topology, routine, began, &informant));
          now = clock_now()) {
         onelock_error why;
+        bool is_down;
         informant->asked = began;
         /* A silent one must leave time for the rest. */
-        if (ask(topology, informant, left > 1 ? now + (deadline - now) / 3 : deadline, &why) == ONELOCK_OK) {
+        if (ask_node(topology, informant, left > 1 ? now + (deadline - now) / 3 : deadline, &is_down, &why) ==
+            ONELOCK_OK) {
             informant->failed = informant->informer ? 0 : informant->failed;
             retire_unnamed_nodes(topology);
             return ONELOCK_OK;
         }
         informant->failed = began;
+        down_count += is_down;
         /* A refusal says more than another node's absence. */
         if (status == ONELOCK_UNAVAILABLE) {
-            if (why.status == ONELOCK_DENIED && topology->settings->deployment == SENTINEL) {
-                error_format(&why, why.status, 0,
-                             "the sentinel, whose password is sentinel_password=, refused: %s", why.message);
-            }
             node_blame(informant, &why);
             status = error_copy(error, &why);
         }
     }
     return status;
+}
+
+onelock_status discover_map(topology *topology, search_kind kind, nanos deadline, onelock_error *error)
+{
+    return topology->settings->deployment == SENTINEL
+               ? follow_sentinels(topology, kind, deadline, error)
+               : search_cluster(topology, kind != SEARCH_AFTER_FAILURE, deadline, error);
 }

@@ -69,7 +69,7 @@ static void answer_inspect(script_batch *batch, size_t index, const redisReply *
 static onelock_status run_survey(redis_store *store, survey *survey, nanos deadline)
 {
     static const script_kind inspection = {&script_inspect, name_surveyed, ask_inspect, answer_inspect,
-                                           false};
+                                           .confirmed = false};
     batch_run(&(script_batch){store, &inspection, survey, .count = survey->count}, deadline);
     survey->count = 0;
     return survey->status;
@@ -151,8 +151,8 @@ onelock_status redis_list(void *handle, const char *prefix, bool force, driver_s
     redis_store *store = handle;
     listing listing = {
         store, prefix, {.selection = force ? SELECT_LOCK_LIKE : SELECT_OURS, .sink = sink, .error = error}};
-    return topology_each_primary(&store->topology, scan_primary, &listing, clock_now() + store->timeout,
-                                 error);
+    return topology_each_primary(&store->topology, SEARCH_ROUTINE, scan_primary, &listing,
+                                 clock_now() + store->timeout, error);
 }
 
 typedef struct breaking {
@@ -199,7 +199,7 @@ onelock_status redis_break(void *store, const char *name, bool force, bool *brok
                            nanos deadline, onelock_error *error)
 {
     breaking breaking = {.name = name, .force = force, .error = error};
-    static const script_kind kind = {&script_break, name_broken, ask_break, answer_break, false};
+    static const script_kind kind = {&script_break, name_broken, ask_break, answer_break, .confirmed = false};
     batch_run(&(script_batch){store, &kind, &breaking, .count = 1}, deadline);
     *broken = breaking.outcome > 0;
     *token = breaking.outcome > 1 ? (uint64_t)breaking.outcome : 0;

@@ -6,13 +6,10 @@
 
 typedef struct leg {
     node *node;
-    commands commands;
-    long replicas;        /* how many must confirm the commands' writes */
-    redisReply **replies; /* with room for one more than the commands; the caller frees theirs */
-    nanos deadline;
+    pipeline_request request; /* with room for one more reply than it has commands */
+    long replicas;            /* how many must confirm the commands' writes */
 
-    bool sent;
-    onelock_error failure;     /* unless its status is OK, there are no replies */
+    onelock_error failure;     /* why a reply is NULL */
     onelock_error unconfirmed; /* its status is OK if the replicas have the writes */
 
     pthread_t thread;

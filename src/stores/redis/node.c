@@ -16,9 +16,9 @@ node *node_new(const char *host, int port, const login *login, const audience *a
     stpcpy(made->host, host);
     made->port = port;
     made->server = (server){endpoint, made->host, login};
-    pipeline_init(&made->requests, &made->server);
-    pipeline_init(&made->confirmed_requests, &made->server);
-    pipeline_init(&made->map_requests, &made->server);
+    pipeline_init(&made->requests, &made->server, true);
+    pipeline_init(&made->confirmed_requests, &made->server, true);
+    pipeline_init(&made->map_requests, &made->server, false);
     subscriber_init(&made->subscriber, &made->server, audience);
     return made;
 }
@@ -33,8 +33,24 @@ void node_free(node *node)
     free(node);
 }
 
+void node_note_role(node *node, bool is_primary)
+{
+    if (is_primary && !node->has_served) {
+        node->has_served = true;
+    }
+    /* Its host name may lead to another server now, and messages must come from the same one. */
+    if (node->not_primary == is_primary && atomic_exchange(&node->not_primary, !is_primary) == is_primary) {
+        subscriber_reconnect(&node->subscriber);
+    }
+}
+
+void blame_address(const char *host, int port, onelock_error *error)
+{
+    error_format(error, error->status, 0, strchr(host, ':') ? "[%s]:%d: %s" : "%s:%d: %s", host, port,
+                 error->message);
+}
+
 void node_blame(const node *node, onelock_error *error)
 {
-    error_format(error, error->status, 0, strchr(node->host, ':') ? "[%s]:%d: %s" : "%s:%d: %s", node->host,
-                 node->port, error->message);
+    blame_address(node->host, node->port, error);
 }

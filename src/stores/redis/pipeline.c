@@ -25,9 +25,12 @@ typedef struct call {
     STAILQ_ENTRY(call) next;
     sem_t wake;
     bool asleep; /* and nobody has undertaken to wake it */
-    redisReply **replies;
-    size_t expected;
+    pipeline_request *request;
+    size_t expected; /* with the replies to the check of the role, which come last */
     size_t received;
+    bool shares_check; /* the check behind a later call stands for its own */
+    bool answered;
+    role_answer role;
     onelock_status status;
     onelock_error *error;
 } call;
@@ -87,9 +90,9 @@ static void sleep_on(pipeline *pipeline, call *own, nanos deadline, sleepers *sl
     pipeline->rousing--;
 }
 
-void pipeline_init(pipeline *pipeline, const server *server)
+void pipeline_init(pipeline *pipeline, const server *server, bool needs_primary)
 {
-    *pipeline = (struct pipeline){.server = server, .connection.wire.fd = -1};
+    *pipeline = (struct pipeline){server, needs_primary, .connection.wire.fd = -1};
     pthread_mutex_init(&pipeline->mutex, NULL);
     pthread_cond_init(&pipeline->settled, NULL);
     STAILQ_INIT(&pipeline->calls);
@@ -100,8 +103,17 @@ void pipeline_close(pipeline *pipeline)
     connection_close(&pipeline->connection);
 }
 
+bool pipeline_is_open(pipeline *pipeline)
+{
+    pthread_mutex_lock(&pipeline->mutex);
+    bool is_open = !pipeline->unsettled && pipeline->connection.wire.fd >= 0;
+    pthread_mutex_unlock(&pipeline->mutex);
+    return is_open;
+}
+
 static void fail_calls(pipeline *pipeline, const onelock_error *why, sleepers *sleepers)
 {
+    pipeline->last_unsent = NULL;
     for (call *call; (call = STAILQ_FIRST(&pipeline->calls));) {
         STAILQ_REMOVE_HEAD(&pipeline->calls, next);
         call->status = error_copy(call->error, why);
@@ -121,8 +133,9 @@ static void settle(pipeline *pipeline)
     pthread_cond_broadcast(&pipeline->settled);
 }
 
-static onelock_status get_connected(pipeline *pipeline, nanos deadline, onelock_error *error)
+static onelock_status get_connected(pipeline *pipeline, pipeline_request *request, onelock_error *error)
 {
+    nanos deadline = request->deadline;
     while (pipeline->unsettled) {
         if (!wait_until(&pipeline->settled, &pipeline->mutex, deadline)) {
             return describe_silence(error);
@@ -135,7 +148,7 @@ static onelock_status get_connected(pipeline *pipeline, nanos deadline, onelock_
     }
     bool idle = connection->wire.fd >= 0 && STAILQ_EMPTY(&pipeline->calls);
     bool rested = now - pipeline->last_used > REST_BEFORE_CHECK;
-    if (idle && (pipeline->demoted || (rested && net_await(connection->wire.fd, POLLIN, 0)))) {
+    if (idle && rested && net_await(connection->wire.fd, POLLIN, 0)) {
         connection_close(connection);
     }
     pipeline->last_used = now;
@@ -143,38 +156,75 @@ static onelock_status get_connected(pipeline *pipeline, nanos deadline, onelock_
         return ONELOCK_OK;
     }
     pipeline->unsettled = true;
-    pipeline->demoted = false;
     pthread_mutex_unlock(&pipeline->mutex);
-    onelock_status status = connection_open(connection, pipeline->server, deadline, error);
+    onelock_status status =
+        pipeline->needs_primary && !request->before_role
+            ? connect_to_primary(connection, pipeline->server, deadline, &request->not_primary, error)
+            : connection_open(connection, pipeline->server, deadline, error);
     pthread_mutex_lock(&pipeline->mutex);
     settle(pipeline);
     return status;
 }
 
-/* The server hangs up after these. The first is how it meets a long command from a client with no password.
- */
-static bool is_last_word(const redisReply *reply)
+static void note_reply(pipeline *pipeline, call *call, redisReply *reply)
 {
-    return reply->type == REDIS_REPLY_ERROR &&
-           (strstr(reply->str, "ERR Protocol error") || strstr(reply->str, "DENIED Redis is running"));
+    pipeline_request *request = call->request;
+    if (call->received < request->commands.count) {
+        request->replies[call->received] = reply;
+        request->not_primary |= is_not_primary(reply);
+    } else {
+        role_read_reply(&pipeline->connection, &call->role, reply, call->error);
+        freeReplyObject(reply);
+    }
+    call->received++;
+}
+
+/* Ends the calls up to `last`, which has all of its replies. */
+static onelock_status finish_calls(pipeline *pipeline, const call *last, sleepers *sleepers,
+                                   onelock_error *error)
+{
+    bool not_primary = false;
+    call *each;
+    do {
+        each = STAILQ_FIRST(&pipeline->calls);
+        STAILQ_REMOVE_HEAD(&pipeline->calls, next);
+        if (each != last && last->role.status != ONELOCK_OK) {
+            each->role.status = error_copy(each->error, last->error);
+        }
+        each->request->not_primary |= last->role.not_primary;
+        not_primary |= each->request->not_primary;
+        each->answered = true;
+        rouse(pipeline, each, sleepers);
+    } while (each != last);
+    if (!not_primary) {
+        return ONELOCK_OK;
+    }
+    STAILQ_FOREACH(each, &pipeline->calls, next)
+    {
+        each->request->not_primary = true;
+    }
+    return error_set(error, ONELOCK_UNAVAILABLE, "the server has stopped serving as the primary");
 }
 
 static onelock_status deliver_replies(pipeline *pipeline, sleepers *sleepers, onelock_error *error)
 {
     redisReply *reply;
-    onelock_status status;
-    while ((status = connection_reply(&pipeline->connection, &reply, error)) == ONELOCK_OK && reply) {
-        call *call = STAILQ_FIRST(&pipeline->calls);
-        if (!call || is_last_word(reply)) {
+    onelock_status status = ONELOCK_OK;
+    while (status == ONELOCK_OK &&
+           (status = connection_reply(&pipeline->connection, &reply, error)) == ONELOCK_OK && reply) {
+        call *receiver = STAILQ_FIRST(&pipeline->calls);
+        while (receiver && receiver->received == receiver->expected) {
+            receiver = STAILQ_NEXT(receiver, next);
+        }
+        /* Nor does a server answer what has not been sent. */
+        if (!receiver || receiver == pipeline->last_unsent || is_final_reply(reply)) {
             status = server_refusal(reply, error);
             freeReplyObject(reply);
             return status;
         }
-        pipeline->demoted |= is_error(reply, "READONLY");
-        call->replies[call->received++] = reply;
-        if (call->received == call->expected) {
-            STAILQ_REMOVE_HEAD(&pipeline->calls, next);
-            rouse(pipeline, call, sleepers);
+        note_reply(pipeline, receiver, reply);
+        if (receiver->received == receiver->expected && !receiver->shares_check) {
+            status = finish_calls(pipeline, receiver, sleepers, error);
         }
     }
     return status;
@@ -191,6 +241,7 @@ static onelock_status send_unless_gathering(pipeline *pipeline, onelock_error *e
     if (pipeline->unsettled || gathers(pipeline)) {
         return ONELOCK_OK;
     }
+    pipeline->last_unsent = NULL;
     onelock_status status = connection_flush(&pipeline->connection, error);
     pipeline->clogged = pipeline->connection.unsent.size > 0;
     return status;
@@ -221,7 +272,7 @@ static onelock_status read_for_all(pipeline *pipeline, nanos deadline, sleepers 
 
 static bool is_pending(const call *call)
 {
-    return call->status == ONELOCK_OK && call->received < call->expected;
+    return call->status == ONELOCK_OK && !call->answered;
 }
 
 /* Replies come in order, so one that is overdue ends the connection for every call on it. */
@@ -249,35 +300,76 @@ static void await_replies(pipeline *pipeline, call *own, nanos deadline, sleeper
     }
 }
 
-onelock_status pipeline_call(pipeline *pipeline, commands *commands, redisReply **replies, nanos deadline,
-                             bool *sent, onelock_error *error)
+static void enqueue(pipeline *pipeline, call *own)
 {
-    call own = {.replies = replies, .expected = commands->count, .error = error};
+    commands *unsent = &pipeline->connection.unsent;
+    call *previous = pipeline->last_unsent;
+    /* Calls that are sent together need one check, behind the last of them. */
+    if (previous && pipeline->last_check_size > 0 && !own->request->blocks) {
+        unsent->size -= pipeline->last_check_size;
+        previous->expected = previous->request->commands.count;
+        previous->shares_check = true;
+    }
+    commands_append(unsent, own->request->commands.bytes, own->request->commands.size);
+    size_t size_before_check = unsent->size;
+    if (pipeline->needs_primary) {
+        own->role = role_add_check(&pipeline->connection);
+        own->expected += own->role.replies_left;
+    }
+    pipeline->last_unsent = own;
+    pipeline->last_check_size = unsent->size - size_before_check;
+    STAILQ_INSERT_TAIL(&pipeline->calls, own, next);
+}
+
+/* An error reply stays true whatever the server's role. */
+static void drop_replies(pipeline_request *request, bool keeps_errors)
+{
+    bool dropped = false;
+    for (redisReply **reply = request->replies; reply < request->replies + request->commands.count; reply++) {
+        if (*reply && !(keeps_errors && (*reply)->type == REDIS_REPLY_ERROR)) {
+            freeReplyObject(*reply);
+            *reply = NULL;
+        }
+        dropped |= !*reply;
+    }
+    request->sent &= dropped;
+}
+
+onelock_status pipeline_call(pipeline *pipeline, pipeline_request *request, onelock_error *error)
+{
+    const commands *commands = &request->commands;
+    call own = {.request = request, .expected = commands->count, .error = error};
+    memset(request->replies, 0, commands->count * sizeof(redisReply *));
+    request->not_primary = false;
     sem_init(&own.wake, 0, 0);
     sleepers sleepers;
     sleepers.count = 0;
     pthread_mutex_lock(&pipeline->mutex);
-    own.status = commands->out_of_memory ? error_no_memory(error) : get_connected(pipeline, deadline, error);
-    *sent = own.status == ONELOCK_OK;
-    if (*sent) {
-        commands_append(&pipeline->connection.unsent, commands->bytes, commands->size);
-        STAILQ_INSERT_TAIL(&pipeline->calls, &own, next);
-        await_replies(pipeline, &own, deadline, &sleepers);
+    own.status = commands->out_of_memory ? error_no_memory(error) : get_connected(pipeline, request, error);
+    request->sent = own.status == ONELOCK_OK;
+    if (request->sent) {
+        enqueue(pipeline, &own);
+        await_replies(pipeline, &own, request->deadline, &sleepers);
     }
     unlock_and_wake(pipeline, &sleepers);
     sem_destroy(&own.wake);
-    free(commands->bytes);
-    *commands = (struct commands){0};
-    while (own.status != ONELOCK_OK && own.received > 0) {
-        freeReplyObject(replies[--own.received]);
+    if (own.status != ONELOCK_OK || own.role.status != ONELOCK_OK) {
+        drop_replies(request, own.status == ONELOCK_OK);
     }
-    return own.status;
+    return own.status != ONELOCK_OK ? own.status : own.role.status;
 }
 
 onelock_status pipeline_ask(pipeline *pipeline, const char *const *words, redisReply **reply, nanos deadline,
                             onelock_error *error)
 {
-    commands command = {0};
-    commands_add(&command, words);
-    return pipeline_call(pipeline, &command, reply, deadline, &(bool){false}, error);
+    pipeline_request request = {.replies = reply, .deadline = deadline};
+    commands_add(&request.commands, words);
+    *reply = NULL;
+    onelock_status status = pipeline_call(pipeline, &request, error);
+    free(request.commands.bytes);
+    if (status != ONELOCK_OK) {
+        freeReplyObject(*reply);
+        *reply = NULL;
+    }
+    return status;
 }

@@ -62,7 +62,7 @@ onelock_status redis_get_record(void *store, const char *name, bool holding, dri
     redis_keys keys;
     keys_of(name, &keys);
     errand errand = {name, (const char *[]){"1", keys.result, NULL}, record, .error = error};
-    static const script_kind get = {&script_get, name_errand, ask, answer, false};
+    static const script_kind get = {&script_get, name_errand, ask, answer, .may_go_first = true};
     batch_run(&(script_batch){store, &get, &errand, .count = 1}, deadline);
     return errand.status;
 }
@@ -78,7 +78,7 @@ onelock_status redis_put_record(void *store, const driver_request *holder, const
         holder->name,
         (const char *[]){"2", words.keys.lock, words.keys.result, word_field(holder, &words), keep_ms, NULL},
         .error = error};
-    static const script_kind put = {&script_put, name_errand, ask, answer, true};
+    static const script_kind put = {&script_put, name_errand, ask, answer, .confirmed = true};
     batch_run(&(script_batch){store, &put, &errand, 1, record->bytes, .payload_size = record->size},
               deadline);
     return errand.status == ONELOCK_OK && errand.number != 1 ? ONELOCK_LOST : errand.status;
@@ -90,7 +90,7 @@ onelock_status redis_forget_record(void *store, const char *name, bool *found, n
     redis_keys keys;
     keys_of(name, &keys);
     errand errand = {name, (const char *[]){"1", keys.result, NULL}, .error = error};
-    static const script_kind forget = {&script_forget, name_errand, ask, answer, false};
+    static const script_kind forget = {&script_forget, name_errand, ask, answer, .confirmed = false};
     batch_run(&(script_batch){store, &forget, &errand, .count = 1}, deadline);
     *found = errand.number > 0;
     return errand.status;

@@ -96,9 +96,9 @@ static void ask_take(script_batch *batch, size_t index)
              : batch->node->subscriber.listening ? '1'
                                                  : '0',
              words.mode);
-    batch_add(batch,
-              (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places, words.keys.ended,
-                               words.id, words.holder, batch->store->lease_ms, terms, NULL});
+    batch_add(batch, (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places,
+                                      words.keys.ended, words.id, words.holder, batch->store->lease_ms, terms,
+                                      batch->before_role ? "first" : NULL, NULL});
 }
 
 static void ask_renew(script_batch *batch, size_t index)
@@ -180,9 +180,17 @@ static void answer_held_or_lost(script_batch *batch, size_t index, const redisRe
     }
 }
 
+static void answer_renew(script_batch *batch, size_t index, const redisReply *reply)
+{
+    driver_request *request = (driver_request *)batch->items + index;
+    answer_held_or_lost(batch, index, reply);
+    request->not_primary = request->result.status == ONELOCK_UNAVAILABLE && batch->not_primary;
+}
+
 static void redis_renew(void *store, driver_request *requests, size_t count, nanos deadline)
 {
-    static const script_kind renewal = {&script_renew, name_request, ask_renew, answer_held_or_lost, true};
+    static const script_kind renewal = {&script_renew, name_request, ask_renew, answer_renew,
+                                        .confirmed = true};
     batch_run(&(script_batch){store, &renewal, requests, .count = count}, deadline);
 }
 
@@ -190,13 +198,14 @@ static void redis_release(void *store, driver_request *requests, size_t count, n
 {
     /* A release that a failover forgets only keeps the key until its lease ends. */
     static const script_kind release = {&script_release, name_request, ask_release, answer_held_or_lost,
-                                        false};
+                                        .confirmed = false};
     batch_run(&(script_batch){store, &release, requests, .count = count}, deadline);
 }
 
 static void redis_take(void *store, driver_request *requests, size_t count, nanos deadline)
 {
-    static const script_kind take = {&script_take, name_request, ask_take, answer_take, true};
+    static const script_kind take = {&script_take, name_request,      ask_take,
+                                     answer_take,  .confirmed = true, .may_go_first = true};
     batch_run(&(script_batch){store, &take, requests, .count = count}, deadline);
 }
 

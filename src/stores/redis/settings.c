@@ -62,10 +62,6 @@ static onelock_status read_database(settings *settings, const char *in_path, con
         return error_set(error, ONELOCK_INVALID,
                          "the URL's database must be a number, as in redis://host:6379/0");
     }
-    if (number && settings->deployment == CLUSTER) {
-        return error_set(error, ONELOCK_INVALID,
-                         "a cluster has only database 0: use prefix= to keep locks apart");
-    }
     snprintf(settings->login.database, sizeof settings->login.database, "%.0d", (int)number);
     return ONELOCK_OK;
 }
@@ -169,7 +165,6 @@ onelock_status settings_read(settings *settings, const driver_setup *setup, onel
         status = wire_setup_new(url, NULL, &settings->wire, error);
     }
     settings->login.wire = settings->sentinel_login.wire = settings->wire;
-    settings->login.primary_only = settings->deployment == SENTINEL;
     return status;
 }
 

@@ -4,6 +4,7 @@
 #include "base/private_fd.h"
 #include "base/thread.h"
 #include "stores/redis/keys.h"
+#include "stores/redis/role.h"
 #include "stores/redis/texts.h"
 
 #include <poll.h>
@@ -145,7 +146,7 @@ static void listen_on(subscriber *subscriber, connection *connection)
     commands_add(&connection->unsent, (const char *[]){"SUBSCRIBE", subscriber->audience->channel, NULL});
     nanos heard = clock_now();
     bool pinged = false;
-    for (bool first = true; !subscriber->stopping; first = false) {
+    for (bool first = true; !subscriber->stopping && !subscriber->reconnecting; first = false) {
         nanos again = update_watches(subscriber, connection, first);
         nanos overdue = heard + (pinged ? 2 : 1) * PING_AFTER;
         if (connection_flush(connection, NULL) != ONELOCK_OK) {
@@ -175,7 +176,10 @@ static void *subscribe(void *argument)
         connection connection;
         /* A close waits for this. */
         nanos deadline = clock_now() + earlier(subscriber->audience->timeout, SECOND);
-        if (connection_open(&connection, subscriber->server, deadline, NULL) == ONELOCK_OK) {
+        subscriber->reconnecting = false;
+        onelock_error unused;
+        if (connect_to_primary(&connection, subscriber->server, deadline, &(bool){false}, &unused) ==
+            ONELOCK_OK) {
             listen_on(subscriber, &connection);
             connection_close(&connection);
         }
@@ -225,6 +229,16 @@ void subscriber_await(subscriber *subscriber, const char *name, const char *fore
     }
     if (subscriber->started && foreign_lock) {
         add_watch(subscriber, name, foreign_lock);
+    }
+    pthread_mutex_unlock(&subscriber->mutex);
+}
+
+void subscriber_reconnect(subscriber *subscriber)
+{
+    pthread_mutex_lock(&subscriber->mutex);
+    if (subscriber->started) {
+        subscriber->reconnecting = true;
+        eventfd_write(subscriber->nudge, 1);
     }
     pthread_mutex_unlock(&subscriber->mutex);
 }

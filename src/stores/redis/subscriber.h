@@ -35,6 +35,7 @@ typedef struct subscriber {
     const server *server;
     const audience *audience;
     atomic_bool listening; /* the server has confirmed the subscription to the handle's channel */
+    atomic_bool reconnecting;
     atomic_bool stopping;
     atomic_bool stopped;
 
@@ -50,6 +51,9 @@ void subscriber_init(subscriber *subscriber, const server *server, const audienc
 /* Does not wait. True once a close would not wait either. */
 bool subscriber_stop(subscriber *subscriber);
 void subscriber_close(subscriber *subscriber);
+
+/* Replaces its connection, if it has one. Does not wait. */
+void subscriber_reconnect(subscriber *subscriber);
 
 /* Tells of a wait. With `foreign_lock`, the name's key, its Redisson channel is watched too. */
 void subscriber_await(subscriber *subscriber, const char *name, const char *foreign_lock);

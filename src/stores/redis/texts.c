@@ -59,6 +59,52 @@ bool parse_redirection(const char *text, redirection *redirection)
     return true;
 }
 
+error_parts parse_error(const char *text)
+{
+    /* Redis repeats the arguments of a command that it does not know, and one may be the password. */
+    const char *echo = strstr(text, ", with args");
+    const char *end = echo ? echo : text + strlen(text);
+    error_parts parts = {{text, (size_t)(end - text)}, 0};
+    for (const char *at = text; (at = strstr(at, "user_script:")) && at < end;) {
+        at += strlen("user_script:");
+        skip(&at, " ");
+        parts.script_line = parts.script_line ? parts.script_line : (unsigned)strtoul(at, NULL, 10);
+        at += strspn(at, "0123456789");
+        if (skip(&at, ": ") && at < end) {
+            skip(&at, "-");
+            parts.cause = (cursor){at, (size_t)(end - at)};
+        }
+    }
+    /* "CAUSE script: SHA1, on @user_script:LINE." */
+    const char *place =
+        memmem(parts.cause.at, parts.cause.left, ", on @user_script:", strlen(", on @user_script:"));
+    size_t label = strlen(" script: ") + 40;
+    if (place && (size_t)(place - parts.cause.at) >= label) {
+        parts.cause.left = (size_t)(place - parts.cause.at) - label;
+    }
+    while (parts.cause.left && parts.cause.at[parts.cause.left - 1] == ' ') {
+        parts.cause.left--;
+    }
+    return parts;
+}
+
+cursor command_on_line(const char *script, unsigned line)
+{
+    static const char call[] = "redis.call('";
+    cursor rest = {script, strlen(script)};
+    cursor text = {script, 0};
+    for (; line > 0 && rest.left; line--) {
+        text = cursor_field(&rest, '\n');
+    }
+    const char *found = line == 0 ? memmem(text.at, text.left, call, strlen(call)) : NULL;
+    if (!found) {
+        return (cursor){script, 0};
+    }
+    found += strlen(call);
+    text = (cursor){found, text.left - (size_t)(found - text.at)};
+    return memmem(text.at, text.left, call, strlen(call)) ? (cursor){script, 0} : cursor_field(&text, '\'');
+}
+
 void parse_holder(char *text, onelock_info *info)
 {
     info->pid = strtoll(text, &text, 10);

@@ -2,6 +2,8 @@
 #ifndef ONELOCK_STORES_REDIS_TEXTS_H
 #define ONELOCK_STORES_REDIS_TEXTS_H
 
+#include "base/cursor.h"
+
 #include <onelock.h>
 
 typedef enum news_kind {
@@ -29,6 +31,17 @@ typedef struct redirection {
 
 /* "MOVED SLOT HOST:PORT" or "ASK SLOT HOST:PORT". */
 bool parse_redirection(const char *text, redirection *redirection);
+
+typedef struct error_parts {
+    cursor cause;
+    unsigned script_line; /* where a script failed, or 0 */
+} error_parts;
+
+/* Redis 6 puts the place of a script's error before its cause, and later versions put it behind. */
+error_parts parse_error(const char *text);
+
+/* The command that a script calls on that line, counted from 1. Empty unless there is exactly one. */
+cursor command_on_line(const char *script, unsigned line);
 
 /* Cuts up "PID HOST LABEL". */
 void parse_holder(char *text, onelock_info *info);

@@ -8,7 +8,6 @@
 
 /* A primary that the sentinels have replaced takes writes until they tell it, which may be long after. */
 #define CHECK_SENTINELS_AFTER SECOND
-#define CHECK_SILENT_SENTINELS_AFTER (10 * SECOND)
 
 /* Why to ask for the map, in rising order. */
 typedef enum doubt {
@@ -27,10 +26,15 @@ onelock_status topology_open(topology *topology, const settings *settings, const
     pthread_cond_init(&topology->searched, NULL);
     TAILQ_INIT(&topology->nodes);
     topology->owners = calloc(topology->slot_count, sizeof(node *));
-    const login *login = settings->deployment == SENTINEL ? &settings->sentinel_login : &settings->login;
+    if (!topology->owners) {
+        return error_no_memory(error);
+    }
+    if (settings->deployment == SENTINEL) {
+        return sentinels_open(&topology->sentinels, settings, url, error);
+    }
     for (size_t i = 0; i == 0 || i < url->host_count; i++) {
         url_host host = settings_host(settings, url, i);
-        node *made = topology->owners ? node_new(host.name, host.port, login, audience) : NULL;
+        node *made = node_new(host.name, host.port, &settings->login, audience);
         if (!made) {
             return error_no_memory(error);
         }
@@ -52,7 +56,14 @@ void topology_close(topology *topology)
         behind = TAILQ_NEXT(each, next);
         node_free(each);
     }
+    sentinels_close(&topology->sentinels);
     free(topology->owners);
+}
+
+/* Within the timeout, so that a holder on a replaced primary is told within that and a third of its lease. */
+static nanos check_interval(const topology *topology)
+{
+    return earlier(CHECK_SENTINELS_AFTER, topology->audience->timeout / 3);
 }
 
 static doubt doubt_about(const topology *topology, const route *routes, size_t count)
@@ -60,7 +71,9 @@ static doubt doubt_about(const topology *topology, const route *routes, size_t c
     if (topology->settings->deployment == ONE_SERVER) {
         return DOUBT_NONE;
     }
-    doubt worst = !topology->searching && clock_now() >= topology->next_check ? DOUBT_AGE : DOUBT_NONE;
+    /* While one caller asks, the others go on, unless the handle has been idle and its answer is old. */
+    nanos due = after(topology->next_check, topology->searching ? check_interval(topology) : 0);
+    doubt worst = clock_now() >= due ? DOUBT_AGE : DOUBT_NONE;
     for (size_t i = 0; i < count; i++) {
         const node *owner = topology->owners[routes[i].slot];
         if (!routes[i].node && !owner) {
@@ -80,16 +93,17 @@ static bool await_search(topology *topology, nanos deadline)
     return !topology->searching;
 }
 
-static onelock_status search(topology *topology, bool routine, nanos deadline, onelock_error *error)
+static onelock_status search(topology *topology, search_kind kind, nanos deadline, onelock_error *error)
 {
     nanos began = clock_now();
     topology->searching = true;
-    onelock_status status = discover_map(topology, routine, deadline, error);
+    onelock_status status = discover_map(topology, kind, deadline, error);
     topology->searching = false;
     topology->last_search = began;
     if (topology->settings->deployment == SENTINEL) {
-        topology->next_check =
-            began + (status == ONELOCK_OK ? CHECK_SENTINELS_AFTER : CHECK_SILENT_SENTINELS_AFTER);
+        topology->failed_searches = status == ONELOCK_OK ? 0 : topology->failed_searches + 1;
+        topology->next_check = later(began + check_interval(topology),
+                                     status == ONELOCK_OK ? 0 : retry_time(began, topology->failed_searches));
     }
     pthread_cond_broadcast(&topology->searched);
     return status;
@@ -105,13 +119,15 @@ static onelock_status settle_doubt(topology *topology, const route *routes, size
     /* Where there is an owner to fall back on, time is left for it. */
     if (doubt != DOUBT_NO_OWNER) {
         nanos now = clock_now();
-        deadline = now + (deadline - now) / (doubt == DOUBT_AGE ? 4 : 2);
+        deadline = now + (deadline - now) / 2;
     }
     if (!await_search(topology, deadline)) {
         return describe_silence(error);
     }
     doubt = doubt_about(topology, routes, count);
-    return doubt == DOUBT_NONE ? ONELOCK_OK : search(topology, doubt == DOUBT_AGE, deadline, error);
+    return doubt == DOUBT_NONE ? ONELOCK_OK
+                               : search(topology, doubt == DOUBT_AGE ? SEARCH_ROUTINE : SEARCH_AFTER_FAILURE,
+                                        deadline, error);
 }
 
 void topology_route(topology *topology, route *routes, size_t count, nanos deadline, onelock_error *error)
@@ -189,15 +205,15 @@ static onelock_status list_primaries(topology *topology, route **routes, size_t 
                   : error_set(error, ONELOCK_UNAVAILABLE, "no node of the cluster serves any slot");
 }
 
-onelock_status topology_each_primary(topology *topology, primary_visitor *visit, void *data, nanos deadline,
-                                     onelock_error *error)
+onelock_status topology_each_primary(topology *topology, search_kind kind, primary_visitor *visit, void *data,
+                                     nanos deadline, onelock_error *error)
 {
     route *routes = NULL;
     size_t count = 0;
     onelock_status status = ONELOCK_OK;
     pthread_mutex_lock(&topology->mutex);
     if (topology->settings->deployment != ONE_SERVER) {
-        status = await_search(topology, deadline) ? search(topology, true, deadline, error)
+        status = await_search(topology, deadline) ? search(topology, kind, deadline, error)
                                                   : describe_silence(error);
     }
     if (status == ONELOCK_OK) {
@@ -210,4 +226,12 @@ onelock_status topology_each_primary(topology *topology, primary_visitor *visit,
     topology_leave(topology, routes, count);
     free(routes);
     return status;
+}
+
+sentinel_count topology_count_sentinels(topology *topology)
+{
+    pthread_mutex_lock(&topology->mutex);
+    sentinel_count count = topology->sentinel_count;
+    pthread_mutex_unlock(&topology->mutex);
+    return count;
 }

@@ -1,6 +1,6 @@
 -- Redisson's waiters sleep until they hear exactly this. An account may lack the right to say it.
 local function announce_free()
-    local tagged = string.find(lock, '{', 1, true) and lock or '{' .. lock .. '}'
+    local tagged = string.find(LOCK, '{', 1, true) and LOCK or '{' .. LOCK .. '}'
     redis.pcall('publish', 'redisson_lock__channel:' .. tagged, '0')
     if ARGV[#ARGV] == 'sharded' then
         redis.pcall('spublish', 'redisson_lock__channel:' .. tagged, '0')

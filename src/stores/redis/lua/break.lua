@@ -1,20 +1,21 @@
 -- Returns an exclusive hold's token, 1 for any other, 0 if the key was free, or the type of what it left alone.
--- include shared.lua
 -- include announce.lua
 -- include grant.lua
 -- include now.lua
+-- include token.lua
 -- include holders.lua
+-- include role.lua
 -- include queue.lua
 
 local force = ARGV[1] == '1'
 local holders = read_holders()
-local kind = call('type', lock).ok
+local kind = redis.call('type', LOCK).ok
 if not holders.mode then
     return 0
 elseif holders.mode == 'foreign' and not (force and (kind == 'hash' or kind == 'string')) then
     return kind
 end
-call('del', lock)
+redis.call('del', LOCK)
 for _, holder in ipairs(holders) do
     tell(holder.id, 'drop', '0', '0')
 end

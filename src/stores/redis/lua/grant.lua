@@ -1,15 +1,17 @@
 -- Writing a holder. Each run of a script pays for every function that it defines, so this comes only where needed.
-local clock = call('time')
+local clock = redis.call('time')
 
--- The time in microseconds, as text: Lua would print the number in exponent form.
-local new_token = clock[1] .. string.sub('00000', #clock[2]) .. clock[2]
+-- The time in microseconds, as text: Lua would print the number in exponent form. Dragonfly may give numbers.
+local micros = clock[2] .. ''
+local time_text = clock[1] .. string.sub('00000', #micros) .. micros
+local is_dragonfly = micros ~= clock[2] or rawget(_G, 'dragonfly')
 
 local function add_holder(mode, id, token, holder, value, keep_ms)
     local field = 'onelock:1:' .. mode .. ':' .. id .. ' ' .. token .. ' ' .. holder
-    call('hset', lock, field, value)
-    if redis.pcall('pexpire', lock, keep_ms) ~= 1 then
+    redis.call('hset', LOCK, field, value)
+    if redis.pcall('pexpire', LOCK, keep_ms) ~= 1 then
         -- The account may lack the right, and the lock would never end. The second try raises the error.
-        call('hdel', lock, field)
-        call('pexpire', lock, keep_ms)
+        redis.call('hdel', LOCK, field)
+        redis.call('pexpire', LOCK, keep_ms)
     end
 end

@@ -2,17 +2,22 @@
 
 -- A list of holders, with their `mode`: 'x', 's', 'p' and a number, 'foreign', or nil if the key is free.
 -- `left` is the milliseconds until a lease ends, or -1. A sharer's lease ends at its field's value, and those
--- that have ended are removed.
-local function read_holders()
-    local holders = {left = call('pttl', lock)}
+-- that have ended are removed, which sets `had_expired`. With `may_sample`, a list of very many holders has only
+-- some of them, and then `is_sample` is set.
+local function read_holders(may_sample)
+    local holders = {left = redis.call('pttl', LOCK)}
     if holders.left == -2 then
         return holders
     end
     -- A sample first, because it may be a huge hash of the application's.
-    local scan = holders.left >= 0 and redis.pcall('hscan', lock, '0') or {}
+    local scan = holders.left >= 0 and redis.pcall('hscan', LOCK, '0', 'count', '32') or {}
+    if scan.err and not string.find(scan.err, 'WRONGTYPE') then
+        scan = redis.call('hscan', LOCK, '0') -- raises the error
+    end
     local fields = scan[2] or {''}
-    if scan[1] ~= '0' and string.find(fields[1] or 'onelock:1:', '^onelock:1:') then
-        fields = call('hgetall', lock)
+    holders.is_sample = may_sample and scan[1] ~= '0'
+    if not may_sample and scan[1] ~= '0' and string.find(fields[1] or 'onelock:1:', '^onelock:1:') then
+        fields = redis.call('hgetall', LOCK)
     end
     for i = 1, #fields, 2 do
         local mode, id, token, holder = string.match(fields[i], '^onelock:1:([xsp]%d*):(%x+:%d+) (%d+) (.*)')
@@ -24,18 +29,11 @@ local function read_holders()
             holders[#holders + 1] = {id = id, token = token, holder = holder, field = fields[i], left = left}
             holders.mode, holders.left = mode, math.min(holders.left, left)
         else
-            call('hdel', lock, fields[i])
+            redis.call('hdel', LOCK, fields[i])
+            holders.had_expired = true
         end
     end
     return holders
-end
-
-local function find_holder(holders, id)
-    for i, holder in ipairs(holders) do
-        if holder.id == id then
-            return holder, i
-        end
-    end
 end
 
 local function admits(holders, mode)
@@ -47,7 +45,8 @@ local function grant(holders, mode, id, token, holder, lease_ms)
     if mode == 'x' then
         add_holder(mode, id, token, holder, '1', whole(lease_ms))
     else
-        add_holder(mode, id, token, holder, whole(now + lease_ms), whole(math.max(call('pttl', lock), lease_ms)))
+        local keep_ms = math.max(redis.call('pttl', LOCK), lease_ms)
+        add_holder(mode, id, token, holder, whole(now + lease_ms), whole(keep_ms))
     end
     holders.left = holders.mode and math.min(holders.left, lease_ms) or lease_ms
     holders[#holders + 1], holders.mode = {id = id}, mode

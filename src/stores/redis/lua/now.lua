@@ -1,5 +1,5 @@
 -- The time in milliseconds.
-local now = tonumber(string.sub(new_token, 1, -4))
+local now = tonumber(string.sub(time_text, 1, -4))
 
 local function whole(number)
     return string.format('%.0f', number)

@@ -1,7 +1,7 @@
 -- The queue of waiters.
 local function read_place(id)
     local expires, round, listens, mode, holder =
-        string.match(call('hget', places, id) or '', '^(%d+) (%d+) (%d) (%w+) (.*)$')
+        string.match(redis.call('hget', PLACES, id) or '', '^(%d+) (%d+) (%d) (%w+) (.*)$')
     return {
         id = id, expires = tonumber(expires) or 0, round = round, listens = listens == '1',
         mode = mode, holder = holder,
@@ -20,18 +20,18 @@ local function is_heard(id)
 end
 
 local function tell(id, news, round, number)
-    local message = news .. ' ' .. string.sub(id, 34) .. ' ' .. round .. ' ' .. number .. ' ' .. lock
+    local message = news .. ' ' .. string.sub(id, 34) .. ' ' .. round .. ' ' .. number .. ' ' .. LOCK
     redis.pcall('publish', channel_of(id), message)
 end
 
 local function drop_head(id)
-    call('lpop', queue)
-    call('hdel', places, id)
+    redis.call('lpop', QUEUE)
+    redis.call('hdel', PLACES, id)
 end
 
 local function first_place()
     while true do
-        local id = call('lindex', queue, '0')
+        local id = redis.call('lindex', QUEUE, '0')
         local place = id and read_place(id)
         if not place or place.expires > now then
             return place
@@ -42,7 +42,9 @@ end
 
 -- Grants the lock to waiters from the front, while they fit and are not `asker`. True if it is the asker's turn.
 -- A lease is what was left of the place, because its waiter counts from the request that renewed that.
+-- A waiter takes an offer without asking, so only a server that is known to be the primary makes one.
 local function hand_over(holders, asker)
+    local is_primary
     while admits(holders, holders.mode) do
         local place = first_place()
         if not place or place.id == asker then
@@ -51,9 +53,15 @@ local function hand_over(holders, asker)
             break
         end
         drop_head(place.id)
-        if not place.listens or is_heard(place.id) then
-            grant(holders, place.mode, place.id, new_token, place.holder, place.expires - now)
-            tell(place.id, 'offer', place.round, new_token)
+        local token = (not place.listens or is_heard(place.id)) and new_token()
+        if token then
+            grant(holders, place.mode, place.id, token, place.holder, place.expires - now)
+            if is_primary == nil then
+                is_primary = read_role() == 'master'
+            end
+        end
+        if token and is_primary then
+            tell(place.id, 'offer', place.round, token)
         else
             tell(place.id, 'wake', place.round, '0')
         end
@@ -61,11 +69,13 @@ local function hand_over(holders, asker)
     return false
 end
 
+-- It reads first, because after any write a full server would accept a new holder.
 local function leave_queue(id)
-    if call('hdel', places, id) == 1 then
-        call('lrem', queue, '1', id)
-        if call('exists', queue) == 0 then
-            call('del', places)
+    if redis.call('hexists', PLACES, id) == 1 then
+        redis.call('hdel', PLACES, id)
+        redis.call('lrem', QUEUE, '1', id)
+        if redis.call('exists', QUEUE) == 0 then
+            redis.call('del', PLACES)
         end
     end
 end
@@ -73,7 +83,7 @@ end
 local function pass_on(holders)
     hand_over(holders)
     if not holders.mode then
-        call('del', places)
+        redis.call('del', PLACES)
         announce_free()
     end
 end

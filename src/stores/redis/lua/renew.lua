@@ -1,15 +1,19 @@
 -- Returns 1 if the claim's field is still there and within its lease, else 0.
-local lock, field, lease_ms = KEYS[1], ARGV[1], ARGV[2]
-local value = redis.pcall('hget', lock, field)
+local field, lease_ms = ARGV[1], ARGV[2]
+local value = redis.pcall('hget', LOCK, field)
 if type(value) ~= 'string' then
-    return 0
+    -- Another type at the key is another client's lock. Any other error says nothing of the hold.
+    return value and not string.find(value.err, 'WRONGTYPE') and value or 0
 elseif string.sub(field, 11, 11) == 'x' then
-    return redis.call('pexpire', lock, lease_ms)
+    return redis.call('pexpire', LOCK, lease_ms)
 end
 local clock = redis.call('time')
 local now = clock[1] * 1000 + math.floor(clock[2] / 1000)
 if tonumber(value) <= now then
     return 0
 end
-redis.call('hset', lock, field, string.format('%.0f', now + lease_ms))
-return redis.call('pexpire', lock, string.format('%.0f', math.max(redis.call('pttl', lock), tonumber(lease_ms))))
+-- In this order, because a full server refuses HSET only as a script's first write.
+local keep_ms = math.max(redis.call('pttl', LOCK), tonumber(lease_ms))
+redis.call('pexpire', LOCK, string.format('%.0f', keep_ms))
+redis.call('hset', LOCK, field, string.format('%.0f', now + lease_ms))
+return 1

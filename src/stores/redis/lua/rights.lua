@@ -1,4 +1,5 @@
--- Returns those of the other scripts' commands that the account may not run on a key, as ' +a +b'. It runs none.
+-- Tries the other scripts' commands on a key, and runs none. Returns those that the account may not run, as ' +a +b',
+-- and those that the server lacks, as ' a b'; or nil if the server cannot tell, as Redis 6 cannot.
 local key = ARGV[1]
 local commands = {
     {'del', key}, {'get', key}, {'hdel', key, 'f'}, {'hexists', key, 'f'}, {'hget', key, 'f'}, {'hgetall', key},
@@ -6,9 +7,16 @@ local commands = {
     {'lindex', key, '0'}, {'lpop', key}, {'lrange', key, '0', '0'}, {'lrem', key, '1', 'v'}, {'pexpire', key, '1'},
     {'pttl', key}, {'rpush', key, 'v'}, {'sadd', key, 'v'}, {'set', key, 'v'}, {'sismember', key, 'v'}, {'type', key},
 }
-local lacking = ''
--- Redis 6 cannot tell.
-for _, command in ipairs(rawget(redis, 'acl_check_cmd') and commands or {}) do
-    lacking = lacking .. (redis.acl_check_cmd(unpack(command)) and '' or ' +' .. command[1])
+if not rawget(redis, 'acl_check_cmd') then
+    return nil
 end
-return lacking
+local denied, unknown = '', ''
+for _, command in ipairs(commands) do
+    local is_known, is_allowed = pcall(redis.acl_check_cmd, unpack(command))
+    if not is_known then
+        unknown = unknown .. ' ' .. command[1]
+    elseif not is_allowed then
+        denied = denied .. ' +' .. command[1]
+    end
+end
+return {denied, unknown}

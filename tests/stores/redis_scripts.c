@@ -1,0 +1,111 @@
+/* The scripts, against the rules of servers that only resemble Redis. */
+#include "stores/redis/scripts.h"
+#include "support/redis_server.h"
+#include "support/stage.h"
+
+#include <regex.h>
+
+static bool matches(const char *pattern, const char *text)
+{
+    regex_t compiled;
+    REQUIRE(regcomp(&compiled, pattern, REG_EXTENDED | REG_NOSUB) == 0);
+    bool found = regexec(&compiled, text, 0, NULL, 0) == 0;
+    regfree(&compiled);
+    return found;
+}
+
+/* From the opening parenthesis to the one that closes it. */
+static text arguments_at(const char *open)
+{
+    int length = 1;
+    for (int depth = 1; depth > 0; length++) {
+        REQUIRE(open[length]);
+        depth += (open[length] == '(') - (open[length] == ')');
+    }
+    text arguments;
+    format_text(&arguments, "%.*s", length, open);
+    return arguments;
+}
+
+/* Aliyun's cluster reads a script's text to find its keys. */
+CASE(each_command_and_key_in_a_script_is_literal_and_no_call_is_nested, 0)
+{
+    const script *scripts[] = {&script_take,  &script_renew, &script_release, &script_inspect,
+                               &script_break, &script_get,   &script_put,     &script_forget};
+    for (size_t i = 0; i < COUNT_OF(scripts); i++) {
+        size_t count = 0;
+        assert_false(matches("redis\\.p?call[^(]", scripts[i]->source));
+        for (const char *at = scripts[i]->source; (at = strstr(at, "call(")); at++, count++) {
+            text arguments = arguments_at(at + strlen("call"));
+            bool has_no_key = matches("^\\('(time|info|pubsub|publish|spublish)'", arguments.bytes);
+            if (strstr(arguments.bytes, "call(") ||
+                !(has_no_key || matches("^\\('[a-z]+', KEYS\\[[1-4]][,)]", arguments.bytes))) {
+                STOP("not accepted: %s", arguments.bytes);
+            }
+        }
+        assert_true(count > 0);
+    }
+}
+
+/* A stand-in for Dragonfly. Its clock stands still, in whole milliseconds, and undeclared keys are refused.
+ */
+static const char dragonfly[] = "local real = redis\n"
+                                "local _G = {dragonfly = %s}\n"
+                                "local keyless = {info = true, pubsub = true, publish = true}\n"
+                                "local function guard(run) return function(command, key, ...)\n"
+                                "    if command == 'time' then return {%s} end\n"
+                                "    local declared = keyless[command]\n"
+                                "    for _, each in ipairs(KEYS) do declared = declared or each == key end\n"
+                                "    assert(declared, 'undeclared key')\n"
+                                "    return run(command, key, ...)\n"
+                                "end end\n"
+                                "local redis = {call = guard(real.call), pcall = guard(real.pcall)}\n"
+                                "%s";
+
+typedef struct variant {
+    const char *global;
+    const char *time;
+} variant;
+
+static long long run_script(variant variant, const script *script, const char *const arguments[4])
+{
+    char *source;
+    REQUIRE(asprintf(&source, dragonfly, variant.global, variant.time, script->source) > 0);
+    long long result = arguments[2] ? redis_number("EVAL %s 4 k q p e %s %s %s %s", source, arguments[0],
+                                                   arguments[1], arguments[2], arguments[3])
+                       : arguments[1]
+                           ? redis_number("EVAL %s 4 k q p e %s %s", source, arguments[0], arguments[1])
+                           : redis_number("EVAL %s 4 k q p e %s", source, arguments[0]);
+    free(source);
+    return result;
+}
+
+CASE(tokens_rise_on_a_clock_of_whole_milliseconds, 0)
+{
+    /* Old versions give integers, and new ones text. */
+    const variant variants[] = {{"nil", "1800000000, 7000"}, {"{}", "'1800000000', '7000'"}};
+    for (const variant *each = variants; each < variants + COUNT_OF(variants); each++) {
+        /* The clock that expires keys does move, so the key with the last token is made to last. */
+        redis_number("SADD e other");
+        redis_number("PEXPIRE e 600000");
+        long long token = 1800000000007000;
+        for (int serial = 1; serial <= 3; serial++, token++) {
+            const char *take[] = {TEXT("a:%d", serial), "1 host ", "30000", "1 - x"};
+            assert_int_equal(run_script(*each, &script_take, take), token);
+            const char *field = TEXT("onelock:1:x:a:%d %lld 1 host ", serial, token);
+            assert_int_equal(run_script(*each, &script_renew, (const char *[4]){field, "30000"}), 1);
+            if (serial == 3) {
+                run_script(*each, &script_take, (const char *[]){"b:1", "1 host ", "30000", "1 0 x"});
+            }
+            assert_int_equal(run_script(*each, &script_release, (const char *[4]){field}), 1);
+        }
+        assert_int_equal(run_script(*each, &script_inspect, (const char *[4]){""}), 7);
+        assert_int_equal(run_script(*each, &script_break, (const char *[4]){"0"}), token);
+        assert_int_equal(redis_number("SCARD e"), 2);
+        redis_number("DEL e");
+        run_script(*each, &script_take, (const char *[]){"c:1", "1 host ", "30000", "1 - s"});
+        assert_in_range(redis_number("PTTL e") + 2, 0, 102);
+        assert_int_not_equal(redis_number("PTTL e"), -1);
+        redis_number("DEL k e");
+    }
+}

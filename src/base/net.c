@@ -35,6 +35,7 @@ struct endpoint {
     bool fixed;  /* a number or a path, with nothing to look up */
     int failure; /* of the last look-up */
     addresses known;
+    struct sockaddr_storage avoided;
     char port[8];
     char host[];
 };
@@ -112,6 +113,46 @@ static void *resolve_in_background(void *argument)
     return NULL;
 }
 
+void endpoint_avoid(endpoint *endpoint, int fd)
+{
+    struct sockaddr_storage peer = {0};
+    if (getpeername(fd, (struct sockaddr *)&peer, &(socklen_t){sizeof peer}) == 0) {
+        pthread_mutex_lock(&endpoint->mutex);
+        endpoint->avoided = peer;
+        pthread_mutex_unlock(&endpoint->mutex);
+    }
+}
+
+bool endpoint_has_several_addresses(endpoint *endpoint)
+{
+    pthread_mutex_lock(&endpoint->mutex);
+    const addresses *known = &endpoint->known;
+    bool several = false;
+    for (size_t i = 0; i < known->count; i++) {
+        for (size_t j = 0; j < i; j++) {
+            several |= known->at[i].ss_family == known->at[j].ss_family &&
+                       memcmp(&known->at[i], &known->at[j], known->length[i]) != 0;
+        }
+    }
+    pthread_mutex_unlock(&endpoint->mutex);
+    return several;
+}
+
+/* The known addresses, with the avoided one last. */
+static void order_addresses(const endpoint *endpoint, addresses *ordered)
+{
+    const addresses *known = &endpoint->known;
+    size_t first = 0;
+    for (size_t i = 0; i < known->count; i++) {
+        first = memcmp(&known->at[i], &endpoint->avoided, known->length[i]) == 0 ? i + 1 : first;
+    }
+    ordered->count = known->count;
+    for (size_t i = 0; i < known->count; i++) {
+        ordered->at[i] = known->at[(first + i) % known->count];
+        ordered->length[i] = known->length[(first + i) % known->count];
+    }
+}
+
 static onelock_status resolve(endpoint *endpoint, nanos deadline, addresses *found, onelock_error *error)
 {
     pthread_mutex_lock(&endpoint->mutex);
@@ -128,7 +169,7 @@ static onelock_status resolve(endpoint *endpoint, nanos deadline, addresses *fou
     }
     while (endpoint->resolving && wait_until(&endpoint->resolved, &endpoint->mutex, deadline)) {
     }
-    *found = endpoint->known;
+    order_addresses(endpoint, found);
     int failure = endpoint->failure;
     pthread_mutex_unlock(&endpoint->mutex);
     if (found->count == 0) {

@@ -16,6 +16,12 @@ void endpoint_free(endpoint *endpoint);
 /* Gives a non-blocking socket, to be closed with private_close. Thread-safe. */
 onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, onelock_error *error);
 
+/* The next connections begin with the host's address after the one that `fd` reached. Thread-safe. */
+void endpoint_avoid(endpoint *endpoint, int fd);
+
+/* Whether the host had several addresses of one family at the last look-up. Thread-safe. */
+bool endpoint_has_several_addresses(endpoint *endpoint);
+
 /* Waits for poll(2) events. Returns those that came, or 0 at the deadline. */
 int net_await(int fd, short events, nanos deadline);
 

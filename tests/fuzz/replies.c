@@ -33,6 +33,16 @@ void endpoint_free(endpoint *endpoint)
     free(endpoint);
 }
 
+void endpoint_avoid(endpoint *endpoint, int fd)
+{
+    (void)endpoint, (void)fd;
+}
+
+bool endpoint_has_several_addresses(endpoint *endpoint)
+{
+    return strchr((char *)endpoint, '.');
+}
+
 static void hang_up(int client)
 {
     if (server_ends[client]) {

@@ -105,6 +105,10 @@ onelock_status memcached_examine(void *handle, driver_checkup *checkup, onelock_
     }
     checkup->lease = seconds_for(store->lease) * SECOND;
     checkup_identify(checkup, "address", "%s", peer_address_of(link->fd).text);
+    if (endpoint_has_several_addresses(store->pool.endpoint)) {
+        checkup_warn(checkup, "the host name has several addresses, and if they are separate servers, each "
+                              "grants the same lock: name one address");
+    }
     server_id server = link->server;
     link_text(link, "stats\r\nstats settings\r\n");
     status = link_flush(link, deadline, error);

@@ -71,6 +71,11 @@ static onelock_status examine_primary(node *primary, void *data, onelock_error *
     connection_open(&examination->connection, &primary->server, clock_now() + examination->store->timeout,
                     &examination->failure);
     add_address(examination);
+    if (endpoint_has_several_addresses(primary->server.endpoint)) {
+        warn_once(examination, SEVERAL_ADDRESSES,
+                  "the host name has several addresses, and if two lead to separate primaries, each grants "
+                  "the same lock: make sure that only one is a primary");
+    }
     redisReply *hello = examine_ask(examination, (const char *[]){"HELLO", "2", NULL});
     if (hello && (is_final_reply(hello) || is_error(hello, "NOAUTH"))) {
         server_refusal(hello, &examination->failure);

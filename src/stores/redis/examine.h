@@ -8,6 +8,7 @@ typedef enum finding {
     EVICTS,
     WRONG_ROLE,
     WRONG_SCHEME,
+    SEVERAL_ADDRESSES,
     TOO_FEW_REPLICAS,
     UNCONFIRMED_REPLICAS,
     FORGETS,

@@ -199,6 +199,7 @@ static onelock_status finish_calls(pipeline *pipeline, const call *last, sleeper
     if (!not_primary) {
         return ONELOCK_OK;
     }
+    endpoint_avoid(pipeline->server->endpoint, pipeline->connection.wire.fd);
     STAILQ_FOREACH(each, &pipeline->calls, next)
     {
         each->request->not_primary = true;

@@ -71,6 +71,9 @@ void slot_end_move(const char *key, redis_shard *to);
 
 extern redis_node the_sentinels[SENTINEL_COUNT];
 
+/* Has the sentinels promote shard->primary, and returns when those from `first` on name it. */
+void sentinels_promote(redis_shard *shard, size_t first);
+
 /* ---- for those two files ---- */
 
 void group_start(redis_kind kind, size_t shard_count, bool replicated);

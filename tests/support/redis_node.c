@@ -1,5 +1,6 @@
 #include "support/redis_node.h"
 
+#include "support/network.h"
 #include "support/process.h"
 
 #include <signal.h>
@@ -75,8 +76,8 @@ void node_start(redis_node *node)
     }
     const char *path = TEXT("%s/redis.conf", node->directory.bytes);
     write_configuration(node, path);
-    node->pid = process_start(
-        (const char *[]){redis_program, path, node->kind == REDIS_SENTINEL ? "--sentinel" : NULL, NULL}, -1);
+    const char *argv[] = {redis_program, path, node->kind == REDIS_SENTINEL ? "--sentinel" : NULL, NULL};
+    node->pid = network_is_private() ? server_start(argv) : process_start(argv, -1);
     EVENTUALLY(answers(node));
 }
 

@@ -29,12 +29,17 @@ static void settle(void)
 }
 
 /* The last one leads, so those that clients ask first must hear of it from another. */
-static void promote(redis_shard *shard)
+void sentinels_promote(redis_shard *shard, size_t first)
 {
     EVENTUALLY(node_says(&the_sentinels[SENTINEL_COUNT - 1], "OK", "SENTINEL FAILOVER " PRIMARY_NAME));
-    for (size_t i = 0; i < SENTINEL_COUNT; i++) {
+    for (size_t i = first; i < SENTINEL_COUNT; i++) {
         EVENTUALLY(!the_sentinels[i].pid || names(&the_sentinels[i], shard->primary));
     }
+}
+
+static void promote(redis_shard *shard)
+{
+    sentinels_promote(shard, 0);
 }
 
 static void follow(redis_shard *shard)

@@ -45,7 +45,7 @@ static bool become_and_keep_file_access(uid_t user)
     const unsigned access = CAP_TO_MASK(CAP_DAC_OVERRIDE) | CAP_TO_MASK(CAP_FOWNER);
     struct __user_cap_header_struct header = {_LINUX_CAPABILITY_VERSION_3, 0};
     struct __user_cap_data_struct sets[2] = {{access, access, access}};
-    return prctl(PR_SET_SECUREBITS, SECBIT_KEEP_CAPS) == 0 && become(user) &&
+    return prctl(PR_SET_SECUREBITS, SECBIT_NO_SETUID_FIXUP) == 0 && become(user) &&
            syscall(SYS_capset, &header, sets) == 0 &&
            prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_DAC_OVERRIDE, 0, 0) == 0 &&
            prctl(PR_CAP_AMBIENT, PR_CAP_AMBIENT_RAISE, CAP_FOWNER, 0, 0) == 0;

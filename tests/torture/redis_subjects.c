@@ -64,6 +64,26 @@ static void replace_frozen_primary(dice *dice)
     shard_mend(shard);
 }
 
+/* The primary and the first sentinel are cut from the other servers, which promote the replica. Clients reach
+ * both sides, and both primaries take writes. */
+static void split_sentinels(dice *dice)
+{
+    redis_shard *shard = &the_group.shards[0];
+    for (size_t i = 0; i < SENTINEL_COUNT; i++) {
+        EVENTUALLY(node_number(&the_sentinels[i], "SENTINEL sentinels " PRIMARY_NAME) >= SENTINEL_COUNT - 1);
+    }
+    network_cut((pid_t[]){shard->primary->pid, the_sentinels[0].pid}, 2);
+    *shard = (redis_shard){shard->replica, shard->primary};
+    sentinels_promote(shard, 1);
+    /* A handle asks the sentinels several times within a timeout. */
+    usleep(1000 * TIMEOUT_MS);
+    excuses_end = clock_now();
+    usleep(1000 * LEASE_MS);
+    let_time_pass(dice);
+    network_heal();
+    shard_mend(shard);
+}
+
 static void move_slot(dice *dice)
 {
     unsigned number = roll(dice, LOCK_KEYS);
@@ -89,6 +109,8 @@ const subject redis_subjects[] = {
     {"valkey", &valkey_backend, REDIS_FAULTS},
     {"redis-sentinel", &redis_sentinel_backend, .faults = {FAILOVERS(DROPS_ALL)}},
     {"redis-sentinel-confirmed", &redis_sentinel_backend, {FAILOVERS(0)}, .options = "replicas=1"},
+    {"redis-sentinel-partitioned", &redis_sentinel_backend, {{"partition", split_sentinels, DROPS_ALL}},
+     .partitions = true},
     {"redis-cluster", &redis_replicated_backend, .faults = {FAILOVERS(DROPS_ALL), {"move-slot", move_slot, 0}}},
     {"redis-cluster-confirmed", &redis_replicated_backend, {FAILOVERS(0), {"move-slot", move_slot, 0}},
      .options = "replicas=1"},

@@ -15,6 +15,7 @@ GRANTS = {
     "redis": 100_000,
     "redis-sentinel": 100_000,
     "redis-sentinel-confirmed": 100_000,
+    "redis-sentinel-partitioned": 100_000,
     "redis-cluster": 100_000,
     "redis-cluster-confirmed": 100_000,
     "mariadb": 100_000,

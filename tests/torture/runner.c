@@ -35,10 +35,10 @@ static victim victims[SEATS_MAX];
 static ordeal ordeals[SEATS_MAX];
 static nanos servers_whole_since;
 
-static void print_fault(const char *name, int seat, nanos began, unsigned drops)
+static void print_fault(const char *name, int seat, nanos began, nanos ended, unsigned drops)
 {
-    printf("fault %s %d %" PRId64 " %" PRId64 " %d %d\n", name, seat, began, clock_now(),
-           !!(drops & DROPS_LOCKS), !!(drops & DROPS_RESULTS));
+    printf("fault %s %d %" PRId64 " %" PRId64 " %d %d\n", name, seat, began, ended, !!(drops & DROPS_LOCKS),
+           !!(drops & DROPS_RESULTS));
     fflush(stdout);
 }
 
@@ -50,7 +50,7 @@ static void heal(size_t seat)
                      : fault->ends_process && !(abilities & SHARED)    ? DROPS_RESULTS
                                                                        : 0;
     fault->heal(&victims[seat]);
-    print_fault(fault->name, (int)seat, ordeals[seat].began, drops);
+    print_fault(fault->name, (int)seat, ordeals[seat].began, clock_now(), drops);
     ordeals[seat] = (ordeal){.ends = clock_now()};
     shared->seats[seat].lingers = false;
 }
@@ -121,8 +121,9 @@ static void strike_servers(const server_fault *fault)
 {
     size_t seat = pick_seat();
     nanos began = clock_now();
+    excuses_end = NEVER;
     fault->strike(&chance);
-    print_fault(fault->name, SERVERS, began, fault->drops);
+    print_fault(fault->name, SERVERS, began, earlier(excuses_end, clock_now()), fault->drops);
     servers_whole_since = clock_now();
     /* Long enough to catch a holder that is never told. */
     tend_for(shared->seats[seat].lingers ? LEASE_MS * 3 / 4 : 0);

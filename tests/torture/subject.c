@@ -5,6 +5,7 @@
 #include "torture/arena.h"
 
 static const subject *chosen;
+nanos excuses_end;
 
 void restart_servers(dice *dice)
 {

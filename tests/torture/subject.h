@@ -2,6 +2,7 @@
 #ifndef ONELOCK_TESTS_TORTURE_SUBJECT_H
 #define ONELOCK_TESTS_TORTURE_SUBJECT_H
 
+#include "base/clock.h"
 #include "support/backend.h"
 #include "support/dice.h"
 
@@ -35,6 +36,9 @@ typedef struct subject {
 
 /* Each ends with one that has no name. */
 extern const subject redis_subjects[], sql_subjects[], quorum_subjects[];
+
+/* A fault may set this, if it can drop locks only until then and not for as long as it lasts. */
+extern nanos excuses_end;
 
 /* Faults of any backend. */
 void restart_servers(dice *dice);

@@ -18,8 +18,10 @@ add_library(onelock SHARED
   core/acquisition.c recipes/with_lock.c
   recipes/once/call.c recipes/once/group.c recipes/once/once.c recipes/once/result.c recipes/once/wait.c
   recipes/once/winner.c
-  stores/file/bell.c stores/file/directory.c stores/file/entry.c stores/file/file.c stores/file/queue.c
-  stores/file/records.c stores/file/shelf.c stores/file/table.c
+  stores/file/bell.c stores/file/directory.c stores/file/discovery.c stores/file/entry.c stores/file/examine.c
+  stores/file/file.c stores/file/file_system.c stores/file/host.c stores/file/inspect.c stores/file/overflow.c
+  stores/file/queue.c stores/file/records.c stores/file/shelf.c stores/file/space.c stores/file/survey.c
+  stores/file/table.c
   stores/file/jobs.c stores/memory/memory.c stores/sql/query.c
   jobs/add.c jobs/attempt.c jobs/dispatcher.c jobs/handler.c jobs/manage.c jobs/plan.c jobs/queue.c jobs/round.c jobs/run.c
   jobs/tidy.c)

@@ -26,6 +26,9 @@ struct queue_driver {
     /* For a database that is a file, which must exist by the first request. NULL when out of memory. */
     void *(*open)(const char *path);
     void (*close)(void *queue);
+    /* Moves the jobs of another such file into this one, unless that file is in use. */
+    void (*merge)(void *queue, const char *source);
+    int (*version)(void); /* of the library: 3040001 is 3.40.1 */
 };
 
 /* The SQLite module exports its queue_driver under this name. */

@@ -2,8 +2,14 @@
 
 import json
 import os
+import pwd
+import re
+import tempfile
+from pathlib import Path
 
+import pytest
 from harness import BUILD, onelock
+from mounts import fuse, run, tmpfs
 
 
 def test_a_healthy_store_is_described_and_left_as_it_was(store):
@@ -18,8 +24,9 @@ def test_a_healthy_store_is_described_and_left_as_it_was(store):
     ):
         assert words in done.stdout
     assert ("this host's" in done.stdout) == (store == "file")
-    # The test's Redis keeps nothing on disk.
-    assert done.stdout.count("Warning") == done.stdout.count("no persistence") == (store == "redis")
+    # The test's Redis keeps nothing on disk, and its directory may be on a temporary file system.
+    warnings = re.findall(r"Warning: (?!the directory is on (?:tmpfs|overlay)).*", done.stdout)
+    assert len(warnings) == done.stdout.count("no persistence") == (store == "redis")
     assert onelock("ls").stdout == ""
 
 
@@ -44,6 +51,58 @@ def test_a_network_file_system_gets_a_warning_and_jobs_for_this_host_alone(home)
     assert onelock("jobs", "add", "t", env=on_nfs).returncode == 0
     (database,) = (home / "locks").glob("jobs*.sqlite")
     assert database.name.startswith("jobs-")
+
+
+def test_file_gives_the_real_directory(home):
+    (home / "real").mkdir()
+    (home / "locks").symlink_to("real")
+    said = onelock("doctor").stdout
+    assert f"directory   {home.resolve()}/real\n" in said and "\nfilesystem  " in said
+
+
+def test_the_default_store_is_one_users_and_says_how_to_share(monkeypatch):
+    monkeypatch.delenv("ONELOCK_STORE")
+    said = onelock("doctor").stdout
+    assert f"user {pwd.getpwuid(os.geteuid()).pw_name} only" in said and "install -d -m 2770" in said
+
+
+@pytest.mark.parametrize(
+    ("above", "mode", "words"),
+    [(0o755, 0o2770, " and group "), (0o755, 0o1777, "all of this host's users"), (0o700, 0o777, " only.")],
+)
+def test_file_says_which_users_it_covers(above, mode, words):
+    with tempfile.TemporaryDirectory(dir="/tmp") as parent:
+        directory = Path(parent, "locks")
+        directory.mkdir()
+        directory.chmod(mode)
+        directory.parent.chmod(above)
+        assert words in onelock("doctor", "--store", f"file://{directory}").stdout
+
+
+def test_tmpfs_gets_a_warning_about_reboots():
+    with tmpfs() as disk:
+        assert "a reboot removes all results and jobs" in run(disk.prefix, "doctor").stdout
+
+
+def test_fuse_says_what_was_not_checked():
+    with fuse() as mount:
+        assert "Not checked: whether another mount or host" in run(mount.prefix, "doctor").stdout
+
+
+@pytest.mark.parametrize(
+    ("version", "warns"),
+    [(3044005, True), (3044006, False), (3045000, True), (3050007, False), (3051002, True), (3051003, False)],
+)
+def test_an_sqlite_with_the_wal_bug_gets_a_warning_once_jobs_are_in_use(version, warns):
+    pretend = [
+        "env",
+        f"LD_PRELOAD={BUILD}/tests/libpretend_sqlite.so",
+        "ASAN_OPTIONS=verify_asan_link_order=0",
+        f"SQLITE_VERSION_NUMBER={version}",
+    ]
+    assert "SQLite" not in run(pretend, "doctor").stdout
+    assert onelock("jobs", "add", "t").returncode == 0
+    assert ("WAL-reset bug" in run(pretend, "doctor").stdout) == warns
 
 
 def test_an_evicting_redis_works_with_a_warning_and_its_remedy(redis):

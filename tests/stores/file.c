@@ -4,8 +4,15 @@
 
 #include <fcntl.h>
 #include <onelock/jobs.h>
+#include <sched.h>
 #include <signal.h>
+#include <sys/prctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
+
+enum {
+    FEW_DESCRIPTORS = 64
+};
 
 CASE(a_process_stopped_at_any_instruction_blocks_nobody, 0)
 {
@@ -79,23 +86,84 @@ CASE(an_unknown_format_is_refused_and_left_alone, 0)
     the_backend->restart(false);
 }
 
-CASE(a_reboot_clears_this_hosts_table_and_no_other, 0)
+CASE(a_reboot_clears_this_hosts_tables_and_no_other, 0)
 {
     puppet *before = puppet_start("ttl=1h");
     EXPECT(ONELOCK_OK, puppet_do(before, "acquire key 0"));
-    process_freeze(before->pid);
+    puppet_kill(before);
     const char *earlier = TEXT("%s/table-%036d", file_directory().bytes, 1);
     const char *foreign = TEXT("%s/table-%036d", file_directory().bytes, 2);
     REQUIRE(rename(file_table().bytes, earlier) == 0);
     int fd = open(foreign, O_WRONLY | O_CREAT, 0600);
     REQUIRE(write(fd, (uint64_t[]){TABLE_MAGIC, 42}, 16) == 16);
-    close(fd);
+    /* A file server holds a lock of this kind for its client. */
+    REQUIRE(fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = 1, .l_len = 1}) == 0);
 
-    onelock_lock *lock = hold(open_store(""), "key");
-    assert_true(onelock_token(lock) > before->token);
+    puppet *after = puppet_start("");
+    EXPECT(ONELOCK_OK, puppet_do(after, "acquire key 0"));
+    assert_true(after->token > before->token);
     assert_int_not_equal(access(earlier, F_OK), 0);
-    assert_int_equal(access(foreign, F_OK), 0);
-    release(lock);
+    struct stat status;
+    REQUIRE(stat(foreign, &status) == 0 && status.st_size == 16);
+    close(fd);
+}
+
+CASE(a_time_namespace_for_children_does_not_shift_this_processes_leases, 0)
+{
+    int result[2];
+    REQUIRE(pipe(result) == 0);
+    puppet *rival = puppet_start("");
+    pid_t child = fork();
+    if (child == 0) {
+        prctl(PR_SET_PDEATHSIG, SIGKILL);
+        onelock_status status = ONELOCK_UNSUPPORTED;
+        onelock_store *store;
+        onelock_lock *lock;
+        if (unshare(CLONE_NEWTIME) == 0 &&
+            dprintf(open("/proc/self/timens_offsets", O_WRONLY), "boottime 86400 0") > 0 &&
+            onelock_open(store_url("").bytes, NULL, &store, NULL) == ONELOCK_OK) {
+            status = onelock_acquire(store, "key", NULL, &lock, NULL);
+        }
+        REQUIRE(write(result[1], &status, sizeof status) > 0);
+        pause();
+    }
+    onelock_status status = ONELOCK_FAILED;
+    ssize_t got = read(result[0], &status, sizeof status);
+    onelock_status seen = puppet_do(rival, "acquire key 0");
+    process_end(child, SIGKILL);
+    close(result[0]);
+    close(result[1]);
+    if (got > 0 && status == ONELOCK_UNSUPPORTED) {
+        skip(); /* it takes root, and a kernel that lets such a process start threads */
+    }
+    EXPECT(ONELOCK_BUSY, seen);
+}
+
+static bool use_up_descriptors(const onelock_lock *lock, onelock_result *result, void *data)
+{
+    (void)lock;
+    int *fds = data;
+    for (int i = 0; i < FEW_DESCRIPTORS; i++) {
+        fds[i] = dup(STDERR_FILENO);
+    }
+    return onelock_result_append(result, "kept", 4);
+}
+
+CASE(work_that_uses_up_the_descriptors_still_stores_its_result, 0)
+{
+    onelock_store *store = open_store("");
+    struct rlimit before;
+    REQUIRE(getrlimit(RLIMIT_NOFILE, &before) == 0);
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &(struct rlimit){FEW_DESCRIPTORS, before.rlim_max}) == 0);
+    int fds[FEW_DESCRIPTORS] = {0};
+    onelock_status status = onelock_once(store, "report", ONELOCK_ONCE_OPTIONS(.at_most_once = true),
+                                         use_up_descriptors, fds, NULL, NULL);
+    for (int i = 0; i < FEW_DESCRIPTORS && fds[i] > 0; i++) {
+        close(fds[i]);
+    }
+    REQUIRE(setrlimit(RLIMIT_NOFILE, &before) == 0);
+    EXPECT(ONELOCK_OK, status);
+    assert_int_equal(fds[FEW_DESCRIPTORS - 1], -1);
 }
 
 CASE(tokens_rise_after_the_clock_steps_back, 0)

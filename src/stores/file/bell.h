@@ -15,7 +15,8 @@ typedef struct bell_listener {
     driver_host *host;
 } bell_listener;
 
-void bell_ring(const table *table, uint32_t column, uint64_t owner);
+/* Wakes the name's first waiter. A sharer that gets in rings in its turn, so they are woken one by one. */
+void ring_next(const table *table, const subject *subject, nanos now);
 
 /* Does nothing if it runs already. If it cannot start, waiters are left with polling. */
 void bell_listen(bell_listener *listener, const table *table, driver_host *host);

@@ -1,26 +1,42 @@
-/* The store's directory: which file in it is the table, and making both. */
+/* Making and listing the files of the store's directory. Each int result is 0 or an errno value. */
 #ifndef ONELOCK_STORES_FILE_DIRECTORY_H
 #define ONELOCK_STORES_FILE_DIRECTORY_H
 
+#include <limits.h>
 #include <onelock.h>
 
-/* The table's path, which the caller frees. It is named for this boot of this host, so that a reboot starts
- * afresh, and hosts that share a directory never map each other's files. */
-onelock_status directory_table_path(const char *directory, char **path, onelock_error *error);
+enum {
+    /* Leaves room for the name of any file in it. */
+    DIRECTORY_LENGTH_MAX = PATH_MAX - 65
+};
 
-/* Makes the table, and the directories above it, unless another process just has. */
-onelock_status directory_make_table(const char *path, onelock_error *error);
+/* Patterns for fnmatch(3). */
+#define HEX_4 "[0-9a-f][0-9a-f][0-9a-f][0-9a-f]"
+#define HEX_16 HEX_4 HEX_4 HEX_4 HEX_4
 
-/* Likewise for any file in the directory, with these bytes. */
-onelock_status directory_make_file(const char *path, const void *bytes, size_t size, onelock_error *error);
+typedef struct file_path {
+    char text[PATH_MAX];
+} file_path;
 
-/* What kind of file system has that path, if it may be another host's; else NULL. */
-const char *network_file_system(const char *path);
+file_path path_in(const char *directory, const char *name);
+
+/* Makes the directory and those above it, unless they exist. */
+onelock_status directory_make(const char *directory, onelock_error *error);
+
+typedef struct file_content {
+    const void *bytes;
+    size_t size;
+    bool mapped;  /* it will be written through a mapping */
+    bool durable; /* it must not be found incomplete after a power cut */
+} file_content;
+
+/* Makes a file, whole or not at all, unless another process just has. */
+int directory_make_file(const char *directory, const char *name, file_content content);
 
 /* Lets whoever may write to the directory use the file, whatever its maker's umask and group. */
 bool directory_share(int fd, const char *directory, bool is_directory);
 
-/* A hash of the machine's id and name. */
-uint64_t this_machine(void);
+/* Calls `visit` with each name, until it returns an errno value. */
+int directory_list(const char *directory, int (*visit)(const char *name, void *data), void *data);
 
 #endif

@@ -2,8 +2,9 @@
 #include "stores/file/file.h"
 
 #include "base/error.h"
-
-#include "stores/file/directory.h"
+#include "base/private_fd.h"
+#include "stores/file/discovery.h"
+#include "stores/file/queue.h"
 
 #include <fcntl.h>
 #include <stdio.h>
@@ -21,7 +22,8 @@ static void file_close(void *handle)
     bell_stop(&store->listener);
     table_close(&store->table);
     pthread_rwlock_destroy(&store->mapping);
-    free(store->path);
+    private_close(store->spare_fd);
+    free(store->results.items);
     free(store);
 }
 
@@ -35,17 +37,24 @@ static onelock_status file_open(const driver_setup *setup, void **handle, oneloc
             error, ONELOCK_INVALID,
             "file:// needs a directory's absolute path, and so three slashes: file:///var/lib/locks");
     }
-    file_store *store = malloc(sizeof *store);
+    if (strlen(url->path) > DIRECTORY_LENGTH_MAX) {
+        return error_set(error, ONELOCK_INVALID, "the store's path is longer than %d bytes",
+                         DIRECTORY_LENGTH_MAX);
+    }
+    file_store *store = malloc(sizeof *store + strlen(url->path) + 1);
     if (!store) {
         return error_no_memory(error);
     }
-    *store = (file_store){.table.fd = -1, .lease = setup->lease, .pid = setup->pid, .host = setup->host};
+    *store = (file_store){
+        .table.fd = -1, .lease = setup->lease, .pid = setup->pid, .host = setup->host, .spare_fd = -1};
+    stpcpy(store->directory, url->path);
     pthread_rwlock_init(&store->mapping, NULL);
+    pthread_mutex_init(&store->spare_mutex, NULL);
     pthread_mutex_init(&store->jobs_mutex, NULL);
     snprintf(store->host_name, sizeof store->host_name, "%s", setup->host_name);
-    onelock_status status = directory_table_path(url->path, &store->path, error);
+    onelock_status status = read_boot_id(stpcpy(store->own_table.text, TABLE_PREFIX), error);
     if (status == ONELOCK_OK) {
-        status = table_open(&store->table, store->path, error);
+        status = discover_table(&store->table, store->directory, &store->own_table, &store->results, error);
     }
     if (status != ONELOCK_OK) {
         file_close(store);
@@ -55,24 +64,34 @@ static onelock_status file_open(const driver_setup *setup, void **handle, oneloc
     return ONELOCK_OK;
 }
 
-onelock_status enter_table(file_store *store, onelock_error *error)
+/* As enter_table. A failure also sets *is_gone: whether this handle's holds have ended with their table. */
+static onelock_status enter_or_explain(file_store *store, bool *is_gone, onelock_error *error)
 {
     pthread_rwlock_rdlock(&store->mapping);
-    if (table_is_current(&store->table, store->path)) {
-        return ONELOCK_OK;
+    int failure = table_check(&store->table);
+    if (failure == ESTALE) {
+        pthread_rwlock_unlock(&store->mapping);
+        pthread_rwlock_wrlock(&store->mapping);
+        failure = table_check(&store->table);
     }
-    pthread_rwlock_unlock(&store->mapping);
-    pthread_rwlock_wrlock(&store->mapping);
-    if (table_is_current(&store->table, store->path)) {
-        return ONELOCK_OK;
+    onelock_status status = ONELOCK_OK;
+    *is_gone = failure == ESTALE;
+    if (*is_gone) {
+        bell_stop(&store->listener);
+        table_close(&store->table);
+        status = discover_table(&store->table, store->directory, &store->own_table, &store->results, error);
+    } else if (failure) {
+        status = file_error(error, failure, "check", store->table.path.text);
     }
-    bell_stop(&store->listener);
-    table_close(&store->table);
-    onelock_status status = table_open(&store->table, store->path, error);
     if (status != ONELOCK_OK) {
         pthread_rwlock_unlock(&store->mapping);
     }
     return status;
+}
+
+onelock_status enter_table(file_store *store, onelock_error *error)
+{
+    return enter_or_explain(store, &(bool){false}, error);
 }
 
 onelock_status leave_table(file_store *store)
@@ -81,24 +100,20 @@ onelock_status leave_table(file_store *store)
     return ONELOCK_OK;
 }
 
-/* A sharer that gets in rings in its turn, so a run of them is woken one by one. */
-static void ring_next(const table *table, const subject *subject, nanos now)
-{
-    entry waiter = queue_first_waiter(table, subject, now);
-    if (waiter.slot) {
-        bell_ring(table, subject->column, waiter.owner);
-    }
-}
-
 /* Whether the entries with tickets below `ticket` let the request in: OK, BUSY or INVALID. */
 static onelock_status admission(const table *table, const subject *subject, driver_request *request,
                                 uint64_t ticket, nanos now)
 {
     if (request->mode.kind == HOLD_EXCLUSIVE) {
-        entry head = queue_head(table, subject, now);
-        return head.slot && head.ticket < ticket ? ONELOCK_BUSY : ONELOCK_OK;
+        return queue_has_entry_below(table, subject, ticket, now) ? ONELOCK_BUSY : ONELOCK_OK;
     }
-    queue_census ahead = queue_count(table, subject, ticket, now);
+    if (queue_surely_admits(table, subject, ticket, request->mode)) {
+        return ONELOCK_OK;
+    }
+    /* Far back in a queue, counting the live entries is slow, and the turn comes with a wakeup. */
+    bool is_far_back = request->queue && queue_is_long(table, subject, ticket, now);
+    queue_census ahead = is_far_back ? (queue_census){.head = queue_head(table, subject, now), .mixed = true}
+                                     : queue_count(table, subject, ticket, now);
     if (modes_disagree(ahead.head.mode, request->mode)) {
         return describe_disagreement(&request->result, request->name, ahead.head.mode.permits,
                                      request->mode.permits);
@@ -107,10 +122,42 @@ static onelock_status admission(const table *table, const subject *subject, driv
                                                                                     : ONELOCK_BUSY;
 }
 
-static void withdraw(const table *table, const subject *subject, entry own, nanos now)
+/* False if the disk is too full for it. The entry then ends with its lease. */
+static bool withdraw(const table *table, const subject *subject, entry own, nanos now)
 {
+    if (!table_can_write(table, own.slot)) {
+        return false;
+    }
     entry_remove(table, subject, own);
+    queue_end_unused_proxies(table, subject, now);
     ring_next(table, subject, now);
+    return true;
+}
+
+/* Renews the claim's entry, or adds one. */
+static onelock_status join_queue(file_store *store, const subject *subject, driver_request *request,
+                                 nanos now, entry *own)
+{
+    table *table = &store->table;
+    if (!table_can_write(table, table->file)) {
+        return table_disk_full(table, &request->result);
+    }
+    *own = entry_of_request(table, request);
+    if (own->slot) {
+        onelock_status status = queue_renew(table, *own, now, now + store->lease, &request->result);
+        if (status != ONELOCK_LOST) {
+            return status;
+        }
+        withdraw(table, subject, *own, now);
+    }
+    /* A try that cannot win must not stand in the queue, where it would turn away the next try. */
+    onelock_status status = request->queue ? ONELOCK_OK : admission(table, subject, request, UINT64_MAX, now);
+    if (status == ONELOCK_OK) {
+        entry_draft draft = {request, store->host_name, store->pid, now, now + store->lease};
+        status = queue_add(table, subject, &draft, own, &request->result);
+    }
+    request->note = status == ONELOCK_OK ? entry_note(table, *own) : 0;
+    return status;
 }
 
 typedef onelock_status request_fn(file_store *store, const subject *subject, driver_request *request,
@@ -119,24 +166,20 @@ typedef onelock_status request_fn(file_store *store, const subject *subject, dri
 static onelock_status take_one(file_store *store, const subject *subject, driver_request *request, nanos now)
 {
     const table *table = &store->table;
-    entry own = request->round > 1 ? queue_find_own(table, subject, request->serial) : (entry){0};
-    if (own.slot && !entry_set_expiry(own, now, now + store->lease)) {
-        withdraw(table, subject, own, now);
-        own.slot = NULL;
-    }
-    /* A try that cannot win must not stand in the queue, where it would turn away the next try. */
-    onelock_status status =
-        own.slot || request->queue ? ONELOCK_OK : admission(table, subject, request, UINT64_MAX, now);
-    if (status == ONELOCK_OK && !own.slot) {
-        entry_draft draft = {request, store->host_name, store->pid, now + store->lease};
-        status = entry_add(table, subject, &draft, &own, &request->result);
-    }
-    if (status != ONELOCK_OK) {
+    entry own = {0};
+    onelock_status status = join_queue(store, subject, request, now, &own);
+    if (status != ONELOCK_OK || !own.slot) {
         return status;
     }
-    status = admission(table, subject, request, own.ticket, now);
+    /* An entry with no ticket yet may be ahead, so it must not be passed. */
+    status = table->disk_nearly_full && !queue_draw_tickets(table, subject)
+                 ? table_disk_full(table, &request->result)
+                 : admission(table, subject, request, own.ticket, now);
+    if (status == ONELOCK_OK && !table_can_write(table, own.slot)) {
+        status = table_disk_full(table, &request->result);
+    }
     /* An entry that was ended meanwhile has been passed, and sees nobody ahead. */
-    if (status == ONELOCK_OK && own.slot->expires) {
+    if (status == ONELOCK_OK && entry_is_unexpired(table, own, 0)) {
         own.slot->since_ms = clock_read(CLOCK_REALTIME) / MILLISECOND;
         request->token = own.ticket;
         if (request->mode.kind != HOLD_EXCLUSIVE) {
@@ -147,7 +190,11 @@ static onelock_status take_one(file_store *store, const subject *subject, driver
     status = status == ONELOCK_OK ? ONELOCK_BUSY : status;
     if (status == ONELOCK_BUSY && request->queue) {
         bell_listen(&store->listener, table, store->host);
-        request->ask_again = DEATH_POLL;
+        /* The waiters in front notice a death. One further back only renews its place. */
+        if (!queue_is_long(table, subject, own.ticket, now)) {
+            queue_end_unused_proxies(table, subject, now);
+            request->ask_again = DEATH_POLL;
+        }
     } else {
         withdraw(table, subject, own, now);
     }
@@ -156,35 +203,44 @@ static onelock_status take_one(file_store *store, const subject *subject, driver
 
 static onelock_status renew_one(file_store *store, const subject *subject, driver_request *request, nanos now)
 {
-    entry own = queue_find_own(&store->table, subject, request->serial);
-    bool held = own.slot && own.ticket == request->token && entry_set_expiry(own, now, now + store->lease);
-    return held ? ONELOCK_OK : ONELOCK_LOST;
+    (void)subject;
+    entry own = entry_of_request(&store->table, request);
+    return own.slot && own.ticket == request->token
+               ? queue_renew(&store->table, own, now, now + store->lease, &request->result)
+               : ONELOCK_LOST;
 }
 
 static onelock_status release_one(file_store *store, const subject *subject, driver_request *request,
                                   nanos now)
 {
-    entry own = queue_find_own(&store->table, subject, request->serial);
+    const table *table = &store->table;
+    entry own = entry_of_request(table, request);
     if (!own.slot) {
         return ONELOCK_LOST;
     }
-    bool held = own.slot->since_ms && own.slot->expires > now;
-    withdraw(&store->table, subject, own, now);
+    bool held = own.slot->since_ms && entry_is_unexpired(table, own, now);
+    if (!withdraw(table, subject, own, now)) {
+        return table_disk_full(table, &request->result);
+    }
     return held ? ONELOCK_OK : ONELOCK_LOST;
 }
 
 static void serve(file_store *store, driver_request *requests, size_t count, request_fn *serve_one)
 {
     onelock_error failure;
-    if (enter_table(store, &failure) != ONELOCK_OK) {
-        /* The table that this handle had is gone, and its holds with it. */
+    bool is_gone;
+    if (enter_or_explain(store, &is_gone, &failure) != ONELOCK_OK) {
         for (size_t i = 0; i < count; i++) {
             requests[i].result = failure;
-            requests[i].result.status = serve_one == take_one ? failure.status : ONELOCK_LOST;
+            requests[i].result.status = is_gone && serve_one != take_one ? ONELOCK_LOST : failure.status;
         }
         return;
     }
     for (driver_request *request = requests; request < requests + count; request++) {
+        /* A batch on a crowded key can take longer than the answer about free space stays true. */
+        if (request > requests) {
+            table_check_space(&store->table);
+        }
         subject subject = subject_of(request->name, request->name_length);
         request->result.status = serve_one(store, &subject, request, table_now(&store->table));
     }
@@ -209,99 +265,6 @@ static void file_release(void *store, driver_request *requests, size_t count, na
     serve(store, requests, count, release_one);
 }
 
-/* False if the name is free. */
-static bool report_holder(const table *table, const char *name, driver_sink *sink)
-{
-    subject subject = subject_of(name, strlen(name));
-    for (;;) {
-        nanos now = table_now(table);
-        queue_census census = queue_count(table, &subject, UINT64_MAX, now);
-        entry head = census.head;
-        size_t holders = census.granted ? census.granted : 1;
-        if (!head.slot) {
-            return false;
-        }
-        onelock_info info = {
-            .key = name,
-            .held = true,
-            .pid = head.slot->pid,
-            .since_ms = head.slot->since_ms,
-            .token = head.ticket,
-            .remaining_ms = later(head.slot->expires - now, 0) / MILLISECOND,
-            .waiters = census.count - holders,
-            .holders = holders,
-            .shared = head.mode.kind == HOLD_SHARED,
-            .permits = head.mode.permits,
-        };
-        entry_text text;
-        if (entry_read(table, subject.column, head, &text)) {
-            info.label = text.label;
-            info.host = text.host;
-            sink->add(sink, &info);
-            return true;
-        }
-    }
-}
-
-static onelock_status file_inspect(void *handle, const char *name, driver_sink *sink, nanos deadline,
-                                   onelock_error *error)
-{
-    (void)deadline;
-    file_store *store = handle;
-    onelock_status status = enter_table(store, error);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
-    if (!report_holder(&store->table, name, sink)) {
-        sink->add(sink, &(onelock_info){.key = name});
-    }
-    return leave_table(store);
-}
-
-static onelock_status file_list(void *handle, const char *prefix, bool force, driver_sink *sink,
-                                onelock_error *error)
-{
-    (void)force;
-    file_store *store = handle;
-    onelock_status status = enter_table(store, error);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
-    const table *table = &store->table;
-    for (uint32_t column = 0; column < COLUMNS; column++) {
-        for (uint32_t row = 0; row < table_height(table, column); row++) {
-            entry found = entry_at(table, &table->file->slots[row][column]);
-            entry_text text;
-            if (found.slot && entry_read(table, column, found, &text) &&
-                strncmp(text.name, prefix, strlen(prefix)) == 0) {
-                report_holder(table, text.name, sink);
-            }
-        }
-    }
-    return leave_table(store);
-}
-
-static onelock_status file_break(void *handle, const char *name, bool force, bool *broken, uint64_t *token,
-                                 nanos deadline, onelock_error *error)
-{
-    (void)force;
-    (void)deadline;
-    file_store *store = handle;
-    onelock_status status = enter_table(store, error);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
-    subject subject = subject_of(name, strlen(name));
-    nanos now = table_now(&store->table);
-    entry ended = queue_end_holds(&store->table, &subject, now);
-    *broken = ended.slot;
-    if (*broken) {
-        *token = ended.mode.kind == HOLD_EXCLUSIVE ? ended.ticket : 0;
-        ring_next(&store->table, &subject, now);
-    }
-    return leave_table(store);
-}
-
 static int file_anchor(void *handle, uint64_t serial)
 {
     (void)serial;
@@ -310,19 +273,6 @@ static int file_anchor(void *handle, uint64_t serial)
     int fd = fcntl(store->table.fd, F_DUPFD_CLOEXEC, STDERR_FILENO + 1);
     leave_table(store);
     return fd;
-}
-
-static onelock_status file_examine(void *handle, driver_checkup *checkup, onelock_error *error)
-{
-    const char *system = network_file_system(((const file_store *)handle)->path);
-    if (system) {
-        checkup_warn(
-            checkup,
-            "the directory is on %s, and other hosts that mount it are not excluded, since each has a "
-            "table of its own: use a local directory for one host, and a server's URL for several",
-            system);
-    }
-    return error_clear(error);
 }
 
 const driver file_driver = {

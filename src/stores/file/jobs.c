@@ -1,41 +1,176 @@
 /* Jobs are in a SQLite database in the store's directory, through a module that is loaded at their first use.
- */
+ *
+ * SQLite's shared memory does not reach across hosts, so on a network file system each host has a database.
+ * Version 0.1.0 did the same on all of FUSE. There, one database is now the current one, and the others are
+ * merged into it. */
 #include "base/error.h"
 #include "core/loader.h"
 #include "jobs/queue_driver.h"
-#include "stores/file/directory.h"
 #include "stores/file/file.h"
 
+#include <fnmatch.h>
 #include <inttypes.h>
-#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <string.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
-static onelock_status open_table(const file_store *store, job_table *table, onelock_error *error)
+#define LOCAL_DATABASE "jobs.sqlite"
+#define HOST_DATABASES "jobs-" HEX_16 ".sqlite"
+#define CURRENT_FILE "jobs-current" /* has the name of the current database */
+#define MERGE_EVERY (10 * SECOND)
+
+typedef struct database_name {
+    char text[sizeof "jobs-0123456789abcdef.sqlite"];
+} database_name;
+
+/* The module's queue, with merges before its requests. */
+typedef struct fuse_queue {
+    queue_driver driver;
+    const file_store *store;
+    _Atomic nanos merged_at;
+} fuse_queue;
+
+/* The databases that are named for a host, and not empty. */
+typedef struct database_list {
+    const char *directory;
+    const char *except;
+    const job_table *merge_into; /* optional */
+    size_t count;
+    database_name newest;
+    time_t newest_time;
+} database_list;
+
+static onelock_status load_sqlite(const queue_driver **driver, onelock_error *error)
 {
-    const void *module;
+    const void *module = NULL;
     onelock_status status = load_module("sqlite", "libsqlite3-dev", QUEUE_SYMBOL, &module, error);
+    *driver = module;
+    return status;
+}
+
+/* Never opens a database: a close would drop the locks that SQLite has on it in this process. */
+static int note_database(const char *name, void *data)
+{
+    database_list *list = data;
+    if (fnmatch(HOST_DATABASES, name, 0) != 0 || strcmp(name, list->except) == 0) {
+        return 0;
+    }
+    file_path path = path_in(list->directory, name);
+    struct stat status;
+    if (lstat(path.text, &status) != 0 || !S_ISREG(status.st_mode) || status.st_size == 0) {
+        return 0;
+    }
+    if (list->count++ == 0 || status.st_mtime > list->newest_time) {
+        stpcpy(list->newest.text, name);
+        list->newest_time = status.st_mtime;
+    }
+    if (list->merge_into) {
+        list->merge_into->driver->merge(list->merge_into->queue, path.text);
+    }
+    return 0;
+}
+
+/* The name that version 0.1.0 uses. Returns 0 or an errno value. */
+static int own_database(file_system_kind kind, database_name *name)
+{
+    uint64_t machine = 0;
+    int failure = kind == FS_LOCAL ? 0 : this_machine(&machine);
+    snprintf(name->text, sizeof name->text, "jobs-%016" PRIx64 ".sqlite", machine);
+    if (kind == FS_LOCAL) {
+        stpcpy(name->text, LOCAL_DATABASE);
+    }
+    return failure;
+}
+
+/* Returns 0 or an errno value; EPROTO if the file names no database. */
+static int read_current(const char *directory, database_name *name)
+{
+    *name = (database_name){""};
+    int failure = read_start(path_in(directory, CURRENT_FILE).text, name->text, sizeof name->text - 1);
+    return failure || fnmatch(HOST_DATABASES, name->text, 0) == 0 ? failure : EPROTO;
+}
+
+/* Chooses a database that exists, if there is one, so that its jobs keep their ids. */
+static int choose_current(const char *directory)
+{
+    database_name name;
+    database_list list = {directory, .except = ""};
+    int failure = own_database(FS_FUSE, &name);
+    if (!failure && access(path_in(directory, name.text).text, F_OK) != 0) {
+        failure = directory_list(directory, note_database, &list);
+        name = list.count ? list.newest : name;
+    }
+    file_content content = {name.text, strlen(name.text), .durable = true};
+    return failure && failure != EACCES ? failure : directory_make_file(directory, CURRENT_FILE, content);
+}
+
+static onelock_status find_database(const char *directory, file_system_kind kind, database_name *name,
+                                    onelock_error *error)
+{
+    int failure = kind == FS_FUSE ? read_current(directory, name) : own_database(kind, name);
+    if (failure == ENOENT) {
+        failure = choose_current(directory);
+        failure = failure ? failure : read_current(directory, name);
+    }
+    if (failure == EPROTO) {
+        return error_set(error, ONELOCK_INVALID,
+                         "%.300s/" CURRENT_FILE " is damaged: remove it while no job is being worked",
+                         directory);
+    }
+    return failure ? file_error(error, failure, "find the jobs' database in", directory) : ONELOCK_OK;
+}
+
+static const char *name_of(const job_table *table)
+{
+    return strrchr(table->path, '/') + 1;
+}
+
+static onelock_status merge_and_ask(void *handle, sql_query *script, nanos deadline, bool *unsure,
+                                    onelock_error *error)
+{
+    fuse_queue *queue = handle;
+    const job_table *jobs = &queue->store->jobs;
+    nanos began = clock_now();
+    if (!queue->merged_at || began - queue->merged_at >= MERGE_EVERY) {
+        database_list list = {queue->store->directory, name_of(jobs), .merge_into = jobs};
+        directory_list(list.directory, note_database, &list);
+        nanos now = queue->merged_at = clock_now();
+        deadline = after(deadline, now - began);
+    }
+    return jobs->driver->ask(jobs->queue, script, deadline, unsure, error);
+}
+
+static onelock_status open_table(file_store *store, onelock_error *error)
+{
+    const queue_driver *driver;
+    onelock_status status = load_sqlite(&driver, error);
     if (status != ONELOCK_OK) {
         return status;
     }
-    /* SQLite's shared memory does not reach across hosts, so on a network file system each has a database. */
-    char host[24] = "";
-    if (network_file_system(store->path)) {
-        snprintf(host, sizeof host, "-%016" PRIx64, this_machine());
+    pthread_rwlock_rdlock(&store->mapping);
+    file_system_kind kind = store->table.system.kind;
+    leave_table(store);
+    database_name name;
+    if ((kind == FS_FUSE && (status = directory_make(store->directory, error)) != ONELOCK_OK) ||
+        (status = find_database(store->directory, kind, &name, error)) != ONELOCK_OK) {
+        return status;
     }
-    char *path;
-    if (asprintf(&path, "%.*s/jobs%s.sqlite", (int)(strrchr(store->path, '/') - store->path), store->path,
-                 host) < 0) {
-        return error_no_memory(error);
-    }
-    const queue_driver *driver = module;
-    void *queue = driver->open(path);
+    char *path = strdup(path_in(store->directory, name.text).text);
+    fuse_queue *merging = kind == FS_FUSE ? malloc(sizeof *merging) : NULL;
+    void *queue = path && (merging || kind != FS_FUSE) ? driver->open(path) : NULL;
     if (!queue) {
+        free(merging);
         free(path);
         return error_no_memory(error);
     }
-    *table = (job_table){driver, queue, path};
+    if (merging) {
+        *merging = (fuse_queue){*driver, .store = store};
+        merging->driver.ask = merge_and_ask;
+    }
+    store->jobs = (job_table){driver, queue, path};
+    store->fuse_queue = merging;
     return ONELOCK_OK;
 }
 
@@ -43,13 +178,18 @@ onelock_status file_job_table(void *handle, job_table *table, onelock_error *err
 {
     file_store *store = handle;
     pthread_mutex_lock(&store->jobs_mutex);
-    onelock_status status = store->jobs.queue ? ONELOCK_OK : open_table(store, &store->jobs, error);
-    *table = store->jobs;
+    onelock_status status = store->jobs.queue ? ONELOCK_OK : open_table(store, error);
+    fuse_queue *merging = store->fuse_queue;
+    *table = merging ? (job_table){&merging->driver, merging, store->jobs.path} : store->jobs;
     pthread_mutex_unlock(&store->jobs_mutex);
-    if (status == ONELOCK_OK && access(table->path, F_OK) != 0) {
-        status = directory_make_file(table->path, "", 0, error);
+    if (status != ONELOCK_OK || access(table->path, F_OK) == 0) {
+        return status;
     }
-    return status;
+    status = directory_make(store->directory, error);
+    int failure = status == ONELOCK_OK
+                      ? directory_make_file(store->directory, name_of(table), (file_content){.bytes = ""})
+                      : 0;
+    return failure ? file_error(error, failure, "make a file in", store->directory) : status;
 }
 
 void file_close_jobs(file_store *store)
@@ -57,5 +197,68 @@ void file_close_jobs(file_store *store)
     if (store->jobs.queue) {
         store->jobs.driver->close(store->jobs.queue);
         free(store->jobs.path);
+        free(store->fuse_queue);
+    }
+}
+
+/* SQLite's "WAL-reset bug". Its fix was also released for two older branches. */
+static bool has_wal_reset_bug(int version)
+{
+    return version < 3051003 && !(version >= 3050007 && version < 3051000) &&
+           !(version >= 3044006 && version < 3045000);
+}
+
+static void examine_sqlite(driver_checkup *checkup)
+{
+    const queue_driver *driver;
+    onelock_error why;
+    if (load_sqlite(&driver, &why) != ONELOCK_OK) {
+        checkup_skip(checkup, "whether SQLite has a bug that can damage the jobs' database, because: %s",
+                     why.message);
+        return;
+    }
+    int version = driver->version();
+    if (has_wal_reset_bug(version)) {
+        checkup_warn(
+            checkup,
+            "SQLite %d.%d.%d has a rare bug that can damage the jobs' database when two processes write "
+            "at the same moment (the WAL-reset bug): use 3.51.3 or later, 3.50.7 or 3.44.6, unless your "
+            "distribution has added the fix",
+            version / 1000000, version / 1000 % 1000, version % 1000);
+    }
+}
+
+void file_examine_jobs(const char *directory, file_system_kind kind, driver_checkup *checkup)
+{
+    database_name name = {""};
+    int failure = kind == FS_FUSE ? read_current(directory, &name) : own_database(kind, &name);
+    database_list others = {directory, .except = name.text};
+    if (!failure || failure == ENOENT) {
+        failure = directory_list(directory, note_database, &others);
+    }
+    if (failure) {
+        checkup_skip(checkup, "whether the directory has jobs that this host does not work, because it or "
+                              "the file " CURRENT_FILE " cannot be read");
+    }
+    struct stat status;
+    bool exists = *name.text && stat(path_in(directory, name.text).text, &status) == 0 && status.st_size > 0;
+    if (exists) {
+        checkup_identify(checkup, "jobs", "%s", name.text);
+    }
+    if (exists || (kind == FS_FUSE && others.count > 0)) {
+        examine_sqlite(checkup);
+    }
+    if (others.count > 0 && kind != FS_FUSE) {
+        checkup_warn(checkup,
+                     "this host does not work the jobs of %zu other database%s, such as %s. Each belongs to "
+                     "another host, or to an earlier name of this one. To take one over, stop its users and "
+                     "this host's, and rename it and its -wal file to %s",
+                     others.count, others.count == 1 ? "" : "s", others.newest.text, name.text);
+    } else if (others.count > 0 && exists) {
+        checkup_warn(
+            checkup,
+            "the jobs of %zu other database%s, such as %s, may not have been merged into %s: that "
+            "happens at the next use of jobs, unless the database is open in another process or damaged",
+            others.count, others.count == 1 ? "" : "s", others.newest.text, name.text);
     }
 }

@@ -1,53 +1,71 @@
-#include "stores/file/entry.h"
+#include "stores/file/queue.h"
 
-#include <string.h>
+enum {
+    LONG_QUEUE = 16,
+    MANY_ENDED = 8,
+    LIVE_OWNERS = 251
+};
 
-entry queue_find_own(const table *table, const subject *subject, uint64_t serial)
+/* Goes through the name's column, and then through the overflow slots if the column has a proxy. */
+typedef struct queue_scan {
+    const table *table;
+    const subject *subject;
+    uint32_t row;
+    uint32_t height;
+    uint32_t overflow_at; /* 0 until a proxy is seen */
+    bool met_undrawn;
+} queue_scan;
+
+static queue_scan scan_of(const table *table, const subject *subject)
 {
-    uint32_t height = table_height(table, subject->column);
-    for (uint32_t row = 0; row < height; row++) {
-        slot *slot = &table->file->slots[row][subject->column];
-        if (slot->serial != serial || slot->owner != table->owner) {
-            continue;
+    return (queue_scan){table, subject, .height = table_height(table, subject->column)};
+}
+
+static slot *next_slot(queue_scan *scan)
+{
+    while (scan->row < scan->height) {
+        slot *slot = &scan->table->file->slots[scan->row++][scan->subject->column];
+        if (slot->hash == scan->subject->hash) {
+            return slot;
         }
-        entry found = entry_at(table, slot);
-        if (found.slot && found.owner == table->owner && slot->serial == serial &&
-            slot->ticket == found.ticket) {
+    }
+    return scan->overflow_at ? next_overflow_slot(scan->table, scan->subject, &scan->overflow_at) : NULL;
+}
+
+/* The next entry that has the subject's hash and has not been seen to end. Proxies are left out. */
+static entry next_candidate(queue_scan *scan)
+{
+    for (slot *slot; (slot = next_slot(scan));) {
+        entry found = entry_at(scan->table, slot);
+        if (!found.slot) {
+            scan->met_undrawn |= slot->ticket & TICKET_UNDRAWN && !table_can_write(scan->table, slot);
+        } else if (slot->expires && slot->serial != PROXY_SERIAL) {
             return found;
+        } else if (slot->expires && !scan->overflow_at) {
+            scan->overflow_at = OVERFLOW_START;
         }
     }
     return (entry){0};
 }
 
-/* The entry in that row, if it has the subject's hash and has not been seen to end. */
-static entry candidate_at(const table *table, const subject *subject, uint32_t row)
-{
-    slot *slot = &table->file->slots[row][subject->column];
-    entry found = slot->hash == subject->hash ? entry_at(table, slot) : (entry){0};
-    return found.slot && slot->expires ? found : (entry){0};
-}
-
-static bool is_on(const table *table, const subject *subject, entry candidate)
-{
-    entry_text text;
-    return entry_read(table, subject->column, candidate, &text) && strcmp(text.name, subject->name) == 0;
-}
-
 /* Asks the kernel only about the owner of the lowest ticket, and looks again if that has ended. */
 static entry lowest_live(const table *table, const subject *subject, bool waiting, nanos now)
 {
-    for (;;) {
+    for (int ended = 1;; ended++) {
         entry lowest = {0};
-        uint32_t height = table_height(table, subject->column);
-        for (uint32_t row = 0; row < height; row++) {
-            entry found = candidate_at(table, subject, row);
-            if (found.slot && (!lowest.slot || found.ticket < lowest.ticket) &&
-                !(waiting && found.slot->since_ms) && is_on(table, subject, found)) {
+        queue_scan scan = scan_of(table, subject);
+        for (entry found; (found = next_candidate(&scan)).slot;) {
+            if ((!lowest.slot || found.ticket < lowest.ticket) && !(waiting && found.slot->since_ms) &&
+                entry_is_on(table, subject, found)) {
                 lowest = found;
             }
         }
         if (!lowest.slot || entry_lives(table, lowest, now)) {
             return lowest;
+        }
+        /* After many deaths, one pass ends them all, in place of one pass for each. */
+        if (ended == MANY_ENDED) {
+            queue_count(table, subject, UINT64_MAX, now);
         }
     }
 }
@@ -62,16 +80,68 @@ entry queue_first_waiter(const table *table, const subject *subject, nanos now)
     return lowest_live(table, subject, true, now);
 }
 
+bool queue_has_entry_below(const table *table, const subject *subject, uint64_t below, nanos now)
+{
+    queue_scan scan = scan_of(table, subject);
+    for (entry found; (found = next_candidate(&scan)).slot;) {
+        if (found.ticket < below && entry_is_on(table, subject, found) && entry_lives(table, found, now)) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool queue_surely_admits(const table *table, const subject *subject, uint64_t below, hold_mode mode)
+{
+    size_t count = 0;
+    queue_scan scan = scan_of(table, subject);
+    for (entry found; (found = next_candidate(&scan)).slot;) {
+        if (found.ticket < below && !mode_admits(found.mode, ++count, mode)) {
+            return false;
+        }
+    }
+    return true;
+}
+
+bool queue_is_long(const table *table, const subject *subject, uint64_t below, nanos now)
+{
+    size_t count = 0;
+    queue_scan scan = scan_of(table, subject);
+    for (entry found; (found = next_candidate(&scan)).slot;) {
+        if (found.ticket >= below || found.slot->since_ms || !entry_is_on(table, subject, found)) {
+            continue;
+        }
+        /* Only the first is checked with the kernel, since each check takes longer the more handles there
+         * are. */
+        if ((count > 0 || entry_lives(table, found, now)) && ++count == LONG_QUEUE) {
+            return true;
+        }
+    }
+    return false;
+}
+
+bool queue_draw_tickets(const table *table, const subject *subject)
+{
+    queue_scan scan = scan_of(table, subject);
+    while (next_candidate(&scan).slot) {
+    }
+    return !scan.met_undrawn;
+}
+
 queue_census queue_count(const table *table, const subject *subject, uint64_t below, nanos now)
 {
     queue_census census = {0};
-    uint32_t height = table_height(table, subject->column);
-    for (uint32_t row = 0; row < height; row++) {
-        entry found = candidate_at(table, subject, row);
-        if (!found.slot || found.ticket >= below || !is_on(table, subject, found) ||
-            !entry_lives(table, found, now)) {
+    uint64_t live_owners[LIVE_OWNERS] = {0}; /* a cache, to ask the kernel once about each */
+    queue_scan scan = scan_of(table, subject);
+    for (entry found; (found = next_candidate(&scan)).slot;) {
+        if (found.ticket >= below || !entry_is_on(table, subject, found)) {
             continue;
         }
+        uint64_t *cached = &live_owners[found.owner % LIVE_OWNERS];
+        if (!(*cached == found.owner && found.slot->expires > now) && !entry_lives(table, found, now)) {
+            continue;
+        }
+        *cached = found.owner;
         census.mixed |= census.count++ > 0 && !same_mode(census.head.mode, found.mode);
         census.granted += found.slot->since_ms != 0;
         census.head = !census.head.slot || found.ticket < census.head.ticket ? found : census.head;
@@ -86,12 +156,12 @@ entry queue_end_holds(const table *table, const subject *subject, nanos now)
     entry waiter = queue_first_waiter(table, subject, now);
     uint64_t below = waiter.slot ? waiter.ticket : table->file->last_ticket + 1;
     entry ended = {0};
-    uint32_t height = table_height(table, subject->column);
-    for (uint32_t row = 0; head.slot && row < height; row++) {
-        entry found = candidate_at(table, subject, row);
+    queue_scan scan = scan_of(table, subject);
+    for (entry found; head.slot && (found = next_candidate(&scan)).slot;) {
         bool holds =
             found.ticket == head.ticket || (head.mode.kind != HOLD_EXCLUSIVE && found.ticket < below);
-        if (found.slot && holds && is_on(table, subject, found) && entry_set_expiry(found, now, 0)) {
+        if (holds && entry_is_on(table, subject, found) && table_can_write(table, found.slot) &&
+            entry_set_expiry(found, now, 0)) {
             ended = found;
         }
     }

@@ -15,18 +15,18 @@
 #define SWEEP_EVERY (200 * MILLISECOND)
 #define SWEEP_FOR (10 * MILLISECOND)
 
-void results_locate(results *results, const table *table, const char *table_path)
-{
-    snprintf(results->directory, sizeof results->directory, "%.*s/",
-             (int)(strrchr(table_path, '/') - table_path), table_path);
-    snprintf(results->path, sizeof results->path, "%sresults-%016" PRIx64, results->directory,
-             (uint64_t)table->file->machine);
-}
-
-shelf_path shelf_path_of(const results *results, unsigned shelf, const char *file)
+shelf_path results_path_of(const results *results, uint64_t machine)
 {
     shelf_path path;
-    snprintf(path.text, sizeof path.text, "%s/%02x%s%s", results->path, shelf, *file ? "/" : "", file);
+    snprintf(path.text, sizeof path.text, "%s/" RESULTS_PREFIX "%016" PRIx64, results->directory, machine);
+    return path;
+}
+
+shelf_path shelf_path_of(const results *results, uint64_t machine, unsigned shelf, const char *file)
+{
+    shelf_path path;
+    snprintf(path.text, sizeof path.text, "%s/" RESULTS_PREFIX "%016" PRIx64 "/%02x%s%s", results->directory,
+             machine, shelf, *file ? "/" : "", file);
     return path;
 }
 
@@ -42,29 +42,37 @@ static bool is_record(const char *file)
 }
 
 /* Tickets have a fixed width, so names sort as they do. */
-static void note_found(found_files *found, const char *file)
+static void note_found(found_files *found, uint64_t machine, const char *file)
 {
     size_t at = found->count < FOUND_MAX ? found->count++ : FOUND_MAX;
-    for (; at > 0 && strcmp(found->names[at - 1], file) < 0; at--) {
+    for (; at > 0 && strcmp(found->files[at - 1].name, file) < 0; at--) {
         if (at < FOUND_MAX) {
-            memcpy(found->names[at], found->names[at - 1], RECORD_NAME_SIZE);
+            found->files[at] = found->files[at - 1];
         }
     }
     if (at < FOUND_MAX) {
-        stpcpy(found->names[at], file);
+        found->files[at].machine = machine;
+        stpcpy(found->files[at].name, file);
     }
 }
 
-int shelf_search(const results *results, unsigned shelf, const char *hash, found_files *found)
+/* With no `hash` it only sweeps, and also removes the shelf if that is empty. */
+static int search_directory(const results *results, uint64_t machine, unsigned shelf, const char *hash,
+                            found_files *found)
 {
-    shelf_path path = shelf_path_of(results, shelf, "");
+    shelf_path path = shelf_path_of(results, machine, shelf, "");
     int fd = open(path.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
-    int failure = listing || errno == ENOENT ? 0 : errno;
+    if (!listing) {
+        int failure = errno == ENOENT ? 0 : errno;
+        if (fd >= 0) {
+            close(fd);
+        }
+        return failure;
+    }
     int64_t now_ms = clock_read(CLOCK_REALTIME) / MILLISECOND;
     bool empty = true;
-    found->count = 0;
-    for (const struct dirent *item; listing && (item = readdir(listing));) {
+    for (const struct dirent *item; (errno = 0, item = readdir(listing));) {
         if (!is_record(item->d_name)) {
             continue;
         }
@@ -74,16 +82,26 @@ int shelf_search(const results *results, unsigned shelf, const char *hash, found
         }
         empty = false;
         if (hash && strncmp(item->d_name, hash, HASH_DIGITS) == 0) {
-            note_found(found, item->d_name);
+            note_found(found, machine, item->d_name);
         }
     }
-    if (listing && empty && !hash && shelf != DRAFTS) {
+    int failure = errno == ENOENT ? 0 : errno;
+    if (empty && !hash && (shelf != DRAFTS || machine != results->machine)) {
         rmdir(path.text);
     }
-    if (listing) {
-        closedir(listing);
-    } else if (fd >= 0) {
-        close(fd);
+    closedir(listing);
+    return failure;
+}
+
+int shelf_search(const results *results, unsigned shelf, const char *hash, found_files *found)
+{
+    found->count = 0;
+    int failure = search_directory(results, results->machine, shelf, hash, found);
+    for (size_t i = 0; !failure && i < results->all.count; i++) {
+        uint64_t machine = results->all.items[i];
+        failure = machine == results->machine ? 0 : search_directory(results, machine, shelf, hash, found);
+        /* It was made before the directory was shared with this user. */
+        failure = failure == EACCES ? 0 : failure;
     }
     return failure;
 }
@@ -110,20 +128,30 @@ static int make_shared_directory(const results *results, const char *path)
 
 int shelf_make(const results *results, unsigned shelf)
 {
-    int failure = make_shared_directory(results, results->path);
-    return failure ? failure : make_shared_directory(results, shelf_path_of(results, shelf, "").text);
+    int failure = make_shared_directory(results, results_path_of(results, results->machine).text);
+    return failure ? failure
+                   : make_shared_directory(results, shelf_path_of(results, results->machine, shelf, "").text);
 }
 
 void results_sweep(const results *results, const table *table)
 {
     nanos now = table_now(table);
     nanos last = table->file->swept_at;
-    if (now - last < SWEEP_EVERY || !atomic_compare_exchange_strong(&table->file->swept_at, &last, now) ||
-        access(results->path, F_OK) != 0) {
+    /* A time in the future is from an earlier boot. */
+    if ((last > now - SWEEP_EVERY && last < now + SWEEP_EVERY) || !table_can_write(table, table->file) ||
+        !atomic_compare_exchange_strong(&table->file->swept_at, &last, now)) {
+        return;
+    }
+    if (results->all.count == 0 && access(results_path_of(results, results->machine).text, F_OK) != 0) {
         return;
     }
     for (unsigned swept = 0; swept <= SHELVES && table_now(table) - now < SWEEP_FOR; swept++) {
         found_files none;
         shelf_search(results, table->file->next_shelf++ % (SHELVES + 1), NULL, &none);
+    }
+    for (size_t i = 0; i < results->all.count; i++) {
+        if (results->all.items[i] != results->machine) {
+            rmdir(results_path_of(results, results->all.items[i]).text);
+        }
     }
 }

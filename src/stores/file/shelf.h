@@ -5,7 +5,7 @@
 #ifndef ONELOCK_STORES_FILE_SHELF_H
 #define ONELOCK_STORES_FILE_SHELF_H
 
-#include "stores/file/table.h"
+#include "stores/file/survey.h"
 
 #include <limits.h>
 
@@ -17,28 +17,36 @@ enum {
     FOUND_MAX = 16
 };
 
+/* A store's results directories. New records go to that of `machine`. The others were made when the host had
+ * another name, and are read until they are empty. */
 typedef struct results {
-    char directory[PATH_MAX]; /* the store's */
-    char path[PATH_MAX + 32];
+    const char *directory; /* the store's */
+    uint64_t machine;
+    machine_list all; /* may or may not have `machine` */
 } results;
 
 typedef struct shelf_path {
     char text[PATH_MAX + 48 + RECORD_NAME_SIZE];
 } shelf_path;
 
+typedef struct found_file {
+    uint64_t machine;
+    char name[RECORD_NAME_SIZE];
+} found_file;
+
 /* A name's files that have not expired, the newest first. There is one, but for crashes and races. */
 typedef struct found_files {
     size_t count;
-    char names[FOUND_MAX][RECORD_NAME_SIZE];
+    found_file files[FOUND_MAX];
 } found_files;
 
-void results_locate(results *results, const table *table, const char *table_path);
+shelf_path results_path_of(const results *results, uint64_t machine);
 
 /* `file` may be "". */
-shelf_path shelf_path_of(const results *results, unsigned shelf, const char *file);
+shelf_path shelf_path_of(const results *results, uint64_t machine, unsigned shelf, const char *file);
 
-/* Removes the shelf's expired files, and finds those of `hash`, unless it is NULL. Returns 0 or an errno
- * value. */
+/* Removes the shelf's expired files, and finds those of `hash`, in each results directory. Returns 0 or an
+ * errno value. */
 int shelf_search(const results *results, unsigned shelf, const char *hash, found_files *found);
 
 /* Returns 0 or an errno value. An empty shelf may be swept away again at any time. */

@@ -1,50 +1,25 @@
 #include "stores/file/table.h"
 
-#include "base/error.h"
 #include "base/private_fd.h"
-#include "stores/file/directory.h"
 
-#include <fcntl.h>
-#include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
 /* Numbers wait for the clock when they are this little ahead of it. Further ahead, it has stepped back. */
 enum {
-    PACING_US = 100,
-    OPEN_TRIES = 8
+    PACING_US = 100
 };
-
-static off_t size_for(uint32_t rows)
-{
-    return (off_t)(offsetof(table_file, slots) + sizeof(slot) * rows * COLUMNS);
-}
 
 void raise_to(_Atomic uint32_t *counter, uint32_t least)
 {
     uint32_t seen = *counter;
     while (seen < least && !atomic_compare_exchange_weak(counter, &seen, least)) {
     }
-}
-
-int table_grow(const table *table, uint32_t rows)
-{
-    /* Reserved now, because a full disk would otherwise show as SIGBUS. Neither call can shrink the file or
-     * write to a slot in use, as ftruncate and glibc's stand-in for fallocate can. */
-    int failure;
-    do {
-        failure = fallocate(table->fd, 0, 0, size_for(rows)) == 0 ? 0 : errno;
-    } while (failure == EINTR);
-    if (failure == EOPNOTSUPP) {
-        failure = pwrite(table->fd, "", 1, size_for(ROWS_MAX)) == 1 ? 0 : errno;
-    }
-    if (!failure) {
-        raise_to(&table->file->rows, rows);
-    }
-    return failure;
 }
 
 uint64_t table_draw(const table *table)
@@ -63,34 +38,25 @@ uint64_t table_draw(const table *table)
     }
 }
 
-static struct flock byte_of(uint64_t owner)
+int lock_bytes(int fd, short type, uint64_t start, uint64_t length)
 {
-    return (struct flock){.l_type = F_WRLCK, .l_whence = SEEK_SET, .l_start = (off_t)owner, .l_len = 1};
+    struct flock bytes = {.l_type = type, .l_start = (off_t)start, .l_len = (off_t)length};
+    return fcntl(fd, F_OFD_SETLK, &bytes) == 0 ? 0 : errno;
+}
+
+uint64_t name_lock_of(const char *name)
+{
+    return NAME_LOCKS + XXH3_64bits(name, strlen(name)) % (PROXY_OWNERS - NAME_LOCKS);
 }
 
 bool table_owner_lives(const table *table, uint64_t owner)
 {
-    struct flock byte = byte_of(owner);
-    return owner == table->owner || fcntl(table->fd, F_OFD_GETLK, &byte) != 0 || byte.l_type != F_UNLCK;
-}
-
-/* Containers can shift CLOCK_BOOTTIME, and leases must be on the host's. */
-static nanos read_clock_offset(void)
-{
-    FILE *stream = fopen("/proc/self/timens_offsets", "re");
-    nanos offset = 0;
-    char line[128];
-    while (stream && fgets(line, sizeof line, stream)) {
-        if (strncmp(line, "boottime", strlen("boottime")) == 0) {
-            char *rest;
-            offset = strtoll(line + strlen("boottime"), &rest, 10) * SECOND;
-            offset += strtoll(rest, NULL, 10);
-        }
+    /* The kernel does not report this descriptor's own locks. */
+    if (owner == table->owner || (owner >= PROXY_OWNERS && table->has_proxy_lock)) {
+        return true;
     }
-    if (stream) {
-        fclose(stream);
-    }
-    return offset;
+    struct flock byte = {.l_type = F_WRLCK, .l_start = (off_t)owner, .l_len = 1};
+    return fcntl(table->fd, F_OFD_GETLK, &byte) != 0 || byte.l_type != F_UNLCK;
 }
 
 static bool same_file(const table *table, const struct stat *status)
@@ -98,30 +64,37 @@ static bool same_file(const table *table, const struct stat *status)
     return status->st_dev == table->device && status->st_ino == table->inode;
 }
 
-bool table_is_current(const table *table, const char *path)
+int table_check(table *table)
 {
     struct stat status;
-    if (!table->file || stat(path, &status) != 0 || !same_file(table, &status) ||
-        status.st_size < size_for(0)) {
-        return false;
+    if (!table->file) {
+        return ESTALE;
     }
-    off_t needed = size_for(table_rows(table));
+    if (stat(table->path.text, &status) != 0) {
+        bool may_pass = errno == ENOMEM || errno == EIO || errno == EINTR || errno == ETIMEDOUT;
+        return may_pass ? errno : ESTALE;
+    }
+    if (!same_file(table, &status) || status.st_size < table_size_for(0)) {
+        return ESTALE;
+    }
+    off_t needed = table_size_for(table_rows(table));
     bool whole = status.st_size >= needed || (fstat(table->fd, &status) == 0 && status.st_size >= needed);
-    return whole && table->file->magic == TABLE_MAGIC;
+    table_check_space(table);
+    return whole && table->file->magic == TABLE_MAGIC ? 0 : ESTALE;
 }
 
 /* The mapping gets a descriptor of its own: in a forked child it would keep the owner's lock alive.
  * Returns 0 or an errno value; ENOENT if the file is missing or has just been replaced. */
-static int map(table *table, const char *path)
+static int map(table *table)
 {
     struct stat status;
-    table->fd = private_open(path, O_RDWR | O_NOFOLLOW);
+    table->fd = private_open(table->path.text, O_RDWR | O_NOFOLLOW);
     if (table->fd < 0 || fstat(table->fd, &status) != 0) {
         return errno;
     }
     table->device = status.st_dev;
     table->inode = status.st_ino;
-    int fd = private_open(path, O_RDWR | O_NOFOLLOW);
+    int fd = private_open(table->path.text, O_RDWR | O_NOFOLLOW);
     if (fd < 0) {
         return errno;
     }
@@ -138,52 +111,61 @@ static int map(table *table, const char *path)
     return failure;
 }
 
-static onelock_status join(table *table, const char *path, onelock_error *error)
+/* Also completes a file that was emptied or cut short. */
+static int prepare_header(table *table)
 {
     uint64_t magic = 0;
-    if (pread(table->fd, &magic, sizeof magic, 0) < 0 || (magic && magic != TABLE_MAGIC)) {
-        return error_set(
-            error, ONELOCK_UNSUPPORTED,
-            "%.300s is damaged, or in a newer format: upgrade, or remove it while no lock is held", path);
+    if (pread(table->fd, &magic, sizeof magic, 0) < 0) {
+        return errno;
     }
-    int failure = table_grow(table, 1);
-    if (!failure && table_rows(table) > 1) {
-        failure = table_grow(table, table_rows(table));
-    }
+    int failure = magic && magic != TABLE_MAGIC ? EPROTO : table_reserve(table, 1);
     if (failure) {
-        return error_system(error, failure, "cannot extend %.300s", path);
+        return failure;
     }
-    table->file->magic = TABLE_MAGIC;
-    if (!table->file->machine) {
-        atomic_compare_exchange_strong(&table->file->machine, &(uint64_t){0}, this_machine());
+    table_file *file = table->file;
+    table_check_space(table);
+    if (!table_can_write(table, file)) {
+        return ENOSPC;
     }
-    table->clock_offset = read_clock_offset();
-    table->owner = table_draw(table);
-    struct flock byte = byte_of(table->owner);
-    if (fcntl(table->fd, F_OFD_SETLK, &byte) != 0) {
-        return error_system(error, errno, "cannot lock a byte of %.300s", path);
+    file->magic = TABLE_MAGIC;
+    if (table->system.kind != FS_LOCAL) {
+        file->mount =
+            table->system.kind == FS_FUSE ? mount_hash(table->device, &table->clock_offsets) : NETWORK_MOUNT;
     }
-    return ONELOCK_OK;
+    uint64_t machine;
+    if (!file->machine && !(failure = this_machine(&machine))) {
+        atomic_compare_exchange_strong(&file->machine, &(uint64_t){0}, machine);
+    }
+    raise_to(&file->rows, 1);
+    return failure || table_rows(table) == 1 ? failure : table_reserve(table, table_rows(table));
 }
 
-onelock_status table_open(table *table, const char *path, onelock_error *error)
+/* From here on nobody removes the name. A process that is removing it has the same bytes locked. */
+static int register_owner(table *table, const char *name)
 {
-    *table = (struct table){.fd = -1};
-    onelock_status status = ONELOCK_OK;
-    int failure = map(table, path);
-    for (int tries = 1; failure == ENOENT && tries < OPEN_TRIES && status == ONELOCK_OK; tries++) {
+    table->owner = table_draw(table);
+    int failure = lock_bytes(table->fd, F_RDLCK, table->owner, 1);
+    if (!failure && table->system.kind == FS_LOCAL) {
+        failure = lock_bytes(table->fd, F_RDLCK, name_lock_of(name), 1);
+    }
+    failure = failure ? failure : table_check(table);
+    return failure == EAGAIN || failure == ESTALE ? ENOENT : failure;
+}
+
+int table_open(table *table, const char *directory, const char *name)
+{
+    table->path = path_in(directory, name);
+    table->has_proxy_lock = false;
+    table->space_checked_at = 0;
+    int failure = map(table);
+    if (table->file) {
+        failure = prepare_header(table);
+        failure = failure ? failure : register_owner(table, name);
+    }
+    if (failure) {
         table_close(table);
-        status = directory_make_table(path, error);
-        failure = map(table, path);
     }
-    if (status == ONELOCK_OK) {
-        status =
-            table->file ? join(table, path, error) : error_system(error, failure, "cannot open %.300s", path);
-    }
-    if (status != ONELOCK_OK) {
-        table_close(table);
-    }
-    return status;
+    return failure;
 }
 
 void table_close(table *table)

@@ -2,11 +2,12 @@
 #ifndef ONELOCK_STORES_FILE_TABLE_H
 #define ONELOCK_STORES_FILE_TABLE_H
 
-#include "base/clock.h"
+#include "stores/file/directory.h"
+#include "stores/file/file_system.h"
+#include "stores/file/host.h"
 #include "stores/file/layout.h"
 
-#include <onelock.h>
-#include <sys/types.h>
+#include <fcntl.h>
 
 typedef struct table {
     table_file *file; /* NULL while it is closed */
@@ -14,26 +15,43 @@ typedef struct table {
     uint64_t owner;
     dev_t device;
     ino_t inode;
-    nanos clock_offset; /* of this process's time namespace */
+    clock_offsets clock_offsets;
+    file_system system;
+    atomic_bool has_proxy_lock;
+    atomic_bool disk_nearly_full;
+    _Atomic nanos space_checked_at;
+    file_path path;
 } table;
 
-onelock_status table_open(table *table, const char *path, onelock_error *error);
+/* Maps the file and registers as an owner. The caller has set `clock_offsets` and `system`.
+ * Returns 0 or an errno value: ENOENT if the name is missing or being removed, EPROTO for another format. */
+int table_open(table *table, const char *directory, const char *name);
 void table_close(table *table);
 
-/* False if the file has been removed, replaced or cut short. Call it before each use of the mapping. */
-bool table_is_current(const table *table, const char *path);
-
-/* Makes room for that many rows. Returns 0 or an errno value. */
-int table_grow(const table *table, uint32_t rows);
+/* Call it before each use of the mapping. Returns 0; ESTALE if the file has been removed, replaced or cut
+ * short; or another errno value if that cannot be known now. */
+int table_check(table *table);
 
 /* A number above all that were drawn before, and close to the Unix time in microseconds. */
 uint64_t table_draw(const table *table);
 
 bool table_owner_lives(const table *table, uint64_t owner);
 
+/* Locks bytes of a table's file without waiting. A length of 0 is all from `start` on. Returns 0 or an errno
+ * value: EAGAIN if another has them. */
+int lock_bytes(int fd, short type, uint64_t start, uint64_t length);
+
+/* The byte that is locked by the handles that opened a table by this name. */
+uint64_t name_lock_of(const char *name);
+
 static inline nanos table_now(const table *table)
 {
-    return clock_now() - table->clock_offset;
+    return clock_now() - table->clock_offsets.boottime;
+}
+
+static inline off_t table_size_for(uint32_t rows)
+{
+    return (off_t)(offsetof(table_file, slots) + sizeof(slot) * rows * COLUMNS);
 }
 
 static inline uint32_t table_rows(const table *table)
@@ -50,7 +68,47 @@ static inline uint32_t table_height(const table *table, uint32_t column)
     return height < rows ? height : rows;
 }
 
+/* Likewise bounded. */
+static inline uint32_t table_overflow_end(const table *table)
+{
+    uint32_t end = table->file->overflow_end;
+    uint32_t slots = table_rows(table) * COLUMNS;
+    return end < slots ? end : slots;
+}
+
+static inline slot *table_slot(const table *table, uint32_t number)
+{
+    return &table->file->slots[number / COLUMNS][number % COLUMNS];
+}
+
+static inline uint32_t table_slot_number(const table *table, const slot *slot)
+{
+    return (uint32_t)((size_t)((const char *)slot - (const char *)table->file->slots) / sizeof *slot);
+}
+
 /* Sets a shared counter to at least `least`. */
 void raise_to(_Atomic uint32_t *counter, uint32_t least);
+
+/* ---- space.c: disk space ---- */
+
+/* Makes room for that many rows. The header must be writable. Returns 0 or an errno value. */
+int table_grow(const table *table, uint32_t rows);
+
+/* As table_grow, but leaves the header alone. */
+int table_reserve(const table *table, uint32_t rows);
+
+/* Updates `disk_nearly_full`, unless it has just been. */
+void table_check_space(table *table);
+
+bool page_accepts_write(const void *place);
+
+/* Ask before each write to the header or to a slot. A write that needs space on a full disk raises SIGBUS. */
+static inline bool table_can_write(const table *table, const void *place)
+{
+    return !table->disk_nearly_full || page_accepts_write(place);
+}
+
+/* The error for when table_can_write is false. */
+onelock_status table_disk_full(const table *table, onelock_error *error);
 
 #endif

@@ -1,6 +1,8 @@
 /* The queue driver of file://. */
 #include "base/error.h"
 #include "jobs/queue_driver.h"
+#include "stores/sqlite/disk.h"
+#include "stores/sqlite/merge.h"
 #include "stores/sqlite/script.h"
 
 #include <pthread.h>
@@ -8,12 +10,14 @@
 #include <sys/queue.h>
 
 #define BUSY_PAUSE (500 * MICROSECOND)
+#define CHECK_SPACE_EVERY (10 * MILLISECOND)
 
 typedef struct database {
     LIST_ENTRY(database) link;
-    pthread_mutex_t mutex; /* guards the connection */
+    pthread_mutex_t mutex; /* guards the next three */
     sqlite3 *connection;   /* NULL until it is needed */
     prepared prepared;
+    nanos had_room_at;
     char path[];
 } database;
 
@@ -23,7 +27,13 @@ static LIST_HEAD(, database) all;
 static void disconnect(database *database)
 {
     prepared_clear(&database->prepared);
+    /* The last connection to close copies the log into the database. The next one can do that as well. */
+    if (database->connection && is_too_full_to_map(database->path)) {
+        sqlite3_db_config(database->connection, SQLITE_DBCONFIG_NO_CKPT_ON_CLOSE, 1, NULL);
+    }
+    signal_guard guard = block_size_signal();
     sqlite3_close(database->connection);
+    unblock_size_signal(&guard);
     database->connection = NULL;
 }
 
@@ -78,6 +88,13 @@ static void close_database(void *queue)
 
 static sql_outcome run_once(database *database, sql_query *script, onelock_error *error)
 {
+    nanos now = clock_now();
+    if (now - database->had_room_at >= CHECK_SPACE_EVERY) {
+        if (is_too_full_to_map(database->path)) {
+            return explain_cause(ENOSPC, "", error);
+        }
+        database->had_room_at = now;
+    }
     int moved = 0;
     if (database->connection &&
         sqlite3_file_control(database->connection, NULL, SQLITE_FCNTL_HAS_MOVED, &moved) == SQLITE_OK &&
@@ -85,13 +102,18 @@ static sql_outcome run_once(database *database, sql_query *script, onelock_error
         disconnect(database);
     }
     int flags = SQLITE_OPEN_READWRITE | SQLITE_OPEN_CREATE | SQLITE_OPEN_NOMUTEX;
+    errno = 0;
     int code = database->connection ? SQLITE_OK
                                     : sqlite3_open_v2(database->path, &database->connection, flags, NULL);
     sql_outcome outcome = code == SQLITE_OK
                               ? run_script(database->connection, &database->prepared, script, error)
                               : explain_code(database->connection, code, error);
-    /* Closing rolls back. */
-    if (code != SQLITE_OK || !sqlite3_get_autocommit(database->connection)) {
+    /* The connection is kept if it can be, since a new one needs descriptors and disk space. One that was
+     * opened read-only would stay so. */
+    bool is_usable = code == SQLITE_OK && !(outcome == SQL_REFUSED && error->status == ONELOCK_DENIED) &&
+                     (sqlite3_get_autocommit(database->connection) ||
+                      sqlite3_exec(database->connection, "ROLLBACK", NULL, NULL, NULL) == SQLITE_OK);
+    if (!is_usable) {
         disconnect(database);
     }
     return outcome;
@@ -101,7 +123,9 @@ static sql_outcome run_when_free(database *database, sql_query *script, nanos de
 {
     for (;;) {
         pthread_mutex_lock(&database->mutex);
+        signal_guard guard = block_size_signal();
         sql_outcome outcome = run_once(database, script, error);
+        unblock_size_signal(&guard);
         pthread_mutex_unlock(&database->mutex);
         if (outcome != SQL_CONFLICT || clock_now() >= deadline) {
             return outcome;
@@ -127,11 +151,34 @@ static onelock_status ask_through(void *connection, sql_query *script, onelock_e
     return run_script(connection, NULL, script, error) == SQL_DONE ? ONELOCK_OK : error->status;
 }
 
+static void merge(void *queue, const char *source)
+{
+    database *database = queue;
+    onelock_error unused;
+    if (ask(queue, &(sql_query){.statement = SQL_TOUCH_JOBS}, clock_now() + SECOND, NULL, &unused) !=
+        ONELOCK_OK) {
+        return;
+    }
+    /* The mutex also keeps a fork from copying the connection. */
+    pthread_mutex_lock(&database->mutex);
+    signal_guard guard = block_size_signal();
+    merge_database(source, database->path);
+    unblock_size_signal(&guard);
+    pthread_mutex_unlock(&database->mutex);
+}
+
 static database_kind kind(void)
 {
     return DATABASE_SQLITE;
 }
 
 __attribute__((visibility("default"))) const queue_driver onelock_queue = {
-    DRIVER_ABI, kind, ask, ask_through, .open = open_database, .close = close_database,
+    DRIVER_ABI,
+    kind,
+    ask,
+    ask_through,
+    .open = open_database,
+    .close = close_database,
+    .merge = merge,
+    .version = sqlite3_libversion_number,
 };

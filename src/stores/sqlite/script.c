@@ -1,32 +1,82 @@
 #include "stores/sqlite/script.h"
 
 #include "base/error.h"
+#include "stores/sqlite/disk.h"
 
 #include <stdlib.h>
 
 static onelock_status status_of(int code)
 {
     switch (code & 0xff) {
+    case SQLITE_BUSY:
+    case SQLITE_LOCKED:
+    case SQLITE_PROTOCOL:
+    case SQLITE_SCHEMA:
+    case SQLITE_INTERRUPT:
+    case SQLITE_IOERR:
+        return ONELOCK_UNAVAILABLE;
     case SQLITE_NOMEM:
     case SQLITE_FULL:
         return ONELOCK_EXHAUSTED;
     case SQLITE_PERM:
+    case SQLITE_AUTH:
     case SQLITE_READONLY:
     case SQLITE_CANTOPEN:
         return ONELOCK_DENIED;
-    case SQLITE_ERROR:
-    case SQLITE_NOTADB:
-    case SQLITE_CORRUPT:
-        return ONELOCK_INVALID;
     default:
-        return ONELOCK_UNAVAILABLE;
+        return ONELOCK_INVALID;
     }
+}
+
+static bool is_clear_cause(int number)
+{
+    return number == ENOSPC || number == EDQUOT || number == EFBIG || number == EMFILE || number == ENFILE ||
+           number == ENOMEM || number == EACCES || number == EROFS;
+}
+
+/* The errno value behind a result code, or 0. SQLite loses it when a commit fails, so there are other ways.
+ */
+static int cause_of(sqlite3 *connection, int code, int last_errno)
+{
+    int kind = code & 0xff;
+    if (kind != SQLITE_IOERR && kind != SQLITE_CANTOPEN && kind != SQLITE_FULL) {
+        return 0;
+    }
+    if (size_signal_is_pending()) {
+        return EFBIG;
+    }
+    if (is_clear_cause(last_errno)) {
+        return last_errno;
+    }
+    int number = kind == SQLITE_FULL ? 0 : sqlite3_system_errno(connection);
+    const char *path = sqlite3_db_filename(connection, "main");
+    return !is_clear_cause(number) && path && is_full(path) ? ENOSPC : number;
+}
+
+sql_outcome explain_cause(int number, const char *message, onelock_error *error)
+{
+    if (number == ENOSPC) {
+        message = "the disk is full";
+    } else if (number == EFBIG) {
+        message = "it has reached the file size limit (ulimit -f)";
+    }
+    bool lacks_feature = number == ENODEV || number == ENOLCK || number == ENOSYS || number == EOPNOTSUPP;
+    onelock_status status = lacks_feature ? ONELOCK_UNSUPPORTED : error_status_of(number);
+    error_format(error, number == EFBIG ? ONELOCK_EXHAUSTED : status, number, "the jobs' SQLite database: %s",
+                 message);
+    return SQL_REFUSED;
 }
 
 sql_outcome explain_code(sqlite3 *connection, int code, onelock_error *error)
 {
+    int number = cause_of(connection, code, errno);
     const char *message = code == SQLITE_NOMEM ? sqlite3_errstr(code) : sqlite3_errmsg(connection);
-    error_format(error, status_of(code), 0, "the jobs' SQLite database: %s", message);
+    if (number) {
+        return explain_cause(number, message, error);
+    }
+    bool is_damaged = (code & 0xff) == SQLITE_CORRUPT || (code & 0xff) == SQLITE_NOTADB;
+    error_format(error, status_of(code), 0, "the jobs' SQLite database: %s%s", message,
+                 is_damaged ? ": restore the file, or remove it to start with no jobs" : "");
     if ((code & 0xff) == SQLITE_BUSY) {
         return SQL_CONFLICT;
     }
@@ -116,6 +166,7 @@ sql_outcome run_script(sqlite3 *connection, prepared *prepared, sql_query *scrip
         for (struct prepared_statement next = {.text = sql_statements[query->statement]};
              next.text && *next.text; next.text = next.rest) {
             bool kept;
+            errno = 0;
             int code = prepare(connection, prepared, &next, &kept);
             code = code == SQLITE_OK ? run_statement(next.statement, query, script) : code;
             sql_outcome outcome = code == SQLITE_OK ? SQL_DONE : explain_code(connection, code, error);

@@ -26,7 +26,10 @@ void prepared_clear(prepared *prepared);
 /* `prepared` may be NULL. */
 sql_outcome run_script(sqlite3 *connection, prepared *prepared, sql_query *script, onelock_error *error);
 
-/* For one of SQLite's result codes. */
+/* For one of SQLite's result codes. It also reads errno, so clear that before the call that failed. */
 sql_outcome explain_code(sqlite3 *connection, int code, onelock_error *error);
+
+/* For an errno value. */
+sql_outcome explain_cause(int number, const char *message, onelock_error *error);
 
 #endif

@@ -1,0 +1,115 @@
+"""file:// beside version 0.1.0, whose installation prefix is in $ONELOCK_RELEASE."""
+
+import os
+import subprocess
+from pathlib import Path
+
+import pytest
+from harness import BUILD, ONELOCK, eventually, status
+from mounts import BUSY, OK, UNAVAILABLE, container, drain, fuse, holder, once, run, try_lock
+
+RELEASE = os.environ.get("ONELOCK_RELEASE")
+OLD = f"{RELEASE}/bin/onelock"
+KEY = "k" * 500  # takes three slots, so that few holders make a crowd
+
+pytestmark = pytest.mark.skipif(not RELEASE, reason="$ONELOCK_RELEASE is not set")
+
+
+class Actor:
+    """tests/support/actor.c, on either version's library."""
+
+    def __init__(self, is_old):
+        env = os.environ | ({"LD_LIBRARY_PATH": f"{RELEASE}/lib"} if is_old else {})
+        command = [BUILD / "tests" / "actor", os.environ["ONELOCK_STORE"]]
+        pipe = subprocess.PIPE
+        self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=env)
+        assert self.reply() and (RELEASE in Path(f"/proc/{self.process.pid}/maps").read_text()) == is_old
+
+    def tell(self, order):
+        print(order, file=self.process.stdin, flush=True)
+
+    def reply(self):
+        return self.process.stdout.readline().startswith("0 ")
+
+    def do(self, order):
+        self.tell(order)
+        return self.reply()
+
+    def share(self, permits, times=1):
+        return all(self.do(f"share {KEY} {permits}") for _ in range(times))
+
+    def kill(self):
+        self.process.kill()
+        self.process.communicate()
+
+
+@pytest.fixture
+def actor():
+    started = []
+
+    def start(is_old=False):
+        started.append(Actor(is_old))
+        return started[-1]
+
+    yield start
+    for each in started:
+        if each.process.returncode is None:
+            each.kill()
+
+
+def test_old_and_new_exclude_each_other_while_containers_come_and_go():
+    for first, second in ((OLD, ONELOCK), (ONELOCK, OLD)):
+        assert try_lock(container()).returncode == OK
+        with holder([], program=first):
+            assert try_lock(container()).returncode == BUSY
+            assert try_lock([], program=second).returncode == BUSY
+
+
+def test_an_old_process_finds_the_table_that_a_new_one_shares_with_a_container():
+    with holder(container()):
+        assert try_lock([]).returncode == BUSY and try_lock([], program=OLD).returncode == BUSY
+
+
+def test_an_old_container_with_a_table_of_its_own_gets_new_processes_refused():
+    with holder([]), holder(container(), program=OLD):
+        refused = try_lock([], "other")
+        assert refused.returncode == UNAVAILABLE and "upgrade" in refused.stderr
+
+
+def test_old_results_and_jobs_of_several_host_names_are_found():
+    with fuse() as mount:
+        for name in "abc":
+            assert once(mount.prefix + container(name), name, name, program=OLD) == name
+            assert run(mount.prefix + container(name), "jobs", "add", "t", name, program=OLD).returncode == OK
+        box = mount.prefix + container()
+        assert [once(box, name, "again") for name in "abc"] == drain(box) == ["a", "b", "c"]
+
+
+@pytest.mark.parametrize("permits", [0, 500])
+def test_an_old_process_waits_for_overflow_entries(actor, permits):
+    first, last, old = actor(), actor(), actor(is_old=True)
+    assert first.share(permits, 499) and last.share(permits)
+    assert old.share(permits) == (permits == 0) and old.do("release")
+    assert old.do("acquire other 0") and old.do("release")
+    first.kill()
+    assert not old.do(f"acquire {KEY} 0")
+    assert last.do("release") and old.do(f"acquire {KEY} 0") and not last.share(permits)
+
+
+def test_an_old_waiter_keeps_its_turn_among_overflow_entries(actor):
+    crowd, before, old, after = actor(), actor(), actor(is_old=True), actor()
+    assert crowd.share(0, 400)
+    for count, waiter in enumerate((before, old, after), 1):
+        waiter.tell(f"acquire {KEY} 20000")
+        eventually(lambda count=count: status(KEY)["waiters"] == count)
+    crowd.kill()
+    for waiter in (before, old, after):
+        assert waiter.reply() and status(KEY)["pid"] == waiter.process.pid and waiter.do("release")
+
+
+def test_old_permits_count_among_new_ones_and_an_old_break_ends_all(actor):
+    old, new = actor(is_old=True), actor()
+    assert old.share(500, 400) and new.share(500, 100) and not actor().share(500)
+    assert run([], "break", KEY, program=OLD).returncode == OK
+    eventually(lambda: not new.do("held"))
+    assert try_lock([], KEY).returncode == OK

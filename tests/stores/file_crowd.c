@@ -1,0 +1,125 @@
+/* Keys with more holders and waiters than a column of the table has room for. */
+#include "stores/file/layout.h"
+#include "support/stage.h"
+
+#include <sys/stat.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
+
+enum {
+    /* Enough for some to be overflow entries, with a key that takes three slots. */
+    CROWD = 400
+};
+
+#define LONG_KEY TEXT("%0500d", 0)
+
+static onelock_lock *locks[ONELOCK_PERMITS_MAX];
+
+static void hold_many(onelock_store *store, const char *key, const onelock_options *options, size_t from,
+                      size_t to)
+{
+    for (size_t i = from; i < to; i++) {
+        locks[i] = hold_with(store, key, options);
+    }
+}
+
+static void release_many(size_t from, size_t to)
+{
+    while (to > from) {
+        release(locks[--to]);
+    }
+}
+
+static onelock_status try_with(onelock_store *store, const char *key, const onelock_options *options)
+{
+    onelock_lock *lock;
+    onelock_status status = onelock_acquire(store, key, options, &lock, NULL);
+    return status == ONELOCK_OK ? onelock_release(lock, NULL) : status;
+}
+
+static text key_in_column_of(const char *key)
+{
+    text other;
+    int number = 0;
+    do {
+        format_text(&other, "other:%d", number++);
+    } while (XXH3_64bits(other.bytes, strlen(other.bytes)) % COLUMNS !=
+             XXH3_64bits(key, strlen(key)) % COLUMNS);
+    return other;
+}
+
+CASE(all_permits_can_be_held_and_leave_room_for_other_keys, 0)
+{
+    const onelock_options *permit = ONELOCK_OPTIONS(.permits = ONELOCK_PERMITS_MAX);
+    onelock_store *store = open_store("");
+    onelock_store *rival = open_store("");
+    puppet *other = puppet_start("");
+    hold_many(store, "pool", permit, 0, ONELOCK_PERMITS_MAX / 2);
+    hold_many(rival, "pool", permit, ONELOCK_PERMITS_MAX / 2, ONELOCK_PERMITS_MAX - 1);
+    EXPECT(ONELOCK_OK, puppet_do(other, TEXT("share pool %d", ONELOCK_PERMITS_MAX)));
+    EXPECT(ONELOCK_BUSY, try_with(store, "pool", permit));
+    EXPECT(ONELOCK_BUSY, probe(store, "pool"));
+    EXPECT(ONELOCK_OK, probe(store, key_in_column_of("pool").bytes));
+    assert_int_equal(inspect(store, "pool").holders, ONELOCK_PERMITS_MAX);
+    assert_int_equal(count_listed(store, "", 0), 1);
+    struct stat status;
+    REQUIRE(stat(file_table().bytes, &status) == 0);
+    assert_in_range(status.st_size, 1, 70 << 20);
+
+    puppet_kill(other);
+    EXPECT(ONELOCK_OK, try_with(store, "pool", permit));
+    release_many(0, ONELOCK_PERMITS_MAX - 1);
+    EXPECT(ONELOCK_OK, probe(store, "pool"));
+    close_store(store);
+    close_store(rival);
+    the_backend->restart(false);
+}
+
+CASE(waiters_behind_a_crowd_take_turns, 0)
+{
+    static outcome waits[24];
+    const char *key = LONG_KEY;
+    onelock_store *store = open_store("");
+    hold_many(store, key, ONELOCK_OPTIONS(.shared = true), 0, CROWD);
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        start_wait(open_store(""), key, &waits[i]);
+        await_waiters(store, key, i + 1);
+    }
+    release_many(0, CROWD - 1);
+    assert_int_equal(inspect(store, key).holders, 1);
+    assert_int_equal(waits[0].calls, 0);
+    release(locks[CROWD - 1]);
+    uint64_t token = 0;
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        EXPECT(ONELOCK_OK, await_outcome(&waits[i]));
+        assert_true(onelock_token(waits[i].lock) > token);
+        token = onelock_token(waits[i].lock);
+        assert_int_equal(inspect(store, key).token, token);
+        assert_int_equal(inspect(store, key).waiters, COUNT_OF(waits) - i - 1);
+        release(waits[i].lock);
+    }
+}
+
+CASE(an_overflow_entry_is_renewed_and_ends_like_any_other, 0)
+{
+    const char *key = LONG_KEY;
+    onelock_store *store = open_store(SHORT_TTL);
+    puppet *frozen = puppet_start("ttl=500ms");
+    hold_many(store, key, ONELOCK_OPTIONS(.shared = true), 0, CROWD);
+    EXPECT(ONELOCK_OK, puppet_do(frozen, TEXT("share %s 0", key)));
+    process_freeze(frozen->pid);
+    release_many(0, CROWD - 1);
+    onelock_lock *last = locks[CROWD - 1];
+    THROUGHOUT(SHORT_TTL_MS + 200, onelock_held(last) && probe(store, key) == ONELOCK_BUSY);
+    assert_int_equal(inspect(store, key).holders, 1);
+
+    bool broken;
+    EXPECT(ONELOCK_OK, onelock_break(store, key, 0, &broken, &error));
+    EVENTUALLY(!onelock_held(last));
+    EXPECT(ONELOCK_LOST, onelock_release(last, &error));
+    EXPECT(ONELOCK_OK, probe(store, key));
+    puppet_kill(frozen);
+    close_store(store);
+    the_backend->restart(false);
+}

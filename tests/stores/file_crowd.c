@@ -49,31 +49,41 @@ static text key_in_column_of(const char *key)
     return other;
 }
 
-CASE(all_permits_can_be_held_and_leave_room_for_other_keys, 0)
+static void hold_all_permits(const char *prefix, const char *key, const char *label, uint32_t permits)
 {
-    const onelock_options *permit = ONELOCK_OPTIONS(.permits = ONELOCK_PERMITS_MAX);
-    onelock_store *store = open_store("");
-    onelock_store *rival = open_store("");
-    puppet *other = puppet_start("");
-    hold_many(store, "pool", permit, 0, ONELOCK_PERMITS_MAX / 2);
-    hold_many(rival, "pool", permit, ONELOCK_PERMITS_MAX / 2, ONELOCK_PERMITS_MAX - 1);
-    EXPECT(ONELOCK_OK, puppet_do(other, TEXT("share pool %d", ONELOCK_PERMITS_MAX)));
-    EXPECT(ONELOCK_BUSY, try_with(store, "pool", permit));
-    EXPECT(ONELOCK_BUSY, probe(store, "pool"));
-    EXPECT(ONELOCK_OK, probe(store, key_in_column_of("pool").bytes));
-    assert_int_equal(inspect(store, "pool").holders, ONELOCK_PERMITS_MAX);
+    const onelock_options *permit = ONELOCK_OPTIONS(.permits = permits, .label = label);
+    const char *options = TEXT("%s%s", *prefix ? "prefix=" : "", prefix);
+    onelock_store *store = open_store(options);
+    onelock_store *rival = open_store(options);
+    puppet *other = puppet_start(options);
+    hold_many(store, key, permit, 0, permits / 2);
+    hold_many(rival, key, permit, permits / 2, permits - 1);
+    EXPECT(ONELOCK_OK, puppet_do(other, TEXT("share %s %u", key, permits)));
+    EXPECT(ONELOCK_BUSY, try_with(store, key, permit));
+    EXPECT(ONELOCK_BUSY, probe(store, key));
+    EXPECT(ONELOCK_OK, probe(open_store(""), key_in_column_of(TEXT("%s%s", prefix, key)).bytes));
+    assert_int_equal(inspect(store, key).holders, permits);
     assert_int_equal(count_listed(store, "", 0), 1);
     struct stat status;
     REQUIRE(stat(file_table().bytes, &status) == 0);
-    assert_in_range(status.st_size, 1, 70 << 20);
+    assert_in_range(status.st_size, 1, 66 << 20);
 
     puppet_kill(other);
-    EXPECT(ONELOCK_OK, try_with(store, "pool", permit));
-    release_many(0, ONELOCK_PERMITS_MAX - 1);
-    EXPECT(ONELOCK_OK, probe(store, "pool"));
-    close_store(store);
-    close_store(rival);
+    EXPECT(ONELOCK_OK, try_with(store, key, permit));
+    release_many(0, permits - 1);
+    EXPECT(ONELOCK_OK, probe(store, key));
     the_backend->restart(false);
+}
+
+CASE(the_most_permits_can_be_held, 0)
+{
+    hold_all_permits("", "pool", "", ONELOCK_PERMITS_MAX);
+}
+
+CASE(a_key_with_more_holders_than_its_column_takes_leaves_room_for_other_keys, 0)
+{
+    hold_all_permits(TEXT("%0*d", ONELOCK_PREFIX_MAX, 0), LONG_KEY, TEXT("%0*d", ONELOCK_LABEL_MAX, 0),
+                     ROWS_MAX / ENTRY_SLOTS_MAX + 10);
 }
 
 CASE(waiters_behind_a_crowd_take_turns, 0)

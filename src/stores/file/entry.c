@@ -206,7 +206,7 @@ onelock_status entry_add_proxy(const table *table, const subject *subject, const
 onelock_status entry_add_overflow(const table *table, const subject *subject, const entry_draft *draft,
                                   entry proxy, entry *added, onelock_error *error)
 {
-    slot *slot;
+    slot *slot = NULL;
     onelock_status status = allocate(table, subject->column, true, draft->now, &slot, error);
     if (status != ONELOCK_OK) {
         return status;
@@ -259,8 +259,7 @@ entry entry_at(const table *table, slot *slot)
     if (!ticket || ticket & TICKET_UNDRAWN || slot->ticket != ticket) {
         return (entry){0};
     }
-    hold_mode held = {(hold_kind)(mode & 0xff), (mode & ~MODE_OVERFLOW) >> 8};
-    return (entry){slot, ticket, owner, held, mode & MODE_OVERFLOW};
+    return (entry){slot, ticket, owner, mode_of(mode), mode & MODE_OVERFLOW};
 }
 
 uint64_t entry_note(const table *table, entry own)
@@ -295,18 +294,6 @@ entry entry_proxy(const table *table, entry overflow)
     entry proxy = entry_at(table, &table->file->slots[link % ROWS_MAX][overflow.slot->hash % COLUMNS]);
     bool is_running = proxy.slot && proxy_link(table, proxy) == link && proxy.slot->expires;
     return is_running ? proxy : (entry){0};
-}
-
-slot *next_overflow_slot(const table *table, const subject *subject, uint32_t *at)
-{
-    for (uint32_t end = table_overflow_end(table); *at < end;) {
-        uint32_t number = (*at)++;
-        slot *slot = table_slot(table, number);
-        if (slot->hash == subject->hash && number % COLUMNS != subject->column) {
-            return slot;
-        }
-    }
-    return NULL;
 }
 
 /* `text` has room for the longest text and three more bytes. */

@@ -38,6 +38,11 @@ typedef struct entry_draft {
 
 subject subject_of(const char *name, size_t length);
 
+static inline hold_mode mode_of(uint32_t stored)
+{
+    return (hold_mode){(hold_kind)(stored & 0xff), (stored & ~MODE_OVERFLOW) >> 8};
+}
+
 /* How many slots the entry takes in its name's column. */
 size_t entry_slots_for(const subject *subject, const entry_draft *draft);
 
@@ -70,7 +75,17 @@ entry entry_proxy(const table *table, entry overflow);
 
 /* The next overflow slot with the subject's hash, or NULL. *at is a slot number, and starts at
  * OVERFLOW_START. */
-slot *next_overflow_slot(const table *table, const subject *subject, uint32_t *at);
+static inline slot *next_overflow_slot(const table *table, const subject *subject, uint32_t *at)
+{
+    for (uint32_t end = table_overflow_end(table); *at < end;) {
+        uint32_t number = (*at)++;
+        slot *slot = table_slot(table, number);
+        if (slot->hash == subject->hash && number % COLUMNS != subject->column) {
+            return slot;
+        }
+    }
+    return NULL;
+}
 
 /* False if the entry has gone meanwhile. */
 bool entry_read(const table *table, uint32_t column, entry entry, entry_text *text);

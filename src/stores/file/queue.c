@@ -13,7 +13,6 @@ typedef struct queue_scan {
     uint32_t row;
     uint32_t height;
     uint32_t overflow_at; /* 0 until a proxy is seen */
-    bool met_undrawn;
 } queue_scan;
 
 static queue_scan scan_of(const table *table, const subject *subject)
@@ -21,28 +20,32 @@ static queue_scan scan_of(const table *table, const subject *subject)
     return (queue_scan){table, subject, .height = table_height(table, subject->column)};
 }
 
-static slot *next_slot(queue_scan *scan)
+/* The next slot that has the subject's hash and has not been seen to end. Proxies are left out. */
+static inline slot *next_slot(queue_scan *scan)
 {
     while (scan->row < scan->height) {
         slot *slot = &scan->table->file->slots[scan->row++][scan->subject->column];
-        if (slot->hash == scan->subject->hash) {
+        if (slot->hash != scan->subject->hash || !slot->expires) {
+            continue;
+        }
+        if (slot->serial != PROXY_SERIAL) {
             return slot;
         }
+        scan->overflow_at = OVERFLOW_START;
     }
-    return scan->overflow_at ? next_overflow_slot(scan->table, scan->subject, &scan->overflow_at) : NULL;
+    slot *slot = NULL;
+    while (scan->overflow_at && (slot = next_overflow_slot(scan->table, scan->subject, &scan->overflow_at)) &&
+           !slot->expires) {
+    }
+    return slot;
 }
 
-/* The next entry that has the subject's hash and has not been seen to end. Proxies are left out. */
-static entry next_candidate(queue_scan *scan)
+static inline entry next_candidate(queue_scan *scan, bool only_waiting)
 {
     for (slot *slot; (slot = next_slot(scan));) {
-        entry found = entry_at(scan->table, slot);
-        if (!found.slot) {
-            scan->met_undrawn |= slot->ticket & TICKET_UNDRAWN && !table_can_write(scan->table, slot);
-        } else if (slot->expires && slot->serial != PROXY_SERIAL) {
+        entry found = only_waiting && slot->since_ms ? (entry){0} : entry_at(scan->table, slot);
+        if (found.slot) {
             return found;
-        } else if (slot->expires && !scan->overflow_at) {
-            scan->overflow_at = OVERFLOW_START;
         }
     }
     return (entry){0};
@@ -54,9 +57,8 @@ static entry lowest_live(const table *table, const subject *subject, bool waitin
     for (int ended = 1;; ended++) {
         entry lowest = {0};
         queue_scan scan = scan_of(table, subject);
-        for (entry found; (found = next_candidate(&scan)).slot;) {
-            if ((!lowest.slot || found.ticket < lowest.ticket) && !(waiting && found.slot->since_ms) &&
-                entry_is_on(table, subject, found)) {
+        for (entry found; (found = next_candidate(&scan, waiting)).slot;) {
+            if ((!lowest.slot || found.ticket < lowest.ticket) && entry_is_on(table, subject, found)) {
                 lowest = found;
             }
         }
@@ -83,7 +85,7 @@ entry queue_first_waiter(const table *table, const subject *subject, nanos now)
 bool queue_has_entry_below(const table *table, const subject *subject, uint64_t below, nanos now)
 {
     queue_scan scan = scan_of(table, subject);
-    for (entry found; (found = next_candidate(&scan)).slot;) {
+    for (entry found; (found = next_candidate(&scan, false)).slot;) {
         if (found.ticket < below && entry_is_on(table, subject, found) && entry_lives(table, found, now)) {
             return true;
         }
@@ -95,8 +97,11 @@ bool queue_surely_admits(const table *table, const subject *subject, uint64_t be
 {
     size_t count = 0;
     queue_scan scan = scan_of(table, subject);
-    for (entry found; (found = next_candidate(&scan)).slot;) {
-        if (found.ticket < below && !mode_admits(found.mode, ++count, mode)) {
+    for (const slot *slot; (slot = next_slot(&scan));) {
+        /* One with no number yet may be ahead. */
+        uint64_t ticket = slot->ticket;
+        bool is_ahead = ticket && (ticket < below || ticket & TICKET_UNDRAWN);
+        if (is_ahead && !mode_admits(mode_of(slot->mode), ++count, mode)) {
             return false;
         }
     }
@@ -107,8 +112,8 @@ bool queue_is_long(const table *table, const subject *subject, uint64_t below, n
 {
     size_t count = 0;
     queue_scan scan = scan_of(table, subject);
-    for (entry found; (found = next_candidate(&scan)).slot;) {
-        if (found.ticket >= below || found.slot->since_ms || !entry_is_on(table, subject, found)) {
+    for (entry found; (found = next_candidate(&scan, true)).slot;) {
+        if (found.ticket >= below || !entry_is_on(table, subject, found)) {
             continue;
         }
         /* Only the first is checked with the kernel, since each check takes longer the more handles there
@@ -123,9 +128,13 @@ bool queue_is_long(const table *table, const subject *subject, uint64_t below, n
 bool queue_draw_tickets(const table *table, const subject *subject)
 {
     queue_scan scan = scan_of(table, subject);
-    while (next_candidate(&scan).slot) {
+    for (slot *slot; (slot = next_slot(&scan));) {
+        if (slot->ticket & TICKET_UNDRAWN && !entry_at(table, slot).slot &&
+            !(table_can_write(table, slot) && table_can_write(table, table->file))) {
+            return false;
+        }
     }
-    return !scan.met_undrawn;
+    return true;
 }
 
 queue_census queue_count(const table *table, const subject *subject, uint64_t below, nanos now)
@@ -133,7 +142,7 @@ queue_census queue_count(const table *table, const subject *subject, uint64_t be
     queue_census census = {0};
     uint64_t live_owners[LIVE_OWNERS] = {0}; /* a cache, to ask the kernel once about each */
     queue_scan scan = scan_of(table, subject);
-    for (entry found; (found = next_candidate(&scan)).slot;) {
+    for (entry found; (found = next_candidate(&scan, false)).slot;) {
         if (found.ticket >= below || !entry_is_on(table, subject, found)) {
             continue;
         }
@@ -157,7 +166,7 @@ entry queue_end_holds(const table *table, const subject *subject, nanos now)
     uint64_t below = waiter.slot ? waiter.ticket : table->file->last_ticket + 1;
     entry ended = {0};
     queue_scan scan = scan_of(table, subject);
-    for (entry found; head.slot && (found = next_candidate(&scan)).slot;) {
+    for (entry found; head.slot && (found = next_candidate(&scan, false)).slot;) {
         bool holds =
             found.ticket == head.ticket || (head.mode.kind != HOLD_EXCLUSIVE && found.ticket < below);
         if (holds && entry_is_on(table, subject, found) && table_can_write(table, found.slot) &&

@@ -78,7 +78,7 @@ static inline uint32_t table_overflow_end(const table *table)
 
 static inline slot *table_slot(const table *table, uint32_t number)
 {
-    return &table->file->slots[number / COLUMNS][number % COLUMNS];
+    return (slot *)table->file->slots + number;
 }
 
 static inline uint32_t table_slot_number(const table *table, const slot *slot)

@@ -85,7 +85,15 @@ def test_locks_go_on_and_refusals_name_the_full_disk(kind):
 def test_a_worker_outlasts_a_full_disk(kind):
     with disk_of(kind) as disk, Path("said").open("w") as said:
         assert run(disk.prefix, "jobs", "add", "t", "first").returncode == OK
-        work = ["jobs", "work", "t", "--", "sh", "-c", "cat >> worked; test -e go || { touch waits; cat gate; }"]
+        work = [
+            "jobs",
+            "work",
+            "t",
+            "--",
+            "sh",
+            "-c",
+            "cat >> worked; test -e go || { touch waits; cat gate; }",
+        ]
         os.mkfifo("gate")
         with subprocess.Popen([*disk.prefix, ONELOCK, *work], stderr=said) as worker:
             try:

@@ -11,7 +11,14 @@ from mounts import DENIED, OK, UNAVAILABLE, drain, need, run, try_lock
 ONCE = ["once", "k", "--", "head", "-c", "100000", "/dev/zero"]
 
 
+def skip_under(sanitizers, reason):
+    if re.search(sanitizers, subprocess.check_output(["ldd", ONELOCK], text=True)):
+        pytest.skip(reason)
+
+
 def test_the_file_size_limit_is_an_error_and_no_signal():
+    skip_under("libtsan", "ThreadSanitizer writes a large file as it starts")
+
     def assert_refused(limit, *arguments):
         done = run(["prlimit", f"--fsize={limit}"], *arguments)
         assert done.returncode >= 0 and "ulimit -f" in done.stderr, done.stderr
@@ -39,8 +46,7 @@ def test_a_lack_of_descriptors_is_named(arguments):
 
 
 def test_a_lack_of_address_space_is_named():
-    if re.search(r"lib[at]san", subprocess.check_output(["ldd", ONELOCK], text=True)):
-        pytest.skip("a sanitizer needs more address space")
+    skip_under("lib[at]san", "a sanitizer needs more address space")
     done = try_lock(["prlimit", f"--as={100 << 20}"])
     assert done.returncode > 0 and "ulimit -v" in done.stderr
 

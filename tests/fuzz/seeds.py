@@ -47,6 +47,12 @@ def slot(owner: int, ticket: int, mode: str = "x", since_ms: int = 1, size: int 
     )
 
 
+# A proxy in the column's first row, and one of its overflow entries.
+CROWD = (
+    struct.pack("<8Q2I184s", 2, 1, 0, 2**62, 2**64 - 1, 1, 0, 1, 4, ord("x"), b"key")
+    + bytes(5 * 256)
+    + struct.pack("<8Q2I184s", 2, 2, 0, 2**62, 1, 1, 4096, 1, 184, 2**31 + ord("s"), b"\0label\0host")
+)
 SERVER = "redis://user:password@host/1"
 HELLO = ["server", "redis", "version", "7.0.0", "mode", "standalone", "role", "master"]
 WELCOME = ("+OK", "+OK", 0, HELLO)
@@ -125,6 +131,7 @@ SEEDS: dict[str, list[bytes]] = {
         b"renew release take list\n" + TICKET + slot(1, 1, "s", size=300) + slot(2**40, 2, "p"),
         b"take inspect\n" + struct.pack("<Q", 2**63 - 1),
         b"take inspect\n" + struct.pack("<Q", 2**64 - 1),
+        b"inspect list take break\n" + TICKET + CROWD,
         b"get\n" + TICKET + struct.pack("<2I", 3, 5) + b"keybytes",
     ],
 }

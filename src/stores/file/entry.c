@@ -149,11 +149,11 @@ static onelock_status add_to_column(const table *table, const subject *subject, 
     memset(end, 0, 8);
     size_t size = fields.text_size = (size_t)(end - text);
 
-    slot *slots[ENTRY_SLOTS_MAX];
+    slot *slots[ENTRY_SLOTS_MAX] = {0};
     size_t count = 0;
     do {
         onelock_status status = allocate(table, subject->column, false, draft->now, &slots[count], error);
-        if (status != ONELOCK_OK) {
+        if (!slots[count]) {
             while (count > 0) {
                 slots[--count]->owner = 0;
             }
@@ -208,7 +208,7 @@ onelock_status entry_add_overflow(const table *table, const subject *subject, co
 {
     slot *slot = NULL;
     onelock_status status = allocate(table, subject->column, true, draft->now, &slot, error);
-    if (status != ONELOCK_OK) {
+    if (!slot) {
         return status;
     }
     /* The name is empty, since the proxy has it. Beside a very long label, the host's name is cut short. */

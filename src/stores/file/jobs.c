@@ -136,7 +136,8 @@ static onelock_status merge_and_ask(void *handle, sql_query *script, nanos deadl
     if (!queue->merged_at || began - queue->merged_at >= MERGE_EVERY) {
         database_list list = {queue->store->directory, name_of(jobs), .merge_into = jobs};
         directory_list(list.directory, note_database, &list);
-        nanos now = queue->merged_at = clock_now();
+        nanos now = clock_now();
+        queue->merged_at = now;
         deadline = after(deadline, now - began);
     }
     return jobs->driver->ask(jobs->queue, script, deadline, unsure, error);

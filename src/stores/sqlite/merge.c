@@ -29,8 +29,8 @@ static const char *const moving[] = {
     "ATTACH :target AS target",
     "PRAGMA target.synchronous = FULL",
     "BEGIN IMMEDIATE",
-    "CREATE TABLE IF NOT EXISTS target.onelock_job_merges_v1 (source TEXT PRIMARY KEY, id BIGINT, added_ms "
-    "BIGINT)",
+    ("CREATE TABLE IF NOT EXISTS target.onelock_job_merges_v1"
+     " (source TEXT PRIMARY KEY, id BIGINT, added_ms BIGINT)"),
     /* Both jobs with one unique key were accepted, so both run, and the second loses its key. */
     ("INSERT INTO target.onelock_jobs_v1 (" COLUMNS ", unique_key)"
      " SELECT " COLUMNS ","

@@ -29,7 +29,7 @@
 extern "C" {
 #endif
 
-#define ONELOCK_VERSION "0.1.0"
+#define ONELOCK_VERSION "0.2.0"
 
 #define ONELOCK_KEY_MAX 512       /* bytes in a key */
 #define ONELOCK_KEYS_MAX 1024     /* keys in one call */

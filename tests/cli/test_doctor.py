@@ -130,3 +130,29 @@ def test_a_store_that_is_away_fails(redis):
     done = onelock("doctor", "--json")
     report = json.loads(done.stdout)
     assert done.returncode == 69 and not report["works"] and str(redis.port) in report["error"]
+
+
+def test_a_renewal_a_result_and_a_job_are_tried_and_nothing_is_left(home):
+    assert json.loads(onelock("doctor", "--json").stdout)["trials"] == {
+        "locking": True,
+        "renewal": True,
+        "run_once": True,
+        "jobs": None,
+    }
+    assert not list((home / "locks").glob("jobs*"))
+    onelock("jobs", "add", "mail")
+    assert "jobs        works" in onelock("doctor").stdout
+    assert [counts["type"] for counts in json.loads(onelock("jobs", "ls", "--json").stdout)] == ["mail"]
+
+
+def test_the_prefix_is_shown(store):
+    url = os.environ["ONELOCK_STORE"] + "?prefix=app:%20%23"
+    assert "prefix      app: #\n" in onelock("doctor", "--store", url).stdout
+    assert json.loads(onelock("doctor", "--json", "--store", url).stdout)["identity"]["prefix"] == "app: #"
+
+
+def test_a_store_that_locks_but_keeps_no_result_gets_a_warning(redis):
+    redis.ask("ACL", "SETUSER", "app", "on", ">pw", "~*", "&*", "+@all", "-set")
+    done = onelock("doctor", "--store", f"redis://app:pw@127.0.0.1:{redis.port}")
+    assert done.returncode == 0 and "locking     works" in done.stdout
+    assert "run-once    does not work: denied" in done.stdout and "Warning: run-once does not" in done.stdout

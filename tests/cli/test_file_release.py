@@ -1,4 +1,4 @@
-"""file:// beside version 0.1.0, whose installation prefix is in $ONELOCK_RELEASE."""
+"""file:// beside version 0.1.0, which has been built in $ONELOCK_RELEASE."""
 
 import os
 import subprocess
@@ -8,11 +8,11 @@ import pytest
 from harness import BUILD, ONELOCK, eventually, status
 from mounts import BUSY, OK, UNAVAILABLE, container, drain, fuse, holder, once, run, try_lock
 
-RELEASE = os.environ.get("ONELOCK_RELEASE")
+RELEASE = os.environ["ONELOCK_RELEASE"]
 OLD = f"{RELEASE}/bin/onelock"
 KEY = "k" * 500  # takes three slots, so that few holders make a crowd
 
-pytestmark = pytest.mark.skipif(not RELEASE, reason="$ONELOCK_RELEASE is not set")
+pytestmark = pytest.mark.skipif(not Path(RELEASE, ".built").exists(), reason="the release has not been built")
 
 
 class Actor:

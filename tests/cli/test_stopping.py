@@ -7,6 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    PATIENCE,
     SLEEPER,
     STUBBORN,
     alive,
@@ -106,3 +107,11 @@ def test_on_loss_warn_lets_the_command_finish(store, start):
 
 def test_a_command_outlasts_several_leases(store):
     assert onelock("run", "--ttl", "1500ms", "key", "--", "sleep", "4").returncode == 0
+
+
+def test_a_lock_that_cannot_be_renewed_says_why(redis, start):
+    holder = start("run", "--ttl", "2s", "key", *SLEEPER)
+    pid_in("pid")
+    redis.stop()
+    assert holder.wait(PATIENCE) == 76
+    assert "Connection refused" in holder.stderr.read()

@@ -243,6 +243,7 @@ void file_examine_jobs(const char *directory, file_system_kind kind, driver_chec
     }
     struct stat status;
     bool exists = *name.text && stat(path_in(directory, name.text).text, &status) == 0 && status.st_size > 0;
+    checkup->has_job_table = exists;
     if (exists) {
         checkup_identify(checkup, "jobs", "%s", name.text);
     }

@@ -23,7 +23,7 @@ add_library(onelock SHARED
   stores/file/queue.c stores/file/records.c stores/file/shelf.c stores/file/space.c stores/file/survey.c
   stores/file/table.c
   stores/file/jobs.c stores/memory/memory.c stores/sql/query.c
-  jobs/add.c jobs/attempt.c jobs/dispatcher.c jobs/handler.c jobs/manage.c jobs/plan.c jobs/queue.c jobs/round.c jobs/run.c
+  jobs/add.c jobs/connection.c jobs/attempt.c jobs/dispatcher.c jobs/handler.c jobs/manage.c jobs/plan.c jobs/queue.c jobs/round.c jobs/run.c
   jobs/tidy.c)
 add_library(onelock::onelock ALIAS onelock)
 target_include_directories(onelock

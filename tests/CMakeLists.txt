@@ -95,11 +95,15 @@ include(simulation/simulation.cmake)
 include(torture/torture.cmake)
 include(peers/peers.cmake)
 
-add_executable(transaction_tests transaction/cases.c transaction/client.c)
+add_executable(transaction_tests transaction/cases.c transaction/client.c transaction/settings.c
+                                 transaction/stores.c)
 target_compile_definitions(transaction_tests PRIVATE BIN_DIRECTORY="${PROJECT_BINARY_DIR}/bin")
 target_link_libraries(transaction_tests PRIVATE test_stage onelock::mysql onelock::postgres)
 add_dependencies(transaction_tests loan_application_mysql loan_application_postgres)
 add_suite(transaction transaction_tests mariadb postgres mysql)
+add_test(NAME transaction.postgres17 COMMAND transaction_tests postgres "*timeout*")
+set_tests_properties(transaction.postgres17 PROPERTIES LABELS peers
+                     ENVIRONMENT POSTGRES_BINDIR=${ONELOCK_PEERS}/postgres/bin)
 
 add_executable(sql_tests stores/sql_access.c stores/sql_command.c stores/sql_methods.c stores/sql_mysql.c
                          stores/sql_native.c stores/sql_postgres.c stores/sql_table.c)
@@ -109,6 +113,7 @@ add_dependencies(sql_tests onelock_command)
 add_suite(store sql_tests ${sql_stores})
 
 include(jobs/jobs.cmake)
+include(clients/clients.cmake)
 
 add_library(pretend_nfs MODULE support/pretend_nfs.c)
 add_library(pretend_sqlite MODULE support/pretend_sqlite.c)

@@ -8,6 +8,9 @@
 void database_connect(char **arguments, int count);
 void database_close(void);
 
+/* A store on the same database. */
+onelock_status database_open_store(char **arguments, onelock_store **store, onelock_error *error);
+
 /* The first column of the first row, or 0. */
 long database_query(const char *format, ...) __attribute__((format(printf, 1, 2)));
 

@@ -38,14 +38,17 @@ static void release_then_commit(int member)
     database_query("COMMIT");
 }
 
+/* Each process opens its own. The transaction excludes this store's holders too. */
+static onelock_store *store;
+
 static void commit_then_release(int member)
 {
     char key[32];
     snprintf(key, sizeof key, "demo:apply:%d", member);
     onelock_error error;
-    onelock_status status =
-        database_transaction(ONELOCK_TRANSACTION_OPTIONS(.key = key, .wait_ms = 60000, .max_hold_ms = 30000),
-                             apply, member, &error);
+    onelock_status status = database_transaction(
+        ONELOCK_TRANSACTION_OPTIONS(.store = store, .key = key, .wait_ms = 60000, .max_hold_ms = 30000),
+        apply, member, &error);
     if (status != ONELOCK_OK && status != ONELOCK_STOPPED) {
         fprintf(stderr, "loan_application: %s\n", error.message);
         exit(1);
@@ -67,10 +70,16 @@ static _Noreturn void run_process(void (*submit)(int member), char **arguments, 
 {
     prctl(PR_SET_PDEATHSIG, SIGKILL);
     database_connect(arguments, count);
+    onelock_error error;
+    if (database_open_store(arguments, &store, &error) != ONELOCK_OK) {
+        fprintf(stderr, "loan_application: %s\n", error.message);
+        exit(1);
+    }
     for (int member = 0; member < MEMBERS; member++) {
         pthread_barrier_wait(together);
         submit(member);
     }
+    onelock_close(store);
     database_close();
     _exit(0);
 }

@@ -31,6 +31,14 @@ void database_close(void)
     mysql_close(connection);
 }
 
+/* The client library takes the password from MYSQL_PWD. */
+onelock_status database_open_store(char **arguments, onelock_store **store, onelock_error *error)
+{
+    char url[1024];
+    snprintf(url, sizeof url, "mysql://%s@%s:%s/%s", arguments[2], arguments[0], arguments[1], arguments[3]);
+    return onelock_open(url, NULL, store, error);
+}
+
 long database_query(const char *format, ...)
 {
     char sql[256];

@@ -31,6 +31,11 @@ void database_close(void)
     PQfinish(connection);
 }
 
+onelock_status database_open_store(char **arguments, onelock_store **store, onelock_error *error)
+{
+    return onelock_open(arguments[0], NULL, store, error);
+}
+
 long database_query(const char *format, ...)
 {
     char sql[256];

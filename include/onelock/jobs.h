@@ -10,6 +10,7 @@
 #define ONELOCK_JOBS_H
 
 #include <onelock.h>
+#include <string.h>
 
 #ifdef __cplusplus
 extern "C" {
@@ -27,8 +28,8 @@ typedef struct onelock_new_job {
     size_t size ONELOCK_ZERO_; /* sizeof(onelock_new_job) */
     const char *type ONELOCK_ZERO_;
     const void *payload ONELOCK_ZERO_;
-    size_t payload_size ONELOCK_ZERO_;
-    int64_t delay_ms ONELOCK_ZERO_; /* by the store's clock */
+    size_t payload_size ONELOCK_ZERO_; /* ONELOCK_NEW_JOB with a payload and without this is refused */
+    int64_t delay_ms ONELOCK_ZERO_;    /* by the store's clock */
     /* Among the due jobs of its type, the highest goes first. Of delayed jobs that come due in a crowd, each
      * claim adds about 500 to those that it compares. */
     int32_t priority ONELOCK_ZERO_;
@@ -40,7 +41,7 @@ typedef struct onelock_new_job {
 } onelock_new_job;
 
 typedef struct onelock_receipt {
-    /* Of the job, or of the one with its unique key; 0 if that has just ended, or after a failure. */
+    /* Of the job, or of the one with its unique key; 0 after a failure. */
     int64_t id;
     bool added;
 } onelock_receipt;
@@ -54,7 +55,8 @@ onelock_status onelock_jobs_add(onelock_store *store, const onelock_new_job *job
 
 /* The same on your own MYSQL, PGconn or sqlite3 connection to the store's database, in whatever transaction
  * it has open: the jobs exist only if that commits. It waits as your connection does. Roll back after a
- * failure. */
+ * failure. A connection to another server or database is ONELOCK_INVALID, and one to a read-only server
+ * ONELOCK_UNAVAILABLE. */
 struct st_mysql;
 struct pg_conn;
 struct sqlite3;
@@ -231,7 +233,30 @@ void onelock_dispatcher_free(onelock_dispatcher *dispatcher);
 }
 #endif
 
-#define ONELOCK_NEW_JOB(...) ONELOCK_SIZED_(onelock_new_job, __VA_ARGS__)
+/* Marks a job that names its payload and not the size. Only the macro's text tells that from a size of 0. */
+#define ONELOCK_SIZE_LEFT_OUT_ (SIZE_MAX / 2)
+static inline onelock_new_job *onelock_mark_job_(onelock_new_job *job, const char *text)
+{
+    if (job->payload && job->payload_size == 0 && strstr(text, ".payload") && !strstr(text, "payload_size")) {
+        job->payload_size = ONELOCK_SIZE_LEFT_OUT_;
+    }
+    return job;
+}
+
+/* clang-format off */
+#if defined __cplusplus && __cplusplus >= 201103L
+static inline const onelock_new_job *onelock_mark_temporary_(onelock_new_job &&job, const char *text)
+{
+    return onelock_mark_job_(&job, text);
+}
+#define ONELOCK_MARKED_JOB_(...) \
+    onelock_mark_temporary_(onelock_new_job{.size = sizeof(onelock_new_job), __VA_ARGS__}, #__VA_ARGS__)
+#else
+#define ONELOCK_MARKED_JOB_(...) onelock_mark_job_(ONELOCK_SIZED_(onelock_new_job, __VA_ARGS__), #__VA_ARGS__)
+#endif
+/* clang-format on */
+
+#define ONELOCK_NEW_JOB(...) ONELOCK_MARKED_JOB_(__VA_ARGS__)
 #define ONELOCK_DISPATCHER_OPTIONS(...) ONELOCK_SIZED_(onelock_dispatcher_options, __VA_ARGS__)
 
 #endif

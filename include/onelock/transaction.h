@@ -9,7 +9,7 @@
  *     ONELOCK_DEADLOCK      rolled back for a deadlock or a serialization failure: worth retrying
  *     ONELOCK_LOST          rolled back, because max_hold_ms ran out
  *     ONELOCK_UNKNOWN       the commit's reply was lost, or the function ended the transaction itself
- *     ONELOCK_UNAVAILABLE   the connection broke before the commit
+ *     ONELOCK_UNAVAILABLE   not committed: the connection broke, or the server is not the primary
  *
  * After ONELOCK_BUSY, ONELOCK_NO_ROW, ONELOCK_ROW_DISABLED, ONELOCK_DENIED or ONELOCK_INVALID, the function
  * has not run.
@@ -39,7 +39,8 @@ typedef enum onelock_ending {
 typedef struct onelock_transaction_options {
     size_t size ONELOCK_ZERO_; /* sizeof(onelock_transaction_options) */
 
-    /* Named locks, all or none. They exclude the holders of a native store whose URL has this prefix. */
+    /* Named locks, all or none. They exclude the holders of a native store whose URL has this prefix.
+     * Nothing checks that prefix, so set `store` instead. */
     const char *key ONELOCK_ZERO_;
     const char *const *keys ONELOCK_ZERO_; /* as well as `key`, or instead */
     size_t key_count ONELOCK_ZERO_;
@@ -61,6 +62,12 @@ typedef struct onelock_transaction_options {
     /* The connection is cut if the server is silent for this long past the wait, or at the commit: 10 s by
      * default. */
     int64_t timeout_ms ONELOCK_ZERO_;
+
+    /* The store whose locks these are. It gives the keys their prefix, and on PostgreSQL the row its schema.
+     * The call is ONELOCK_INVALID if it would not exclude that store's holders: on another server or
+     * database, with another `prefix`, or with keys and method=table. The store's server is asked at the
+     * first call. */
+    onelock_store *store ONELOCK_ZERO_;
 } onelock_transaction_options;
 
 #define ONELOCK_TRANSACTION_OPTIONS(...) ONELOCK_SIZED_(onelock_transaction_options, __VA_ARGS__)

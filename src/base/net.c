@@ -14,10 +14,6 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-enum {
-    ADDRESSES_MAX = 8
-};
-
 /* With addresses known from before, a slow name server delays a reconnection by no more than this. */
 #define REFRESH_PATIENCE (20 * MILLISECOND)
 
@@ -153,30 +149,48 @@ static void order_addresses(const endpoint *endpoint, addresses *ordered)
     }
 }
 
-static onelock_status resolve(endpoint *endpoint, nanos deadline, addresses *found, onelock_error *error)
+static onelock_status resolve(endpoint *endpoint, nanos deadline, nanos patience, addresses *found,
+                              onelock_error *error)
 {
+    int thread_failure = 0;
     pthread_mutex_lock(&endpoint->mutex);
     if (!endpoint->fixed && !endpoint->resolving) {
         pthread_t thread;
-        endpoint->resolving = thread_start(&thread, "onelock-dns", resolve_in_background, endpoint) == 0;
+        thread_failure = thread_start(&thread, "onelock-dns", resolve_in_background, endpoint);
+        endpoint->resolving = !thread_failure;
         endpoint->failure = EAI_AGAIN;
         if (endpoint->resolving) {
             pthread_detach(thread);
         }
     }
     if (endpoint->known.count > 0) {
-        deadline = earlier(deadline, clock_now() + REFRESH_PATIENCE);
+        deadline = earlier(deadline, clock_now() + patience);
     }
     while (endpoint->resolving && wait_until(&endpoint->resolved, &endpoint->mutex, deadline)) {
     }
     order_addresses(endpoint, found);
     int failure = endpoint->failure;
     pthread_mutex_unlock(&endpoint->mutex);
+    if (found->count == 0 && thread_failure) {
+        return error_system(error, thread_failure, "cannot start a thread to resolve the host name");
+    }
     if (found->count == 0) {
         return error_set(error, ONELOCK_UNAVAILABLE, "cannot resolve the host name: %s",
                          gai_strerror(failure));
     }
     return ONELOCK_OK;
+}
+
+onelock_status endpoint_resolve(endpoint *endpoint, nanos deadline, address_list *list, onelock_error *error)
+{
+    addresses found;
+    onelock_status status = resolve(endpoint, deadline, (deadline - clock_now()) / 2, &found, error);
+    *list = (address_list){.count = found.count};
+    for (size_t i = 0; i < found.count; i++) {
+        getnameinfo((const struct sockaddr *)&found.at[i], found.length[i], list->texts[i], ADDRESS_TEXT_SIZE,
+                    NULL, 0, NI_NUMERICHOST);
+    }
+    return status;
 }
 
 int net_await(int fd, short events, nanos deadline)
@@ -217,7 +231,7 @@ static int connect_to(const struct sockaddr_storage *address, socklen_t length, 
 onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, onelock_error *error)
 {
     addresses found;
-    onelock_status status = resolve(endpoint, deadline, &found, error);
+    onelock_status status = resolve(endpoint, deadline, REFRESH_PATIENCE, &found, error);
     if (status != ONELOCK_OK) {
         return status;
     }

@@ -6,6 +6,16 @@
 
 #include <onelock.h>
 
+enum {
+    ADDRESSES_MAX = 8,
+    ADDRESS_TEXT_SIZE = 64 /* an IPv6 address with its zone */
+};
+
+typedef struct address_list {
+    size_t count;
+    char texts[ADDRESSES_MAX][ADDRESS_TEXT_SIZE];
+} address_list;
+
 /* A host name and port, or the path of a Unix socket. */
 typedef struct endpoint endpoint;
 
@@ -21,6 +31,10 @@ void endpoint_avoid(endpoint *endpoint, int fd);
 
 /* Whether the host had several addresses of one family at the last look-up. Thread-safe. */
 bool endpoint_has_several_addresses(endpoint *endpoint);
+
+/* For a client library that makes its own sockets: looks the host name up, and gives its addresses as
+ * numbers. Those of the last look-up are used if this one fails or takes half of the time. Thread-safe. */
+onelock_status endpoint_resolve(endpoint *endpoint, nanos deadline, address_list *list, onelock_error *error);
 
 /* Waits for poll(2) events. Returns those that came, or 0 at the deadline. */
 int net_await(int fd, short events, nanos deadline);

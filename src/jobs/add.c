@@ -5,26 +5,42 @@
 
 #include <stdlib.h>
 
+/* Checking the id sequence would be a fifth of the work of a small add. */
+#define ADVANCE_IDS_EVERY SECOND
+
 enum {
     BATCH_JOBS = 1000,
     BATCH_BYTES = 4 * ONELOCK_PAYLOAD_MAX,
-    QUERIES_PER_JOB = 3
+    /* A job is skipped as a duplicate and yet finds no job with its key if that one ends at that moment. */
+    TRIES_MAX = 8
 };
 
+/* The jobs of one transaction. */
 typedef struct batch {
+    queue *queue;
+    void *connection;           /* the application's; or NULL */
+    database_identity database; /* of that connection */
     size_t count;
-    size_t query_count;
-    sql_query *queries;
+    onelock_new_job *jobs;
     stored_type *types;
-    onelock_receipt *receipts;
+    onelock_receipt *receipts; /* the id is 0 until the job, or one with its key, is known to be stored */
+    size_t query_count;
+    sql_query *queries; /* SQL_ADVANCE_IDS, and then one for each job that is sent */
 } batch;
 
 /* The jobs of an array are as far apart as the caller's version of the struct is long. */
 static onelock_status read_job(const onelock_new_job *jobs, size_t index, onelock_new_job *job,
                                onelock_error *error)
 {
-    return read_sized_struct((const char *)jobs + index * jobs->size, job, sizeof *job, "ONELOCK_NEW_JOB",
-                             error);
+    onelock_status status =
+        read_sized_struct((const char *)jobs + index * jobs->size, job, sizeof *job, "ONELOCK_NEW_JOB", error);
+    if (status != ONELOCK_OK || job->payload_size != ONELOCK_SIZE_LEFT_OUT_) {
+        return status;
+    }
+    job->payload_size = 0;
+    return job->payload && *(const char *)job->payload
+               ? error_set(error, ONELOCK_INVALID, "the job has a payload and no payload_size: give both")
+               : ONELOCK_OK;
 }
 
 static onelock_status check_job(const onelock_new_job *job, onelock_error *error)
@@ -63,120 +79,162 @@ static onelock_status check_jobs(const onelock_new_job *jobs, size_t count, onel
     return ONELOCK_OK;
 }
 
-static void batch_job(batch *batch, const onelock_store *store, const onelock_new_job *job)
+static void fill_batch(batch *batch, const onelock_new_job *jobs, size_t first, size_t count)
 {
-    size_t index = batch->count++;
-    batch->types[index] = store_type(store, job->type);
-    const char *type = batch->types[index].text;
-    const char *key = job->unique_key ? job->unique_key : "";
-    batch->queries[batch->query_count++] =
-        (sql_query){SQL_ADD_JOB, .values = {NUMBER(index), BYTES(type), BYTES(key),
-                                            BLOB(job->payload ? job->payload : "", job->payload_size),
-                                            NUMBER(job->delay_ms), NUMBER(job->priority),
-                                            NUMBER(job->max_attempts), NUMBER(job->time_limit_ms)}};
-    if (*key) {
-        batch->queries[batch->query_count++] =
-            (sql_query){SQL_FIND_JOB, .values = {NUMBER(index), BYTES(type), BYTES(key)}};
-    }
-    if (index == 0 || strcmp(type, batch->types[index - 1].text) != 0) {
-        batch->queries[batch->query_count++] = (sql_query){SQL_ANNOUNCE_JOBS, .values = {BYTES(type)}};
-    }
-}
-
-static void fill_batch(batch *batch, const onelock_store *store, const onelock_new_job *jobs, size_t first,
-                       size_t count)
-{
-    batch->count = 0;
-    batch->query_count = 0;
     size_t bytes = 0;
-    for (size_t i = first; i < count && batch->count < BATCH_JOBS; i++) {
-        onelock_new_job job;
-        read_job(jobs, i, &job, NULL);
-        bytes += job.payload_size;
+    for (batch->count = 0; first + batch->count < count && batch->count < BATCH_JOBS; batch->count++) {
+        onelock_new_job *job = &batch->jobs[batch->count];
+        read_job(jobs, first + batch->count, job, NULL);
+        bytes += job->payload_size;
         if (bytes > BATCH_BYTES) {
             break;
         }
-        batch_job(batch, store, &job);
+        batch->types[batch->count] = store_type(batch->queue->store, job->type);
+        batch->receipts[batch->count] = (onelock_receipt){0};
+    }
+}
+
+/* For the jobs that have no receipt yet. */
+static void write_queries(batch *batch)
+{
+    batch->queries[0] = (sql_query){.statement = SQL_ADVANCE_IDS};
+    batch->query_count = 1;
+    for (size_t i = 0; i < batch->count; i++) {
+        const onelock_new_job *job = &batch->jobs[i];
+        const char *key = job->unique_key ? job->unique_key : "";
+        if (batch->receipts[i].id == 0) {
+            batch->queries[batch->query_count++] = (sql_query){
+                *key ? SQL_ADD_UNIQUE_JOB : SQL_ADD_JOB,
+                .values = {NUMBER(i), BYTES(batch->types[i].text), BYTES(key),
+                           BLOB(job->payload ? job->payload : "", job->payload_size), NUMBER(job->delay_ms),
+                           NUMBER(job->priority), NUMBER(job->max_attempts), NUMBER(job->time_limit_ms),
+                           NUMBER(job->payload_size)}};
+        }
     }
 }
 
 static void forget_receipts(void *data)
 {
     batch *batch = data;
-    memset(batch->receipts, 0, batch->count * sizeof *batch->receipts);
+    for (size_t i = 1; i < batch->query_count; i++) {
+        batch->receipts[batch->queries[i].values[0].number] = (onelock_receipt){0};
+    }
 }
 
 static void note_receipt(const char *const *cells, void *data)
 {
     batch *batch = data;
     size_t index = (size_t)cell_number(cells[0]);
-    if (index < batch->count && !batch->receipts[index].added) {
+    if (index < batch->count && *cells[1] && !batch->receipts[index].added) {
         batch->receipts[index] = (onelock_receipt){cell_number(cells[1]), cell_number(cells[2]) == 1};
     }
 }
 
-static onelock_status send_batch(queue *queue, void *connection, batch *batch, onelock_error *error)
+/* Without SQL_ADVANCE_IDS, whose read would make serializable transactions conflict. */
+static onelock_status send_through(batch *batch, onelock_error *error)
 {
-    if (connection) {
-        onelock_error failure;
-        link_queries(batch->queries, batch->query_count, NULL);
-        batch->queries->read_row = note_receipt;
-        batch->queries->data = batch;
-        forget_receipts(batch);
-        onelock_status status = queue->table.driver->ask_through(connection, batch->queries, &failure);
-        return status == ONELOCK_OK ? status : error_copy(error, &failure);
-    }
-    bool unsure = false;
-    sql_query begin = {SQL_BEGIN_JOBS, .read_row = note_receipt, .forget_rows = forget_receipts,
-                       .data = batch};
+    sql_query *script = batch->queries + 1;
+    link_queries(script, batch->query_count - 1, NULL);
+    script->read_row = note_receipt;
+    script->data = batch;
+    onelock_error failure;
     onelock_status status =
-        queue_transact(queue, &begin, batch->queries, batch->query_count, batch->query_count, &unsure, error);
-    if (status != ONELOCK_OK && unsure) {
-        return error_set(error, ONELOCK_UNKNOWN, "%s; %zu job%s may have been added",
-                         error ? error->message : "", batch->count, batch->count == 1 ? "" : "s");
+        batch->queue->table.driver->ask_through(batch->connection, &batch->database, script, &failure);
+    if (status != ONELOCK_OK) {
+        queue_forget_database(batch->queue);
+        error_copy(error, &failure);
     }
     return status;
 }
 
-static onelock_status send_jobs(queue *queue, void *connection, const onelock_new_job *jobs, size_t count,
+static onelock_status transact(batch *batch, bool advances_ids, bool *unsure, onelock_error *error)
+{
+    sql_query begin = {SQL_BEGIN_JOBS, .read_row = note_receipt, .forget_rows = forget_receipts,
+                       .data = batch};
+    size_t count = batch->query_count - !advances_ids;
+    onelock_status status =
+        queue_transact(batch->queue, &begin, batch->queries + !advances_ids, count, count, unsure, error);
+    if (advances_ids || status != ONELOCK_OK) {
+        batch->queue->state->advance_ids_at = status == ONELOCK_OK ? clock_now() + ADVANCE_IDS_EVERY : 0;
+    }
+    return status;
+}
+
+static onelock_status send_in_transaction(batch *batch, onelock_error *error)
+{
+    bool unsure = false;
+    bool advances_ids = clock_now() >= batch->queue->state->advance_ids_at;
+    onelock_status status = transact(batch, advances_ids, &unsure, error);
+    /* That is the status of an id that is in use. */
+    if (status == ONELOCK_DENIED && !advances_ids &&
+        batch->queue->table.driver->kind() == DATABASE_POSTGRES) {
+        status = transact(batch, true, &unsure, error);
+    }
+    size_t sent = batch->query_count - 1;
+    if (status != ONELOCK_OK && unsure) {
+        return error_set(error, ONELOCK_UNKNOWN, "%s; %zu job%s may have been added",
+                         error ? error->message : "", sent, sent == 1 ? "" : "s");
+    }
+    return status;
+}
+
+/* The index of the first job that has no receipt, or the batch's count. */
+static size_t first_missing(const batch *batch, bool without_key)
+{
+    size_t i = 0;
+    while (i < batch->count && (batch->receipts[i].id != 0 || (without_key && batch->jobs[i].unique_key))) {
+        i++;
+    }
+    return i;
+}
+
+/* `first` is the place of the batch's first job in the call. */
+static onelock_status send_batch(batch *batch, size_t first, onelock_error *error)
+{
+    for (int tries = 1;; tries++) {
+        write_queries(batch);
+        onelock_status status =
+            batch->connection ? send_through(batch, error) : send_in_transaction(batch, error);
+        if (status != ONELOCK_OK) {
+            forget_receipts(batch);
+            return status;
+        }
+        size_t missing = first_missing(batch, false);
+        if (missing == batch->count) {
+            return ONELOCK_OK;
+        }
+        if (tries == TRIES_MAX || first_missing(batch, true) < batch->count) {
+            return error_set(
+                error, ONELOCK_INVALID,
+                "the database did not store job %zu of this call, and gave no error: check the job "
+                "table's triggers, constraints and row security, and that its ids have not run out",
+                first + missing + 1);
+        }
+    }
+}
+
+static onelock_status send_jobs(batch *batch, const onelock_new_job *jobs, size_t count,
                                 onelock_receipt *receipts, onelock_error *error)
 {
     size_t room = (count < BATCH_JOBS ? count : BATCH_JOBS) + 1;
-    batch batch = {.queries = malloc(room * QUERIES_PER_JOB * sizeof *batch.queries),
-                   .types = malloc(room * sizeof *batch.types),
-                   .receipts = malloc(room * sizeof *batch.receipts)};
-    onelock_status status =
-        batch.queries && batch.types && batch.receipts ? ONELOCK_OK : error_no_memory(error);
-    for (size_t first = 0; first < count && status == ONELOCK_OK; first += batch.count) {
-        fill_batch(&batch, queue->store, jobs, first, count);
-        status = send_batch(queue, connection, &batch, error);
-        if (status == ONELOCK_OK && receipts) {
-            memcpy(receipts + first, batch.receipts, batch.count * sizeof *receipts);
+    batch->jobs = malloc(room * sizeof *batch->jobs);
+    batch->types = malloc(room * sizeof *batch->types);
+    batch->receipts = malloc(room * sizeof *batch->receipts);
+    batch->queries = malloc(room * sizeof *batch->queries);
+    onelock_status status = batch->jobs && batch->types && batch->receipts && batch->queries
+                                ? ONELOCK_OK
+                                : error_no_memory(error);
+    for (size_t first = 0; first < count && status == ONELOCK_OK; first += batch->count) {
+        fill_batch(batch, jobs, first, count);
+        status = send_batch(batch, first, error);
+        if (receipts) {
+            memcpy(receipts + first, batch->receipts, batch->count * sizeof *receipts);
         }
     }
-    free(batch.queries);
-    free(batch.types);
-    free(batch.receipts);
-    return status;
-}
-
-/* Making a table would end the caller's transaction on MySQL, and a missing one would abort it on PostgreSQL.
- */
-static onelock_status prepare_for(queue *queue, database_kind kind, const void *connection,
-                                  onelock_error *error)
-{
-    if (!connection || queue->table.driver->kind() != kind) {
-        return error_set(error, ONELOCK_INVALID, "that is not a connection to the database of %.200s",
-                         queue->store->name);
-    }
-    static const char id;
-    atomic_bool *table_exists = store_extension(queue->store, &id, sizeof *table_exists);
-    if (!table_exists) {
-        return error_no_memory(error);
-    }
-    onelock_status status =
-        *table_exists ? ONELOCK_OK : queue_read(queue, &(sql_query){.statement = SQL_TOUCH_JOBS}, error);
-    *table_exists = status == ONELOCK_OK;
+    free(batch->jobs);
+    free(batch->types);
+    free(batch->receipts);
+    free(batch->queries);
     return status;
 }
 
@@ -193,8 +251,10 @@ static onelock_status add(onelock_store *store, const database_kind *kind, void 
     if (status != ONELOCK_OK || (status = queue_enter(&queue, store, error)) != ONELOCK_OK) {
         return status;
     }
-    if (!kind || (status = prepare_for(&queue, *kind, connection, error)) == ONELOCK_OK) {
-        status = send_jobs(&queue, connection, jobs, count, receipts, error);
+    batch batch = {&queue, .connection = connection};
+    if (!kind ||
+        (status = queue_check_connection(&queue, *kind, connection, &batch.database, error)) == ONELOCK_OK) {
+        status = send_jobs(&batch, jobs, count, receipts, error);
     }
     return queue_leave(&queue, status, error);
 }

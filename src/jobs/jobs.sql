@@ -19,16 +19,12 @@
 --     attempts = attempts + CASE WHEN progress < 2 THEN $6 ELSE 0 END, progress = CASE WHEN progress < 2 THEN $6 ELSE 2 END
 -- define NEW_COLUMNS type, unique_key, payload, added_ms, due_ms, postponed, priority, max_attempts, limit_ms
 -- define NEW_VALUES $4, NOW_MS, NOW_MS + $5, CASE WHEN $5 > 0 THEN 1 ELSE 0 END, $6, $7, $8
+-- define HAS_THE_KEY type = $2 AND unique_key = $3
 -- define PAUSED_TYPES (SELECT type FROM onelock_job_types_v1 WHERE paused = 1)
 
--- name: commit_jobs
-COMMIT;
-
 -- name: touch_jobs
+FAIL_UNLESS_PRIMARY
 SELECT 1 FROM onelock_jobs_v1, onelock_job_types_v1 WHERE id = 0;
-
--- name: find_job
-SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3;
 
 -- name: end_job
 UPDATE onelock_jobs_v1
@@ -65,6 +61,7 @@ SELECT 'p' FROM (SELECT 1) AS one
             OR EXISTS (SELECT 1 FROM onelock_jobs_v1 WHERE_POSTPONED AND type = $1 AND due_ms <= NOW_MS));
 
 -- name: count_jobs
+FAIL_UNLESS_PRIMARY
 SELECT type, COUNT(CASE WHEN state = 0 THEN 1 END),
        COUNT(CASE WHEN state = WAITING AND due_ms <= NOW_MS THEN 1 END),
        COUNT(CASE WHEN state = WAITING AND due_ms > NOW_MS THEN 1 END),
@@ -76,10 +73,12 @@ SELECT type, COUNT(CASE WHEN state = 0 THEN 1 END),
  WHERE type BETWEEN $1 AND $2 GROUP BY type ORDER BY type;
 
 -- name: list_jobs
+FAIL_UNLESS_PRIMARY
 SELECT 'j', BEFORE_PAYLOAD, length(payload), AFTER_PAYLOAD FROM onelock_jobs_v1 BY_ID
  WHERE id > $3 AND type BETWEEN $1 AND $2 AND $4 IN (0, state) ORDER BY id LIMIT $5;
 
 -- name: show_job
+FAIL_UNLESS_PRIMARY
 SELECT 'j', BEFORE_PAYLOAD, payload, AFTER_PAYLOAD FROM onelock_jobs_v1 WHERE IS_THE_JOB;
 
 -- name: lock_job

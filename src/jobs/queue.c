@@ -12,6 +12,11 @@ onelock_status queue_enter(queue *queue, onelock_store *store, onelock_error *er
     if (status != ONELOCK_OK) {
         return status;
     }
+    static const char state_id;
+    queue->state = store_extension(store, &state_id, sizeof *queue->state);
+    if (!queue->state) {
+        return queue_leave(queue, error_no_memory(error), error);
+    }
     status = store->driver->job_table
                  ? store->driver->job_table(store->driver_store, &queue->table, error)
                  : error_set(error, ONELOCK_UNSUPPORTED,

@@ -9,10 +9,19 @@
 
 #define SPAN_MAX_MS (3650 * DAY / MILLISECOND)
 
+/* What a handle remembers between calls. */
+typedef struct queue_state {
+    atomic_bool table_exists;
+    _Atomic nanos advance_ids_at; /* when an add is next to check the job table's id sequence */
+    pthread_mutex_t mutex;        /* guards the rest, and is never held together with another */
+    database_identity database;   /* the one that the store last reached */
+} queue_state;
+
 typedef struct queue {
     onelock_store *store;
     use_mark use;
     job_table table;
+    queue_state *state;
 } queue;
 
 /* The URL's prefix and a type; or the bounds of such names. */
@@ -61,5 +70,15 @@ enum {
 
 /* Its strings are the cells. */
 onelock_job job_from_row(const onelock_store *store, const char *const *cells);
+
+/* ---- connection.c ---- */
+
+/* Refuses an application's connection on which a job would not reach the store's table. *database is for
+ * ask_through. */
+onelock_status queue_check_connection(queue *queue, database_kind kind, void *connection,
+                                      database_identity *database, onelock_error *error);
+
+/* Has the next check ask the store again, and prepare its table. */
+void queue_forget_database(queue *queue);
 
 #endif

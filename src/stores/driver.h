@@ -137,6 +137,7 @@ typedef struct job_table {
     const queue_driver *driver;
     void *queue;
     char *path; /* NULL unless the database is a file */
+    bool has_native_locks;
 } job_table;
 
 /* Sets the result of each of up to BATCH_MAX requests. */

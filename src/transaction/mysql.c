@@ -14,11 +14,18 @@
 /* Both servers wait for a row, and MySQL for a name, in whole seconds only. The rest of a wait is polled. */
 #define POLL_PAUSE (5 * MILLISECOND)
 
+/* Turns autocommit off on the primary. On any other server the value is invalid, and the statement fails.
+ * read_only does not bind every account, and from MariaDB 12 it is a word. */
+#define NO_AUTOCOMMIT_OR_FAIL                                                                                \
+    "autocommit = IF(CONCAT(@@global.read_only) NOT IN ('0', 'OFF') OR @@global.innodb_read_only, "          \
+    "'not the primary', 'OFF')"
+
 enum {
     /* MySQL's own, which Connector/C's header lacks. */
     MYSQL_USER_LOCK_DEADLOCK = 3058,
     MYSQL_LOCK_NOWAIT = 3572,
-    NUMBER_SIZE = 32,
+    VALUE_SIZE = 32,
+    HEX_SIZE = 2 * ONELOCK_KEY_MAX + 1,
     NO_VALUE = -1
 };
 
@@ -37,8 +44,8 @@ typedef struct session {
     void *data;
     mysql_flavor flavor;
     unsigned last_error;
-    size_t locked;                             /* of the plan's names, or perhaps locked */
-    char settings[SETTING_COUNT][NUMBER_SIZE]; /* as they were found */
+    size_t locked;                            /* of the plan's names, or perhaps locked */
+    char settings[SETTING_COUNT][VALUE_SIZE]; /* as they were found */
 } session;
 
 static session *session_of(transaction *transaction)
@@ -52,10 +59,20 @@ static bool is_conflict(long number)
     return number == ER_LOCK_DEADLOCK || number == MYSQL_USER_LOCK_DEADLOCK || number == ER_CHECKREAD;
 }
 
-static onelock_status explain(session *session, unsigned number, const char *message)
+static bool is_read_only(unsigned number, const char *message)
 {
+    return (number == ER_WRONG_VALUE_FOR_VAR && strstr(message, "not the primary")) ||
+           number == ER_OPTION_PREVENTS_STATEMENT || number == ER_READ_ONLY_MODE;
+}
+
+static onelock_status explain_last(session *session)
+{
+    unsigned number = session->last_error = mysql_errno(session->mysql);
+    const char *message = mysql_error(session->mysql);
+    if (is_read_only(number, message)) {
+        return transaction_not_primary(&session->transaction);
+    }
     onelock_status status = ONELOCK_FAILED;
-    session->last_error = number;
     if (is_conflict(number)) {
         status = ONELOCK_DEADLOCK;
     } else if (number == ER_TABLEACCESS_DENIED_ERROR || number == ER_COLUMNACCESS_DENIED_ERROR) {
@@ -70,15 +87,10 @@ static onelock_status explain(session *session, unsigned number, const char *mes
     return error_set(&session->transaction.error, status, "%s", message);
 }
 
-static onelock_status explain_last(session *session)
-{
-    return explain(session, mysql_errno(session->mysql), mysql_error(session->mysql));
-}
-
-/* For statements that return no rows, and have nothing of the caller's in them. */
+/* For statements that have nothing of the caller's in them but in hex. It reads no rows. */
 __attribute__((format(printf, 2, 3))) static onelock_status order(session *session, const char *format, ...)
 {
-    char sql[512];
+    char sql[HEX_SIZE + 256];
     va_list arguments;
     va_start(arguments, format);
     vsnprintf(sql, sizeof sql, format, arguments);
@@ -86,27 +98,26 @@ __attribute__((format(printf, 2, 3))) static onelock_status order(session *sessi
     return mysql_query(session->mysql, sql) == 0 ? ONELOCK_OK : explain_last(session);
 }
 
-/* Binds `name` to the statement's one parameter. *value is NO_VALUE for no row, or for NULL. */
-static onelock_status ask_about(session *session, const char *sql, const char *name, long long *value)
+typedef struct hex {
+    char text[HEX_SIZE];
+} hex;
+
+static hex in_hex(const char *name)
 {
-    MYSQL_STMT *statement = mysql_stmt_init(session->mysql);
-    if (!statement) {
-        return error_no_memory(&session->transaction.error);
-    }
-    MYSQL_BIND parameter = {
-        .buffer_type = MYSQL_TYPE_BLOB, .buffer = (char *)name, .buffer_length = strlen(name)};
-    my_bool is_null = 0;
-    MYSQL_BIND column = {.buffer_type = MYSQL_TYPE_LONGLONG, .buffer = value, .is_null = &is_null};
-    bool failed = mysql_stmt_prepare(statement, sql, strlen(sql)) ||
-                  mysql_stmt_bind_param(statement, &parameter) || mysql_stmt_execute(statement) ||
-                  mysql_stmt_bind_result(statement, &column) || mysql_stmt_store_result(statement);
-    onelock_status status =
-        failed ? explain(session, mysql_stmt_errno(statement), mysql_stmt_error(statement)) : ONELOCK_OK;
-    if (failed || mysql_stmt_fetch(statement) != 0 || is_null) {
-        *value = NO_VALUE;
-    }
-    mysql_stmt_close(statement);
-    return status;
+    hex out;
+    mysql_hex_string(out.text, name, strlen(name));
+    return out;
+}
+
+/* Reads the result of a query whose order() gave `status`. *value is NO_VALUE for no row, or for NULL. */
+static onelock_status read_number(session *session, onelock_status status, long long *value)
+{
+    MYSQL_RES *result = status == ONELOCK_OK ? mysql_store_result(session->mysql) : NULL;
+    MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
+    *value = row && row[0] ? strtoll(row[0], NULL, 10) : NO_VALUE;
+    bool failed = status == ONELOCK_OK && !result;
+    mysql_free_result(result);
+    return failed ? explain_last(session) : status;
 }
 
 static const char *statement_limit(const session *session)
@@ -114,17 +125,19 @@ static const char *statement_limit(const session *session)
     return session->flavor == FLAVOR_MARIADB ? "max_statement_time" : "max_execution_time";
 }
 
+/* Here and below, CAST and LIMIT make the answer the same for any character set and sql_select_limit. */
 static onelock_status prepare(transaction *transaction)
 {
     session *session = session_of(transaction);
     session->flavor = flavor_of(mysql_get_server_info(session->mysql));
-    onelock_status status =
-        order(session, "SELECT @@autocommit + 0, @@wait_timeout, @@innodb_lock_wait_timeout, @@%s LIMIT 1",
-              statement_limit(session));
+    onelock_status status = order(session,
+                                  "SELECT CAST(@@autocommit + 0 AS BINARY), CAST(@@wait_timeout AS BINARY), "
+                                  "CAST(@@innodb_lock_wait_timeout AS BINARY), CAST(@@%s AS BINARY) LIMIT 1",
+                                  statement_limit(session));
     MYSQL_RES *result = status == ONELOCK_OK ? mysql_store_result(session->mysql) : NULL;
     MYSQL_ROW row = result ? mysql_fetch_row(result) : NULL;
     for (size_t i = 0; row && i < SETTING_COUNT; i++) {
-        snprintf(session->settings[i], NUMBER_SIZE, "%.*s", (int)strspn(row[i], "0123456789."), row[i]);
+        snprintf(session->settings[i], VALUE_SIZE, "%.*s", (int)strspn(row[i], "0123456789."), row[i]);
     }
     mysql_free_result(result);
     if (!row) {
@@ -153,11 +166,11 @@ static onelock_status lock_name_in_time(session *session, const char *name)
     int64_t wait_ms;
     do {
         wait_ms = transaction_wait_ms(transaction);
-        char sql[64];
-        snprintf(sql, sizeof sql, "SELECT GET_LOCK(?, %d.%03d) LIMIT 1", (int)(wait_ms / 1000),
-                 session->flavor == FLAVOR_MARIADB ? (int)(wait_ms % 1000) : 0);
+        onelock_status status =
+            order(session, "SELECT CAST(GET_LOCK(X'%s', %d.%03d) AS BINARY) LIMIT 1", in_hex(known.text).text,
+                  (int)(wait_ms / 1000), session->flavor == FLAVOR_MARIADB ? (int)(wait_ms % 1000) : 0);
         long long got;
-        onelock_status status = ask_about(session, sql, known.text, &got);
+        status = read_number(session, status, &got);
         if (status != ONELOCK_OK || got == 1) {
             return status;
         }
@@ -177,8 +190,9 @@ static onelock_status lock_and_begin(transaction *transaction)
     idle = transaction->plan.max_hold ? earlier(idle, max_hold_seconds(&transaction->plan)) : idle;
     /* Without autocommit, what the function writes after a deadlock has undone its transaction is not kept.
      */
-    onelock_status status = order(session, "SET SESSION autocommit = 0, wait_timeout = %lld, %s = 0", idle,
-                                  statement_limit(session));
+    onelock_status status =
+        order(session, "SET SESSION " NO_AUTOCOMMIT_OR_FAIL ", wait_timeout = %lld, %s = 0", idle,
+              statement_limit(session));
     while (status == ONELOCK_OK && session->locked < transaction->plan.name_count) {
         status = lock_name_in_time(session, transaction->plan.names[session->locked]);
         session->locked += status != ONELOCK_BUSY;
@@ -202,11 +216,11 @@ static onelock_status lock_row(transaction *transaction)
         onelock_status status =
             seconds ? order(session, "SET SESSION innodb_lock_wait_timeout = %d", seconds) : ONELOCK_OK;
         if (status == ONELOCK_OK) {
-            status = ask_about(
-                session,
-                seconds ? "SELECT enabled <> 0 FROM onelock_rows_v1 WHERE name = ? LIMIT 1 FOR UPDATE"
-                        : "SELECT enabled <> 0 FROM onelock_rows_v1 WHERE name = ? LIMIT 1 FOR UPDATE NOWAIT",
-                transaction->plan.row, &enabled);
+            status = order(session,
+                           "SELECT CAST(enabled <> 0 AS BINARY) FROM onelock_rows_v1 WHERE name = X'%s' "
+                           "LIMIT 1 FOR UPDATE%s",
+                           in_hex(transaction->plan.row).text, seconds ? "" : " NOWAIT");
+            status = read_number(session, status, &enabled);
         }
         unsigned cause = status == ONELOCK_OK ? 0 : session->last_error;
         bool busy = cause == ER_LOCK_WAIT_TIMEOUT || cause == MYSQL_LOCK_NOWAIT;
@@ -226,7 +240,7 @@ static onelock_status start_work(transaction *transaction)
 {
     session *session = session_of(transaction);
     const char *statements = session->settings[STATEMENT_LIMIT];
-    char lowered[NUMBER_SIZE];
+    char lowered[VALUE_SIZE];
     if (transaction->plan.max_hold) {
         long long seconds = max_hold_seconds(&transaction->plan);
         long long own = session->flavor == FLAVOR_MARIADB ? seconds : 1000 * seconds;
@@ -234,8 +248,9 @@ static onelock_status start_work(transaction *transaction)
         bool has_none = statements[strspn(statements, "0.")] == '\0';
         statements = has_none || strtoll(statements, NULL, 10) >= own ? lowered : statements;
     }
-    onelock_status status = order(session, "SET SESSION innodb_lock_wait_timeout = %s, %s = %s",
-                                  session->settings[ROW_WAIT_LIMIT], statement_limit(session), statements);
+    onelock_status status =
+        order(session, "SET SESSION " NO_AUTOCOMMIT_OR_FAIL ", innodb_lock_wait_timeout = %s, %s = %s",
+              session->settings[ROW_WAIT_LIMIT], statement_limit(session), statements);
     /* It is gone at the end if the transaction was ended under the function. */
     return status == ONELOCK_OK ? order(session, "SAVEPOINT onelock") : status;
 }
@@ -265,7 +280,10 @@ static onelock_status check(transaction *transaction, bool to_commit)
     session *session = session_of(transaction);
     bool deadlock = met_deadlock(session, !to_commit);
     onelock_status status = order(session, "RELEASE SAVEPOINT onelock");
-    if (status == ONELOCK_OK || session->last_error != ER_SP_DOES_NOT_EXIST) {
+    if (status == ONELOCK_OK) {
+        return order(session, "SET SESSION " NO_AUTOCOMMIT_OR_FAIL);
+    }
+    if (session->last_error != ER_SP_DOES_NOT_EXIST) {
         return status == ONELOCK_INVALID ? (transaction->error.status = ONELOCK_FAILED) : status;
     }
     return deadlock
@@ -291,7 +309,9 @@ static onelock_status clean_up(transaction *transaction)
     while (status == ONELOCK_OK && session->locked > 0) {
         lock_name known = lock_name_of(transaction->plan.names[--session->locked], session->flavor);
         long long released;
-        status = ask_about(session, "SELECT RELEASE_LOCK(?) LIMIT 1", known.text, &released);
+        status = read_number(session,
+                             order(session, "SELECT RELEASE_LOCK(X'%s') LIMIT 1", in_hex(known.text).text),
+                             &released);
     }
     return status != ONELOCK_OK
                ? status
@@ -319,7 +339,10 @@ onelock_status onelock_mysql_transaction(MYSQL *connection, const onelock_transa
     my_bool reconnects = 0;
     mysql_get_option(connection, MYSQL_OPT_RECONNECT, &reconnects);
     mysql_options(connection, MYSQL_OPT_RECONNECT, &(my_bool){0});
-    session session = {.transaction.steps = &steps, .mysql = connection, .work = function, .data = data};
+    session session = {{&steps, DATABASE_MYSQL, .connection = connection},
+                       .mysql = connection,
+                       .work = function,
+                       .data = data};
     onelock_status status =
         transaction_run(&session.transaction, mysql_get_socket(connection), options, state, error);
     mysql_options(connection, MYSQL_OPT_RECONNECT, &reconnects);

@@ -89,10 +89,30 @@ onelock_status plan_make(plan *plan, const onelock_transaction_options *given, o
     }
     plan->wait_ends =
         options.wait_ms == ONELOCK_FOREVER ? NEVER : after(clock_now(), from_ms(options.wait_ms));
+    plan->store = options.store;
+    plan->prefix = options.prefix;
     plan->max_hold = from_ms(options.max_hold_ms);
     plan->timeout = from_ms(options.timeout_ms ? options.timeout_ms : DEFAULT_TIMEOUT_MS);
     status = plan_names(plan, &options, error);
     return status == ONELOCK_OK ? plan_row(plan, &options, error) : status;
+}
+
+onelock_status plan_adopt_scope(plan *plan, const transaction_scope *scope, onelock_error *error)
+{
+    if (plan->prefix && strcmp(plan->prefix, scope->prefix) != 0) {
+        return error_set(
+            error, ONELOCK_INVALID,
+            "the options have the prefix \"%s\", and their store has \"%s\": leave the first out",
+            plan->prefix, scope->prefix);
+    }
+    /* A common prefix keeps their order. */
+    size_t length = plan->prefix ? 0 : strlen(scope->prefix);
+    for (size_t i = 0; i < plan->name_count; i++) {
+        memmove(plan->names[i] + length, plan->names[i], strlen(plan->names[i]) + 1);
+        memcpy(plan->names[i], scope->prefix, length);
+    }
+    memcpy(plan->row_schema, scope->row_schema, sizeof plan->row_schema);
+    return ONELOCK_OK;
 }
 
 void plan_free(plan *plan)

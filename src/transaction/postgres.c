@@ -13,6 +13,14 @@
 
 #define NO_SUCH_TABLE "42P01"
 
+/* A standby is read-only, and so is a former primary that has this setting as a whole. */
+#define READ_ONLY_BY_DEFAULT "current_setting('default_transaction_read_only')::boolean"
+#define SERVER_IS_READ_ONLY                                                                                  \
+    "SELECT pg_is_in_recovery() OR source IN ('configuration file', 'command line', 'database') "            \
+    "FROM pg_settings WHERE name = 'default_transaction_read_only'"
+/* Plain SQL cannot raise an error, so this causes one on purpose. */
+#define FAIL_IF_DEMOTED "CAST(CASE WHEN " READ_ONLY_BY_DEFAULT " THEN 'not the primary' END AS integer)"
+
 /* A setting's value in milliseconds, lowered to `limit` unless that is 0. */
 #define LOWERED(value, limit)                                                                                \
     "coalesce(least(nullif(extract(epoch FROM " value "::interval) * 1000, 0), nullif(" limit                \
@@ -25,6 +33,8 @@ enum {
     ISOLATION,
     LOCK_LIMIT,
     STATEMENT_LIMIT,
+    TRANSACTION_LIMIT,
+    READ_ONLY,
     SETTING_COUNT,
     VALUE_SIZE = 32
 };
@@ -42,6 +52,25 @@ typedef struct session {
 static session *session_of(transaction *transaction)
 {
     return (session *)transaction;
+}
+
+/* On the primary, that is the role's or the session's own choice, which a demotion would not change. */
+static bool began_read_only(const session *session)
+{
+    return *session->settings[READ_ONLY] == 't';
+}
+
+static bool has_transaction_timeout(const session *session)
+{
+    return PQserverVersion(session->connection) >= 170000;
+}
+
+/* The statements that stop the session's timeouts from ending a wait. */
+static const char *lift_timeouts(const session *session)
+{
+    return has_transaction_timeout(session)
+               ? "SET LOCAL statement_timeout = 0; SET LOCAL transaction_timeout = 0"
+               : "SET LOCAL statement_timeout = 0";
 }
 
 static onelock_status status_of(const session *session)
@@ -73,9 +102,13 @@ static onelock_status take_result(session *session, PGresult *result)
     if (kind == PGRES_COMMAND_OK || kind == PGRES_TUPLES_OK) {
         return ONELOCK_OK;
     }
+    const char *message = PQerrorMessage(session->connection);
+    if ((strcmp(session->last_state, "22P02") == 0 && strstr(message, "not the primary")) ||
+        (strcmp(session->last_state, "25006") == 0 && !began_read_only(session))) {
+        return transaction_not_primary(&session->transaction);
+    }
     onelock_status status = status_of(session);
     session->transaction.broken |= status == ONELOCK_UNAVAILABLE;
-    const char *message = PQerrorMessage(session->connection);
     return error_set(&session->transaction.error, status, "%.*s", (int)strcspn(message, "\n"), message);
 }
 
@@ -143,23 +176,39 @@ static onelock_status renew_snapshot(session *session)
     onelock_status status = order(
         session,
         "SELECT pg_advisory_lock(key) FROM unnest('{%s}'::bigint[]) AS key;"
-        "COMMIT; BEGIN; SET LOCAL statement_timeout = 0; SELECT " LOWER_IDLE_LIMIT ";"
+        "COMMIT; BEGIN; %s; SELECT " LOWER_IDLE_LIMIT ";"
         "SELECT pg_advisory_xact_lock(key), pg_advisory_unlock(key) FROM unnest('{%s}'::bigint[]) AS key",
-        keys, server_limit_ms(plan), keys);
+        keys, lift_timeouts(session), server_limit_ms(plan), keys);
     session->transaction.broken |= status != ONELOCK_OK;
     free(keys);
     return status;
 }
 
-static onelock_status lock_and_begin(transaction *transaction)
+/* Without max_hold nothing is lowered, and those expressions are most of the server's work. */
+static onelock_status begin(session *session)
 {
-    session *session = session_of(transaction);
+    int limit_ms = server_limit_ms(&session->transaction.plan);
+    char lower_idle_limit[sizeof LOWER_IDLE_LIMIT + VALUE_SIZE];
+    snprintf(lower_idle_limit, sizeof lower_idle_limit, ", " LOWER_IDLE_LIMIT, limit_ms);
     onelock_status status = order(
         session,
         "BEGIN; SELECT current_setting('transaction_isolation'), current_setting('lock_timeout'), "
-        "current_setting('statement_timeout'), set_config('statement_timeout', '0', true), " LOWER_IDLE_LIMIT,
-        server_limit_ms(&transaction->plan));
+        "current_setting('statement_timeout'), current_setting('transaction_timeout', true), "
+        "pg_is_in_recovery() OR " READ_ONLY_BY_DEFAULT ", set_config('statement_timeout', '0', true)%s%s",
+        has_transaction_timeout(session) ? ", set_config('transaction_timeout', '0', true)" : "",
+        limit_ms ? lower_idle_limit : "");
     memcpy(session->settings, session->row, sizeof session->settings);
+    if (status != ONELOCK_OK || !began_read_only(session)) {
+        return status;
+    }
+    status = order(session, SERVER_IS_READ_ONLY);
+    return *session->row[0] == 't' ? transaction_not_primary(&session->transaction) : status;
+}
+
+static onelock_status lock_and_begin(transaction *transaction)
+{
+    session *session = session_of(transaction);
+    onelock_status status = begin(session);
     for (size_t i = 0; status == ONELOCK_OK && i < transaction->plan.name_count; i++) {
         status = lock_name(session, transaction->plan.names[i]);
     }
@@ -170,11 +219,21 @@ static onelock_status lock_and_begin(transaction *transaction)
 
 /* The row is also written. A waiter whose snapshot is older than this commit is then refused, and starts
  * afresh. */
-#define LOCK_ROW(wait)                                                                                       \
-    "WITH found AS (SELECT name, enabled FROM onelock_rows_v1 WHERE name = $1 FOR UPDATE" wait "), "         \
-    "touched AS (UPDATE onelock_rows_v1 SET enabled = true WHERE name = (SELECT name FROM found WHERE "      \
-    "enabled)) "                                                                                             \
-    "SELECT enabled FROM found"
+static onelock_status select_row(session *session, bool waits)
+{
+    const plan *plan = &session->transaction.plan;
+    char table[SCHEMA_NAME_SIZE + sizeof ".onelock_rows_v1"];
+    snprintf(table, sizeof table, "%s%sonelock_rows_v1", plan->row_schema, *plan->row_schema ? "." : "");
+    char sql[2 * sizeof table + 256];
+    snprintf(sql, sizeof sql,
+             "WITH found AS (SELECT name, enabled FROM %s WHERE name = $1 FOR UPDATE%s), "
+             "touched AS (UPDATE %s SET enabled = true WHERE name = (SELECT name FROM found WHERE enabled)) "
+             "SELECT enabled FROM found",
+             table, waits ? "" : " NOWAIT", table);
+    const char *row = plan->row;
+    return take_result(session, PQexecParams(session->connection, sql, 1, NULL, &row,
+                                             &(int){(int)strlen(row)}, &(int){1}, 0));
+}
 
 static onelock_status lock_row(transaction *transaction)
 {
@@ -186,9 +245,7 @@ static onelock_status lock_row(transaction *transaction)
     if (status != ONELOCK_OK) {
         return status;
     }
-    status =
-        take_result(session, PQexecParams(session->connection, wait_ms ? LOCK_ROW("") : LOCK_ROW(" NOWAIT"),
-                                          1, NULL, &row, &(int){(int)strlen(row)}, &(int){1}, 0));
+    status = select_row(session, wait_ms > 0);
     char enabled = *session->row[0];
     if (enabled == 't') {
         return order(session, "RELEASE onelock");
@@ -205,13 +262,20 @@ static onelock_status lock_row(transaction *transaction)
 
 static onelock_status start_work(transaction *transaction)
 {
-    static const char sql[] = "SELECT set_config('lock_timeout', $1, true), "
-                              "set_config('statement_timeout', " LOWERED("$2", "$3::int") ", true)";
     session *session = session_of(transaction);
+    char sql[512];
+    /* Setting transaction_timeout starts its clock anew, so the function gets all of it. */
+    snprintf(sql, sizeof sql,
+             "SELECT set_config('lock_timeout', $1, true), "
+             "set_config('statement_timeout', " LOWERED("$2", "$3::int") ", true)%s%s",
+             has_transaction_timeout(session) ? ", set_config('transaction_timeout', $4, true)" : "",
+             began_read_only(session) ? "" : ", " FAIL_IF_DEMOTED);
     char limit_ms[VALUE_SIZE];
     snprintf(limit_ms, sizeof limit_ms, "%d", server_limit_ms(&transaction->plan));
-    const char *values[] = {session->settings[LOCK_LIMIT], session->settings[STATEMENT_LIMIT], limit_ms};
-    return take_result(session, PQexecParams(session->connection, sql, 3, NULL, values, NULL, NULL, 0));
+    const char *values[] = {session->settings[LOCK_LIMIT], session->settings[STATEMENT_LIMIT], limit_ms,
+                            session->settings[TRANSACTION_LIMIT]};
+    int count = has_transaction_timeout(session) ? 4 : 3;
+    return take_result(session, PQexecParams(session->connection, sql, count, NULL, values, NULL, NULL, 0));
 }
 
 static onelock_ending work(transaction *transaction, unsigned state)
@@ -256,7 +320,9 @@ static onelock_status check(transaction *transaction, bool to_commit)
 
 static onelock_status commit(transaction *transaction)
 {
-    onelock_status status = order(session_of(transaction), "COMMIT");
+    session *session = session_of(transaction);
+    onelock_status status =
+        order(session, began_read_only(session) ? "COMMIT" : "SELECT " FAIL_IF_DEMOTED "; COMMIT");
     /* A deferred check may time out on a lock, or lack a right; but the function has run. */
     return status == ONELOCK_BUSY || status == ONELOCK_DENIED ? (transaction->error.status = ONELOCK_FAILED)
                                                               : status;
@@ -280,6 +346,9 @@ onelock_status onelock_postgres_transaction(PGconn *connection, const onelock_tr
     if (!connection || !function) {
         return error_set(error, ONELOCK_INVALID, "a connection and a function are needed");
     }
-    session session = {.transaction.steps = &steps, .connection = connection, .work = function, .data = data};
+    session session = {{&steps, DATABASE_POSTGRES, .connection = connection},
+                       .connection = connection,
+                       .work = function,
+                       .data = data};
     return transaction_run(&session.transaction, PQsocket(connection), options, state, error);
 }

@@ -15,6 +15,25 @@ onelock_status transaction_busy(transaction *transaction, const char *what, cons
                      what, name);
 }
 
+onelock_status transaction_not_primary(transaction *transaction)
+{
+    transaction->not_primary = true;
+    return error_set(&transaction->error, ONELOCK_UNAVAILABLE,
+                     "nothing was committed, because " READ_ONLY_CAUSE);
+}
+
+static onelock_status match_store(transaction *transaction)
+{
+    plan *plan = &transaction->plan;
+    transaction_scope scope = {.has_keys = plan->name_count > 0, .has_row = *plan->row != '\0'};
+    onelock_status status = onelock_transaction_scope_(plan->store, transaction->kind,
+                                                       transaction->connection, &scope, &transaction->error);
+    if (scope.is_read_only) {
+        return transaction_not_primary(transaction);
+    }
+    return status == ONELOCK_OK ? plan_adopt_scope(plan, &scope, &transaction->error) : status;
+}
+
 static onelock_status lock_once(transaction *transaction, unsigned *state)
 {
     const plan *plan = &transaction->plan;
@@ -67,7 +86,7 @@ static onelock_status conclude(transaction *transaction, onelock_ending ending)
         return error_set(error, ONELOCK_FAILED, "the function failed, and was rolled back");
     }
     status = transaction->steps->commit(transaction);
-    if (status == ONELOCK_UNAVAILABLE) {
+    if (status == ONELOCK_UNAVAILABLE && !transaction->not_primary) {
         return error_set(error, ONELOCK_UNKNOWN, "the commit may or may not have been made: %s",
                          error->message);
     }
@@ -79,7 +98,10 @@ static onelock_status conclude(transaction *transaction, onelock_ending ending)
 static onelock_status lock_and_work(transaction *transaction, watchdog *watchdog, unsigned *state)
 {
     const plan *plan = &transaction->plan;
-    onelock_status status = lock(transaction, state);
+    onelock_status status = plan->store ? match_store(transaction) : ONELOCK_OK;
+    if (status == ONELOCK_OK) {
+        status = lock(transaction, state);
+    }
     nanos hold_ends = plan->max_hold ? after(clock_now(), plan->max_hold) : NEVER;
     if (status == ONELOCK_OK) {
         status = transaction->steps->start_work(transaction);
@@ -133,7 +155,7 @@ onelock_status transaction_run(transaction *transaction, int socket,
     }
     plan_free(&transaction->plan);
     if (state) {
-        *state = got | (transaction->broken ? ONELOCK_DISCARD : 0);
+        *state = got | (transaction->broken || transaction->not_primary ? ONELOCK_DISCARD : 0);
     }
     return status == ONELOCK_OK ? error_clear(error) : error_copy(error, &transaction->error);
 }

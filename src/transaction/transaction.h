@@ -2,7 +2,7 @@
 #ifndef ONELOCK_TRANSACTION_TRANSACTION_H
 #define ONELOCK_TRANSACTION_TRANSACTION_H
 
-#include "stores/driver.h"
+#include "jobs/connection.h"
 
 #include <onelock/transaction.h>
 
@@ -12,6 +12,9 @@ typedef struct plan {
     size_t name_count;
     char row[ONELOCK_KEY_MAX + 1]; /* "" for none */
     bool needs_row;
+    onelock_store *store;              /* or NULL */
+    const char *prefix;                /* as the options give it; or NULL */
+    char row_schema[SCHEMA_NAME_SIZE]; /* quoted; "" leaves it to the connection */
     nanos wait_ends;
     nanos max_hold; /* 0 for none */
     nanos timeout;
@@ -21,14 +24,20 @@ typedef struct plan {
 onelock_status plan_make(plan *plan, const onelock_transaction_options *options, onelock_error *error);
 void plan_free(plan *plan);
 
+/* Takes the prefix and the schema of the plan's store. */
+onelock_status plan_adopt_scope(plan *plan, const transaction_scope *scope, onelock_error *error);
+
 size_t stripe_of(const char *key, size_t stripes);
 
 /* The start of each database's own struct. */
 typedef struct transaction {
     const struct transaction_steps *steps;
+    database_kind kind;
+    void *connection;
     plan plan;
     onelock_error error; /* set by a step that fails */
     bool broken;         /* set by a step: the connection is of no more use */
+    bool not_primary;    /* set by transaction_not_primary */
 } transaction;
 
 typedef onelock_status transaction_step(transaction *transaction);
@@ -39,7 +48,7 @@ typedef struct transaction_steps {
     transaction_step *prepare;
     /* Takes the named locks, and then begins a transaction that sees all that their last holder wrote. The
      * server's idle limit is lowered to max_hold first, since a waiter that has frozen is granted all the
-     * same. */
+     * same. This step, start_work, and check or commit each refuse a server that is not the primary. */
     transaction_step *lock_and_begin;
     /* After NO_ROW or ROW_DISABLED, the transaction goes on without it. DEADLOCK asks for a fresh start. */
     transaction_step *lock_row;
@@ -61,6 +70,9 @@ onelock_status transaction_run(transaction *transaction, int socket,
 
 /* What is left of the wait, in whole milliseconds: 0 means a last try. At most a day. */
 int64_t transaction_wait_ms(const transaction *transaction);
+
+/* For a step that found the server read-only. Nothing has been committed. */
+onelock_status transaction_not_primary(transaction *transaction);
 
 onelock_status transaction_busy(transaction *transaction, const char *what, const char *name);
 

@@ -48,6 +48,19 @@ CASE(wrong_jobs_and_stores_without_jobs_are_refused, 0)
     EXPECT(ONELOCK_INVALID, onelock_jobs_retry(store, INT64_MAX, &error));
 }
 
+CASE(a_payload_without_its_size_is_refused_and_an_empty_one_is_added, 0)
+{
+    onelock_store *store = open_queue("");
+    EXPECT_CAUSE(ONELOCK_INVALID, "no payload_size",
+                 onelock_jobs_add(store, ONELOCK_NEW_JOB(.type = "t", .payload = "text"), 1, NULL, &error));
+    assert_int_equal(counts_of(store, "t").due, 0);
+    add(store, ONELOCK_NEW_JOB(.type = "t", .payload = ""));
+    add(store, ONELOCK_NEW_JOB(.type = "t", .payload = "text", .payload_size = 0));
+    onelock_new_job sized_later = *ONELOCK_NEW_JOB(.type = "t", .payload = "text");
+    sized_later.payload_size = 0;
+    assert_int_equal(show(store, add(store, &sized_later)).job.payload_size, 0);
+}
+
 CASE(types_are_bytes_and_a_prefix_keeps_its_jobs_to_itself, 0)
 {
     onelock_store *store = open_queue("");
@@ -188,8 +201,7 @@ static void add_on_server(onelock_store *store, const char *ending)
     onelock_receipt receipt;
     client own = client_connect(the_port);
     client_ask(&own, "BEGIN");
-    EXPECT(ONELOCK_OK, own.mysql ? onelock_jobs_add_mysql(store, own.mysql, job, 1, &receipt, &error)
-                                 : onelock_jobs_add_postgres(store, own.postgres, job, 1, &receipt, &error));
+    EXPECT(ONELOCK_OK, client_add(&own, store, job, &receipt, &error));
     REQUIRE(receipt.added && receipt.id > 0);
     assert_int_equal(counts_of(store, "t").due, 0);
     assert_string_equal(client_ask(&own, ending).bytes, "");

@@ -64,6 +64,12 @@ onelock_job_counts counts_of(onelock_store *store, const char *type)
     return counts;
 }
 
+void ignore_counts(const onelock_job_counts *counts, void *data)
+{
+    (void)counts;
+    (void)data;
+}
+
 static void copy_job(const onelock_job *job, void *data)
 {
     job_copy *copy = data;

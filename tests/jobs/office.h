@@ -26,6 +26,8 @@ void add_many(onelock_store *store, const char *type, size_t count);
 /* Without its string. */
 onelock_job_counts counts_of(onelock_store *store, const char *type);
 
+void ignore_counts(const onelock_job_counts *counts, void *data);
+
 typedef struct job_copy {
     onelock_job job; /* without its strings */
     text worker;

@@ -53,7 +53,7 @@ static onelock_ending run_all(client *client, void *statements)
 
 #define STATEMENTS(...) run_all, ((const char *[]){__VA_ARGS__, NULL})
 #define ENDING(ending) add_and_end, (&(onelock_ending){ending})
-#define TRY(client, options) client_transact(client, options, do_nothing, NULL, &error)
+#define TRY(client, options) client_try(client, options, &error)
 
 CASE(the_three_endings, 0)
 {

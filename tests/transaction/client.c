@@ -14,6 +14,20 @@ client client_connect(int port)
                          : (client){.mysql = mysql_connect_user(port)};
 }
 
+client client_connect_to(const char *address, const char *user, const char *database)
+{
+    if (on_postgres()) {
+        PGconn *connection = PQconnectdb(TEXT("postgres://%s:" SQL_PASSWORD "@%s:%d/%s?sslmode=disable", user,
+                                              address, the_sql_server.port, database));
+        REQUIRE(PQstatus(connection) == CONNECTION_OK);
+        return (client){.postgres = connection};
+    }
+    MYSQL *connection = mysql_init(NULL);
+    REQUIRE(mysql_real_connect(connection, address, user, SQL_PASSWORD, database,
+                               (unsigned)the_sql_server.port, NULL, 0));
+    return (client){.mysql = connection};
+}
+
 void client_close(client *client)
 {
     client->postgres ? PQfinish(client->postgres) : mysql_close(client->mysql);
@@ -60,4 +74,50 @@ onelock_status client_transact(client *client, const onelock_transaction_options
                                                            client, &client->state, error)
                             : onelock_mysql_transaction(client->mysql, options, on_mysql_connection, client,
                                                         &client->state, error);
+}
+
+static onelock_ending just_commit(client *client, void *data)
+{
+    (void)client;
+    (void)data;
+    return ONELOCK_END_COMMIT;
+}
+
+onelock_status client_try(client *client, const onelock_transaction_options *options, onelock_error *error)
+{
+    return client_transact(client, options, just_commit, NULL, error);
+}
+
+onelock_status client_add(client *client, onelock_store *store, const onelock_new_job *job,
+                          onelock_receipt *receipt, onelock_error *error)
+{
+    return client->mysql ? onelock_jobs_add_mysql(store, client->mysql, job, 1, receipt, error)
+                         : onelock_jobs_add_postgres(store, client->postgres, job, 1, receipt, error);
+}
+
+void set_server_read_only(bool read_only)
+{
+    if (!on_postgres()) {
+        sql_text("SET GLOBAL read_only = %d", read_only);
+        return;
+    }
+    const char *value = read_only ? "on" : "off";
+    sql_text("ALTER SYSTEM SET default_transaction_read_only = %s", value);
+    sql_text("SELECT pg_reload_conf()");
+    /* The server signals its open connections before it accepts a new one. */
+    EVENTUALLY(strcmp(sql_text("SHOW default_transaction_read_only").bytes, value) == 0);
+    PQfinish(postgres_connect_admin());
+}
+
+const char *superuser(void)
+{
+    static bool exists;
+    if (!exists && on_postgres()) {
+        sql_text("CREATE USER boss SUPERUSER PASSWORD '" SQL_PASSWORD "'");
+    } else if (!exists) {
+        sql_text("CREATE USER boss IDENTIFIED BY '" SQL_PASSWORD "'");
+        sql_text("GRANT ALL ON *.* TO boss");
+    }
+    exists = true;
+    return "boss";
 }

@@ -170,7 +170,7 @@ static onelock_status open_table(file_store *store, onelock_error *error)
         *merging = (fuse_queue){*driver, .store = store};
         merging->driver.ask = merge_and_ask;
     }
-    store->jobs = (job_table){driver, queue, path};
+    store->jobs = (job_table){driver, queue, .path = path};
     store->fuse_queue = merging;
     return ONELOCK_OK;
 }

@@ -1,5 +1,6 @@
 pkg_check_modules(MARIADB IMPORTED_TARGET GLOBAL libmariadb>=3.1)
-if(NOT MARIADB_FOUND OR NOT CRYPTO_FOUND)
+pkg_check_modules(LIBSSL IMPORTED_TARGET libssl)
+if(NOT MARIADB_FOUND OR NOT CRYPTO_FOUND OR NOT LIBSSL_FOUND)
   message(STATUS "Leaving out mysql://, which needs libmariadb-dev and libssl-dev")
   return()
 endif()
@@ -8,6 +9,7 @@ add_library(onelock_lock_name STATIC lock_name.c)
 target_link_libraries(onelock_lock_name PUBLIC onelock_base PRIVATE PkgConfig::CRYPTO)
 
 onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c ${CMAKE_CURRENT_SOURCE_DIR}/sql)
-onelock_add_driver(mysql configure.c connect.c exchange.c failure.c tls_guard.c wording.c
+onelock_add_driver(mysql configure.c connect.c exchange.c failure.c tls.c tls_guard.c wording.c
                    ${CMAKE_CURRENT_BINARY_DIR}/statements.c)
-target_link_libraries(onelock_mysql PRIVATE onelock_sql onelock_lock_name PkgConfig::MARIADB PkgConfig::CRYPTO)
+target_link_libraries(onelock_mysql PRIVATE onelock_sql onelock_lock_name PkgConfig::MARIADB PkgConfig::CRYPTO
+                      PkgConfig::LIBSSL)

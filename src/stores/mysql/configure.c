@@ -100,7 +100,8 @@ static onelock_status read_address(const url *url, sql_settings *settings, onelo
              url->host_count && url->hosts[0].port ? url->hosts[0].port : MARIADB_PORT);
     settings_add(settings, "port", port);
     settings_add(settings, *host == '/' ? "socket" : "host", host);
-    return settings_note_host(settings, socket ? socket : host, error);
+    socket = settings_get(settings, "socket");
+    return settings_add_host(settings, socket ? socket : host, socket ? NULL : host, port, error);
 }
 
 onelock_status link_configure(const driver_setup *setup, sql_settings *settings, onelock_error *error)

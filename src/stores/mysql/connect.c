@@ -5,18 +5,25 @@
 #include "stores/mysql/link.h"
 
 #include <fcntl.h>
+#include <netdb.h>
 #include <poll.h>
 #include <pthread.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <sys/socket.h>
 
-/* From client_plugin.h, which needs headers that the library does not install. */
-enum {
-    AUTHENTICATION_PLUGIN = 2
-};
-
 /* The library runs each non-blocking call on a stack of its own, and its default is tight for TLS. */
 static const size_t call_stack_size = (size_t)256 * 1024;
+
+/* The library loads an authentication plugin when a server first asks for it, and of two connections that do
+ * so at once, one is denied. So it runs the steps of one login at a time. This is not held while they wait.
+ */
+static pthread_mutex_t login_mutex = PTHREAD_MUTEX_INITIALIZER;
+
+static void reset_login_mutex(void)
+{
+    pthread_mutex_init(&login_mutex, NULL);
+}
 
 static void start_library(void)
 {
@@ -25,57 +32,43 @@ static void start_library(void)
     sigaction(SIGPIPE, NULL, &before);
     mysql_library_init(0, NULL, NULL);
     sigaction(SIGPIPE, &before, NULL);
-
-    /* MySQL's default. Of two connections that load it at once, one would fail. */
-    MYSQL *mysql = mysql_init(NULL);
-    if (mysql) {
-        mysql_client_find_plugin(mysql, "caching_sha2_password", AUTHENTICATION_PLUGIN);
-        mysql_close(mysql);
-    }
+    pthread_atfork(NULL, NULL, reset_login_mutex);
 }
 
-static _Thread_local nanos handshake_deadline;
+static _Thread_local nanos handshake_deadline; /* 0 unless this thread is logging in */
 
 /* The library shakes hands for TLS in one step, and waits through this. */
 static int await_handshake(my_socket fd, my_bool reading, int timeout)
 {
     (void)timeout;
-    return net_await(fd, reading ? POLLIN : POLLOUT, handshake_deadline);
+    if (!handshake_deadline) {
+        return 0;
+    }
+    pthread_mutex_unlock(&login_mutex);
+    int events = net_await(fd, reading ? POLLIN : POLLOUT, handshake_deadline);
+    pthread_mutex_lock(&login_mutex);
+    return events;
 }
 
 /* Once connected, the library makes its socket blocking, and TLS would then read past any deadline. It may go
  * on to TLS within that same step, which is what the timeout is for. */
 static void keep_from_blocking(int fd)
 {
-    fcntl(fd, F_SETFL, O_NONBLOCK);
-    setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_usec = 1}, sizeof(struct timeval));
+    if (fd >= 0) {
+        fcntl(fd, F_SETFL, O_NONBLOCK);
+        setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){.tv_usec = 1}, sizeof(struct timeval));
+    }
 }
 
-static bool set_options(MYSQL *mysql, const sql_settings *settings)
+static bool set_options(MYSQL *mysql, const sql_target *target)
 {
-    tls_mode tls = tls_mode_of(settings);
-    unsigned protocol = settings_get(settings, "socket") ? MYSQL_PROTOCOL_SOCKET : MYSQL_PROTOCOL_TCP;
-    int failed = mysql_options(mysql, MYSQL_OPT_NONBLOCK, &call_stack_size) |
-                 mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, await_handshake) |
-                 mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol) |
-                 mysql_options(mysql, MYSQL_OPT_RECONNECT, &(my_bool){0}) |
-                 mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0}) |
-                 mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4") |
-                 mysql_options(mysql, MYSQL_OPT_SSL_ENFORCE, &(my_bool){(my_bool)(tls != TLS_DISABLED)}) |
-                 mysql_options(mysql, MYSQL_OPT_SSL_VERIFY_SERVER_CERT,
-                               &(my_bool){(my_bool)(tls == TLS_VERIFY_IDENTITY)});
-    static const struct {
-        const char *name;
-        enum mysql_option option;
-    } files[] = {{"ssl-ca", MYSQL_OPT_SSL_CA},
-                 {"ssl-capath", MYSQL_OPT_SSL_CAPATH},
-                 {"ssl-cert", MYSQL_OPT_SSL_CERT},
-                 {"ssl-key", MYSQL_OPT_SSL_KEY}};
-    for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
-        const char *path = settings_get(settings, files[i].name);
-        failed |= path ? mysql_options(mysql, files[i].option, path) : 0;
-    }
-    return !failed;
+    unsigned protocol = target->address ? MYSQL_PROTOCOL_TCP : MYSQL_PROTOCOL_SOCKET;
+    return !(mysql_options(mysql, MYSQL_OPT_NONBLOCK, &call_stack_size) |
+             mysql_optionsv(mysql, MARIADB_OPT_IO_WAIT, await_handshake) |
+             mysql_options(mysql, MYSQL_OPT_PROTOCOL, &protocol) |
+             mysql_options(mysql, MYSQL_OPT_RECONNECT, &(my_bool){0}) |
+             mysql_options(mysql, MYSQL_OPT_LOCAL_INFILE, &(unsigned){0}) |
+             mysql_options(mysql, MYSQL_SET_CHARSET_NAME, "utf8mb4"));
 }
 
 /* Makes the library's call fail at its next step. */
@@ -108,30 +101,41 @@ static void link_close(sql_link *base)
     free(link);
 }
 
-static onelock_status shake_hands(mysql_link *link, const sql_settings *settings, nanos deadline,
-                                  onelock_error *error)
+static const char *host_name(const sql_target *target)
 {
-    const char *port = settings_get(settings, "port");
+    return target->address ? target->host : "localhost";
+}
+
+static onelock_status log_in(mysql_link *link, const sql_settings *settings, const sql_target *target,
+                             nanos deadline, onelock_error *error)
+{
+    /* The library has no option for an address beside a name. It connects to what this holds in the first
+     * step, and reads it again after the server's greeting, as the name to verify. */
+    char host[NI_MAXHOST];
+    snprintf(host, sizeof host, "%s", target->address ? target->address : host_name(target));
     MYSQL *connected = NULL;
     handshake_deadline = deadline;
+    pthread_mutex_lock(&login_mutex);
     int awaits = mysql_real_connect_start(
-        &connected, link->mysql, settings_get(settings, "host"), settings_get(settings, "user"),
-        settings_get(settings, "password"), settings_get(settings, "database"),
-        port ? (unsigned)cell_number(port) : 0, settings_get(settings, "socket"), CLIENT_MULTI_STATEMENTS);
+        &connected, link->mysql, host, settings_get(settings, "user"), settings_get(settings, "password"),
+        settings_get(settings, "database"), (unsigned)cell_number(target->port),
+        target->address ? NULL : target->host, CLIENT_MULTI_STATEMENTS);
+    pthread_mutex_unlock(&login_mutex);
+    snprintf(host, sizeof host, "%s", host_name(target));
+    link->link.fd = awaits || connected ? private_twin(mysql_get_socket(link->mysql)) : -1;
+    int failure = (awaits || connected) && link->link.fd < 0 ? errno : 0;
     bool late = false;
-    for (;;) {
-        /* At each step, because the library makes a new socket for each of a host's addresses. */
-        private_close(link->link.fd);
-        link->link.fd = awaits || connected ? private_twin(mysql_get_socket(link->mysql)) : -1;
-        if (link->link.fd >= 0) {
-            keep_from_blocking(link->link.fd);
-        }
-        if (!awaits) {
-            break;
-        }
-        int ready = late ? 0 : link_await(mysql_get_socket(link->mysql), awaits, deadline);
+    for (keep_from_blocking(link->link.fd); awaits; keep_from_blocking(link->link.fd)) {
+        nanos limit = mysql_get_server_info(link->mysql) ? deadline : target->answer_by;
+        int ready = late || failure ? 0 : link_await(link->link.fd, awaits, limit);
         late = !ready;
-        awaits = mysql_real_connect_cont(&connected, link->mysql, late ? cut_short(link, 0) : ready);
+        pthread_mutex_lock(&login_mutex);
+        awaits = mysql_real_connect_cont(&connected, link->mysql, ready ? ready : cut_short(link, 0));
+        pthread_mutex_unlock(&login_mutex);
+    }
+    handshake_deadline = 0;
+    if (failure) {
+        return error_system(error, failure, "cannot connect");
     }
     if (late || (!connected && clock_now() >= deadline)) {
         return error_set(error, ONELOCK_UNAVAILABLE, "cannot connect: no answer in time");
@@ -140,27 +144,42 @@ static onelock_status shake_hands(mysql_link *link, const sql_settings *settings
         link_failure(link->mysql, error);
         return error->status;
     }
-    if (link->link.fd < 0) {
-        return error_system(error, errno, "cannot connect");
+    return ONELOCK_OK;
+}
+
+static onelock_status shake_hands(mysql_link *link, const sql_settings *settings, const sql_target *target,
+                                  nanos deadline, onelock_error *error)
+{
+    tls_check check;
+    onelock_status status = tls_configure(link->mysql, settings, host_name(target), &check, error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    status = log_in(link, settings, target, deadline, error);
+    if (check.refusal) {
+        return error_set(error, ONELOCK_DENIED, "the server's certificate is not trusted: %s", check.refusal);
+    }
+    if (status != ONELOCK_OK) {
+        return status;
     }
     link->link.announced_id = (int64_t)mysql_thread_id(link->mysql);
     link->flavor = flavor_of(mysql_get_server_info(link->mysql));
     link->encrypted = mysql_get_ssl_cipher(link->mysql) != NULL;
-    /* The library falls back to plain text unless it is to verify the host name. */
+    /* In case a later version of the library falls back to plain text after all. */
     if (!link->encrypted && tls_mode_of(settings) >= TLS_REQUIRED) {
         return error_set(error, ONELOCK_DENIED, "the URL asks for TLS, and the server does not offer it");
     }
     return ONELOCK_OK;
 }
 
-static onelock_status link_connect(const sql_settings *settings, nanos deadline, sql_link **out,
-                                   onelock_error *error)
+static onelock_status link_connect(const sql_settings *settings, const sql_target *target, nanos deadline,
+                                   sql_link **out, onelock_error *error)
 {
     static pthread_once_t once = PTHREAD_ONCE_INIT;
     pthread_once(&once, start_library);
     mysql_link *link = calloc(1, sizeof *link);
     MYSQL *mysql = link ? mysql_init(NULL) : NULL;
-    if (!mysql || !set_options(mysql, settings)) {
+    if (!mysql || !set_options(mysql, target)) {
         mysql_close(mysql);
         free(link);
         return error_no_memory(error);
@@ -169,7 +188,7 @@ static onelock_status link_connect(const sql_settings *settings, nanos deadline,
     link->mysql = mysql;
     tls_guard guard;
     tls_guard_begin(&guard);
-    onelock_status status = shake_hands(link, settings, deadline, error);
+    onelock_status status = shake_hands(link, settings, target, deadline, error);
     tls_guard_end(&guard);
     if (status != ONELOCK_OK) {
         link_close(&link->link);

@@ -22,18 +22,29 @@ typedef enum link_call {
     CALL_NEXT_RESULT
 } link_call;
 
+/* One statement of a script. */
+typedef struct script_cursor {
+    const sql_query *query; /* NULL past the end */
+    const char *text;       /* in the query's statements */
+} script_cursor;
+
 typedef struct mysql_link {
     sql_link link;
     MYSQL *mysql;
     mysql_flavor flavor;
     bool encrypted;
+    size_t packet_limit;  /* the server's max_allowed_packet; 0 until the first reply */
+    bool logs_statements; /* its binary log has statements, not rows */
 
     /* The client library's call that is under way, and what it has given. */
     link_call call;
     int awaits; /* MYSQL_WAIT_ flags; 0 once it has returned */
     int failed;
     MYSQL_RES *result;
-    char *text; /* the statement, which the library reads until the call returns */
+    char *text;         /* the script, which the library reads until the call returns */
+    const char *unsent; /* the rest of it, if it takes several packets */
+    const char *end;
+    script_cursor cursor; /* the statement whose reply is next */
 } mysql_link;
 
 /* ---- configure.c ---- */
@@ -44,7 +55,8 @@ tls_mode tls_mode_of(const sql_settings *settings);
 /* ---- exchange.c ---- */
 
 sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onelock_error *error);
-sql_outcome exchange_through(void *connection, sql_query *query, onelock_error *error);
+sql_outcome exchange_through(void *connection, const database_identity *database, sql_query *query,
+                             onelock_error *error);
 
 /* Waits for the MYSQL_WAIT_ flags. Returns those to go on with, or 0 at the deadline. */
 int link_await(int fd, int awaits, nanos deadline);
@@ -56,8 +68,20 @@ sql_outcome link_failure(MYSQL *mysql, onelock_error *error);
 
 /* ---- wording.c ---- */
 
-/* The statements with their values in place, for the caller to free. NULL when out of memory. */
-char *word_script(const sql_query *script, mysql_flavor flavor, size_t *length);
+/* `start`, and then the statements with their values in place, for the caller to free. No value has a
+ * semicolon in it. NULL when out of memory. */
+char *word_script(const char *start, const sql_query *script, mysql_flavor flavor, size_t *length);
+
+/* ---- tls.c ---- */
+
+typedef struct tls_check {
+    const char *name;    /* that the certificate must have; or NULL */
+    const char *refusal; /* why our own check refused the certificate; or NULL */
+} tls_check;
+
+/* `check` and `host` must last until this thread's attempt to connect has ended. */
+onelock_status tls_configure(MYSQL *mysql, const sql_settings *settings, const char *host, tls_check *check,
+                             onelock_error *error);
 
 /* ---- tls_guard.c ----
  * The library writes TLS records with no guard against SIGPIPE, and takes an error that another connection

@@ -1,12 +1,16 @@
-/* Values go into a statement as numbers and hex literals. No byte of one is ever read as SQL, whatever the
- * character set or sql_mode; and unlike a prepared statement, a whole transaction fits in one round trip. */
+/* Values go into a statement as numbers, and as literals in hex or base64. No byte of one is ever read as
+ * SQL, whatever the character set or sql_mode; and unlike a prepared statement, a whole transaction fits in
+ * one round trip. */
 #include "stores/mysql/link.h"
 
+#include <openssl/evp.h>
 #include <stdlib.h>
 #include <string.h>
 
 enum {
-    LITERAL_OVERHEAD = sizeof "X'',"
+    LITERAL_OVERHEAD = sizeof "X'',",
+    /* Longer values go in base64, so that the largest run-once result fits a max_allowed_packet of 1M. */
+    HEX_BYTES_MAX = 64 * 1024
 };
 
 static size_t most_bytes(const sql_value *value)
@@ -36,11 +40,19 @@ static char *write_literal(char *out, const char *bytes, size_t size)
     return stpcpy(out, "'");
 }
 
+static char *write_base64(char *out, const char *bytes, size_t size)
+{
+    out = stpcpy(out, "FROM_BASE64(_latin1'");
+    out += EVP_EncodeBlock((unsigned char *)out, (const unsigned char *)bytes, (int)size);
+    return stpcpy(out, "')");
+}
+
 static char *write_value(char *out, const sql_value *value, mysql_flavor flavor)
 {
     switch (value->kind) {
     case VALUE_BYTES:
-        return write_literal(out, value->bytes, (size_t)value->number);
+        return (value->number > HEX_BYTES_MAX ? write_base64 : write_literal)(out, value->bytes,
+                                                                              (size_t)value->number);
     case VALUE_LOCK: {
         lock_name name = lock_name_of(value->bytes, flavor);
         return write_literal(out, name.text, strlen(name.text));
@@ -76,9 +88,9 @@ static char *write_query(char *out, const sql_query *query, mysql_flavor flavor)
     return stpcpy(out, rest);
 }
 
-char *word_script(const sql_query *script, mysql_flavor flavor, size_t *length)
+char *word_script(const char *start, const sql_query *script, mysql_flavor flavor, size_t *length)
 {
-    size_t size = 1;
+    size_t size = strlen(start) + 1;
     for (const sql_query *query = script; query; query = query->then) {
         size += sql_statements[query->statement] ? most_bytes_of_query(query) : 0;
     }
@@ -86,7 +98,7 @@ char *word_script(const sql_query *script, mysql_flavor flavor, size_t *length)
     if (!text) {
         return NULL;
     }
-    char *end = text;
+    char *end = stpcpy(text, start);
     for (const sql_query *query = script; query; query = query->then) {
         if (sql_statements[query->statement]) {
             end = write_query(end > text ? stpcpy(end, ";") : end, query, flavor);

@@ -36,6 +36,11 @@ static onelock_status check_tls(const url *url, onelock_error *error)
             error, ONELOCK_INVALID,
             "the URL's sslmode must be disable, allow, prefer, require, verify-ca or verify-full");
     }
+    const char *authority = url_get(url, "sslrootcert");
+    if (authority && strcmp(authority, "system") == 0 && PQlibVersion() < 160000) {
+        return error_set(error, ONELOCK_UNSUPPORTED,
+                         "sslrootcert=system needs libpq 16, and this one would verify nothing: name a file");
+    }
     /* libpq goes on without some of these when they are missing. */
     static const char *const files[] = {"sslrootcert", "sslcert", "sslkey", "sslcrl"};
     for (size_t i = 0; i < sizeof files / sizeof *files; i++) {
@@ -86,7 +91,6 @@ onelock_status link_configure(const driver_setup *setup, sql_settings *settings,
     if (host && strchr(host, ',')) {
         settings_add(settings, "target_session_attrs", "read-write");
     }
-    /* With no host, libpq takes one from the environment, and that may be a name. */
-    onelock_status status = settings_note_host(settings, host ? host : "", error);
+    onelock_status status = list_hosts(settings, error);
     return status == ONELOCK_OK ? check_tls(url, error) : status;
 }

@@ -25,7 +25,7 @@ static void link_close(sql_link *base)
     free(link);
 }
 
-static onelock_status shake_hands(postgres_link *link, nanos deadline, onelock_error *error)
+static onelock_status shake_hands(postgres_link *link, nanos answer_by, nanos deadline, onelock_error *error)
 {
     PGconn *connection = link->connection;
     PQsetNoticeReceiver(connection, ignore_notice, NULL);
@@ -34,7 +34,7 @@ static onelock_status shake_hands(postgres_link *link, nanos deadline, onelock_e
     PostgresPollingStatusType state =
         PQstatus(connection) == CONNECTION_BAD ? PGRES_POLLING_FAILED : PGRES_POLLING_WRITING;
     while (state != PGRES_POLLING_FAILED) {
-        /* At each step, because libpq makes a new socket for each address and each kind of encryption. */
+        /* At each step, because libpq makes a new socket for each kind of encryption. */
         private_close(link->link.fd);
         link->link.fd = private_twin(PQsocket(connection));
         if (link->link.fd < 0) {
@@ -44,62 +44,46 @@ static onelock_status shake_hands(postgres_link *link, nanos deadline, onelock_e
             link->link.announced_id = PQbackendPID(connection);
             return PQsetnonblocking(connection, 1) == 0 ? ONELOCK_OK : explain_connection(connection, error);
         }
-        if (!net_await(link->link.fd, state == PGRES_POLLING_READING ? POLLIN : POLLOUT, deadline)) {
+        if (!net_await(link->link.fd, state == PGRES_POLLING_READING ? POLLIN : POLLOUT, answer_by)) {
             return error_set(error, ONELOCK_UNAVAILABLE, "cannot connect: no answer in time");
         }
+        answer_by = state == PGRES_POLLING_READING ? deadline : answer_by;
         state = PQconnectPoll(connection);
     }
     return explain_connection(connection, error);
 }
 
-static onelock_status connect_with(const char *const *names, const char *const *values, nanos deadline,
+static PGconn *start_connecting(const sql_settings *settings, const sql_target *target)
+{
+    const char *names[SETTINGS_MAX + 4] = {"host", "hostaddr", "port"};
+    const char *values[SETTINGS_MAX + 4] = {target->host, target->address, target->port};
+    size_t count = 3;
+    for (size_t i = 0; i < settings->count; i++) {
+        if (choice_index(settings->names[i], (const char *[]){"host", "hostaddr", "port", NULL}) < 0) {
+            names[count] = settings->names[i];
+            values[count++] = settings->values[i];
+        }
+    }
+    return PQconnectStartParams(names, values, 0);
+}
+
+static onelock_status link_connect(const sql_settings *settings, const sql_target *target, nanos deadline,
                                    sql_link **out, onelock_error *error)
 {
     postgres_link *link = malloc(sizeof *link);
-    PGconn *connection = link ? PQconnectStartParams(names, values, 0) : NULL;
+    PGconn *connection = link ? start_connecting(settings, target) : NULL;
     if (!connection) {
         free(link);
         return error_no_memory(error);
     }
     *link = (postgres_link){{.fd = -1}, .connection = connection};
-    onelock_status status = shake_hands(link, deadline, error);
+    onelock_status status = shake_hands(link, target->answer_by, deadline, error);
     if (status != ONELOCK_OK) {
         link_close(&link->link);
         return status;
     }
     *out = &link->link;
     return ONELOCK_OK;
-}
-
-static nanos count_hosts(const char *list)
-{
-    nanos count = 1;
-    for (; list && *list; list++) {
-        count += *list == ',';
-    }
-    return count;
-}
-
-/* libpq goes on from a host that refuses, but not from one that is silent. So each gets a share of the time.
- */
-static onelock_status link_connect(const sql_settings *settings, nanos deadline, sql_link **out,
-                                   onelock_error *error)
-{
-    const char *values[SETTINGS_MAX + 1];
-    memcpy(values, settings->values, sizeof values);
-    for (nanos hosts_left = count_hosts(settings_get(settings, "host"));; hosts_left--) {
-        nanos now = clock_now();
-        nanos turn_ends = now + (deadline - now) / hosts_left;
-        onelock_status status = connect_with(settings->names, values, turn_ends, out, error);
-        if (status != ONELOCK_UNAVAILABLE || hosts_left == 1 || clock_now() < turn_ends) {
-            return status;
-        }
-        for (size_t i = 0; i < settings->count; i++) {
-            bool is_list = strcmp(settings->names[i], "host") == 0 || strcmp(settings->names[i], "port") == 0;
-            const char *comma = is_list ? strchr(values[i], ',') : NULL;
-            values[i] = comma ? comma + 1 : values[i];
-        }
-    }
 }
 
 const sql_dialect the_dialect = {

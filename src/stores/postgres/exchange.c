@@ -182,21 +182,59 @@ sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onel
     return outcome;
 }
 
-sql_outcome exchange_through(void *connection, sql_query *script, onelock_error *error)
+/* The statements with `schema` before the job table's name, for the caller to free. NULL when out of memory.
+ */
+static char *qualify(const char *text, const char *schema)
+{
+    static const char table[] = " onelock_jobs_v1";
+    size_t size = strlen(text) + 1;
+    for (const char *at = text; (at = strstr(at, table)); at++) {
+        size += strlen(schema) + 1;
+    }
+    char *qualified = malloc(size);
+    char *end = qualified;
+    for (const char *at; end && *schema && (at = strstr(text, table)); text = at + 1) {
+        end = stpcpy(stpcpy(mempcpy(end, text, (size_t)(at + 1 - text)), schema), ".");
+    }
+    if (end) {
+        stpcpy(end, text);
+    }
+    return qualified;
+}
+
+static sql_outcome run_blocking(PGconn *connection, const char *statement, const char *schema,
+                                const parameters *all, sql_query *reader, onelock_error *error)
+{
+    char *text = qualify(statement, schema);
+    if (!text) {
+        return out_of_memory(SQL_REFUSED, error);
+    }
+    PGresult *result =
+        PQexecParams(connection, text, all->count, all->types, all->values, all->lengths, all->is_binary, 0);
+    sql_outcome outcome = result ? read_result(result, reader, error)
+                                 : break_off(&(postgres_link){.connection = connection}, error);
+    PQclear(result);
+    free(text);
+    /* The server has just been seen to be the primary. */
+    if (outcome == SQL_NOT_PRIMARY) {
+        error_format(error, ONELOCK_INVALID, 0, "the connection's transaction is read-only");
+        return SQL_REFUSED;
+    }
+    return outcome;
+}
+
+sql_outcome exchange_through(void *connection, const database_identity *database, sql_query *script,
+                             onelock_error *error)
 {
     sql_outcome outcome = SQL_DONE;
     for (const sql_query *query = script; query && outcome == SQL_DONE; query = query->then) {
         parameters all;
-        PGresult *result = NULL;
-        if (parameters_read(&all, query)) {
-            result = PQexecParams(connection, sql_statements[query->statement], all.count, all.types,
-                                  all.values, all.lengths, all.is_binary, 0);
-            outcome = result ? read_result(result, script, error)
-                             : break_off(&(postgres_link){.connection = connection}, error);
-        } else {
-            outcome = out_of_memory(SQL_REFUSED, error);
+        char *copy = parameters_read(&all, query) ? strdup(sql_statements[query->statement]) : NULL;
+        outcome = copy ? SQL_DONE : out_of_memory(SQL_REFUSED, error);
+        for (char *rest = copy; rest && outcome == SQL_DONE;) {
+            outcome = run_blocking(connection, strsep(&rest, ";"), database->job_schema, &all, script, error);
         }
-        PQclear(result);
+        free(copy);
         parameters_free(&all);
     }
     return outcome;

@@ -5,27 +5,64 @@
 #include <stdio.h>
 #include <string.h>
 
-static const struct {
+#define DENIED ONELOCK_DENIED, SQL_REFUSED
+#define INVALID ONELOCK_INVALID, SQL_REFUSED
+#define UNSUPPORTED ONELOCK_UNSUPPORTED, SQL_REFUSED
+#define EXHAUSTED ONELOCK_EXHAUSTED, SQL_REFUSED
+
+typedef struct known_state {
     const char *state; /* or its class */
+    const char *part;  /* of the message, where the state has several causes; or NULL */
     onelock_status status;
     sql_outcome outcome;
-} states[] = {
-    {"40", ONELOCK_UNAVAILABLE, SQL_CONFLICT},
+    const char *cause; /* where the server's words do not name it; or NULL */
+} known_state;
+
+/* The first that matches applies. */
+static const known_state states[] = {
+    /* Plain SQL cannot raise an error, so our statements cause this one on purpose. */
+    {"22P02", "not the primary", ONELOCK_UNAVAILABLE, SQL_NOT_PRIMARY, READ_ONLY_CAUSE},
+    {"25006", NULL, ONELOCK_UNAVAILABLE, SQL_NOT_PRIMARY, READ_ONLY_CAUSE},
+    {"23505", "onelock_jobs_v1_pkey", DENIED,
+     "the job table's id sequence is behind: have the table's owner run SELECT "
+     "setval(pg_get_serial_sequence('onelock_jobs_v1', 'id'), max(id)) FROM onelock_jobs_v1"},
+    {"40", NULL, ONELOCK_UNAVAILABLE, SQL_CONFLICT, NULL},
     /* These three come of two clients creating a table at once. */
-    {"23505", ONELOCK_UNAVAILABLE, SQL_CONFLICT},
-    {"42P07", ONELOCK_UNAVAILABLE, SQL_CONFLICT},
-    {"42710", ONELOCK_UNAVAILABLE, SQL_CONFLICT},
-    {"42P01", ONELOCK_UNAVAILABLE, SQL_NO_TABLE},
-    {"42501", ONELOCK_DENIED, SQL_REFUSED},
-    {"3F000", ONELOCK_DENIED, SQL_REFUSED},
-    {"22", ONELOCK_INVALID, SQL_REFUSED},
-    {"53200", ONELOCK_EXHAUSTED, SQL_REFUSED},
-    {"42", ONELOCK_UNSUPPORTED, SQL_REFUSED},
-    {"0A", ONELOCK_UNSUPPORTED, SQL_REFUSED},
-    {"08", ONELOCK_UNAVAILABLE, SQL_BROKEN},
-    {"57P", ONELOCK_UNAVAILABLE, SQL_BROKEN},
+    {"23505", "pg_", ONELOCK_UNAVAILABLE, SQL_CONFLICT, NULL},
+    {"42P07", NULL, ONELOCK_UNAVAILABLE, SQL_CONFLICT, NULL},
+    {"42710", NULL, ONELOCK_UNAVAILABLE, SQL_CONFLICT, NULL},
+    {"42P01", NULL, ONELOCK_UNAVAILABLE, SQL_NO_TABLE, NULL},
+    {"42501", NULL, DENIED, NULL},
+    {"3F000", NULL, DENIED, NULL},
+    {"28", NULL, DENIED, NULL},
+    {"2200H", NULL, EXHAUSTED, NULL},
+    {"53100", NULL, EXHAUSTED, "the server's disk is full"},
+    {"53200", NULL, EXHAUSTED, NULL},
+    {"53400", NULL, EXHAUSTED, NULL},
+    {"54", NULL, EXHAUSTED, NULL},
+    /* The data, a constraint, a trigger, a damaged table, or a transaction that has failed. */
+    {"21", NULL, INVALID, NULL},
+    {"22", NULL, INVALID, NULL},
+    {"23", NULL, INVALID, NULL},
+    {"27", NULL, INVALID, NULL},
+    {"2F", NULL, INVALID, NULL},
+    {"3D", NULL, INVALID, NULL},
+    {"44", NULL, INVALID, NULL},
+    {"P0", NULL, INVALID, NULL},
+    {"XX001", NULL, INVALID, NULL},
+    {"XX002", NULL, INVALID, NULL},
+    {"25P02", NULL, INVALID, NULL},
+    {"42", NULL, UNSUPPORTED, NULL},
+    {"0A", NULL, UNSUPPORTED, NULL},
+    {"55000", "replica identity", UNSUPPORTED, NULL},
+    {"08", NULL, ONELOCK_UNAVAILABLE, SQL_BROKEN, NULL},
+    {"57P", NULL, ONELOCK_UNAVAILABLE, SQL_BROKEN, NULL},
+    /* The server ends the connection at an idle or a transaction timeout. */
+    {"25P03", NULL, ONELOCK_UNAVAILABLE, SQL_BROKEN, NULL},
+    {"25P04", NULL, ONELOCK_UNAVAILABLE, SQL_BROKEN, NULL},
     /* Our prepared statement is missing: something in between has moved us to another session. */
-    {"26000", ONELOCK_UNSUPPORTED, SQL_BROKEN},
+    {"26000", NULL, ONELOCK_UNSUPPORTED, SQL_BROKEN, NULL},
+    {"", NULL, ONELOCK_UNAVAILABLE, SQL_REFUSED, NULL},
 };
 
 sql_outcome explain_result(const PGresult *result, onelock_error *error)
@@ -37,14 +74,19 @@ sql_outcome explain_result(const PGresult *result, onelock_error *error)
         error_format(error, ONELOCK_UNAVAILABLE, 0, "%.*s", (int)strcspn(message, "\n"), message);
         return SQL_BROKEN;
     }
-    size_t count = sizeof states / sizeof *states;
-    size_t i = 0;
-    while (i < count && strncmp(state, states[i].state, strlen(states[i].state)) != 0) {
-        i++;
+    const known_state *found = states;
+    while (strncmp(state, found->state, strlen(found->state)) != 0 ||
+           (found->part && !strstr(message, found->part))) {
+        found++;
     }
-    error_format(error, i < count ? states[i].status : ONELOCK_UNAVAILABLE, 0, "%.300s (SQLSTATE %s)",
-                 message, state);
-    return i < count ? states[i].outcome : SQL_REFUSED;
+    if (!found->cause) {
+        error_format(error, found->status, 0, "%.300s (SQLSTATE %s)", message, state);
+    } else if (found->part) {
+        error_format(error, found->status, 0, "%s", found->cause);
+    } else {
+        error_format(error, found->status, 0, "%s (%.200s, SQLSTATE %s)", found->cause, message, state);
+    }
+    return found->outcome;
 }
 
 static onelock_status status_in(const char *message)
@@ -61,11 +103,19 @@ static onelock_status status_in(const char *message)
         {"private key", ONELOCK_DENIED},
         {"channel binding", ONELOCK_DENIED},
         {"does not support SSL", ONELOCK_DENIED},
+        {"unknown ca", ONELOCK_DENIED},
+        {"protocol version", ONELOCK_DENIED},
+        {"GSSAPI encryption required", ONELOCK_DENIED},
+        {"authentication method", ONELOCK_DENIED},
         {"Permission denied", ONELOCK_DENIED},
         {" 3D000: ", ONELOCK_INVALID},
         {" 42704: ", ONELOCK_INVALID},
         {" 42601: ", ONELOCK_INVALID},
         {" 22023: ", ONELOCK_INVALID},
+        {" 55P02: ", ONELOCK_INVALID},
+        {"weak sslmode", ONELOCK_INVALID},
+        {"definition of service", ONELOCK_INVALID},
+        {"service file", ONELOCK_INVALID},
         {"no such database", ONELOCK_INVALID},
         {"unsupported startup parameter", ONELOCK_INVALID},
         {" value: \"", ONELOCK_INVALID},

@@ -16,10 +16,16 @@ typedef struct postgres_link {
 
 onelock_status link_configure(const driver_setup *setup, sql_settings *settings, onelock_error *error);
 
+/* ---- hosts.c ---- */
+
+/* Lists the hosts that the settings name, or else libpq's environment. */
+onelock_status list_hosts(sql_settings *settings, onelock_error *error);
+
 /* ---- exchange.c ---- */
 
 sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onelock_error *error);
-sql_outcome exchange_through(void *connection, sql_query *script, onelock_error *error);
+sql_outcome exchange_through(void *connection, const database_identity *database, sql_query *script,
+                             onelock_error *error);
 void link_relay_releases(sql_link *base, driver_host *host);
 
 /* ---- failure.c ---- */

@@ -11,7 +11,8 @@ typedef enum sql_outcome {
     SQL_BROKEN,   /* the connection is of no more use */
     SQL_REFUSED,  /* the server answered with an error; so are the next two */
     SQL_CONFLICT, /* with another transaction: worth repeating */
-    SQL_NO_TABLE
+    SQL_NO_TABLE,
+    SQL_NOT_PRIMARY /* the server is read-only; its successor may be at the same address */
 } sql_outcome;
 
 /* The start of a dialect's connection. */
@@ -22,21 +23,29 @@ typedef struct sql_link {
     bool pooled;          /* something in between hands out the server's connections */
 } sql_link;
 
+/* One address of one host. */
+typedef struct sql_target {
+    const char *host;    /* the name that its certificate must have, or a socket's path */
+    const char *address; /* as a number; NULL for a Unix socket */
+    const char *port;
+    nanos answer_by; /* for the server's first bytes; after them, the whole deadline applies */
+} sql_target;
+
 typedef struct sql_dialect {
     database_kind kind;
     nanos native_lease_max;
     const char *native_needs; /* said when SQL_NATIVE_SESSION gives 0 */
 
     onelock_status (*configure)(const driver_setup *setup, sql_settings *settings, onelock_error *error);
-    /* Only the look-up of a host name may outlast the deadline. */
-    onelock_status (*connect)(const sql_settings *settings, nanos deadline, sql_link **link,
-                              onelock_error *error);
+    onelock_status (*connect)(const sql_settings *settings, const sql_target *target, nanos deadline,
+                              sql_link **link, onelock_error *error);
     /* Never waits. */
     void (*close)(sql_link *link);
     /* Sends the query and reads its reply; or with NULL, discards the reply that is owed. */
     sql_outcome (*exchange)(sql_link *link, sql_query *query, nanos deadline, onelock_error *error);
     /* The same on the application's own connection, a statement at a time, waiting as that does. */
-    sql_outcome (*exchange_through)(void *connection, sql_query *query, onelock_error *error);
+    sql_outcome (*exchange_through)(void *connection, const database_identity *database, sql_query *query,
+                                    onelock_error *error);
     /* Optional: after SQL_LISTEN, wakes the host for each name that is announced, until the link breaks. */
     void (*relay_releases)(sql_link *link, driver_host *host);
 } sql_dialect;

@@ -13,10 +13,12 @@ static onelock_status ask(void *store, sql_query *script, nanos deadline, bool *
     return pool_ask(&((sql_store *)store)->pool, script, deadline, unsure, error);
 }
 
-static onelock_status ask_through(void *connection, sql_query *script, onelock_error *error)
+static onelock_status ask_through(void *connection, const database_identity *database, sql_query *script,
+                                  onelock_error *error)
 {
     query_reset(script);
-    return the_dialect.exchange_through(connection, script, error) == SQL_DONE ? ONELOCK_OK : error->status;
+    return the_dialect.exchange_through(connection, database, script, error) == SQL_DONE ? ONELOCK_OK
+                                                                                         : error->status;
 }
 
 static void *listen_for_jobs(void *store, driver_host *host)
@@ -40,6 +42,7 @@ onelock_status sql_job_table(void *store, job_table *table, onelock_error *error
     (void)error;
     static const queue_driver driver = {
         DRIVER_ABI, kind, ask, ask_through, listen_for_jobs, .stop_listening = stop_listening};
-    *table = (job_table){&driver, .queue = store};
+    *table = (job_table){&driver, .queue = store,
+                         .has_native_locks = ((sql_store *)store)->method == &native_method};
     return ONELOCK_OK;
 }

@@ -86,7 +86,7 @@ static sql_outcome ask_once(pool *pool, sql_query *query, nanos deadline, bool *
         bool failed = session_ask(&session, query, deadline, error) == ONELOCK_UNAVAILABLE;
         outcome = session.outcome;
         /* A missing table and a conflict are answers: nothing was done. */
-        *unsure |= failed && outcome != SQL_NO_TABLE && outcome != SQL_CONFLICT;
+        *unsure |= failed && outcome != SQL_NO_TABLE && outcome != SQL_CONFLICT && outcome != SQL_NOT_PRIMARY;
     }
     /* After an error a transaction may be open, and a server that has turned read-only may have a successor.
      */

@@ -11,6 +11,11 @@
 /* Each is the section of that name in a dialect's .sql files. Here: its values, and after the arrow its
  * columns. A table's statements follow the one that creates it. Times of jobs are in ms. */
 typedef enum sql_statement {
+    SQL_CHECK_PRIMARY,     /* fails on any other server */
+    SQL_IDENTIFY_DATABASE, /* -> is the primary, server, database, packet limit */
+    SQL_IDENTIFY_STORE,    /* the same, after SQL_CHECK_PRIMARY */
+    SQL_FIND_CLUSTER,      /* MySQL's -> a row if several servers take writes */
+
     SQL_IDENTIFY,    /* -> connection id, is read-only */
     SQL_FACTS,       /* -> name, value, for examine.c */
     SQL_TRY_RESULTS, /* needs every right that run-once does, and changes nothing */
@@ -53,6 +58,8 @@ typedef enum sql_statement {
     SQL_SWEEP_RESULTS,      /* limit -> how many went */
 
     SQL_CREATE_ROWS,
+    SQL_FIND_ROW_SCHEMA, /* PostgreSQL's -> its quoted name, also if the table is not there yet */
+
     SQL_ADD_ROW,     /* name, remark, whether that replaces an earlier one */
     SQL_FIND_ROWS,   /* names -> how many exist */
     SQL_SWITCH_ROWS, /* names, enabled */
@@ -63,9 +70,15 @@ typedef enum sql_statement {
     SQL_BEGIN_ROUND, /* of a dispatcher */
     SQL_COMMIT_JOBS,
     SQL_TOUCH_JOBS,
-    SQL_ADD_JOB,  /* index, type, unique key or "", payload, delay, priority, attempts, time limit -> index,
-                     id, 1 */
-    SQL_FIND_JOB, /* index, type, unique key -> index, id, 0 */
+    SQL_FIND_JOB_SCHEMA, /* PostgreSQL's -> its quoted name */
+    SQL_LIST_FILES,      /* SQLite's -> number, name and file of each database, from the main one */
+    SQL_LIST_JOB_FILES,  /* the same for those with a job table, in the order of their precedence */
+    SQL_ADVANCE_IDS,     /* optional: so that new ids are above those in the table */
+    /* Index, type, unique key or "", payload, delay, priority, attempts, time limit, payload's size -> index,
+     * id, whether it was added; or no id, if it was not stored and no job has its key. The first takes no
+     * key. */
+    SQL_ADD_JOB,
+    SQL_ADD_UNIQUE_JOB,
     SQL_ANNOUNCE_JOBS,   /* type; optional */
     SQL_LISTEN_FOR_JOBS, /* optional */
     SQL_FINISH_JOBS,     /* ids, claims, a count -> 'a' if that many were running, or as SQL_CONFIRM_JOBS */

@@ -2,7 +2,6 @@
 
 #include "base/error.h"
 
-#include <arpa/inet.h>
 #include <assert.h>
 #include <stdlib.h>
 #include <string.h>
@@ -11,20 +10,23 @@
 sql_settings *settings_new(void)
 {
     sql_settings *settings = calloc(1, sizeof *settings);
-    return settings ? settings_share(settings) : NULL;
-}
-
-sql_settings *settings_share(sql_settings *settings)
-{
-    settings->users++;
+    if (settings) {
+        pthread_mutex_init(&settings->mutex, NULL);
+    }
     return settings;
 }
 
 void settings_drop(sql_settings *settings)
 {
-    if (!settings || --settings->users > 0) {
+    if (!settings) {
         return;
     }
+    for (sql_host *host = settings->hosts; host < settings->hosts + settings->host_count; host++) {
+        free(host->name);
+        free(host->port);
+        endpoint_free(host->endpoint);
+    }
+    pthread_mutex_destroy(&settings->mutex);
     for (size_t i = 0; i < settings->count; i++) {
         explicit_bzero(settings->values[i], strlen(settings->values[i]));
         free(settings->values[i]);
@@ -56,16 +58,21 @@ const char *settings_get(const sql_settings *settings, const char *name)
     return NULL;
 }
 
-onelock_status settings_note_host(sql_settings *settings, const char *host, onelock_error *error)
+onelock_status settings_add_host(sql_settings *settings, const char *name, const char *reached_at,
+                                 const char *port, onelock_error *error)
 {
     size_t longest = sizeof(struct sockaddr_un){0}.sun_path - 1;
-    if (*host == '/' && strlen(host) > longest) {
+    if (!reached_at && strlen(name) > longest) {
         return error_set(error, ONELOCK_INVALID, "a socket's path is at most %zu bytes", longest);
     }
-    struct in6_addr address;
-    settings->needs_lookup |=
-        *host != '/' && inet_pton(AF_INET, host, &address) != 1 && inet_pton(AF_INET6, host, &address) != 1;
-    return ONELOCK_OK;
+    if (settings->host_count == URL_HOSTS_MAX) {
+        return error_set(error, ONELOCK_INVALID, "a store has at most %d hosts", URL_HOSTS_MAX);
+    }
+    sql_host *host = &settings->hosts[settings->host_count++];
+    host->name = strdup(name);
+    host->port = strdup(port);
+    host->endpoint = reached_at ? endpoint_new(reached_at, 0) : NULL;
+    return host->name && host->port && (host->endpoint || !reached_at) ? ONELOCK_OK : error_no_memory(error);
 }
 
 int choice_index(const char *value, const char *const *choices)

@@ -146,8 +146,10 @@ static onelock_status ask(void *queue, sql_query *script, nanos deadline, bool *
     return outcome == SQL_DONE ? ONELOCK_OK : error->status;
 }
 
-static onelock_status ask_through(void *connection, sql_query *script, onelock_error *error)
+static onelock_status ask_through(void *connection, const database_identity *database, sql_query *script,
+                                  onelock_error *error)
 {
+    (void)database;
     return run_script(connection, NULL, script, error) == SQL_DONE ? ONELOCK_OK : error->status;
 }
 

@@ -9,7 +9,21 @@
 -- define LOCKING_IT FOR UPDATE
 -- define SKIPPING_LOCKED FOR UPDATE SKIP LOCKED
 -- define WORKER_NAME RPAD($5, GREATEST(48, length($5)), X'00')
+-- read_only does not bind every account. From MariaDB 12 it is a word.
+-- define IS_READ_ONLY (CONCAT(@@global.read_only) NOT IN ('0', 'OFF') OR @@global.innodb_read_only)
+-- On any other server the value is invalid, which ends the script. failure.c knows the words.
+-- define FAIL_UNLESS_PRIMARY SET SESSION sql_safe_updates = IF(IS_READ_ONLY, 'not the primary', 'OFF');
+-- The application's connection may have any character set, and any sql_select_limit. FOR UPDATE locks nothing, but has
+-- a proxy that sends reads to replicas send this to the primary.
+-- define DATABASE_IDENTITY SELECT CAST(IF(IS_READ_ONLY, 0, 1) AS BINARY),
+--     CAST(CONCAT_WS(',', @@server_id, @@port, CRC32(@@hostname), CRC32(@@datadir)) AS BINARY),
+--     CAST(DATABASE() AS BINARY), CAST(@@max_allowed_packet AS BINARY) LIMIT 1 FOR UPDATE
+-- define WAS_TRUNCATED EXISTS (SELECT 1 FROM onelock_jobs_v1
+--     WHERE id = LAST_INSERT_ID() AND NOT (HAS_THE_KEY AND length(payload) = $9))
 -- include ../../../jobs/jobs.sql
+
+-- name: check_primary
+FAIL_UNLESS_PRIMARY
 
 -- name: begin_jobs
 START TRANSACTION;
@@ -17,9 +31,36 @@ START TRANSACTION;
 -- name: begin_round
 START TRANSACTION;
 
+-- name: commit_jobs
+-- Checked last, because the server may be demoted while a statement waits.
+FAIL_UNLESS_PRIMARY
+COMMIT;
+
+-- name: identify_database
+DATABASE_IDENTITY;
+
+-- name: identify_store
+FAIL_UNLESS_PRIMARY
+DATABASE_IDENTITY;
+
+-- name: find_cluster
+SHOW GLOBAL VARIABLES WHERE (Variable_name, Value) IN (('wsrep_on', 'ON'), ('group_replication_single_primary_mode', 'OFF'));
+
 -- name: add_job
-INSERT IGNORE INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, IF(length($3) > 0, $3, NULL), NEW_VALUES);
-SELECT $1, LAST_INSERT_ID(), 1 FROM DUAL WHERE ROW_COUNT() > 0;
+-- Strict for this statement alone, because the connection may be the application's. MariaDB reads the first comment,
+-- and MySQL the second. exchange.c makes the receipt from the reply.
+/*M! SET STATEMENT sql_mode = 'STRICT_ALL_TABLES' FOR */ INSERT /*+ SET_VAR(sql_mode = 'STRICT_ALL_TABLES') */
+  INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, NULL, NEW_VALUES);
+
+-- name: add_unique_job
+-- ON DUPLICATE KEY would lock the existing job against its renewals. But IGNORE also hides a truncation, so the row is
+-- read back, and a sum that overflows then ends the script. failure.c knows the words.
+INSERT IGNORE INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, $3, NEW_VALUES);
+SELECT CAST($1 AS BINARY),
+       CAST(IF(ROW_COUNT() > 0, LAST_INSERT_ID(),
+               (SELECT id FROM onelock_jobs_v1 WHERE HAS_THE_KEY LOCK IN SHARE MODE)) AS BINARY),
+       CAST(ROW_COUNT() > 0 AND ~0 + length(LEFT('job truncated', WAS_TRUNCATED)) > 0 AS BINARY)
+ LIMIT 1;
 
 -- name: finish_jobs
 UPDATE onelock_jobs_v1 BY_ID SET FINISHING WHERE IS_NAMED AND state + 0 = RUNNING;

@@ -13,7 +13,7 @@
 -- name: table_session
 -- The server gives up on a statement when the client does. This isolation level locks no gaps between keys.
 SET SESSION autocommit = 1, completion_type = 'NO_CHAIN', sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION',
-    sql_select_limit = 18446744073709551615,
+    sql_select_limit = 18446744073709551615, sql_big_selects = 1, sql_safe_updates = 0,
     innodb_lock_wait_timeout = CAST(CEILING($1 / 1000) AS UNSIGNED),
     lock_wait_timeout = CAST(CEILING($1 / 1000) AS UNSIGNED);
 SET SESSION TRANSACTION ISOLATION LEVEL READ COMMITTED;

@@ -11,6 +11,7 @@
 -- define LOCKING_IT LIMIT 1
 -- define SKIPPING_LOCKED OFFSET 0
 -- define WORKER_NAME $5
+-- define FAIL_UNLESS_PRIMARY /* A file has no replicas. */
 -- include ../../../jobs/jobs.sql
 
 -- name: begin_jobs
@@ -24,9 +25,24 @@ PRAGMA synchronous = NORMAL;
 PRAGMA wal_autocheckpoint = 8000;
 BEGIN IMMEDIATE;
 
+-- name: commit_jobs
+COMMIT;
+
+-- name: list_files
+PRAGMA database_list;
+
+-- name: list_job_files
+-- Number 1 is the temporary database, which is searched first.
+SELECT seq, name, file FROM pragma_database_list AS attached
+ WHERE EXISTS (SELECT 1 FROM pragma_table_info('onelock_jobs_v1', attached.name)) ORDER BY seq <> 1, seq;
+
 -- name: add_job
-INSERT INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, CASE WHEN length($3) > 0 THEN $3 END, NEW_VALUES)
-    ON CONFLICT DO NOTHING RETURNING $1, id, 1;
+INSERT INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, NULL, NEW_VALUES) RETURNING $1, id, 1;
+
+-- name: add_unique_job
+INSERT INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, $3, NEW_VALUES)
+    ON CONFLICT (type, unique_key) WHERE unique_key IS NOT NULL DO NOTHING RETURNING $1, id, 1;
+SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE HAS_THE_KEY;
 
 -- name: finish_jobs
 UPDATE onelock_jobs_v1 BY_ID SET FINISHING WHERE IS_NAMED AND state + 0 = RUNNING;

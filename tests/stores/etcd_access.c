@@ -1,6 +1,5 @@
 /* TLS, users and roles. */
 #include "etcd_cases.h"
-#include "support/checkup.h"
 #include "support/sql_server.h"
 
 static etcd_cluster *start_with_tls(bool wants_certificates)
@@ -110,6 +109,11 @@ CASE(a_user_gets_what_its_role_allows, 0)
     assert_contains(why.bytes, "permission denied");
     refusal_of(store, "/seen/key", ONELOCK_DENIED);
     assert_false(inspect(store, "/seen/key").held);
+    onelock_store *root = open_as("root:sesame@", cluster);
+    onelock_lock *on_one_lease[] = {hold(root, "/seen/key"), hold(root, "unseen")};
+    assert_true(inspect(store, "/seen/key").held);
+    release(on_one_lease[0]);
+    release(on_one_lease[1]);
     why = refusal_of(open_as("", cluster), "/locks/key", ONELOCK_DENIED);
     assert_contains(why.bytes, "give a user and a password");
     why = refusal_of(open_as("app:hunter3@", cluster), "/locks/key", ONELOCK_DENIED);
@@ -133,7 +137,7 @@ CASE(a_checkup_warns_of_a_role_that_does_not_cover_the_prefix, 0)
     int port = start_with_users()->nodes->port;
     ETCDCTL(port, "auth", "enable");
     const char *url = TEXT("etcd://app:hunter%%2F2@127.0.0.1:%d", port);
-    assert_false(warns_of(TEXT("%s?prefix=/locks/", url), ""));
+    assert_int_equal(findings_beside_version(TEXT("%s?prefix=/locks/", url)).warning_count, 0);
     assert_true(warns_of(TEXT("%s?prefix=/seen/", url), "--prefix readwrite \"/seen/\""));
     assert_true(warns_of(url, "lacks rights"));
     findings found;
@@ -145,6 +149,30 @@ static double count_logins(const etcd_cluster *cluster)
 {
     return etcd_node_metric(cluster->nodes, "grpc_server_started_total{grpc_method=\"Authenticate\","
                                             "grpc_service=\"etcdserverpb.Auth\",grpc_type=\"unary\"}");
+}
+
+CASE(no_password_goes_to_a_server_that_is_not_trusted, 0)
+{
+    etcd_cluster *cluster = start_with_tls(false);
+    int port = cluster->nodes->tls_port;
+    text ca = tls_file("ca.crt");
+    const char *untrusted[] = {
+        TEXT("etcds://app:secret@127.0.0.1:%d?cacert=%s", port, ca.bytes),
+        TEXT("etcds://app:secret@localhost:%d?cacert=%s&sni=other.example", port, ca.bytes),
+        TEXT("etcd://app:secret@localhost:%d?cacert=%s", port, tls_file("stranger.crt").bytes),
+    };
+    for (size_t i = 0; i < COUNT_OF(untrusted); i++) {
+        expect_refusal(ONELOCK_DENIED, "not trusted", untrusted[i]);
+    }
+    /* A port without TLS is no reason to go on without it. */
+    expect_refusal(
+        ONELOCK_UNAVAILABLE, "",
+        TEXT("etcds://app:secret@localhost:%d?cacert=%s&timeout=300ms", cluster->nodes->port, ca.bytes));
+    assert_true(count_logins(cluster) <= 0);
+    EXPECT(ONELOCK_OK,
+           probe(open_url(TEXT("etcds://app:secret@localhost:%d?cacert=%s", port, ca.bytes), NULL), "key"));
+    assert_true(count_logins(cluster) == 1);
+    stop_own_cluster();
 }
 
 CASE(a_hold_outlasts_its_login, 0)

@@ -15,3 +15,43 @@ void stop_own_cluster(void)
 {
     etcd_cluster_stop(&own);
 }
+
+findings findings_beside_version(const char *url)
+{
+    findings found = findings_of(url);
+    char *bug = strstr(found.warnings, "bug 15247");
+    if (bug) {
+        char *start = memrchr(found.warnings, '\n', (size_t)(bug - found.warnings));
+        const char *next = strchr(bug, '\n') + 1;
+        memmove(start ? start + 1 : found.warnings, next, strlen(next) + 1);
+        found.warning_count--;
+    }
+    return found;
+}
+
+typedef struct work {
+    size_t size;
+    int *runs;
+} work;
+
+static bool give_zeros(const onelock_lock *lock, onelock_result *result, void *data)
+{
+    (void)lock;
+    static char zeros[ONELOCK_RESULT_MAX];
+    const work *work = data;
+    ++*work->runs;
+    return onelock_result_append(result, zeros, work->size);
+}
+
+onelock_status run_once(onelock_store *store, const char *key, size_t size, int *runs, onelock_error *error)
+{
+    return onelock_once(store, key, ONELOCK_ONCE_OPTIONS(.wait_ms = 1), give_zeros, &(work){size, runs}, NULL,
+                        error);
+}
+
+void await_renewal(const onelock_lock *lock)
+{
+    int64_t end = now_ms() + onelock_remaining_ms(lock);
+    EVENTUALLY(!onelock_held(lock) || now_ms() + onelock_remaining_ms(lock) > end + 100);
+    assert_true(onelock_held(lock));
+}

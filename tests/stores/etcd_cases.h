@@ -2,12 +2,22 @@
 #ifndef ONELOCK_TESTS_ETCD_CASES_H
 #define ONELOCK_TESTS_ETCD_CASES_H
 
+#include "support/checkup.h"
 #include "support/etcd_cluster.h"
 #include "support/stage.h"
 
 /* Starts a cluster beside the backend's, and first stops any that a failed case has left. */
 etcd_cluster *start_own_cluster(etcd_cluster plan);
 void stop_own_cluster(void);
+
+/* As findings_of, without the warning of an old version, which depends on the etcd that is installed. */
+findings findings_beside_version(const char *url);
+
+/* Calls run-once with work that gives a result of that size, and adds to *runs if the work is done. */
+onelock_status run_once(onelock_store *store, const char *key, size_t size, int *runs, onelock_error *error);
+
+/* Returns once the hold has been renewed. */
+void await_renewal(const onelock_lock *lock);
 
 /* Runs etcdctl to its end, and fails the case if it fails. */
 #define ETCDCTL(port, ...)                                                                                   \

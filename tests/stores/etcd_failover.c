@@ -44,15 +44,22 @@ CASE(a_leader_that_falls_silent_costs_no_hold, 0)
     stop_own_cluster();
 }
 
-CASE(without_a_quorum_nothing_is_granted_or_renewed, 0)
+CASE(without_a_quorum_nothing_is_granted_renewed_or_answered, 0)
 {
     etcd_cluster *cluster = start_own_cluster((etcd_cluster){.size = NODES});
     size_t leader = etcd_cluster_leader(cluster);
     onelock_store *store =
         open_url(TEXT("etcd://%s?ttl=2s&timeout=500ms", etcd_cluster_hosts(cluster, leader).bytes), NULL);
     onelock_lock *lock = hold_when_free(store, "key");
+    int runs = 0;
+    EVENTUALLY(run_once(store, "done", 4, &runs, NULL) == ONELOCK_OK);
     etcd_node_kill(cluster, (leader + 1) % NODES);
     etcd_node_kill(cluster, (leader + 2) % NODES);
+    onelock_report *report;
+    EXPECT(ONELOCK_UNAVAILABLE, onelock_inspect(store, "key", &report, &error));
+    EXPECT(ONELOCK_UNAVAILABLE, run_once(store, "done", 4, &runs, &error));
+    EXPECT(ONELOCK_UNAVAILABLE, onelock_list(store, "", 0, &report, &error));
+    EXPECT(ONELOCK_UNAVAILABLE, onelock_break(store, "free", 0, NULL, &error));
     refusal_of(store, "other", ONELOCK_UNAVAILABLE);
     EVENTUALLY(!onelock_held(lock));
     etcd_node_restart(cluster, (leader + 1) % NODES);

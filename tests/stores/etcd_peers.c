@@ -36,7 +36,7 @@ static void end_peer(peer peer)
 CASE(etcdctl_and_onelock_exclude_each_other, 0)
 {
     static outcome wait;
-    const char *names[] = {"team:42", "/locks/team 42"};
+    const char *names[] = {"team:42", "/locks/team 42", "\xef\xbc\x9a%2F\x01\xff\xf0\x9f\x94\x92/"};
     onelock_store *store = open_store("");
     for (size_t i = 0; i < COUNT_OF(names); i++) {
         onelock_lock *lock = hold(store, names[i]);

@@ -82,6 +82,7 @@ void etcd_node_restart(etcd_cluster *cluster, size_t index)
         cluster->size == 1 ? "--heartbeat-interval=20" : "--heartbeat-interval=50",
         cluster->size == 1 ? "--election-timeout=100" : "--election-timeout=500",
         cluster->syncs ? "--unsafe-no-fsync=false" : "--unsafe-no-fsync=true",
+        node->is_learner ? "--initial-cluster-state=existing" : "--initial-cluster-state=new",
         "--logger=zap",
         "--log-level=error",
     };
@@ -120,6 +121,34 @@ void etcd_cluster_start(etcd_cluster *cluster)
         etcd_node_restart(cluster, i);
     }
     etcd_cluster_await(cluster);
+}
+
+void etcd_cluster_add_learner(etcd_cluster *cluster)
+{
+    REQUIRE(cluster->size < ETCD_NODES_MAX);
+    size_t index = cluster->size++;
+    etcd_node *node = &cluster->nodes[index];
+    int listener = listen_on_free_port(&node->port);
+    close(listen_on_free_port(&node->peer_port));
+    close(listener);
+    node->is_learner = true;
+    server_prepare((const char *[]){"etcdctl", TEXT("--endpoints=127.0.0.1:%d", cluster->nodes->port),
+                                    "member", "add", TEXT("%zu", index), "--learner",
+                                    TEXT("--peer-urls=http://127.0.0.1:%d", node->peer_port), NULL});
+    remove_tree(data_directory(cluster, index).bytes);
+    etcd_node_restart(cluster, index);
+    EVENTUALLY(server_runs(node->pid) && etcd_node_metric(node, "etcd_server_has_leader") > 0);
+}
+
+pid_t etcd_proxy_start(const etcd_cluster *cluster, int *port)
+{
+    close(listen_on_free_port(port));
+    pid_t pid = server_start((const char *[]){
+        "etcd", "grpc-proxy", "start", TEXT("--endpoints=127.0.0.1:%d", cluster->nodes->port),
+        TEXT("--listen-addr=127.0.0.1:%d", *port), TEXT("--advertise-client-url=127.0.0.1:%d", *port),
+        TEXT("--data-dir=%s", server_directory("etcd-proxy").bytes), NULL});
+    EVENTUALLY(server_runs(pid) && etcd_node_metric(&(etcd_node){.port = *port}, "go_goroutines") > 0);
+    return pid;
 }
 
 void etcd_cluster_stop(etcd_cluster *cluster)

@@ -14,6 +14,7 @@ typedef struct etcd_node {
     int port;
     int peer_port;
     int tls_port; /* 0 unless the cluster has `tls` */
+    bool is_learner;
 } etcd_node;
 
 typedef struct etcd_cluster {
@@ -29,6 +30,12 @@ typedef struct etcd_cluster {
 void etcd_cluster_start(etcd_cluster *cluster);
 /* Kills the nodes that are up. */
 void etcd_cluster_stop(etcd_cluster *cluster);
+
+/* Adds a node that does not vote, and returns once it has a leader. */
+void etcd_cluster_add_learner(etcd_cluster *cluster);
+
+/* Starts `etcd grpc-proxy` before the first node, and returns once it listens. End it with process_end. */
+pid_t etcd_proxy_start(const etcd_cluster *cluster, int *port);
 
 void etcd_node_kill(etcd_cluster *cluster, size_t node);
 /* Starts a killed node on its data, and does not wait for it. */

@@ -11,7 +11,8 @@ add_custom_command(OUTPUT rpc.pb-c.c rpc.pb-c.h DEPENDS rpc.proto
   COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR} --c_out=${CMAKE_CURRENT_BINARY_DIR} rpc.proto)
 
 # The tests use these too.
-add_library(onelock_etcd_client STATIC channel.c client.c frames.c layout.c settings.c txn.c rpc.pb-c.c)
+add_library(onelock_etcd_client STATIC channel.c client.c errors.c frames.c layout.c members.c pool.c settings.c
+            txn.c rpc.pb-c.c)
 target_include_directories(onelock_etcd_client SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(onelock_etcd_client PUBLIC onelock_wire_tls PkgConfig::NGHTTP2 PkgConfig::PROTOBUF_C)
 

@@ -16,7 +16,9 @@ typedef struct batch {
     size_t count;
     nanos began;
     errand errand;
-    Pb__TxnReply *reply; /* to the last pass */
+    Pb__TxnReply *reply;  /* to the last pass */
+    size_t refused_steps; /* in the transaction that failed, if one did */
+    lease refreshed;
 } batch;
 
 void attempt_end(attempt *attempt, onelock_status status)
@@ -33,7 +35,7 @@ static size_t plan_steps(batch *batch, const lease *lease, step **steps)
         if (!attempt->done) {
             step last = attempt->step;
             attempt->step = (step){0};
-            attempt->lease = *lease;
+            attempt->lease = lease->id ? *lease : attempt->lease;
             attempt->news = news;
             batch->procedure->plan(attempt, batch->reply ? &last : NULL);
             steps[count++] = &attempt->step;
@@ -57,11 +59,12 @@ static onelock_status run_pass(batch *batch, bool *finished)
     Pb__TxnReply *reply = txn_run(&batch->store->client, steps, count, errand);
     reply_free(batch->reply);
     batch->reply = reply;
-    if (!reply && lease.id && errand->code == GRPC_NOT_FOUND) {
+    if (!reply && lease.id && errand->cause == CAUSE_NO_LEASE) {
         session_retire(session, lease.id);
         return ONELOCK_OK;
     }
     if (!reply) {
+        batch->refused_steps = count;
         return errand->error->status;
     }
     bool confirmed = lease.id && session_confirm(session, &lease, reply->header->raft_term);
@@ -69,6 +72,9 @@ static onelock_status run_pass(batch *batch, bool *finished)
     for (attempt *attempt = batch->attempts; attempt < batch->attempts + batch->count; attempt++) {
         if (!attempt->done) {
             attempt->confirmed = confirmed;
+            attempt->term = reply->header->raft_term;
+            attempt->errand = errand;
+            attempt->refreshed = &batch->refreshed;
             batch->procedure->judge(attempt);
             *finished &= attempt->done;
         }
@@ -76,34 +82,66 @@ static onelock_status run_pass(batch *batch, bool *finished)
     return ONELOCK_OK;
 }
 
+static onelock_status run_passes(batch *batch)
+{
+    onelock_status status = ONELOCK_OK;
+    bool finished = false;
+    for (int pass = 0; status == ONELOCK_OK && !finished; pass++) {
+        status = pass < PASSES_MAX ? run_pass(batch, &finished)
+                                   : error_set(batch->errand.error, ONELOCK_UNAVAILABLE,
+                                               "the key or the leader kept changing during the request");
+    }
+    reply_free(batch->reply);
+    batch->reply = NULL;
+    return status;
+}
+
+static void run_in_parts(batch whole, size_t most);
+
 static void run_together(batch batch)
 {
     onelock_error failure;
     batch.errand.error = &failure;
-    onelock_status status = ONELOCK_OK;
-    bool finished = false;
-    for (int pass = 0; status == ONELOCK_OK && !finished; pass++) {
-        status = pass < PASSES_MAX ? run_pass(&batch, &finished)
-                                   : error_set(&failure, ONELOCK_UNAVAILABLE,
-                                               "the key or the leader kept changing during the request");
+    batch.refused_steps = 0;
+    onelock_status status = run_passes(&batch);
+    if (status == ONELOCK_OK) {
+        return;
     }
-    reply_free(batch.reply);
-    batch.reply = NULL;
-    if (status != ONELOCK_OK) {
-        batch.store->era++;
-    }
-    /* etcd refuses a whole transaction for one key's sake, or for its size. */
-    bool one_by_one = status != ONELOCK_UNAVAILABLE && batch.count > 1;
-    attempt *end = batch.attempts + batch.count;
-    for (attempt *attempt = batch.attempts; attempt < end; attempt++) {
-        if (!attempt->done && one_by_one) {
-            batch.attempts = attempt;
-            batch.count = 1;
-            run_together(batch);
-        } else if (!attempt->done) {
-            error_copy(&attempt->request->result, &failure);
-            attempt->request->unsure = batch.errand.unsure;
+    batch.store->era++;
+    client *client = &batch.store->client;
+    bool is_full = batch.errand.cause == CAUSE_NO_SPACE;
+    if (is_full && batch.procedure->when_full) {
+        batch.procedure = batch.procedure->when_full;
+        run_in_parts(batch, batch.count);
+    } else if (txn_lower_steps_max(client, batch.refused_steps, &batch.errand)) {
+        run_in_parts(batch, batch.refused_steps / 2);
+    } else if (status != ONELOCK_UNAVAILABLE && !is_full && batch.refused_steps > 1) {
+        /* etcd refuses a whole transaction for one key's sake. */
+        run_in_parts(batch, 1);
+    } else {
+        for (attempt *attempt = batch.attempts; attempt < batch.attempts + batch.count; attempt++) {
+            if (!attempt->done) {
+                error_copy(&attempt->request->result, &failure);
+                attempt->request->unsure = batch.errand.unsure;
+            }
         }
+    }
+}
+
+/* Runs the attempts that have no result yet from their start, in transactions of at most that many. */
+static void run_in_parts(batch whole, size_t most)
+{
+    const attempt *end = whole.attempts + whole.count;
+    batch part = whole;
+    while (part.attempts < end) {
+        size_t left = (size_t)(end - part.attempts);
+        size_t allowed = txn_steps_max(&whole.store->client);
+        part.count = allowed < most ? allowed : most;
+        part.count = part.attempts->done ? 1 : left < part.count ? left : part.count;
+        if (!part.attempts->done) {
+            run_together(part);
+        }
+        part.attempts += part.count;
     }
 }
 
@@ -123,8 +161,9 @@ void batch_run(etcd_store *store, const procedure *procedure, driver_request *re
             attempts[i] = (attempt){store, .request = request};
             key_of_place(request->name, store->handle, request->note, &attempts[i].place);
         }
-        run_together((batch){store, procedure, attempts, part, began,
-                             .errand = {deadline, .urgent = procedure->urgent}});
+        run_in_parts((batch){store, procedure, attempts, part, began,
+                             .errand = {deadline, .urgent = procedure->urgent}},
+                     part);
     }
     free(attempts);
 }

@@ -9,11 +9,14 @@ typedef struct attempt {
     etcd_store *store;
     driver_request *request;
     etcd_key place;
-    lease lease;    /* for this pass, if the procedure needs one */
+    lease lease;    /* for this pass, if the procedure needs one; else the procedure's own */
     uint64_t news;  /* the watcher's count from before this pass */
     bool done;      /* the request has its result */
+    uint64_t term;  /* of the reply to this pass */
     bool confirmed; /* the reply to this pass bears out its lease */
     step step;
+    errand *errand;
+    lease *refreshed; /* shared by the batch, for a procedure that refreshes leases itself */
 
     /* Room for what a step points at. */
     etcd_key tombstone;
@@ -28,6 +31,8 @@ typedef struct procedure {
     void (*plan)(attempt *attempt, const step *last);
     /* Looks at the step's reply, and calls attempt_end if that settles it. */
     void (*judge)(attempt *attempt);
+    /* Optional: runs in its place if the cluster is past its quota. */
+    const struct procedure *when_full;
 } procedure;
 
 void attempt_end(attempt *attempt, onelock_status status);

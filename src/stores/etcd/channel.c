@@ -57,7 +57,8 @@ static ssize_t hand_request(nghttp2_session *session, int32_t stream, uint8_t *r
     size = size < left ? size : left;
     memcpy(room, transfer->frames->bytes + channel->handed, size);
     channel->handed += size;
-    *flags |= size == left && transfer->interrupt < 0 ? NGHTTP2_DATA_FLAG_EOF : 0;
+    bool stays_open = transfer->interrupt >= 0 || transfer->cancels_after_reply;
+    *flags |= size == left && !stays_open ? NGHTTP2_DATA_FLAG_EOF : 0;
     return (ssize_t)size;
 }
 
@@ -73,6 +74,10 @@ static onelock_status deliver_frames(channel *channel, onelock_error *error)
             return status;
         }
         used += FRAME_HEADER_SIZE + message.len;
+        if (channel->transfer->cancels_after_reply) {
+            channel->transfer->code = GRPC_OK;
+            channel->ended = true;
+        }
     }
     if (state == FRAME_TOO_LARGE) {
         return error_set(error, ONELOCK_EXHAUSTED,
@@ -132,9 +137,14 @@ static int note_frame(nghttp2_session *session, const nghttp2_frame *frame, void
 
 static int note_end(nghttp2_session *session, int32_t stream, uint32_t code, void *data)
 {
-    (void)session, (void)code;
+    (void)session;
     channel *channel = data;
     channel->ended |= is_current(channel, stream);
+    /* HTTP/2 promises that such a request was not processed. */
+    if (is_current(channel, stream) && code == NGHTTP2_REFUSED_STREAM) {
+        channel->transfer->sent = false;
+        channel->transfer->stale = true;
+    }
     return 0;
 }
 
@@ -268,6 +278,13 @@ static onelock_status await_end(channel *channel, onelock_error *error)
     return status;
 }
 
+static void cancel_stream(channel *channel)
+{
+    if (channel->stream && nghttp2_session_find_stream(channel->session, channel->stream)) {
+        nghttp2_submit_rst_stream(channel->session, NGHTTP2_FLAG_NONE, channel->stream, NGHTTP2_CANCEL);
+    }
+}
+
 onelock_status channel_resume(channel *channel, transfer *transfer, onelock_error *error)
 {
     channel->transfer = transfer;
@@ -289,6 +306,10 @@ onelock_status channel_resume(channel *channel, transfer *transfer, onelock_erro
     }
     if (transfer->interrupted) {
         return ONELOCK_OK;
+    }
+    if (transfer->cancels_after_reply) {
+        cancel_stream(channel);
+        channel->dismissed |= send_pending(channel, NULL) != ONELOCK_OK;
     }
     /* A large result or listing must not stay with an idle connection. */
     buffer_free(&channel->inbox);
@@ -344,9 +365,7 @@ onelock_status channel_run(channel *channel, transfer *transfer, onelock_error *
         return describe_silence(error);
     }
     /* The last may have been interrupted, or answered before it was all sent. */
-    if (channel->stream && nghttp2_session_find_stream(channel->session, channel->stream)) {
-        nghttp2_submit_rst_stream(channel->session, NGHTTP2_FLAG_NONE, channel->stream, NGHTTP2_CANCEL);
-    }
+    cancel_stream(channel);
     channel->inbox.size = channel->handed = 0;
     channel->ended = false;
     channel->stream = submit(channel, transfer);

@@ -13,7 +13,6 @@ typedef enum grpc_code {
     GRPC_NO_ANSWER = -1,
     GRPC_OK = 0,
     GRPC_INVALID_ARGUMENT = 3,
-    GRPC_NOT_FOUND = 5,
     GRPC_PERMISSION_DENIED = 7,
     GRPC_RESOURCE_EXHAUSTED = 8,
     GRPC_FAILED_PRECONDITION = 9,
@@ -32,9 +31,11 @@ struct transfer {
     int interrupt;
     /* Gets each message of the reply. Anything but OK ends the transfer with that error. */
     onelock_status (*receive)(transfer *transfer, ProtobufCBinaryData message, onelock_error *error);
+    /* The request's stream is left open, and is cancelled after the first message of the reply. */
+    bool cancels_after_reply;
 
     bool sent;  /* the member may have got the request */
-    bool stale; /* the connection had ended before that */
+    bool stale; /* the connection had ended before that, or refused the stream */
     bool interrupted;
     grpc_code code;
     char complaint[200]; /* the member's words, with a code other than GRPC_OK */

@@ -2,10 +2,13 @@
 
 #include "base/error.h"
 #include "base/thread.h"
+#include "stores/etcd/members.h"
 
 #include <rpc.pb-c.h>
 #include <stdlib.h>
 #include <string.h>
+#include <sys/eventfd.h>
+#include <unistd.h>
 
 /* A login that another thread has just made may be outdated by a change of roles, and so may one's own. */
 enum {
@@ -14,15 +17,14 @@ enum {
 
 onelock_status etcd_client_open(client *client, const url *url, const char *password, onelock_error *error)
 {
-    *client = (struct client){.mutex = PTHREAD_MUTEX_INITIALIZER, .returned = PTHREAD_COND_INITIALIZER};
+    *client = (struct client){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    pool_init(&client->pool);
     return settings_read(&client->settings, url, password, error);
 }
 
 void etcd_client_close(client *client)
 {
-    while (client->idle_count > 0) {
-        channel_close(client->idle[--client->idle_count]);
-    }
+    pool_close(&client->pool);
     free(client->token);
     settings_free(&client->settings);
 }
@@ -43,33 +45,6 @@ bool client_copy_token(client *client, char **token)
     return *token || !has_one;
 }
 
-/* Takes a place in the pool, with the idle channel that was used last, if there is one. */
-static bool borrow(client *client, const errand *errand, channel **channel)
-{
-    pthread_mutex_lock(&client->mutex);
-    bool admitted;
-    while (!(admitted = errand->urgent || client->lent < CHANNELS_MAX) &&
-           wait_until(&client->returned, &client->mutex, errand->deadline)) {
-    }
-    client->lent += admitted;
-    *channel = admitted && client->idle_count > 0 ? client->idle[--client->idle_count] : NULL;
-    pthread_mutex_unlock(&client->mutex);
-    return admitted;
-}
-
-static void give_back(client *client, channel *channel)
-{
-    pthread_mutex_lock(&client->mutex);
-    client->lent--;
-    if (channel && client->idle_count < CHANNELS_MAX) {
-        client->idle[client->idle_count++] = channel;
-        channel = NULL;
-    }
-    pthread_cond_signal(&client->returned);
-    pthread_mutex_unlock(&client->mutex);
-    channel_close(channel);
-}
-
 typedef struct call {
     client *client;
     rpc rpc;
@@ -77,6 +52,7 @@ typedef struct call {
     channel *channel;
     transfer transfer;
     void *reply;
+    error_cause cause;
 } call;
 
 static onelock_status keep_reply(transfer *transfer, ProtobufCBinaryData message, onelock_error *error)
@@ -88,79 +64,88 @@ static onelock_status keep_reply(transfer *transfer, ProtobufCBinaryData message
                        : error_set(error, ONELOCK_UNAVAILABLE, "the reply is damaged, or memory ran out");
 }
 
-static bool was_told(const transfer *transfer, const char *words)
-{
-    return transfer->code > GRPC_OK && strstr(transfer->complaint, words);
-}
-
-/* These are not all told apart by their codes, and the codes differ between versions. */
-static bool needs_login(const transfer *transfer)
-{
-    return transfer->code == GRPC_UNAUTHENTICATED || was_told(transfer, "invalid auth token") ||
-           was_told(transfer, "user name is empty") || was_told(transfer, "revision of auth store is old") ||
-           was_told(transfer, "revision in header is old");
-}
-
-static onelock_status status_of(const transfer *transfer)
-{
-    if (needs_login(transfer) || was_told(transfer, "authentication failed")) {
-        return ONELOCK_DENIED;
-    }
-    switch (transfer->code) {
-    case GRPC_PERMISSION_DENIED:
-        return ONELOCK_DENIED;
-    case GRPC_RESOURCE_EXHAUSTED:
-        return was_told(transfer, "too many requests") ? ONELOCK_UNAVAILABLE : ONELOCK_EXHAUSTED;
-    case GRPC_INVALID_ARGUMENT:
-    case GRPC_OUT_OF_RANGE:
-    case GRPC_UNIMPLEMENTED:
-        return ONELOCK_UNSUPPORTED;
-    default:
-        return ONELOCK_UNAVAILABLE;
-    }
-}
-
-static bool was_refused(const transfer *transfer)
-{
-    return transfer->code > GRPC_OK &&
-           (status_of(transfer) != ONELOCK_UNAVAILABLE || transfer->code == GRPC_NOT_FOUND ||
-            transfer->code == GRPC_FAILED_PRECONDITION);
-}
-
 static void drop_channel(call *call)
 {
     channel_close(call->channel);
     call->channel = NULL;
 }
 
+/* 0, or the errno value that says why the process can open no more descriptors. */
+static int descriptor_shortage(void)
+{
+    int fd = eventfd(0, EFD_CLOEXEC);
+    if (fd < 0) {
+        return errno == EMFILE || errno == ENFILE ? errno : 0;
+    }
+    close(fd);
+    return 0;
+}
+
+/* Leaves the call with a channel to the member. Sets *is_new unless an earlier call has used it. */
+static onelock_status get_channel(call *call, size_t member, nanos connect_by, bool *is_new,
+                                  onelock_error *error)
+{
+    client *client = call->client;
+    while (!call->channel || channel_member(call->channel) != member) {
+        drop_channel(call);
+        onelock_status status = channel_open(&client->settings, member, connect_by, &call->channel, error);
+        int shortage = status == ONELOCK_OK ? 0 : descriptor_shortage();
+        if (!shortage) {
+            *is_new = true;
+            return status;
+        }
+        call->channel = pool_await_idle(&client->pool, call->errand->urgent, connect_by);
+        if (!call->channel) {
+            call->cause = CAUSE_OTHER;
+            return error_system(error, shortage, "cannot connect");
+        }
+    }
+    return ONELOCK_OK;
+}
+
+static onelock_status interpret_answer(call *call, size_t member, onelock_error *error)
+{
+    const transfer *transfer = &call->transfer;
+    if (transfer->code == GRPC_OK && call->reply) {
+        if (call->rpc.member || members_accept_reply(call->client, member, call->reply)) {
+            return ONELOCK_OK;
+        }
+        call->cause = CAUSE_MEMBER;
+        return error_set(error, ONELOCK_UNAVAILABLE,
+                         "it is in another cluster than the members that have failed: name the members of "
+                         "one cluster only");
+    }
+    error_meaning meaning = meaning_of(transfer->code, transfer->complaint);
+    call->cause = meaning.cause;
+    /* A member answers a stream that the client has half-closed. The proxy ends it without a reply. */
+    if (call->rpc.is_stream && !transfer->cancels_after_reply &&
+        (transfer->code == GRPC_OK || strstr(transfer->complaint, "context canceled"))) {
+        call->client->behind_proxy = true;
+        call->cause = CAUSE_OTHER;
+    }
+    return error_set(error, meaning.status, "%s%s",
+                     *transfer->complaint ? transfer->complaint : "the reply is empty", meaning.advice);
+}
+
 static onelock_status ask_member(call *call, size_t member, nanos connect_by, onelock_error *error)
 {
     transfer *transfer = &call->transfer;
-    if (call->channel && channel_member(call->channel) != member) {
-        drop_channel(call);
-    }
+    call->cause = CAUSE_UNKNOWN;
+    reply_free(call->reply);
+    call->reply = NULL;
     onelock_status status;
-    bool reused;
+    bool is_new = false;
     do {
-        transfer->sent = false;
-        transfer->code = GRPC_NO_ANSWER;
-        reused = call->channel;
-        status = reused ? ONELOCK_OK
-                        : channel_open(&call->client->settings, member, connect_by, &call->channel, error);
+        transfer->sent = transfer->stale = false;
+        status = get_channel(call, member, connect_by, &is_new, error);
         if (status == ONELOCK_OK) {
             status = channel_run(call->channel, transfer, error);
         }
         if (status != ONELOCK_OK) {
             drop_channel(call);
         }
-    } while (reused && status != ONELOCK_OK && transfer->stale);
-    if (status == ONELOCK_OK && (transfer->code != GRPC_OK || !call->reply)) {
-        status = status_of(transfer);
-        error_format(error, status, 0, "%s%s",
-                     *transfer->complaint ? transfer->complaint : "the reply is empty",
-                     was_told(transfer, "user name is empty") ? ": give a user and a password" : "");
-    }
-    return status;
+    } while (!is_new && status != ONELOCK_OK && transfer->stale);
+    return status == ONELOCK_OK ? interpret_answer(call, member, error) : status;
 }
 
 /* Goes round the members once, from the one in use, for as long as that can do no harm. */
@@ -178,8 +163,9 @@ static onelock_status ask_cluster(call *call)
         transfer->deadline = call->rpc.writes ? errand->deadline : share;
         onelock_error why;
         onelock_status status = ask_member(call, member, share, &why);
-        errand->code = transfer->code;
-        client->answers = status == ONELOCK_OK;
+        error_cause cause = errand->cause = call->cause;
+        bool was_refused = cause != CAUSE_UNKNOWN && cause != CAUSE_MEMBER;
+        client->answers = status == ONELOCK_OK || was_refused;
         if (status == ONELOCK_OK) {
             errand->unsure |= call->rpc.writes;
             return ONELOCK_OK;
@@ -187,11 +173,12 @@ static onelock_status ask_cluster(call *call)
         error_format(errand->error, status, 0, "%s%s%s",
                      count > 1 ? client->settings.members[member].address : "", count > 1 ? ": " : "",
                      why.message);
-        if (was_refused(transfer)) {
+        bool may_have_written =
+            call->rpc.writes && transfer->sent && (cause == CAUSE_UNKNOWN || cause == CAUSE_NO_SPACE);
+        errand->unsure |= may_have_written;
+        if (was_refused) {
             return status;
         }
-        bool may_have_written = call->rpc.writes && transfer->sent && !was_told(transfer, "no leader");
-        errand->unsure |= may_have_written;
         atomic_compare_exchange_strong(&client->member, &(size_t){member}, (member + 1) % count);
         if (may_have_written || left == 1 || clock_now() >= errand->deadline) {
             return status;
@@ -199,21 +186,36 @@ static onelock_status ask_cluster(call *call)
     }
 }
 
+static onelock_status ask_with_pool(call *call)
+{
+    pool *pool = &call->client->pool;
+    errand *errand = call->errand;
+    if (!pool_enter(pool, errand->urgent, errand->deadline, &call->channel)) {
+        return error_set(errand->error, ONELOCK_UNAVAILABLE,
+                         "no answer in time on any of the handle's %d connections", CHANNELS_MAX);
+    }
+    /* A question to one member must not cost the handle its connection to the member in use. */
+    channel *kept = NULL;
+    if (call->rpc.member && call->channel && channel_member(call->channel) != *call->rpc.member) {
+        kept = call->channel;
+        call->channel = NULL;
+    }
+    onelock_status status = ask_cluster(call);
+    if (kept) {
+        drop_channel(call);
+    }
+    pool_leave(pool, kept ? kept : call->channel);
+    return status;
+}
+
 static onelock_status make_call(call *call, const char *token)
 {
     buffer frames = {0};
     call->transfer = (transfer){call->rpc.method, &frames, token, .interrupt = -1, .receive = keep_reply};
-    call->errand->code = GRPC_NO_ANSWER;
-    onelock_status status;
-    if (!frame_append(&frames, call->rpc.request)) {
-        status = error_no_memory(call->errand->error);
-    } else if (!borrow(call->client, call->errand, &call->channel)) {
-        status = error_set(call->errand->error, ONELOCK_UNAVAILABLE,
-                           "no answer in time on any of the handle's %d connections", CHANNELS_MAX);
-    } else {
-        status = ask_cluster(call);
-        give_back(call->client, call->channel);
-    }
+    call->transfer.cancels_after_reply = call->rpc.is_stream && call->client->behind_proxy;
+    call->errand->cause = CAUSE_UNKNOWN;
+    onelock_status status =
+        frame_append(&frames, call->rpc.request) ? ask_with_pool(call) : error_no_memory(call->errand->error);
     if (frames.bytes && call->rpc.reply_type == &pb__login_reply__descriptor) {
         explicit_bzero(frames.bytes, frames.size);
     }
@@ -225,16 +227,16 @@ static onelock_status make_call(call *call, const char *token)
     return status;
 }
 
-static onelock_status log_in(client *client, errand *errand)
+static onelock_status log_in(client *client, const size_t *member, errand *errand)
 {
     Pb__Login login = PB__LOGIN__INIT;
     login.name = client->settings.user;
     login.password = client->settings.password;
     call call = {client,
-                 {"Auth/Authenticate", &login.base, .reply_type = &pb__login_reply__descriptor},
+                 {"Auth/Authenticate", &login.base, &pb__login_reply__descriptor, .member = member},
                  .errand = errand};
     onelock_status status = make_call(&call, NULL);
-    if (status != ONELOCK_OK && !was_told(&call.transfer, "authentication is not enabled")) {
+    if (status != ONELOCK_OK && errand->cause != CAUSE_LOGINS_DISABLED) {
         return status;
     }
     const char *given = call.reply ? ((const Pb__LoginReply *)call.reply)->token : "";
@@ -259,12 +261,12 @@ static bool has_logged_in(client *client)
     return has;
 }
 
-void *client_call(client *client, rpc rpc, errand *errand)
+void *client_call_unchecked(client *client, rpc rpc, errand *errand)
 {
     bool has_user = client->settings.user;
     bool must_log_in = has_user && !has_logged_in(client);
-    errand->code = GRPC_NO_ANSWER;
-    for (int logins = 0; !must_log_in || log_in(client, errand) == ONELOCK_OK; logins++) {
+    errand->cause = CAUSE_UNKNOWN;
+    for (int logins = 0; !must_log_in || log_in(client, rpc.member, errand) == ONELOCK_OK; logins++) {
         char *token;
         if (!client_copy_token(client, &token)) {
             (void)error_no_memory(errand->error);
@@ -273,10 +275,18 @@ void *client_call(client *client, rpc rpc, errand *errand)
         call call = {client, rpc, .errand = errand};
         make_call(&call, token);
         free(token);
-        must_log_in = has_user && needs_login(&call.transfer);
+        must_log_in = has_user && errand->cause == CAUSE_NEEDS_LOGIN;
         if (!must_log_in || logins == LOGINS_MAX) {
             return call.reply;
         }
     }
     return NULL;
+}
+
+void *client_call(client *client, rpc rpc, errand *errand)
+{
+    bool must_check = client->settings.member_count > 1 && !client->members_checked;
+    return !must_check || members_check(client, errand) == ONELOCK_OK
+               ? client_call_unchecked(client, rpc, errand)
+               : NULL;
 }

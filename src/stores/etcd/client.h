@@ -1,27 +1,25 @@
-/* Calls to a cluster: a pool of channels, the choice of a member, and logging in. */
+/* Calls to a cluster: the choice of a member, and logging in. */
 #ifndef ONELOCK_STORES_ETCD_CLIENT_H
 #define ONELOCK_STORES_ETCD_CLIENT_H
 
-#include "stores/etcd/channel.h"
+#include "stores/etcd/errors.h"
+#include "stores/etcd/pool.h"
 
-#include <pthread.h>
 #include <stdatomic.h>
-
-enum {
-    CHANNELS_MAX = 16
-};
 
 typedef struct client {
     settings settings;
-    atomic_size_t member; /* the one in use, until it fails */
-    atomic_bool answers;  /* the last call got an answer */
+    pool pool;
+    atomic_size_t member;     /* the one in use, until it fails */
+    atomic_bool answers;      /* the last call got an answer */
+    atomic_bool behind_proxy; /* `etcd grpc-proxy` has answered */
+    atomic_size_t steps_max;  /* in one transaction, once etcd has refused a larger one; else 0 */
+    atomic_bool members_checked;
 
-    pthread_mutex_t mutex; /* guards the rest, and is never held during I/O */
-    pthread_cond_t returned;
-    size_t lent;
-    size_t idle_count;
-    channel *idle[CHANNELS_MAX];
-    char *token; /* NULL before the first login; "" if the cluster has no logins */
+    pthread_mutex_t mutex;  /* guards the rest, and is never held during I/O */
+    char *token;            /* NULL before the first login; "" if the cluster has no logins */
+    uint64_t cluster_id;    /* 0 before the first answer */
+    uint32_t known_members; /* a bit for each of the URL's that is known to be in that cluster */
 } client;
 
 /* Call etcd_client_close afterwards, whatever it returns. */
@@ -34,7 +32,7 @@ typedef struct errand {
     onelock_error *error; /* not NULL */
     bool urgent;          /* it does not wait for a free channel: a renewal, of which the core makes few */
     bool unsure;          /* a call has changed something, or may have */
-    grpc_code code;       /* of the last call */
+    error_cause cause;    /* of the last call's failure */
 } errand;
 
 typedef struct rpc {
@@ -42,11 +40,15 @@ typedef struct rpc {
     const ProtobufCMessage *request;
     const ProtobufCMessageDescriptor *reply_type;
     bool writes;          /* so it is not repeated when it gets no answer */
-    const size_t *member; /* NULL for any */
+    bool is_stream;       /* of which only the first reply is read */
+    const size_t *member; /* NULL for any that is in the handle's cluster */
 } rpc;
 
-/* The reply, for reply_free; or NULL, with the errand's error set. */
+/* The reply, for reply_free; or NULL, with the errand's error set. The first call checks the URL's members.
+ */
 void *client_call(client *client, rpc rpc, errand *errand);
+/* The same, without that check. */
+void *client_call_unchecked(client *client, rpc rpc, errand *errand);
 void reply_free(void *reply);
 
 /* A copy of the token, for the caller to free; NULL if there is none. False when out of memory. */

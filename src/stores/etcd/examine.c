@@ -1,16 +1,28 @@
 /* What `onelock doctor` learns of a cluster. */
 #include "base/error.h"
 #include "stores/etcd/etcd.h"
+#include "stores/etcd/members.h"
 
+#include <inttypes.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 
 /* How often the leader looks for leases that have run out. */
 #define SWEEP (500 * MILLISECOND)
-/* Three quarters of the default quota. The real one is not told. */
-#define LARGE_DATABASE (INT64_C(1536) << 20)
+#define DEFAULT_QUOTA (INT64_C(2048) << 20)
 
-static void examine_status(const Pb__StatusReply *status, const char *address, driver_checkup *checkup)
+/* What the members have told so far. */
+typedef struct summary {
+    const char *first; /* the address of the first that answered */
+    uint64_t cluster_id;
+    bool has_other_cluster;
+    bool warned_of_version;
+    bool lacks_quota;
+} summary;
+
+static void examine_status(const Pb__StatusReply *status, const char *address, summary *summary,
+                           driver_checkup *checkup)
 {
     for (size_t i = 0; i < status->n_errors; i++) {
         checkup_warn(checkup, "%s reports \"%.100s\", so it may grant no locks: %s", address,
@@ -19,60 +31,83 @@ static void examine_status(const Pb__StatusReply *status, const char *address, d
                          ? "compact and defragment it, then run `etcdctl alarm disarm`"
                          : "see `etcdctl endpoint status` and the member's log");
     }
-    if (status->db_size > LARGE_DATABASE) {
+    summary->lacks_quota |= !status->db_size_quota;
+    int64_t quota = status->db_size_quota ? status->db_size_quota : DEFAULT_QUOTA;
+    if (quota > 0 && status->db_size > quota / 4 * 3 && status->n_errors == 0) {
+        checkup_warn(checkup,
+                     "%s has a database of %lld MiB, and grants no locks past its quota, %lld MiB%s: set "
+                     "--auto-compaction-retention, and defragment it",
+                     address, (long long)(status->db_size >> 20), (long long)(quota >> 20),
+                     status->db_size_quota ? "" : " by default");
+    }
+    if (status->is_learner) {
         checkup_warn(
             checkup,
-            "%s has a database of %lld MiB, and grants no locks past its quota, 2048 MiB by default: "
-            "set --auto-compaction-retention, and defragment it",
-            address, (long long)(status->db_size >> 20));
+            "%s is a learner, which serves no requests for locks: promote it, or take it out of the URL",
+            address);
+    }
+    if (can_revoke_live_leases(status->version) && !summary->warned_of_version) {
+        summary->warned_of_version = true;
+        checkup_warn(
+            checkup,
+            "%s runs etcd %.20s, where a leader whose disk stalls can revoke live leases, so that a "
+            "key has two holders (etcd's bug 15247): upgrade a cluster of several members to 3.4.31, "
+            "3.5.13 or later",
+            address, status->version);
     }
 }
 
-static void examine_members(etcd_store *store, driver_checkup *checkup)
+static void examine_member(etcd_store *store, size_t member, summary *summary, driver_checkup *checkup)
 {
-    const settings *settings = &store->client.settings;
-    const char *first = NULL;
-    uint64_t first_cluster = 0;
-    snprintf(checkup->server, sizeof checkup->server, "etcd");
-    for (size_t i = 0; i < settings->member_count; i++) {
-        const char *address = settings->members[i].address;
-        Pb__Empty request = PB__EMPTY__INIT;
-        onelock_error why;
-        Pb__StatusReply *status = client_call(
-            &store->client,
-            (rpc){"Maintenance/Status", &request.base, &pb__status_reply__descriptor, .member = &i},
-            &(errand){clock_now() + store->timeout, .error = &why});
-        if (!status && why.status == ONELOCK_UNAVAILABLE) {
+    const char *address = store->client.settings.members[member].address;
+    onelock_error why;
+    Pb__StatusReply *status =
+        member_status(&store->client, member, &(errand){clock_now() + store->timeout, .error = &why});
+    if (!status) {
+        if (why.status == ONELOCK_UNAVAILABLE) {
             checkup_warn(
                 checkup,
                 "a member is away (%.300s), so the cluster bears one failure fewer: start it, or take "
                 "it out of the URL",
                 why.message);
         }
-        if (!status) {
-            continue;
-        }
-        uint64_t cluster = status->header ? status->header->cluster_id : 0;
-        if (!first) {
-            first = address;
-            first_cluster = cluster;
-            snprintf(checkup->server, sizeof checkup->server, "etcd %s", status->version);
-        } else if (cluster != first_cluster) {
-            checkup_warn(checkup,
-                         "%s and %s are in different clusters, and each would grant the same lock: name the "
-                         "members of one cluster only",
-                         first, address);
-        }
-        examine_status(status, address, checkup);
-        reply_free(status);
+        checkup_skip(
+            checkup,
+            "whether %.100s is in the same cluster, has an alarm, or is a version that can revoke live "
+            "leases, because it gave no status (%.250s)",
+            address, why.message);
+        return;
     }
+    uint64_t cluster_id = cluster_id_in(&status->base);
+    if (!summary->first) {
+        summary->first = address;
+        summary->cluster_id = cluster_id;
+        snprintf(checkup->server, sizeof checkup->server, "etcd %s", status->version);
+    } else if (cluster_id != summary->cluster_id) {
+        summary->has_other_cluster = true;
+        checkup_warn(checkup, DIFFERENT_CLUSTERS, summary->first, address);
+    }
+    examine_status(status, address, summary, checkup);
+    reply_free(status);
+}
+
+static summary examine_members(etcd_store *store, driver_checkup *checkup)
+{
+    summary summary = {0};
+    snprintf(checkup->server, sizeof checkup->server, "etcd");
+    for (size_t i = 0; i < store->client.settings.member_count; i++) {
+        examine_member(store, i, &summary, checkup);
+    }
+    checkup_skip(
+        checkup,
+        "whether history is compacted%s, because etcd does not tell: a full database grants no locks",
+        summary.lacks_quota ? ", and whether the quota is the default" : "");
+    return summary;
 }
 
 /* Reads the line of a name that nobody uses, and removes a place that is not in it. */
-static void examine_rights(etcd_store *store, driver_checkup *checkup)
+static void examine_rights(etcd_store *store, const char *name, driver_checkup *checkup)
 {
-    char name[sizeof store->prefix + HANDLE_LENGTH];
-    snprintf(name, sizeof name, "%s%s", store->prefix, store->handle);
     key_span span;
     etcd_key place;
     span_of_line(name, &span);
@@ -83,31 +118,91 @@ static void examine_rights(etcd_store *store, driver_checkup *checkup)
     step_delete(&removal, key_slice(&place));
     onelock_error why;
     errand errand = {clock_now() + store->timeout, .error = &why};
-    reply_free(txn_run(&store->client, (step *[]){&look, &removal}, 2, &errand));
-    if (errand.code == GRPC_PERMISSION_DENIED) {
+    Pb__TxnReply *reply = txn_run(&store->client, (step *[]){&look, &removal}, 2, &errand);
+    if (!reply && errand.cause == CAUSE_NO_PERMISSION) {
         checkup_warn(checkup,
                      "the account lacks rights under the URL's prefix, so requests for locks may fail: run "
                      "`etcdctl role grant-permission ROLE --prefix readwrite " KEY_FORMAT
                      "`, or set prefix= to what its role covers",
                      store->prefix);
+    } else if (!reply) {
+        checkup_skip(checkup,
+                     "whether the account may write under the prefix, because the trial failed (%.300s)",
+                     why.message);
+    }
+    reply_free(reply);
+}
+
+/* Deletes a missing key, in a request as large as that for the largest result. A put could pass the quota. */
+static void examine_request_size(etcd_store *store, const char *name, driver_checkup *checkup)
+{
+    /* The transaction has the key twice. */
+    size_t size = (RECORD_SIZE_MAX + 4 * KEY_SIZE) / 2;
+    char *key = calloc(1, size);
+    onelock_error why;
+    errand errand = {clock_now() + store->timeout, .error = &why};
+    Pb__TxnReply *reply = NULL;
+    if (key) {
+        stpcpy(key, name);
+        step removal = {0};
+        step_delete(&removal, (slice){size, (uint8_t *)key});
+        reply = txn_run(&store->client, &(step *){&removal}, 1, &errand);
+    } else {
+        (void)error_no_memory(&why);
+    }
+    if (!reply && errand.cause == CAUSE_TOO_LARGE) {
+        checkup_warn(checkup, "a run-once result of %d KiB cannot be stored: %.300s",
+                     ONELOCK_RESULT_MAX >> 10, why.message);
+    } else if (!reply) {
+        checkup_skip(checkup,
+                     "whether the largest run-once result can be stored, because the trial failed (%.300s)",
+                     why.message);
+    }
+    reply_free(reply);
+    free(key);
+}
+
+static void examine_proxy(const etcd_store *store, driver_checkup *checkup)
+{
+    checkup_skip(checkup,
+                 "whether etcd's gRPC proxy adds a --namespace, or has endpoints in several clusters, "
+                 "because it does not tell: a key would then be another lock");
+    /* The time that a renewal gives one member. */
+    nanos time =
+        earlier(store->timeout, store->session.span / 3) / (store->client.settings.member_count > 1 ? 2 : 1);
+    if (time < PROXY_INTERVAL * 3 / 2) {
+        checkup_warn(checkup,
+                     "etcd's gRPC proxy delays each renewal by up to 0.6 s, so a live holder may lose its "
+                     "lock: set ttl to 5 s or more, and timeout to 2 s or more");
     }
 }
 
-onelock_status etcd_examine(void *handle, driver_checkup *checkup, onelock_error *error)
+/* Grants a lease, refreshes it and revokes it. */
+static onelock_status examine_lease(etcd_store *store, driver_checkup *checkup, onelock_error *error)
 {
-    etcd_store *store = handle;
+    client *client = &store->client;
     nanos asked = session_request(&store->session);
     lease trial = {0};
-    onelock_status status =
-        lease_grant(&store->client, asked, &trial, &(errand){clock_now() + store->timeout, .error = error});
-    /* A cluster that is full grants no lease, and its members say why. */
-    if (status != ONELOCK_OK && status != ONELOCK_EXHAUSTED) {
+    errand errand = {clock_now() + store->timeout, .error = error};
+    onelock_status status = lease_grant(client, asked, &trial, &errand);
+    if (status != ONELOCK_OK && errand.cause == CAUSE_NO_SPACE) {
+        checkup_skip(checkup, "whether leases are renewed, because a full cluster grants none");
+        return ONELOCK_OK;
+    }
+    if (status != ONELOCK_OK) {
         return status;
     }
-    if (status == ONELOCK_OK) {
-        lease_revoke(&store->client, trial.id, clock_now() + store->timeout);
-        checkup->lease = trial.granted + SWEEP;
+    onelock_error why;
+    errand = (struct errand){clock_now() + store->timeout, .error = &why};
+    if (session_refresh_other(&store->session, &(lease){.id = trial.id}, &errand) != ONELOCK_OK) {
+        checkup_warn(
+            checkup, "a lease could not be renewed (%.300s), so every hold would end after its ttl%s",
+            why.message, client->behind_proxy ? ": connect to the members, and not to their proxy" : "");
     }
+    lease_revoke(client, trial.id, clock_now() + store->timeout);
+    /* The proxy goes on refreshing for one lease after a client falls silent in the middle of a keep-alive.
+     */
+    checkup->lease = trial.granted * (client->behind_proxy ? 2 : 1) + SWEEP;
     if (trial.granted >= asked + SECOND) {
         checkup_warn(
             checkup,
@@ -115,7 +210,38 @@ onelock_status etcd_examine(void *handle, driver_checkup *checkup, onelock_error
             "the ttl, and an election may end a live one's: raise the ttl above that",
             (long long)(trial.granted / SECOND));
     }
-    examine_rights(store, checkup);
-    examine_members(store, checkup);
+    if (client->behind_proxy) {
+        examine_proxy(store, checkup);
+    }
     return ONELOCK_OK;
+}
+
+static void identify(client *client, driver_checkup *checkup)
+{
+    pthread_mutex_lock(&client->mutex);
+    uint64_t cluster_id = client->cluster_id;
+    pthread_mutex_unlock(&client->mutex);
+    checkup_identify(checkup, "address", "%s%s", client->settings.members[client->member].address,
+                     client->behind_proxy ? " (a gRPC proxy)" : "");
+    checkup_identify(checkup, "cluster", "%" PRIx64, cluster_id);
+}
+
+onelock_status etcd_examine(void *handle, driver_checkup *checkup, onelock_error *error)
+{
+    etcd_store *store = handle;
+    onelock_status status = examine_lease(store, checkup, error);
+    /* It is INVALID if the members are in different clusters, which is for a warning. */
+    if (status != ONELOCK_OK && status != ONELOCK_INVALID) {
+        return status;
+    }
+    identify(&store->client, checkup);
+    char name[sizeof store->prefix + HANDLE_LENGTH];
+    snprintf(name, sizeof name, "%s%s", store->prefix, store->handle);
+    if (status == ONELOCK_OK) {
+        examine_rights(store, name, checkup);
+        examine_request_size(store, name, checkup);
+    } else {
+        checkup_skip(checkup, "leases, rights and the size of requests, because the URL is refused");
+    }
+    return examine_members(store, checkup).has_other_cluster ? ONELOCK_OK : status;
 }

@@ -1,5 +1,6 @@
 /* Renewing and releasing. A hold is its place with its token as the create revision: what was first in a line
  * stays first. */
+#include "base/error.h"
 #include "stores/etcd/batch.h"
 
 static const Pb__Pair *hold_in(const attempt *attempt, const step *step)
@@ -30,14 +31,50 @@ static void judge_renewal(attempt *attempt)
     }
 }
 
-void etcd_renew(void *store, driver_request *requests, size_t count, nanos deadline)
+static void plan_read(attempt *attempt, const step *last)
 {
-    batch_run(store,
-              &(procedure){.needs_lease = true, .urgent = true, .plan = plan_renewal, .judge = judge_renewal},
-              requests, count, deadline);
+    if (!last) {
+        attempt->lease = (lease){0};
+    }
+    step_read(&attempt->step, key_slice(&attempt->place));
 }
 
-static void plan_release(attempt *attempt, const step *last)
+/* A full cluster grants no lease and moves no key, so the hold's old lease is refreshed until there is room.
+ */
+static void judge_renewal_when_full(attempt *attempt)
+{
+    const Pb__Pair *hold = hold_in(attempt, &attempt->step);
+    lease *refreshed = attempt->refreshed;
+    if (!hold) {
+        attempt_end(attempt, ONELOCK_LOST);
+        return;
+    }
+    if (hold->lease == attempt->lease.id && attempt->term <= attempt->lease.term) {
+        attempt_end(attempt, ONELOCK_OK);
+        return;
+    }
+    if (hold->lease != refreshed->id || attempt->term > refreshed->term) {
+        *refreshed = (lease){.id = hold->lease};
+        if (session_refresh_other(&attempt->store->session, refreshed, attempt->errand) != ONELOCK_OK) {
+            *refreshed = (lease){0};
+            attempt_end(attempt, error_copy(&attempt->request->result, attempt->errand->error));
+        }
+    }
+    attempt->lease = *refreshed;
+}
+
+void etcd_renew(void *store, driver_request *requests, size_t count, nanos deadline)
+{
+    static const procedure when_full = {.urgent = true, .plan = plan_read, .judge = judge_renewal_when_full};
+    static const procedure renewal = {.needs_lease = true,
+                                      .urgent = true,
+                                      .plan = plan_renewal,
+                                      .judge = judge_renewal,
+                                      .when_full = &when_full};
+    batch_run(store, &renewal, requests, count, deadline);
+}
+
+static void plan_delete(attempt *attempt, const step *last)
 {
     const driver_request *request = attempt->request;
     step *step = &attempt->step;
@@ -46,11 +83,15 @@ static void plan_release(attempt *attempt, const step *last)
         step_if_created_at(step, key_slice(&attempt->place), (int64_t)request->token);
     }
     step_delete(step, key_slice(&attempt->place));
-    if (request->strays) {
-        /* A stray take needs this lease or an older one, so the tombstone lasts as long as it could land. */
-        key_of_tombstone(request->name, attempt->store->handle, request->note, &attempt->tombstone);
-        step_put(step, key_slice(&attempt->tombstone), (slice){0}, attempt->lease.id);
-    }
+}
+
+static void plan_tombstone(attempt *attempt, const step *last)
+{
+    const driver_request *request = attempt->request;
+    plan_delete(attempt, last);
+    /* A stray take needs this lease or an older one, so the tombstone lasts as long as it could land. */
+    key_of_tombstone(request->name, attempt->store->handle, request->note, &attempt->tombstone);
+    step_put(&attempt->step, key_slice(&attempt->tombstone), (slice){0}, attempt->lease.id);
 }
 
 static void judge_release(attempt *attempt)
@@ -62,16 +103,23 @@ static void judge_release(attempt *attempt)
 
 void etcd_release(void *handle, driver_request *requests, size_t count, nanos deadline)
 {
+    static const procedure plain = {.plan = plan_delete, .judge = judge_release};
+    /* A full cluster takes no tombstone. It refuses a stray take too. */
+    static const procedure with_tombstone = {
+        .needs_lease = true, .plan = plan_tombstone, .judge = judge_release, .when_full = &plain};
     etcd_store *store = handle;
-    bool strays = false;
-    for (size_t i = 0; i < count; i++) {
-        strays |= requests[i].strays;
+    /* The two kinds go apart, so that a plain release never depends on a lease or on free space. */
+    for (size_t first = 0, end; first < count; first = end) {
+        for (end = first + 1; end < count && requests[end].strays == requests[first].strays;) {
+            end++;
+        }
+        batch_run(store, requests[first].strays ? &with_tombstone : &plain, &requests[first], end - first,
+                  deadline);
     }
-    batch_run(store, &(procedure){.needs_lease = strays, .plan = plan_release, .judge = judge_release},
-              requests, count, deadline);
-    bool leaves_keys = strays;
+    bool leaves_keys = false;
     for (size_t i = 0; i < count; i++) {
-        leaves_keys |= requests[i].result.status != ONELOCK_OK && requests[i].result.status != ONELOCK_LOST;
+        onelock_status status = requests[i].result.status;
+        leaves_keys |= requests[i].strays || (status != ONELOCK_OK && status != ONELOCK_LOST);
     }
     /* Or the handle's other holds would keep them alive. */
     if (leaves_keys) {

@@ -50,7 +50,8 @@ static onelock_status find_remaining_ms(survey *survey, int64_t lease, int64_t *
         onelock_status status =
             lease_ask_age(&survey->store->client, lease, &survey->ages[slot].age, &survey->errand);
         if (status != ONELOCK_OK) {
-            return status;
+            /* Newer versions want the right to read every key of the lease. */
+            return survey->errand.cause == CAUSE_NO_PERMISSION ? ONELOCK_OK : status;
         }
         survey->ages[slot].id = lease;
     }
@@ -99,23 +100,39 @@ static void add_subject(survey *survey, const void *name, size_t length)
     step_read_span(&subject->step, &subject->span);
 }
 
-static onelock_status describe_subjects(survey *survey, nanos deadline)
+/* Reads as many of the subjects from `*next` on as one transaction takes, and moves `*next` past them. */
+static onelock_status describe_some(survey *survey, size_t *next)
 {
+    client *client = &survey->store->client;
+    subject *subjects = &survey->subjects[*next];
+    size_t most = txn_steps_max(client);
+    size_t count = survey->count - *next < most ? survey->count - *next : most;
     step *steps[STEPS_MAX];
-    for (size_t i = 0; i < survey->count; i++) {
-        steps[i] = &survey->subjects[i].step;
+    for (size_t i = 0; i < count; i++) {
+        steps[i] = &subjects[i].step;
     }
-    survey->errand.deadline = deadline;
-    Pb__TxnReply *reply = txn_run(&survey->store->client, steps, survey->count, &survey->errand);
+    Pb__TxnReply *reply = txn_run(client, steps, count, &survey->errand);
     if (!reply) {
-        return survey->errand.error->status;
+        return txn_lower_steps_max(client, count, &survey->errand) ? ONELOCK_OK
+                                                                   : survey->errand.error->status;
     }
     onelock_status status = ONELOCK_OK;
-    for (size_t i = 0; i < survey->count && status == ONELOCK_OK; i++) {
-        status = describe(survey, &survey->subjects[i]);
+    for (size_t i = 0; i < count && status == ONELOCK_OK; i++) {
+        status = describe(survey, &subjects[i]);
+    }
+    *next += count;
+    reply_free(reply);
+    return status;
+}
+
+static onelock_status describe_subjects(survey *survey, nanos timeout)
+{
+    onelock_status status = ONELOCK_OK;
+    for (size_t next = 0; next < survey->count && status == ONELOCK_OK;) {
+        survey->errand.deadline = clock_now() + timeout;
+        status = describe_some(survey, &next);
     }
     survey->count = 0;
-    reply_free(reply);
     return status;
 }
 
@@ -139,7 +156,7 @@ onelock_status etcd_inspect(void *store, const char *name, driver_sink *sink, na
         return error_no_memory(error);
     }
     add_subject(survey, name, strlen(name));
-    onelock_status status = describe_subjects(survey, deadline);
+    onelock_status status = describe_subjects(survey, deadline - clock_now());
     free(survey);
     return status;
 }
@@ -159,7 +176,7 @@ static onelock_status survey_page(survey *survey, const Pb__RangeReply *page, si
             last_name = name;
         }
         if (survey->count == STEPS_MAX || (survey->count > 0 && i + 1 == page->n_pairs)) {
-            status = describe_subjects(survey, clock_now() + survey->store->timeout);
+            status = describe_subjects(survey, survey->store->timeout);
         }
     }
     return status;

@@ -1,11 +1,14 @@
 #include "stores/etcd/lease.h"
 
 #include "base/error.h"
+#include "base/thread.h"
 
 #include <rpc.pb-c.h>
 
 #define LONGEST_LEASE (9000000000 * SECOND)
 #define LEAST_SLACK (200 * MILLISECOND)
+/* Time for the proxy to forget a stream that was cancelled. */
+#define PROXY_PAUSE (50 * MILLISECOND)
 
 static lease lease_from(const Pb__LeaseReply *reply, nanos sent)
 {
@@ -64,12 +67,13 @@ onelock_status lease_ask_age(client *client, int64_t id, lease_age *age, errand 
     return ONELOCK_OK;
 }
 
-/* Leaves the lease with the id 0 if it is gone. */
-static onelock_status keep_alive(client *client, lease *lease, errand *errand)
+static onelock_status send_keep_alive(client *client, nanos sent, lease *lease, errand *errand)
 {
-    nanos sent = clock_now();
-    Pb__LeaseReply *reply =
-        ask_about(client, "Lease/LeaseKeepAlive", lease->id, &pb__lease_reply__descriptor, errand);
+    Pb__Lease request = PB__LEASE__INIT;
+    request.id = lease->id;
+    Pb__LeaseReply *reply = client_call(
+        client, (rpc){"Lease/LeaseKeepAlive", &request.base, &pb__lease_reply__descriptor, .is_stream = true},
+        errand);
     if (!reply) {
         return errand->error->status;
     }
@@ -78,9 +82,88 @@ static onelock_status keep_alive(client *client, lease *lease, errand *errand)
     return ONELOCK_OK;
 }
 
+static onelock_status describe_lateness(const session *session, onelock_error *error)
+{
+    return error_set(error, ONELOCK_UNAVAILABLE, "no lease in time%s",
+                     session->client->behind_proxy ? ": etcd's gRPC proxy takes up to 0.6 s to refresh one"
+                                                   : "");
+}
+
+static bool lasts_until(const lease *lease, nanos end)
+{
+    return lease->id && lease->good_until >= end;
+}
+
+/* The proxy refreshes a lease by itself while a stream for it is open, and gives each answer to all such
+ * streams. So a stream that overlaps another may get an answer that is older than its request, or may wait
+ * for a third of the lease. */
+static onelock_status keep_alive_through_proxy(session *session, nanos needed_until, lease *lease,
+                                               errand *errand)
+{
+    pthread_mutex_lock(&session->mutex);
+    nanos now;
+    for (;;) {
+        now = clock_now();
+        if (session->current.id == lease->id && lasts_until(&session->current, needed_until)) {
+            *lease = session->current;
+            pthread_mutex_unlock(&session->mutex);
+            return ONELOCK_OK;
+        }
+        if (now >= errand->deadline) {
+            pthread_mutex_unlock(&session->mutex);
+            return describe_lateness(session, errand->error);
+        }
+        if (now >= session->next_keep_alive) {
+            break;
+        }
+        wait_until(&session->keep_alive_ended, &session->mutex,
+                   earlier(session->next_keep_alive, errand->deadline));
+    }
+    session->next_keep_alive = NEVER;
+    /* The answer may be to an earlier request that got none. */
+    nanos sent = session->unanswered_since ? session->unanswered_since : now;
+    pthread_mutex_unlock(&session->mutex);
+
+    /* A renewal may be waiting behind this one. */
+    struct errand brief = *errand;
+    brief.deadline = earlier(errand->deadline, now + PROXY_INTERVAL + later(SECOND, session->span / 8));
+    onelock_status status = send_keep_alive(session->client, sent, lease, &brief);
+    errand->cause = brief.cause;
+    /* After an election, the proxy can pass on a time to live that never ends. */
+    nanos asked = (session_request(session) + SECOND - 1) / SECOND * SECOND;
+    lease->good_until = earlier(lease->good_until, sent + asked);
+
+    pthread_mutex_lock(&session->mutex);
+    session->unanswered_since = status == ONELOCK_OK ? 0 : sent;
+    session->next_keep_alive = clock_now() + PROXY_PAUSE;
+    if (status == ONELOCK_OK && lease->id == session->current.id) {
+        session->current = *lease;
+    }
+    pthread_cond_broadcast(&session->keep_alive_ended);
+    pthread_mutex_unlock(&session->mutex);
+    return status;
+}
+
+/* Leaves the lease with the id 0 if it is gone. */
+static onelock_status keep_alive(session *session, nanos needed_until, lease *lease, errand *errand)
+{
+    client *client = session->client;
+    if (!client->behind_proxy) {
+        onelock_status status = send_keep_alive(client, clock_now(), lease, errand);
+        if (status == ONELOCK_OK || !client->behind_proxy) {
+            return status;
+        }
+        pthread_mutex_lock(&session->mutex);
+        session->next_keep_alive = later(session->next_keep_alive, clock_now() + PROXY_PAUSE);
+        pthread_mutex_unlock(&session->mutex);
+    }
+    return keep_alive_through_proxy(session, needed_until, lease, errand);
+}
+
 void session_init(session *session, client *client, nanos span)
 {
-    *session = (struct session){client, span, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    *session = (struct session){client, span, .mutex = PTHREAD_MUTEX_INITIALIZER,
+                                .keep_alive_ended = PTHREAD_COND_INITIALIZER};
 }
 
 void session_close(session *session, nanos deadline)
@@ -113,13 +196,13 @@ onelock_status session_lease(session *session, nanos since, lease *given, errand
     pthread_mutex_lock(&session->mutex);
     lease known = session->current;
     pthread_mutex_unlock(&session->mutex);
-    while (!known.id || known.good_until < since + session->span) {
+    while (!lasts_until(&known, since + session->span)) {
         if (clock_now() >= errand->deadline) {
-            return error_set(errand->error, ONELOCK_UNAVAILABLE, "no lease in time");
+            return describe_lateness(session, errand->error);
         }
         lease next = known;
         onelock_status status = known.id
-                                    ? keep_alive(session->client, &next, errand)
+                                    ? keep_alive(session, since + session->span, &next, errand)
                                     : lease_grant(session->client, session_request(session), &next, errand);
         if (status != ONELOCK_OK) {
             return status;
@@ -132,6 +215,17 @@ onelock_status session_lease(session *session, nanos since, lease *given, errand
     }
     *given = known;
     return ONELOCK_OK;
+}
+
+onelock_status session_refresh_other(session *session, lease *lease, errand *errand)
+{
+    nanos needed_until = clock_now() + session->span;
+    onelock_status status;
+    do {
+        status = clock_now() < errand->deadline ? keep_alive(session, needed_until, lease, errand)
+                                                : describe_lateness(session, errand->error);
+    } while (status == ONELOCK_OK && lease->id && !lasts_until(lease, needed_until));
+    return status;
 }
 
 bool session_confirm(session *session, const lease *lease, uint64_t term)

@@ -7,6 +7,9 @@
 
 #include "stores/etcd/client.h"
 
+/* How often `etcd grpc-proxy` sends keep-alives on. */
+#define PROXY_INTERVAL (500 * MILLISECOND)
+
 typedef struct lease {
     int64_t id; /* 0 for none */
     nanos granted;
@@ -31,8 +34,13 @@ onelock_status lease_ask_age(client *client, int64_t id, lease_age *age, errand 
 typedef struct session {
     client *client;
     nanos span;            /* the handle's lease */
-    pthread_mutex_t mutex; /* guards `current`, and is never held during I/O */
+    pthread_mutex_t mutex; /* guards the rest, and is never held during I/O */
     lease current;
+
+    /* Keep-alives go through a proxy one at a time. */
+    pthread_cond_t keep_alive_ended;
+    nanos next_keep_alive;  /* NEVER while one is under way */
+    nanos unanswered_since; /* when the first that got no answer was sent; 0 after an answer */
 } session;
 
 void session_init(session *session, client *client, nanos span);
@@ -44,12 +52,16 @@ nanos session_request(const session *session);
 /* Gives a lease that is good for the handle's span from `since`. It is never older than one given before. */
 onelock_status session_lease(session *session, nanos since, lease *lease, errand *errand);
 
+/* Refreshes a lease other than the current one, for the handle's span. Leaves it with the id 0 if it is gone.
+ */
+onelock_status session_refresh_other(session *session, lease *lease, errand *errand);
+
 /* Whether the lease can be counted on, now that a quorum has answered in that term. A deposed leader may
  * have accepted the refresh, and then the next session_lease makes another. */
 bool session_confirm(session *session, const lease *lease, uint64_t term);
 
-/* The lease is never refreshed again, so whatever was left on it by mistake runs out. Live holds and places
- * move to the next one as they are renewed. */
+/* Live holds and places move to the next lease as they are renewed. This one is then refreshed no more, so
+ * whatever was left on it by mistake runs out. */
 void session_retire(session *session, int64_t id);
 void session_retire_any(session *session);
 

@@ -15,8 +15,8 @@ static onelock_status find_time_left(etcd_store *store, const Pb__Pair *pair, in
     lease_age age = {0};
     onelock_status status =
         pair->lease ? lease_ask_age(&store->client, pair->lease, &age, errand) : ONELOCK_OK;
-    *vanished = age.left_s < 0;
-    *left = from_ms(keep_ms) - later(age.granted_s - age.left_s - 1, 0) * SECOND;
+    *vanished = pair->lease && !age.granted_s;
+    *left = age.left_s < 0 ? 0 : from_ms(keep_ms) - later(age.granted_s - age.left_s - 1, 0) * SECOND;
     return status;
 }
 
@@ -53,8 +53,8 @@ onelock_status etcd_get_record(void *handle, const char *name, bool holding, dri
     etcd_key key;
     key_of_record(name, &key);
     onelock_status status = ONELOCK_OK;
-    /* A lease that has vanished since the read is that of a record that has run out, or been replaced. */
-    int64_t last_revision = 0;
+    /* If the leader does not know the lease, the record has run out or been replaced since the read, or the
+     * leader has yet to apply the grant. Only another read tells which. */
     for (bool vanished = true; vanished && status == ONELOCK_OK;) {
         step look = {0};
         step_read(&look, key_slice(&key));
@@ -64,8 +64,7 @@ onelock_status etcd_get_record(void *handle, const char *name, bool holding, dri
         }
         const Pb__Pair *pair = look.found->n_pairs ? look.found->pairs[0] : NULL;
         vanished = false;
-        if (pair && pair->mod_revision != last_revision) {
-            last_revision = pair->mod_revision;
+        if (pair) {
             status = read_record(store, pair, record, &vanished, &errand);
         }
         reply_free(reply);

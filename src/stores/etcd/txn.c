@@ -93,15 +93,22 @@ static Pb__Op *assemble(step *step)
     return &step->whole;
 }
 
-/* Some versions of etcd check no permission inside a nested transaction. They do check both branches of the
- * outer one, whose failure branch never runs, because it has no conditions. */
-static Pb__Op *permission_probe(step *step)
+/* Some versions of etcd check neither permissions nor the quota inside a nested transaction. They do check
+ * both branches of the outer one, whose failure branch never runs, because it has no conditions. Only a put
+ * counts towards the quota, so a release still works on a full cluster. */
+static Pb__Op *make_probe(step *step)
 {
-    pb__delete__init(&step->permission_probe);
-    step->permission_probe.key = step->remove.key.len ? step->remove.key : step->put.key;
-    pb__op__init(&step->permission_op);
-    step->permission_op.remove = &step->permission_probe;
-    return &step->permission_op;
+    pb__op__init(&step->probe);
+    if (step->put.key.len) {
+        pb__put__init(&step->probe_put);
+        step->probe_put.key = step->put.key;
+        step->probe.put = &step->probe_put;
+    } else {
+        pb__delete__init(&step->probe_delete);
+        step->probe_delete.key = step->remove.key;
+        step->probe.remove = &step->probe_delete;
+    }
+    return &step->probe;
 }
 
 static bool note_reply(step *step, const Pb__OpReply *reply)
@@ -118,6 +125,21 @@ static bool note_reply(step *step, const Pb__OpReply *reply)
     return step->found || !step->range.key.len;
 }
 
+size_t txn_steps_max(const client *client)
+{
+    size_t lowered = client->steps_max;
+    return lowered ? lowered : STEPS_MAX;
+}
+
+bool txn_lower_steps_max(client *client, size_t count, const errand *errand)
+{
+    bool lowers = errand->cause == CAUSE_TOO_LARGE && count > 1;
+    if (lowers && count <= txn_steps_max(client)) {
+        client->steps_max = count / 2;
+    }
+    return lowers;
+}
+
 Pb__TxnReply *txn_run(client *client, step *const *steps, size_t count, errand *errand)
 {
     Pb__Op *ops[STEPS_MAX];
@@ -128,7 +150,7 @@ Pb__TxnReply *txn_run(client *client, step *const *steps, size_t count, errand *
     for (size_t i = 0; i < count; i++) {
         ops[txn.n_success++] = assemble(steps[i]);
         if (writes(steps[i])) {
-            probes[txn.n_failure++] = permission_probe(steps[i]);
+            probes[txn.n_failure++] = make_probe(steps[i]);
         }
     }
     Pb__TxnReply *reply = client_call(

@@ -29,8 +29,9 @@ typedef struct step {
     Pb__Op *op_list[3];
     Pb__Txn txn;
     Pb__Op whole;
-    Pb__Delete permission_probe;
-    Pb__Op permission_op;
+    Pb__Put probe_put;
+    Pb__Delete probe_delete;
+    Pb__Op probe;
 } step;
 
 /* A revision of 0 means that the key is missing. */
@@ -42,6 +43,11 @@ void step_put(step *step, slice key, slice value, int64_t lease);
 void step_delete(step *step, slice key);
 void step_read(step *step, slice key);
 void step_read_span(step *step, const key_span *span);
+
+/* How many steps a transaction may have. etcd does not tell its limits, so they are found by trial. */
+size_t txn_steps_max(const client *client);
+/* After a transaction of `count` steps has failed. True if it was too large, and the limit is now lower. */
+bool txn_lower_steps_max(client *client, size_t count, const errand *errand);
 
 /* The reply, which the steps then point into, for reply_free; or NULL. */
 Pb__TxnReply *txn_run(client *client, step *const *steps, size_t count, errand *errand);

@@ -72,9 +72,11 @@ static onelock_status hear(transfer *transfer, slice message, onelock_error *err
     pthread_mutex_lock(&watcher->mutex);
     /* A watch begins now, and not at the revision that was read, because etcd catches up only every 100 ms.
      * So each waiter looks again for what it may have missed. */
-    if (reply->created && stream->confirmed < stream->names) {
+    if (reply->created && (uint64_t)reply->watch_id < stream->names) {
         watcher->failing = false;
-        tell(watcher, watcher->names[stream->confirmed++], true);
+        stream->confirmed++;
+        /* Watches are numbered in the order of their requests. A proxy confirms them in any order. */
+        tell(watcher, watcher->names[reply->watch_id], true);
     }
     for (size_t i = 0; i < reply->n_events; i++) {
         const Pb__Pair *gone = reply->events[i]->pair;

@@ -78,21 +78,6 @@ CASE(tls_presents_a_client_certificate, 0)
 
 #define AS_ROOT "--user=root:sesame"
 
-static etcd_cluster *start_with_users(void)
-{
-    etcd_cluster *cluster =
-        start_own_cluster((etcd_cluster){.size = 1, .flags = {"--bcrypt-cost=4", "--auth-token-ttl=1"}});
-    int port = cluster->nodes->port;
-    ETCDCTL(port, "user", "add", "root:sesame");
-    ETCDCTL(port, "user", "grant-role", "root", "root");
-    ETCDCTL(port, "user", "add", "app:hunter/2");
-    ETCDCTL(port, "role", "add", "locks");
-    ETCDCTL(port, "role", "grant-permission", "locks", "--prefix", "readwrite", "/locks/");
-    ETCDCTL(port, "role", "grant-permission", "locks", "--prefix", "read", "/seen/");
-    ETCDCTL(port, "user", "grant-role", "app", "locks");
-    return cluster;
-}
-
 static onelock_store *open_as(const char *credentials, const etcd_cluster *cluster)
 {
     return open_url(TEXT("etcd://%s127.0.0.1:%d", credentials, cluster->nodes->port), NULL);

@@ -16,6 +16,21 @@ void stop_own_cluster(void)
     etcd_cluster_stop(&own);
 }
 
+etcd_cluster *start_with_users(void)
+{
+    etcd_cluster *cluster =
+        start_own_cluster((etcd_cluster){.size = 1, .flags = {"--bcrypt-cost=4", "--auth-token-ttl=1"}});
+    int port = cluster->nodes->port;
+    ETCDCTL(port, "user", "add", "root:sesame");
+    ETCDCTL(port, "user", "grant-role", "root", "root");
+    ETCDCTL(port, "user", "add", "app:hunter/2");
+    ETCDCTL(port, "role", "add", "locks");
+    ETCDCTL(port, "role", "grant-permission", "locks", "--prefix", "readwrite", "/locks/");
+    ETCDCTL(port, "role", "grant-permission", "locks", "--prefix", "read", "/seen/");
+    ETCDCTL(port, "user", "grant-role", "app", "locks");
+    return cluster;
+}
+
 findings findings_beside_version(const char *url)
 {
     findings found = findings_of(url);

@@ -10,6 +10,10 @@
 etcd_cluster *start_own_cluster(etcd_cluster plan);
 void stop_own_cluster(void);
 
+/* The same, with the users root:sesame and app:hunter/2, but with logins not yet enabled. The second may
+ * write under /locks/ and read under /seen/. */
+etcd_cluster *start_with_users(void);
+
 /* As findings_of, without the warning of an old version, which depends on the etcd that is installed. */
 findings findings_beside_version(const char *url);
 

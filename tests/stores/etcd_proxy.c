@@ -90,6 +90,24 @@ CASE(the_proxys_cache_gives_no_stale_answer, 0)
     stop_proxy();
 }
 
+CASE(a_users_hold_is_renewed_through_the_proxy, 0)
+{
+    etcd_cluster *cluster = start_with_users();
+    ETCDCTL(cluster->nodes->port, "auth", "enable");
+    const char *url = TEXT("etcd://app:hunter%%2F2@127.0.0.1:%d?ttl=1800ms", start_proxy(cluster));
+    onelock_store *store = open_url(url, NULL);
+    onelock_lock *lock = hold(store, "/locks/key");
+    assert_contains(refusal_of(store, "other", ONELOCK_DENIED).bytes, "permission denied");
+    /* For longer than etcd's lease of 2 s. */
+    THROUGHOUT(2600, onelock_held(lock));
+    assert_int_equal(inspect(store, "/locks/key").token, onelock_token(lock));
+    release(lock);
+    assert_int_equal(findings_beside_version(TEXT("%s&prefix=/locks/", url)).warning_count, 0);
+    close_store(store);
+    stop_proxy();
+    stop_own_cluster();
+}
+
 CASE(errors_keep_their_meaning_through_the_proxy, 0)
 {
     etcd_cluster *cluster =

@@ -162,6 +162,11 @@ static void examine_request_size(etcd_store *store, const char *name, driver_che
     free(key);
 }
 
+static bool keeps_alive_through_proxy(const etcd_store *store)
+{
+    return store->client.behind_proxy && !session_replaces_leases(&store->session);
+}
+
 static void examine_proxy(const etcd_store *store, driver_checkup *checkup)
 {
     checkup_skip(checkup,
@@ -170,10 +175,29 @@ static void examine_proxy(const etcd_store *store, driver_checkup *checkup)
     /* The time that a renewal gives one member. */
     nanos time =
         earlier(store->timeout, store->session.span / 3) / (store->client.settings.member_count > 1 ? 2 : 1);
-    if (time < PROXY_INTERVAL * 3 / 2) {
+    if (keeps_alive_through_proxy(store) && time < PROXY_INTERVAL * 3 / 2) {
         checkup_warn(checkup,
                      "etcd's gRPC proxy delays each renewal by up to 0.6 s, so a live holder may lose its "
                      "lock: set ttl to 5 s or more, and timeout to 2 s or more");
+    }
+}
+
+/* On a session of its own, because a handle with a fresh lease sends no keep-alive. */
+static void examine_renewal(etcd_store *store, int64_t id, driver_checkup *checkup)
+{
+    session trial;
+    session_init(&trial, &store->client, store->session.span);
+    trial.current.id = id;
+    lease renewed;
+    onelock_error why;
+    errand errand = {clock_now() + store->timeout, .error = &why};
+    if (session_lease(&trial, clock_now(), &renewed, &errand) != ONELOCK_OK) {
+        checkup_warn(
+            checkup,
+            "a lease could not be renewed (%.300s), so a live holder may lose its lock: see the server's log",
+            why.message);
+    } else if (renewed.id != id) {
+        lease_revoke(&store->client, renewed.id, clock_now() + store->timeout);
     }
 }
 
@@ -192,17 +216,11 @@ static onelock_status examine_lease(etcd_store *store, driver_checkup *checkup, 
     if (status != ONELOCK_OK) {
         return status;
     }
-    onelock_error why;
-    errand = (struct errand){clock_now() + store->timeout, .error = &why};
-    if (session_refresh_other(&store->session, &(lease){.id = trial.id}, &errand) != ONELOCK_OK) {
-        checkup_warn(
-            checkup, "a lease could not be renewed (%.300s), so every hold would end after its ttl%s",
-            why.message, client->behind_proxy ? ": connect to the members, and not to their proxy" : "");
-    }
+    examine_renewal(store, trial.id, checkup);
     lease_revoke(client, trial.id, clock_now() + store->timeout);
     /* The proxy goes on refreshing for one lease after a client falls silent in the middle of a keep-alive.
      */
-    checkup->lease = trial.granted * (client->behind_proxy ? 2 : 1) + SWEEP;
+    checkup->lease = trial.granted * (keeps_alive_through_proxy(store) ? 2 : 1) + SWEEP;
     if (trial.granted >= asked + SECOND) {
         checkup_warn(
             checkup,

@@ -144,8 +144,14 @@ static onelock_status keep_alive_through_proxy(session *session, nanos needed_un
     return status;
 }
 
-/* Leaves the lease with the id 0 if it is gone. */
-static onelock_status keep_alive(session *session, nanos needed_until, lease *lease, errand *errand)
+bool session_replaces_leases(const session *session)
+{
+    return session->client->behind_proxy && session->client->settings.user;
+}
+
+/* Leaves the lease with the id 0 if it is gone, or if `may_replace` and it is to be replaced. */
+static onelock_status keep_alive(session *session, nanos needed_until, bool may_replace, lease *lease,
+                                 errand *errand)
 {
     client *client = session->client;
     if (!client->behind_proxy) {
@@ -156,6 +162,10 @@ static onelock_status keep_alive(session *session, nanos needed_until, lease *le
         pthread_mutex_lock(&session->mutex);
         session->next_keep_alive = later(session->next_keep_alive, clock_now() + PROXY_PAUSE);
         pthread_mutex_unlock(&session->mutex);
+    }
+    if (may_replace && session_replaces_leases(session)) {
+        *lease = (struct lease){0};
+        return ONELOCK_OK;
     }
     return keep_alive_through_proxy(session, needed_until, lease, errand);
 }
@@ -202,7 +212,7 @@ onelock_status session_lease(session *session, nanos since, lease *given, errand
         }
         lease next = known;
         onelock_status status = known.id
-                                    ? keep_alive(session, since + session->span, &next, errand)
+                                    ? keep_alive(session, since + session->span, true, &next, errand)
                                     : lease_grant(session->client, session_request(session), &next, errand);
         if (status != ONELOCK_OK) {
             return status;
@@ -222,7 +232,7 @@ onelock_status session_refresh_other(session *session, lease *lease, errand *err
     nanos needed_until = clock_now() + session->span;
     onelock_status status;
     do {
-        status = clock_now() < errand->deadline ? keep_alive(session, needed_until, lease, errand)
+        status = clock_now() < errand->deadline ? keep_alive(session, needed_until, false, lease, errand)
                                                 : describe_lateness(session, errand->error);
     } while (status == ONELOCK_OK && lease->id && !lasts_until(lease, needed_until));
     return status;

@@ -49,6 +49,10 @@ void session_close(session *session, nanos deadline);
 /* What to ask etcd for. */
 nanos session_request(const session *session);
 
+/* The proxy sends keep-alives without the user's login, and newer servers refuse those. So with a user behind
+ * a proxy, the session gets a new lease in place of each refresh. */
+bool session_replaces_leases(const session *session);
+
 /* Gives a lease that is good for the handle's span from `since`. It is never older than one given before. */
 onelock_status session_lease(session *session, nanos since, lease *lease, errand *errand);
 

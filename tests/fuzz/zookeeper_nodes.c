@@ -10,6 +10,10 @@ FUZZ(input)
         char path[NODE_NAME_SIZE + 1];
         ENSURE(is_valid_path(path, (size_t)sprintf(path, "/%s", node_name_of(name).text)));
     }
+    if (lock_name_parse(input.at, input.left, name) && has_alias(name)) {
+        char path[NAME_LENGTH_MAX + 2];
+        ENSURE(is_valid_path(path, (size_t)sprintf(path, "/%s", name)));
+    }
     ENSURE(!is_valid_path(input.at, input.left) || !memchr(input.at, '\0', input.left));
 
     lineup line = lineup_parse(input.at, input.left, "_c_own");
@@ -24,4 +28,5 @@ FUZZ(input)
            (keep_ms >= 0 && lies_within(payload, input)));
     server_status status = status_parse(input.at, input.left);
     ENSURE(strlen(status.version) < sizeof status.version && status.transaction >= -1);
+    ENSURE(status_number(input.at, input.left, "maxClientCnxns=") >= -1);
 }

@@ -22,7 +22,7 @@ static const sharer sharers[] = {
 };
 
 /* Redis names a key's channel and picks its slot by its braces. */
-const char *const keys[KEY_COUNT] = {"team:42", "{user:7}:cart", "équipe:42"};
+const char *const keys[KEY_COUNT] = {"team:42", "{user:7}:cart", "équipe：42"};
 
 static void with_each_sharer(size_t processes, void (*check)(peer *peers))
 {

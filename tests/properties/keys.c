@@ -92,6 +92,11 @@ static void encode_for_zookeeper(const char *name)
     assert_string_equal(read, name);
     assert_string_not_equal(node.text, RESULTS_NODE);
     claim_text(name, 0, node.text);
+    if (has_alias(name)) {
+        assert_true(is_valid_path(path, (size_t)sprintf(path, "/%s", name)));
+        assert_false(node_name_parse(name, strlen(name), read));
+        claim_text(name, 1, name);
+    }
 }
 
 void zookeeper_nodes_never_meet(void **dice)

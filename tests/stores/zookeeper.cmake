@@ -1,7 +1,14 @@
-add_store_tests(zookeeper stores/zookeeper.c stores/zookeeper_access.c stores/zookeeper_formats.c
-                stores/zookeeper_peer.c stores/zookeeper_sessions.c ${source}/stores/zookeeper/nodes.c
-                ${source}/stores/zookeeper/status.c)
+add_store_tests(zookeeper stores/zookeeper.c stores/zookeeper_access.c stores/zookeeper_aliases.c
+                stores/zookeeper_formats.c stores/zookeeper_hosts.c stores/zookeeper_peer.c
+                stores/zookeeper_sessions.c ${source}/stores/zookeeper/nodes.c ${source}/stores/zookeeper/status.c)
 target_include_directories(zookeeper_tests SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_link_libraries(zookeeper_tests PRIVATE zookeeper_client onelock_base)
 
 add_store_tests(zookeeper-cluster stores/zookeeper_failover.c)
+
+add_executable(zookeeper_long_tests stores/zookeeper_limits.c)
+target_compile_definitions(zookeeper_long_tests PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
+target_link_libraries(zookeeper_long_tests PRIVATE test_stage)
+add_dependencies(zookeeper_long_tests onelock_command)
+add_test(NAME store.zookeeper-long COMMAND zookeeper_long_tests zookeeper)
+set_tests_properties(store.zookeeper-long PROPERTIES LABELS long)

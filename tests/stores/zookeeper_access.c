@@ -145,16 +145,21 @@ CASE(an_open_acl_shares_a_users_locks_with_everyone, 0)
     EXPECT(ONELOCK_OK, probe(anonymous, "key"));
 }
 
-CASE(a_checkup_gives_the_version_and_warns_of_wrong_or_absent_hosts, 0)
+CASE(a_checkup_gives_the_version_and_the_identity_and_warns_of_absent_hosts, 0)
 {
     findings found = findings_of(store_url("").bytes);
     assert_contains(found.server.bytes, "ZooKeeper 3.");
     assert_int_equal(found.lease_ms, 30000);
     assert_int_equal(found.warning_count, 0);
+    assert_contains(found.identity, TEXT("address=127.0.0.1:%d\n", the_port));
+    assert_contains(found.identity, "ensemble=one standalone server\npath=" ZOOKEEPER_ROOT "\n");
+    assert_int_equal(found.unchecked_count, 1);
+    assert_contains(found.unchecked, "forceSync");
 
-    relay *second = relay_start(the_port);
-    text both = url_of(TEXT("127.0.0.1:%d,", relay_port(second)), "");
-    assert_sole_warning(findings_of(both.bytes), "several standalone servers");
-    relay_stop(second);
-    assert_sole_warning(findings_of(both.bytes), "cannot be reached");
+    int closed;
+    close(listen_on_free_port(&closed));
+    EXPECT(ONELOCK_OK, probe(open_store(""), "key"));
+    found = findings_of(url_of(TEXT("127.0.0.1:%d,", closed), ZOOKEEPER_ROOT).bytes);
+    assert_sole_warning(found, "cannot be reached");
+    assert_contains(found.unchecked, TEXT("whether 127.0.0.1:%d is in the same ensemble", closed));
 }

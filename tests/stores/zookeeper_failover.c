@@ -84,8 +84,72 @@ CASE(a_leader_without_a_quorum_grants_and_renews_nothing, 0)
     onelock_release(next, NULL);
 }
 
+static bool give_result(const onelock_lock *lock, onelock_result *result, void *data)
+{
+    (void)lock, (void)data;
+    return onelock_result_append(result, "done", 4);
+}
+
+static onelock_status run_once(onelock_store *store, onelock_error *error)
+{
+    return onelock_once(store, "done", ONELOCK_ONCE_OPTIONS(.wait_ms = 1), give_result, NULL, NULL, error);
+}
+
+/* It cannot know that the others have not elected a new leader. */
+CASE(a_leader_without_a_quorum_answers_nothing, 0)
+{
+    size_t leader = zookeeper_leader();
+    const char *url = TEXT("zookeeper://127.0.0.1:%d/answers?timeout=200ms", zookeeper_port(leader));
+    onelock_store *stores[4];
+    for (size_t i = 0; i < COUNT_OF(stores); i++) {
+        stores[i] = open_url(url, NULL);
+        EVENTUALLY(run_once(stores[i], NULL) == ONELOCK_OK);
+    }
+    for (size_t i = 1; i < ZOOKEEPER_NODES; i++) {
+        process_freeze(zookeeper_pid((leader + i) % ZOOKEEPER_NODES));
+    }
+    /* No election is shorter than this. */
+    usleep(200000);
+    onelock_report *report = NULL;
+    onelock_status answers[] = {onelock_inspect(stores[0], "key", &report, NULL),
+                                onelock_list(stores[1], "", 0, &report, NULL),
+                                onelock_break(stores[2], "key", 0, NULL, NULL), run_once(stores[3], NULL)};
+    for (size_t i = 1; i < ZOOKEEPER_NODES; i++) {
+        process_thaw(zookeeper_pid((leader + i) % ZOOKEEPER_NODES));
+    }
+    for (size_t i = 0; i < COUNT_OF(answers); i++) {
+        assert_int_equal(answers[i], ONELOCK_UNAVAILABLE);
+    }
+}
+
+CASE(an_observer_serves_locks, 0)
+{
+    const char *members = TEXT("%s\n%s\n%s\n%s:observer\npeerType=observer\n", zookeeper_server_line(0).bytes,
+                               zookeeper_server_line(1).bytes, zookeeper_server_line(2).bytes,
+                               zookeeper_server_line(ZOOKEEPER_SPARE).bytes);
+    int port = zookeeper_start_spare((zookeeper_tuning){.settings = members});
+    assert_contains(zookeeper_ask(ZOOKEEPER_SPARE, "srvr"), "Mode: observer");
+    onelock_store *observer = open_url(TEXT("zookeeper://127.0.0.1:%d" ZOOKEEPER_ROOT, port), NULL);
+    onelock_store *voter = open_store("");
+    onelock_lock *lock = hold_when_free(observer, "key");
+    EXPECT(ONELOCK_BUSY, probe(voter, "key"));
+    release(lock);
+    lock = hold(voter, "key");
+    assert_true(inspect(observer, "key").held);
+    EXPECT(ONELOCK_BUSY, probe(observer, "key"));
+    release(lock);
+    const char *both =
+        TEXT("zookeeper://127.0.0.1:%d,127.0.0.1:%d" ZOOKEEPER_ROOT "?ttl=10s", port, the_port);
+    assert_int_equal(findings_of(both).warning_count, 0);
+    close_store(observer);
+    zookeeper_kill(ZOOKEEPER_SPARE);
+}
+
 CASE(a_checkup_finds_no_fault_with_an_ensemble, 0)
 {
     release(hold_when_free(open_store(""), "key"));
-    assert_int_equal(findings_of(store_url("ttl=10s").bytes).warning_count, 0);
+    findings found = findings_of(store_url("ttl=10s").bytes);
+    assert_int_equal(found.warning_count, 0);
+    assert_null(strstr(found.unchecked, "mntr"));
+    assert_contains(found.identity, strchr(zookeeper_server_line(1).bytes, '=') + 1);
 }

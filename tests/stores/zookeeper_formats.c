@@ -22,6 +22,7 @@ CASE(node_names_match_their_vectors, 0)
         {"caf\xe9", "caf%E9"},
         {"\xc0\xaf", "%C0%AF"},
         {"\xed\xa0\x80", "%ED%A0%80"},
+        {"a\xef\xbc\x9a", "a%EF%BC%9A"},
         {"\xef\xbf\xbd", "%EF%BF%BD"},
         {"\xf0\x9f\x94\x92", "%F0%9F%94%92"},
     };
@@ -100,5 +101,8 @@ CASE(a_servers_status_is_read_from_whole_lines, 0)
     assert_string_equal(status.version, "3.8.0");
     assert_int_equal(status.transaction, 0x10000001f);
     assert_true(status.leader && !status.standalone);
+    assert_true(status_parse(SIZED("Mode: read-only\n")).lacks_quorum && !status.lacks_quorum);
+    assert_int_equal(status_number(SIZED("tickTime=100\nmaxClientCnxns=60\n"), "maxClientCnxns="), 60);
+    assert_int_equal(status_number(SIZED("maxClientCnxns=6"), "maxClientCnxns="), -1);
     assert_int_equal(status_parse(SIZED("Mode: standalone\nZxid: 0x1")).transaction, -1);
 }

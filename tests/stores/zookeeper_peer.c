@@ -32,6 +32,13 @@ text peer_create(const char *path, const char *data, int mode)
     return made;
 }
 
+bool peer_may_create(const char *path)
+{
+    int code = zoo_create(client, path, "", 0, &ZOO_OPEN_ACL_UNSAFE, ZOO_EPHEMERAL, NULL, 0);
+    REQUIRE(code == ZOK || code == ZBADARGUMENTS);
+    return code == ZOK;
+}
+
 void peer_delete(const char *path)
 {
     assert_int_equal(zoo_delete(client, path, -1), ZOK);

@@ -13,6 +13,8 @@ void peer_close(void);
 
 /* Returns the new node's path. */
 text peer_create(const char *path, const char *data, int mode);
+/* Whether the server allows a node with that path, which must not exist. */
+bool peer_may_create(const char *path);
 void peer_delete(const char *path);
 bool peer_sees(const char *path);
 

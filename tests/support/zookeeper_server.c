@@ -13,8 +13,8 @@ enum {
 };
 
 static size_t node_count;
-static pid_t pids[ZOOKEEPER_NODES];
-static int ports[ZOOKEEPER_NODES][PORTS];
+static pid_t pids[ZOOKEEPER_NODES + 1];
+static int ports[ZOOKEEPER_NODES + 1][PORTS];
 static bool real_settings;
 static zookeeper_tuning tuning;
 
@@ -69,6 +69,29 @@ static FILE *create_file(size_t node, const char *name)
     return file;
 }
 
+static void pick_ports(size_t first, size_t count)
+{
+    /* All are held open at once, so that no port is picked twice. */
+    int listeners[ZOOKEEPER_NODES * PORTS];
+    for (size_t i = 0; i < count * PORTS; i++) {
+        listeners[i] = listen_on_free_port(&ports[first + i / PORTS][i % PORTS]);
+    }
+    for (size_t i = 0; i < count * PORTS; i++) {
+        close(listeners[i]);
+    }
+}
+
+text zookeeper_server_line(size_t node)
+{
+    if (!zookeeper_port(node)) {
+        pick_ports(node, 1);
+    }
+    text line;
+    format_text(&line, "server.%zu=127.0.0.1:%d:%d", node + 1, ports[node][QUORUM_PORT],
+                ports[node][ELECTION_PORT]);
+    return line;
+}
+
 static void configure(size_t node)
 {
     FILE *file = create_file(node, "myid");
@@ -82,8 +105,8 @@ static void configure(size_t node)
             node_count > 1 ? ZOOKEEPER_CLUSTER_SESSION_MAX_MS : 3600000);
     fprintf(file, "maxClientCnxns=0\nadmin.enableServer=false\n4lw.commands.whitelist=*\n");
     fprintf(file, "preAllocSize=4096\nforceSync=%s\n", real_settings ? "yes" : "no");
-    for (size_t i = 0; i < node_count && node_count > 1; i++) {
-        fprintf(file, "server.%zu=127.0.0.1:%d:%d\n", i + 1, ports[i][QUORUM_PORT], ports[i][ELECTION_PORT]);
+    for (size_t i = 0; i < node_count && node_count > 1 && node != ZOOKEEPER_SPARE; i++) {
+        fprintf(file, "%s\n", zookeeper_server_line(i).bytes);
     }
     fputs(tuning.settings ? tuning.settings : "", file);
     fclose(file);
@@ -95,7 +118,7 @@ static void launch(size_t node)
     pids[node] = server_start((const char *[]){
         "java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:-UsePerfData",
         real_settings ? "-XX:TieredStopAtLevel=4" : "-XX:TieredStopAtLevel=1",
-        "-Dzookeeper.jmx.log4j.disable=true",
+        "-Dzookeeper.jmx.log4j.disable=true", tuning.property ? tuning.property : "-Dunused",
         TEXT("-Dznode.container.checkIntervalMs=%d", tuning.reap_every_ms ? tuning.reap_every_ms : 60000),
         "-cp", "/usr/share/java/zookeeper.jar", "org.apache.zookeeper.server.quorum.QuorumPeerMain",
         TEXT("%s/zoo.cfg", directory_of(node).bytes), NULL});
@@ -150,8 +173,25 @@ size_t zookeeper_leader(void)
     return node;
 }
 
+int zookeeper_start_spare(zookeeper_tuning changes)
+{
+    zookeeper_kill(ZOOKEEPER_SPARE);
+    remove_tree(directory_of(ZOOKEEPER_SPARE).bytes);
+    if (!zookeeper_port(ZOOKEEPER_SPARE)) {
+        pick_ports(ZOOKEEPER_SPARE, 1);
+    }
+    tuning = changes;
+    launch(ZOOKEEPER_SPARE);
+    tuning = (zookeeper_tuning){0};
+    for (int64_t give_up = now_ms() + 6 * PATIENCE_MS; !says(ZOOKEEPER_SPARE, "Mode: ");) {
+        REQUIRE(now_ms() < give_up);
+    }
+    return zookeeper_port(ZOOKEEPER_SPARE);
+}
+
 static void stop(void)
 {
+    zookeeper_kill(ZOOKEEPER_SPARE);
     for (size_t node = 0; node < node_count; node++) {
         zookeeper_kill(node);
     }
@@ -179,13 +219,7 @@ void zookeeper_restart_with(zookeeper_tuning changes)
 static int start_nodes(size_t count)
 {
     node_count = count;
-    int listeners[ZOOKEEPER_NODES * PORTS];
-    for (size_t i = 0; i < count * PORTS; i++) {
-        listeners[i] = listen_on_free_port(&ports[i / PORTS][i % PORTS]);
-    }
-    for (size_t i = 0; i < count * PORTS; i++) {
-        close(listeners[i]);
-    }
+    pick_ports(0, count);
     restart(false);
     return zookeeper_port(0);
 }

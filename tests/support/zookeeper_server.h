@@ -10,6 +10,7 @@
 
 enum {
     ZOOKEEPER_NODES = 3,
+    ZOOKEEPER_SPARE = ZOOKEEPER_NODES, /* the node of zookeeper_start_spare */
     /* The single server grants any session up to an hour. */
     ZOOKEEPER_CLUSTER_SESSION_MAX_MS = 15000
 };
@@ -35,6 +36,7 @@ void zookeeper_restart(size_t node);
 
 typedef struct zookeeper_tuning {
     const char *settings; /* more lines of zoo.cfg */
+    const char *property; /* one more -D for the JVM */
     int reap_every_ms;    /* how often empty containers are removed */
 } zookeeper_tuning;
 
@@ -43,6 +45,13 @@ void zookeeper_restart_with(zookeeper_tuning changes);
 
 /* Returns once every running node serves. */
 void zookeeper_await_serving(void);
+
+/* Starts an empty server beside the backend's, in place of any earlier one, and returns its port. It is
+ * standalone unless the settings list servers, among which its id is 4. zookeeper_kill ends it. */
+int zookeeper_start_spare(zookeeper_tuning changes);
+
+/* The server.ID= line of a node, without its end, and also of the spare before it has started. */
+text zookeeper_server_line(size_t node);
 
 /* Waits until there is one. */
 size_t zookeeper_leader(void);

@@ -181,7 +181,7 @@ onelock_status file_job_table(void *handle, job_table *table, onelock_error *err
     pthread_mutex_lock(&store->jobs_mutex);
     onelock_status status = store->jobs.queue ? ONELOCK_OK : open_table(store, error);
     fuse_queue *merging = store->fuse_queue;
-    *table = merging ? (job_table){&merging->driver, merging, store->jobs.path} : store->jobs;
+    *table = merging ? (job_table){&merging->driver, merging, .path = store->jobs.path} : store->jobs;
     pthread_mutex_unlock(&store->jobs_mutex);
     if (status != ONELOCK_OK || access(table->path, F_OK) == 0) {
         return status;

@@ -1,30 +1,158 @@
 /* Checking the deployment. */
 #include "base/error.h"
+#include "stores/zookeeper/hosts.h"
+#include "stores/zookeeper/sizes.h"
 #include "stores/zookeeper/status.h"
 #include "stores/zookeeper/zookeeper.h"
 
-static void check_servers(const zookeeper_store *store, driver_checkup *checkup)
+/* What the servers have told so far. */
+typedef struct summary {
+    size_t standalone;
+    size_t in_ensemble;
+    int64_t connections_max; /* the lowest limit that one has; 0 for none */
+    bool lacks_conf;
+    bool lacks_mntr;
+} summary;
+
+static void check_settings(const zookeeper_store *store, const char *host, int port,
+                           const server_status *status, summary *summary, driver_checkup *checkup)
+{
+    int64_t limit = status_ask_number(host, port, "conf", "maxClientCnxns=", clock_now() + store->timeout);
+    summary->lacks_conf |= limit < 0;
+    if (limit > 0 && (!summary->connections_max || limit < summary->connections_max)) {
+        summary->connections_max = limit;
+    }
+    if (status->standalone) {
+        return;
+    }
+    int64_t mismatches =
+        status_ask_number(host, port, "mntr", "zk_digest_mismatches_count\t", clock_now() + store->timeout);
+    summary->lacks_mntr |= mismatches < 0;
+    if (mismatches > 0) {
+        checkup_warn(
+            checkup,
+            "%.200s:%d has other data than its leader, so its clients may see the wrong holder: empty "
+            "its data directory, and restart it",
+            host, port);
+    }
+}
+
+static void check_server(const zookeeper_store *store, const char *host, int port, summary *summary,
+                         driver_checkup *checkup)
+{
+    server_status status;
+    if (!status_ask(host, port, &status, clock_now() + store->timeout, NULL)) {
+        checkup_warn(
+            checkup,
+            "%.200s:%d cannot be reached, so fewer servers can fail: start it, or take it out of the URL",
+            host, port);
+    } else if (status.lacks_quorum) {
+        checkup_warn(checkup,
+                     "%.200s:%d is not part of a quorum, so it serves no locks and fewer servers can fail: "
+                     "see its log",
+                     host, port);
+    } else if (!*status.version) {
+        checkup_skip(checkup,
+                     "the version and the state of %.200s:%d, because it did not answer the command srvr",
+                     host, port);
+    } else {
+        snprintf(checkup->server, sizeof checkup->server, "ZooKeeper %s", status.version);
+        summary->standalone += status.standalone;
+        summary->in_ensemble += !status.standalone;
+        check_settings(store, host, port, &status, summary, checkup);
+    }
+}
+
+static summary check_servers(const zookeeper_store *store, driver_checkup *checkup)
 {
     const ensemble *ensemble = &store->ensemble;
     snprintf(checkup->server, sizeof checkup->server, "ZooKeeper");
-    size_t standalone = 0;
+    summary summary = {0};
     for (size_t i = 0; i < ensemble->count; i++) {
-        server_status status;
-        if (!status_ask(ensemble->hosts[i], ensemble->ports[i], &status, clock_now() + store->timeout)) {
-            checkup_warn(checkup,
-                         "%.200s:%d cannot be reached, so fewer servers can fail: start it, or take it "
-                         "out of the URL",
-                         ensemble->hosts[i], ensemble->ports[i]);
-        }
-        if (*status.version) {
-            snprintf(checkup->server, sizeof checkup->server, "ZooKeeper %s", status.version);
-        }
-        standalone += status.standalone;
+        check_server(store, ensemble->hosts[i], ensemble->ports[i], &summary, checkup);
     }
-    if (standalone > 1) {
-        checkup_warn(checkup, "the URL names several standalone servers, and each would grant the same lock: "
-                              "name one, or make them an ensemble");
+    if (summary.connections_max) {
+        checkup_warn(
+            checkup,
+            "a server takes %lld connections from one machine, and each handle has one, so a crowd of "
+            "waiters can keep out other clients, or a holder that must reconnect: raise maxClientCnxns "
+            "if a machine may have that many",
+            (long long)summary.connections_max);
     }
+    if (summary.lacks_conf) {
+        checkup_skip(checkup, "whether a crowd of waiters can use up maxClientCnxns, because "
+                              "4lw.commands.whitelist does not allow the command conf");
+    }
+    if (summary.lacks_mntr) {
+        checkup_skip(checkup, "whether a server has other data than its leader, because "
+                              "4lw.commands.whitelist does not allow the command mntr");
+    }
+    checkup_skip(
+        checkup,
+        "whether the servers wait for the disk and purge their logs, because ZooKeeper does not tell: "
+        "forceSync=no can lose locks, and without autopurge.purgeInterval the disk fills up");
+    return summary;
+}
+
+/* False if the roots do not show whether the hosts are one ensemble. */
+static bool check_hosts(zookeeper_store *store, round_trip *trip, driver_checkup *checkup)
+{
+    host_comparison comparison;
+    onelock_error why;
+    if (hosts_compare(store, trip, &comparison, clock_now() + store->timeout, &why) != ONELOCK_OK) {
+        checkup_skip(checkup, "whether the hosts are one ensemble, because a request failed (%.300s)",
+                     why.message);
+        return false;
+    }
+    if (comparison.differs) {
+        checkup_warn(checkup, DIFFERENT_ENSEMBLES, client_address(store->client).text, comparison.differs);
+    } else if (!comparison.has_root) {
+        checkup_skip(checkup,
+                     "whether the hosts are one ensemble, because the root does not exist yet or may not be "
+                     "read: two ensembles would each grant the same lock");
+    } else if (comparison.silent) {
+        checkup_skip(checkup,
+                     "whether %s is in the same ensemble, because it gave no session: two ensembles would "
+                     "each grant the same lock",
+                     comparison.silent);
+    }
+    return comparison.differs || comparison.has_root;
+}
+
+static void check_request_size(zookeeper_store *store, driver_checkup *checkup)
+{
+    size_verdict verdict = try_request_size(store, REQUEST_BYTES_MAX, clock_now() + store->timeout);
+    if (verdict == SIZE_REFUSED) {
+        checkup_warn(
+            checkup,
+            "the server's jute.maxbuffer is below the default, so large results may be refused, and a "
+            "handle with many keys can lose them or stop the ensemble: raise it to 1048575");
+    } else if (verdict == SIZE_UNKNOWN) {
+        checkup_skip(checkup,
+                     "whether jute.maxbuffer is below the default, because the trial failed: a handle with "
+                     "many keys could then stop the ensemble");
+    }
+}
+
+/* The configuration has a line server.ID=HOST:PORT:... for each member of an ensemble. */
+static void identify_ensemble(const answer *configuration, driver_checkup *checkup)
+{
+    if (configuration->code != ZOK) {
+        checkup_skip(checkup, "which servers are in the ensemble, because /zookeeper/config may not be read");
+        return;
+    }
+    char members[400] = "";
+    for (cursor lines = {configuration->bytes, configuration->size}; lines.left;) {
+        cursor line = cursor_field(&lines, '\n');
+        if (cursor_skip(&line, "server.")) {
+            cursor_field(&line, '=');
+            size_t used = strlen(members);
+            cursor member = cursor_field(&line, ';');
+            snprintf(members + used, sizeof members - used, "%s%.*s", used ? ", " : "", (int)member.left,
+                     member.at);
+        }
+    }
+    checkup_identify(checkup, "ensemble", "%s", *members ? members : "one standalone server");
 }
 
 static void check_session(zookeeper_store *store, driver_checkup *checkup)
@@ -71,14 +199,25 @@ onelock_status zookeeper_examine(void *handle, driver_checkup *checkup, onelock_
     }
     ask_catch_up(trip);
     const answer *root = ask_data(trip, store->root, NULL);
+    const answer *configuration = ask_data(trip, ZOO_CONFIG_NODE, NULL);
     status = trip_await(trip, deadline, error);
-    if (status == ONELOCK_OK) {
-        check_session(store, checkup);
-        check_root(store, root, checkup);
+    if (status != ONELOCK_OK) {
+        trip_end(trip);
+        return status;
     }
+    checkup_identify(checkup, "address", "%s", client_address(store->client).text);
+    identify_ensemble(configuration, checkup);
+    checkup_identify(checkup, "path", "%s", store->root);
+    check_session(store, checkup);
+    check_root(store, root, checkup);
+    bool hosts_are_known = store->addresses.count == 1 || check_hosts(store, trip, checkup);
     trip_end(trip);
-    if (status == ONELOCK_OK) {
-        check_servers(store, checkup);
+    summary summary = check_servers(store, checkup);
+    if (!hosts_are_known && summary.standalone > 0 && summary.standalone + summary.in_ensemble > 1) {
+        checkup_warn(checkup,
+                     "the URL names a standalone server beside others, and each would grant the same lock: "
+                     "name one, or make them an ensemble");
     }
-    return status;
+    check_request_size(store, checkup);
+    return ONELOCK_OK;
 }

@@ -2,8 +2,14 @@
 #include "base/error.h"
 #include "stores/zookeeper/zookeeper.h"
 
+enum {
+    /* A claim has two places if its name has an alias. */
+    ERRANDS_MAX = 2 * BATCH_MAX
+};
+
 typedef struct errand {
     driver_request *request;
+    uint64_t serial; /* of the place */
     place place;
     const answer *answer;
 } errand;
@@ -11,14 +17,32 @@ typedef struct errand {
 typedef onelock_status batch_fn(zookeeper_store *store, round_trip *trip, errand *errands, size_t count,
                                 nanos deadline, onelock_error *failure);
 
+static node_path parent_path(const zookeeper_store *store, const errand *errand)
+{
+    return lock_path(store, errand->request->name, is_alias(errand->serial));
+}
+
+static node_path place_path(const zookeeper_store *store, const errand *errand)
+{
+    return own_path(store, errand->request->name, errand->serial, errand->place.sequence);
+}
+
+static bool find_place(zookeeper_store *store, driver_request *request, uint64_t serial, errand *errand)
+{
+    errand->request = request;
+    errand->serial = serial;
+    return places_get(&store->places, serial, &errand->place);
+}
+
 /* A claim with no place is lost, and needs no connection to be told so. */
 static size_t find_places(zookeeper_store *store, driver_request *requests, size_t count, errand *errands)
 {
     size_t found = 0;
-    for (size_t i = 0; i < count; i++) {
-        requests[i].result.status = ONELOCK_LOST;
-        errands[found].request = &requests[i];
-        found += places_get(&store->places, requests[i].serial, &errands[found].place);
+    for (driver_request *request = requests; request < requests + count; request++) {
+        request->result.status = ONELOCK_LOST;
+        found += find_place(store, request, request->serial, &errands[found]);
+        found += has_alias(request->name) &&
+                 find_place(store, request, request->serial | ALIAS_BIT, &errands[found]);
     }
     return found;
 }
@@ -34,7 +58,7 @@ static void run_batch(zookeeper_store *store, batch_fn *batch, driver_request *r
         }
         return;
     }
-    errand errands[BATCH_MAX];
+    errand errands[ERRANDS_MAX];
     size_t found = find_places(store, requests, count, errands);
     /* Whatever became of the requests, a session's end is the end of all its places. */
     if (found && batch(store, trip, errands, found, deadline, &failure) != ONELOCK_OK &&
@@ -47,16 +71,22 @@ static void run_batch(zookeeper_store *store, batch_fn *batch, driver_request *r
     trip_end(trip);
 }
 
-static void conclude(const zookeeper_store *store, errand *errand)
+/* False if the server refused. A claim's place under the alias comes after its other. */
+static bool conclude(const zookeeper_store *store, errand *errand)
 {
     driver_request *request = errand->request;
     int code = errand->answer ? errand->answer->code : ZNONODE;
-    if (code == ZOK || code == ZNONODE) {
+    if (code != ZOK && code != ZNONODE) {
+        describe_answer(errand->answer, parent_path(store, errand).text, &request->result);
+        return false;
+    }
+    if (!is_alias(errand->serial)) {
         bool held = code == ZOK && request->token && request->token == errand->place.token;
         request->result.status = held ? ONELOCK_OK : ONELOCK_LOST;
-    } else {
-        describe_answer(errand->answer, lock_path(store, request->name).text, &request->result);
+    } else if (code == ZNONODE && request->result.status == ONELOCK_OK) {
+        request->result.status = ONELOCK_LOST;
     }
+    return true;
 }
 
 /* One transaction that changes nothing confirms the session, and that all of the nodes are there. A request
@@ -64,11 +94,11 @@ static void conclude(const zookeeper_store *store, errand *errand)
 static onelock_status check_all(zookeeper_store *store, round_trip *trip, errand *errands, size_t count,
                                 nanos deadline, onelock_error *failure)
 {
-    zoo_op_t checks[BATCH_MAX];
-    char *paths[BATCH_MAX];
+    zoo_op_t checks[ERRANDS_MAX];
+    char *paths[ERRANDS_MAX];
     size_t made = 0;
     for (; made < count; made++) {
-        paths[made] = strdup(own_path(store, errands[made].request, errands[made].place.sequence).text);
+        paths[made] = strdup(place_path(store, &errands[made]).text);
         if (!paths[made]) {
             break;
         }
@@ -95,7 +125,7 @@ static onelock_status renew_batch(zookeeper_store *store, round_trip *trip, erra
     if (status == ONELOCK_OK && errands->answer->code != ZOK) {
         /* It tells only of the first that is gone. */
         for (errand *each = errands; each < errands + count; each++) {
-            each->answer = ask_stat(trip, own_path(store, each->request, each->place.sequence).text);
+            each->answer = ask_stat(trip, place_path(store, each).text);
         }
         status = trip_await(trip, deadline, failure);
     }
@@ -114,9 +144,15 @@ void zookeeper_renew(void *store, driver_request *requests, size_t count, nanos 
 /* Else the nodes of keys that are used once would pile up: the server reaps 10,000 a minute. */
 static void ask_retire_parent(zookeeper_store *store, round_trip *trip, const errand *errand)
 {
+    if (is_alias(errand->serial)) {
+        if (errand->place.made_parent) {
+            ask_delete(trip, parent_path(store, errand).text);
+        }
+        return;
+    }
     char *older = parent_keep_idle(&store->places, errand->request->name, errand->place.made_parent);
     if (older) {
-        ask_delete(trip, lock_path(store, older).text);
+        ask_delete(trip, lock_path(store, older, false).text);
         free(older);
     }
 }
@@ -131,8 +167,7 @@ static onelock_status list_unseen(zookeeper_store *store, round_trip *trip, erra
             ask_confirm(trip);
             any = true;
         }
-        each->answer =
-            each->place.token ? NULL : ask_children(trip, lock_path(store, each->request->name).text);
+        each->answer = each->place.token ? NULL : ask_children(trip, parent_path(store, each).text);
     }
     return any ? trip_await(trip, deadline, failure) : ONELOCK_OK;
 }
@@ -141,10 +176,12 @@ static void ask_delete_own(zookeeper_store *store, round_trip *trip, errand *err
 {
     const driver_request *request = errand->request;
     if (errand->place.token) {
-        errand->answer = ask_delete(trip, own_path(store, request, errand->place.sequence).text);
+        errand->answer = ask_delete(trip, place_path(store, errand).text);
     } else if (errand->answer->code == ZOK) {
-        cursor own = own_lineup(store, request, errand->answer).own;
-        errand->answer = own.left ? ask_delete(trip, child_path(store, request->name, own).text) : NULL;
+        cursor own = own_lineup(store, errand->serial, errand->answer).own;
+        errand->answer =
+            own.left ? ask_delete(trip, child_path(store, request->name, is_alias(errand->serial), own).text)
+                     : NULL;
     }
     ask_retire_parent(store, trip, errand);
 }
@@ -159,16 +196,12 @@ static onelock_status release_batch(zookeeper_store *store, round_trip *trip, er
     }
     status = status == ONELOCK_OK ? trip_await(trip, deadline, failure) : status;
     for (errand *each = errands; each < errands + count; each++) {
-        if (status == ONELOCK_OK) {
-            conclude(store, each);
-        }
-        onelock_status result = status == ONELOCK_OK ? each->request->result.status : status;
         /* The core gives up after a lease, but the node lasts for as long as the session does. */
-        if (result == ONELOCK_OK || result == ONELOCK_LOST) {
-            places_remove(&store->places, each->request->serial);
+        if (status == ONELOCK_OK && conclude(store, each)) {
+            places_remove(&store->places, each->serial);
         } else {
             each->place.abandoned = true;
-            places_update(&store->places, each->request->serial, each->place);
+            places_update(&store->places, each->serial, each->place);
             session_note_abandoned(store);
         }
     }

@@ -7,7 +7,6 @@
 #include <xxhash.h>
 
 enum {
-    SEQUENCE_DIGITS = 10,
     /* An election adds 2^32 to transaction ids, so it is worth two seconds of the root's age. */
     TOKEN_SHIFT = 21
 };
@@ -19,9 +18,8 @@ static bool is_continuation(unsigned char byte)
     return (byte & 0xc0) == 0x80;
 }
 
-/* The length of the first character if a path may have it: printable ASCII, or UTF-8 from U+00A0 to U+D7FF.
- */
-static size_t legal_length(cursor text)
+/* The length of the first character if it is printable ASCII, or UTF-8 from U+00A0 to U+D7FF. */
+static size_t unescaped_length(cursor text)
 {
     const unsigned char *at = (const unsigned char *)text.at;
     if (at[0] < 0x80) {
@@ -37,6 +35,25 @@ static size_t legal_length(cursor text)
     return start >= 0xe0a0 && start <= 0xed9f && text.left >= 3 && is_continuation(at[2]) ? 3 : 0;
 }
 
+/* The length of the first character if a path may have it: also from U+F900 to U+FFEF. */
+static size_t legal_length(cursor text)
+{
+    const unsigned char *at = (const unsigned char *)text.at;
+    if (at[0] != 0xef || text.left < 3 || !is_continuation(at[1]) || !is_continuation(at[2])) {
+        return unescaped_length(text);
+    }
+    unsigned character = 0xf000 | (at[1] & 0x3fU) << 6 | (at[2] & 0x3fU);
+    return character >= 0xf900 && character <= 0xffef ? 3 : 0;
+}
+
+static bool is_legal(cursor text)
+{
+    while (text.left && legal_length(text)) {
+        cursor_advance(&text, legal_length(text));
+    }
+    return !text.left;
+}
+
 static bool is_relative(cursor name)
 {
     return cursor_equals(name, ".") || cursor_equals(name, "..");
@@ -50,7 +67,7 @@ node_name node_name_of(const char *name)
     bool relative = is_relative(text);
     while (text.left) {
         unsigned char byte = (unsigned char)*text.at;
-        size_t length = relative || byte == '%' || byte == '/' ? 0 : legal_length(text);
+        size_t length = relative || byte == '%' || byte == '/' ? 0 : unescaped_length(text);
         end = length ? mempcpy(end, text.at, length)
                      : mempcpy(end, (char[]){'%', hex_digits[byte >> 4], hex_digits[byte & 15]}, 3);
         cursor_advance(&text, length ? length : 1);
@@ -80,6 +97,24 @@ bool node_name_parse(const char *bytes, size_t size, char name[NAME_LENGTH_MAX +
     return length > 0 && cursor_equals((cursor){bytes, size}, node_name_of(name).text);
 }
 
+bool has_alias(const char *name)
+{
+    /* In legal text, only those characters have this byte. */
+    return strchr(name, '\xef') && !strpbrk(name, "/%") && is_legal((cursor){name, strlen(name)});
+}
+
+bool lock_name_parse(const char *bytes, size_t size, char name[NAME_LENGTH_MAX + 1])
+{
+    return node_name_parse(bytes, size, name) ||
+           (cursor_copy((cursor){bytes, size}, name, NAME_LENGTH_MAX + 1) && strlen(name) == size &&
+            has_alias(name));
+}
+
+uint64_t host_hash(const char *host, int port)
+{
+    return XXH64(host, strlen(host), (uint64_t)port);
+}
+
 unsigned result_bucket_of(const char *name)
 {
     return XXH32(name, strlen(name), 0) % RESULT_BUCKETS;
@@ -93,13 +128,7 @@ bool is_valid_path(const char *bytes, size_t size)
     }
     while (path.left) {
         cursor part = cursor_field(&path, '/');
-        if (!part.left || is_relative(part)) {
-            return false;
-        }
-        while (part.left && legal_length(part)) {
-            cursor_advance(&part, legal_length(part));
-        }
-        if (part.left) {
+        if (!part.left || is_relative(part) || !is_legal(part)) {
             return false;
         }
     }

@@ -9,11 +9,14 @@
 #define NODE_MARK "onelock:1 "
 /* No key's name has a % without two hex digits. */
 #define RESULTS_NODE "%results"
+#define HOSTS_NODE "%hosts-"
 
 enum {
     ROOT_MAX = 512,
     NODE_NAME_SIZE = 3 * NAME_LENGTH_MAX + 1,
     CONTENDER_PREFIX_SIZE = 46,
+    SEQUENCE_DIGITS = 10,
+    CONTENDER_LENGTH = CONTENDER_PREFIX_SIZE - 1 + SEQUENCE_DIGITS,
     HOLDER_SIZE = 256,
     RESULT_BUCKETS = 256
 };
@@ -27,7 +30,16 @@ node_name node_name_of(const char *name);
 /* False unless it is what node_name_of gives for some name. */
 bool node_name_parse(const char *bytes, size_t size, char name[NAME_LENGTH_MAX + 1]);
 
+/* node_name_of escapes U+F900 to U+FFEF, which ZooKeeper allows and so Curator does not escape. If a name has
+ * such characters and needs no other escape, the name itself is a second node, its alias. A holder must be
+ * first under both. */
+bool has_alias(const char *name);
+
+/* As node_name_parse, but it also takes an alias. */
+bool lock_name_parse(const char *bytes, size_t size, char name[NAME_LENGTH_MAX + 1]);
+
 unsigned result_bucket_of(const char *name);
+uint64_t host_hash(const char *host, int port);
 
 /* Whether ZooKeeper accepts it as the path of a node other than /. */
 bool is_valid_path(const char *bytes, size_t size);

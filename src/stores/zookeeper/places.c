@@ -1,12 +1,15 @@
 #include "stores/zookeeper/places.h"
 
+#include "base/error.h"
 #include "stores/zookeeper/nodes.h"
+#include "stores/zookeeper/sizes.h"
 
 #include <stdlib.h>
 
 typedef struct place_entry {
     struct place_entry *next;
     uint64_t serial;
+    size_t path_size;
     place place;
     char name[];
 } place_entry;
@@ -23,13 +26,13 @@ void places_clear(places *places, driver_host *host)
         while (places->buckets[i]) {
             place_entry *entry = places->buckets[i];
             places->buckets[i] = entry->next;
-            if (host) {
+            if (host && !is_alias(entry->serial)) {
                 host->drop(host, entry->name, strlen(entry->name), entry->serial);
             }
             free(entry);
         }
     }
-    places->count = 0;
+    places->count = places->bytes = 0;
     for (size_t i = 0; i < IDLE_PARENTS; i++) {
         free(places->idle_parents[i].name);
         places->idle_parents[i] = (struct idle_parent){0};
@@ -47,21 +50,36 @@ static place_entry **lock_and_find(places *places, uint64_t serial)
     return link;
 }
 
-bool places_add(places *places, uint64_t serial, const char *name)
+onelock_status places_add(places *places, uint64_t serial, const char *name, size_t path_size,
+                          onelock_error *error)
 {
     size_t size = strlen(name) + 1;
     place_entry *entry = calloc(1, sizeof *entry + size);
     if (!entry) {
-        return false;
+        return error_no_memory(error);
     }
     entry->serial = serial;
+    entry->path_size = path_size;
     memcpy(entry->name, name, size);
     place_entry **link = lock_and_find(places, serial);
-    entry->next = *link;
-    *link = entry;
-    places->count++;
+    size_t count = places->count;
+    bool fits = places->bytes + path_size <= EPHEMERAL_BYTES_MAX;
+    if (fits) {
+        entry->next = *link;
+        *link = entry;
+        places->count++;
+        places->bytes += path_size;
+    }
     pthread_mutex_unlock(&places->mutex);
-    return true;
+    if (!fits) {
+        free(entry);
+        return error_set(
+            error, ONELOCK_EXHAUSTED,
+            "this handle's %zu holds and waits have reached the limit of %d bytes of paths, past "
+            "which ZooKeeper could not end their session: use shorter keys, or more handles",
+            count, EPHEMERAL_BYTES_MAX);
+    }
+    return ONELOCK_OK;
 }
 
 bool places_get(places *places, uint64_t serial, place *place)
@@ -88,6 +106,7 @@ void places_remove(places *places, uint64_t serial)
     if (entry) {
         *link = entry->next;
         places->count--;
+        places->bytes -= entry->path_size;
     }
     pthread_mutex_unlock(&places->mutex);
     free(entry);
@@ -111,7 +130,7 @@ bool places_find_abandoned(places *places, uint64_t *serial, char name[NAME_LENG
         }
     }
     if (entry) {
-        *serial = entry->serial;
+        *serial = entry->serial & ~ALIAS_BIT;
         stpcpy(name, entry->name);
     }
     pthread_mutex_unlock(&places->mutex);

@@ -4,6 +4,7 @@
  * A record's version starts again if it is deleted and made anew. So making one also raises the version of
  * its bucket, and a sweep checks both: it never deletes a record that it has not read. */
 #include "base/error.h"
+#include "stores/zookeeper/hosts.h"
 #include "stores/zookeeper/zookeeper.h"
 
 #include <inttypes.h>
@@ -11,7 +12,9 @@
 enum {
     /* In the long run about one record in this many has expired. */
     SWEEP_COUNT = 4,
-    OPERATIONS_MAX = 3
+    OPERATIONS_MAX = 3,
+    /* No server's jute.maxbuffer is expected to be below this. */
+    LARGE_RECORD = 16384
 };
 
 typedef struct record_paths {
@@ -79,7 +82,7 @@ onelock_status zookeeper_get_record(void *store, const char *name, bool holding,
                                     nanos deadline, onelock_error *error)
 {
     round_trip *trip;
-    onelock_status status = trip_begin(store, deadline, &trip, error);
+    onelock_status status = trip_begin_checked(store, false, deadline, &trip, error);
     if (status != ONELOCK_OK) {
         return status;
     }
@@ -108,7 +111,7 @@ onelock_status zookeeper_forget_record(void *store, const char *name, bool *foun
                                        onelock_error *error)
 {
     round_trip *trip;
-    onelock_status status = trip_begin(store, deadline, &trip, error);
+    onelock_status status = trip_begin_checked(store, false, deadline, &trip, error);
     if (status != ONELOCK_OK) {
         return status;
     }
@@ -242,6 +245,14 @@ static onelock_status put(const putting *putting, nanos deadline, onelock_error 
                      paths->record.text);
 }
 
+/* Of the largest request of ask_put, or a little more. */
+static size_t request_size(const putting *putting)
+{
+    const size_t headers = 160;
+    return (size_t)putting->size + strlen(putting->own.text) + strlen(putting->paths.record.text) +
+           strlen(putting->paths.bucket) + headers;
+}
+
 static bool word_record(const driver_record *record, putting *putting)
 {
     char head[48];
@@ -271,11 +282,17 @@ onelock_status zookeeper_put_record(void *handle, const driver_request *holder, 
         status = error_no_memory(error);
     } else {
         find_paths(store, holder->name, &putting.paths);
-        putting.own = own_path(store, holder, place.sequence);
+        putting.own = own_path(store, holder->name, holder->serial, place.sequence);
         status = session_await_connection(store, deadline, error);
         status = status == ONELOCK_OK ? put(&putting, deadline, error) : status;
     }
+    bool may_be_too_large = putting.size >= LARGE_RECORD && trip_lost_connection(putting.trip);
     free(putting.data);
     trip_end(putting.trip);
+    if (may_be_too_large && try_request_size(store, request_size(&putting), deadline) == SIZE_REFUSED) {
+        return error_set(error, ONELOCK_EXHAUSTED,
+                         "the server takes no result of %d bytes: raise its jute.maxbuffer to the default",
+                         putting.size);
+    }
     return status;
 }

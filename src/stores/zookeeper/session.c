@@ -12,6 +12,8 @@
 #define RECONNECT_EVERY (50 * MILLISECOND)
 #define INQUIRE_EVERY (500 * MILLISECOND)
 #define INQUIRY_PATIENCE (200 * MILLISECOND)
+/* Half of the 200 ms for which a server waits for further votes in every election. */
+#define SHORTER_THAN_ELECTION (100 * MILLISECOND)
 #define CLOCK_TRUSTED_FOR (60 * SECOND)
 
 static void set_state(zookeeper_store *store, session_state state)
@@ -118,12 +120,46 @@ static void inquire_after_data(zookeeper_store *store, nanos now)
     store->next_inquiry = now + INQUIRE_EVERY;
     pthread_mutex_unlock(&store->mutex);
     server_status status;
-    status_ask(ensemble->hosts[host], ensemble->ports[host], &status, now + INQUIRY_PATIENCE);
+    status_ask(ensemble->hosts[host], ensemble->ports[host], &status, now + INQUIRY_PATIENCE, NULL);
     pthread_mutex_lock(&store->mutex);
     /* A follower may only be late. */
     bool is_behind =
         (status.standalone || status.leader) && status.transaction >= 0 && status.transaction < written;
     if (is_behind && store->state == SESSION_CONNECTING) {
+        session_end(store);
+    }
+}
+
+/* The client does not say why its connections were refused, so the servers are asked. */
+static void describe_refusals(const ensemble *ensemble, onelock_error *error)
+{
+    const char *cause = NULL;
+    size_t host = 0;
+    onelock_error why = {.message = "no reason was given"};
+    for (size_t i = 0; i < ensemble->count && !cause; i++) {
+        server_status status;
+        host = i;
+        if (!status_ask(ensemble->hosts[i], ensemble->ports[i], &status, clock_now() + INQUIRY_PATIENCE,
+                        &why)) {
+            continue;
+        }
+        cause = status.lacks_quorum ? "it is not part of a quorum"
+                : status.hung_up    ? "it closes new connections at once, as it does when this machine has "
+                                      "maxClientCnxns of them"
+                                    : "it gave no session";
+    }
+    error_format(error, ONELOCK_UNAVAILABLE, 0, "every server refused (%.200s:%d: %.200s)",
+                 ensemble->hosts[host], ensemble->ports[host], cause ? cause : why.message);
+}
+
+static void give_up_start(zookeeper_store *store)
+{
+    onelock_error why;
+    pthread_mutex_unlock(&store->mutex);
+    describe_refusals(&store->ensemble, &why);
+    pthread_mutex_lock(&store->mutex);
+    if (!store->granted) {
+        fail_start(store, &why);
         session_end(store);
     }
 }
@@ -134,11 +170,7 @@ static nanos tend_disconnected(zookeeper_store *store, size_t addresses, nanos n
     bool all_refused = store->refusals >= addresses;
     nanos away = now - store->disconnected_at;
     if (!store->granted && all_refused) {
-        onelock_error why;
-        error_format(&why, ONELOCK_UNAVAILABLE, 0,
-                     "cannot connect: every server refused, or is not part of a quorum");
-        fail_start(store, &why);
-        session_end(store);
+        give_up_start(store);
     } else if (store->granted &&
                (away > store->granted || (away > SECOND && !places_count(&store->places)))) {
         /* Nothing rests on it any more, and the servers may have forgotten it. */
@@ -195,6 +227,7 @@ static void clear_away(zookeeper_store *store)
     /* The holders' flags fall before the close lets anyone else in. */
     places_clear(&store->places, host);
     zookeeper_close(store->client);
+    watches_clear(&store->watches);
     if (host) {
         host->wake(host, NULL, 0, RECONNECT_EVERY);
     }
@@ -202,20 +235,34 @@ static void clear_away(zookeeper_store *store)
     trips_free(store);
 }
 
+static onelock_status start_client(zookeeper_store *store, zhandle_t **client, size_t *addresses,
+                                   onelock_error *error)
+{
+    if (getentropy(store->id, sizeof store->id) != 0) {
+        return error_system(error, errno, "cannot get random bytes");
+    }
+    onelock_status status = client_resolve(&store->ensemble, &store->addresses, error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    connect_string hosts = connect_string_of(&store->addresses, store->id[0]);
+    *addresses = hosts.count;
+    return client_start(hosts.text, store->ensemble.login, store->lease, on_session_event, store, client,
+                        error);
+}
+
 static void run_session(zookeeper_store *store)
 {
     store->granted = store->confirmed_at = store->clock_at = store->written = 0;
     store->refusals = 0;
+    store->hosts_state = HOSTS_UNCHECKED;
     store->pinging = store->has_abandoned = false;
     store->heard_at = clock_now();
     pthread_mutex_unlock(&store->mutex);
     onelock_error why;
     zhandle_t *client = NULL;
     size_t addresses = 0;
-    onelock_status status = getentropy(store->id, sizeof store->id) != 0
-                                ? error_system(&why, errno, "cannot get random bytes")
-                                : client_start(&store->ensemble, store->id[0], store->lease, on_session_event,
-                                               store, &client, &addresses, &why);
+    onelock_status status = start_client(store, &client, &addresses, &why);
     pthread_mutex_lock(&store->mutex);
     if (status == ONELOCK_OK) {
         store->client = client;
@@ -247,6 +294,7 @@ static void *steward(void *argument)
 onelock_status session_start_steward(zookeeper_store *store, onelock_error *error)
 {
     places_init(&store->places);
+    watches_init(&store->watches);
     pthread_mutex_init(&store->mutex, NULL);
     pthread_cond_init(&store->changed, NULL);
     pthread_cond_init(&store->chores, NULL);
@@ -344,6 +392,14 @@ bool session_is_fresh(zookeeper_store *store)
     bool fresh = store->confirmed_at && clock_now() - store->confirmed_at < session_trusted(store) / 8;
     pthread_mutex_unlock(&store->mutex);
     return fresh;
+}
+
+bool session_has_current_leader(zookeeper_store *store)
+{
+    pthread_mutex_lock(&store->mutex);
+    bool current = store->confirmed_at && clock_now() - store->confirmed_at < SHORTER_THAN_ELECTION;
+    pthread_mutex_unlock(&store->mutex);
+    return current;
 }
 
 void session_note_abandoned(zookeeper_store *store)

@@ -8,6 +8,7 @@
 #include "stores/zookeeper/client.h"
 #include "stores/zookeeper/nodes.h"
 #include "stores/zookeeper/places.h"
+#include "stores/zookeeper/watches.h"
 
 #include <sys/queue.h>
 
@@ -17,6 +18,12 @@ typedef enum session_state {
     SESSION_CONNECTED,
     SESSION_ENDED
 } session_state;
+
+typedef enum hosts_state {
+    HOSTS_UNCHECKED,
+    HOSTS_CHECKING,
+    HOSTS_CHECKED
+} hosts_state;
 
 typedef struct zookeeper_store {
     /* Fixed once it is open. */
@@ -32,12 +39,15 @@ typedef struct zookeeper_store {
     /* Fixed while the session has users. */
     zhandle_t *client;
     uint64_t id[2]; /* random */
+    address_list addresses;
     places places;
+    watches watches;
 
     pthread_mutex_t mutex; /* guards the rest, and all trips; not held in calls to the client or the host */
     pthread_cond_t changed;
     pthread_cond_t chores;
     session_state state;
+    hosts_state hosts_state;
     bool closing;
     bool has_abandoned;
     bool pinging;
@@ -81,6 +91,9 @@ nanos session_patience(const zookeeper_store *store);
 nanos session_lease_from(zookeeper_store *store, nanos began);
 /* Whether the session was confirmed recently enough for a grant to rest on that. */
 bool session_is_fresh(zookeeper_store *store);
+
+/* Whether a quorum confirmed the session so recently that no other leader can have been elected since. */
+bool session_has_current_leader(zookeeper_store *store);
 
 void session_note_abandoned(zookeeper_store *store);
 void session_note_write(zookeeper_store *store, int64_t time_ms, int64_t transaction);

@@ -108,6 +108,13 @@ static onelock_status describe_failure(int code, onelock_error *error)
                          "the server refused the session: it wants other authentication");
     case ZUNIMPLEMENTED:
         return error_set(error, ONELOCK_UNSUPPORTED, "onelock needs ZooKeeper 3.5.3 or later");
+    case ZEPHEMERALONLOCALSESSION:
+        return error_set(error, ONELOCK_UNSUPPORTED,
+                         "the server gives local sessions, which cannot hold locks: set "
+                         "localSessionsUpgradingEnabled=true");
+    case ZBADARGUMENTS:
+        return error_set(error, ONELOCK_INVALID,
+                         "a node's path was refused as invalid: check the URL's path");
     default:
         return error_set(error, ONELOCK_UNAVAILABLE, "%s", zerror(code));
     }
@@ -143,6 +150,14 @@ onelock_status trip_await(round_trip *trip, nanos deadline, onelock_error *error
     return failure ? describe_failure(failure, error) : ONELOCK_OK;
 }
 
+bool trip_lost_connection(round_trip *trip)
+{
+    pthread_mutex_lock(&trip->store->mutex);
+    bool lost = trip->failure == ZCONNECTIONLOSS;
+    pthread_mutex_unlock(&trip->store->mutex);
+    return lost;
+}
+
 onelock_status describe_answer(const answer *answer, const char *path, onelock_error *error)
 {
     switch (answer->code) {
@@ -167,6 +182,10 @@ static void on_done(int code, const void *context)
     answer *answer = (struct answer *)context;
     round_trip *trip = answer->trip;
     zookeeper_store *store = trip->store;
+    if (answer->watch) {
+        /* The second means that there was no memory for the node's data. */
+        watches_answered(&store->watches, answer->watch, code == ZOK || code == ZSYSTEMERROR);
+    }
     pthread_mutex_lock(&store->mutex);
     answer->code = code;
     store->heard_at = clock_now();
@@ -307,9 +326,13 @@ const answer *ask_stat(round_trip *trip, const char *path)
 
 const answer *ask_data(round_trip *trip, const char *path, watcher_fn watcher)
 {
+    zookeeper_store *store = trip->store;
     answer *slot = expect(trip, false);
-    return slot ? sent(slot, zoo_awget(trip->store->client, path, watcher, trip->store, on_data, slot))
-                : NULL;
+    if (!slot) {
+        return NULL;
+    }
+    slot->watch = watcher ? watches_reserve(&store->watches, path) : NULL;
+    return sent(slot, zoo_awget(store->client, path, slot->watch ? watcher : NULL, store, on_data, slot));
 }
 
 const answer *ask_children(round_trip *trip, const char *path)
@@ -320,6 +343,11 @@ const answer *ask_children(round_trip *trip, const char *path)
 
 void ask_catch_up(round_trip *trip)
 {
+    /* A leader that is cut off answers a sync, and everything else but writes. */
+    if (!session_has_current_leader(trip->store)) {
+        ask_confirm(trip);
+        return;
+    }
     answer *slot = expect(trip, false);
     if (slot) {
         sent(slot, zoo_async(trip->store->client, trip->store->root, on_caught_up, slot));

@@ -17,6 +17,7 @@ typedef struct answer {
     struct Stat stat;
     char *bytes; /* a node's data, a new node's path, or the children's names, each ended by NUL */
     size_t size;
+    watch *watch; /* NULL unless one was asked for; it may be freed by now */
 
     round_trip *trip;
     struct answer *next;
@@ -32,18 +33,22 @@ void trip_end(round_trip *trip);
 /* Fails unless every request so far has an answer about its node. After that the trip can only be ended. */
 onelock_status trip_await(round_trip *trip, nanos deadline, onelock_error *error);
 
+/* After trip_await has failed. */
+bool trip_lost_connection(round_trip *trip);
+
 const answer *ask_create(round_trip *trip, const char *path, const char *data, int mode);
 const answer *ask_delete(round_trip *trip, const char *path);
 const answer *ask_touch(round_trip *trip, const char *path);
 const answer *ask_all_or_none(round_trip *trip, const zoo_op_t *operations, int count);
 const answer *ask_stat(round_trip *trip, const char *path);
-/* `watcher` may be NULL, and is given the store. */
+/* `watcher` may be NULL. It is given the store, and must call watches_fired. It is left out if the session
+ * has no room for another watch. */
 const answer *ask_data(round_trip *trip, const char *path, watcher_fn watcher);
 const answer *ask_children(round_trip *trip, const char *path);
 
-/* Later reads see all that the leader had done when this was sent. */
+/* Later reads see all that the ensemble had done when this was sent. */
 void ask_catch_up(round_trip *trip);
-/* As that, and a quorum confirms the session: a leader that is cut off answers all but writes. */
+/* As that, and a quorum confirms the session. */
 void ask_confirm(round_trip *trip);
 
 /* For an answer that was not hoped for. */

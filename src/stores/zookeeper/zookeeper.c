@@ -12,35 +12,40 @@ enum {
     DEFAULT_PORT = 2181
 };
 
-node_path lock_path(const zookeeper_store *store, const char *name)
+node_path lock_path(const zookeeper_store *store, const char *name, bool alias)
 {
     node_path path;
-    stpcpy(stpcpy(stpcpy(path.text, store->root), "/"), node_name_of(name).text);
+    char *end = stpcpy(stpcpy(path.text, store->root), "/");
+    if (alias) {
+        stpcpy(end, name);
+    } else {
+        stpcpy(end, node_name_of(name).text);
+    }
     return path;
 }
 
-node_path child_path(const zookeeper_store *store, const char *name, cursor child)
+node_path child_path(const zookeeper_store *store, const char *name, bool alias, cursor child)
 {
-    node_path path = lock_path(store, name);
+    node_path path = lock_path(store, name, alias);
     size_t length = strlen(path.text);
     snprintf(path.text + length, sizeof path.text - length, "/%.*s", (int)child.left, child.at);
     return path;
 }
 
-node_path own_path(const zookeeper_store *store, const driver_request *request, int64_t sequence)
+node_path own_path(const zookeeper_store *store, const char *name, uint64_t serial, int64_t sequence)
 {
     char child[CONTENDER_PREFIX_SIZE + 24];
-    contender_prefix(store->id, request->serial, child);
+    contender_prefix(store->id, serial & ~ALIAS_BIT, child);
     if (sequence >= 0) {
         sprintf(child + strlen(child), "%010" PRId64, sequence);
     }
-    return child_path(store, request->name, (cursor){child, strlen(child)});
+    return child_path(store, name, is_alias(serial), (cursor){child, strlen(child)});
 }
 
-lineup own_lineup(const zookeeper_store *store, const driver_request *request, const answer *children)
+lineup own_lineup(const zookeeper_store *store, uint64_t serial, const answer *children)
 {
     char prefix[CONTENDER_PREFIX_SIZE];
-    contender_prefix(store->id, request->serial, prefix);
+    contender_prefix(store->id, serial & ~ALIAS_BIT, prefix);
     return lineup_parse(children->bytes, children->size, prefix);
 }
 

@@ -15,16 +15,27 @@ typedef struct node_path {
 
 /* ---- zookeeper.c ---- */
 
-node_path lock_path(const zookeeper_store *store, const char *name);
-node_path child_path(const zookeeper_store *store, const char *name, cursor child);
-/* With a negative `sequence`, the path to create. */
-node_path own_path(const zookeeper_store *store, const driver_request *request, int64_t sequence);
+node_path lock_path(const zookeeper_store *store, const char *name, bool alias);
+node_path child_path(const zookeeper_store *store, const char *name, bool alias, cursor child);
+/* `serial` is a place's. With a negative `sequence`, the path to create. */
+node_path own_path(const zookeeper_store *store, const char *name, uint64_t serial, int64_t sequence);
 
-/* The lock's children, with the claim's own among them. */
-lineup own_lineup(const zookeeper_store *store, const driver_request *request, const answer *children);
+/* The lock's children, with the place's own among them. */
+lineup own_lineup(const zookeeper_store *store, uint64_t serial, const answer *children);
 
 /* Creates the node and those above it, to stay. Returns the answer about the last. */
 const answer *ask_create_all(round_trip *trip, const char *path);
+
+/* ---- request_size.c ---- */
+
+typedef enum size_verdict {
+    SIZE_ACCEPTED,
+    SIZE_REFUSED,
+    SIZE_UNKNOWN
+} size_verdict;
+
+/* Sends a read of that size. A refusal costs the session its connection for a moment. */
+size_verdict try_request_size(zookeeper_store *store, size_t size, nanos deadline);
 
 /* ---- take.c, holds.c ---- */
 

@@ -1,0 +1,164 @@
+/* Requests and transactions near jute.maxbuffer, servers with low limits, and a process with few threads. */
+#include "support/checkup.h"
+#include "support/stage.h"
+#include "support/zookeeper_server.h"
+
+#include <sys/wait.h>
+
+static char names[ONELOCK_KEYS_MAX + 1][ONELOCK_KEY_MAX + 1];
+static const char *keys[ONELOCK_KEYS_MAX + 1];
+
+/* Every byte of these keys is escaped, and so takes three in a path. */
+static void make_longest_keys(char filler)
+{
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        memset(names[i], filler, ONELOCK_KEY_MAX);
+        names[i][0] = (char)(0x80 + i / 64);
+        names[i][1] = (char)(0x80 + i % 64);
+        keys[i] = names[i];
+    }
+}
+
+/* With the longest root for which the manual promises that, and the longest prefix. */
+static text longest_url(int port, const char *options)
+{
+    text url;
+    char *end = url.bytes + sprintf(url.bytes, "zookeeper://127.0.0.1:%d/%049d?%s&prefix=", port, 0, options);
+    for (int i = 0; i < ONELOCK_PREFIX_MAX; i++) {
+        end = stpcpy(end, "%25");
+    }
+    return url;
+}
+
+static onelock_lock *hold_all(onelock_store *store, size_t count)
+{
+    onelock_lock *lock;
+    EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, count, ONELOCK_OPTIONS(.wait_ms = 3 * PATIENCE_MS),
+                                           &lock, &error));
+    return lock;
+}
+
+CASE(the_server_restarts_after_the_fullest_session_has_ended, 0)
+{
+    make_longest_keys('\xff');
+    relay *relay;
+    open_relayed("", &relay);
+    onelock_store *store = open_url(longest_url(relay_port(relay), "ttl=6s").bytes, NULL);
+    onelock_lock *all = hold_all(store, ONELOCK_KEYS_MAX);
+    onelock_store *rival = open_url(longest_url(the_port, "").bytes, NULL);
+    assert_int_equal(count_listed(rival, "", 0), ONELOCK_KEYS_MAX);
+    assert_contains(refusal_of(store, keys[ONELOCK_KEYS_MAX], ONELOCK_EXHAUSTED).bytes, "more handles");
+    /* A waiter's node counts too. */
+    onelock_lock *theirs = hold(rival, keys[ONELOCK_KEYS_MAX]);
+    onelock_lock *lock;
+    EXPECT(ONELOCK_EXHAUSTED, onelock_acquire(store, keys[ONELOCK_KEYS_MAX],
+                                              ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS), &lock, &error));
+    release(theirs);
+    assert_true(onelock_held(all));
+
+    relay_set(relay, RELAY_CUT);
+    release(hold_when_free(rival, keys[0]));
+    the_backend->restart(true);
+    release(hold_when_free(rival, keys[0]));
+    EXPECT(ONELOCK_LOST, onelock_release(all, &error));
+}
+
+CASE(a_release_makes_room_in_the_session, 0)
+{
+    make_longest_keys('\xfe');
+    onelock_store *store = open_url(longest_url(the_port, "").bytes, NULL);
+    onelock_lock *most = hold_all(store, ONELOCK_KEYS_MAX - 1);
+    onelock_lock *last = hold(store, keys[ONELOCK_KEYS_MAX - 1]);
+    refusal_of(store, keys[ONELOCK_KEYS_MAX], ONELOCK_EXHAUSTED);
+    release(last);
+    EXPECT(ONELOCK_OK, probe(store, keys[ONELOCK_KEYS_MAX]));
+    release(most);
+}
+
+/* The client sends all of its watches in one request when it reconnects. */
+CASE(a_session_with_many_waits_can_reconnect, 0)
+{
+    static outcome waits[600];
+    make_longest_keys('\xfd');
+    onelock_lock *theirs = hold_all(open_url(longest_url(the_port, "").bytes, NULL), COUNT_OF(waits));
+    relay *relay;
+    open_relayed("", &relay);
+    onelock_store *store = open_url(longest_url(relay_port(relay), "").bytes, NULL);
+    onelock_lock *lock = hold(store, "mine");
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        start_acquire(store, keys[i], ONELOCK_OPTIONS(.wait_ms = 3 * PATIENCE_MS), &waits[i]);
+    }
+    EVENTUALLY(the_backend->leftovers() == 2 * COUNT_OF(waits) + 1 &&
+               zookeeper_number(0, "mntr", "zk_watch_count") > 480);
+    /* This is answered after the requests of the waiters. */
+    assert_true(inspect(store, "mine").held);
+    relay_drop_reply_to(relay, "other");
+    release(hold_when_free(store, "other"));
+    assert_int_equal(relay_caught(relay), 1);
+    release(lock);
+    release(theirs);
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        EXPECT(ONELOCK_OK, await_outcome(&waits[i]));
+        release(waits[i].lock);
+    }
+}
+
+static bool give_largest_result(const onelock_lock *lock, onelock_result *result, void *data)
+{
+    (void)lock, (void)data;
+    static char zeros[ONELOCK_RESULT_MAX];
+    return onelock_result_append(result, zeros, sizeof zeros);
+}
+
+CASE(low_limits_of_the_server_are_named, 0)
+{
+    int port = zookeeper_start_spare(
+        (zookeeper_tuning){"maxClientCnxns=3\n", .property = "-Djute.maxbuffer=100000"});
+    const char *url = TEXT("zookeeper://127.0.0.1:%d", port);
+    findings found = findings_of(url);
+    assert_contains(found.warnings, "jute.maxbuffer is below the default");
+    assert_contains(found.warnings, "takes 3 connections from one machine");
+
+    onelock_store *stores[] = {open_url(url, NULL), open_url(url, NULL), open_url(url, NULL)};
+    onelock_lock *lock = hold_when_free(stores[0], "held");
+    onelock_error why;
+    assert_int_equal(onelock_once(stores[0], "large", NULL, give_largest_result, NULL, NULL, &why),
+                     ONELOCK_EXHAUSTED);
+    assert_contains(why.message, "jute.maxbuffer");
+    release(hold_when_free(stores[1], "key"));
+    release(hold_when_free(stores[2], "key"));
+    expect_refusal(ONELOCK_UNAVAILABLE, "maxClientCnxns", url);
+    release(lock);
+    for (size_t i = 0; i < COUNT_OF(stores); i++) {
+        close_store(stores[i]);
+    }
+    zookeeper_kill(ZOOKEEPER_SPARE);
+}
+
+CASE(a_server_that_gives_only_local_sessions_is_refused, 0)
+{
+    /* An ensemble of one, because a standalone server has no local sessions. */
+    const char *settings = TEXT("standaloneEnabled=false\nlocalSessionsEnabled=true\n%s\n",
+                                zookeeper_server_line(ZOOKEEPER_SPARE).bytes);
+    int port = zookeeper_start_spare((zookeeper_tuning){.settings = settings});
+    expect_refusal(ONELOCK_UNSUPPORTED, "localSessionsUpgradingEnabled",
+                   TEXT("zookeeper://127.0.0.1:%d", port));
+    zookeeper_kill(ZOOKEEPER_SPARE);
+}
+
+/* The client's threads have the default stack, which `ulimit -s` sets. Only two such stacks fit. */
+CASE(no_room_for_the_clients_threads_is_an_error, 0)
+{
+#if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
+    skip();
+#endif
+    FILE *output = popen(
+        TEXT("ulimit -s 1000000 && ulimit -v 2900000 && exec timeout 20 '%s' status --store '%s' key 2>&1",
+             COMMAND_PATH, store_url("").bytes),
+        "re");
+    text said = {""};
+    REQUIRE(output && fread(said.bytes, 1, sizeof said.bytes - 1, output) > 0);
+    int status = pclose(output);
+    assert_contains(said.bytes, "cannot start the ZooKeeper client's threads");
+    assert_true(WIFEXITED(status) && WEXITSTATUS(status) != 0);
+}

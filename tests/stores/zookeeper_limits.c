@@ -1,4 +1,5 @@
-/* Requests and transactions near jute.maxbuffer, servers with low limits, and a process with few threads. */
+/* Requests and transactions near jute.maxbuffer, servers that are silent or have low limits, and a process
+ * with few threads. */
 #include "support/checkup.h"
 #include "support/stage.h"
 #include "support/zookeeper_server.h"
@@ -101,6 +102,20 @@ CASE(a_session_with_many_waits_can_reconnect, 0)
         EXPECT(ONELOCK_OK, await_outcome(&waits[i]));
         release(waits[i].lock);
     }
+}
+
+/* A handle starts at a random host, so the URL is opened many times. */
+CASE(a_silent_host_leaves_a_first_try_time_for_another, 0)
+{
+    int silent;
+    int listener = listen_on_free_port(&silent);
+    for (int i = 0; i < 6; i++) {
+        onelock_store *store =
+            open_url(TEXT("zookeeper://127.0.0.1:%d,127.0.0.1:%d?timeout=2s", silent, the_port), NULL);
+        assert_false(inspect(store, "key").held);
+        close_store(store);
+    }
+    close(listener);
 }
 
 static bool give_largest_result(const onelock_lock *lock, onelock_result *result, void *data)

@@ -169,13 +169,16 @@ static nanos tend_disconnected(zookeeper_store *store, size_t addresses, nanos n
 {
     bool all_refused = store->refusals >= addresses;
     nanos away = now - store->disconnected_at;
+    /* A silent first host must leave the first request time for another. */
+    bool is_first_of_several = !store->granted && !store->refusals && addresses > 1;
+    nanos patience = session_patience(store) / (is_first_of_several ? 2 : 1);
     if (!store->granted && all_refused) {
         give_up_start(store);
     } else if (store->granted &&
                (away > store->granted || (away > SECOND && !places_count(&store->places)))) {
         /* Nothing rests on it any more, and the servers may have forgotten it. */
         session_end(store);
-    } else if (now - store->heard_at > session_patience(store)) {
+    } else if (now - store->heard_at > patience) {
         /* The client would give one silent server two thirds of the session timeout. */
         store->heard_at = now;
         pthread_mutex_unlock(&store->mutex);

@@ -94,7 +94,7 @@ CASE(a_full_cluster_takes_no_more_writes_and_costs_no_holder_its_lock, 0)
     onelock_store *store = open_own(cluster, "ttl=2s");
     onelock_lock *locks[] = {hold(store, "first"), hold(store, "second")};
     /* Locks alone must raise the alarm. */
-    onelock_error why = {ONELOCK_OK};
+    onelock_error why = {.status = ONELOCK_OK};
     for (int i = 0; i < 2000 && why.status == ONELOCK_OK; i++) {
         onelock_lock *lock;
         if (onelock_acquire(store, TEXT("%0*d", ONELOCK_KEY_MAX, i), NULL, &lock, &why) == ONELOCK_OK) {

@@ -54,13 +54,11 @@ onelock_status client_resolve(const ensemble *ensemble, address_list *list, onel
 
 connect_string connect_string_of(const address_list *list, uint64_t first)
 {
-    /* After a failure the client skips an address, so it reaches all only if their number is odd. They are
-     * placed so that it tries them in the list's order. */
+    /* After a failure the client skips an address, so it reaches all only if their number is odd. */
     connect_string hosts = {.count = list->count | 1};
     char *end = hosts.text;
     for (size_t i = 0; i < hosts.count; i++) {
-        size_t turn = (i % 2 ? i + hosts.count : i) / 2;
-        end = stpcpy(stpcpy(end, i ? "," : ""), list->at[(first % list->count + turn) % list->count]);
+        end = stpcpy(stpcpy(end, i ? "," : ""), list->at[(first % list->count + i) % list->count]);
     }
     return hosts;
 }

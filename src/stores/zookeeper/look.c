@@ -88,7 +88,7 @@ static lock_state state_of(const sighting *own)
     }
     const sighting *alias = own + 1;
     char prefix[CONTENDER_PREFIX_SIZE];
-    if (own->line.first.left == CONTENDER_LENGTH) {
+    if (own->line.first.at && own->line.first.left == CONTENDER_LENGTH) {
         cursor_copy((cursor){own->line.first.at, CONTENDER_PREFIX_SIZE - 1}, prefix, sizeof prefix);
         state.second_node = lineup_parse(alias->children->bytes, alias->children->size, prefix).own;
     }

@@ -130,33 +130,12 @@ static void inquire_after_data(zookeeper_store *store, nanos now)
     }
 }
 
-/* The client does not say why its connections were refused, so the servers are asked. */
-static void describe_refusals(const ensemble *ensemble, onelock_error *error)
-{
-    const char *cause = NULL;
-    size_t host = 0;
-    onelock_error why = {.message = "no reason was given"};
-    for (size_t i = 0; i < ensemble->count && !cause; i++) {
-        server_status status;
-        host = i;
-        if (!status_ask(ensemble->hosts[i], ensemble->ports[i], &status, clock_now() + INQUIRY_PATIENCE,
-                        &why)) {
-            continue;
-        }
-        cause = status.lacks_quorum ? "it is not part of a quorum"
-                : status.hung_up    ? "it closes new connections at once, as it does when this machine has "
-                                      "maxClientCnxns of them"
-                                    : "it gave no session";
-    }
-    error_format(error, ONELOCK_UNAVAILABLE, 0, "every server refused (%.200s:%d: %.200s)",
-                 ensemble->hosts[host], ensemble->ports[host], cause ? cause : why.message);
-}
-
 static void give_up_start(zookeeper_store *store)
 {
     onelock_error why;
     pthread_mutex_unlock(&store->mutex);
-    describe_refusals(&store->ensemble, &why);
+    const ensemble *ensemble = &store->ensemble;
+    status_explain_refusals(ensemble->hosts, ensemble->ports, ensemble->count, INQUIRY_PATIENCE, &why);
     pthread_mutex_lock(&store->mutex);
     if (!store->granted) {
         fail_start(store, &why);

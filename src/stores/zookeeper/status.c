@@ -84,6 +84,30 @@ bool status_ask(const char *host, int port, server_status *status, nanos deadlin
     return connected;
 }
 
+static const char *cause_of_refusal(const server_status *status)
+{
+    if (status->lacks_quorum) {
+        return "it is not part of a quorum";
+    }
+    return status->hung_up
+               ? "it closes new connections at once, as it does when this machine has maxClientCnxns of them"
+               : "it gave no session";
+}
+
+void status_explain_refusals(char *const *hosts, const int *ports, size_t count, nanos timeout,
+                             onelock_error *error)
+{
+    /* A server that can be reached tells more than one that cannot. */
+    bool reached = false;
+    for (size_t i = 0; i < count && !reached; i++) {
+        server_status status;
+        onelock_error why;
+        reached = status_ask(hosts[i], ports[i], &status, clock_now() + timeout, &why);
+        error_format(error, ONELOCK_UNAVAILABLE, 0, "every server refused (%.200s:%d: %.200s)", hosts[i],
+                     ports[i], reached ? cause_of_refusal(&status) : why.message);
+    }
+}
+
 int64_t status_ask_number(const char *host, int port, const char *command, const char *name, nanos deadline)
 {
     reply reply = {malloc(LONG_REPLY_SIZE), .capacity = LONG_REPLY_SIZE};

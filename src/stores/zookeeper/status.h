@@ -25,6 +25,10 @@ int64_t status_number(const char *bytes, size_t size, const char *name);
 /* False if it cannot be reached. *status is set either way. */
 bool status_ask(const char *host, int port, server_status *status, nanos deadline, onelock_error *error);
 
+/* Asks the servers why all of them refused a session, which the client does not tell. Sets UNAVAILABLE. */
+void status_explain_refusals(char *const *hosts, const int *ports, size_t count, nanos timeout,
+                             onelock_error *error);
+
 /* As status_number, from the reply to a four-letter command, which the server may not allow. */
 int64_t status_ask_number(const char *host, int port, const char *command, const char *name, nanos deadline);
 

@@ -17,8 +17,9 @@ enum {
 
 CASE(servers_of_different_ensembles_are_refused, 0)
 {
-    text url = url_with(
-        zookeeper_start_spare((zookeeper_tuning){.settings = "4lw.commands.whitelist=srvr\n"}), "/two");
+    text url =
+        url_with(zookeeper_start_spare((zookeeper_tuning){.settings = "4lw.commands.whitelist=srvr\n"}),
+                 "/two?timeout=20s");
     findings found = findings_of(url.bytes);
     assert_sole_warning(found, "a standalone server beside others");
     assert_contains(found.unchecked, "the root does not exist yet");
@@ -36,7 +37,7 @@ CASE(two_addresses_of_one_server_are_compared_only_once, 0)
 {
     relay *relay;
     open_relayed("", &relay);
-    text url = url_with(relay_port(relay), "/one");
+    text url = url_with(relay_port(relay), "/one?timeout=20s");
     onelock_store *first = open_url(url.bytes, NULL);
     EXPECT(ONELOCK_OK, probe(first, "key"));
     assert_int_equal(count_listed(first, "", ONELOCK_FORCE), 0);

@@ -20,11 +20,13 @@ static void make_longest_keys(char filler)
     }
 }
 
-/* With the longest root for which the manual promises that, and the longest prefix. */
+/* With the longest root for which the manual promises that, and the longest prefix. One timeout must cover
+ * the release of all keys of a call. */
 static text longest_url(int port, const char *options)
 {
     text url;
-    char *end = url.bytes + sprintf(url.bytes, "zookeeper://127.0.0.1:%d/%049d?%s&prefix=", port, 0, options);
+    char *end = url.bytes +
+                sprintf(url.bytes, "zookeeper://127.0.0.1:%d/%049d?timeout=60s%s&prefix=", port, 0, options);
     for (int i = 0; i < ONELOCK_PREFIX_MAX; i++) {
         end = stpcpy(end, "%25");
     }
@@ -44,7 +46,7 @@ CASE(the_server_restarts_after_the_fullest_session_has_ended, 0)
     make_longest_keys('\xff');
     relay *relay;
     open_relayed("", &relay);
-    onelock_store *store = open_url(longest_url(relay_port(relay), "ttl=6s").bytes, NULL);
+    onelock_store *store = open_url(longest_url(relay_port(relay), "&ttl=9s").bytes, NULL);
     onelock_lock *all = hold_all(store, ONELOCK_KEYS_MAX);
     onelock_store *rival = open_url(longest_url(the_port, "").bytes, NULL);
     assert_int_equal(count_listed(rival, "", 0), ONELOCK_KEYS_MAX);

@@ -6,7 +6,6 @@
 
 #include <inttypes.h>
 
-#define HOST_TIMEOUT (1 * SECOND)
 #define SHORT_SESSION (10 * SECOND)
 
 /* What a server says of the root. */
@@ -103,7 +102,7 @@ onelock_status hosts_compare(zookeeper_store *store, round_trip *trip, host_comp
         /* Silent hosts must leave the caller half of its time. */
         nanos now = clock_now();
         nanos share = (deadline - now) / 2 / (nanos)(addresses->count - i);
-        root_state theirs = read_root_at(store, addresses->at[i], now + earlier(share, HOST_TIMEOUT));
+        root_state theirs = read_root_at(store, addresses->at[i], now + earlier(share, store->timeout / 3));
         if (!is_known(&theirs)) {
             comparison->silent = addresses->at[i];
         } else if (!is_same(&theirs, &before)) {

@@ -8,19 +8,39 @@
 #include <limits.h>
 #include <sys/resource.h>
 
-static atomic_int threads_left = INT_MAX;
+/* As RLIMIT_NPROC does, this limits the threads that run at once. */
+static atomic_int thread_limit = INT_MAX;
+static atomic_int thread_count;
 static atomic_bool thread_refused;
+
+typedef struct thread_start {
+    void *(*run)(void *);
+    void *argument;
+} thread_start;
+
+static void *run_counted(void *argument)
+{
+    thread_start start = *(thread_start *)argument;
+    free(argument);
+    void *result = start.run(start.argument);
+    thread_count--;
+    return result;
+}
 
 /* The library and the stores' clients call this in place of the C library's. */
 __attribute__((visibility("default"))) int pthread_create(pthread_t *thread, const pthread_attr_t *attributes,
                                                           void *(*run)(void *), void *argument)
 {
-    if (threads_left-- <= 0) {
+    if (thread_count++ >= thread_limit) {
+        thread_count--;
         thread_refused = true;
         return EAGAIN;
     }
+    thread_start *start = malloc(sizeof *start);
+    REQUIRE(start);
+    *start = (thread_start){run, argument};
     __typeof__(pthread_create) *real = dlsym(RTLD_NEXT, "pthread_create");
-    return real(thread, attributes, run, argument);
+    return real(thread, attributes, run_counted, start);
 }
 
 typedef struct resource {
@@ -32,12 +52,12 @@ typedef struct resource {
 static void leave_threads(int count)
 {
     thread_refused = false;
-    threads_left = count;
+    thread_limit = thread_count + count;
 }
 
 static bool restore_threads(void)
 {
-    threads_left = INT_MAX;
+    thread_limit = INT_MAX;
     return thread_refused;
 }
 

@@ -9,7 +9,7 @@
 enum {
     FIRST_USER = 100000,
     SOCKETS_MAX = 4096,
-    PARTITION_RULES = 10 /* their priority; the local routes come after them */
+    LOCAL_ROUTES = 30000 /* their priority; the rules of a partition count from 1, and so come first */
 };
 
 static uid_t next_user;
@@ -29,8 +29,7 @@ bool network_make_private(void)
         return false;
     }
     FILE *ip = open_ip();
-    fprintf(ip, "link set lo up\nrule add priority %d lookup local\nrule del priority 0\n",
-            PARTITION_RULES + 1);
+    fprintf(ip, "link set lo up\nrule add priority %d lookup local\nrule del priority 0\n", LOCAL_ROUTES);
     REQUIRE(pclose(ip) == 0);
     next_user = FIRST_USER;
     return true;
@@ -99,15 +98,13 @@ static void block_port(FILE *ip, const server_socket *target, const server_socke
 {
     for (const server_socket *from = sockets; from < sockets + count; from++) {
         if (from->is_cut != target->is_cut && is_first_of_its_user(sockets, from)) {
-            fprintf(ip, "rule add priority %d uidrange %lu-%lu dport %lu blackhole\n", PARTITION_RULES,
+            fprintf(ip, "rule add priority %zu uidrange %lu-%lu dport %lu blackhole\n", ++rule_count,
                     from->user, from->user, target->port);
-            rule_count++;
         }
         /* The other direction of a connection that is open. */
         if (from->is_cut != target->is_cut && from->peer_port == target->port) {
-            fprintf(ip, "rule add priority %d sport %lu dport %lu blackhole\n", PARTITION_RULES, target->port,
+            fprintf(ip, "rule add priority %zu sport %lu dport %lu blackhole\n", ++rule_count, target->port,
                     from->port);
-            rule_count++;
         }
     }
 }
@@ -132,7 +129,7 @@ void network_heal(void)
 {
     FILE *ip = open_ip();
     for (; rule_count > 0; rule_count--) {
-        fprintf(ip, "rule del priority %d\n", PARTITION_RULES);
+        fprintf(ip, "rule del priority %zu\n", rule_count);
     }
     REQUIRE(pclose(ip) == 0);
 }

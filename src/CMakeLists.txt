@@ -5,7 +5,7 @@ endif()
 
 # Linked into the library and into each driver's module.
 add_library(onelock_base STATIC
-  base/error.c base/net.c base/private_fd.c base/thread.c base/thread_pool.c base/timer_heap.c base/url.c base/use_count.c)
+  base/error.c base/exit_guard.c base/net.c base/private_fd.c base/thread.c base/thread_pool.c base/timer_heap.c base/url.c base/use_count.c)
 target_include_directories(onelock_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(onelock_base PUBLIC Threads::Threads)
 
@@ -49,6 +49,10 @@ endif()
 # It exists even if every driver is left out, so that its absence means that the library was moved.
 file(MAKE_DIRECTORY ${CMAKE_LIBRARY_OUTPUT_DIRECTORY}/${ONELOCK_MODULE_DIRECTORY})
 install(DIRECTORY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${ONELOCK_MODULE_DIRECTORY})
+
+# For the modules that may use TLS. A file that only has constructors is not taken from an archive.
+add_library(onelock_openssl_exit INTERFACE)
+target_sources(onelock_openssl_exit INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/base/openssl_exit.c)
 
 function(onelock_add_driver name)
   add_library(onelock_${name} MODULE ${ARGN})

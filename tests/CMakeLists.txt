@@ -24,6 +24,9 @@ endif()
 add_executable(actor support/actor.c)
 target_link_libraries(actor PRIVATE onelock)
 
+add_executable(early_exit support/early_exit.c)
+target_link_libraries(early_exit PRIVATE onelock PkgConfig::CRYPTO Threads::Threads)
+
 # Also used by the benchmark.
 add_library(test_servers STATIC support/backend.c support/network.c support/process.c support/redis_server.c
   support/redis_cluster.c support/redis_group.c support/redis_node.c support/redis_sentinel.c
@@ -36,10 +39,10 @@ target_link_libraries(test_servers PUBLIC onelock PkgConfig::CMOCKA PkgConfig::H
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET GLOBAL libcurl)
 target_link_libraries(test_servers PUBLIC onelock_etcd_client PkgConfig::CURL)
 
-add_library(test_stage STATIC support/checkup.c support/load.c support/locks.c support/puppet.c support/relay.c support/stage.c)
-target_compile_definitions(test_stage PRIVATE ACTOR_PATH="$<TARGET_FILE:actor>")
+add_library(test_stage STATIC support/checkup.c support/exits.c support/load.c support/locks.c support/puppet.c support/relay.c support/stage.c)
+target_compile_definitions(test_stage PRIVATE ACTOR_PATH="$<TARGET_FILE:actor>" EARLY_EXIT_PATH="$<TARGET_FILE:early_exit>")
 target_link_libraries(test_stage PUBLIC test_servers)
-add_dependencies(test_stage actor)
+add_dependencies(test_stage actor early_exit)
 
 add_executable(units unit/units.c ${source}/core/claim_timing.c)
 target_link_libraries(units PRIVATE test_servers onelock_base)

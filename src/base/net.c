@@ -1,6 +1,7 @@
 #include "base/net.h"
 
 #include "base/error.h"
+#include "base/exit_guard.h"
 #include "base/private_fd.h"
 #include "base/thread.h"
 
@@ -196,12 +197,15 @@ onelock_status endpoint_resolve(endpoint *endpoint, nanos deadline, address_list
 int net_await(int fd, short events, nanos deadline)
 {
     struct pollfd watch = {.fd = fd, .events = events};
+    if (!exit_guard_begin_wait(fd)) {
+        return 0;
+    }
+    int ready;
     do {
-        if (poll(&watch, 1, poll_ms_until(deadline)) > 0) {
-            return watch.revents;
-        }
-    } while (clock_now() < deadline);
-    return 0;
+        ready = poll(&watch, 1, poll_ms_until(deadline));
+    } while (ready <= 0 && clock_now() < deadline);
+    exit_guard_end_wait();
+    return ready > 0 ? watch.revents : 0;
 }
 
 /* Returns 0 or an errno value. */

@@ -196,3 +196,9 @@ CASE(a_holder_needs_no_new_thread_or_descriptor, 0)
     assert_int_equal(told, 1);
     EXPECT(ONELOCK_LOST, onelock_release(limited, &error));
 }
+
+CASE(a_program_may_exit_at_any_moment, SHARED)
+{
+    check_exits_at_any_moment(store_url("").bytes);
+    release(hold_when_free(open_store(""), "exit"));
+}

@@ -174,3 +174,10 @@ CASE(tls_sends_no_password_to_a_sentinel_primary_or_cluster_node_that_is_not_tru
     assert_int_equal(node_calls(&server, "auth"), 1);
     node_discard(&server);
 }
+
+CASE(a_program_may_exit_at_any_moment_of_tls, 0)
+{
+    start_with_tls(&server, REDIS_SERVER, "tls-auth-clients no\n");
+    check_exits_at_any_moment(trusting_url("localhost", "").bytes);
+    node_discard(&server);
+}

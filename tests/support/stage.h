@@ -87,6 +87,11 @@ onelock_status await_outcome(outcome *outcome);
 /* Runs the function on that many threads at once, and checks that it returns true on each. */
 void on_threads(size_t count, bool (*run)(size_t index, void *data), void *data);
 
+/* ---- exits.c ---- */
+
+/* Checks that a program may exit at any moment of connecting to the URL and using it. */
+void check_exits_at_any_moment(const char *url);
+
 /* ---- puppet.c: the test's end of an actor process ---- */
 
 typedef struct puppet {

@@ -17,4 +17,4 @@ target_include_directories(onelock_etcd_client SYSTEM PUBLIC ${CMAKE_CURRENT_BIN
 target_link_libraries(onelock_etcd_client PUBLIC onelock_wire_tls PkgConfig::NGHTTP2 PkgConfig::PROTOBUF_C)
 
 onelock_add_driver(etcd batch.c etcd.c examine.c holds.c inspect.c lease.c records.c take.c watcher.c)
-target_link_libraries(onelock_etcd PRIVATE onelock_etcd_client)
+target_link_libraries(onelock_etcd PRIVATE onelock_openssl_exit onelock_etcd_client)

@@ -1,4 +1,5 @@
 #include "base/error.h"
+#include "base/exit_guard.h"
 #include "base/net.h"
 #include "stores/wire/trust.h"
 #include "stores/wire/wire.h"
@@ -39,7 +40,7 @@ static bool ask_for(SSL_CTX *context, const char *protocol)
     return SSL_CTX_set_alpn_protos(context, (const unsigned char *)list, (unsigned)size) == 0;
 }
 
-onelock_status wire_setup_new(const url *url, const char *protocol, wire_setup **setup, onelock_error *error)
+static onelock_status make_setup(const url *url, const char *protocol, wire_setup **setup, onelock_error *error)
 {
     wire_setup *made = *setup = calloc(1, sizeof *made);
     onelock_status status = made ? trust_from_url(&made->trust, url, error) : error_no_memory(error);
@@ -53,15 +54,6 @@ onelock_status wire_setup_new(const url *url, const char *protocol, wire_setup *
     BIO_meth_set_write(made->quiet_writer, write_quietly);
     BIO_meth_set_ctrl(made->quiet_writer, control_writer);
     return ONELOCK_OK;
-}
-
-void wire_setup_free(wire_setup *setup)
-{
-    if (setup) {
-        SSL_CTX_free(setup->trust.context);
-        BIO_meth_free(setup->quiet_writer);
-        free(setup);
-    }
 }
 
 static bool expect_name(SSL *session, const trust *trust, const char *host)
@@ -113,7 +105,7 @@ static onelock_status explain(const SSL *session, int result, onelock_error *err
     return error_set(error, ONELOCK_UNAVAILABLE, "TLS failed: %s", text);
 }
 
-onelock_status wire_begin(wire *wire, const wire_setup *setup, const char *host, nanos deadline,
+static onelock_status handshake(wire *wire, const wire_setup *setup, const char *host, nanos deadline,
                           onelock_error *error)
 {
     SSL *session = wire->session = SSL_new(setup->trust.context);
@@ -143,27 +135,16 @@ onelock_status wire_begin(wire *wire, const wire_setup *setup, const char *host,
     }
 }
 
-void wire_end(wire *wire)
+static onelock_status receive(wire *wire, char *bytes, size_t *size, onelock_error *error)
 {
-    SSL_free(wire->session);
-}
-
-onelock_status wire_receive(wire *wire, char *bytes, size_t *size, onelock_error *error)
-{
-    if (!wire->session) {
-        return socket_receive(wire->fd, bytes, size, error);
-    }
     ERR_clear_error();
     int result = SSL_read_ex(wire->session, bytes, *size, size);
     *size = result ? *size : 0;
     return result ? ONELOCK_OK : explain(wire->session, result, error);
 }
 
-onelock_status wire_send(wire *wire, const char *bytes, size_t *size, onelock_error *error)
+static onelock_status send_all(wire *wire, const char *bytes, size_t *size, onelock_error *error)
 {
-    if (!wire->session) {
-        return socket_send(wire->fd, bytes, size, error);
-    }
     size_t all = *size;
     size_t sent;
     ERR_clear_error();
@@ -173,8 +154,52 @@ onelock_status wire_send(wire *wire, const char *bytes, size_t *size, onelock_er
     onelock_status status = *size == all ? ONELOCK_OK : explain(wire->session, 0, error);
     /* A TLS 1.3 server judges the client after the handshake, and may have said why it hung up. */
     onelock_error parting;
-    if (status != ONELOCK_OK && wire_receive(wire, &(char){0}, &(size_t){1}, &parting) == ONELOCK_DENIED) {
+    if (status != ONELOCK_OK && receive(wire, &(char){0}, &(size_t){1}, &parting) == ONELOCK_DENIED) {
         return error_copy(error, &parting);
     }
     return status;
+}
+
+/* ---- Each use of OpenSSL is inside the exit guard ---- */
+
+onelock_status wire_setup_new(const url *url, const char *protocol, wire_setup **setup, onelock_error *error)
+{
+    *setup = NULL;
+    return EXIT_GUARDED(make_setup(url, protocol, setup, error), error);
+}
+
+void wire_setup_free(wire_setup *setup)
+{
+    if (setup && exit_guard_enter(NULL) == ONELOCK_OK) {
+        SSL_CTX_free(setup->trust.context);
+        BIO_meth_free(setup->quiet_writer);
+        exit_guard_leave();
+    }
+    free(setup);
+}
+
+onelock_status wire_begin(wire *wire, const wire_setup *setup, const char *host, nanos deadline,
+                          onelock_error *error)
+{
+    return EXIT_GUARDED(handshake(wire, setup, host, deadline, error), error);
+}
+
+void wire_end(wire *wire)
+{
+    if (wire->session && exit_guard_enter(NULL) == ONELOCK_OK) {
+        SSL_free(wire->session);
+        exit_guard_leave();
+    }
+}
+
+onelock_status wire_receive(wire *wire, char *bytes, size_t *size, onelock_error *error)
+{
+    return wire->session ? EXIT_GUARDED(receive(wire, bytes, size, error), error)
+                         : socket_receive(wire->fd, bytes, size, error);
+}
+
+onelock_status wire_send(wire *wire, const char *bytes, size_t *size, onelock_error *error)
+{
+    return wire->session ? EXIT_GUARDED(send_all(wire, bytes, size, error), error)
+                         : socket_send(wire->fd, bytes, size, error);
 }

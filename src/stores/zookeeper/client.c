@@ -11,7 +11,8 @@
 #include <unistd.h>
 
 enum {
-    CLIENT_THREADS = 2
+    CLIENT_THREADS = 2,
+    CLIENT_DESCRIPTORS = 3 /* a pipe and a socket */
 };
 
 static int add_addresses(address_list *list, const char *host, int port)
@@ -107,12 +108,25 @@ static int try_threads(void)
     return failure;
 }
 
+/* Without a descriptor for its socket, the client retries in silence. Returns 0 or an errno value. */
+static int try_descriptors(int count)
+{
+    int fd = private_socket(AF_UNIX, SOCK_STREAM);
+    int failure = fd < 0 ? errno : count > 1 ? try_descriptors(count - 1) : 0;
+    private_close(fd);
+    return failure;
+}
+
 static onelock_status start_threads(const char *addresses, nanos session_timeout, watcher_fn watcher,
                                     void *context, zhandle_t **client, onelock_error *error)
 {
     int failure = try_threads();
     if (failure) {
         return error_system(error, failure, "cannot start the ZooKeeper client's threads");
+    }
+    failure = try_descriptors(CLIENT_DESCRIPTORS);
+    if (failure) {
+        return error_system(error, failure, "cannot start the ZooKeeper client");
     }
     /* To shuffle the addresses itself, it would reseed the application's random(3). */
     zoo_deterministic_conn_order(1);

@@ -31,6 +31,7 @@ target_link_libraries(early_exit PRIVATE onelock PkgConfig::CRYPTO Threads::Thre
 add_library(test_servers STATIC support/backend.c support/network.c support/process.c support/redis_server.c
   support/redis_cluster.c support/redis_group.c support/redis_node.c support/redis_sentinel.c
   support/mysql_server.c support/postgres_server.c support/server_process.c support/sql_server.c
+  support/mariadb_replication.c support/postgres_replication.c support/relay.c support/sql_replicas.c
   support/memcached_server.c support/zookeeper_server.c support/etcd_cluster.c support/etcd_server.c)
 target_compile_definitions(test_servers PUBLIC POSTGRES_BINDIR="${POSTGRES_BINDIR}" PEERS="${ONELOCK_PEERS}")
 target_include_directories(test_servers PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${source})
@@ -39,7 +40,7 @@ target_link_libraries(test_servers PUBLIC onelock PkgConfig::CMOCKA PkgConfig::H
 pkg_check_modules(CURL REQUIRED IMPORTED_TARGET GLOBAL libcurl)
 target_link_libraries(test_servers PUBLIC onelock_etcd_client PkgConfig::CURL)
 
-add_library(test_stage STATIC support/checkup.c support/exits.c support/load.c support/locks.c support/puppet.c support/relay.c support/stage.c)
+add_library(test_stage STATIC support/checkup.c support/exits.c support/load.c support/locks.c support/puppet.c support/stage.c)
 target_compile_definitions(test_stage PRIVATE ACTOR_PATH="$<TARGET_FILE:actor>" EARLY_EXIT_PATH="$<TARGET_FILE:early_exit>")
 target_link_libraries(test_stage PUBLIC test_servers)
 add_dependencies(test_stage actor early_exit)

@@ -2,6 +2,7 @@
 
 #include "stores/file/layout.h"
 #include "support/process.h"
+#include "support/sql_replicas.h"
 
 #include <fcntl.h>
 
@@ -94,6 +95,10 @@ const backend *backend_named(const char *name)
         &postgres_backend,
         &postgres_table_backend,
         &pgbouncer_table_backend,
+        &mariadb_pair_backend,
+        &mariadb_pair_table_backend,
+        &postgres_pair_backend,
+        &postgres_pair_table_backend,
         &valkey_backend,
         &redis_cluster_backend,
         &valkey_cluster_backend,

@@ -6,38 +6,49 @@
 #include <signal.h>
 
 static bool is_mariadb;
-static pid_t server;
-static MYSQL *admin;
 
-static text directory(void)
+static text socket_of(const sql_node *node)
 {
-    return server_directory(is_mariadb ? "mariadb" : "mysql");
+    text path;
+    format_text(&path, "%s/mysql.sock", node->directory.bytes);
+    return path;
 }
 
-/* NULL if that fails. */
-static MYSQL *try_connect(const char *user, const char *password, const char *database, int port)
+/* NULL if that fails. With no port it uses the node's socket. */
+static MYSQL *try_connect(const sql_node *node, const char *user, const char *password, const char *database,
+                          int port)
 {
     MYSQL *connection = mysql_init(NULL);
     REQUIRE(connection);
     mysql_options(connection, MYSQL_SET_CHARSET_NAME, "utf8mb4");
     if (!mysql_real_connect(connection, port ? "127.0.0.1" : "localhost", user, password, database,
-                            (unsigned)port, the_sql_server.socket.bytes, 0)) {
+                            (unsigned)port, socket_of(node).bytes, 0)) {
         mysql_close(connection);
         return NULL;
     }
     return connection;
 }
 
+static void *try_connect_user(void)
+{
+    return try_connect(the_sql_server.node, SQL_USER, SQL_PASSWORD, SQL_DATABASE, 0);
+}
+
+static void disconnect(void *connection)
+{
+    mysql_close(connection);
+}
+
 MYSQL *mysql_connect_user(int port)
 {
-    MYSQL *connection = try_connect(SQL_USER, SQL_PASSWORD, SQL_DATABASE, port);
+    MYSQL *connection = try_connect(the_sql_server.node, SQL_USER, SQL_PASSWORD, SQL_DATABASE, port);
     REQUIRE(connection);
     return connection;
 }
 
 MYSQL *mysql_connect_admin(void)
 {
-    MYSQL *connection = try_connect("root", NULL, SQL_DATABASE, 0);
+    MYSQL *connection = try_connect(the_sql_server.node, "root", NULL, SQL_DATABASE, 0);
     REQUIRE(connection);
     return connection;
 }
@@ -57,7 +68,7 @@ text mysql_text(MYSQL *connection, const char *statement)
 
 static text ask(const char *statement)
 {
-    return mysql_text(admin, statement);
+    return mysql_text(the_sql_server.node->admin, statement);
 }
 
 static const char *program(void)
@@ -68,30 +79,42 @@ static const char *program(void)
 /* The log is written at each commit but not flushed: that outlives a killed server, which is all that tests
  * do. */
 #define STORAGE_OPTIONS                                                                                      \
-    "--no-defaults", TEXT("--datadir=%s/data", directory().bytes), TEXT("--tmpdir=%s", directory().bytes),   \
-        "--innodb-flush-log-at-trx-commit=2", "--innodb-doublewrite=0", "--innodb-use-native-aio=0",         \
+    "--no-defaults", TEXT("--datadir=%s/data", node->directory.bytes),                                       \
+        TEXT("--tmpdir=%s", node->directory.bytes), "--innodb-flush-log-at-trx-commit=2",                    \
+        "--innodb-doublewrite=0", "--innodb-use-native-aio=0",                                               \
         is_mariadb ? "--innodb-log-file-size=16M" : "--innodb-redo-log-capacity=16M"
 
-static void launch(const char *database, bool in_galera)
+static void launch(sql_node *node, const char *database)
 {
-    int galera_port = 0;
-    if (in_galera) {
-        close(listen_on_free_port(&galera_port));
-    }
     /* clang-format off */
-    server = server_start((const char *[]){
-        program(), STORAGE_OPTIONS, "--bind-address=127.0.0.1", TEXT("--port=%d", the_sql_server.port),
-        TEXT("--socket=%s", the_sql_server.socket.bytes), TEXT("--ssl-cert=%s", tls_file("server.crt").bytes),
+    node->pid = sql_node_run(node, (const char *[]){
+        program(), STORAGE_OPTIONS, "--bind-address=127.0.0.1", TEXT("--port=%d", node->port),
+        TEXT("--socket=%s", socket_of(node).bytes), TEXT("--ssl-cert=%s", tls_file("server.crt").bytes),
         TEXT("--ssl-key=%s", tls_file("server.key").bytes), "--skip-name-resolve", "--skip-log-bin",
-        is_mariadb ? "--plugin-load-add=metadata_lock_info" : "--mysqlx=0",
-        in_galera ? "--wsrep-on" : NULL, "--wsrep-provider=/usr/lib/galera/libgalera_smm.so", "--binlog-format=ROW",
-        "--wsrep-cluster-address=gcomm://", "--wsrep-node-address=127.0.0.1",
-        TEXT("--wsrep-provider-options=gmcast.listen_addr=tcp://127.0.0.1:%d;gcache.size=1M", galera_port), NULL});
+        is_mariadb ? "--plugin-load-add=metadata_lock_info" : "--mysqlx=0", NULL});
     /* clang-format on */
-    EVENTUALLY(server_runs(server) && (admin = try_connect("root", NULL, database, 0)));
+    EVENTUALLY(server_runs(node->pid) && (node->admin = try_connect(node, "root", NULL, database, 0)));
 }
 
-static int start(bool mariadb)
+void mysql_node_launch(sql_node *node)
+{
+    launch(node, SQL_DATABASE);
+}
+
+void mysql_node_kill(sql_node *node)
+{
+    mysql_close(node->admin);
+    process_end(node->pid, SIGKILL);
+    node->pid = 0;
+}
+
+void mysql_node_choose(sql_node *node)
+{
+    the_sql_server =
+        (sql_server){"mysql", node->port, socket_of(node), ask, node, try_connect_user, disconnect};
+}
+
+void mysql_node_create(sql_node *node, bool mariadb)
 {
     is_mariadb = mariadb;
     /* The client library has the whole process ignore SIGPIPE, which would hide one that onelock causes. */
@@ -100,16 +123,16 @@ static int start(bool mariadb)
     REQUIRE(mysql_library_init(0, NULL, NULL) == 0);
     sigaction(SIGPIPE, &before, NULL);
 
-    the_sql_server = (sql_server){.scheme = "mysql", .ask = ask};
-    format_text(&the_sql_server.socket, "%s/mysql.sock", directory().bytes);
     if (is_mariadb) {
         server_prepare((const char *[]){"mariadb-install-db", STORAGE_OPTIONS, "--skip-test-db",
                                         "--auth-root-authentication-method=normal", NULL});
     } else {
         server_prepare((const char *[]){program(), STORAGE_OPTIONS, "--initialize-insecure", NULL});
     }
-    close(listen_on_free_port(&the_sql_server.port));
-    launch(NULL, false);
+    close(listen_on_free_port(&node->port));
+    launch(node, NULL);
+    mysql_node_choose(node);
+    ask("SET sql_log_bin = 0");
     ask("CREATE DATABASE " SQL_DATABASE " CHARACTER SET utf8mb4");
     ask("CREATE USER " SQL_USER " IDENTIFIED BY '" SQL_PASSWORD "'");
     ask("GRANT ALL ON " SQL_DATABASE ".* TO " SQL_USER);
@@ -120,7 +143,15 @@ static int start(bool mariadb)
     /* So that the account outlives a kill. */
     ask("FLUSH TABLES");
     ask("FLUSH ENGINE LOGS");
-    return the_sql_server.port;
+    ask("SET sql_log_bin = 1");
+}
+
+static int start(bool mariadb)
+{
+    static sql_node node;
+    node.directory = server_directory(mariadb ? "mariadb" : "mysql");
+    mysql_node_create(&node, mariadb);
+    return node.port;
 }
 
 static int start_mariadb(void)
@@ -135,8 +166,7 @@ static int start_mysql(void)
 
 static void stop(void)
 {
-    mysql_close(admin);
-    process_end(server, SIGKILL);
+    mysql_node_kill(the_sql_server.node);
 }
 
 static void restart(bool keep_data)
@@ -145,14 +175,30 @@ static void restart(bool keep_data)
         ask("DROP TABLE IF EXISTS onelock_leases_v1");
     }
     stop();
-    launch(SQL_DATABASE, false);
+    mysql_node_launch(the_sql_server.node);
+}
+
+void mysql_restart_with(const char *const *options)
+{
+    sql_node *node = the_sql_server.node;
+    ask("SHUTDOWN");
+    mysql_close(node->admin);
+    process_end(node->pid, 0);
+    node->options = options;
+    mysql_node_launch(node);
+    node->options = NULL;
 }
 
 bool mysql_restart_in_galera(void)
 {
+    int port;
+    close(listen_on_free_port(&port));
     if (is_mariadb) {
-        stop();
-        launch(SQL_DATABASE, true);
+        mysql_restart_with((const char *[]){
+            "--wsrep-on", "--wsrep-provider=/usr/lib/galera/libgalera_smm.so", "--binlog-format=ROW",
+            "--wsrep-cluster-address=gcomm://", "--wsrep-node-address=127.0.0.1",
+            TEXT("--wsrep-provider-options=gmcast.listen_addr=tcp://127.0.0.1:%d;gcache.size=1M", port),
+            NULL});
     }
     return is_mariadb;
 }

@@ -16,7 +16,21 @@ MYSQL *mysql_connect_admin(void);
 /* As sql_text, on that connection. */
 text mysql_text(MYSQL *connection, const char *statement);
 
+/* After a clean shutdown, with these options until the next restart. */
+void mysql_restart_with(const char *const *options);
+
 /* As a Galera cluster of one node, until the next restart. False on MySQL, which has none. */
 bool mysql_restart_in_galera(void);
+
+/* ---- For backends with several servers ---- */
+
+/* Makes the files in the node's directory, with the database and the account. Then it launches and chooses
+ * it. */
+void mysql_node_create(sql_node *node, bool mariadb);
+void mysql_node_launch(sql_node *node);
+void mysql_node_kill(sql_node *node);
+
+/* Makes it the_sql_server. */
+void mysql_node_choose(sql_node *node);
 
 #endif

@@ -216,6 +216,13 @@ void relay_set(relay *relay, relay_mode mode)
     pthread_mutex_unlock(&relay->mutex);
 }
 
+void relay_redirect(relay *relay, int server_port)
+{
+    pthread_mutex_lock(&relay->mutex);
+    relay->doors[0].server_port = server_port;
+    pthread_mutex_unlock(&relay->mutex);
+}
+
 int relay_port_before(const relay *relay, int server_port)
 {
     const door *door = relay->doors;

@@ -21,6 +21,9 @@ void relay_stop(relay *relay);
 int relay_port(const relay *relay);
 int relay_port_before(const relay *relay, int server_port);
 
+/* New connections go to that port. Open ones stay where they are. */
+void relay_redirect(relay *relay, int server_port);
+
 /* In force when it returns. */
 void relay_set(relay *relay, relay_mode mode);
 

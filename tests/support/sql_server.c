@@ -16,6 +16,40 @@ text sql_text(const char *format, ...)
     return the_sql_server.ask(statement);
 }
 
+static void *used_connections[1024];
+static size_t used_count;
+
+void sql_use_up_connections(void)
+{
+    while ((used_connections[used_count] = the_sql_server.try_connect())) {
+        REQUIRE(++used_count < COUNT_OF(used_connections));
+    }
+}
+
+void sql_free_connections(void)
+{
+    while (used_count > 0) {
+        the_sql_server.disconnect(used_connections[--used_count]);
+    }
+    /* The server ends them in its own time. */
+    void *connection = NULL;
+    EVENTUALLY((connection = the_sql_server.try_connect()));
+    the_sql_server.disconnect(connection);
+}
+
+pid_t sql_node_run(const sql_node *node, const char *const *argv)
+{
+    const char *all[48] = {NULL};
+    size_t count = 0;
+    for (; *argv; argv++) {
+        all[count++] = *argv;
+    }
+    for (const char *const *option = node->options; option && *option; option++) {
+        all[count++] = *option;
+    }
+    return server_start(all);
+}
+
 static void make_certificate(const char *directory, const char *name, bool is_authority)
 {
     /* An authority's arguments end before those that name a signer. */

@@ -38,6 +38,7 @@ test-long:
 # The servers and clients that Debian lacks, which are fetched into $(PEERS).
 peers:
 	@scripts/conda-install "$(PEERS)/mysql" mysql-server=8.4
+	@scripts/conda-install "$(PEERS)/postgres" postgresql=17
 	@scripts/conda-install "$(PEERS)/valkey" valkey-server=9.1.0
 	@scripts/conda-install "$(PEERS)/redis6" redis-server=6.2.6
 	@scripts/build-peers "$(PEERS)"

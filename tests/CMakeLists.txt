@@ -110,11 +110,14 @@ set_tests_properties(transaction.postgres17 PROPERTIES LABELS peers
                      ENVIRONMENT POSTGRES_BINDIR=${ONELOCK_PEERS}/postgres/bin)
 
 add_executable(sql_tests stores/sql_access.c stores/sql_command.c stores/sql_methods.c stores/sql_mysql.c
-                         stores/sql_native.c stores/sql_postgres.c stores/sql_table.c)
+                         stores/sql_native.c stores/sql_postgres.c stores/sql_table.c
+                         stores/sql_cases.c stores/sql_doctor.c stores/sql_poolers.c stores/sql_primary.c
+                         stores/sql_scarcity.c stores/sql_schemas.c stores/sql_settings.c)
 target_compile_definitions(sql_tests PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
 target_link_libraries(sql_tests PRIVATE test_stage)
 add_dependencies(sql_tests onelock_command)
 add_suite(store sql_tests ${sql_stores})
+include(stores/sql.cmake)
 
 include(jobs/jobs.cmake)
 include(clients/clients.cmake)

@@ -61,7 +61,7 @@ onelock_status onelock_schema(onelock_store *store, const char **sql, onelock_er
     if (status != ONELOCK_OK) {
         return status;
     }
-    *sql = store->driver->schema;
+    *sql = store->driver->schema(store->driver_store);
     return leave_database(store, &use, ONELOCK_OK, NULL, error);
 }
 

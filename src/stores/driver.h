@@ -197,7 +197,7 @@ typedef struct driver {
     int (*anchor)(void *store, uint64_t serial);
 
     /* Optional, all four or none: see onelock/sql.h. Names are whole, and the timeout bounds each request. */
-    const char *schema;
+    const char *(*schema)(const void *store); /* as onelock_schema */
     onelock_status (*add_row)(void *store, const char *name, const char *remark, onelock_error *error);
     /* Changes nothing unless *missing is 0. */
     onelock_status (*switch_rows)(void *store, const char *const *names, size_t count, bool enabled,

@@ -45,6 +45,47 @@ static inline void end_connection(long long id)
     sql_text("%s(%lld)", by_dialect("KILL CONNECTION ", "SELECT pg_terminate_backend"), id);
 }
 
+static inline bool is_postgres(void)
+{
+    return the_backend->abilities & POSTGRES_DIALECT;
+}
+
+static inline bool is_native(void)
+{
+    return the_backend->abilities & NATIVE_SQL;
+}
+
+/* The backend's method, to put in a URL. */
+static inline const char *method_option(void)
+{
+    return is_native() ? "method=native" : "method=table";
+}
+
+/* The backend's method on the server itself, for an account whose password is GUEST_PASSWORD. */
+text guest_url(const char *name, const char *options);
+
+/* An account with all rights on the server, which read_only does not bind. Its URL is guest_url(ADMIN, ...).
+ */
+#define ADMIN "chief"
+void add_admin(void);
+
+/* A guest that may create and use tables, and open at most that many connections. */
+void add_limited_account(const char *name, int connections);
+
+/* As a switchover does, with the connections left open. */
+void set_read_only(bool read_only);
+
+void drop_tables(void);
+
+/* Runs the key once, with `result` as its result. Returns what the call gives, which may be an earlier one.
+ */
+text once_with(onelock_store *store, const char *key, const char *result);
+onelock_status try_once(onelock_store *store, const char *key, onelock_error *error);
+
+/* Run-once, with `during` as the work and "done" as the result. */
+onelock_status once_calling(onelock_store *store, const char *key, void (*during)(void),
+                            onelock_error *error);
+
 /* Waits for as long as tests do, so it passes only for a failure that is not retried. */
 static inline onelock_error refusal_by(onelock_store *store, onelock_status expected)
 {

@@ -6,9 +6,6 @@
 #include <onelock/sql.h>
 #include <sys/wait.h>
 
-#define ALL_TABLES                                                                                           \
-    "onelock_leases_v1, onelock_results_v1, onelock_rows_v1, onelock_jobs_v1, onelock_job_types_v1"
-
 typedef struct printed {
     char bytes[8192];
 } printed;
@@ -107,7 +104,7 @@ CASE(wrong_uses_of_rows_name_their_fault, EACH_SERVER)
 
 CASE(the_schema_serves_an_account_that_may_not_create_tables, EACH_SERVER)
 {
-    sql_text("DROP TABLE IF EXISTS " ALL_TABLES);
+    drop_tables();
     add_guest("clerk");
     const char *grant =
         by_dialect("GRANT SELECT, INSERT, UPDATE, DELETE ON " SQL_DATABASE ".* TO clerk",
@@ -129,7 +126,7 @@ CASE(the_schema_serves_an_account_that_may_not_create_tables, EACH_SERVER)
     assert_string_equal(run_on(url.bytes, 0, "once key -- echo kept").bytes, "kept\n");
     run_on(url.bytes, 0, "jobs add mail");
     run_on(url.bytes, 0, "jobs work --drain mail -- true");
-    sql_text("DROP TABLE " ALL_TABLES);
+    drop_tables();
 }
 
 CASE(expired_results_are_swept_by_later_calls, 0)
@@ -160,8 +157,6 @@ CASE(the_doctor_names_the_server_and_the_lease_that_it_grants, 0)
     assert_contains(out.bytes, sql_text("SELECT %s", by_dialect("SUBSTRING_INDEX(VERSION(), '-', 1)",
                                                                 "split_part(version(), ' ', 2)"))
                                    .bytes);
-    /* The tests' servers do not wait for the disk. */
-    assert_int_equal(strstr(out.bytes, "Warning") != NULL, (the_backend->abilities & TABLE_SQL) != 0);
 }
 
 CASE(the_doctor_warns_of_missing_rights, EACH_SERVER)

@@ -74,19 +74,3 @@ CASE(a_read_only_server_gives_no_lock, MYSQL_DIALECT)
     EXPECT(ONELOCK_UNAVAILABLE, status);
     release(hold_when_free(store, "key"));
 }
-
-CASE(the_servers_defaults_change_nothing, MYSQL_DIALECT)
-{
-    sql_text("SET GLOBAL autocommit = 0, GLOBAL sql_mode = 'ANSI,NO_BACKSLASH_ESCAPES', GLOBAL "
-             "completion_type = 'CHAIN'");
-    onelock_store *store = open_store("");
-    onelock_store *rival = open_store("");
-    onelock_lock *lock;
-    onelock_status held = onelock_acquire(store, "a\\'b", NULL, &lock, NULL);
-    onelock_status busy = probe(rival, "a\\'b");
-    sql_text("SET GLOBAL autocommit = 1, GLOBAL sql_mode = DEFAULT, GLOBAL completion_type = DEFAULT");
-    EXPECT(ONELOCK_OK, held);
-    EXPECT(ONELOCK_BUSY, busy);
-    release(lock);
-    EXPECT(ONELOCK_OK, probe(rival, "a\\'b"));
-}

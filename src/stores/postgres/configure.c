@@ -7,9 +7,14 @@
 #include <string.h>
 #include <unistd.h>
 
-/* All but the first are libpq's own. */
+enum {
+    OWN_OPTIONS = 2 /* the rest are libpq's */
+};
+
 const char *const dialect_options[] = {"method",
+                                       "schema",
                                        "host",
+                                       "hostaddr",
                                        "port",
                                        "user",
                                        "dbname",
@@ -71,6 +76,82 @@ static void add_hosts(const url *url, sql_settings *settings)
     settings_add(settings, "port", ports);
 }
 
+static onelock_status read_schema(const url *url, sql_scope *scope, onelock_error *error)
+{
+    const char *schema = url_get(url, "schema");
+    /* The server would cut a longer name short. Of its own schemas, pg_temp is another for each connection.
+     */
+    if (schema && (!*schema || strlen(schema) > SCHEMA_LENGTH_MAX || strncmp(schema, "pg_", 3) == 0)) {
+        return error_set(error, ONELOCK_INVALID,
+                         "the URL's schema must be 1 to %d bytes, and not start with pg_", SCHEMA_LENGTH_MAX);
+    }
+    snprintf(scope->schema, sizeof scope->schema, "%s", schema ? schema : "");
+    return ONELOCK_OK;
+}
+
+/* What libpq's variables or a service file give, where that is not what it has built in; or NULL. */
+static const char *environment_value(const PQconninfoOption *defaults, const char *name)
+{
+    for (const PQconninfoOption *each = defaults; each->keyword; each++) {
+        if (strcmp(each->keyword, name) == 0 && each->val && *each->val) {
+            return each->compiled && strcmp(each->val, each->compiled) == 0 ? NULL : each->val;
+        }
+    }
+    return NULL;
+}
+
+/* A URL that names a host means the same server and database in every environment. One that names none leaves
+ * them to the environment, which is read once, so that a later change cannot move the handle. */
+static onelock_status add_environment(const PQconninfoOption *defaults, sql_settings *settings,
+                                      onelock_error *error)
+{
+    static const struct {
+        const char *name;
+        const char *variable;
+    } deciding[] = {
+        {"host", "PGHOST"}, {"hostaddr", "PGHOSTADDR"}, {"port", "PGPORT"}, {"dbname", "PGDATABASE"}};
+    const char *host = settings_get(settings, settings_get(settings, "host") ? "host" : "hostaddr");
+    for (size_t i = host ? 1 : 0; i < sizeof deciding / sizeof *deciding; i++) {
+        const char *name = deciding[i].name;
+        const char *value = settings_get(settings, name) ? NULL : environment_value(defaults, name);
+        bool repeats_host = value && host && strcmp(name, "hostaddr") == 0 && strcmp(value, host) == 0;
+        if (!value || repeats_host) {
+            continue;
+        }
+        if (host) {
+            return error_set(
+                error, ONELOCK_INVALID,
+                "%s%s sets %s=%.100s, so this URL would mean other locks here than elsewhere: unset it, "
+                "or put that in the URL",
+                deciding[i].variable, getenv("PGSERVICE") ? " or PGSERVICE" : "", name, value);
+        }
+        settings_add(settings, name, value);
+        settings->scope.from_environment = deciding[i].variable;
+    }
+    const char *options = settings_get(settings, "options") ? NULL : environment_value(defaults, "options");
+    settings_add(settings, "options", options);
+    settings->scope.has_environments_path =
+        options && !*settings->scope.schema &&
+        (strcasestr(options, "search_path") || strcasestr(options, "search-path"));
+    if (settings->scope.has_environments_path) {
+        settings->scope.from_environment = "PGOPTIONS";
+    }
+    settings->scope.has_default_database = !settings_get(settings, "dbname");
+    return ONELOCK_OK;
+}
+
+static onelock_status read_scope(const url *url, sql_settings *settings, onelock_error *error)
+{
+    if (read_schema(url, &settings->scope, error) != ONELOCK_OK) {
+        return ONELOCK_INVALID;
+    }
+    /* A setting that is missing for lack of memory must not be taken from the environment. */
+    PQconninfoOption *defaults = settings->out_of_memory ? NULL : PQconndefaults();
+    onelock_status status = defaults ? add_environment(defaults, settings, error) : error_no_memory(error);
+    PQconninfoFree(defaults);
+    return status;
+}
+
 onelock_status link_configure(const driver_setup *setup, sql_settings *settings, onelock_error *error)
 {
     const url *url = setup->url;
@@ -78,11 +159,15 @@ onelock_status link_configure(const driver_setup *setup, sql_settings *settings,
     settings_add(settings, "user", url->user);
     settings_add(settings, "password", setup->password);
     settings_add(settings, "dbname", url->path + (*url->path == '/'));
-    for (const char *const *name = dialect_options + 1; *name; name++) {
+    for (const char *const *name = dialect_options + OWN_OPTIONS; *name; name++) {
         if (url_get(url, *name) && settings_get(settings, *name)) {
             return error_set(error, ONELOCK_INVALID, "the URL gives its %s in two ways: keep one", *name);
         }
         settings_add(settings, *name, url_get(url, *name));
+    }
+    onelock_status scoped = read_scope(url, settings, error);
+    if (scoped != ONELOCK_OK) {
+        return scoped;
     }
     settings_add(settings, "client_encoding", "UTF8");
     /* No such file can exist. libpq would print a warning of a ~/.pgpass that others can read. */

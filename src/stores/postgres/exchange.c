@@ -17,7 +17,7 @@
 static bool send_pipelined(postgres_link *link, sql_statement which, const parameters *all, bool keep)
 {
     PGconn *connection = link->connection;
-    char *copy = strdup(sql_statements[which]);
+    char *copy = strdup(link_statement(&link->link, which));
     bool sent = copy && PQenterPipelineMode(connection);
     for (char *rest = copy; sent && rest;) {
         const char *statement = strsep(&rest, ";");
@@ -42,7 +42,7 @@ static bool send_pipelined(postgres_link *link, sql_statement which, const param
 static bool send_with(postgres_link *link, sql_statement which, const parameters *all, bool in_script)
 {
     PGconn *connection = link->connection;
-    const char *text = sql_statements[which];
+    const char *text = link_statement(&link->link, which);
     if (in_script || (all->count > 0 && strchr(text, ';'))) {
         return send_pipelined(link, which, all, in_script && !link->link.pooled);
     }
@@ -179,6 +179,8 @@ sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onel
         }
         PQclear(result);
     }
+    const char *read_only = PQparameterStatus(link->connection, "default_transaction_read_only");
+    base->reported_read_only = read_only && strcmp(read_only, "on") == 0;
     return outcome;
 }
 

@@ -19,8 +19,10 @@ typedef enum sql_outcome {
 typedef struct sql_link {
     /* A private_twin of the client library's socket. The library closes its own whenever it likes. */
     int fd;
-    int64_t announced_id; /* the connection's id, as the handshake gave it; a pooler makes one up */
-    bool pooled;          /* something in between hands out the server's connections */
+    int64_t announced_id;          /* the connection's id, as the handshake gave it; a pooler makes one up */
+    bool pooled;                   /* something in between hands out the server's connections */
+    bool reported_read_only;       /* by the server itself, with its last reply */
+    const char *const *statements; /* with the URL's schema in them; NULL for sql_statements */
 } sql_link;
 
 /* One address of one host. */
@@ -55,5 +57,10 @@ extern const char *const sql_statements[SQL_STATEMENT_COUNT];
 extern const char sql_schema[];
 extern const sql_dialect the_dialect;
 extern const char *const dialect_options[];
+
+static inline const char *link_statement(const sql_link *link, sql_statement which)
+{
+    return (link->statements ? link->statements : sql_statements)[which];
+}
 
 #endif

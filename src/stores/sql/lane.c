@@ -1,6 +1,7 @@
 /* A lane's connection, from its start to its end. */
 #include "base/error.h"
 #include "stores/sql/native.h"
+#include "stores/sql/pooler.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -20,6 +21,7 @@ static void end_connection(lane *lane)
             LIST_INSERT_HEAD(&lost, each, in_store);
         }
     }
+    waits_end_with(lane);
     lane->fd = -1;
     lane->generation++;
     lane->doomed = false;
@@ -71,32 +73,62 @@ void lane_leave(lane *lane)
     pthread_mutex_unlock(&lane->store->mutex);
 }
 
-onelock_status refuse_pooler(onelock_error *error)
+void lanes_close_idle(native_store *store)
 {
-    return error_set(error, ONELOCK_UNSUPPORTED,
-                     "a pooler or proxy stands before the server, and would part locks from their holders: "
-                     "connect to the server itself, or add method=table to the URL");
+    pthread_mutex_lock(&store->mutex);
+    for (lane *each = store->lanes; each < store->lanes + LANES; each++) {
+        if (each->fd >= 0 && each->turnstile.crowd == 0 && each->hold_count == 0 && !each->wait.serial &&
+            !waits_name(each)) {
+            turnstile_enter(&each->turnstile, &store->mutex, 0);
+            end_connection(each);
+            turnstile_leave(&each->turnstile);
+        }
+    }
+    pthread_mutex_unlock(&store->mutex);
+    pool_shrink(&store->sql.pool);
 }
 
-static onelock_status make_native(const sql_store *store, session *session, nanos deadline,
-                                  onelock_error *error)
+static onelock_status set_up_behind_pooler(native_store *store, session *session, nanos deadline,
+                                           onelock_error *error)
 {
-    if (session->link->pooled) {
-        return refuse_pooler(error);
+    onelock_status status =
+        store->pooler_keeps_sessions ? ONELOCK_OK : pooler_check(session, deadline, error);
+    int64_t id = session->id;
+    if (status == ONELOCK_OK && (status = session_set_up(session, id, deadline, error)) == ONELOCK_OK) {
+        store->pooler_keeps_sessions = session->id == id;
+        status = session->id == id ? ONELOCK_OK : refuse_pooler(error);
     }
-    if (session->read_only) {
-        return error_set(error, ONELOCK_UNAVAILABLE,
-                         "the server is read-only, and a lock on a replica would exclude nobody");
+    return status;
+}
+
+static onelock_status make_native(native_store *store, session *session, nanos deadline, onelock_error *error)
+{
+    onelock_status status =
+        session->link->pooled ? set_up_behind_pooler(store, session, deadline, error) : ONELOCK_OK;
+    if (status != ONELOCK_OK) {
+        return status;
     }
-    sql_query setup = {SQL_NATIVE_SESSION,
-                       .values = {NUMBER(store->lease / MILLISECOND), BYTES(store->handle)}};
-    onelock_status status = session_ask(session, &setup, deadline, error);
+    const sql_store *sql = &store->sql;
+    sql_query setup = {SQL_NATIVE_SESSION, .values = {NUMBER(sql->lease / MILLISECOND), BYTES(sql->handle),
+                                                      NUMBER(sql->timeout / MILLISECOND)}};
+    status = session_ask(session, &setup, deadline, error);
     if (status == ONELOCK_OK && setup.numbers[0] != 1) {
         return error_set(error, ONELOCK_UNSUPPORTED, "native locks need %s: add method=table to the URL",
                          the_dialect.native_needs);
     }
     if (status == ONELOCK_OK && sql_statements[SQL_NATIVE_PREPARE]) {
-        status = session_ask(session, &(sql_query){.statement = SQL_NATIVE_PREPARE}, deadline, error);
+        sql_query prepare = {.statement =
+                                 session->link->pooled ? SQL_PREPARE_BEHIND_POOLER : SQL_NATIVE_PREPARE};
+        status = session_ask(session, &prepare, deadline, error);
+        /* Another client has prepared them on this connection: the pooler has changed its mode. */
+        if (session->outcome == SQL_REFUSED && session->link->pooled) {
+            store->pooler_keeps_sessions = false;
+        }
+    }
+    if (status == ONELOCK_OK) {
+        pthread_mutex_lock(&store->mutex);
+        store->lock_share = (size_t)later(setup.numbers[1], 0);
+        pthread_mutex_unlock(&store->mutex);
     }
     return status;
 }
@@ -108,9 +140,14 @@ onelock_status lane_connect(lane *lane, nanos deadline, onelock_error *error)
     if (session->link) {
         return ONELOCK_OK;
     }
-    onelock_status status = session_open(session, store->sql.settings, deadline, error);
+    onelock_status status = pool_detach(&store->sql.pool, session)
+                                ? ONELOCK_OK
+                                : session_open(session, &store->sql, deadline, error);
     if (status == ONELOCK_OK) {
-        status = make_native(&store->sql, session, deadline, error);
+        status = make_native(store, session, deadline, error);
+    }
+    if (status == ONELOCK_OK && lane >= store->lanes + CARRIERS && sql_statements[SQL_PREPARE_WAITS]) {
+        status = session_ask(session, &(sql_query){.statement = SQL_PREPARE_WAITS}, deadline, error);
     }
     if (status != ONELOCK_OK) {
         session_close(session);
@@ -124,38 +161,6 @@ onelock_status lane_connect(lane *lane, nanos deadline, onelock_error *error)
         store->grow_after = clock_now() + GROWTH_PAUSE;
     }
     pthread_mutex_unlock(&store->mutex);
-    return status;
-}
-
-onelock_status lane_unlock(lane *lane, hold *hold, nanos deadline, onelock_error *error)
-{
-    sql_query unlock = {SQL_UNLOCK, .values = {LOCK(hold->name)}};
-    onelock_status status = session_ask(&lane->session, &unlock, deadline, error);
-    pthread_mutex_lock(&lane->store->mutex);
-    hold->wanted_until = 0;
-    if (status == ONELOCK_OK) {
-        hold_unlist(hold);
-        free(hold);
-        status = unlock.numbers[0] == 1 ? ONELOCK_OK : ONELOCK_LOST;
-    }
-    pthread_mutex_unlock(&lane->store->mutex);
-    return status;
-}
-
-onelock_status lane_tidy(lane *lane, nanos deadline, onelock_error *error)
-{
-    onelock_status status = session_catch_up(&lane->session, deadline, error);
-    while (status == ONELOCK_OK || status == ONELOCK_LOST) {
-        pthread_mutex_lock(&lane->store->mutex);
-        hold *unwanted = hold_on(lane, false);
-        pthread_mutex_unlock(&lane->store->mutex);
-        if (!unwanted) {
-            return ONELOCK_OK;
-        }
-        status = lane_unlock(lane, unwanted, deadline, error);
-    }
-    /* A server that refuses to unlock gives the lock up only with the connection. */
-    lane->session.broken |= !lane->session.owed;
     return status;
 }
 
@@ -180,11 +185,11 @@ static lane *choose_carrier(native_store *store)
 }
 
 /* Enters a carrier and connects it. After a failure, *other_is_open tells whether another would serve. */
-static onelock_status enter_connected(native_store *store, nanos deadline, lane **entered,
+static onelock_status enter_connected(native_store *store, lane *preferred, nanos deadline, lane **entered,
                                       bool *other_is_open, onelock_error *error)
 {
     pthread_mutex_lock(&store->mutex);
-    *entered = choose_carrier(store);
+    *entered = preferred ? preferred : choose_carrier(store);
     onelock_status status = enter(*entered, deadline, error);
     for (const lane *each = store->lanes; each < store->lanes + CARRIERS; each++) {
         *other_is_open |= each->fd >= 0;
@@ -196,12 +201,13 @@ static onelock_status enter_connected(native_store *store, nanos deadline, lane 
     return status;
 }
 
-onelock_status carrier_enter(native_store *store, nanos deadline, lane **entered, onelock_error *error)
+onelock_status carrier_enter(native_store *store, lane *preferred, nanos deadline, lane **entered,
+                             onelock_error *error)
 {
     bool other_is_open = false;
-    onelock_status status = enter_connected(store, deadline, entered, &other_is_open, error);
+    onelock_status status = enter_connected(store, preferred, deadline, entered, &other_is_open, error);
     if (status != ONELOCK_OK && other_is_open && clock_now() < deadline) {
-        status = enter_connected(store, deadline, entered, &other_is_open, error);
+        status = enter_connected(store, NULL, deadline, entered, &other_is_open, error);
     }
     if (status != ONELOCK_OK) {
         return status;

@@ -21,7 +21,7 @@ static bool is_useless(const lane *lane, nanos now)
     if (lane->hold_count > 0) {
         return !hold_on(lane, true);
     }
-    return now - lane->last_used > idle_limit(lane->store);
+    return now - lane->last_used > idle_limit(lane->store) && !waits_name(lane);
 }
 
 /* Needs the mutex, and lets go of it meanwhile. */

@@ -1,6 +1,7 @@
 /* Inspecting and breaking native locks, of which the server knows only the connection. */
 #include "base/error.h"
 #include "stores/sql/native.h"
+#include "stores/sql/pooler.h"
 
 enum {
     IS_HELD,
@@ -13,8 +14,10 @@ static onelock_status find_holder(sql_store *store, const char *name, sql_query 
                                   onelock_error *error)
 {
     *holder = (sql_query){SQL_HOLDER, .values = {LOCK(name)}};
-    onelock_status status = pool_ask(&store->pool, holder, deadline, NULL, error);
-    return status == ONELOCK_OK && store->pool.behind_pooler ? refuse_pooler(error) : status;
+    onelock_status status = native_ask(store, NULL, holder, deadline, error);
+    /* A MySQL proxy may ask another server, and gives connections its own ids. */
+    bool is_misled = store->pool.behind_pooler && the_dialect.kind == DATABASE_MYSQL;
+    return status == ONELOCK_OK && is_misled ? refuse_pooler(error) : status;
 }
 
 onelock_status native_inspect(void *handle, const char *name, driver_sink *sink, nanos deadline,
@@ -68,8 +71,8 @@ onelock_status native_break(void *handle, const char *name, bool force, bool *br
                          "it, with its transaction",
                          name, (long long)id);
     }
-    status =
-        pool_ask(&store->pool, &(sql_query){SQL_TERMINATE, .values = {NUMBER(id)}}, deadline, NULL, error);
+    status = native_ask(store, NULL, &(sql_query){SQL_END_HOLDER, .values = {LOCK(name), NUMBER(id)}},
+                        deadline, error);
     *broken = status == ONELOCK_OK;
     /* The server ends a connection in its own time. */
     while (status == ONELOCK_OK &&

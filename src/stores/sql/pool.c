@@ -1,13 +1,20 @@
 #include "stores/sql/pool.h"
 
 #include "base/error.h"
+#include "stores/sql/store.h"
+#include "stores/sql/tables.h"
 
-void pool_init(pool *pool, sql_settings *settings, nanos timeout, size_t size)
+/* The late connection may be dead, and must not delay the next attempt to connect for long. */
+#define LATE_REPLY_PATIENCE (100 * MILLISECOND)
+
+void pool_init(pool *pool, sql_store *store)
 {
-    pool->settings = settings;
-    pool->timeout = timeout;
+    pool->store = store;
     pthread_mutex_init(&pool->mutex, NULL);
-    turnstile_init(&pool->turnstile, size);
+    pthread_cond_init(&pool->returned, NULL);
+    turnstile_init(&pool->requests, POOL_REQUESTS_MAX);
+    turnstile_init(&pool->renewals, POOL_RENEWALS_MAX);
+    turnstile_init(&pool->borrowing, 1);
     turnstile_init(&pool->redialling, 1);
 }
 
@@ -16,123 +23,237 @@ void pool_close(pool *pool)
     while (pool->idle_count > 0) {
         session_close(&pool->idle[--pool->idle_count]);
     }
+    session_close(&pool->late);
+    pthread_cond_destroy(&pool->returned);
     pthread_mutex_destroy(&pool->mutex);
 }
 
-static bool borrow(pool *pool, session *session, nanos deadline)
+bool pool_has_leases(const pool *pool)
 {
-    pthread_mutex_lock(&pool->mutex);
-    bool entered = turnstile_enter(&pool->turnstile, &pool->mutex, deadline);
-    *session = entered && pool->idle_count > 0 ? pool->idle[--pool->idle_count] : (struct session){0};
-    pthread_mutex_unlock(&pool->mutex);
-    if (session_has_ended(session)) {
-        session_close(session);
-    }
-    return entered;
+    nanos now = clock_now();
+    return (pool->hold_count > 0 && now < pool->has_holds_until) || now < pool->has_jobs_until;
 }
 
-static void give_back(pool *pool, const session *session)
+/* ---- Borrowing and returning: these need the mutex, and let go of it meanwhile ---- */
+
+static void discard(pool *pool, session *session)
 {
-    pthread_mutex_lock(&pool->mutex);
-    if (session->link) {
-        pool->idle[pool->idle_count++] = *session;
-    }
-    turnstile_leave(&pool->turnstile);
+    pool->open_count--;
+    pthread_cond_broadcast(&pool->returned);
     pthread_mutex_unlock(&pool->mutex);
+    session_close(session);
+    pthread_mutex_lock(&pool->mutex);
 }
 
-static onelock_status connect_session(pool *pool, session *session, nanos deadline, onelock_error *error)
+static void give_back(pool *pool, session *session)
 {
-    onelock_status status = session_open(session, pool->settings, deadline, error);
-    if (status != ONELOCK_OK) {
-        return status;
+    if (session->broken || (session->owed && (pool->open_count > 1 || !pool_has_leases(pool)))) {
+        discard(pool, session);
+        return;
     }
-    pool->behind_pooler = session->link->pooled;
-    sql_query setup = {SQL_TABLE_SESSION,
-                       .values = {NUMBER(pool->timeout / MILLISECOND), NUMBER(session->link->announced_id)}};
-    return session_ask(session, &setup, deadline, error);
+    *(session->owed ? &pool->late : &pool->idle[pool->idle_count++]) = *session;
+    pthread_cond_broadcast(&pool->returned);
+}
+
+static session take_late(pool *pool)
+{
+    session late = pool->late;
+    pool->late = (session){0};
+    return late;
+}
+
+/* False at the deadline. Otherwise the session is an open one, or is left closed for the caller to connect.
+ */
+static bool await_session(pool *pool, session *session, bool is_renewal, nanos deadline)
+{
+    nanos now = clock_now();
+    /* On a busy server, a connection that is in use comes back sooner than a new one is made. */
+    nanos patience = is_renewal ? now + (deadline - now) / 4 : 0;
+    for (; now < deadline; now = clock_now()) {
+        bool has_turn = is_renewal || pool->renewals_waiting == 0;
+        nanos connect_at =
+            later(pool->grow_after, pool->open_count > (pool->late.link != NULL) ? patience : 0);
+        if (has_turn && pool->idle_count > 0) {
+            *session = pool->idle[--pool->idle_count];
+            return true;
+        }
+        if (has_turn && (pool->open_count == 0 || now >= connect_at)) {
+            return true;
+        }
+        if (has_turn && pool->late.link && now < pool->grow_after) {
+            *session = take_late(pool);
+            return true;
+        }
+        wait_until(&pool->returned, &pool->mutex, has_turn ? earlier(deadline, connect_at) : deadline);
+    }
+    return false;
+}
+
+static bool await_session_in_turn(pool *pool, session *session, bool is_renewal, nanos deadline)
+{
+    *session = (struct session){0};
+    if (!is_renewal && !turnstile_enter(&pool->borrowing, &pool->mutex, deadline)) {
+        return false;
+    }
+    pool->renewals_waiting += is_renewal;
+    bool in_time = await_session(pool, session, is_renewal, deadline);
+    if (is_renewal) {
+        pool->renewals_waiting--;
+        pthread_cond_broadcast(&pool->returned);
+    } else {
+        turnstile_leave(&pool->borrowing);
+    }
+    return in_time;
 }
 
 /* After a failure, one at a time. A busy server that is asked for many connections at once may finish none in
  * time, and each is then asked for again. */
 static onelock_status connect_gently(pool *pool, session *session, nanos deadline, onelock_error *error)
 {
-    pthread_mutex_lock(&pool->mutex);
     bool alone = pool->failed_to_connect;
-    bool admitted = !alone || turnstile_enter(&pool->redialling, &pool->mutex, deadline);
-    pthread_mutex_unlock(&pool->mutex);
-    if (!admitted) {
+    if (alone && !turnstile_enter(&pool->redialling, &pool->mutex, deadline)) {
         return error_set(error, ONELOCK_UNAVAILABLE, "cannot connect: no answer in time");
     }
-    onelock_status status = connect_session(pool, session, deadline, error);
+    pthread_mutex_unlock(&pool->mutex);
+    onelock_status status = session_open(session, pool->store, deadline, error);
     pthread_mutex_lock(&pool->mutex);
     pool->failed_to_connect = status != ONELOCK_OK;
     if (alone) {
         turnstile_leave(&pool->redialling);
     }
+    if (status != ONELOCK_OK) {
+        pool->grow_after = clock_now() + earlier(GROWTH_PAUSE, pool->store->lease / 16);
+        return status;
+    }
+    pool->behind_pooler = session->link->pooled;
+    pool->open_count++;
+    struct session late = take_late(pool);
+    if (late.link) {
+        discard(pool, &late);
+    }
+    return ONELOCK_OK;
+}
+
+/* False if the open session cannot serve, and then it has been given back. */
+static bool is_ready(pool *pool, session *session, nanos deadline)
+{
+    pthread_mutex_unlock(&pool->mutex);
+    session->broken = session_has_ended(session);
+    if (session->owed && !session->broken) {
+        session_catch_up(session, earlier(deadline, clock_now() + LATE_REPLY_PATIENCE), &(onelock_error){0});
+    }
+    pthread_mutex_lock(&pool->mutex);
+    bool ready = !session->broken && !session->owed;
+    if (!ready) {
+        give_back(pool, session);
+    }
+    return ready;
+}
+
+static onelock_status borrow(pool *pool, session *session, sql_query *query, bool *is_new, nanos deadline,
+                             onelock_error *error)
+{
+    onelock_status status = ONELOCK_OK;
+    while (await_session_in_turn(pool, session, query->statement == SQL_RENEW, deadline)) {
+        *is_new = !session->link;
+        if (*is_new) {
+            status = connect_gently(pool, session, deadline, error);
+            query->not_primary |= session->outcome == SQL_NOT_PRIMARY;
+        }
+        if (*is_new ? status == ONELOCK_OK : is_ready(pool, session, deadline)) {
+            return ONELOCK_OK;
+        }
+        if (*is_new && pool->open_count == 0) {
+            return status;
+        }
+    }
+    return status != ONELOCK_OK
+               ? status
+               : error_set(error, ONELOCK_UNAVAILABLE, "no reply in time to the requests ahead of this one");
+}
+
+/* ---- Asking ---- */
+
+static onelock_status try_once(pool *pool, sql_query *query, query_tries *tries, nanos deadline,
+                               onelock_error *error)
+{
+    turnstile *places = query->statement == SQL_RENEW ? &pool->renewals : &pool->requests;
+    session session;
+    bool is_new = false;
+    tries->repeat = false;
+    pthread_mutex_lock(&pool->mutex);
+    bool entered = turnstile_enter(places, &pool->mutex, deadline);
+    onelock_status status =
+        entered ? borrow(pool, &session, query, &is_new, deadline, error)
+                : error_set(error, ONELOCK_UNAVAILABLE, "no reply in time to the requests ahead of this one");
+    query->unsent = status != ONELOCK_OK;
+    if (status == ONELOCK_OK) {
+        pthread_mutex_unlock(&pool->mutex);
+        status = tables_try(&session, query, tries, deadline, error);
+        /* A new connection may reach the new primary. */
+        query->not_primary |= session.outcome == SQL_NOT_PRIMARY;
+        tries->repeat |= session.outcome == SQL_NOT_PRIMARY && !is_new;
+        /* A script that fails may leave its statements half prepared. A late break may leave rows locked, and
+         * no request follows that would roll it back. */
+        session.broken |=
+            status != ONELOCK_OK && (query->then || (session.owed && query->statement == SQL_BREAK));
+        pthread_mutex_lock(&pool->mutex);
+        give_back(pool, &session);
+    }
+    if (entered) {
+        turnstile_leave(places);
+    }
     pthread_mutex_unlock(&pool->mutex);
     return status;
 }
 
-static sql_outcome ask_once(pool *pool, sql_query *query, nanos deadline, bool *unsure, onelock_error *error)
-{
-    session session;
-    if (clock_now() >= deadline || !borrow(pool, &session, deadline)) {
-        error_format(error, ONELOCK_UNAVAILABLE, 0, "no reply in time to the requests ahead of this one");
-        return SQL_LATE;
-    }
-    sql_outcome outcome = SQL_BROKEN;
-    if (session.link || connect_gently(pool, &session, deadline, error) == ONELOCK_OK) {
-        bool failed = session_ask(&session, query, deadline, error) == ONELOCK_UNAVAILABLE;
-        outcome = session.outcome;
-        /* A missing table and a conflict are answers: nothing was done. */
-        *unsure |= failed && outcome != SQL_NO_TABLE && outcome != SQL_CONFLICT && outcome != SQL_NOT_PRIMARY;
-    }
-    /* After an error a transaction may be open, and a server that has turned read-only may have a successor.
-     */
-    if (outcome != SQL_DONE) {
-        session_close(&session);
-    }
-    give_back(pool, &session);
-    return outcome;
-}
-
-static sql_outcome ask_past_conflicts(pool *pool, sql_query *query, nanos deadline, bool *unsure,
-                                      onelock_error *error)
-{
-    sql_outcome outcome;
-    do {
-        outcome = ask_once(pool, query, deadline, unsure, error);
-    } while (outcome == SQL_CONFLICT && clock_now() < deadline);
-    return outcome;
-}
-
-static sql_outcome create_table_for(pool *pool, sql_statement statement, nanos deadline, onelock_error *error)
-{
-    bool unsure = false;
-    sql_query create = {.statement = statement};
-    while (create.statement > SQL_CREATE_LEASES && create.statement != SQL_CREATE_RESULTS &&
-           create.statement != SQL_CREATE_ROWS && create.statement != SQL_CREATE_JOBS) {
-        create.statement--;
-    }
-    sql_outcome outcome = ask_past_conflicts(pool, &create, deadline, &unsure, error);
-    if (outcome != SQL_DONE && error->status == ONELOCK_DENIED) {
-        error_format(
-            error, ONELOCK_DENIED, 0,
-            "onelock's table is missing, and this account cannot create it: have an administrator run "
-            "what `onelock schema` prints (%s)",
-            error->message);
-    }
-    return outcome;
-}
-
 onelock_status pool_ask(pool *pool, sql_query *query, nanos deadline, bool *unsure, onelock_error *error)
 {
-    bool ignored = false;
-    unsure = unsure ? unsure : &ignored;
-    sql_outcome outcome = ask_past_conflicts(pool, query, deadline, unsure, error);
-    if (outcome == SQL_NO_TABLE && create_table_for(pool, query->statement, deadline, error) == SQL_DONE) {
-        outcome = ask_past_conflicts(pool, query, deadline, unsure, error);
+    if (query->statement >= SQL_CREATE_JOBS) {
+        pool->has_jobs_until = clock_now() + pool->store->lease;
     }
-    return outcome == SQL_DONE ? error_clear(error) : error->status;
+    query->not_primary = false;
+    query_tries tries = {0};
+    onelock_status status;
+    do {
+        status = try_once(pool, query, &tries, deadline, error);
+    } while (tries.repeat);
+    if (unsure) {
+        *unsure |= tries.unsure;
+    }
+    return status == ONELOCK_OK ? error_clear(error) : status;
+}
+
+/* ---- Giving connections up ---- */
+
+static bool take_spare(pool *pool, session *session)
+{
+    pthread_mutex_lock(&pool->mutex);
+    size_t least = pool_has_leases(pool);
+    bool has_spare = pool->idle_count > 0 && pool->open_count > least && pool->requests.crowd == 0 &&
+                     pool->renewals.crowd == 0;
+    if (has_spare) {
+        *session = pool->idle[--pool->idle_count];
+        pool->open_count--;
+    }
+    pthread_mutex_unlock(&pool->mutex);
+    return has_spare;
+}
+
+bool pool_detach(pool *pool, session *session)
+{
+    while (take_spare(pool, session)) {
+        if (!session_has_ended(session)) {
+            return true;
+        }
+        session_close(session);
+    }
+    return false;
+}
+
+void pool_shrink(pool *pool)
+{
+    for (session spare; take_spare(pool, &spare);) {
+        session_close(&spare);
+    }
 }

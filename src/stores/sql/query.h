@@ -4,6 +4,7 @@
 
 #include "base/number.h"
 
+#include <stdbool.h>
 #include <stddef.h>
 #include <stdint.h>
 #include <string.h>
@@ -16,24 +17,56 @@ typedef enum sql_statement {
     SQL_IDENTIFY_STORE,    /* the same, after SQL_CHECK_PRIMARY */
     SQL_FIND_CLUSTER,      /* MySQL's -> a row if several servers take writes */
 
-    SQL_IDENTIFY,    /* -> connection id, is read-only */
-    SQL_FACTS,       /* -> name, value, for examine.c */
-    SQL_TRY_RESULTS, /* needs every right that run-once does, and changes nothing */
-    SQL_TRY_CREATE,  /* needs the right to create a table, and creates none */
+    /* Timeout in ms, the connection id that the handshake gave, lease in ms -> connection id, is read-only,
+     * an idle timeout that it has left as it was. */
+    SQL_SESSION,
+    SQL_UNUSUAL_SESSION, /* optional, for either of those; the same values -> the server is read-only */
+    SQL_ROLLBACK,
+    SQL_FIRST_ROLE_DATABASE, /* optional -> this database, the oldest that is named after a role; or no row */
+    SQL_COUNT_CONNECTIONS,   /* -> name, value, for budget.c */
+    SQL_PROBE_ID,            /* optional, with the next three -> connection id */
+    SQL_PROBE_LISTEN,
+    SQL_PROBE_NOTIFY,
+    SQL_PROBE_UNLISTEN,
 
-    SQL_NATIVE_SESSION, /* lease in ms, handle -> 1, or 0 if the server cannot serve */
+    SQL_LIST_TABLES, /* optional, with the next, which is slower -> table, is in the search_path */
+    /* Whether the search_path is the environment's -> table, schema, is the one that our statements use, is
+     * shared by default; the oldest first. */
+    SQL_FIND_TABLES,
+    SQL_BEGIN_CREATION, /* lease in ms */
+    SQL_CREATE_SCHEMA,  /* optional; schema.c writes it */
+    SQL_MARK_TABLES,    /* optional: has those that were just created count as shared by default */
+    SQL_END_CREATION,   /* optional */
+
+    SQL_FACTS,         /* -> name, value, for examine.c */
+    SQL_FIND_REPLICAS, /* likewise; optional, and it needs rights */
+    SQL_FIND_SOURCE,   /* likewise */
+    SQL_TRY_RESULTS,   /* needs every right that run-once does, and changes nothing */
+    SQL_TRY_CREATE,    /* needs the right to create a table, and is rolled back */
+
+    SQL_NATIVE_SESSION, /* lease in ms, handle, timeout in ms -> 1, or 0 if the server cannot serve; how many
+                           locks a connection may hold without SQL_COUNT_LOCKS */
     SQL_NATIVE_PREPARE, /* optional */
-    SQL_TRY_LOCK,       /* lock -> token, or 0 */
-    SQL_WAIT_LOCK,      /* lock -> token, or 0 */
-    SQL_UNLOCK,         /* lock -> 1 if it was held */
-    SQL_PING,           /* -> connection id */
-    SQL_HOLDER,         /* lock -> is held, connection id, is onelock's, waiters */
-    SQL_IS_OURS,        /* connection id, handle -> 1 or 0 */
-    SQL_IS_CONNECTED,   /* connection id -> 1 or 0 */
-    SQL_INTERRUPT,      /* connection id */
-    SQL_TERMINATE,      /* connection id */
+    SQL_PREPARE_BEHIND_POOLER, /* optional, in its place */
+    SQL_PREPARE_WAITS,         /* optional */
+    /* The next five give the server's read-only setting as their second column, unless the link reports it.
+     * One that is given a connection id gives no row on another connection. */
+    SQL_TRY_LOCK,  /* lock, behind a pooler the connection id -> token or 0; or 1 or 0, and third the time in
+                      UTC */
+    SQL_UNLOCK,    /* likewise -> 1 if it was held */
+    SQL_WAIT_LOCK, /* lock, connection id, the carrier's id, handle, ms to confirm in, lease in ms -> token or
+                      0, and third whether it must be confirmed */
+    SQL_CONFIRM_GRANT, /* lock, connection id, lease in ms */
+    SQL_PING,          /* -> connection id */
+    SQL_COUNT_QUEUED,  /* -> how many connections wait for a lock */
+    SQL_COUNT_LOCKS,   /* optional -> advisory locks, all locks, size of the server's lock table */
+    SQL_HOLDER,        /* lock -> is held, connection id, is onelock's, waiters */
+    SQL_END_HOLDER,    /* lock, connection id */
+    SQL_IS_OURS,       /* connection id, handle -> 1 or 0 */
+    SQL_IS_CONNECTED,  /* connection id -> 1 or 0 */
+    SQL_INTERRUPT,     /* connection id */
+    SQL_TERMINATE,     /* connection id */
 
-    SQL_TABLE_SESSION, /* timeout in ms, the connection id that the handshake gave */
     SQL_CREATE_LEASES,
     SQL_TAKE,    /* name, owner, room, slot, mode, lease in us, host, pid, label -> token, or no row */
     SQL_PEEK,    /* name, owner, room -> us left of what is in the way, us left of the owner's place, holders'
@@ -42,15 +75,16 @@ typedef enum sql_statement {
     SQL_RENEW,   /* names, owners, lease in us -> owner, token, of each hold */
     SQL_RELEASE, /* names, owners -> owner, token, of each hold */
     SQL_BAR,     /* name, owner, for how many us its takes are to fail */
-    SQL_DESCRIBE,     /* first name, last, limit -> name, host, pid, label, since, token, us left, waiters,
-                         holders, room */
-    SQL_BREAK,        /* name -> token, or no row */
-    SQL_FIND_EXPIRED, /* limit -> name */
-    SQL_SWEEP,        /* names */
-    SQL_LISTEN,       /* optional */
+    SQL_DESCRIBE,      /* first name, last, limit -> name, host, pid, label, since, token, us left, waiters,
+                          holders, room */
+    SQL_BREAK,         /* name -> token, or no row */
+    SQL_COUNT_WAITING, /* -> how many handles wait */
+    SQL_FIND_EXPIRED,  /* limit -> name */
+    SQL_SWEEP,         /* names */
+    SQL_LISTEN,        /* optional */
 
     SQL_CREATE_RESULTS,
-    SQL_GET_RESULT,         /* name -> us left, content; or no row */
+    SQL_GET_RESULT,         /* name -> us left, which may be none, content; or no row */
     SQL_PUT_RESULT,         /* name, content, keep in us */
     SQL_PUT_RESULT_IF_HELD, /* name, content, keep in us or 0 to remove it, owner, token -> 1 if it was held
                              */
@@ -145,6 +179,8 @@ typedef struct sql_query {
 
     size_t sizes[COLUMNS_MAX]; /* of the cells that read_row is given, which may have NULs in them */
     size_t rows;
+    bool not_primary;             /* set with a failure: a server that was reached is not the primary */
+    bool unsent;                  /* set with a failure: there was no connection to send it on */
     int64_t numbers[COLUMNS_MAX]; /* the first row's cells; -1 for NULL, and when there is no row */
 } sql_query;
 

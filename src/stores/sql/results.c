@@ -29,11 +29,10 @@ static void keep_content(const char *const *cells, void *data)
 onelock_status results_get(void *handle, const char *name, bool holding, driver_record *record,
                            nanos deadline, onelock_error *error)
 {
-    (void)holding;
     sql_store *store = handle;
     reading reading = {{SQL_GET_RESULT, {BYTES(name)}, keep_content, .data = &reading}, record};
-    onelock_status status = pool_ask(&store->pool, &reading.query, deadline, NULL, error);
-    if (status != ONELOCK_OK || reading.query.rows == 0) {
+    onelock_status status = store->method->ask(store, holding ? name : NULL, &reading.query, deadline, error);
+    if (status != ONELOCK_OK || reading.query.numbers[0] <= 0) {
         free(record->bytes);
         *record = (driver_record){0};
         return status;
@@ -42,7 +41,7 @@ onelock_status results_get(void *handle, const char *name, bool holding, driver_
 }
 
 /* A sweep that fills its limit is followed by another at the next put, so sweeps keep up with any rate. */
-static void sweep_if_due(sql_store *store, nanos deadline)
+static void sweep_if_due(sql_store *store, const char *held, nanos deadline)
 {
     nanos now = clock_now();
     nanos due = store->next_results_sweep;
@@ -51,7 +50,7 @@ static void sweep_if_due(sql_store *store, nanos deadline)
     }
     onelock_error ignored;
     sql_query sweep = {SQL_SWEEP_RESULTS, .values = {NUMBER(SWEEP_ROWS)}};
-    if (pool_ask(&store->pool, &sweep, deadline, NULL, &ignored) == ONELOCK_OK &&
+    if (store->method->ask(store, held, &sweep, deadline, &ignored) == ONELOCK_OK &&
         sweep.numbers[0] == SWEEP_ROWS) {
         store->next_results_sweep = 0;
     }
@@ -63,7 +62,7 @@ onelock_status results_put(void *handle, const driver_request *holder, const dri
     sql_store *store = handle;
     onelock_status status = store->method->calls.put_record(store, holder, record, deadline, error);
     if (status == ONELOCK_OK) {
-        sweep_if_due(store, deadline);
+        sweep_if_due(store, holder->name, deadline);
     }
     return status;
 }
@@ -73,7 +72,7 @@ onelock_status results_forget(void *handle, const char *name, bool *found, nanos
 {
     sql_store *store = handle;
     sql_query forget = {SQL_FORGET_RESULT, .values = {BYTES(name)}};
-    onelock_status status = pool_ask(&store->pool, &forget, deadline, NULL, error);
+    onelock_status status = store->method->ask(store, NULL, &forget, deadline, error);
     *found = status == ONELOCK_OK && forget.numbers[0] == 1;
     return status;
 }

@@ -6,6 +6,9 @@
 #include "base/url.h"
 
 #include <pthread.h>
+#include "stores/sql/scope.h"
+
+#include <onelock.h>
 #include <stdatomic.h>
 
 enum {
@@ -33,6 +36,7 @@ typedef struct sql_settings {
     size_t host_count;
     sql_host hosts[URL_HOSTS_MAX];
     pthread_mutex_t mutex; /* guards the hosts' silent addresses */
+    sql_scope scope;
 } sql_settings;
 
 /* NULL when out of memory. */

@@ -9,15 +9,12 @@
 #include <string.h>
 #include <unistd.h>
 
-/* Most holds are short, so the first polls come quickly. Later ones are spaced out across the handle, so that
- * a crowd of waiters leaves the server time for other keys. */
+/* After the quick polls, they are spaced out across the handle and across all waiting handles, so that a
+ * crowd of waiters leaves the server time for other keys. */
 #define POLL_FIRST (2 * MILLISECOND)
 #define POLL_USUAL (25 * MILLISECOND)
 #define POLL_SPACING (2 * MILLISECOND)
 #define POLL_SLOWEST SECOND
-enum {
-    QUICK_POLLS = 4
-};
 
 nanos store_plan_poll(sql_store *store, uint32_t round)
 {
@@ -25,7 +22,8 @@ nanos store_plan_poll(sql_store *store, uint32_t round)
         return POLL_FIRST * round;
     }
     nanos now = clock_now();
-    nanos at = earlier(later(store->last_poll + POLL_SPACING, now + POLL_USUAL), now + POLL_SLOWEST);
+    nanos usual = POLL_USUAL + budget_crowd_delay(&store->budget);
+    nanos at = earlier(later(store->last_poll + POLL_SPACING, now + usual), now + POLL_SLOWEST);
     store->last_poll = at;
     return at - now;
 }
@@ -40,6 +38,9 @@ static void sql_close(void *handle)
     sql_store *store = handle;
     store->method->stop(store);
     pool_close(&store->pool);
+    pthread_mutex_destroy(&store->listeners_mutex);
+    pthread_mutex_destroy(&store->budget.mutex);
+    schema_free(store->schema);
     settings_drop(store->settings);
     free(store);
 }
@@ -72,7 +73,11 @@ static onelock_status sql_open(const driver_setup *setup, void **handle, onelock
         return error_no_memory(error);
     }
     onelock_status status = read_settings(setup, &store->settings, error);
+    if (status == ONELOCK_OK) {
+        status = schema_write(&store->schema, store->settings->scope.schema, error);
+    }
     if (status != ONELOCK_OK) {
+        schema_free(store->schema);
         settings_drop(store->settings);
         free(store);
         return status;
@@ -84,7 +89,9 @@ static onelock_status sql_open(const driver_setup *setup, void **handle, onelock
     store->pid = setup->pid;
     snprintf(store->host_name, sizeof store->host_name, "%s", setup->host_name);
     snprintf(store->handle, sizeof store->handle, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
-    pool_init(&store->pool, store->settings, store->timeout, POOL_SIZE_MAX);
+    pthread_mutex_init(&store->listeners_mutex, NULL);
+    pthread_mutex_init(&store->budget.mutex, NULL);
+    pool_init(&store->pool, store);
     status = method->start(store, error);
     if (status != ONELOCK_OK) {
         sql_close(store);
@@ -104,7 +111,7 @@ static unsigned sql_features(const void *store)
 
 static void sql_take(void *store, driver_request *requests, size_t count, nanos deadline)
 {
-    calls_of(store)->take(store, requests, count, deadline);
+    budget_take(store, calls_of(store)->take, requests, count, deadline);
 }
 
 static void sql_renew(void *store, driver_request *requests, size_t count, nanos deadline)
@@ -141,6 +148,11 @@ static int sql_anchor(void *store, uint64_t serial)
     return calls->anchor ? calls->anchor(store, serial) : -1;
 }
 
+static const char *sql_definition(const void *store)
+{
+    return schema_publish(((const sql_store *)store)->schema);
+}
+
 __attribute__((visibility("default"))) const driver onelock_driver = {
     .abi = DRIVER_ABI,
     .reach = REACH_NETWORK,
@@ -159,7 +171,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .put_record = results_put,
     .forget_record = results_forget,
     .anchor = sql_anchor,
-    .schema = sql_schema,
+    .schema = sql_definition,
     .add_row = rows_add,
     .switch_rows = rows_switch,
     .list_rows = rows_list,

@@ -2,12 +2,22 @@
 #ifndef ONELOCK_STORES_SQL_STORE_H
 #define ONELOCK_STORES_SQL_STORE_H
 
+#include "stores/sql/budget.h"
 #include "stores/sql/pool.h"
+#include "stores/sql/schema.h"
+
+/* After a connection is refused, how long to make do with those that are open. */
+#define GROWTH_PAUSE SECOND
+
+enum {
+    /* Most holds are short, so a waiter's first polls come quickly. */
+    QUICK_POLLS = 4
+};
 
 typedef struct sql_method sql_method;
 
 /* The start of each method's own struct. */
-typedef struct sql_store {
+struct sql_store {
     const sql_method *method;
     sql_settings *settings;
     driver_host *host;
@@ -15,11 +25,16 @@ typedef struct sql_store {
     nanos timeout;
     int64_t pid;
     char host_name[HOST_LENGTH_MAX + 1];
-    char handle[33]; /* random, in hex */
+    char handle[33];            /* random, in hex */
+    schema_texts *schema;       /* NULL unless the URL names one */
+    atomic_uint checked_tables; /* a bit for each of sql_tables that is known to be in the right schema */
     pool pool;
+    budget budget;
     _Atomic nanos last_poll; /* the latest that has been planned */
     _Atomic nanos next_results_sweep;
-} sql_store;
+    pthread_mutex_t listeners_mutex; /* taken before a listener's own */
+    LIST_HEAD(, listener) listeners;
+};
 
 /* One way of holding locks. `calls` has the driver's methods from take to break_hold, put_record, and
  * perhaps anchor. */
@@ -28,6 +43,10 @@ struct sql_method {
     /* `stop` follows, whatever this returns. */
     onelock_status (*start)(sql_store *store, onelock_error *error);
     void (*stop)(sql_store *store);
+    /* Runs a query that is no take, renewal or release. Unless `held` is NULL, the handle holds that name,
+     * and no new connection may be needed; LOST if it turns out not to. */
+    onelock_status (*ask)(sql_store *store, const char *held, sql_query *query, nanos deadline,
+                          onelock_error *error);
     driver calls;
 };
 

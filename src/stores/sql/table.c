@@ -13,13 +13,15 @@
 #define SWEEP_AT_LEAST_EVERY (60 * SECOND)
 
 enum {
-    RENEWAL_CONNECTIONS = 2,
-    SWEEP_ROWS = 128
+    SWEEP_ROWS = 128,
+    /* Half of the clients that PgBouncer accepts by default. */
+    WAITERS_BEHIND_POOLER_MAX = 50,
+    /* A request's note is this for a hold, and otherwise 0 or when its wait began. */
+    NOTE_HELD = 1
 };
 
 typedef struct table_store {
     sql_store sql;
-    pool renewals; /* apart, so that no crowd of takes delays one */
     listener listener;
     _Atomic nanos next_sweep;
 } table_store;
@@ -45,7 +47,6 @@ static onelock_status table_start(sql_store *sql, onelock_error *error)
 {
     (void)error;
     table_store *store = (table_store *)sql;
-    pool_init(&store->renewals, sql->settings, sql->timeout, RENEWAL_CONNECTIONS);
     listener_init(&store->listener, sql, SQL_LISTEN, sql->host);
     return ONELOCK_OK;
 }
@@ -54,7 +55,11 @@ static void table_stop(sql_store *sql)
 {
     table_store *store = (table_store *)sql;
     listener_stop(&store->listener);
-    pool_close(&store->renewals);
+}
+
+static onelock_status ask_pool(void *store, sql_query *query, nanos deadline, onelock_error *error)
+{
+    return pool_ask(&((sql_store *)store)->pool, query, deadline, NULL, error);
 }
 
 /* ---- Renewing and releasing: one statement for a whole batch ---- */
@@ -101,16 +106,20 @@ static void run_batch(table_store *store, sql_statement statement, driver_reques
                        {LIST(names, count), LIST(owners, count), NUMBER(store->sql.lease / MICROSECOND)},
                        confirm_hold,
                        .data = &batch};
-    pool *pool = statement == SQL_RENEW ? &store->renewals : &store->sql.pool;
     bool unsure = false;
     onelock_error failure;
-    if (pool_ask(pool, &query, deadline, &unsure, &failure) != ONELOCK_OK) {
+    if (pool_ask(&store->sql.pool, &query, deadline, &unsure, &failure) != ONELOCK_OK) {
         fail_all(requests, count, &failure, unsure);
+        for (size_t i = 0; i < count && query.not_primary && failure.status == ONELOCK_UNAVAILABLE; i++) {
+            requests[i].not_primary = true;
+        }
     }
 }
 
-static void table_renew(void *store, driver_request *requests, size_t count, nanos deadline)
+static void table_renew(void *handle, driver_request *requests, size_t count, nanos deadline)
 {
+    table_store *store = handle;
+    store->sql.pool.has_holds_until = clock_now() + store->sql.lease;
     run_batch(store, SQL_RENEW, requests, count, deadline);
 }
 
@@ -129,6 +138,14 @@ static void table_release(void *handle, driver_request *requests, size_t count, 
         }
     }
     run_batch(store, SQL_RELEASE, requests, count, deadline);
+    for (const driver_request *request = requests; request < requests + count; request++) {
+        bool has_ended = request->result.status == ONELOCK_OK || request->result.status == ONELOCK_LOST;
+        store->sql.pool.hold_count -= has_ended && request->note == NOTE_HELD;
+    }
+    if (budget_wants_connections_back(&store->sql.budget)) {
+        listener_pause(&store->listener);
+        pool_shrink(&store->sql.pool);
+    }
 }
 
 /* ---- Sweeping the rows of the dead, whose keys nobody may ever ask for again ---- */
@@ -178,25 +195,66 @@ static bool ask_for(table_store *store, driver_request *request, sql_query *quer
     return pool_ask(&store->sql.pool, query, deadline, &request->unsure, &request->result) == ONELOCK_OK;
 }
 
-/* `hold_left` is of the hold that is in the way, and `place_left` of this claim's row as a waiter. */
-static void await_turn(table_store *store, driver_request *request, nanos hold_left, nanos place_left,
-                       nanos deadline)
+/* The state of one call of table_take. */
+typedef struct take_call {
+    nanos began;
+    nanos deadline;
+    bool frees_connections;
+} take_call;
+
+static nanos plan_poll(table_store *store, const driver_request *request, take_call *call)
 {
     sql_store *sql = &store->sql;
-    bool will_hear = listener_hears(&store->listener);
+    budget_waiter waiter = {ask_pool,
+                            sql,
+                            SQL_COUNT_WAITING,
+                            WAITERS_BEHIND_POOLER_MAX,
+                            .is_counted = true,
+                            .polls = !the_dialect.relay_releases,
+                            .behind_pooler = sql->pool.behind_pooler,
+                            .since = (nanos)request->note};
+    if (budget_allows(sql, &waiter, call->deadline)) {
+        return listener_hears(&store->listener) ? POLL_BACKSTOP : store_plan_poll(sql, request->round);
+    }
+    listener_pause(&store->listener);
+    nanos delay;
+    if (budget_plan_slow_poll(sql, request->round, waiter.since, call->began, &delay)) {
+        call->frees_connections = true;
+        return delay;
+    }
+    return store_plan_poll(sql, request->round);
+}
+
+/* `hold_left` is of the hold that is in the way, and `place_left` of this claim's row as a waiter. */
+static void await_turn(table_store *store, driver_request *request, nanos hold_left, nanos place_left,
+                       take_call *call)
+{
+    sql_store *sql = &store->sql;
     if (place_left < sql->lease / 2) {
         owner owner = owner_of(store, request);
         sql_query join = {SQL_JOIN,
                           .values = {BYTES(request->name), BYTES(owner.text), NUMBER(room_of(request->mode)),
                                      NUMBER(sql->lease / MICROSECOND)}};
-        if (!ask_for(store, request, &join, deadline)) {
+        if (!ask_for(store, request, &join, call->deadline)) {
             return;
         }
         hold_left = join.numbers[0] * MICROSECOND;
     }
-    nanos poll = will_hear ? POLL_BACKSTOP : store_plan_poll(sql, request->round);
-    request->ask_again = earlier(poll, later(hold_left, 0) + MILLISECOND);
+    if (request->note <= NOTE_HELD) {
+        store->sql.pool.hold_count -= request->note == NOTE_HELD;
+        request->note = (uint64_t)call->began;
+    }
+    request->ask_again = earlier(plan_poll(store, request, call), later(hold_left, 0) + MILLISECOND);
     request->result.status = ONELOCK_BUSY;
+}
+
+static void note_grant(table_store *store, driver_request *request)
+{
+    nanos now = clock_now();
+    store->sql.budget.last_grant = now;
+    store->sql.pool.has_holds_until = now + store->sql.lease;
+    store->sql.pool.hold_count += request->note != NOTE_HELD;
+    request->note = NOTE_HELD;
 }
 
 /* False if it is busy. */
@@ -214,11 +272,15 @@ static bool try_take(table_store *store, driver_request *request, nanos deadline
         return true;
     }
     request->token = (uint64_t)later(take.numbers[0], 0);
+    if (request->token) {
+        note_grant(store, request);
+    }
     return request->token;
 }
 
-static void take_one(table_store *store, driver_request *request, nanos deadline)
+static void take_one(table_store *store, driver_request *request, take_call *call)
 {
+    nanos deadline = call->deadline;
     owner owner = owner_of(store, request);
     /* A waiter looks before it tries, because a try that fails is still a write. */
     sql_query peek = {SQL_PEEK,
@@ -234,7 +296,7 @@ static void take_one(table_store *store, driver_request *request, nanos deadline
         return;
     }
     if (!disagree && request->queue) {
-        await_turn(store, request, hold_left, place_left, deadline);
+        await_turn(store, request, hold_left, place_left, call);
         return;
     }
     if (place_left > 0) {
@@ -246,10 +308,15 @@ static void take_one(table_store *store, driver_request *request, nanos deadline
                                       : ONELOCK_BUSY;
 }
 
-static void table_take(void *store, driver_request *requests, size_t count, nanos deadline)
+static void table_take(void *handle, driver_request *requests, size_t count, nanos deadline)
 {
+    table_store *store = handle;
+    take_call call = {clock_now(), .deadline = deadline};
     for (size_t i = 0; i < count; i++) {
-        take_one(store, &requests[i], deadline);
+        take_one(store, &requests[i], &call);
+    }
+    if (call.frees_connections) {
+        pool_shrink(&store->sql.pool);
     }
     if (requests[count - 1].result.status == ONELOCK_OK) {
         sweep_if_due(store, deadline);
@@ -269,10 +336,18 @@ static onelock_status table_put_record(void *handle, const driver_request *holde
     return status == ONELOCK_OK && put.numbers[0] != 1 ? ONELOCK_LOST : status;
 }
 
+static onelock_status table_ask(sql_store *store, const char *held, sql_query *query, nanos deadline,
+                                onelock_error *error)
+{
+    (void)held;
+    return ask_pool(store, query, deadline, error);
+}
+
 const sql_method table_method = {
     .size = sizeof(table_store),
     .start = table_start,
     .stop = table_stop,
+    .ask = table_ask,
     .calls = {.take = table_take,
               .renew = table_renew,
               .release = table_release,

@@ -19,35 +19,52 @@ static lane *lane_waiting_for(native_store *store, uint64_t serial)
 
 /* ---- The lane's thread ---- */
 
+/* Returns the token of a grant, or 0. */
+static uint64_t await_grant(lane *lane, const char *name, int64_t carrier_id)
+{
+    const sql_store *sql = &lane->store->sql;
+    int64_t lease_ms = sql->lease / MILLISECOND;
+    onelock_error ignored;
+    sql_query wait = {
+        SQL_WAIT_LOCK,
+        .values = {[2] = NUMBER(carrier_id), BYTES(sql->handle), NUMBER(lease_ms / 4), NUMBER(lease_ms)}};
+    if (lane_ask(lane, name, &wait, NEVER, &ignored) != ONELOCK_OK) {
+        return 0;
+    }
+    sql_query confirm = {SQL_CONFIRM_GRANT, .values = {[2] = NUMBER(lease_ms)}};
+    bool is_sure = wait.numbers[2] == 0 ||
+                   lane_ask(lane, name, &confirm, clock_now() + sql->timeout, &ignored) == ONELOCK_OK;
+    return is_sure ? (uint64_t)later(wait.numbers[0], 0) : 0;
+}
+
 /* Needs the mutex, and lets go of it meanwhile. Returns the token of a grant that is kept, or 0. */
 static uint64_t wait_in_server(lane *lane)
 {
     native_store *store = lane->store;
     server_wait *wait = &lane->wait;
-    sql_query query = {SQL_WAIT_LOCK, .values = {LOCK(wait->name)}};
-    onelock_error ignored;
+    int64_t carrier_id = wait->carrier_id;
     wait->sent = true;
     pthread_mutex_unlock(&store->mutex);
-    bool granted = session_ask(&lane->session, &query, NEVER, &ignored) == ONELOCK_OK && query.numbers[0] > 0;
+    uint64_t token = await_grant(lane, wait->name, carrier_id);
     pthread_mutex_lock(&store->mutex);
     wait->answered = true;
     pthread_cond_broadcast(&lane->wait_changed);
     while (wait->interrupting) {
         pthread_cond_wait(&lane->wait_changed, &store->mutex);
     }
-    bool wanted = granted && !wait->withdrawn && !lane->doomed && store->hold_count < HOLDS_MAX;
+    bool wanted = token && !wait->withdrawn && !lane->doomed && store->hold_count < HOLDS_MAX;
     hold *hold = wanted ? hold_add(lane, wait->serial, wait->name, wait->wanted_until) : NULL;
     if (hold) {
-        return hold->token = (uint64_t)query.numbers[0];
+        store->sql.budget.last_grant = clock_now();
+        return hold->token = token;
     }
     if (!wait->withdrawn) {
         store->grow_after = clock_now() + GROWTH_PAUSE;
     }
     /* Also after an error, which can come on the heels of the grant. */
     pthread_mutex_unlock(&store->mutex);
-    query.statement = SQL_UNLOCK;
-    bool clean =
-        session_ask(&lane->session, &query, clock_now() + store->sql.timeout, &ignored) == ONELOCK_OK;
+    bool clean = lane_ask(lane, wait->name, &(sql_query){.statement = SQL_UNLOCK},
+                          clock_now() + store->sql.timeout, &(onelock_error){0}) == ONELOCK_OK;
     pthread_mutex_lock(&store->mutex);
     if (!clean) {
         wait_sever(lane);
@@ -114,8 +131,9 @@ static lane *free_lane(native_store *store)
     return unconnected;
 }
 
-static lane *start_wait(native_store *store, const driver_request *request)
+static lane *start_wait(lane *carrier, const driver_request *request)
 {
+    native_store *store = carrier->store;
     lane *lane = clock_now() >= store->grow_after ? free_lane(store) : NULL;
     if (lane && !lane->has_thread) {
         lane->has_thread = thread_start(&lane->thread, "onelock-wait", serve_waits, lane) == 0;
@@ -123,20 +141,22 @@ static lane *start_wait(native_store *store, const driver_request *request)
     if (!lane || !lane->has_thread) {
         return NULL;
     }
-    lane->wait = (server_wait){.serial = request->serial, .round = request->round};
+    lane->wait = (server_wait){
+        .serial = request->serial, .round = request->round, .carrier = carrier, .carrier_id = carrier->id};
     memcpy(lane->wait.name, request->name, request->name_length);
     pthread_cond_broadcast(&lane->wait_changed);
     return lane;
 }
 
-bool wait_keep(native_store *store, const driver_request *request)
+bool wait_keep(lane *carrier, const driver_request *request)
 {
+    native_store *store = carrier->store;
     pthread_mutex_lock(&store->mutex);
     /* A wait that has just been granted has an offer on its way. */
     bool granted = hold_find(store, request->serial);
     lane *lane = lane_waiting_for(store, request->serial);
     if (!lane && !granted) {
-        lane = start_wait(store, request);
+        lane = start_wait(carrier, request);
     }
     if (lane) {
         lane->wait.wanted_until = clock_now() + store->sql.lease;
@@ -146,7 +166,41 @@ bool wait_keep(native_store *store, const driver_request *request)
     return kept;
 }
 
+lane *wait_carrier(native_store *store, uint64_t serial)
+{
+    pthread_mutex_lock(&store->mutex);
+    const lane *waiting = lane_waiting_for(store, serial);
+    lane *carrier = waiting ? waiting->wait.carrier : NULL;
+    pthread_mutex_unlock(&store->mutex);
+    return carrier;
+}
+
+bool waits_name(const lane *carrier)
+{
+    for (const lane *each = carrier->store->lanes + CARRIERS; each < carrier->store->lanes + LANES; each++) {
+        if (each->wait.carrier == carrier) {
+            return true;
+        }
+    }
+    return false;
+}
+
 /* ---- Ending ---- */
+
+void waits_end_with(lane *carrier)
+{
+    for (lane *each = carrier->store->lanes + CARRIERS; each < carrier->store->lanes + LANES; each++) {
+        if (each->wait.carrier != carrier) {
+            continue;
+        }
+        each->wait.carrier = NULL;
+        if (!each->wait.sent) {
+            each->wait = (server_wait){0};
+        } else if (!each->wait.answered && !each->doomed) {
+            wait_sever(each);
+        }
+    }
+}
 
 void wait_sever(lane *lane)
 {
@@ -161,7 +215,7 @@ static bool interrupt(native_store *store, int64_t id, nanos deadline)
 {
     onelock_error ignored;
     lane *carrier;
-    if (carrier_enter(store, deadline, &carrier, &ignored) != ONELOCK_OK) {
+    if (carrier_enter(store, NULL, deadline, &carrier, &ignored) != ONELOCK_OK) {
         return false;
     }
     /* After a failover, the number may be that of someone else's connection. */

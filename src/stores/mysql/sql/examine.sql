@@ -1,9 +1,21 @@
 -- name: facts
 SELECT 'server', CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '), SUBSTRING_INDEX(VERSION(), '-', 1))
+ UNION ALL SELECT 'database', DATABASE()
  UNION ALL SELECT 'lazy_commits', 'ON' FROM DUAL WHERE @@global.innodb_flush_log_at_trx_commit NOT IN (1, 3)
- UNION ALL SELECT 'replicas', 'ON' FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%';
-SHOW GLOBAL VARIABLES WHERE Variable_name IN ('wsrep_on', 'group_replication_single_primary_mode',
-                                              'rpl_semi_sync_master_enabled', 'rpl_semi_sync_source_enabled');
+ UNION ALL SELECT 'binary_log', 'ON' FROM DUAL WHERE @@global.log_bin;
+SHOW GLOBAL VARIABLES WHERE Variable_name IN ('wsrep_on', 'group_replication_single_primary_mode');
+-- The first two are MariaDB's. The others are OFF once the server has stopped waiting for a slow replica.
+SHOW GLOBAL STATUS WHERE Variable_name IN ('Slaves_connected', 'Slaves_running', 'Rpl_semi_sync_master_status',
+                                           'Rpl_semi_sync_source_status');
+
+-- name: find_replicas
+-- Without the PROCESS right the first fails, where the second would only leave the replicas out.
+SELECT 'transactions', COUNT(*) FROM information_schema.INNODB_TRX;
+SELECT 'replicas', COUNT(*) FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%';
+
+-- name: find_source
+SELECT 'replicating', 'ON' FROM performance_schema.replication_applier_status
+ WHERE SERVICE_STATE = 'ON' AND CHANNEL_NAME NOT LIKE 'group_replication%';
 
 -- name: try_results
 INSERT INTO onelock_results_v1 SELECT * FROM onelock_results_v1 WHERE FALSE;

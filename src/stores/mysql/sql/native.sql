@@ -1,37 +1,54 @@
+-- include primary.sql
 -- SYSDATE, unlike NOW, is read when it is reached: after the grant.
 -- define CLOCK_US TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6))
-
--- name: identify
--- From MariaDB 12 the variable is a word.
-SELECT CONNECTION_ID(), CONCAT(@@global.read_only) NOT IN ('0', 'OFF');
+-- Timeouts are rounded up to seconds with DIV, because / would depend on div_precision_increment.
 
 -- name: native_session
--- MariaDB alone reads the first of the marked comments, and MySQL the second.
-SET SESSION wait_timeout = CAST(CEILING($1 / 1000) AS UNSIGNED), time_zone = '+00:00', autocommit = 1
-    /*M! , max_statement_time = 0 */ /*!50708 , max_execution_time = 0 */;
+SET SESSION wait_timeout = ($1 + 999) DIV 1000;
+-- A result is one statement, and at this level it can be stored with any binlog_format.
+SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;
 -- Two locks mark the connection as onelock's and as this handle's. No key has a name of their form.
+-- A coarse clock may not have moved yet, so it gets a second look.
 SELECT GET_LOCK(CONCAT('onelock:1:', LPAD(CONNECTION_ID(), 54, '0')), 0)
    AND GET_LOCK(CONCAT('onelock:1:', $2, LPAD(CONNECTION_ID(), 22, '0')), 0)
-   AND SYSDATE(6) <> NOW(6);
+   AND (SYSDATE(6) <> NOW(6) OR SLEEP(0.02) = 0 AND SYSDATE(6) <> NOW(6));
 
 -- name: try_lock
-SELECT CASE GET_LOCK($1, 0) WHEN 1 THEN CLOCK_US WHEN 0 THEN 0 END t;
+-- The client turns the time into a token, which saves the server as much work as the last column costs.
+SELECT GET_LOCK($1, 0) g, @@read_only o, SYSDATE(6) t;
 
 -- name: wait_lock
-SELECT IF(GET_LOCK($1, 31536000), CLOCK_US, 0) t;
+-- The rest stands apart, because a statement may read its variables before it waits.
+SET @began = NOW(6), @granted = GET_LOCK($1, 31536000);
+SET @was_long = TIMESTAMPDIFF(MICROSECOND, @began, NOW(6)) > $5 * 1000;
+SET SESSION wait_timeout = (IF(@was_long, $5, $6) + 999) DIV 1000;
+SELECT CASE WHEN @granted IS NOT TRUE THEN 0
+            WHEN @was_long AND IS_FREE_LOCK(CONCAT('onelock:1:', $4, LPAD($3, 22, '0'))) THEN RELEASE_LOCK($1) * 0
+            ELSE CLOCK_US END t, @@read_only o, @was_long l;
+
+-- name: confirm_grant
+SET SESSION wait_timeout = ($3 + 999) DIV 1000;
+SELECT 1, @@read_only o;
 
 -- name: unlock
-SELECT RELEASE_LOCK($1) r;
+SELECT RELEASE_LOCK($1) r, @@read_only o;
 
 -- name: ping
-SELECT CONNECTION_ID();
+SELECT CONNECTION_ID() i, @@read_only o;
+
+-- name: count_queued
+SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE STATE = 'User lock';
 
 -- name: holder
 -- A waiter is known by the text of its wait_lock.
 SELECT id IS NOT NULL, id, IS_USED_LOCK(CONCAT('onelock:1:', LPAD(COALESCE(id, 0), 54, '0'))) = id,
        (SELECT COUNT(*) FROM information_schema.PROCESSLIST
          WHERE STATE = 'User lock' AND INSTR(INFO, CONCAT('(X''', LOWER(HEX($1)), ''',')) > 0)
-  FROM (SELECT IS_USED_LOCK($1) AS id LIMIT 1) AS holder;
+  FROM (SELECT IS_USED_LOCK($1) AS id LIMIT 1) AS holder WHERE CHECK_PRIMARY;
+
+-- name: end_holder
+-- No connection has the id 0.
+KILL CONNECTION IF(CHECK_PRIMARY AND IS_USED_LOCK($1) = $2, $2, 0);
 
 -- name: is_ours
 SELECT IS_USED_LOCK(CONCAT('onelock:1:', $2, LPAD($1, 22, '0'))) = $1;

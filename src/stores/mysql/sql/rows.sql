@@ -1,12 +1,14 @@
+-- include primary.sql
+
 -- name: add_row
-INSERT INTO onelock_rows_v1 (name, remark) VALUES ($1, $2)
+INSERT INTO onelock_rows_v1 (name, remark) VALUES (IF(CHECK_PRIMARY, $1, ''), $2)
     ON DUPLICATE KEY UPDATE remark = IF($3, $2, remark);
 
 -- name: find_rows
-SELECT COUNT(*) FROM onelock_rows_v1 WHERE name IN ($1);
+SELECT COUNT(*) FROM onelock_rows_v1 WHERE CHECK_PRIMARY AND name IN ($1);
 
 -- name: switch_rows
-UPDATE onelock_rows_v1 SET enabled = $2 WHERE name IN ($1);
+UPDATE onelock_rows_v1 SET enabled = $2 WHERE CHECK_PRIMARY AND name IN ($1);
 
 -- name: list_rows
-SELECT name, remark, enabled FROM onelock_rows_v1 WHERE name BETWEEN $1 AND $2 ORDER BY name LIMIT $3;
+SELECT name, remark, enabled FROM onelock_rows_v1 WHERE CHECK_PRIMARY AND name BETWEEN $1 AND $2 ORDER BY name LIMIT $3;

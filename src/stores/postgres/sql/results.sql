@@ -1,8 +1,9 @@
+-- include primary.sql
 -- define NOW_US (date_part('epoch', clock_timestamp()) * 1000000)::bigint
 -- define REPLACING ON CONFLICT (name) DO UPDATE SET content = excluded.content, expires_us = excluded.expires_us
 
 -- name: get_result
-SELECT expires_us - NOW_US, content FROM onelock_results_v1 WHERE name = $1 AND expires_us > NOW_US;
+SELECT expires_us - NOW_US, content FROM onelock_results_v1 WHERE name = $1 AND CHECK_WRITABLE;
 
 -- name: put_result
 INSERT INTO onelock_results_v1 VALUES ($1, $2, NOW_US + $3) REPLACING;

@@ -1,5 +1,7 @@
 -- Each section is one transaction that leaves nothing in its session, so it can pass through any pooler.
+-- include primary.sql
 -- define NOW_US (date_part('epoch', clock_timestamp()) * 1000000)::bigint
+-- define START_US (date_part('epoch', statement_timestamp()) * 1000000)::bigint
 -- define GATE pg_advisory_xact_lock(1869505900, hashtext(encode($1, 'hex')))
 -- define IS_HOLD mode NOT IN ('w', 'e')
 -- When the first of what keeps owner $2 from name $1 with room $3 expires; or NULL. That is holders, and for a
@@ -10,14 +12,6 @@
 --                (SELECT CASE mode WHEN 'w' THEN since_us ELSE 0 END FROM onelock_leases_v1
 --                  WHERE name = $1 AND slot = $2), NOW_US))
 --     HAVING $3 = 0 OR MIN(room) <> $3 OR MAX(room) <> $3 OR $3 > 0 AND COUNT(*) >= $3)
-
--- name: table_session
--- The server gives up on a statement when the client does. A pooler's connections are not ours to change.
--- No timeout of the server's covers a client that vanishes between two messages of a transaction: only TCP's does.
-SELECT set_config('statement_timeout', $1::text, false), set_config('tcp_keepalives_idle', '10', false),
-       set_config('tcp_keepalives_interval', '5', false), set_config('tcp_keepalives_count', '3', false),
-       set_config('default_transaction_isolation', 'read committed', false)
- WHERE pg_backend_pid() = $2;
 
 -- name: take
 -- Takes of a name pass the gate, and so look and read the clock, one at a time. The token is then above that of any
@@ -40,7 +34,8 @@ COMMIT;
 -- name: peek
 SELECT BLOCKED_UNTIL - NOW_US,
        (SELECT expires_us FROM onelock_leases_v1 WHERE name = $1 AND slot = $2) - NOW_US,
-       (SELECT MAX(room) FROM onelock_leases_v1 WHERE name = $1 AND IS_HOLD AND expires_us > NOW_US);
+       (SELECT MAX(room) FROM onelock_leases_v1 WHERE name = $1 AND IS_HOLD AND expires_us > NOW_US)
+ WHERE CHECK_WRITABLE;
 
 -- name: join
 -- A release that began too early to see the new row still sees the mark on its own.
@@ -58,10 +53,11 @@ RETURNING owner, token;
 
 -- name: release
 -- Only where someone waits, because commits that notify take turns across the whole server.
-WITH gone AS (DELETE FROM onelock_leases_v1 WHERE name = ANY ($1) AND owner = ANY ($2) AND mode <> 'e' RETURNING *)
+WITH gone AS (DELETE FROM onelock_leases_v1 WHERE name = ANY ($1) AND owner = ANY ($2) AND mode <> 'e' RETURNING *),
+     places AS MATERIALIZED (SELECT name, owner, room FROM onelock_leases_v1 WHERE name = ANY ($1) AND mode = 'w')
 SELECT owner, CASE WHEN IS_HOLD THEN token END,
-       CASE WHEN awaited OR EXISTS (SELECT FROM onelock_leases_v1 AS place
-                                     WHERE place.name = gone.name AND place.mode = 'w' AND place.owner <> gone.owner
+       CASE WHEN awaited OR EXISTS (SELECT FROM places AS place
+                                     WHERE place.name = gone.name AND place.owner <> gone.owner
                                        AND (gone.mode <> 'w' OR place.room <> 0))
             THEN pg_notify('onelock_leases_v1', encode(name, 'hex')) END
   FROM gone WHERE expires_us > NOW_US;
@@ -73,21 +69,25 @@ SELECT $1, $2 || '-', $2, 'e', NOW_US, NOW_US + $3 FROM GATE
     ON CONFLICT (name, slot) DO UPDATE SET expires_us = excluded.expires_us;
 
 -- name: describe
-SELECT name, host, pid, label, since_us, token, expires_us - NOW_US,
+-- The subqueries run once for each name, and not for each of its holders. All use one time, so no row drops out.
+SELECT name, host, pid, label, since_us, token, expires_us - START_US,
        (SELECT COUNT(*) FROM onelock_leases_v1
-         WHERE name = hold.name AND mode = 'w' AND owner <> hold.owner AND expires_us > NOW_US),
-       (SELECT COUNT(*) FROM onelock_leases_v1 WHERE name = hold.name AND IS_HOLD AND expires_us > NOW_US),
-       room
-  FROM onelock_leases_v1 AS hold
- WHERE name BETWEEN $1 AND $2 AND IS_HOLD AND expires_us > NOW_US
-   AND NOT EXISTS (SELECT 1 FROM onelock_leases_v1
-                    WHERE name = hold.name AND slot < hold.slot AND IS_HOLD AND expires_us > NOW_US)
- ORDER BY name LIMIT $3;
+         WHERE name = held.name AND mode = 'w' AND owner <> hold.owner AND expires_us > START_US),
+       holders, room
+  FROM (SELECT name, COUNT(*) AS holders FROM onelock_leases_v1
+         WHERE name BETWEEN $1 AND $2 AND IS_HOLD AND expires_us > START_US GROUP BY name ORDER BY name LIMIT $3) AS held,
+       LATERAL (SELECT host, pid, label, since_us, token, expires_us, owner, room FROM onelock_leases_v1
+                 WHERE name = held.name AND IS_HOLD AND expires_us > START_US ORDER BY slot LIMIT 1) AS hold
+ WHERE CHECK_PRIMARY ORDER BY name;
 
 -- name: break
 WITH gone AS (DELETE FROM onelock_leases_v1 WHERE name = $1 AND IS_HOLD RETURNING *)
 SELECT CASE slot WHEN '' THEN token ELSE 0 END, pg_notify('onelock_leases_v1', encode(name, 'hex'))
   FROM gone WHERE expires_us > NOW_US;
+
+-- name: count_waiting
+-- An owner starts with its handle's 32 digits.
+SELECT count(DISTINCT substr(owner, 1, 32)) FROM onelock_leases_v1 WHERE mode = 'w' AND expires_us > (SELECT NOW_US);
 
 -- name: find_expired
 SELECT name FROM onelock_leases_v1 WHERE expires_us <= (SELECT NOW_US) LIMIT $1;

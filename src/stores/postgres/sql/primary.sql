@@ -1,0 +1,11 @@
+-- Conditions that are true on the primary, and fail the statement elsewhere. Plain SQL cannot raise an error, so a
+-- cast fails, and session.c knows the words. A statement that writes needs none: the server refuses it.
+-- define OR_FAIL THEN text 'not the primary' END::int IS NULL
+-- define IS_READ_ONLY current_setting('transaction_read_only')::boolean
+-- A standby, or a former primary that was made read-only as a whole. One role's own setting is neither.
+-- define SERVER_REFUSES_WRITES IS_READ_ONLY AND EXISTS (SELECT FROM pg_show_all_settings()
+--     WHERE name = 'default_transaction_read_only'
+--       AND (pg_is_in_recovery() OR source IN ('configuration file', 'command line', 'database')))
+-- define CHECK_PRIMARY CASE WHEN SERVER_REFUSES_WRITES OR_FAIL
+-- The same, quicker to plan, for a statement that is of no use to a read-only role.
+-- define CHECK_WRITABLE CASE WHEN IS_READ_ONLY OR_FAIL

@@ -222,6 +222,16 @@ static void stop(void)
     postgres_node_kill(the_sql_server.node);
 }
 
+static bool pooler_answers(void)
+{
+    PGconn *connection = try_connect("127.0.0.1", pooler.port, SQL_USER, SQL_DATABASE);
+    PGresult *result = PQexec(connection, "SELECT 1");
+    bool answers = PQresultStatus(result) == PGRES_TUPLES_OK;
+    PQclear(result);
+    PQfinish(connection);
+    return answers;
+}
+
 static void restart(bool keep_data)
 {
     if (!keep_data) {
@@ -229,6 +239,8 @@ static void restart(bool keep_data)
     }
     postgres_node_kill(the_sql_server.node);
     postgres_node_launch(the_sql_server.node);
+    /* A pooler that failed to log in meanwhile refuses its clients until it has succeeded. */
+    EVENTUALLY(!pooler.pid || pooler_answers());
 }
 
 /* In plain text, so that a relay can read the requests. */

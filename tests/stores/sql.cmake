@@ -6,7 +6,7 @@ foreach(store mariadb-pair mariadb-pair-table postgres-pair postgres-pair-table)
   set_tests_properties(failover.${store} PROPERTIES LABELS long)
 endforeach()
 
-add_executable(sql_crowd_tests stores/sql_cases.c stores/sql_crowds.c)
+add_executable(sql_crowd_tests stores/sql_cases.c stores/sql_crowds.c stores/sql_waiting.c)
 target_compile_definitions(sql_crowd_tests PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
 target_link_libraries(sql_crowd_tests PRIVATE test_stage)
 add_dependencies(sql_crowd_tests onelock_command)

@@ -55,6 +55,12 @@ static inline bool is_native(void)
     return the_backend->abilities & NATIVE_SQL;
 }
 
+/* Of the lease row named steady. */
+static inline long long lease_end(void)
+{
+    return sql_number("SELECT MAX(expires_us) FROM onelock_leases_v1 WHERE name = 'steady'");
+}
+
 /* The backend's method, to put in a URL. */
 static inline const char *method_option(void)
 {

@@ -28,6 +28,10 @@ static onelock_status examine(const onelock_store *store, findings *findings, on
         store->driver->examine(store->driver_store, found, &failure) != ONELOCK_OK) {
         return store_prefix_error(store, &failure, error);
     }
+    if (store->driver->schema && store->prefix_length > 0) {
+        checkup_skip(found, "whether locked transactions use this prefix. One that has neither `.store` nor "
+                            "the same `.prefix` does not exclude this store's holders");
+    }
     checkup_identify(found, "prefix", "%s", store->prefix);
     for (size_t i = 0; i < CHECKUP_LINES_MAX; i++) {
         findings->identity[i] = (onelock_setting){found->identity.names[i], found->identity.texts[i].message};

@@ -21,7 +21,7 @@ onelock_status claim_describe_busy(const claim *claim, onelock_error *error)
 onelock_status claim_describe_loss(const claim *claim, onelock_error *error)
 {
     static const char *const causes[] = {
-        [LOSS_DROPPED] = "the store no longer had it: it was broken, or the store restarted or lost its data",
+        [LOSS_DROPPED] = "the store no longer had it: it was broken, or the store restarted, failed over or lost its data",
         [LOSS_EXPIRED] = "its lease ran out before it could be renewed",
         [LOSS_MAX_HOLD] = "max_hold ran out",
         [LOSS_CLOSED] = "the store handle was closed",

@@ -18,7 +18,7 @@
 #include <onelock/sql.h>
 
 /* Raised with any change to this file. A module is loaded only by the library that it was built with. */
-#define DRIVER_ABI 5
+#define DRIVER_ABI 6
 
 enum {
     /* A lock's name is the URL's prefix followed by the key. */

@@ -219,3 +219,16 @@ CASE(an_add_on_the_callers_connection_takes_two_requests_and_with_a_key_three, N
     assert_int_equal(relay_requests(relay) - before, 5);
     client_close(&own);
 }
+
+CASE(the_urls_schema_gets_the_callers_jobs_and_has_its_sequence_advanced, POSTGRES_DIALECT)
+{
+    add_text(open_queue(""), "t", "");
+    const text options = queue_options("schema=My%20Jobs");
+    client own = client_connect(the_port);
+    EXPECT(ONELOCK_OK, client_add(&own, open_store(options.bytes), PLAIN_JOB, NULL, &error));
+    client_close(&own);
+    sql_text("SELECT setval(pg_get_serial_sequence('\"My Jobs\".onelock_jobs_v1', 'id'), 1, false)");
+    add(open_store(options.bytes), UNIQUE_JOB);
+    assert_int_equal(sql_number("SELECT count(*) FROM \"My Jobs\".onelock_jobs_v1"), 2);
+    sql_text("DROP SCHEMA \"My Jobs\" CASCADE");
+}

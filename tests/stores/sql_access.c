@@ -151,3 +151,8 @@ CASE(a_tls_handshake_that_stalls_is_unavailable, EACH_SERVER)
     assert_contains(refusal_by(open_url(url, NULL), ONELOCK_UNAVAILABLE).message, "in time");
     EVENTUALLY(relay_caught(relay) > 0);
 }
+
+CASE(a_program_may_exit_at_any_moment_of_tls, NATIVE_SQL)
+{
+    check_exits_at_any_moment(url_as(ACCOUNT, "127.0.0.1", by_dialect("ssl-mode=required", "sslmode=require")).bytes);
+}

@@ -1,9 +1,44 @@
 /* The SQL stores, on one server and with a replica. */
+#include "support/sql_replicas.h"
 #include "torture/subject.h"
 
+/* The old primary stays up, read-only, and its clients' connections stay open. */
+static void switch_over(dice *dice)
+{
+    sql_switch_over();
+    excuses_end = clock_now();
+    let_time_pass(dice);
+    sql_mend();
+}
+
+static void fail_over(dice *dice)
+{
+    (void)dice;
+    sql_fail_over();
+    excuses_end = clock_now();
+    sql_mend();
+}
+
+static void use_up_connections(dice *dice)
+{
+    sql_use_up_connections();
+    let_time_pass(dice);
+    let_time_pass(dice);
+    sql_free_connections();
+}
+
+static void confirm_commits(void)
+{
+    sql_replica_confirms = true;
+}
+
 /* clang-format off */
-#define NATIVE_FAULTS .faults = {{"restart", restart_servers, DROPS_LOCKS}}
-#define TABLE_FAULTS .faults = {{"restart", restart_servers, 0}, {"wipe", wipe_servers, DROPS_LOCKS}}
+#define FULL_SERVER {"no-connections", use_up_connections, 0}
+#define NATIVE_FAULTS .faults = {{"restart", restart_servers, DROPS_LOCKS}, FULL_SERVER}
+#define TABLE_FAULTS .faults = {{"restart", restart_servers, 0}, {"wipe", wipe_servers, DROPS_LOCKS}, FULL_SERVER}
+/* Commits wait for the replica, so only native locks are dropped. */
+#define PAIR_FAULTS(drops) \
+    .faults = {{"switchover", switch_over, drops}, {"failover", fail_over, drops}}, .prepare = confirm_commits
 
 const subject sql_subjects[] = {
     {"mariadb", &mariadb_backend, NATIVE_FAULTS},
@@ -12,6 +47,10 @@ const subject sql_subjects[] = {
     {"mysql-table", &mysql_table_backend, TABLE_FAULTS},
     {"postgres", &postgres_backend, NATIVE_FAULTS},
     {"postgres-table", &postgres_table_backend, TABLE_FAULTS},
+    {"mariadb-pair", &mariadb_pair_backend, PAIR_FAULTS(DROPS_LOCKS)},
+    {"mariadb-pair-table", &mariadb_pair_table_backend, PAIR_FAULTS(0)},
+    {"postgres-pair", &postgres_pair_backend, PAIR_FAULTS(DROPS_LOCKS)},
+    {"postgres-pair-table", &postgres_pair_table_backend, PAIR_FAULTS(0)},
     {0},
 };
 /* clang-format on */

@@ -66,3 +66,15 @@ CASE(a_store_gives_the_row_its_schema, POSTGRES_DIALECT)
     client_close(&own);
     sql_text("DROP SCHEMA tenant CASCADE");
 }
+
+CASE(the_row_is_in_the_urls_schema, POSTGRES_DIALECT)
+{
+    onelock_store *store = open_store("schema=My%20Rows");
+    EXPECT(ONELOCK_OK, onelock_rows_add(open_store(""), "public", 0, NULL, &error));
+    client own = client_connect(the_port);
+    EXPECT(ONELOCK_NO_ROW, client_try(&own, WITH(.store = store, .row = "public"), &error));
+    EXPECT(ONELOCK_OK, onelock_rows_add(store, "own", 0, NULL, &error));
+    EXPECT(ONELOCK_OK, client_try(&own, WITH(.store = store, .row = "own"), &error));
+    client_close(&own);
+    sql_text("DROP SCHEMA \"My Rows\" CASCADE");
+}

@@ -4,6 +4,7 @@
 #include "base/private_fd.h"
 #include "stores/mysql/link.h"
 
+#include <errmsg.h>
 #include <fcntl.h>
 #include <netdb.h>
 #include <poll.h>
@@ -120,6 +121,7 @@ static onelock_status log_in(mysql_link *link, const sql_settings *settings, con
         &connected, link->mysql, host, settings_get(settings, "user"), settings_get(settings, "password"),
         settings_get(settings, "database"), (unsigned)cell_number(target->port),
         target->address ? NULL : target->host, CLIENT_MULTI_STATEMENTS);
+    int socket_failure = errno;
     pthread_mutex_unlock(&login_mutex);
     snprintf(host, sizeof host, "%s", host_name(target));
     link->link.fd = awaits || connected ? private_twin(mysql_get_socket(link->mysql)) : -1;
@@ -139,6 +141,9 @@ static onelock_status log_in(mysql_link *link, const sql_settings *settings, con
     }
     if (late || (!connected && clock_now() >= deadline)) {
         return error_set(error, ONELOCK_UNAVAILABLE, "cannot connect: no answer in time");
+    }
+    if (!connected && mysql_errno(link->mysql) == CR_IPSOCK_ERROR) {
+        return error_system(error, socket_failure, "cannot make a socket");
     }
     if (!connected) {
         link_failure(link->mysql, error);
@@ -164,9 +169,9 @@ static onelock_status shake_hands(mysql_link *link, const sql_settings *settings
     }
     link->link.announced_id = (int64_t)mysql_thread_id(link->mysql);
     link->flavor = flavor_of(mysql_get_server_info(link->mysql));
-    link->encrypted = mysql_get_ssl_cipher(link->mysql) != NULL;
+    link->link.encrypted = mysql_get_ssl_cipher(link->mysql) != NULL;
     /* In case a later version of the library falls back to plain text after all. */
-    if (!link->encrypted && tls_mode_of(settings) >= TLS_REQUIRED) {
+    if (!link->link.encrypted && tls_mode_of(settings) >= TLS_REQUIRED) {
         return error_set(error, ONELOCK_DENIED, "the URL asks for TLS, and the server does not offer it");
     }
     return ONELOCK_OK;

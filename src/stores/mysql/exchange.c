@@ -186,7 +186,7 @@ static sql_outcome send_and_read(mysql_link *link, sql_query *query, nanos deadl
 sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onelock_error *error)
 {
     mysql_link *link = (mysql_link *)base;
-    if (!link->encrypted) {
+    if (!link->link.encrypted) {
         return send_and_read(link, query, deadline, error);
     }
     tls_guard guard;

@@ -32,7 +32,6 @@ typedef struct mysql_link {
     sql_link link;
     MYSQL *mysql;
     mysql_flavor flavor;
-    bool encrypted;
     size_t packet_limit;  /* the server's max_allowed_packet; 0 until the first reply */
     bool logs_statements; /* its binary log has statements, not rows */
 

@@ -41,6 +41,7 @@ static onelock_status shake_hands(postgres_link *link, nanos answer_by, nanos de
             return error_system(error, errno, "cannot connect");
         }
         if (state == PGRES_POLLING_OK) {
+            link->link.encrypted = PQsslInUse(connection) || PQgssEncInUse(connection);
             link->link.announced_id = PQbackendPID(connection);
             return PQsetnonblocking(connection, 1) == 0 ? ONELOCK_OK : explain_connection(connection, error);
         }

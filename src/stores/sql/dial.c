@@ -73,7 +73,7 @@ static void note_failure(search *search, const char *server, const char *port, b
 static onelock_status check_primary(sql_link *link, nanos deadline, onelock_error *error)
 {
     sql_outcome outcome =
-        the_dialect.exchange(link, &(sql_query){.statement = SQL_CHECK_PRIMARY}, deadline, error);
+        client_exchange(link, &(sql_query){.statement = SQL_CHECK_PRIMARY}, deadline, error);
     if (outcome == SQL_LATE) {
         return error_set(error, ONELOCK_UNAVAILABLE, "no reply in time");
     }
@@ -85,10 +85,10 @@ static void try_address(search *search, sql_host *host, const char *address, nan
     sql_link *link = NULL;
     onelock_error error = {0};
     sql_target target = {host->name, host->endpoint ? address : NULL, host->port, answer_by};
-    error.status = the_dialect.connect(search->settings, &target, search->deadline, &link, &error);
+    error.status = client_connect(search->settings, &target, search->deadline, &link, &error);
     if (error.status == ONELOCK_OK && !is_last &&
         check_primary(link, search->deadline, &error) != ONELOCK_OK) {
-        the_dialect.close(link);
+        client_close(link);
         link = NULL;
     }
     search->link = link;

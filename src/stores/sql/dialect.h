@@ -20,6 +20,7 @@ typedef struct sql_link {
     /* A private_twin of the client library's socket. The library closes its own whenever it likes. */
     int fd;
     int64_t announced_id;          /* the connection's id, as the handshake gave it; a pooler makes one up */
+    bool encrypted;
     bool pooled;                   /* something in between hands out the server's connections */
     bool reported_read_only;       /* by the server itself, with its last reply */
     const char *const *statements; /* with the URL's schema in them; NULL for sql_statements */
@@ -57,6 +58,14 @@ extern const char *const sql_statements[SQL_STATEMENT_COUNT];
 extern const char sql_schema[];
 extern const sql_dialect the_dialect;
 extern const char *const dialect_options[];
+
+/* ---- client.c: call these, and not the dialect's methods of the same names ---- */
+
+onelock_status client_connect(const sql_settings *settings, const sql_target *target, nanos deadline,
+                              sql_link **link, onelock_error *error);
+void client_close(sql_link *link);
+sql_outcome client_exchange(sql_link *link, sql_query *query, nanos deadline, onelock_error *error);
+void client_relay_releases(sql_link *link, driver_host *host);
 
 static inline const char *link_statement(const sql_link *link, sql_statement which)
 {

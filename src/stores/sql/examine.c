@@ -1,13 +1,11 @@
 /* Which locks a URL means, and what in the database's deployment would break a promise. */
 #include "base/error.h"
+#include "stores/peer_address.h"
 #include "stores/sql/pooler.h"
 #include "stores/sql/store.h"
 #include "stores/sql/tables.h"
 
-#include <netdb.h>
 #include <stdio.h>
-#include <sys/socket.h>
-#include <sys/un.h>
 
 /* Each is the value of a row of SQL_FACTS and its kind; "" if there was none. */
 typedef enum fact {
@@ -25,6 +23,9 @@ typedef enum fact {
     OLD_TRANSACTION,
     HIDDEN_TRANSACTION,
     EXPOSED_TO,
+    JOB_TABLE,
+    SMALL_PACKETS,
+    STATEMENT_LOG,
     FACT_COUNT
 } fact;
 
@@ -50,6 +51,9 @@ static const struct {
     {"old_transaction", OLD_TRANSACTION},
     {"hidden_transaction", HIDDEN_TRANSACTION},
     {"exposed_to", EXPOSED_TO},
+    {"job_table", JOB_TABLE},
+    {"small_packets", SMALL_PACKETS},
+    {"statement_log", STATEMENT_LOG},
 };
 
 typedef struct examination {
@@ -98,25 +102,6 @@ static bool is_mysql(void)
 
 /* ---- Which locks are meant ---- */
 
-static void identify_address(const examination *exam)
-{
-    struct sockaddr_storage peer = {0};
-    socklen_t size = sizeof peer;
-    char host[NI_MAXHOST];
-    char port[NI_MAXSERV];
-    bool known = getpeername(exam->session.link->fd, (struct sockaddr *)&peer, &size) == 0;
-    if (known && peer.ss_family == AF_UNIX) {
-        const char *path = ((struct sockaddr_un *)&peer)->sun_path;
-        checkup_identify(exam->checkup, "address", "%s%s", *path ? "" : "@", path + !*path);
-    } else if (known && getnameinfo((struct sockaddr *)&peer, size, host, sizeof host, port, sizeof port,
-                                    NI_NUMERICHOST | NI_NUMERICSERV) == 0) {
-        checkup_identify(exam->checkup, "address", peer.ss_family == AF_INET6 ? "[%s]:%s" : "%s:%s", host,
-                         port);
-    } else {
-        checkup_skip(exam->checkup, "which address was reached, because the connection has ended");
-    }
-}
-
 static void judge_locations(const examination *exam, const table_location *locations)
 {
     onelock_error why;
@@ -164,7 +149,8 @@ static void identify(examination *exam)
     driver_checkup *checkup = exam->checkup;
     const sql_scope *scope = &exam->store->settings->scope;
     snprintf(checkup->server, sizeof checkup->server, "%.127s", exam->facts[SERVER]);
-    identify_address(exam);
+    checkup_identify(checkup, "address", "%s", peer_address_of(exam->session.link->fd).text);
+    checkup->has_job_table = is_on(exam, JOB_TABLE);
     checkup_identify(checkup, "database", "%s", exam->facts[DATABASE]);
     if (!is_mysql()) {
         identify_schema(exam);
@@ -260,6 +246,10 @@ static void judge_durability(examination *exam)
         checkup_warn(checkup, "commits do not wait for the disk, so a crash can %s: set %s", loss,
                      is_mysql() ? "innodb_flush_log_at_trx_commit = 1" : "fsync and synchronous_commit on");
     }
+    if (is_on(exam, STATEMENT_LOG) && (checkup->has_job_table || !is_native(exam))) {
+        checkup_warn(checkup, "binlog_format is STATEMENT, so a replica's copy of onelock's tables can differ "
+                              "from this one: set it to MIXED or ROW");
+    }
     if (is_on(exam, LOCAL_COMMITS)) {
         checkup_warn(
             checkup,
@@ -288,6 +278,9 @@ static void judge_load(examination *exam)
     }
     if (exam->session.link->pooled) {
         checkup_skip(checkup, "how many connections the pooler or proxy has left, because it does not tell");
+    }
+    if (is_on(exam, SMALL_PACKETS)) {
+        checkup_warn(checkup, "max_allowed_packet is below 2M, so large results and payloads are refused: raise it");
     }
     if (*exam->facts[OLD_TRANSACTION]) {
         checkup_warn(

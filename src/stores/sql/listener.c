@@ -43,7 +43,7 @@ static void listen_until_cut(listener *listener)
         session_ask(&session, &(sql_query){.statement = listener->statement}, deadline, &ignored) ==
             ONELOCK_OK) {
         if (publish(listener, session.link->fd)) {
-            the_dialect.relay_releases(session.link, listener->host);
+            client_relay_releases(session.link, listener->host);
         }
         publish(listener, -1);
     }

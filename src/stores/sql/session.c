@@ -85,7 +85,7 @@ onelock_status session_open(session *session, sql_store *store, nanos deadline, 
 void session_close(session *session)
 {
     if (session->link) {
-        the_dialect.close(session->link);
+        client_close(session->link);
     }
     *session = (struct session){0};
 }
@@ -106,7 +106,7 @@ static bool is_failed_check(const char *message)
 
 static onelock_status exchange(session *session, sql_query *query, nanos deadline, onelock_error *error)
 {
-    sql_outcome outcome = the_dialect.exchange(session->link, query, deadline, error);
+    sql_outcome outcome = client_exchange(session->link, query, deadline, error);
     if (outcome == SQL_NOT_PRIMARY || (outcome == SQL_REFUSED && is_failed_check(error->message))) {
         session->owed = false;
         session->outcome = SQL_REFUSED;

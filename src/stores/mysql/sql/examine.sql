@@ -2,6 +2,10 @@
 SELECT 'server', CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '), SUBSTRING_INDEX(VERSION(), '-', 1))
  UNION ALL SELECT 'database', DATABASE()
  UNION ALL SELECT 'lazy_commits', 'ON' FROM DUAL WHERE @@global.innodb_flush_log_at_trx_commit NOT IN (1, 3)
+ UNION ALL SELECT 'job_table', 'ON' FROM information_schema.TABLES
+                   WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'onelock_jobs_v1'
+ UNION ALL SELECT 'small_packets', 'ON' FROM DUAL WHERE @@global.max_allowed_packet < 2097152
+ UNION ALL SELECT 'statement_log', 'ON' FROM DUAL WHERE @@global.log_bin AND @@global.binlog_format = 'STATEMENT'
  UNION ALL SELECT 'binary_log', 'ON' FROM DUAL WHERE @@global.log_bin;
 SHOW GLOBAL VARIABLES WHERE Variable_name IN ('wsrep_on', 'group_replication_single_primary_mode');
 -- The first two are MariaDB's. The others are OFF once the server has stopped waiting for a slow replica.

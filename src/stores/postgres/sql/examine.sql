@@ -7,6 +7,7 @@
 SELECT 'server', 'PostgreSQL ' || split_part(current_setting('server_version'), ' ', 1)
  UNION ALL SELECT 'database', current_database()::text
  UNION ALL SELECT 'schema', current_schema()::text
+ UNION ALL SELECT 'job_table', 'ON' WHERE to_regclass('onelock_jobs_v1') IS NOT NULL
  UNION ALL SELECT 'lazy_commits', 'ON' WHERE 'off' IN (current_setting('fsync'), current_setting('synchronous_commit'))
  UNION ALL SELECT 'local_commits', 'ON' WHERE current_setting('synchronous_commit') = 'local'
  UNION ALL SELECT 'replicas', count(*)::text FROM pg_stat_replication

@@ -3,7 +3,7 @@
 #define ONELOCK_BENCH_H
 
 #include "figures.h"
-#include "support/backend.h"
+#include "servers/backend.h"
 
 #define TIME_COLUMN "µs each"
 #define RATE_COLUMN "Grants a second"

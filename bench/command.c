@@ -1,6 +1,6 @@
 /* The command, from its start to its exit, around `true`. */
 #include "bench.h"
-#include "support/process.h"
+#include "harness/process.h"
 
 #include <spawn.h>
 #include <sys/wait.h>

@@ -2,7 +2,7 @@
 #ifndef ONELOCK_BENCH_FIGURES_H
 #define ONELOCK_BENCH_FIGURES_H
 
-#include "support/check.h"
+#include "harness/check.h"
 
 enum {
     ROUNDS_MAX = 41,

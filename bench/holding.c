@@ -1,7 +1,7 @@
 /* What many held locks cost. */
 #include "bench.h"
-#include "support/process.h"
-#include "support/redis_server.h"
+#include "harness/process.h"
+#include "servers/redis_server.h"
 
 #include <malloc.h>
 

@@ -1,8 +1,8 @@
 /* Empty jobs: the dispatcher beside a bare claim-and-complete loop and River, and at ten times the backlog.
  */
 #include "bench.h"
-#include "support/peer.h"
-#include "support/sql_server.h"
+#include "harness/peer.h"
+#include "servers/sql_server.h"
 
 #include <onelock/jobs.h>
 

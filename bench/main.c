@@ -1,9 +1,9 @@
 /* bench [--into DIRECTORY] [PART...] */
 #include "bench.h"
-#include "support/etcd_cluster.h"
-#include "support/peer.h"
-#include "support/sql_server.h"
-#include "support/zookeeper_server.h"
+#include "harness/peer.h"
+#include "servers/etcd_cluster.h"
+#include "servers/sql_server.h"
+#include "servers/zookeeper_server.h"
 
 #include <sys/stat.h>
 

@@ -3,7 +3,7 @@
 #define ONELOCK_BENCH_RACE_H
 
 #include "bench.h"
-#include "support/peer.h"
+#include "harness/peer.h"
 
 enum {
     PROCESSES_MAX = 32
@@ -17,7 +17,7 @@ typedef enum role {
 
 typedef struct team {
     const char *name;
-    const char *client; /* as peers/README.md has it */
+    const char *client; /* as tests/peers/clients/README.md has it */
     role role;
     int warm_ms; /* where it, or its server, has code to compile */
     size_t size;

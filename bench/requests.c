@@ -1,6 +1,6 @@
 /* What a lock and running work once cost the store, in requests that a relay counts. */
 #include "bench.h"
-#include "support/relay.h"
+#include "faults/relay.h"
 
 #include <pthread.h>
 

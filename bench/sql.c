@@ -2,7 +2,7 @@
 #include "bench.h"
 #include "transaction/client.h"
 
-#include "support/sql_server.h"
+#include "servers/sql_server.h"
 
 enum {
     WAITS = 4 * NATIVE_WAITS_MAX

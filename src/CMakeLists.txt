@@ -5,26 +5,25 @@ endif()
 
 # Linked into the library and into each driver's module.
 add_library(onelock_base STATIC
-  base/error.c base/exit_guard.c base/net.c base/private_fd.c base/thread.c base/thread_pool.c base/timer_heap.c base/url.c base/use_count.c)
+  base/buffer.c base/error.c base/private_fd.c base/semaphore.c base/thread.c base/thread_pool.c base/timer_heap.c
+  base/url.c base/use_count.c
+  net/connection_pool.c net/endpoint.c net/exit_guard.c net/listener.c net/stream_socket.c net/wait.c
+  driver/holder.c driver/sql_query.c driver/validate.c)
 target_include_directories(onelock_base PUBLIC ${CMAKE_CURRENT_SOURCE_DIR} ${PROJECT_SOURCE_DIR}/include)
 target_link_libraries(onelock_base PUBLIC Threads::Threads)
 
-add_library(onelock SHARED
-  core/acquire.c core/arguments.c core/canceller.c core/store_choice.c core/claim.c core/claim_state.c core/close.c
-  core/duration.c core/checkup.c
-  core/events.c core/requests.c core/inspect.c core/timer_thread.c core/loader.c core/lock.c core/status_names.c core/notifications.c
-  core/open.c core/release.c core/renew.c core/report.c core/claim_timing.c core/shard.c core/key_ref.c core/store.c
-  core/records.c core/lock_rows.c core/loss_notice.c
-  core/acquisition.c recipes/with_lock.c
-  recipes/once/call.c recipes/once/group.c recipes/once/once.c recipes/once/result.c recipes/once/wait.c
-  recipes/once/winner.c
-  stores/file/bell.c stores/file/directory.c stores/file/discovery.c stores/file/entry.c stores/file/examine.c
-  stores/file/file.c stores/file/file_system.c stores/file/host.c stores/file/inspect.c stores/file/overflow.c
-  stores/file/queue.c stores/file/records.c stores/file/shelf.c stores/file/space.c stores/file/survey.c
-  stores/file/table.c
-  stores/file/jobs.c stores/memory/memory.c stores/sql/query.c
-  jobs/add.c jobs/connection.c jobs/attempt.c jobs/dispatcher.c jobs/handler.c jobs/manage.c jobs/plan.c jobs/queue.c jobs/round.c jobs/run.c
-  jobs/tidy.c)
+# A module links one of these two, so that only those with TLS pay for loading OpenSSL.
+add_library(onelock_stream_plain STATIC net/stream_plain.c)
+target_link_libraries(onelock_stream_plain PUBLIC onelock_base)
+pkg_check_modules(OPENSSL IMPORTED_TARGET GLOBAL openssl>=3)
+if(OPENSSL_FOUND)
+  add_library(onelock_stream_tls STATIC net/stream_tls.c net/tls_settings.c)
+  target_link_libraries(onelock_stream_tls PUBLIC onelock_base PkgConfig::OPENSSL)
+endif()
+
+file(GLOB_RECURSE library_sources RELATIVE ${CMAKE_CURRENT_SOURCE_DIR} CONFIGURE_DEPENDS
+  core/*.c recipes/*.c jobs/*.c stores/file/*.c stores/memory/*.c)
+add_library(onelock SHARED ${library_sources} driver/module.c)
 add_library(onelock::onelock ALIAS onelock)
 target_include_directories(onelock
   PUBLIC $<BUILD_INTERFACE:${PROJECT_SOURCE_DIR}/include> $<INSTALL_INTERFACE:${CMAKE_INSTALL_INCLUDEDIR}>)
@@ -52,7 +51,7 @@ install(DIRECTORY DESTINATION ${CMAKE_INSTALL_LIBDIR}/${ONELOCK_MODULE_DIRECTORY
 
 # For the modules that may use TLS. A file that only has constructors is not taken from an archive.
 add_library(onelock_openssl_exit INTERFACE)
-target_sources(onelock_openssl_exit INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/base/openssl_exit.c)
+target_sources(onelock_openssl_exit INTERFACE ${CMAKE_CURRENT_SOURCE_DIR}/net/openssl_exit.c)
 
 function(onelock_add_driver name)
   add_library(onelock_${name} MODULE ${ARGN})
@@ -64,11 +63,10 @@ function(onelock_add_driver name)
   install(TARGETS onelock_${name} DESTINATION ${CMAKE_INSTALL_LIBDIR}/${ONELOCK_MODULE_DIRECTORY})
 endfunction()
 
-add_subdirectory(stores/wire)
 add_subdirectory(stores/redis)
 add_subdirectory(stores/etcd)
 pkg_check_modules(CRYPTO IMPORTED_TARGET GLOBAL libcrypto)
-include(${PROJECT_SOURCE_DIR}/cmake/EmbedSql.cmake)
+include(${PROJECT_SOURCE_DIR}/scripts/cmake/EmbedSql.cmake)
 add_subdirectory(stores/sql)
 add_subdirectory(stores/sqlite)
 add_subdirectory(stores/mysql)

@@ -51,7 +51,7 @@ onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store,
 {
     if ((options->shared || options->permits) && !(store->features & ONELOCK_SHARES)) {
         return error_set(error, ONELOCK_UNSUPPORTED, "%s has no shared locks or permits%s", store->name,
-                         store->driver->schema ? ": add method=table to the URL" : "");
+                         store->driver->sql_admin ? ": add method=table to the URL" : "");
     }
     onelock_lock *lock = lock_new(store, keys, count, options, resume || store->on_event);
     if (!lock) {

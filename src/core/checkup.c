@@ -24,11 +24,11 @@ static onelock_status examine(const onelock_store *store, findings *findings, on
     found->lease = store->intervals.lease;
     snprintf(found->excludes, sizeof found->excludes, "%s", excluded[store->driver->reach]);
     onelock_error failure;
-    if (store->driver->examine &&
-        store->driver->examine(store->driver_store, found, &failure) != ONELOCK_OK) {
+    if (store->driver->checkup &&
+        store->driver->checkup(store->driver_store, found, &failure) != ONELOCK_OK) {
         return store_prefix_error(store, &failure, error);
     }
-    if (store->driver->schema && store->prefix_length > 0) {
+    if (store->driver->sql_admin && store->prefix_length > 0) {
         checkup_skip(found, "whether locked transactions use this prefix. One that has neither `.store` nor "
                             "the same `.prefix` does not exclude this store's holders");
     }

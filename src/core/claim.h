@@ -13,7 +13,7 @@
 #include "base/thread_pool.h"
 #include "core/claim_timing.h"
 #include "core/shard.h"
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 #include <sys/queue.h>
 

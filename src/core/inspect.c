@@ -40,7 +40,7 @@ static void add_memory_holder(const claim *holder, onelock_report *report)
     onelock_info info = {
         .key = holder->name,
         .held = true,
-        .host = holder->shard->store->host_name,
+        .host = holder->shard->store->identity.host_name,
         .pid = getpid(),
         .label = holder->label,
         .since_ms = holder->granted_at / MILLISECOND,

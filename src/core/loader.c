@@ -1,13 +1,10 @@
 #include "core/loader.h"
 
 #include "base/error.h"
+#include "driver/module.h"
 
-#include <dlfcn.h>
-#include <limits.h>
 #include <stdio.h>
-#include <stdlib.h>
 #include <string.h>
-#include <unistd.h>
 
 typedef struct store_kind {
     const char *schemes; /* each between spaces */
@@ -34,70 +31,6 @@ static const store_kind kinds[] = {
 #define SUPPORTED                                                                                            \
     "memory://, file://, redis://, mysql://, postgres://, zookeeper://, etcd:// and memcached://"
 
-static char module_directory[PATH_MAX];
-
-/* At load time, because the library's path may be relative to a directory that the program later leaves. */
-__attribute__((constructor)) static void find_module_directory(void)
-{
-    Dl_info library;
-    char here[PATH_MAX] = "";
-    if (!dladdr(kinds, &library) || (library.dli_fname[0] != '/' && !getcwd(here, sizeof here))) {
-        return;
-    }
-    const char *slash = strrchr(library.dli_fname, '/');
-    int length = slash ? (int)(slash - library.dli_fname) : 0;
-    if ((size_t)snprintf(module_directory, sizeof module_directory, "%s%s%.*s/" MODULE_DIRECTORY, here,
-                         *here ? "/" : "", length, library.dli_fname) >= sizeof module_directory) {
-        module_directory[0] = '\0';
-    }
-}
-
-static onelock_status explain_missing_module(const char *name, const char *package, const char *path,
-                                             onelock_error *error)
-{
-    if (errno != ENOENT) {
-        return error_system(error, errno, "cannot read the %s driver, %.300s", name, path);
-    }
-    if (access(module_directory, F_OK) != 0) {
-        return error_set(
-            error, ONELOCK_UNSUPPORTED,
-            "the %s driver is not found, because %.300s does not exist: if libonelock was moved or "
-            "copied, put that directory beside it",
-            name, module_directory);
-    }
-    return error_set(error, ONELOCK_UNSUPPORTED,
-                     "this build has no %s driver (%.300s): install %s, and build and install onelock again",
-                     name, path, package);
-}
-
-/* dlopen gives its cause only as text. */
-static onelock_status explain_load_failure(const char *name, const char *cause, onelock_error *error)
-{
-    bool lacks_library = strstr(cause, strerror(ENOENT));
-    return error_set(error, ONELOCK_UNSUPPORTED, "cannot load the %s driver: %.300s%s", name, cause,
-                     lacks_library ? ": install the package that has this library" : "");
-}
-
-onelock_status load_module(const char *name, const char *package, const char *symbol, const void **found,
-                           onelock_error *error)
-{
-    char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%s/%s.so", module_directory, name);
-    if (access(path, R_OK) != 0) {
-        return explain_missing_module(name, package, path, error);
-    }
-    void *module = dlopen(path, RTLD_NOW | RTLD_LOCAL);
-    *found = module ? dlsym(module, symbol) : NULL;
-    if (!*found) {
-        return explain_load_failure(name, dlerror(), error);
-    }
-    /* Each table of methods starts with it. */
-    if (*(const int *)*found != DRIVER_ABI) {
-        return error_set(error, ONELOCK_UNSUPPORTED, "%s belongs to another version of onelock", path);
-    }
-    return ONELOCK_OK;
-}
-
 onelock_status load_driver(const char *scheme, const driver **driver, onelock_error *error)
 {
     char word[48];
@@ -110,7 +43,7 @@ onelock_status load_driver(const char *scheme, const driver **driver, onelock_er
         onelock_status status =
             found ? ONELOCK_OK : load_module(kind->module, kind->package, DRIVER_SYMBOL, &found, error);
         *driver = found;
-        return status;
+        return status == ONELOCK_OK ? driver_validate(*driver, scheme, error) : status;
     }
     return error_set(error, ONELOCK_INVALID, "unknown URL scheme \"%.40s\": the stores are " SUPPORTED,
                      scheme);

@@ -1,6 +1,7 @@
 /* The schema and the lock rows of the stores that are databases. */
 #include "base/error.h"
 #include "core/store.h"
+#include "driver/sql_admin.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -14,7 +15,7 @@ typedef struct row_name {
 static onelock_status enter_database(onelock_store *store, use_mark *use, onelock_error *error)
 {
     onelock_status status = store_enter(store, use, error);
-    if (status == ONELOCK_OK && !store->driver->schema) {
+    if (status == ONELOCK_OK && !store->driver->sql_admin) {
         status = error_set(error, ONELOCK_UNSUPPORTED,
                            "%.200s has no tables: only mysql:// and postgres:// do", store->name);
         store_leave(store, use);
@@ -61,7 +62,7 @@ onelock_status onelock_schema(onelock_store *store, const char **sql, onelock_er
     if (status != ONELOCK_OK) {
         return status;
     }
-    *sql = store->driver->schema(store->driver_store);
+    *sql = store->driver->sql_admin->schema(store->driver_store);
     return leave_database(store, &use, ONELOCK_OK, NULL, error);
 }
 
@@ -80,7 +81,7 @@ onelock_status onelock_rows_add(onelock_store *store, const char *name, size_t s
     for (size_t i = 0; i < (stripes ? stripes : 1) && status == ONELOCK_OK; i++) {
         row_name row;
         name_row(&row, name, stripes, i);
-        status = store->driver->add_row(store->driver_store, row.text, remark, &failure);
+        status = store->driver->sql_admin->add_row(store->driver_store, row.text, remark, &failure);
     }
     return leave_database(store, &use, status, &failure, error);
 }
@@ -100,7 +101,7 @@ static onelock_status switch_rows(const onelock_store *store, const char *name, 
     }
     size_t missing = 0;
     onelock_status status =
-        store->driver->switch_rows(store->driver_store, names, count, enabled, &missing, error);
+        store->driver->sql_admin->switch_rows(store->driver_store, names, count, enabled, &missing, error);
     free(names);
     if (status != ONELOCK_OK || missing == 0) {
         return status;
@@ -136,6 +137,7 @@ onelock_status onelock_rows_list(onelock_store *store, const char *prefix, onelo
         return status;
     }
     onelock_error failure;
-    status = store->driver->list_rows(store->driver_store, prefix ? prefix : "", each, data, &failure);
+    status =
+        store->driver->sql_admin->list_rows(store->driver_store, prefix ? prefix : "", each, data, &failure);
     return leave_database(store, &use, status, &failure, error);
 }

@@ -7,9 +7,9 @@
 
 /* The shared hold of a name that has this serial, else the first claim in its queue, with its shard locked.
  * NULL if there is neither. */
-static claim *lock_claim(driver_host *host, const char *name, size_t length, uint64_t serial)
+static claim *lock_claim(driver_callbacks *callbacks, const char *name, size_t length, uint64_t serial)
 {
-    onelock_store *store = CONTAINER_OF(host, onelock_store, host);
+    onelock_store *store = CONTAINER_OF(callbacks, onelock_store, driver_callbacks);
     if (length <= store->prefix_length || memcmp(name, store->prefix, store->prefix_length) != 0) {
         return NULL;
     }
@@ -52,10 +52,10 @@ static void wake_queue(claim *first, void *delay)
     claim_advance(first, now);
 }
 
-static void wake(driver_host *host, const char *name, size_t length, nanos delay)
+static void wake(driver_callbacks *callbacks, const char *name, size_t length, nanos delay)
 {
     if (name) {
-        claim *first = lock_claim(host, name, length, 0);
+        claim *first = lock_claim(callbacks, name, length, 0);
         if (first) {
             shard *shard = first->shard;
             wake_queue(first, &delay);
@@ -63,7 +63,7 @@ static void wake(driver_host *host, const char *name, size_t length, nanos delay
         }
         return;
     }
-    shard *shards = CONTAINER_OF(host, onelock_store, host)->shards;
+    shard *shards = CONTAINER_OF(callbacks, onelock_store, driver_callbacks)->shards;
     for (size_t i = 0; i < SHARD_COUNT; i++) {
         pthread_mutex_lock(&shards[i].mutex);
         shard_each_list(&shards[i], wake_queue, &delay);
@@ -71,10 +71,10 @@ static void wake(driver_host *host, const char *name, size_t length, nanos delay
     }
 }
 
-static void offer(driver_host *host, const char *name, size_t length, uint64_t serial, uint32_t round,
-                  uint64_t token)
+static void offer(driver_callbacks *callbacks, const char *name, size_t length, uint64_t serial,
+                  uint32_t round, uint64_t token)
 {
-    claim *claim = lock_claim(host, name, length, 0);
+    claim *claim = lock_claim(callbacks, name, length, 0);
     if (!claim) {
         return;
     }
@@ -94,9 +94,9 @@ static void offer(driver_host *host, const char *name, size_t length, uint64_t s
     advance_and_unlock(claim, now);
 }
 
-static void drop(driver_host *host, const char *name, size_t length, uint64_t serial)
+static void drop(driver_callbacks *callbacks, const char *name, size_t length, uint64_t serial)
 {
-    claim *claim = lock_claim(host, name, length, serial);
+    claim *claim = lock_claim(callbacks, name, length, serial);
     if (!claim) {
         return;
     }
@@ -107,4 +107,4 @@ static void drop(driver_host *host, const char *name, size_t length, uint64_t se
     advance_and_unlock(claim, now);
 }
 
-const driver_host notification_handlers = {.wake = wake, .offer = offer, .drop = drop};
+const driver_callbacks notification_handlers = {.wake = wake, .offer = offer, .drop = drop};

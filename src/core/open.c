@@ -5,6 +5,8 @@
 #include "core/store.h"
 #include "core/store_choice.h"
 
+#include <inttypes.h>
+#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
@@ -91,6 +93,20 @@ static onelock_status read_settings(onelock_store *store, const url *url, const 
     return ONELOCK_OK;
 }
 
+static onelock_status identify(onelock_store *store, onelock_error *error)
+{
+    handle_identity *identity = &store->identity;
+    uint64_t random[3];
+    if (getentropy(random, sizeof random) != 0) {
+        return error_system(error, errno, "cannot get random bytes");
+    }
+    *identity = (handle_identity){{random[0], random[1]}, .pid = getpid()};
+    snprintf(identity->id, sizeof identity->id, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    gethostname(identity->host_name, sizeof identity->host_name - 1);
+    store->hash_seed = random[2];
+    return ONELOCK_OK;
+}
+
 static onelock_status open_driver(onelock_store *store, const url *url, onelock_error *error)
 {
     const char *password_file = url_get(url, "password_file");
@@ -110,9 +126,8 @@ static onelock_status open_driver(onelock_store *store, const url *url, onelock_
         .password = from_file ? from_file : written,
         .lease = store->intervals.lease,
         .timeout = store->intervals.timeout,
-        .host_name = store->host_name,
-        .pid = getpid(),
-        .host = &store->host,
+        .identity = &store->identity,
+        .callbacks = &store->driver_callbacks,
     };
     status = store->driver->open(&setup, &store->driver_store, error);
     store->features = status == ONELOCK_OK ? store->driver->features(store->driver_store) : 0;
@@ -133,6 +148,9 @@ static onelock_status open_url(onelock_store *store, const char *text, const one
     }
     if (status == ONELOCK_OK) {
         status = read_settings(store, &url, config, error);
+    }
+    if (status == ONELOCK_OK) {
+        status = identify(store, error);
     }
     if (status == ONELOCK_OK) {
         status = open_driver(store, &url, error);

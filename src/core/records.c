@@ -97,7 +97,7 @@ static onelock_status put(record_request *request, nanos deadline, onelock_error
                              claim->serial,
                              claim->mode,
                              .token = onelock_token(request->lock),
-                             .note = claim->driver_data};
+                             .driver_data = claim->driver_data};
     if (!store->in_memory) {
         return store->driver->put_record(store->driver_store, &holder, request->given, deadline, failure);
     }

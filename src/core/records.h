@@ -2,7 +2,7 @@
 #ifndef ONELOCK_CORE_RECORDS_H
 #define ONELOCK_CORE_RECORDS_H
 
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 typedef struct retry_limits {
     nanos until;    /* a request that finds the store unavailable is retried until then, and at least once */

@@ -2,7 +2,7 @@
 #ifndef ONELOCK_CORE_REPORT_H
 #define ONELOCK_CORE_REPORT_H
 
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 struct onelock_report {
     driver_sink sink;

@@ -36,11 +36,11 @@ static void fill_request(const claim *claim, driver_request *request)
     request->round = claim->round;
     request->queue = !claim->timing.wait_expired;
     request->token = claim->token;
-    request->strays = claim->presence == TAKE_UNANSWERED;
-    request->note = claim->driver_data;
-    request->ask_again = NEVER;
+    request->unanswered_take = claim->presence == TAKE_UNANSWERED;
+    request->driver_data = claim->driver_data;
+    request->poll_after = NEVER;
     request->lease = claim->shard->store->intervals.lease;
-    request->unsure = false;
+    request->maybe_applied = false;
     request->not_primary = false;
 }
 
@@ -91,7 +91,7 @@ static void take_failed(claim *claim, const driver_request *request, nanos now)
         return;
     }
     timing_failed(timing, intervals, now);
-    if (outage && request->unsure && timing->failures < LAST_TRIES && now < timing->give_up) {
+    if (outage && request->maybe_applied && timing->failures < LAST_TRIES && now < timing->give_up) {
         return;
     }
     /* These two may be about this claim's mode alone, and so are not passed on to other claims. */
@@ -110,13 +110,13 @@ static void apply_take(claim *claim, const driver_request *request, nanos now)
     claim_timing *timing = &claim->timing;
     onelock_status status = request->result.status;
     bool answered = status == ONELOCK_OK || status == ONELOCK_BUSY;
-    if (request->unsure) {
+    if (request->maybe_applied) {
         claim->presence = TAKE_UNANSWERED;
     } else if (answered && claim->presence != TAKE_UNANSWERED) {
         claim->presence = status == ONELOCK_OK || request->queue ? IN_STORE : NOT_IN_STORE;
     }
     timing->failures = answered ? 0 : timing->failures;
-    claim->driver_data = request->note;
+    claim->driver_data = request->driver_data;
     if (claim->state == CLAIM_RELEASING) {
         timing->abandon_at = claim->presence == NOT_IN_STORE ? 0 : timing->abandon_at;
         return;
@@ -135,7 +135,7 @@ static void apply_take(claim *claim, const driver_request *request, nanos now)
         take_failed(claim, request, now);
     } else if (request->queue) {
         claim_answer_expired_waits(claim, NULL, now);
-        nanos poll = earlier(after(now, request->ask_again), claim->take_sent + intervals->renew_interval);
+        nanos poll = earlier(after(now, request->poll_after), claim->take_sent + intervals->renew_interval);
         timing->next_request = earlier(timing->next_request, poll);
     } else {
         onelock_error busy;
@@ -172,9 +172,9 @@ static void apply_release(claim *claim, const driver_request *request, nanos now
     claim_timing *timing = &claim->timing;
     onelock_status status = request->result.status;
     if (status != ONELOCK_OK && status != ONELOCK_LOST) {
-        claim->release_unanswered |= request->unsure;
+        claim->release_unanswered |= request->maybe_applied;
         timing_failed(timing, &store->intervals, now);
-        if (!request->unsure || timing->failures >= LAST_TRIES || now >= timing->give_up) {
+        if (!request->maybe_applied || timing->failures >= LAST_TRIES || now >= timing->give_up) {
             claim_answer_expired_waits(claim, &request->result, now);
             claim_complete_wait(claim, &request->result);
             timing->abandon_at = claim->shard->closed ? 0 : timing->abandon_at;

@@ -16,6 +16,6 @@ task_batch_fn send_renewals;
 task_batch_fn send_releases;
 
 /* In notifications.c. */
-extern const driver_host notification_handlers;
+extern const driver_callbacks notification_handlers;
 
 #endif

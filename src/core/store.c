@@ -56,9 +56,7 @@ onelock_store *store_new(void)
     use_count_init(&store->hook_users);
     store->fork_count = fork_count;
     store->opened_at = (uint64_t)clock_read(CLOCK_REALTIME);
-    getentropy(&store->hash_seed, sizeof store->hash_seed);
-    gethostname(store->host_name, sizeof store->host_name - 1);
-    store->host = notification_handlers;
+    store->driver_callbacks = notification_handlers;
     store->close_deadline = NEVER;
     store->shards_in_use = SHARD_COUNT;
     return store;
@@ -103,9 +101,7 @@ void store_free(onelock_store *store)
 
 void store_close_driver(onelock_store *store)
 {
-    if (store->driver->close) {
-        store->driver->close(store->driver_store);
-    }
+    store->driver->close(store->driver_store);
 }
 
 void store_shard_released(onelock_store *store)

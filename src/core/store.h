@@ -10,7 +10,7 @@
 #include "core/claim_timing.h"
 #include "core/shard.h"
 #include "core/timer_thread.h"
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 #include <sys/queue.h>
 
@@ -54,8 +54,8 @@ struct onelock_store {
     char *origin;
     size_t prefix_length;
     char prefix[ONELOCK_PREFIX_MAX + 1];
-    char host_name[HOST_LENGTH_MAX + 1];
-    driver_host host;
+    handle_identity identity;
+    driver_callbacks driver_callbacks;
 
     thread_pool requests;
     thread_pool callbacks;

@@ -32,8 +32,8 @@ typedef struct batch {
 static onelock_status read_job(const onelock_new_job *jobs, size_t index, onelock_new_job *job,
                                onelock_error *error)
 {
-    onelock_status status =
-        read_sized_struct((const char *)jobs + index * jobs->size, job, sizeof *job, "ONELOCK_NEW_JOB", error);
+    onelock_status status = read_sized_struct((const char *)jobs + index * jobs->size, job, sizeof *job,
+                                              "ONELOCK_NEW_JOB", error);
     if (status != ONELOCK_OK || job->payload_size != ONELOCK_SIZE_LEFT_OUT_) {
         return status;
     }
@@ -147,13 +147,13 @@ static onelock_status send_through(batch *batch, onelock_error *error)
     return status;
 }
 
-static onelock_status transact(batch *batch, bool advances_ids, bool *unsure, onelock_error *error)
+static onelock_status transact(batch *batch, bool advances_ids, bool *maybe_applied, onelock_error *error)
 {
     sql_query begin = {SQL_BEGIN_JOBS, .read_row = note_receipt, .forget_rows = forget_receipts,
                        .data = batch};
     size_t count = batch->query_count - !advances_ids;
-    onelock_status status =
-        queue_transact(batch->queue, &begin, batch->queries + !advances_ids, count, count, unsure, error);
+    onelock_status status = queue_transact(batch->queue, &begin, batch->queries + !advances_ids, count, count,
+                                           maybe_applied, error);
     if (advances_ids || status != ONELOCK_OK) {
         batch->queue->state->advance_ids_at = status == ONELOCK_OK ? clock_now() + ADVANCE_IDS_EVERY : 0;
     }
@@ -162,16 +162,16 @@ static onelock_status transact(batch *batch, bool advances_ids, bool *unsure, on
 
 static onelock_status send_in_transaction(batch *batch, onelock_error *error)
 {
-    bool unsure = false;
+    bool maybe_applied = false;
     bool advances_ids = clock_now() >= batch->queue->state->advance_ids_at;
-    onelock_status status = transact(batch, advances_ids, &unsure, error);
+    onelock_status status = transact(batch, advances_ids, &maybe_applied, error);
     /* That is the status of an id that is in use. */
     if (status == ONELOCK_DENIED && !advances_ids &&
         batch->queue->table.driver->kind() == DATABASE_POSTGRES) {
-        status = transact(batch, true, &unsure, error);
+        status = transact(batch, true, &maybe_applied, error);
     }
     size_t sent = batch->query_count - 1;
-    if (status != ONELOCK_OK && unsure) {
+    if (status != ONELOCK_OK && maybe_applied) {
         return error_set(error, ONELOCK_UNKNOWN, "%s; %zu job%s may have been added",
                          error ? error->message : "", sent, sent == 1 ? "" : "s");
     }

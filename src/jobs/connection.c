@@ -1,4 +1,4 @@
-#include "jobs/connection.h"
+#include "driver/transaction_scope.h"
 
 #include "base/error.h"
 #include "jobs/queue.h"
@@ -250,7 +250,7 @@ static onelock_status find_scope(queue *queue, database_kind kind, void *connect
 onelock_status onelock_transaction_scope_(onelock_store *store, database_kind kind, void *connection,
                                           transaction_scope *scope, onelock_error *error)
 {
-    if (!store->driver->schema) {
+    if (!store->driver->sql_admin) {
         return error_set(error, ONELOCK_INVALID,
                          "a transaction cannot exclude the locks of %.200s, which is not in its database",
                          store->name);

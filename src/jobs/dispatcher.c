@@ -84,7 +84,8 @@ static onelock_status set_up(onelock_dispatcher *dispatcher, onelock_error *erro
     if (dispatcher->options.name) {
         snprintf(dispatcher->name, sizeof dispatcher->name, "%s", dispatcher->options.name);
     } else {
-        snprintf(dispatcher->name, sizeof dispatcher->name, "%s:%d", store->host_name, (int)getpid());
+        snprintf(dispatcher->name, sizeof dispatcher->name, "%s:%d", store->identity.host_name,
+                 (int)getpid());
     }
     dispatcher->intervals = store->intervals;
     dispatcher->grace_ends = NEVER;

@@ -78,7 +78,7 @@ struct onelock_dispatcher {
     queue queue;
     intervals intervals;
     thread_pool workers;
-    driver_host host;
+    driver_callbacks callbacks;
     struct attempts attempts; /* in the order of their claims */
     size_t attempt_count;
     int64_t last_claim;

@@ -30,12 +30,12 @@ onelock_status queue_leave(queue *queue, onelock_status status, onelock_error *e
     return status == ONELOCK_OK ? error_clear(error) : status;
 }
 
-static onelock_status ask(queue *queue, sql_query *script, bool *unsure, onelock_error *error)
+static onelock_status ask(queue *queue, sql_query *script, bool *maybe_applied, onelock_error *error)
 {
     onelock_error failure;
     nanos deadline = clock_now() + queue->store->intervals.timeout;
-    onelock_status status = queue->table.driver->ask(queue->table.queue, script, deadline,
-                                                     unsure ? unsure : &(bool){false}, &failure);
+    onelock_status status = queue->table.driver->ask(
+        queue->table.queue, script, deadline, maybe_applied ? maybe_applied : &(bool){false}, &failure);
     return status == ONELOCK_OK ? status : store_prefix_error(queue->store, &failure, error);
 }
 
@@ -47,13 +47,13 @@ void link_queries(sql_query *queries, size_t count, sql_query *then)
 }
 
 onelock_status queue_transact(queue *queue, sql_query *begin, sql_query *queries, size_t committed,
-                              size_t count, bool *unsure, onelock_error *error)
+                              size_t count, bool *maybe_applied, onelock_error *error)
 {
     sql_query commit = {SQL_COMMIT_JOBS, .then = committed < count ? &queries[committed] : NULL};
     link_queries(queries, count, NULL);
     queries[committed - 1].then = &commit;
     begin->then = queries;
-    onelock_status status = ask(queue, begin, unsure, error);
+    onelock_status status = ask(queue, begin, maybe_applied, error);
     queries[committed - 1].then = NULL;
     return status;
 }

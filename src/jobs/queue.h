@@ -3,7 +3,7 @@
 #define ONELOCK_JOBS_QUEUE_H
 
 #include "core/store.h"
-#include "jobs/queue_driver.h"
+#include "driver/job_queue.h"
 
 #include <onelock/jobs.h>
 
@@ -36,7 +36,7 @@ onelock_status queue_leave(queue *queue, onelock_status status, onelock_error *e
 /* Runs `begin`, which gets all of the rows, the first `committed` queries, a commit, and then the rest of
  * `count`. `unsure` may be NULL. */
 onelock_status queue_transact(queue *queue, sql_query *begin, sql_query *queries, size_t committed,
-                              size_t count, bool *unsure, onelock_error *error);
+                              size_t count, bool *maybe_applied, onelock_error *error);
 
 /* Runs one query that only reads. */
 onelock_status queue_read(queue *queue, sql_query *query, onelock_error *error);

@@ -42,11 +42,11 @@ static void wake_dispatcher(void *dispatcher)
     eventfd_write(((onelock_dispatcher *)dispatcher)->bell, 1);
 }
 
-static void wake_type(driver_host *host, const char *name, size_t length, nanos delay)
+static void wake_type(driver_callbacks *callbacks, const char *name, size_t length, nanos delay)
 {
     (void)length;
     (void)delay;
-    onelock_dispatcher *dispatcher = CONTAINER_OF(host, onelock_dispatcher, host);
+    onelock_dispatcher *dispatcher = CONTAINER_OF(callbacks, onelock_dispatcher, callbacks);
     for (job_type *type = dispatcher->types; type < dispatcher->types + dispatcher->type_count; type++) {
         if ((!name || strcmp(name, type->name.text) == 0) && !atomic_exchange(&type->woken, true)) {
             wake_dispatcher(dispatcher);
@@ -131,7 +131,7 @@ static onelock_status look_for_the_end(loop *loop, nanos now)
     onelock_status status = run_tidy(dispatcher, &pending, &loop->failure);
     loop->drained = !pending;
     loop->drain_look_at = now + DRAIN_LOOK_EVERY;
-    wake_type(&dispatcher->host, NULL, 0, 0);
+    wake_type(&dispatcher->callbacks, NULL, 0, 0);
     return status;
 }
 
@@ -207,8 +207,9 @@ onelock_status onelock_dispatcher_run(onelock_dispatcher *dispatcher, onelock_er
                                   .queues = {{options->most_workers, NULL}}, .on_task_done = wake_dispatcher};
     thread_pool_init(&dispatcher->workers, &workers, dispatcher);
     int failure = thread_pool_reserve(&dispatcher->workers, options->least_workers);
-    dispatcher->host.wake = wake_type;
-    void *listener = table->driver->listen ? table->driver->listen(table->queue, &dispatcher->host) : NULL;
+    dispatcher->callbacks.wake = wake_type;
+    void *listener =
+        table->driver->listen ? table->driver->listen(table->queue, &dispatcher->callbacks) : NULL;
     status = failure ? error_system(error, failure, "cannot start the workers") : dispatch(dispatcher, error);
     if (listener) {
         table->driver->stop_listening(listener);

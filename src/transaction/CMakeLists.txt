@@ -18,7 +18,7 @@ function(onelock_add_transactions name names client client_module)
   set_target_properties(${target} PROPERTIES VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}
                         C_VISIBILITY_PRESET default EXPORT_NAME ${name} INSTALL_RPATH "$ORIGIN")
   install(TARGETS ${target} EXPORT onelock)
-  configure_file(${PROJECT_SOURCE_DIR}/cmake/transaction.pc.in ${target}.pc @ONLY)
+  configure_file(${PROJECT_SOURCE_DIR}/scripts/cmake/transaction.pc.in ${target}.pc @ONLY)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${target}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 

@@ -2,7 +2,7 @@
 #ifndef ONELOCK_TRANSACTION_TRANSACTION_H
 #define ONELOCK_TRANSACTION_TRANSACTION_H
 
-#include "jobs/connection.h"
+#include "driver/transaction_scope.h"
 
 #include <onelock/transaction.h>
 

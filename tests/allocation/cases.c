@@ -1,15 +1,15 @@
 /* Each scene is played on a new handle with its first allocation failing, then its second, and so on to its
  * last. Every call must work or say why not, the handle must serve afterwards, and its close must free all.
  */
-#include "allocation/famine.h"
-#include "support/stage.h"
+#include "faults/allocation_failure.h"
+#include "harness/runner.h"
 
 #include <onelock/jobs.h>
 
 #define OPTIONS "ttl=2s&prefix=shop:"
 
 enum {
-    LONG_FAMINE_MS = 10
+    LONG_FAILURE_MS = 10
 };
 
 typedef struct scene {
@@ -27,7 +27,7 @@ static bool went(scene *scene, onelock_status usual, onelock_status status)
         status == ONELOCK_EXHAUSTED && (strstr(message, "memory") || strstr(message, "thread"));
     /* A connection is given up when there is no memory for its reply. */
     bool blames_link = status == ONELOCK_UNAVAILABLE || status == ONELOCK_UNKNOWN;
-    bool excused = famine_has_struck() && (blames_memory || blames_link);
+    bool excused = allocation_has_failed() && (blames_memory || blames_link);
     if (status != usual && !excused) {
         STOP("%s: %s in place of %s: %s", scene->key, onelock_status_name(status), onelock_status_name(usual),
              message);
@@ -49,22 +49,22 @@ static void ignore_event(const onelock_event *event, void *data)
 static bool play(void (*act)(scene *scene), size_t nth, int lasts_ms)
 {
     static unsigned round;
-    famine_watch(true);
+    allocations_track(true);
     scene scene = {.key = TEXT("round:%u", ++round)};
     scene.store = open_url(store_url(OPTIONS).bytes, ONELOCK_CONFIG(.on_event = ignore_event));
     scene.rival = the_backend->abilities & SHARED ? open_store(OPTIONS) : scene.store;
-    famine_begin(nth, lasts_ms);
+    allocation_failures_begin(nth, lasts_ms);
     act(&scene);
-    bool struck = famine_end();
+    bool struck = allocation_failures_end();
     release(hold_when_free(scene.store, scene.key));
     close_store(scene.rival == scene.store ? NULL : scene.rival);
     close_store(scene.store);
-    for (int64_t give_up = now_ms() + PATIENCE_MS; famine_unfreed() > 0; usleep(1000)) {
+    for (int64_t give_up = now_ms() + TEST_TIMEOUT_MS; allocations_unfreed() > 0; usleep(1000)) {
         if (now_ms() > give_up) {
-            STOP("%zu blocks leaked when allocation %zu failed", famine_unfreed(), nth);
+            STOP("%zu blocks leaked when allocation %zu failed", allocations_unfreed(), nth);
         }
     }
-    famine_watch(false);
+    allocations_track(false);
     return struck;
 }
 
@@ -72,7 +72,7 @@ static void starve(void (*act)(scene *scene))
 {
     /* With no failure, so that every module that the scene needs is loaded. */
     play(act, SIZE_MAX, 0);
-    for (int lasts_ms = 0; lasts_ms <= LONG_FAMINE_MS; lasts_ms += LONG_FAMINE_MS) {
+    for (int lasts_ms = 0; lasts_ms <= LONG_FAILURE_MS; lasts_ms += LONG_FAILURE_MS) {
         size_t nth = 1;
         while (play(act, nth, lasts_ms)) {
             nth++;
@@ -131,14 +131,14 @@ SCENE(handing_over_in_the_background, 0)
     static outcome released;
     wait.calls = released.calls = 0;
     onelock_lock *lock = NULL;
-    onelock_options options = {sizeof options, .wait_ms = PATIENCE_MS};
+    onelock_options options = {sizeof options, .wait_ms = TEST_TIMEOUT_MS};
     onelock_error *error = &scene->error;
     bool waits = worked(scene, onelock_canceller_new(&options.canceller, error)) &&
                  worked(scene, onelock_acquire(scene->store, scene->key, NULL, &lock, error)) &&
                  worked(scene, onelock_acquire_async(scene->rival, &scene->key, 1, &options, note_outcome,
                                                      &wait, error));
     onelock_canceller_free(options.canceller);
-    EVENTUALLY(!waits || famine_has_struck() || (usleep(5000), is_waiting(scene)));
+    EVENTUALLY(!waits || allocation_has_failed() || (usleep(5000), is_waiting(scene)));
     if (lock && worked(scene, onelock_release_async(lock, NULL, note_outcome, &released, error))) {
         await_outcome(&released);
         *error = released.result;

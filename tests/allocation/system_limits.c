@@ -1,6 +1,6 @@
 /* The process runs out of threads or of descriptors. Every call must work or name the cause, and a lock that
  * was granted must be kept. */
-#include "support/stage.h"
+#include "harness/runner.h"
 
 #include <dlfcn.h>
 #include <errno.h>

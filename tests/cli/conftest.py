@@ -60,7 +60,7 @@ def redis(home, monkeypatch):
 
 @pytest.fixture(params=["served"] if "SERVED_STORE" in os.environ else ["file", "redis"])
 def store(request, home, monkeypatch):
-    """Under tests/support/serve.c, the store that it has started, with a prefix for each test."""
+    """Under tests/servers/serve.c, the store that it has started, with a prefix for each test."""
     if request.param == "served":
         monkeypatch.setenv("ONELOCK_STORE", f"{os.environ['SERVED_STORE']}prefix={home.name}:")
     if request.param == "redis":

@@ -9,11 +9,11 @@ from pathlib import Path
 BUILD = Path(os.environ["ONELOCK_BUILD"])
 SOURCE = Path(__file__).parents[2]
 ONELOCK = str(BUILD / "bin" / "onelock")
-PATIENCE = 20
+TEST_TIMEOUT = 20
 
 
 def eventually(condition):
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TEST_TIMEOUT
     while not (value := condition()):
         assert time.monotonic() < deadline, "the condition never came true"
         time.sleep(0.005)
@@ -25,7 +25,7 @@ def onelock(*arguments, **options):
         [ONELOCK, *arguments],
         capture_output=True,
         text=True,
-        timeout=PATIENCE,
+        timeout=TEST_TIMEOUT,
         start_new_session=True,
         **options,
     )

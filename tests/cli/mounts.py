@@ -7,9 +7,9 @@ import uuid
 from pathlib import Path
 
 import pytest
-from harness import BUILD, ONELOCK, PATIENCE, eventually
+from harness import BUILD, ONELOCK, TEST_TIMEOUT, eventually
 
-ON_NFS = ["env", f"LD_PRELOAD={BUILD}/tests/libpretend_nfs.so", "ASAN_OPTIONS=verify_asan_link_order=0"]
+ON_NFS = ["env", f"LD_PRELOAD={BUILD}/tests/libfake_nfs.so", "ASAN_OPTIONS=verify_asan_link_order=0"]
 DIES_WITH_TEST = ["setpriv", "--pdeathsig", "KILL"]
 OK, UNAVAILABLE, BUSY, LOST, DENIED = 0, 69, 75, 76, 77
 
@@ -37,7 +37,7 @@ def container(host_name=None, *options):
 
 def run(prefix, *arguments, program=ONELOCK):
     command = [*prefix, program, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=PATIENCE, start_new_session=True)
+    return subprocess.run(command, capture_output=True, text=True, timeout=TEST_TIMEOUT, start_new_session=True)
 
 
 def try_lock(prefix, key="k", program=ONELOCK):
@@ -70,7 +70,7 @@ def holder(prefix, key="k", *options, program=ONELOCK):
             yield process
             if process.returncode is None:
                 process.stdin.close()
-                assert process.wait(PATIENCE) == 0, process.stderr.read()
+                assert process.wait(TEST_TIMEOUT) == 0, process.stderr.read()
         finally:
             process.kill()
 

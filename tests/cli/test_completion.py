@@ -8,9 +8,9 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import PATIENCE, SOURCE, onelock
+from harness import TEST_TIMEOUT, SOURCE, onelock
 
-SCRIPT = SOURCE / "completion/onelock.bash"
+SCRIPT = SOURCE / "src/cli/completion.bash"
 
 
 def offers(*words: str) -> list[str]:
@@ -31,7 +31,7 @@ def after_tab(typed: str, setup: str) -> str:
         def read_until(pattern: str) -> str:
             seen = ""
             while not (found := re.search(pattern, seen)):
-                assert select.select([ours], [], [], PATIENCE)[0], seen
+                assert select.select([ours], [], [], TEST_TIMEOUT)[0], seen
                 seen += os.read(ours, 4096).decode()
             return found[1]
 

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PATIENCE, SOURCE, onelock
+from harness import BUILD, TEST_TIMEOUT, SOURCE, onelock
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").rglob("*.md"))]
 
@@ -34,7 +34,7 @@ def run_with_stand_ins(script):
     for program in programs:
         Path(program).write_text('#!/bin/sh\necho "$0" >> ran\n')
         Path(program).chmod(0o755)
-    subprocess.run(["sh", "-ec", script], check=True, timeout=PATIENCE, start_new_session=True)
+    subprocess.run(["sh", "-ec", script], check=True, timeout=TEST_TIMEOUT, start_new_session=True)
     assert set(Path("ran").read_text().split()) == programs
 
 
@@ -78,7 +78,7 @@ def test_links_lead_somewhere(page):
 
 
 def test_the_man_page_has_every_option():
-    manual = (SOURCE / "man/onelock.1").read_text().replace("\\-", "-")
+    manual = (SOURCE / "docs/man/onelock.1").read_text().replace("\\-", "-")
     for words in (["run"], ["once"], ["ls"], ["rows"], ["jobs"], ["jobs", "add"], ["jobs", "work"]):
         options = set(re.findall(r"--[a-z][a-z-]+", onelock(*words, "--help").stdout))
         assert options and {option for option in options if option not in manual} == set()

@@ -43,7 +43,7 @@ def test_memory_is_for_one_handle():
 
 def test_a_network_file_system_gets_a_warning_and_jobs_for_this_host_alone(home):
     on_nfs = os.environ | {
-        "LD_PRELOAD": str(BUILD / "tests" / "libpretend_nfs.so"),
+        "LD_PRELOAD": str(BUILD / "tests" / "libfake_nfs.so"),
         "ASAN_OPTIONS": "verify_asan_link_order=0",
     }
     done = onelock("doctor", env=on_nfs)
@@ -96,7 +96,7 @@ def test_fuse_says_what_was_not_checked():
 def test_an_sqlite_with_the_wal_bug_gets_a_warning_once_jobs_are_in_use(version, warns):
     pretend = [
         "env",
-        f"LD_PRELOAD={BUILD}/tests/libpretend_sqlite.so",
+        f"LD_PRELOAD={BUILD}/tests/libfake_sqlite_version.so",
         "ASAN_OPTIONS=verify_asan_link_order=0",
         f"SQLITE_VERSION_NUMBER={version}",
     ]

@@ -10,7 +10,7 @@ from contextlib import closing
 from pathlib import Path
 
 import pytest
-from harness import ONELOCK, PATIENCE, eventually
+from harness import ONELOCK, TEST_TIMEOUT, eventually
 from mounts import BUSY, DENIED, OK, ON_NFS, UNAVAILABLE, container, drain, fuse, holder, once, run, try_lock
 
 HOST = []
@@ -49,7 +49,7 @@ def test_containers_that_start_at_once_take_turns():
     work = ["run", "-w", "20s", "k", "--", "sh", "-c", "mkdir inside && sleep 0.005 && rmdir inside"]
     for _ in range(4):
         running = [subprocess.Popen([*box, ONELOCK, *work]) for box in boxes * 2]
-        assert [process.wait(PATIENCE) for process in running] == [OK] * len(running)
+        assert [process.wait(TEST_TIMEOUT) for process in running] == [OK] * len(running)
 
 
 def test_a_holder_keeps_its_name_while_containers_come_and_go():

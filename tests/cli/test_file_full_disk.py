@@ -8,7 +8,7 @@ import time
 from pathlib import Path
 
 import pytest
-from harness import ONELOCK, PATIENCE, eventually
+from harness import ONELOCK, TEST_TIMEOUT, eventually
 from mounts import BUSY, LOST, OK, Mount, container, drain, holder, need, run, tmpfs, try_lock
 
 FORMATS = {
@@ -106,7 +106,7 @@ def test_a_worker_outlasts_a_full_disk(kind):
                 assert run(disk.prefix, "jobs", "add", "t", "second").returncode == OK
                 eventually(lambda: Path("worked").read_text() == "firstsecond")
                 worker.terminate()
-                assert worker.wait(PATIENCE) == OK
+                assert worker.wait(TEST_TIMEOUT) == OK
             finally:
                 worker.kill()
 
@@ -119,7 +119,7 @@ def test_a_table_that_cannot_be_written_is_an_error_and_no_signal(kind):
         need("btrfs", "subvolume", "snapshot", disk.path, disk.path / "snapshot")
         fill(disk)
         held.send_signal(signal.SIGCONT)
-        assert held.wait(PATIENCE) == LOST
+        assert held.wait(TEST_TIMEOUT) == LOST
         for arguments in (["run", "-n", "other", "--", "true"], ["ls"], ["break", "k"]):
             assert_names_full_disk(run(disk.prefix, *arguments))
 

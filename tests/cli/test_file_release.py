@@ -16,11 +16,11 @@ pytestmark = pytest.mark.skipif(not Path(RELEASE, ".built").exists(), reason="th
 
 
 class Actor:
-    """tests/support/actor.c, on either version's library."""
+    """tests/harness/child_main.c, on either version's library."""
 
     def __init__(self, is_old):
         env = os.environ | ({"LD_LIBRARY_PATH": f"{RELEASE}/lib"} if is_old else {})
-        command = [BUILD / "tests" / "actor", os.environ["ONELOCK_STORE"]]
+        command = [BUILD / "tests" / "child_main", os.environ["ONELOCK_STORE"]]
         pipe = subprocess.PIPE
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=env)
         assert self.reply() and (RELEASE in Path(f"/proc/{self.process.pid}/maps").read_text()) == is_old

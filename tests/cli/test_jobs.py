@@ -12,7 +12,7 @@ from pathlib import Path
 import pytest
 from harness import (
     ONELOCK,
-    PATIENCE,
+    TEST_TIMEOUT,
     SLEEPER,
     STUBBORN,
     alive,
@@ -36,7 +36,7 @@ def add(*arguments):
 
 def pipe_in(data, *arguments):
     return subprocess.run(
-        [ONELOCK, "jobs", "add", *arguments], input=data, capture_output=True, timeout=PATIENCE
+        [ONELOCK, "jobs", "add", *arguments], input=data, capture_output=True, timeout=TEST_TIMEOUT
     )
 
 
@@ -110,7 +110,7 @@ def test_failures_are_retried_listed_and_started_afresh(start):
     worker = start("jobs", "work", "--attempts", "2", "--retry-delay", "10ms", "t", *shell('exit "$(cat)"'))
     eventually(lambda: counts()["t"]["failed"] == 2)
     worker.terminate()
-    assert worker.wait(PATIENCE) == 0
+    assert worker.wait(TEST_TIMEOUT) == 0
     said = worker.stderr.read()
     assert re.search(r"attempt 1 failed, retrying in \d+ms: exit status 3", said)
     assert re.search(r"stopping: .* stopped\n$", said, re.DOTALL)
@@ -142,7 +142,7 @@ def test_a_stop_lets_the_running_job_finish_and_hands_back_the_rest(start):
     worker.send_signal(signal.SIGINT)
     eventually(lambda: show(second)["state"] == "waiting")
     Path("go").touch()
-    assert worker.wait(PATIENCE) == 0
+    assert worker.wait(TEST_TIMEOUT) == 0
     assert show(first)["state"] == "done"
 
 
@@ -153,7 +153,7 @@ def test_a_job_that_outlasts_the_grace_is_stopped_and_handed_back(start):
     )
     pid_in("pid")
     worker.terminate()
-    assert worker.wait(PATIENCE) == 0
+    assert worker.wait(TEST_TIMEOUT) == 0
     assert (show(job)["state"], show(job)["attempts"]) == ("waiting", 0)
 
 
@@ -180,7 +180,7 @@ def test_a_dead_or_frozen_workers_command_is_gone_before_the_job_runs_again(star
     pid = pid_in("pid")
     # A worker that froze in the middle of a write would hold up everyone.
     (database,) = (home / "locks").glob("jobs*.sqlite")
-    with closing(sqlite3.connect(database, timeout=PATIENCE)) as writer:
+    with closing(sqlite3.connect(database, timeout=TEST_TIMEOUT)) as writer:
         writer.execute("BEGIN IMMEDIATE")
         worker.send_signal(number)
         os.waitid(os.P_PID, worker.pid, os.WEXITED | os.WSTOPPED | os.WNOWAIT)

@@ -1,4 +1,4 @@
-"""The last release and this build, side by side on the store that tests/support/serve.c has started."""
+"""The last release and this build, side by side on the store that tests/servers/serve.c has started."""
 
 import json
 import os
@@ -6,7 +6,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PATIENCE, eventually, read_when_written, shell
+from harness import BUILD, TEST_TIMEOUT, eventually, read_when_written, shell
 
 RELEASE = Path(os.environ["ONELOCK_RELEASE"])
 URL = os.environ["SERVED_STORE"]
@@ -29,7 +29,7 @@ KEYS = ["team:42", "a/b {c} 100%", "チーム：42", "\U0001f512", "k" * 512, os
 
 
 def call(version, *arguments):
-    return subprocess.run([*version, *arguments], capture_output=True, text=True, timeout=3 * PATIENCE)
+    return subprocess.run([*version, *arguments], capture_output=True, text=True, timeout=3 * TEST_TIMEOUT)
 
 
 @pytest.fixture
@@ -50,7 +50,7 @@ def hold():
 
 def finish(holder):
     holder.stdin.close()
-    assert holder.wait(PATIENCE) == 0
+    assert holder.wait(TEST_TIMEOUT) == 0
 
 
 def features():

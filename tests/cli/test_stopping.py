@@ -7,7 +7,7 @@ from pathlib import Path
 
 import pytest
 from harness import (
-    PATIENCE,
+    TEST_TIMEOUT,
     SLEEPER,
     STUBBORN,
     alive,
@@ -113,5 +113,5 @@ def test_a_lock_that_cannot_be_renewed_says_why(redis, start):
     holder = start("run", "--ttl", "2s", "key", *SLEEPER)
     pid_in("pid")
     redis.stop()
-    assert holder.wait(PATIENCE) == 76
+    assert holder.wait(TEST_TIMEOUT) == 76
     assert "Connection refused" in holder.stderr.read()

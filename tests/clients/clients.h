@@ -2,7 +2,7 @@
 #ifndef ONELOCK_TESTS_CLIENTS_CLIENTS_H
 #define ONELOCK_TESTS_CLIENTS_CLIENTS_H
 
-#include "jobs/office.h"
+#include "jobs/fixture.h"
 #include "stores/sql_cases.h"
 #include "transaction/client.h"
 

@@ -42,9 +42,9 @@ CASE(a_batch_is_split_by_the_servers_packet_limit, MYSQL_DIALECT)
         job_of_size(i < 4 ? ONELOCK_PAYLOAD_MAX : 5000, &jobs[i]);
     }
     EXPECT(ONELOCK_OK, onelock_jobs_add(store, jobs, COUNT_OF(jobs), NULL, &error));
-    office *office =
-        office_open(store, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 50, .drain = true), expect_large);
-    EXPECT(ONELOCK_OK, office_await(office));
+    fixture *fixture =
+        fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 50, .drain = true), expect_large);
+    EXPECT(ONELOCK_OK, fixture_await(fixture));
     assert_int_equal(counts_of(store, "t").done, COUNT_OF(jobs));
     restore_packet_limit(&own);
 }
@@ -122,7 +122,7 @@ CASE(missing_rights_on_the_job_table_are_denied, 0)
     onelock_store *store = open_url(url_as("reader:" GUEST_PASSWORD, FIRST_ADDRESS, "").bytes, NULL);
     REQUIRE(counts_of(store, "t").due > 0);
     EXPECT_CAUSE(ONELOCK_DENIED, "onelock_jobs_v1", onelock_jobs_add(store, JOB, 1, NULL, &error));
-    EXPECT(ONELOCK_DENIED, office_await(office_open(store, NULL, succeed)));
+    EXPECT(ONELOCK_DENIED, fixture_await(fixture_open(store, NULL, succeed)));
 }
 
 CASE(a_database_that_has_been_dropped_is_invalid, 0)

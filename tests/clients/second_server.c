@@ -1,6 +1,6 @@
 #include "clients/clients.h"
-#include "support/mysql_server.h"
-#include "support/postgres_server.h"
+#include "servers/mysql_server.h"
+#include "servers/postgres_server.h"
 
 #include <signal.h>
 

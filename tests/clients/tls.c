@@ -54,7 +54,7 @@ static void *record(void *data)
     struct pollfd ends[] = {{.fd = accept4(recorder->listener, NULL, NULL, SOCK_CLOEXEC), .events = POLLIN},
                             {.fd = connect_to_port(the_port), .events = POLLIN}};
     /* To the client's end, so that nothing that it sends is missed. */
-    while (ends[0].fd >= 0 && poll(ends, 2, PATIENCE_MS) > 0 &&
+    while (ends[0].fd >= 0 && poll(ends, 2, TEST_TIMEOUT_MS) > 0 &&
            (!ends[0].revents || pass_request(recorder, ends[0].fd, ends[1].fd))) {
         if (ends[1].revents && !pass_reply(recorder, ends[1].fd, ends[0].fd)) {
             shutdown(ends[0].fd, SHUT_WR);

@@ -58,8 +58,8 @@ CASE(after_a_switchover_the_name_is_resolved_again_and_jobs_go_on, 0)
     client own = client_connect(the_port);
     EXPECT(ONELOCK_OK, client_add(&own, store, JOB, NULL, &error));
     client_close(&own);
-    office *office = office_open(store, NULL, succeed);
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == 1);
+    fixture *fixture = fixture_open(store, NULL, succeed);
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_DONE] == 1);
     second_server_start();
     second_server_promote();
     set_server_read_only(true);
@@ -70,8 +70,8 @@ CASE(after_a_switchover_the_name_is_resolved_again_and_jobs_go_on, 0)
     own = client_connect_to(SECOND_ADDRESS, SQL_USER, SQL_DATABASE);
     EVENTUALLY(client_add(&own, store, JOB, NULL, NULL) == ONELOCK_OK);
     client_close(&own);
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == 3);
-    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_DONE] == 3);
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
     set_server_read_only(false);
     assert_int_equal(count_jobs_at(FIRST_ADDRESS, "moved:"), 1);
     REQUIRE(count_jobs_at(SECOND_ADDRESS, "moved:") >= 2);

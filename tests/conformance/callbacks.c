@@ -1,5 +1,5 @@
 /* The application's callbacks may be slow, or close the store. */
-#include "support/stage.h"
+#include "harness/runner.h"
 
 enum {
     CALLBACKS_AT_ONCE = 8
@@ -12,7 +12,7 @@ static void block(onelock_lock *lock, const onelock_error *result, void *data)
 {
     (void)result, (void)data;
     blocked++;
-    for (int64_t end = now_ms() + 3 * PATIENCE_MS; !may_return && now_ms() < end;) {
+    for (int64_t end = now_ms() + 3 * TEST_TIMEOUT_MS; !may_return && now_ms() < end;) {
         usleep(1000);
     }
     onelock_release(lock, NULL);

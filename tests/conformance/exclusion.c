@@ -1,6 +1,6 @@
 /* Exclusion, fencing, re-entry, and keys as bytes. */
-#include "support/awkward_keys.h"
-#include "support/stage.h"
+#include "harness/runner.h"
+#include "harness/unusual_keys.h"
 
 #include <fcntl.h>
 #include <sched.h>
@@ -41,7 +41,7 @@ static bool add_under_lock(size_t index, void *data)
     tally *tally = data;
     for (int i = 0; i < ADDS; i++) {
         onelock_lock *lock;
-        if (onelock_acquire(tally->stores[index % 2], "counter", ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS),
+        if (onelock_acquire(tally->stores[index % 2], "counter", ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS),
                             &lock, NULL) != ONELOCK_OK) {
             return false;
         }
@@ -70,15 +70,15 @@ CASE(processes_lose_no_update_and_tokens_rise, SHARED)
     const char *path = TEXT("%s/counter", scratch_directory());
     int fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
     REQUIRE(ftruncate(fd, 16) == 0);
-    puppet *adders[4];
+    child_client *adders[4];
     for (size_t i = 0; i < COUNT_OF(adders); i++) {
-        adders[i] = puppet_start("");
+        adders[i] = child_start("");
     }
     for (size_t i = 0; i < COUNT_OF(adders); i++) {
-        puppet_tell(adders[i], TEXT("add %s %d", path, ADDS));
+        child_send(adders[i], TEXT("add %s %d", path, ADDS));
     }
     for (size_t i = 0; i < COUNT_OF(adders); i++) {
-        EXPECT(ONELOCK_OK, puppet_reply(adders[i]));
+        EXPECT(ONELOCK_OK, child_reply(adders[i]));
     }
     uint64_t count;
     REQUIRE(read(fd, &count, sizeof count) == sizeof count);
@@ -134,7 +134,8 @@ CASE(an_owners_waits_are_granted_together, 0)
     static outcome second;
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(open_rival(store), "key");
-    const onelock_options *options = ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS, .owner = "a", .reentrant = true);
+    const onelock_options *options =
+        ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .owner = "a", .reentrant = true);
     start_acquire(store, "key", options, &first);
     start_acquire(store, "key", options, &second);
     release(lock);
@@ -190,9 +191,9 @@ CASE(seeded_awkward_keys_are_busy_only_for_their_equals, 0)
     static onelock_lock *locks[COUNT_OF(keys)];
     onelock_store *store = open_store("");
     onelock_store *stores[] = {store, open_rival(store)};
-    dice dice = dice_from(1);
+    random_state random_state = random_from_seed(1);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        keys[i] = awkward_key(&dice);
+        keys[i] = awkward_key(&random_state);
         bool repeated = false;
         for (size_t before = 0; before < i; before++) {
             repeated |= strcmp(keys[before].bytes, keys[i].bytes) == 0;

@@ -1,5 +1,5 @@
 /* Leases, and holders that are stuck, killed, frozen or forked. */
-#include "support/stage.h"
+#include "harness/runner.h"
 
 CASE(a_holder_and_a_waiter_outlast_five_leases, 0)
 {
@@ -65,8 +65,8 @@ CASE(no_callback_runs_after_the_release, 0)
     for (unsigned i = 0; i < COUNT_OF(released); i++) {
         onelock_lock *lock =
             hold_with(store, "key",
-                      ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS, .max_hold_ms = 1, .on_lost = expect_unreleased,
-                                      .on_lost_data = &released[i]));
+                      ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .max_hold_ms = 1,
+                                      .on_lost = expect_unreleased, .on_lost_data = &released[i]));
         usleep(800 + 3 * i);
         onelock_status status = onelock_release(lock, NULL);
         released[i] = true;
@@ -79,7 +79,7 @@ static void block_callback(onelock_lock *lock, const onelock_error *why, void *s
     (void)lock;
     (void)why;
     *(atomic_int *)stage = 1;
-    for (int64_t end = now_ms() + PATIENCE_MS; *(atomic_int *)stage == 1 && now_ms() < end;) {
+    for (int64_t end = now_ms() + TEST_TIMEOUT_MS; *(atomic_int *)stage == 1 && now_ms() < end;) {
         usleep(1000);
     }
 }
@@ -105,9 +105,9 @@ CASE(a_slow_callback_delays_no_other_lock, 0)
 
 CASE(a_killed_holders_key_comes_free, SHARED)
 {
-    puppet *holder = puppet_start(the_backend->abilities & SEES_DEATH ? "ttl=1h" : SHORT_TTL);
-    EXPECT(ONELOCK_OK, puppet_do(holder, "acquire key 0"));
-    puppet_kill(holder);
+    child_client *holder = child_start(the_backend->abilities & SEES_DEATH ? "ttl=1h" : SHORT_TTL);
+    EXPECT(ONELOCK_OK, child_call(holder, "acquire key 0"));
+    child_kill(holder);
     onelock_lock *lock = hold_with(
         open_store(""), "key", ONELOCK_OPTIONS(.wait_ms = SHORT_TTL_MS + the_backend->granularity_ms + 1000));
     assert_true(onelock_token(lock) > holder->token);
@@ -116,17 +116,17 @@ CASE(a_killed_holders_key_comes_free, SHARED)
 
 CASE(a_frozen_holder_is_told_and_harms_nobody, SHARED)
 {
-    puppet *frozen = puppet_start(SHORT_TTL);
-    EXPECT(ONELOCK_OK, puppet_do(frozen, "acquire key 0"));
+    child_client *frozen = child_start(SHORT_TTL);
+    EXPECT(ONELOCK_OK, child_call(frozen, "acquire key 0"));
     process_freeze(frozen->pid);
     onelock_store *store = open_store("");
     onelock_lock *lock = hold_when_free(store, "key");
     assert_true(onelock_token(lock) > frozen->token);
-    puppet_tell(frozen, "held");
+    child_send(frozen, "held");
     process_thaw(frozen->pid);
-    EXPECT(ONELOCK_LOST, puppet_reply(frozen));
-    EXPECT(ONELOCK_LOST, puppet_do(frozen, "release"));
-    EXPECT(ONELOCK_BUSY, puppet_do(frozen, "acquire key 0"));
+    EXPECT(ONELOCK_LOST, child_reply(frozen));
+    EXPECT(ONELOCK_LOST, child_call(frozen, "release"));
+    EXPECT(ONELOCK_BUSY, child_call(frozen, "acquire key 0"));
     release(lock);
 }
 
@@ -134,8 +134,8 @@ CASE(a_frozen_waiter_does_not_wake_up_holding, SHARED)
 {
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "key");
-    puppet *frozen = puppet_start(SHORT_TTL);
-    puppet_tell(frozen, "acquire key -1");
+    child_client *frozen = child_start(SHORT_TTL);
+    child_send(frozen, "acquire key -1");
     await_waiters(store, "key", 1);
     process_freeze(frozen->pid);
     release(lock);
@@ -144,50 +144,50 @@ CASE(a_frozen_waiter_does_not_wake_up_holding, SHARED)
     await_waiters(store, "key", 1);
     uint64_t token = onelock_token(lock);
     release(lock);
-    EXPECT(ONELOCK_OK, puppet_reply(frozen));
+    EXPECT(ONELOCK_OK, child_reply(frozen));
     assert_true(frozen->token > token);
-    EXPECT(ONELOCK_OK, puppet_do(frozen, "release"));
+    EXPECT(ONELOCK_OK, child_call(frozen, "release"));
 }
 
 CASE(a_process_frozen_past_every_deadline_blames_no_store_and_leaves_nothing, SHARED)
 {
-    puppet *frozen = puppet_start("ttl=1s&timeout=2s");
-    EXPECT(ONELOCK_OK, puppet_do(frozen, TEXT("acquire key %d", PATIENCE_MS)));
+    child_client *frozen = child_start("ttl=1s&timeout=2s");
+    EXPECT(ONELOCK_OK, child_call(frozen, TEXT("acquire key %d", TEST_TIMEOUT_MS)));
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "other");
-    puppet_tell(frozen, "acquire other 500");
+    child_send(frozen, "acquire other 500");
     /* On a busy machine so short a wait can end unseen, and then it is begun again. */
-    for (int64_t give_up = now_ms() + PATIENCE_MS; inspect(store, "other").waiters != 1; usleep(1000)) {
+    for (int64_t give_up = now_ms() + TEST_TIMEOUT_MS; inspect(store, "other").waiters != 1; usleep(1000)) {
         REQUIRE(now_ms() < give_up);
-        if (puppet_has_replied(frozen)) {
-            EXPECT(ONELOCK_BUSY, puppet_reply(frozen));
-            puppet_tell(frozen, "acquire other 500");
+        if (child_has_replied(frozen)) {
+            EXPECT(ONELOCK_BUSY, child_reply(frozen));
+            child_send(frozen, "acquire other 500");
         }
     }
     process_freeze(frozen->pid);
     release(hold_when_free(store, "key"));
     THROUGHOUT(3000, onelock_held(lock));
     process_thaw(frozen->pid);
-    EXPECT(ONELOCK_BUSY, puppet_reply(frozen));
+    EXPECT(ONELOCK_BUSY, child_reply(frozen));
     release(lock);
     EVENTUALLY(the_backend->leftovers() == 0);
 }
 
 CASE(a_forked_child_cannot_free_the_lock, SHARED)
 {
-    puppet *parent = puppet_start(SHORT_TTL);
-    EXPECT(ONELOCK_OK, puppet_do(parent, "acquire key 0"));
-    EXPECT(ONELOCK_OK, puppet_do(parent, "fork meddle"));
+    child_client *parent = child_start(SHORT_TTL);
+    EXPECT(ONELOCK_OK, child_call(parent, "acquire key 0"));
+    EXPECT(ONELOCK_OK, child_call(parent, "fork meddle"));
     EXPECT(ONELOCK_BUSY, probe(open_store(""), "key"));
-    EXPECT(ONELOCK_OK, puppet_do(parent, "release"));
+    EXPECT(ONELOCK_OK, child_call(parent, "release"));
 }
 
 CASE(a_forked_child_keeps_nothing_alive, SHARED)
 {
-    puppet *parent = puppet_start(the_backend->abilities & SEES_DEATH ? "ttl=1h" : SHORT_TTL);
-    EXPECT(ONELOCK_OK, puppet_do(parent, "acquire key 0"));
-    EXPECT(ONELOCK_OK, puppet_do(parent, "fork linger"));
-    puppet_kill(parent);
+    child_client *parent = child_start(the_backend->abilities & SEES_DEATH ? "ttl=1h" : SHORT_TTL);
+    EXPECT(ONELOCK_OK, child_call(parent, "acquire key 0"));
+    EXPECT(ONELOCK_OK, child_call(parent, "fork linger"));
+    child_kill(parent);
     release(hold_when_free(open_store(""), "key"));
 }
 
@@ -195,11 +195,11 @@ CASE(a_forked_child_keeps_nothing_alive, SHARED)
 #ifndef __SANITIZE_THREAD__
 CASE(a_forked_child_opens_its_own_store, SHARED)
 {
-    puppet *parent = puppet_start(SHORT_TTL);
-    EXPECT(ONELOCK_OK, puppet_do(parent, "acquire key 0"));
-    EXPECT(ONELOCK_BUSY, puppet_do(parent, "reopen key"));
-    EXPECT(ONELOCK_OK, puppet_do(parent, "reopen other"));
-    EXPECT(ONELOCK_OK, puppet_do(parent, "release"));
+    child_client *parent = child_start(SHORT_TTL);
+    EXPECT(ONELOCK_OK, child_call(parent, "acquire key 0"));
+    EXPECT(ONELOCK_BUSY, child_call(parent, "reopen key"));
+    EXPECT(ONELOCK_OK, child_call(parent, "reopen other"));
+    EXPECT(ONELOCK_OK, child_call(parent, "release"));
 }
 #endif
 

@@ -1,5 +1,5 @@
 /* No hold ends without its holder being told, and told why. */
-#include "support/stage.h"
+#include "harness/runner.h"
 
 static void never_runs(const onelock_lock *lock, void *ran)
 {
@@ -10,7 +10,7 @@ static void never_runs(const onelock_lock *lock, void *ran)
 static void check_reentry_after_loss(onelock_store *store, bool shared)
 {
     const onelock_options *again =
-        ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS, .reentrant = true, .shared = shared);
+        ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .reentrant = true, .shared = shared);
     onelock_lock *outer = hold_with(store, "key", ONELOCK_OPTIONS(.max_hold_ms = 1, .shared = shared));
     EVENTUALLY(onelock_check(outer, NULL) == ONELOCK_LOST);
     onelock_lock *inner;
@@ -28,7 +28,7 @@ static void check_reentry_after_loss(onelock_store *store, bool shared)
     REQUIRE(!ran && why.status == ONELOCK_UNAVAILABLE);
 
     release(hold_with(store, "key",
-                      ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS, .owner = "other", .reentrant = true)));
+                      ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .owner = "other", .reentrant = true)));
     EXPECT(ONELOCK_LOST, onelock_release(outer, &error));
     release(hold_with(store, "key", again));
 }

@@ -1,5 +1,5 @@
 /* Links that are cut, stalled or lossy, and servers that restart. */
-#include "support/stage.h"
+#include "harness/runner.h"
 
 CASE(a_short_cut_loses_nothing_and_a_long_one_is_told, NETWORKED | OUTLIVES_CONNECTION)
 {
@@ -241,37 +241,37 @@ CASE(a_waiter_whose_links_were_all_cut_is_still_woken, NETWORKED)
     release(wait.lock);
 }
 
-static puppet *start_with_clock(const char *options, int days_ahead)
+static child_client *start_with_clock(const char *options, int days_ahead)
 {
-    puppet *started = puppet_start(options);
-    EXPECT(ONELOCK_OK, puppet_do(started, TEXT("disguise clock %d", days_ahead * 86400)));
+    child_client *started = child_start(options);
+    EXPECT(ONELOCK_OK, child_call(started, TEXT("disguise clock %d", days_ahead * 86400)));
     return started;
 }
 
 CASE(clients_with_wrong_clocks_move_no_lease_token_or_result, NETWORKED)
 {
     onelock_store *store = open_store("");
-    puppet *ahead = start_with_clock(SHORT_TTL, 1);
-    puppet *behind = start_with_clock("", -1);
-    EXPECT(ONELOCK_OK, puppet_do(behind, "acquire key 0"));
-    EXPECT(ONELOCK_BUSY, puppet_do(ahead, "acquire key 100"));
-    EXPECT(ONELOCK_OK, puppet_do(behind, "release"));
+    child_client *ahead = start_with_clock(SHORT_TTL, 1);
+    child_client *behind = start_with_clock("", -1);
+    EXPECT(ONELOCK_OK, child_call(behind, "acquire key 0"));
+    EXPECT(ONELOCK_BUSY, child_call(ahead, "acquire key 100"));
+    EXPECT(ONELOCK_OK, child_call(behind, "release"));
 
     /* The actor answers when its work begins, with a token, and again when the call ends. */
-    EXPECT(ONELOCK_OK, puppet_do(behind, "once kept 600000"));
-    EXPECT(ONELOCK_OK, puppet_do(behind, "finish"));
-    EXPECT(ONELOCK_OK, puppet_do(ahead, "once kept 0"));
+    EXPECT(ONELOCK_OK, child_call(behind, "once kept 600000"));
+    EXPECT(ONELOCK_OK, child_call(behind, "finish"));
+    EXPECT(ONELOCK_OK, child_call(ahead, "once kept 0"));
     assert_int_equal(ahead->token, 0);
-    EXPECT(ONELOCK_OK, puppet_do(ahead, "once brief 100"));
-    EXPECT(ONELOCK_OK, puppet_do(ahead, "finish"));
-    EVENTUALLY(puppet_do(behind, "once brief 0") == ONELOCK_OK && behind->token != 0);
-    EXPECT(ONELOCK_OK, puppet_do(behind, "finish"));
+    EXPECT(ONELOCK_OK, child_call(ahead, "once brief 100"));
+    EXPECT(ONELOCK_OK, child_call(ahead, "finish"));
+    EVENTUALLY(child_call(behind, "once brief 0") == ONELOCK_OK && behind->token != 0);
+    EXPECT(ONELOCK_OK, child_call(behind, "finish"));
     EXPECT(ONELOCK_OK, onelock_forget(store, "kept", NULL, &error));
     EXPECT(ONELOCK_OK, onelock_forget(store, "brief", NULL, &error));
 
-    EXPECT(ONELOCK_OK, puppet_do(ahead, "acquire key 0"));
-    puppet_kill(ahead);
-    EXPECT(ONELOCK_OK, puppet_do(behind, TEXT("acquire key %d", PATIENCE_MS)));
+    EXPECT(ONELOCK_OK, child_call(ahead, "acquire key 0"));
+    child_kill(ahead);
+    EXPECT(ONELOCK_OK, child_call(behind, TEXT("acquire key %d", TEST_TIMEOUT_MS)));
     assert_true(behind->token > ahead->token);
-    EXPECT(ONELOCK_OK, puppet_do(behind, "release"));
+    EXPECT(ONELOCK_OK, child_call(behind, "release"));
 }

@@ -1,5 +1,5 @@
 /* Running work once. */
-#include "support/stage.h"
+#include "harness/runner.h"
 
 typedef struct job {
     const char *answer; /* NULL fails */
@@ -14,7 +14,7 @@ static bool work(const onelock_lock *lock, onelock_result *result, void *data)
 {
     job *job = data;
     job->runs += onelock_held(lock);
-    for (int64_t end = now_ms() + 3 * PATIENCE_MS; job->held_up && now_ms() < end;) {
+    for (int64_t end = now_ms() + 3 * TEST_TIMEOUT_MS; job->held_up && now_ms() < end;) {
         usleep(1000);
     }
     const char *answer = job->answer ? job->answer : "half-way";
@@ -95,7 +95,7 @@ static const char *finish(background *call)
     return call->outcome.bytes;
 }
 
-#define PATIENT ONELOCK_ONCE_OPTIONS(.wait_ms = PATIENCE_MS)
+#define PATIENT ONELOCK_ONCE_OPTIONS(.wait_ms = TEST_TIMEOUT_MS)
 
 CASE(once_runs_and_then_replays_until_forgotten, 0)
 {
@@ -239,7 +239,7 @@ CASE(once_asks_the_probe_before_running_and_while_waiting, 0)
     assert_once("failed", store, probing, (&(job){.answer = "first", .finding = ONELOCK_CANNOT_TELL}));
     /* What a probe finds during a slow acquisition is not stored. */
     assert_once("replayed:found", store,
-                ONELOCK_ONCE_OPTIONS(.probe = look, .probe_interval_ms = PATIENCE_MS),
+                ONELOCK_ONCE_OPTIONS(.probe = look, .probe_interval_ms = TEST_TIMEOUT_MS),
                 (&(job){.answer = "first", .finding = ONELOCK_DONE}));
     assert_once("replayed:found", store, NULL, ANSWER("second"));
     forget(store);
@@ -272,7 +272,7 @@ CASE(once_keeps_what_a_probe_finds_under_the_fingerprint_of_the_run, 0)
     const onelock_once_options *other = ONELOCK_ONCE_OPTIONS(.fingerprint = "B", .probe = look);
     assert_once("mismatch", store, other, &found);
     assert_once("replayed:found", store,
-                ONELOCK_ONCE_OPTIONS(.probe = look, .probe_interval_ms = PATIENCE_MS), &found);
+                ONELOCK_ONCE_OPTIONS(.probe = look, .probe_interval_ms = TEST_TIMEOUT_MS), &found);
     assert_once("mismatch", store, other, &found);
     assert_once("replayed:found", store, ONELOCK_ONCE_OPTIONS(.fingerprint = "A"), &found);
     forget(store);
@@ -322,21 +322,21 @@ CASE(once_has_one_waiter_take_over_from_a_killed_or_frozen_winner, SHARED)
     static background waiters[3];
     onelock_store *store = open_store("");
     for (int frozen = 0; frozen < 2; frozen++) {
-        puppet *winner = puppet_start(SHORT_TTL);
-        EXPECT(ONELOCK_OK, puppet_do(winner, "once order 0"));
+        child_client *winner = child_start(SHORT_TTL);
+        EXPECT(ONELOCK_OK, child_call(winner, "once order 0"));
         for (size_t i = 0; i < COUNT_OF(waiters); i++) {
             waiters[i].job = (job){.answer = "heir"};
             begin(&waiters[i], open_store(""), PATIENT);
         }
         await_waiters(store, "order", COUNT_OF(waiters));
-        frozen ? process_freeze(winner->pid) : puppet_kill(winner);
+        frozen ? process_freeze(winner->pid) : child_kill(winner);
         for (size_t i = 0; i < COUNT_OF(waiters); i++) {
             assert_contains(finish(&waiters[i]), ":heir");
         }
         assert_int_equal(waiters[0].job.runs + waiters[1].job.runs + waiters[2].job.runs, 1);
         if (frozen) {
             process_thaw(winner->pid);
-            EXPECT(ONELOCK_LOST, puppet_do(winner, "finish"));
+            EXPECT(ONELOCK_LOST, child_call(winner, "finish"));
         }
         assert_once("replayed:heir", store, NULL, ANSWER("third"));
         forget(store);
@@ -347,15 +347,15 @@ CASE(once_is_not_run_by_a_reader_that_slept_through_the_run, SHARED)
 {
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "order");
-    puppet *reader = puppet_start(SHORT_TTL);
-    puppet_tell(reader, "once order 0");
+    child_client *reader = child_start(SHORT_TTL);
+    child_send(reader, "once order 0");
     /* By now it has read that there is no result. */
     await_waiters(store, "order", 1);
     process_freeze(reader->pid);
     release(lock);
     assert_once("ran:first", store, PATIENT, ANSWER("first"));
     process_thaw(reader->pid);
-    EXPECT(ONELOCK_OK, puppet_reply(reader));
+    EXPECT(ONELOCK_OK, child_reply(reader));
     assert_int_equal(reader->token, 0);
     assert_once("replayed:first", store, NULL, ANSWER("second"));
     forget(store);
@@ -364,10 +364,10 @@ CASE(once_is_not_run_by_a_reader_that_slept_through_the_run, SHARED)
 CASE(once_at_most_is_unknown_for_keep_after_a_long_run_dies, SHARED)
 {
     onelock_store *store = open_store("");
-    puppet *winner = puppet_start("ttl=1s");
-    EXPECT(ONELOCK_OK, puppet_do(winner, "once-at-most order 2000"));
+    child_client *winner = child_start("ttl=1s");
+    EXPECT(ONELOCK_OK, child_call(winner, "once-at-most order 2000"));
     THROUGHOUT(4200, strcmp(once(store, NO_WAIT, ANSWER("second")).bytes, "busy") == 0);
-    puppet_kill(winner);
+    child_kill(winner);
     assert_once("unknown", store, NULL, ANSWER("second"));
     assert_once("unknown", store, NO_WAIT, ANSWER("second"));
     assert_once("replayed:found", store, ONELOCK_ONCE_OPTIONS(.probe = look),

@@ -1,5 +1,5 @@
 /* Running work once, step by step. */
-#include "support/stage.h"
+#include "harness/runner.h"
 
 typedef struct stepper {
     onelock_once_call *call;

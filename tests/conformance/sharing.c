@@ -1,5 +1,5 @@
 /* Shared holds and permits. */
-#include "support/stage.h"
+#include "harness/runner.h"
 
 #define READER ONELOCK_OPTIONS(.shared = true)
 #define ONE_OF(count) ONELOCK_OPTIONS(.permits = (count))
@@ -52,7 +52,7 @@ CASE(a_waiting_writer_goes_before_later_readers, SHARES)
     EVENTUALLY(probe_with(store, READER) == ONELOCK_BUSY);
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         start_acquire(i ? store : open_rival(store), "key",
-                      ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS, .shared = true), &readers[i]);
+                      ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .shared = true), &readers[i]);
     }
     await_waiters(store, "key", 4);
     release(first);
@@ -78,7 +78,7 @@ CASE(a_writer_that_gives_up_lets_the_readers_behind_it_in, SHARES)
     start_acquire(open_rival(store), "key",
                   ONELOCK_OPTIONS(.wait_ms = ONELOCK_FOREVER, .canceller = canceller), &writer);
     EVENTUALLY(probe_with(store, READER) == ONELOCK_BUSY);
-    start_acquire(store, "key", ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS, .shared = true), &reader);
+    start_acquire(store, "key", ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .shared = true), &reader);
     await_waiters(store, "key", 2);
     onelock_cancel(canceller);
     onelock_canceller_free(canceller);
@@ -115,7 +115,7 @@ CASE(permits_admit_their_number_and_tell_who_disagrees, SHARES)
     EXPECT(ONELOCK_BUSY, probe_with(store, ONE_OF(2)));
     EXPECT(ONELOCK_BUSY, probe(rival, "key"));
     assert_int_equal(inspect(store, "key").permits, 2);
-    start_acquire(rival, "key", ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS, .permits = 2), &third);
+    start_acquire(rival, "key", ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .permits = 2), &third);
     release(first);
     EXPECT(ONELOCK_OK, await_outcome(&third));
     release(second);
@@ -137,8 +137,8 @@ static bool come_and_go(size_t index, void *data)
         onelock_lock *lock;
         onelock_status status =
             onelock_acquire(room->stores[index % 3], "key",
-                            ONELOCK_OPTIONS(.wait_ms = i % 4 ? 3 * PATIENCE_MS : i % 3, .shared = kind == 1,
-                                            .permits = kind == 2 ? 3 : 0),
+                            ONELOCK_OPTIONS(.wait_ms = i % 4 ? 3 * TEST_TIMEOUT_MS : i % 3,
+                                            .shared = kind == 1, .permits = kind == 2 ? 3 : 0),
                             &lock, NULL);
         if (status == ONELOCK_BUSY && i % 4 == 0) {
             continue;
@@ -165,18 +165,18 @@ CASE(a_dead_or_frozen_holders_permit_comes_back, SHARES | SHARED)
 {
     onelock_store *store = open_store(SHORT_TTL);
     onelock_lock *steady = hold_with(store, "key", ONE_OF(3));
-    puppet *killed = puppet_start(SHORT_TTL);
-    puppet *frozen = puppet_start(SHORT_TTL);
-    EXPECT(ONELOCK_OK, puppet_do(killed, "share key 3"));
-    EXPECT(ONELOCK_OK, puppet_do(frozen, "share key 3"));
+    child_client *killed = child_start(SHORT_TTL);
+    child_client *frozen = child_start(SHORT_TTL);
+    EXPECT(ONELOCK_OK, child_call(killed, "share key 3"));
+    EXPECT(ONELOCK_OK, child_call(frozen, "share key 3"));
     THROUGHOUT(SHORT_TTL_MS, probe_with(store, ONE_OF(3)) == ONELOCK_BUSY);
-    puppet_kill(killed);
+    child_kill(killed);
     process_freeze(frozen->pid);
-    const onelock_options *patient = ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS, .permits = 3);
+    const onelock_options *patient = ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .permits = 3);
     onelock_lock *heirs[] = {hold_with(store, "key", patient), hold_with(store, "key", patient)};
     process_thaw(frozen->pid);
-    EXPECT(ONELOCK_LOST, puppet_do(frozen, "release"));
-    EXPECT(ONELOCK_BUSY, puppet_do(frozen, "share key 3"));
+    EXPECT(ONELOCK_LOST, child_call(frozen, "release"));
+    EXPECT(ONELOCK_BUSY, child_call(frozen, "share key 3"));
     release(steady);
     release(heirs[0]);
     release(heirs[1]);

@@ -1,5 +1,5 @@
 /* Waits: their ends, their order, and what they leave behind. */
-#include "support/stage.h"
+#include "harness/runner.h"
 
 CASE(a_timed_wait_lasts_its_time, 0)
 {
@@ -58,11 +58,11 @@ CASE(a_waiting_thread_ends_its_own_wait, 0)
     onelock_lock *lock = hold(open_rival(store), "key");
     onelock_lock *second;
     int count = 0;
-    EXPECT(ONELOCK_CANCELLED,
-           onelock_acquire_all(store, (const char *[]){"free", "key"}, 2,
-                               ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS, .keep_waiting = until_the_third_time,
-                                               .keep_waiting_data = &count),
-                               &second, &error));
+    EXPECT(ONELOCK_CANCELLED, onelock_acquire_all(store, (const char *[]){"free", "key"}, 2,
+                                                  ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS,
+                                                                  .keep_waiting = until_the_third_time,
+                                                                  .keep_waiting_data = &count),
+                                                  &second, &error));
     assert_true(count >= 3);
     release(lock);
     EVENTUALLY(probe(store, "free") == ONELOCK_OK && probe(store, "key") == ONELOCK_OK);
@@ -92,7 +92,7 @@ CASE(a_release_wakes_the_waiter, WAKES)
     onelock_store *store = open_store("");
     onelock_store *stores[] = {open_rival(store), store};
     onelock_lock *lock = hold(store, "key");
-    int64_t enough = now_ms() + PATIENCE_MS / 2;
+    int64_t enough = now_ms() + TEST_TIMEOUT_MS / 2;
     size_t turn = 0;
     size_t late = 0;
     for (; turn < 100 || (turn < 1000 && now_ms() < enough); turn++) {
@@ -121,17 +121,17 @@ CASE(waiters_that_leave_or_die_hold_nobody_back, SHARED)
     EXPECT(ONELOCK_OK, onelock_canceller_new(&canceller, &error));
     start_acquire(open_store(""), "key", ONELOCK_OPTIONS(.wait_ms = ONELOCK_FOREVER, .canceller = canceller),
                   &cancelled);
-    puppet *killed = puppet_start(SHORT_TTL);
-    puppet_tell(killed, "acquire key -1");
+    child_client *killed = child_start(SHORT_TTL);
+    child_send(killed, "acquire key -1");
     await_waiters(store, "key", 2);
     start_wait(open_store(""), "key", &last);
     await_waiters(store, "key", 3);
-    EXPECT(ONELOCK_BUSY, puppet_do(puppet_start(""), "acquire key 50"));
+    EXPECT(ONELOCK_BUSY, child_call(child_start(""), "acquire key 50"));
 
     onelock_cancel(canceller);
     onelock_canceller_free(canceller);
     EXPECT(ONELOCK_CANCELLED, await_outcome(&cancelled));
-    puppet_kill(killed);
+    child_kill(killed);
     release(lock);
     EXPECT(ONELOCK_OK, await_outcome(&last));
     release(last.lock);

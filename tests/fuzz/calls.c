@@ -3,19 +3,20 @@
 #define KEY "key"
 #define TIMEOUT (50 * MILLISECOND)
 
-static void ignore_wake(driver_host *host, const char *name, size_t length, nanos delay)
+static void ignore_wake(driver_callbacks *callbacks, const char *name, size_t length, nanos delay)
 {
-    (void)host, (void)name, (void)length, (void)delay;
+    (void)callbacks, (void)name, (void)length, (void)delay;
 }
 
 void *driver_open(const driver *driver, const char *text)
 {
-    static driver_host host = {.wake = ignore_wake};
+    static driver_callbacks callbacks = {.wake = ignore_wake};
+    static const handle_identity identity = {{1, 2}, .pid = 1, .host_name = "host"};
     url url;
     void *store = NULL;
     onelock_error error;
     if (url_parse(text, &url, &error) == ONELOCK_OK) {
-        driver->open(&(driver_setup){&url, url.password, 30 * SECOND, TIMEOUT, "host", 1, &host}, &store,
+        driver->open(&(driver_setup){&url, url.password, 30 * SECOND, TIMEOUT, &identity, &callbacks}, &store,
                      &error);
     }
     url_free(&url);
@@ -50,7 +51,7 @@ void driver_call(const driver *driver, void *store, cursor name)
                               .serial = 1,
                               .mode = {HOLD_EXCLUSIVE, 0},
                               .round = 2,
-                              .ask_again = NEVER,
+                              .poll_after = NEVER,
                               .lease = 30 * SECOND};
     onelock_error *error = &request.result;
     driver_sink sink = {read_info};
@@ -80,7 +81,7 @@ void driver_call(const driver *driver, void *store, cursor name)
     } else if (cursor_equals(name, "forget")) {
         status = driver->forget_record(store, KEY, &found, deadline, error);
     } else if (cursor_equals(name, "examine")) {
-        status = driver->examine(store, &(driver_checkup){.lease = request.lease}, error);
+        status = driver->checkup(store, &(driver_checkup){.lease = request.lease}, error);
     }
     ENSURE(status == ONELOCK_OK || status == ONELOCK_LOST || *error->message);
 }

@@ -10,10 +10,10 @@ static void read_key_or_value(slice bytes)
     ENSURE(record_header_parse(bytes.data, bytes.len, &keep_ms) <= bytes.len && keep_ms >= 0);
     holder first;
     holder second;
-    if (holder_parse(bytes.data, bytes.len, &first)) {
+    if (value_parse(bytes.data, bytes.len, &first)) {
         char text[HOLDER_SIZE];
         slice again = holder_format(&first, text);
-        ENSURE(again.len < sizeof text && holder_parse(again.data, again.len, &second));
+        ENSURE(again.len < sizeof text && value_parse(again.data, again.len, &second));
         ENSURE(second.pid == first.pid && strcmp(second.label, first.label) == 0);
     }
 }

@@ -45,7 +45,7 @@ static void keep_a_result(void)
 /* A claim's note says where its entry is: here, in the column's first row. */
 static void call_with_note(driver_batch_fn *call, driver_request *request)
 {
-    request->note = subject_of(request->name, request->name_length).column + 1;
+    request->driver_data = subject_of(request->name, request->name_length).column + 1;
     call(store, request, 1, NEVER);
 }
 

@@ -23,11 +23,11 @@ add_fuzzer(url url.c)
 add_fuzzer(duration duration.c WITH ${source}/core/duration.c)
 add_fuzzer(record record.c WITH ${source}/recipes/once/result.c)
 add_fuzzer(redis_texts redis_texts.c WITH ${source}/stores/redis/keys.c ${source}/stores/redis/texts.c)
-add_fuzzer(redis_replies replies.c calls.c LINK onelock_redis_common onelock_wire_plain)
+add_fuzzer(redis_replies replies.c calls.c LINK onelock_redis_common onelock_stream_plain)
 add_fuzzer(memcached_replies replies.c calls.c WITH ${memcached_sources} LINK PkgConfig::CRYPTO)
 add_fuzzer(etcd_formats etcd_formats.c LINK onelock_etcd_client)
 add_fuzzer(zookeeper_nodes zookeeper_nodes.c
            WITH ${source}/stores/zookeeper/nodes.c ${source}/stores/zookeeper/status.c)
 add_fuzzer(file_table file_table.c calls.c
-           WITH ${file_sources} ${source}/core/loader.c ${source}/base/timer_heap.c ${source}/stores/memory/memory.c)
+           WITH ${file_sources} ${source}/driver/module.c)
 target_compile_definitions(fuzz_file_table PRIVATE MODULE_DIRECTORY="${ONELOCK_MODULE_DIRECTORY}")

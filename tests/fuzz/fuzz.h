@@ -3,7 +3,7 @@
 #define ONELOCK_TESTS_FUZZ_FUZZ_H
 
 #include "base/cursor.h"
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 #include <stdio.h>
 #include <stdlib.h>

@@ -1,11 +1,12 @@
 /* A whole driver against a server that says whatever the input does: a line with the URL, a line of calls,
  * and then the replies, with a form feed wherever the server pauses.
  *
- * This file takes the place of base/net.c, so no address in a URL or a reply is ever looked up or dialled. */
+ * This file takes the place of net/endpoint.c and net/wait.c, so no address in a URL or a reply is ever
+ * looked up or dialled. */
 #include "base/error.h"
-#include "base/net.h"
 #include "base/private_fd.h"
 #include "fuzz/fuzz.h"
+#include "net/endpoint.h"
 
 #include <poll.h>
 #include <pthread.h>
@@ -69,9 +70,9 @@ onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, one
     return answers ? ONELOCK_OK : error_set(error, ONELOCK_DENIED, "the input has ended");
 }
 
-int net_await(int fd, short events, nanos deadline)
+int socket_wait_or_wake(int fd, short events, int wakeup_fd, nanos deadline)
 {
-    (void)deadline;
+    (void)wakeup_fd, (void)deadline;
     struct pollfd watch = {.fd = fd, .events = events};
     pthread_mutex_lock(&mutex);
     if (poll(&watch, 1, 0) == 0) {

@@ -1,5 +1,5 @@
 /* Adding jobs, looking at them and managing them. */
-#include "jobs/office.h"
+#include "jobs/fixture.h"
 #include "transaction/client.h"
 
 #define DRAINING ONELOCK_DISPATCHER_OPTIONS(.most_workers = 1, .drain = true)
@@ -29,7 +29,7 @@ CASE(the_largest_payload_arrives_whole_and_a_larger_one_adds_nothing, 0)
     assert_contains(refusal.message, "1048576");
     assert_int_equal(counts_of(store, "t").due, 0);
     EXPECT(ONELOCK_OK, onelock_jobs_add(store, jobs, 5, NULL, &error));
-    EXPECT(ONELOCK_OK, office_await(office_open(store, DRAINING, expect_large)));
+    EXPECT(ONELOCK_OK, fixture_await(fixture_open(store, DRAINING, expect_large)));
     assert_int_equal(counts_of(store, "t").done, 5);
 }
 
@@ -92,7 +92,7 @@ CASE(a_unique_key_admits_one_job_until_that_has_ended, 0)
     onelock_store *store = open_queue("");
     on_threads(8, add_the_same, store);
     assert_int_equal(counts_of(store, "t").due, 1);
-    EXPECT(ONELOCK_OK, office_await(office_open(store, DRAINING, succeed)));
+    EXPECT(ONELOCK_OK, fixture_await(fixture_open(store, DRAINING, succeed)));
 
     onelock_new_job twins[] = {*ONELOCK_NEW_JOB(.type = "t", .unique_key = "u"),
                                *ONELOCK_NEW_JOB(.type = "t", .unique_key = "u")};
@@ -105,7 +105,7 @@ static char order[8];
 
 static onelock_status note_order(const onelock_job *job, void *data, onelock_error *error)
 {
-    order[((office *)data)->runs] = *job->payload;
+    order[((fixture *)data)->runs] = *job->payload;
     return succeed(job, data, error);
 }
 
@@ -117,7 +117,7 @@ CASE(the_highest_priority_goes_first_and_then_the_oldest, 0)
         add(store, ONELOCK_NEW_JOB(.type = "t", .payload = &"abcde"[i], .payload_size = 1,
                                    .priority = priorities[i]));
     }
-    EXPECT(ONELOCK_OK, office_await(office_open(store, DRAINING, note_order)));
+    EXPECT(ONELOCK_OK, fixture_await(fixture_open(store, DRAINING, note_order)));
     assert_string_equal(order, "ecadb");
 }
 
@@ -134,7 +134,7 @@ CASE(delayed_jobs_that_are_due_go_by_priority_among_the_others, 0)
     }
     EVENTUALLY(counts_of(store, "t").due == 4);
     memset(order, 0, sizeof order);
-    EXPECT(ONELOCK_OK, office_await(office_open(store, DRAINING, note_order)));
+    EXPECT(ONELOCK_OK, fixture_await(fixture_open(store, DRAINING, note_order)));
     assert_string_equal(order, "dbae");
 }
 
@@ -147,10 +147,10 @@ CASE(many_delayed_jobs_that_come_due_together_all_run_without_a_rest, 0)
     onelock_store *store = open_queue("timeout=20s");
     EXPECT(ONELOCK_OK, onelock_jobs_add(store, jobs, COUNT_OF(jobs), NULL, &error));
     EVENTUALLY(counts_of(store, "t").delayed == 0);
-    office *office =
-        office_open(store, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 600, .rest_ms = 3600000), succeed);
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == COUNT_OF(jobs));
-    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    fixture *fixture =
+        fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 600, .rest_ms = 3600000), succeed);
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_DONE] == COUNT_OF(jobs));
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
 }
 
 CASE(a_delayed_job_waits_until_it_is_due_or_retried, 0)
@@ -158,7 +158,7 @@ CASE(a_delayed_job_waits_until_it_is_due_or_retried, 0)
     onelock_store *store = open_queue("");
     int64_t far = add(store, ONELOCK_NEW_JOB(.type = "t", .delay_ms = 3600000));
     int64_t near = add(store, ONELOCK_NEW_JOB(.type = "t", .delay_ms = 300));
-    office *office = office_open(store, NULL, succeed);
+    fixture *fixture = fixture_open(store, NULL, succeed);
     EVENTUALLY(show(store, near).job.state == ONELOCK_JOB_DONE);
     onelock_job job = show(store, near).job;
     REQUIRE(job.due_ms >= job.added_ms + 300);
@@ -167,7 +167,7 @@ CASE(a_delayed_job_waits_until_it_is_due_or_retried, 0)
     EXPECT(ONELOCK_INVALID, onelock_jobs_retry(store, near, &error));
     EXPECT(ONELOCK_OK, onelock_jobs_retry(store, far, &error));
     EVENTUALLY(counts_of(store, "t").done == 2);
-    EXPECT(ONELOCK_OK, office_stop(office, 0));
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, 0));
 }
 
 CASE(due_times_ignore_the_time_zone, NETWORKED)
@@ -181,7 +181,7 @@ CASE(due_times_ignore_the_time_zone, NETWORKED)
     onelock_store *other = open_store(queue_options("").bytes);
     add_text(other, "t", "");
     sql_text("%s = '+00:00'", setting);
-    assert_in_range(show(other, id).job.added_ms / 1000, time(NULL) - PATIENCE_MS / 1000, time(NULL) + 1);
+    assert_in_range(show(other, id).job.added_ms / 1000, time(NULL) - TEST_TIMEOUT_MS / 1000, time(NULL) + 1);
     REQUIRE(counts_of(store, "t").due == 1 && counts_of(other, "t").delayed == 1);
 }
 
@@ -232,12 +232,12 @@ CASE(plans_that_are_made_while_the_table_is_small_do_not_read_all_of_it, POSTGRE
     onelock_store *store = open_queue("");
     add_text(store, "other", "");
     sql_text("VACUUM ANALYZE onelock_jobs_v1");
-    office *office = office_open(store, NULL, succeed);
+    fixture *fixture = fixture_open(store, NULL, succeed);
     for (int done = 1; done <= JOBS; done++) {
         add(store, ONELOCK_NEW_JOB(.type = "t", .unique_key = "u"));
-        EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == done);
+        EVENTUALLY(fixture->events[ONELOCK_DISPATCH_DONE] == done);
     }
-    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
     close_store(store);
     const char *counts = "FROM pg_stat_user_tables WHERE relname = 'onelock_jobs_v1'";
     EVENTUALLY(sql_number("SELECT n_tup_ins + n_tup_upd %s", counts) > 3 * (int64_t)JOBS);

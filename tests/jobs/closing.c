@@ -1,15 +1,15 @@
 /* Closing the store, and other calls, at awkward moments of a dispatcher's run. */
-#include "jobs/office.h"
+#include "jobs/fixture.h"
 
 static onelock_store *to_close;
 static atomic_bool closed;
 
 /* A handle on the case's queue that the case's end does not close. */
-static office *office_that_closes(const char *options, onelock_handler_fn handler)
+static fixture *fixture_that_closes(const char *options, onelock_handler_fn handler)
 {
     closed = false;
     EXPECT(ONELOCK_OK, onelock_open(store_url(queue_options(options).bytes).bytes, NULL, &to_close, &error));
-    return office_open(to_close, NULL, handler);
+    return fixture_open(to_close, NULL, handler);
 }
 
 static onelock_status close_the_store(const onelock_job *job, void *data, onelock_error *error)
@@ -24,17 +24,17 @@ CASE(a_handler_may_close_the_store_and_its_job_is_recorded, 0)
 {
     onelock_store *store = open_queue("");
     int64_t id = add_text(store, "t", "");
-    office *office = office_that_closes("timeout=1h", close_the_store);
+    fixture *fixture = fixture_that_closes("timeout=1h", close_the_store);
     EVENTUALLY(closed);
-    EXPECT(ONELOCK_OK, office_await(office));
+    EXPECT(ONELOCK_OK, fixture_await(fixture));
     assert_int_equal(show(store, id).job.state, ONELOCK_JOB_DONE);
 }
 
 static onelock_status ignore_everything(const onelock_job *job, void *data, onelock_error *error)
 {
     (void)job, (void)error;
-    ((office *)data)->running++;
-    for (int64_t end = now_ms() + PATIENCE_MS; !closed && now_ms() < end;) {
+    ((fixture *)data)->running++;
+    for (int64_t end = now_ms() + TEST_TIMEOUT_MS; !closed && now_ms() < end;) {
         usleep(1000);
     }
     return closed ? ONELOCK_OK : ONELOCK_INVALID;
@@ -44,11 +44,11 @@ CASE(a_close_does_not_wait_for_a_stuck_handler, 0)
 {
     onelock_store *store = open_queue("");
     int64_t id = add_text(store, "t", "");
-    office *office = office_that_closes("timeout=1s", ignore_everything);
-    EVENTUALLY(office->running == 1);
+    fixture *fixture = fixture_that_closes("timeout=1s", ignore_everything);
+    EVENTUALLY(fixture->running == 1);
     onelock_close(to_close);
     closed = true;
-    office_await(office);
+    fixture_await(fixture);
     assert_int_equal(show(store, id).job.state, ONELOCK_JOB_DONE);
 }
 
@@ -91,16 +91,16 @@ CASE(a_copy_of_a_job_can_be_checked_from_any_thread_while_its_handler_runs, 0)
 {
     onelock_store *store = open_queue("ttl=1h");
     int64_t id = add_text(store, "t", "");
-    office *office = office_open(store, NULL, publish_copy);
-    EVENTUALLY(office->running == 1);
+    fixture *fixture = fixture_open(store, NULL, publish_copy);
+    EVENTUALLY(fixture->running == 1);
     EXPECT(ONELOCK_OK, onelock_job_check(copy, 0, &error));
     assert_in_range(onelock_job_remaining_ms(copy), 3000000, 3600000);
     job_copy listed = show(store, id);
     EXPECT(ONELOCK_INVALID, onelock_job_check(&listed.job, 0, &error));
-    office->open_gate = true;
-    EXPECT(ONELOCK_INVALID, onelock_job_check(copy, PATIENCE_MS, &error));
+    fixture->open_gate = true;
+    EXPECT(ONELOCK_INVALID, onelock_job_check(copy, TEST_TIMEOUT_MS, &error));
     assert_int_equal(onelock_job_remaining_ms(copy), 0);
-    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
     free(copy);
 }
 
@@ -117,13 +117,13 @@ CASE(an_error_that_no_retry_can_cure_ends_the_run_and_is_reported_once, NETWORKE
 {
     onelock_store *store = open_queue("timeout=1s");
     add_text(store, "t", "");
-    office *office = office_open(store, ONELOCK_DISPATCHER_OPTIONS(.rest_ms = 20), succeed);
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == 1);
+    fixture *fixture = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.rest_ms = 20), succeed);
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_DONE] == 1);
     let_updates(false);
-    onelock_status status = office_await(office);
+    onelock_status status = fixture_await(fixture);
     let_updates(true);
     REQUIRE(status != ONELOCK_OK && status != ONELOCK_UNAVAILABLE);
-    assert_contains(office->result.message,
+    assert_contains(fixture->result.message,
                     the_backend->abilities & POSTGRES_DIALECT ? "permission" : "worker");
-    assert_int_equal(office->events[ONELOCK_DISPATCH_STORE_ERROR], 0);
+    assert_int_equal(fixture->events[ONELOCK_DISPATCH_STORE_ERROR], 0);
 }

@@ -1,22 +1,22 @@
 /* The pool, the local queue, the switch, stopping and failures. */
 #include "jobs/dispatcher.h"
-#include "jobs/office.h"
+#include "jobs/fixture.h"
 
 CASE(no_more_is_claimed_than_the_pool_and_its_queue_hold, 0)
 {
     onelock_store *store = open_queue("");
     add_many(store, "t", 50);
-    office *office = office_open(store, ONELOCK_DISPATCHER_OPTIONS(.name = "clerk"), wait_at_gate);
-    EVENTUALLY(office->running == 5 && counts_of(store, "t").running == 10);
-    THROUGHOUT(200, office->running == 5 && counts_of(store, "t").running == 10);
-    office->open_gate = true;
+    fixture *fixture = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.name = "clerk"), wait_at_gate);
+    EVENTUALLY(fixture->running == 5 && counts_of(store, "t").running == 10);
+    THROUGHOUT(200, fixture->running == 5 && counts_of(store, "t").running == 10);
+    fixture->open_gate = true;
     EVENTUALLY(counts_of(store, "t").done == 50);
     int64_t id = add_text(store, "t", "");
     EVENTUALLY(strcmp(show(store, id).worker.bytes, "clerk") == 0 &&
-               office->events[ONELOCK_DISPATCH_DONE] == 51);
-    EXPECT(ONELOCK_OK, office_stop(office, 0));
-    assert_int_equal(office->runs, 51);
-    assert_int_equal(office->events[ONELOCK_DISPATCH_STARTED], 1);
+               fixture->events[ONELOCK_DISPATCH_DONE] == 51);
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, 0));
+    assert_int_equal(fixture->runs, 51);
+    assert_int_equal(fixture->events[ONELOCK_DISPATCH_STARTED], 1);
 }
 
 static _Atomic long last_let_through;
@@ -36,14 +36,14 @@ CASE(the_queue_is_refilled_when_it_falls_below_two_and_no_sooner, 0)
     onelock_store *store = open_queue("ttl=1h");
     add_many(store, "t", 50);
     last_let_through = -1;
-    office *office = office_open(store, NULL, wait_for_turn);
+    fixture *fixture = fixture_open(store, NULL, wait_for_turn);
     EVENTUALLY(counts_of(store, "t").running == 10);
     last_let_through = 2;
     EVENTUALLY(counts_of(store, "t").done == 3);
     THROUGHOUT(200, counts_of(store, "t").running == 7);
     last_let_through = 3;
     EVENTUALLY(counts_of(store, "t").done == 4 && counts_of(store, "t").running == 10);
-    EXPECT(ONELOCK_OK, office_stop(office, 0));
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, 0));
 }
 
 /* To see these pass would take half a minute. Other cases set shorter ones, and see them kept. */
@@ -59,17 +59,17 @@ CASE(the_rest_is_one_second_and_the_longest_backoff_ten_by_default, 0)
 CASE(the_pool_grows_with_the_work_and_shrinks_when_idle, 0)
 {
     onelock_store *store = open_queue("");
-    office *office =
-        office_open(store, ONELOCK_DISPATCHER_OPTIONS(.least_workers = 1, .most_workers = 20, .idle_ms = 50),
-                    wait_at_gate);
+    fixture *fixture =
+        fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.least_workers = 1, .most_workers = 20, .idle_ms = 50),
+                     wait_at_gate);
     add_many(store, "t", 20);
-    EVENTUALLY(office->running == 20);
+    EVENTUALLY(fixture->running == 20);
     size_t threads = count_threads();
-    office->open_gate = true;
+    fixture->open_gate = true;
     EVENTUALLY(count_threads() <= threads - 19);
     add_text(store, "t", "");
-    EVENTUALLY(office->runs == 21);
-    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    EVENTUALLY(fixture->runs == 21);
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
 }
 
 static onelock_status wait_if_told(const onelock_job *job, void *data, onelock_error *error)
@@ -84,17 +84,17 @@ CASE(slow_jobs_that_follow_quick_ones_still_run_side_by_side, 0)
     for (int i = 0; i < 5; i++) {
         add_text(store, "t", "wait");
     }
-    office *office = office_open(store, NULL, wait_if_told);
-    EVENTUALLY(office->running == 5);
-    office->open_gate = true;
-    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    fixture *fixture = fixture_open(store, NULL, wait_if_told);
+    EVENTUALLY(fixture->running == 5);
+    fixture->open_gate = true;
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
 }
 
 static atomic_int runs_before_the_rare;
 
 static onelock_status note_rare(const onelock_job *job, void *data, onelock_error *error)
 {
-    runs_before_the_rare = ((office *)data)->runs;
+    runs_before_the_rare = ((fixture *)data)->runs;
     return succeed(job, data, error);
 }
 
@@ -104,12 +104,12 @@ CASE(a_busy_type_starves_no_other, 0)
     add_many(store, "t", 300);
     add_many(store, "rare", 3);
     add_text(store, "unhandled", "");
-    office *office = office_new(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true));
-    office_handle(office, "t", succeed);
-    office_handle(office, "rare", note_rare);
-    office_start(office);
-    EXPECT(ONELOCK_OK, office_await(office));
-    assert_int_equal(office->runs, 303);
+    fixture *fixture = fixture_new(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true));
+    fixture_handle(fixture, "t", succeed);
+    fixture_handle(fixture, "rare", note_rare);
+    fixture_start(fixture);
+    EXPECT(ONELOCK_OK, fixture_await(fixture));
+    assert_int_equal(fixture->runs, 303);
     assert_in_range(runs_before_the_rare, 2, 20);
     assert_int_equal(counts_of(store, "unhandled").due, 1);
 }
@@ -118,21 +118,21 @@ CASE(an_added_job_wakes_a_resting_dispatcher, POSTGRES_DIALECT | WAKES)
 {
     onelock_store *store = open_queue("");
     add_text(store, "t", "");
-    office *office = office_open(store, ONELOCK_DISPATCHER_OPTIONS(.rest_ms = 3600000), succeed);
+    fixture *fixture = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.rest_ms = 3600000), succeed);
     for (int done = 1; done < 5; done++) {
-        EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == done);
+        EVENTUALLY(fixture->events[ONELOCK_DISPATCH_DONE] == done);
         add_text(store, "t", "");
     }
-    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
 }
 
 CASE(nothing_is_claimed_once_a_pause_has_returned, 0)
 {
     onelock_store *store = open_queue("");
     add_many(store, "t", 5000);
-    office *offices[3];
+    fixture *offices[3];
     for (size_t i = 0; i < COUNT_OF(offices); i++) {
-        offices[i] = office_open(open_store(queue_options("").bytes), NULL, succeed);
+        offices[i] = fixture_open(open_store(queue_options("").bytes), NULL, succeed);
     }
     for (int64_t round = 0, done = 0; round < 5; round++) {
         add_text(store, "t", "");
@@ -146,7 +146,7 @@ CASE(nothing_is_claimed_once_a_pause_has_returned, 0)
         EXPECT(ONELOCK_OK, onelock_jobs_pause(store, "t", false, &error));
     }
     for (size_t i = 0; i < COUNT_OF(offices); i++) {
-        EXPECT(ONELOCK_OK, office_stop(offices[i], ONELOCK_FOREVER));
+        EXPECT(ONELOCK_OK, fixture_stop(offices[i], ONELOCK_FOREVER));
     }
 }
 
@@ -154,29 +154,29 @@ CASE(a_drain_waits_for_others_running_jobs_and_not_for_paused_or_delayed_ones, 0
 {
     onelock_store *store = open_queue("");
     add_text(store, "t", "");
-    office *busy = office_open(store, NULL, wait_at_gate);
+    fixture *busy = fixture_open(store, NULL, wait_at_gate);
     EVENTUALLY(busy->running == 1);
     EXPECT(ONELOCK_OK, onelock_jobs_pause(store, "t", true, &error));
     add_text(store, "t", "");
     add(store, ONELOCK_NEW_JOB(.type = "t", .delay_ms = 3600000));
-    office *draining = office_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), succeed);
+    fixture *draining = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), succeed);
     THROUGHOUT(200, draining->events[ONELOCK_DISPATCH_STOPPED] == 0);
     busy->open_gate = true;
-    EXPECT(ONELOCK_OK, office_await(draining));
+    EXPECT(ONELOCK_OK, fixture_await(draining));
     assert_int_equal(draining->runs, 0);
-    EXPECT(ONELOCK_OK, office_stop(busy, 0));
+    EXPECT(ONELOCK_OK, fixture_stop(busy, 0));
 }
 
 CASE(a_stop_hands_back_what_has_not_started_and_lets_the_rest_finish, 0)
 {
     onelock_store *store = open_queue("ttl=1h");
     add_many(store, "t", 20);
-    office *office = office_open(store, NULL, wait_at_gate);
-    EVENTUALLY(office->running == 5 && counts_of(store, "t").running == 10);
-    onelock_dispatcher_stop(office->dispatcher, ONELOCK_FOREVER);
+    fixture *fixture = fixture_open(store, NULL, wait_at_gate);
+    EVENTUALLY(fixture->running == 5 && counts_of(store, "t").running == 10);
+    onelock_dispatcher_stop(fixture->dispatcher, ONELOCK_FOREVER);
     EVENTUALLY(counts_of(store, "t").due == 15);
-    office->open_gate = true;
-    EXPECT(ONELOCK_OK, office_await(office));
+    fixture->open_gate = true;
+    EXPECT(ONELOCK_OK, fixture_await(fixture));
     REQUIRE(counts_of(store, "t").done == 5 && counts_of(store, "t").due == 15);
 }
 
@@ -184,9 +184,9 @@ CASE(a_job_that_outlasts_the_grace_is_told_and_loses_no_attempt, 0)
 {
     onelock_store *store = open_queue("ttl=1h");
     int64_t id = add(store, ONELOCK_NEW_JOB(.type = "t", .max_attempts = 1));
-    office *office = office_open(store, NULL, wait_at_gate);
-    EVENTUALLY(office->running == 1);
-    EXPECT(ONELOCK_OK, office_stop(office, 50));
+    fixture *fixture = fixture_open(store, NULL, wait_at_gate);
+    EVENTUALLY(fixture->running == 1);
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, 50));
     onelock_job job = show(store, id).job;
     REQUIRE(job.state == ONELOCK_JOB_WAITING && job.attempt == 0);
 }
@@ -195,16 +195,16 @@ CASE(closing_the_store_stops_its_dispatcher, 0)
 {
     onelock_store *store = open_queue("");
     add_text(store, "t", "");
-    office *office = office_open(store, NULL, wait_at_gate);
-    EVENTUALLY(office->running == 1);
+    fixture *fixture = fixture_open(store, NULL, wait_at_gate);
+    EVENTUALLY(fixture->running == 1);
     close_store(store);
-    office_await(office);
-    assert_int_equal(office->running, 0);
+    fixture_await(fixture);
+    assert_int_equal(fixture->running, 0);
 }
 
 static onelock_status fail_as_told(const onelock_job *job, void *data, onelock_error *error)
 {
-    ((office *)data)->runs++;
+    ((fixture *)data)->runs++;
     snprintf(error->message, sizeof error->message, "it's attempt %d \xff", job->attempt);
     return strcmp(job->payload, "for good") == 0 ? ONELOCK_INVALID : ONELOCK_UNAVAILABLE;
 }
@@ -213,23 +213,23 @@ CASE(failures_are_retried_with_backoff_and_then_stay_with_their_last_error, 0)
 {
     onelock_store *store = open_queue("");
     int64_t id = add_text(store, "t", "");
-    office *office = office_open(store, ONELOCK_DISPATCHER_OPTIONS(.retry_ms = 40), fail_as_told);
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_FAILED] == 1);
+    fixture *fixture = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.retry_ms = 40), fail_as_told);
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_FAILED] == 1);
     job_copy failed = show(store, id);
-    REQUIRE(failed.job.state == ONELOCK_JOB_FAILED && failed.job.attempt == 5 && office->runs == 5);
+    REQUIRE(failed.job.state == ONELOCK_JOB_FAILED && failed.job.attempt == 5 && fixture->runs == 5);
     assert_string_equal(failed.error.bytes, "it's attempt 5 \xff");
     for (int attempt = 1; attempt < 5; attempt++) {
-        assert_in_range(office->retry_ms[attempt], 15 << attempt, 20 << attempt);
+        assert_in_range(fixture->retry_ms[attempt], 15 << attempt, 20 << attempt);
     }
     REQUIRE(failed.job.due_ms - failed.job.added_ms >= 30 + 60 + 120 + 240);
 
     EXPECT(ONELOCK_OK, onelock_jobs_retry(store, id, &error));
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_FAILED] == 2);
-    assert_int_equal(office->runs, 10);
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_FAILED] == 2);
+    assert_int_equal(fixture->runs, 10);
     id = add_text(store, "t", "for good");
     EVENTUALLY(show(store, id).job.state == ONELOCK_JOB_FAILED);
-    assert_int_equal(office->runs, 11);
-    EXPECT(ONELOCK_OK, office_stop(office, 0));
+    assert_int_equal(fixture->runs, 11);
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, 0));
 }
 
 CASE(a_job_past_its_time_limit_is_told_and_fails, 0)
@@ -237,7 +237,7 @@ CASE(a_job_past_its_time_limit_is_told_and_fails, 0)
     onelock_store *store = open_queue("");
     int64_t id = add(store, ONELOCK_NEW_JOB(.type = "t", .time_limit_ms = 50, .max_attempts = 1));
     EXPECT(ONELOCK_OK,
-           office_await(office_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), wait_at_gate)));
+           fixture_await(fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), wait_at_gate)));
     assert_int_equal(show(store, id).job.state, ONELOCK_JOB_FAILED);
     assert_contains(show(store, id).error.bytes, "time limit of 50 ms");
 }
@@ -246,15 +246,15 @@ CASE(a_long_job_is_renewed_until_it_is_cancelled, 0)
 {
     onelock_store *store = open_queue(SHORT_TTL);
     int64_t id = add_text(store, "t", "");
-    office *first = office_open(store, NULL, wait_at_gate);
+    fixture *first = fixture_open(store, NULL, wait_at_gate);
     EVENTUALLY(first->running == 1);
-    office *second = office_open(store, NULL, succeed);
+    fixture *second = fixture_open(store, NULL, succeed);
     THROUGHOUT(2 * SHORT_TTL_MS, first->running == 1 && second->runs == 0);
     EXPECT(ONELOCK_OK, onelock_jobs_cancel(store, id, &error));
     EVENTUALLY(first->events[ONELOCK_DISPATCH_REJECTED] == 1);
     assert_int_equal(show(store, id).job.state, ONELOCK_JOB_CANCELLED);
-    EXPECT(ONELOCK_OK, office_stop(first, 0));
-    EXPECT(ONELOCK_OK, office_stop(second, 0));
+    EXPECT(ONELOCK_OK, fixture_stop(first, 0));
+    EXPECT(ONELOCK_OK, fixture_stop(second, 0));
 }
 
 CASE(of_jobs_that_end_together_only_the_cancelled_one_is_rejected, 0)
@@ -262,12 +262,12 @@ CASE(of_jobs_that_end_together_only_the_cancelled_one_is_rejected, 0)
     onelock_store *store = open_queue("ttl=1h");
     int64_t id = add_text(store, "t", "");
     add_many(store, "t", 4);
-    office *office = office_open(store, NULL, wait_at_gate);
-    EVENTUALLY(office->running == 5);
+    fixture *fixture = fixture_open(store, NULL, wait_at_gate);
+    EVENTUALLY(fixture->running == 5);
     EXPECT(ONELOCK_OK, onelock_jobs_cancel(store, id, &error));
-    office->open_gate = true;
-    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
-    REQUIRE(office->events[ONELOCK_DISPATCH_REJECTED] == 1 && office->events[ONELOCK_DISPATCH_DONE] == 4);
+    fixture->open_gate = true;
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
+    REQUIRE(fixture->events[ONELOCK_DISPATCH_REJECTED] == 1 && fixture->events[ONELOCK_DISPATCH_DONE] == 4);
     REQUIRE(counts_of(store, "t").cancelled == 1 && counts_of(store, "t").done == 4);
 }
 
@@ -276,12 +276,12 @@ CASE(finished_jobs_are_pruned_and_failed_ones_kept_longer, 0)
     onelock_store *store = open_queue("");
     add_many(store, "t", 30);
     add_text(store, "bad", "for good");
-    office *office = office_new(store, ONELOCK_DISPATCHER_OPTIONS(.keep_ms = 1));
-    office_handle(office, "t", succeed);
-    office_handle(office, "bad", fail_as_told);
-    office_start(office);
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == 30 && counts_of(store, "t").done == 0);
+    fixture *fixture = fixture_new(store, ONELOCK_DISPATCHER_OPTIONS(.keep_ms = 1));
+    fixture_handle(fixture, "t", succeed);
+    fixture_handle(fixture, "bad", fail_as_told);
+    fixture_start(fixture);
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_DONE] == 30 && counts_of(store, "t").done == 0);
     EVENTUALLY(counts_of(store, "bad").failed == 1);
     THROUGHOUT(150, counts_of(store, "bad").failed == 1);
-    EXPECT(ONELOCK_OK, office_stop(office, 0));
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, 0));
 }

@@ -1,6 +1,6 @@
 /* Workers that die or freeze, and databases that go away. */
+#include "jobs/fixture.h"
 #include "jobs/ledger.h"
-#include "jobs/office.h"
 #include "transaction/client.h"
 
 #include <fcntl.h>
@@ -143,7 +143,7 @@ CASE(a_frozen_workers_result_is_rejected_and_reopens_nothing, 0)
         freeze_between_writes(store, frozen);
     }
     EXPECT(ONELOCK_OK,
-           office_await(office_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), fail_for_good)));
+           fixture_await(fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), fail_for_good)));
     process_thaw(frozen);
     EVENTUALLY(ledger->rejections == 1);
     process_end(frozen, SIGKILL);
@@ -157,13 +157,13 @@ static atomic_bool first_attempts_may_end;
 /* A first attempt succeeds when it is let, whatever its time limit. A later one waits for the gate. */
 static onelock_status succeed_late(const onelock_job *job, void *data, onelock_error *error)
 {
-    office *office = data;
+    fixture *fixture = data;
     bool is_first = job->attempt == 1;
-    office->running++;
-    while (!(is_first ? first_attempts_may_end : office->open_gate)) {
+    fixture->running++;
+    while (!(is_first ? first_attempts_may_end : fixture->open_gate)) {
         usleep(1000);
     }
-    office->running--;
+    fixture->running--;
     return is_first ? succeed(job, data, error) : ONELOCK_INVALID;
 }
 
@@ -172,22 +172,22 @@ CASE(an_outdated_result_is_rejected_also_by_the_dispatcher_that_has_its_job_agai
     onelock_store *store = open_queue("");
     relay *relay;
     int64_t id = add(store, ONELOCK_NEW_JOB(.type = "t", .time_limit_ms = 500));
-    office *office = office_open(open_relayed(queue_options(SHORT_TTL).bytes, &relay), NULL, succeed_late);
-    EVENTUALLY(office->running == 1);
+    fixture *fixture = fixture_open(open_relayed(queue_options(SHORT_TTL).bytes, &relay), NULL, succeed_late);
+    EVENTUALLY(fixture->running == 1);
     /* The pause has it claimed again in one round with another job, which then ends in one round with it. */
     EXPECT(ONELOCK_OK, onelock_jobs_pause(store, "t", true, &error));
     add_text(store, "t", "");
     EVENTUALLY(counts_of(store, "t").due == 2);
     EXPECT(ONELOCK_OK, onelock_jobs_pause(store, "t", false, &error));
-    EVENTUALLY(office->running == 3);
+    EVENTUALLY(fixture->running == 3);
     relay_set(relay, RELAY_CUT);
     first_attempts_may_end = true;
-    EVENTUALLY(office->runs == 2);
+    EVENTUALLY(fixture->runs == 2);
     relay_set(relay, RELAY_FORWARD);
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_REJECTED] > 0);
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_REJECTED] > 0);
     onelock_job_state state = show(store, id).job.state;
-    office->open_gate = true;
-    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    fixture->open_gate = true;
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
     assert_int_not_equal(state, ONELOCK_JOB_DONE);
 }
 
@@ -196,18 +196,18 @@ CASE(an_outage_is_reported_backed_off_from_and_ridden_out, NETWORKED)
     onelock_store *store = open_queue("");
     relay *relay;
     add_text(store, "t", "");
-    office *office = office_open(open_relayed(queue_options("ttl=1h").bytes, &relay),
-                                 ONELOCK_DISPATCHER_OPTIONS(.max_backoff_ms = 200), wait_at_gate);
-    EVENTUALLY(office->running == 1);
+    fixture *fixture = fixture_open(open_relayed(queue_options("ttl=1h").bytes, &relay),
+                                    ONELOCK_DISPATCHER_OPTIONS(.max_backoff_ms = 200), wait_at_gate);
+    EVENTUALLY(fixture->running == 1);
     relay_set(relay, RELAY_CUT);
-    office->open_gate = true;
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_STORE_ERROR] >= 5);
-    assert_in_range(office->backoff_ms, 100, 200);
+    fixture->open_gate = true;
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_STORE_ERROR] >= 5);
+    assert_in_range(fixture->backoff_ms, 100, 200);
     add_text(store, "t", "");
     relay_set(relay, RELAY_FORWARD);
     EVENTUALLY(counts_of(store, "t").done == 2);
-    assert_int_equal(office->runs, 2);
-    EXPECT(ONELOCK_OK, office_stop(office, 0));
+    assert_int_equal(fixture->runs, 2);
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, 0));
 }
 
 CASE(payloads_that_come_slowly_are_claimed_fewer_at_a_time, NETWORKED)
@@ -221,9 +221,9 @@ CASE(payloads_that_come_slowly_are_claimed_fewer_at_a_time, NETWORKED)
     onelock_store *slow = open_relayed(queue_options("ttl=3s&timeout=1s").bytes, &relay);
     /* For each 64 KiB, so that all of them together outlast the timeout. */
     relay_delay(relay, 10);
-    office *office = office_open(slow, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 32), succeed);
-    WHILE_IT_RISES(office->events[ONELOCK_DISPATCH_DONE], 8);
-    office_stop(office, ONELOCK_FOREVER);
+    fixture *fixture = fixture_open(slow, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 32), succeed);
+    WHILE_IT_RISES(fixture->events[ONELOCK_DISPATCH_DONE], 8);
+    fixture_stop(fixture, ONELOCK_FOREVER);
 }
 
 CASE(a_handler_that_is_cut_off_is_told_before_its_job_runs_elsewhere, NETWORKED)
@@ -231,17 +231,17 @@ CASE(a_handler_that_is_cut_off_is_told_before_its_job_runs_elsewhere, NETWORKED)
     onelock_store *store = open_queue("");
     relay *relay;
     add_text(store, "t", "");
-    office *cut_off =
-        office_open(open_relayed(queue_options(SHORT_TTL "&timeout=5s").bytes, &relay), NULL, wait_at_gate);
+    fixture *cut_off =
+        fixture_open(open_relayed(queue_options(SHORT_TTL "&timeout=5s").bytes, &relay), NULL, wait_at_gate);
     EVENTUALLY(cut_off->running == 1);
     relay_set(relay, RELAY_STALL);
-    office *rival = office_open(store, NULL, succeed);
+    fixture *rival = fixture_open(store, NULL, succeed);
     EVENTUALLY(rival->runs == 1);
     assert_int_equal(cut_off->running, 0);
     relay_set(relay, RELAY_FORWARD);
     EVENTUALLY(cut_off->events[ONELOCK_DISPATCH_REJECTED] == 1);
-    EXPECT(ONELOCK_OK, office_stop(rival, ONELOCK_FOREVER));
-    EXPECT(ONELOCK_OK, office_stop(cut_off, 0));
+    EXPECT(ONELOCK_OK, fixture_stop(rival, ONELOCK_FOREVER));
+    EXPECT(ONELOCK_OK, fixture_stop(cut_off, 0));
 }
 
 CASE(a_lost_reply_to_a_completion_repeats_the_record_and_not_the_job, NETWORKED)
@@ -249,13 +249,13 @@ CASE(a_lost_reply_to_a_completion_repeats_the_record_and_not_the_job, NETWORKED)
     onelock_store *store = open_queue("");
     relay *relay;
     add_text(store, "t", "");
-    office *office = office_open(open_relayed(queue_options("").bytes, &relay), NULL, wait_at_gate);
-    EVENTUALLY(office->running == 1);
+    fixture *fixture = fixture_open(open_relayed(queue_options("").bytes, &relay), NULL, wait_at_gate);
+    EVENTUALLY(fixture->running == 1);
     relay_drop_reply_to(relay, "unique_key = NULL");
-    office->open_gate = true;
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == 1);
-    REQUIRE(relay_caught(relay) == 1 && office->runs == 1 && counts_of(store, "t").done == 1);
-    EXPECT(ONELOCK_OK, office_stop(office, 0));
+    fixture->open_gate = true;
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_DONE] == 1);
+    REQUIRE(relay_caught(relay) == 1 && fixture->runs == 1 && counts_of(store, "t").done == 1);
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, 0));
 }
 
 CASE(a_dead_workers_job_that_stays_locked_holds_up_no_other, NETWORKED)
@@ -267,11 +267,11 @@ CASE(a_dead_workers_job_that_stays_locked_holds_up_no_other, NETWORKED)
     client_ask(&dead, "BEGIN");
     client_ask(&dead, TEXT("SELECT id FROM onelock_jobs_v1 WHERE id = %lld FOR UPDATE", (long long)id));
     int64_t other = add_text(store, "t", "");
-    office *office = office_open(store, NULL, succeed);
+    fixture *fixture = fixture_open(store, NULL, succeed);
     EVENTUALLY(show(store, other).job.state == ONELOCK_JOB_DONE);
     client_close(&dead);
     EVENTUALLY(show(store, id).job.state == ONELOCK_JOB_DONE);
-    EXPECT(ONELOCK_OK, office_stop(office, 0));
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, 0));
 }
 
 /* A trigger answers the first three completions as the server does a deadlock's victim. What counts them is
@@ -297,11 +297,11 @@ CASE(a_deadlock_on_completion_repeats_the_record_and_not_the_job, NETWORKED)
     int64_t id = add_text(store, "t", "");
     sql_text("%s", statements[0]);
     sql_text("%s", statements[1]);
-    office *office = office_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), succeed);
-    EXPECT(ONELOCK_OK, office_await(office));
+    fixture *fixture = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), succeed);
+    EXPECT(ONELOCK_OK, fixture_await(fixture));
     sql_text("%s", statements[3]);
     assert_int_equal(sql_number("%s", statements[2]), 3);
-    REQUIRE(office->runs == 1 && show(store, id).job.state == ONELOCK_JOB_DONE);
+    REQUIRE(fixture->runs == 1 && show(store, id).job.state == ONELOCK_JOB_DONE);
 }
 
 CASE(a_lost_reply_to_a_claim_costs_no_attempt, NETWORKED)
@@ -311,10 +311,10 @@ CASE(a_lost_reply_to_a_claim_costs_no_attempt, NETWORKED)
     int64_t id = add(store, ONELOCK_NEW_JOB(.type = "t", .max_attempts = 1));
     onelock_store *relayed = open_relayed(queue_options("ttl=1h").bytes, &relay);
     relay_drop_reply_to(relay, "progress < 2");
-    office *office = office_open(relayed, ONELOCK_DISPATCHER_OPTIONS(.drain = true), succeed);
-    EXPECT(ONELOCK_OK, office_await(office));
+    fixture *fixture = fixture_open(relayed, ONELOCK_DISPATCHER_OPTIONS(.drain = true), succeed);
+    EXPECT(ONELOCK_OK, fixture_await(fixture));
     onelock_job job = show(store, id).job;
-    REQUIRE(relay_caught(relay) == 1 && office->runs == 1 && job.state == ONELOCK_JOB_DONE &&
+    REQUIRE(relay_caught(relay) == 1 && fixture->runs == 1 && job.state == ONELOCK_JOB_DONE &&
             job.attempt == 1);
-    assert_int_equal(office->events[ONELOCK_DISPATCH_HANDED_BACK], 1);
+    assert_int_equal(fixture->events[ONELOCK_DISPATCH_HANDED_BACK], 1);
 }

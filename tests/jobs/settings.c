@@ -1,5 +1,5 @@
 /* Jobs under a server's settings, and on a server that is not the primary. */
-#include "jobs/office.h"
+#include "jobs/fixture.h"
 #include "stores/sql_cases.h"
 #include "transaction/client.h"
 
@@ -48,11 +48,11 @@ static void use_jobs(void)
     int listed = 0;
     EXPECT(ONELOCK_OK, onelock_jobs_list(store, "t", ONELOCK_JOB_ANY, count_job, &listed, &error));
     assert_int_equal(listed, 3);
-    office *office = office_open(
+    fixture *fixture = fixture_open(
         store, ONELOCK_DISPATCHER_OPTIONS(.retry_ms = 1, .keep_ms = 1, .rest_ms = 10), fail_first);
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == 3 && counts_of(store, "t").done == 0);
-    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
-    assert_int_equal(office->events[ONELOCK_DISPATCH_STORE_ERROR], 0);
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_DONE] == 3 && counts_of(store, "t").done == 0);
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
+    assert_int_equal(fixture->events[ONELOCK_DISPATCH_STORE_ERROR], 0);
     close_store(store);
 }
 
@@ -111,9 +111,9 @@ CASE(a_demoted_server_does_nothing_with_jobs_even_for_an_account_with_all_rights
     onelock_store *store = open_url(url_as(account, "127.0.0.1", queue_options("").bytes).bytes, NULL);
     client own = client_connect_to("127.0.0.1", superuser(), SQL_DATABASE);
     int64_t running = add(store, JOB);
-    office *office = office_open(store, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 1, .max_backoff_ms = 100),
-                                 wait_at_gate);
-    EVENTUALLY(office->running == 1);
+    fixture *fixture = fixture_open(
+        store, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 1, .max_backoff_ms = 100), wait_at_gate);
+    EVENTUALLY(fixture->running == 1);
     int64_t waiting = add(store, JOB);
 
     set_server_read_only(true);
@@ -125,18 +125,18 @@ CASE(a_demoted_server_does_nothing_with_jobs_even_for_an_account_with_all_rights
     EXPECT_READ_ONLY(onelock_jobs_cancel(store, waiting, &error));
     EXPECT_READ_ONLY(onelock_jobs_pause(store, "t", true, &error));
     client_close(&own);
-    office->open_gate = true;
-    EVENTUALLY(office->running == 0);
-    int errors = office->events[ONELOCK_DISPATCH_STORE_ERROR];
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_STORE_ERROR] >= errors + 3);
+    fixture->open_gate = true;
+    EVENTUALLY(fixture->running == 0);
+    int errors = fixture->events[ONELOCK_DISPATCH_STORE_ERROR];
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_STORE_ERROR] >= errors + 3);
     assert_int_equal(sql_number("SELECT state FROM onelock_jobs_v1 WHERE id = %lld", (long long)running),
                      ONELOCK_JOB_RUNNING);
-    assert_int_equal(office->runs, 1);
+    assert_int_equal(fixture->runs, 1);
     EVENTUALLY(connections_of(superuser()) <= on_postgres());
 
     set_server_read_only(false);
-    EVENTUALLY(office->events[ONELOCK_DISPATCH_DONE] == 2);
-    EXPECT(ONELOCK_OK, office_stop(office, ONELOCK_FOREVER));
+    EVENTUALLY(fixture->events[ONELOCK_DISPATCH_DONE] == 2);
+    EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
 }
 
 CASE(a_read_only_transaction_is_not_taken_for_a_demotion, NATIVE_SQL)

@@ -1,5 +1,5 @@
 /* An add that succeeds has put the whole job in the store's own table. */
-#include "jobs/office.h"
+#include "jobs/fixture.h"
 #include "stores/sql_cases.h"
 #include "transaction/client.h"
 

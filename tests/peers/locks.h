@@ -1,8 +1,8 @@
 #ifndef ONELOCK_TESTS_PEERS_LOCKS_H
 #define ONELOCK_TESTS_PEERS_LOCKS_H
 
-#include "support/peer.h"
-#include "support/stage.h"
+#include "harness/peer.h"
+#include "harness/runner.h"
 
 /* Without a message, a waiting Redisson sleeps out the lease that it saw. */
 #define LONG_TTL "ttl=1h"

@@ -13,7 +13,7 @@ static void encode_for_etcd(const char *name)
     }
 }
 
-void etcd_keys_never_meet(void **dice)
+void etcd_keys_never_meet(void **random_state)
 {
-    check_encoding(dice, encode_for_etcd);
+    check_encoding(random_state, encode_for_etcd);
 }

@@ -24,9 +24,9 @@ static void encode_for_redis(const char *name)
     }
 }
 
-void redis_keys_never_meet(void **dice)
+void redis_keys_never_meet(void **random_state)
 {
-    check_encoding(dice, encode_for_redis);
+    check_encoding(random_state, encode_for_redis);
 }
 
 static void encode_for_mariadb(const char *name)
@@ -34,9 +34,9 @@ static void encode_for_mariadb(const char *name)
     claim_text(name, 0, lock_name_of(name, FLAVOR_MARIADB).text);
 }
 
-void mariadb_names_never_meet(void **dice)
+void mariadb_names_never_meet(void **random_state)
 {
-    check_encoding(dice, encode_for_mariadb);
+    check_encoding(random_state, encode_for_mariadb);
 }
 
 /* Folded as the server would fold the letters that awkward keys have. */
@@ -52,9 +52,9 @@ static void encode_for_mysql(const char *name)
     claim_text(name, 0, stored.text);
 }
 
-void mysql_names_never_meet(void **dice)
+void mysql_names_never_meet(void **random_state)
 {
-    check_encoding(dice, encode_for_mysql);
+    check_encoding(random_state, encode_for_mysql);
 }
 
 static void encode_for_postgres(const char *name)
@@ -62,9 +62,9 @@ static void encode_for_postgres(const char *name)
     claim_text(name, 0, TEXT("%lld", (long long)lock_key_of(name)));
 }
 
-void postgres_keys_never_meet(void **dice)
+void postgres_keys_never_meet(void **random_state)
 {
-    check_encoding(dice, encode_for_postgres);
+    check_encoding(random_state, encode_for_postgres);
 }
 
 static void encode_for_memcached(const char *name)
@@ -77,9 +77,9 @@ static void encode_for_memcached(const char *name)
     }
 }
 
-void memcached_keys_never_meet(void **dice)
+void memcached_keys_never_meet(void **random_state)
 {
-    check_encoding(dice, encode_for_memcached);
+    check_encoding(random_state, encode_for_memcached);
 }
 
 static void encode_for_zookeeper(const char *name)
@@ -99,7 +99,7 @@ static void encode_for_zookeeper(const char *name)
     }
 }
 
-void zookeeper_nodes_never_meet(void **dice)
+void zookeeper_nodes_never_meet(void **random_state)
 {
-    check_encoding(dice, encode_for_zookeeper);
+    check_encoding(random_state, encode_for_zookeeper);
 }

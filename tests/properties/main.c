@@ -5,8 +5,8 @@ static uint64_t seed = 1;
 
 static int hand_out_dice(void **state)
 {
-    static dice fresh;
-    fresh = dice_from(seed);
+    static random_state fresh;
+    fresh = random_from_seed(seed);
     *state = &fresh;
     return 0;
 }

@@ -1,7 +1,7 @@
 /* The search for two names with one stored key. */
+#include "driver/driver.h"
+#include "harness/unusual_keys.h"
 #include "properties/properties.h"
-#include "stores/driver.h"
-#include "support/awkward_keys.h"
 
 #include <search.h>
 
@@ -56,11 +56,11 @@ static void encode_with_lookalikes(const char *name, void (*encode)(const char *
     }
 }
 
-void check_encoding(void **dice, void (*encode)(const char *name))
+void check_encoding(void **random_state, void (*encode)(const char *name))
 {
     all = NULL;
     for (size_t i = 0; i < NAMES; i++) {
-        encode_with_lookalikes(awkward_key(*dice).bytes, encode, 2);
+        encode_with_lookalikes(awkward_key(*random_state).bytes, encode, 2);
     }
     tdestroy(all, free);
 }

@@ -8,49 +8,53 @@ enum {
 
 #define PUNCTUATION ":/?#[]@&=%+,; "
 
-static text any_word(dice *dice)
+static text any_word(random_state *random_state)
 {
     text word = {""};
-    for (unsigned i = 1 + roll(dice, 8); i-- > 0;) {
-        word.bytes[i] =
-            (char)(roll(dice, 2) ? PUNCTUATION[roll(dice, strlen(PUNCTUATION))] : 1 + (int)roll(dice, 255));
+    for (unsigned i = 1 + random_index(random_state, 8); i-- > 0;) {
+        word.bytes[i] = (char)(random_index(random_state, 2)
+                                   ? PUNCTUATION[random_index(random_state, strlen(PUNCTUATION))]
+                                   : 1 + (int)random_index(random_state, 255));
     }
     return word;
 }
 
 /* Escapes the bytes that must be, and some that need not. */
-static char *append(char *end, const char *before, const char *word, const char *special, dice *dice)
+static char *append(char *end, const char *before, const char *word, const char *special,
+                    random_state *random_state)
 {
     for (end = stpcpy(end, before); *word; word++) {
         unsigned char byte = (unsigned char)*word;
-        bool escaped = byte <= ' ' || byte == '%' || strchr(special, byte) || roll(dice, 4) == 0;
-        end += sprintf(end, !escaped ? "%c" : roll(dice, 2) ? "%%%02x" : "%%%02X", byte);
+        bool escaped =
+            byte <= ' ' || byte == '%' || strchr(special, byte) || random_index(random_state, 4) == 0;
+        end += sprintf(end, !escaped ? "%c" : random_index(random_state, 2) ? "%%%02x" : "%%%02X", byte);
     }
     return end;
 }
 
-void a_url_gives_back_its_parts(void **dice)
+void a_url_gives_back_its_parts(void **random_state)
 {
     for (size_t round = 0; round < ROUNDS; round++) {
-        text user = any_word(*dice);
-        text password = any_word(*dice);
-        text path = any_word(*dice);
-        text value = any_word(*dice);
+        text user = any_word(*random_state);
+        text password = any_word(*random_state);
+        text path = any_word(*random_state);
+        text value = any_word(*random_state);
         text hosts[3];
         int ports[3];
-        size_t host_count = 1 + roll(*dice, 3);
+        size_t host_count = 1 + random_index(*random_state, 3);
         char whole[1024];
-        char *end =
-            append(append(whole, "any://", user.bytes, ":/?", *dice), ":", password.bytes, "/?", *dice);
+        char *end = append(append(whole, "any://", user.bytes, ":/?", *random_state), ":", password.bytes,
+                           "/?", *random_state);
         for (size_t i = 0; i < host_count; i++) {
-            bool bracketed = roll(*dice, 2);
-            hosts[i] = any_word(*dice);
-            ports[i] = roll(*dice, 2) ? 1 + (int)roll(*dice, 65535) : 0;
+            bool bracketed = random_index(*random_state, 2);
+            hosts[i] = any_word(*random_state);
+            ports[i] = random_index(*random_state, 2) ? 1 + (int)random_index(*random_state, 65535) : 0;
             end = append(stpcpy(end, i ? "," : "@"), bracketed ? "[" : "", hosts[i].bytes,
-                         bracketed ? "]/?@," : "[:/?@,", *dice);
+                         bracketed ? "]/?@," : "[:/?@,", *random_state);
             end += sprintf(end, "%s%s%.0d", bracketed ? "]" : "", ports[i] ? ":" : "", ports[i]);
         }
-        append(append(end, "/", path.bytes, "?@", *dice), "?ttl=1&prefix=", value.bytes, "&", *dice);
+        append(append(end, "/", path.bytes, "?@", *random_state), "?ttl=1&prefix=", value.bytes, "&",
+               *random_state);
 
         url url;
         EXPECT(ONELOCK_OK, url_parse(whole, &url, &error));
@@ -68,7 +72,7 @@ void a_url_gives_back_its_parts(void **dice)
 }
 
 /* With no escapes at all, so most are refused. Opening contacts no server. */
-void a_pasted_password_is_never_shown(void **dice)
+void a_pasted_password_is_never_shown(void **random_state)
 {
     static const char *const forms[][2] = {
         {"redis://me:", "@127.0.0.1:1/0"},
@@ -79,11 +83,11 @@ void a_pasted_password_is_never_shown(void **dice)
     static const char *const pieces[] = {"hunter", "hunter", "7", ":", "/", "?", "#",
                                          "@",      "&",      "=", "%", ",", "["};
     for (size_t round = 0; round < ROUNDS / 4; round++) {
-        const char *const *form = forms[roll(*dice, COUNT_OF(forms))];
+        const char *const *form = forms[random_index(*random_state, COUNT_OF(forms))];
         char whole[256];
         char *end = stpcpy(whole, form[0]);
-        for (unsigned count = 1 + roll(*dice, 6); count > 0; count--) {
-            end = stpcpy(end, pieces[roll(*dice, COUNT_OF(pieces))]);
+        for (unsigned count = 1 + random_index(*random_state, 6); count > 0; count--) {
+            end = stpcpy(end, pieces[random_index(*random_state, COUNT_OF(pieces))]);
         }
         stpcpy(end, form[1]);
         onelock_store *store;
@@ -96,7 +100,7 @@ void a_pasted_password_is_never_shown(void **dice)
     }
 }
 
-void a_duration_is_the_sum_of_its_terms(void **dice)
+void a_duration_is_the_sum_of_its_terms(void **random_state)
 {
     static const struct {
         const char *name;
@@ -107,12 +111,12 @@ void a_duration_is_the_sum_of_its_terms(void **dice)
         char whole[256];
         char *end = whole;
         int64_t us = 0;
-        for (unsigned count = 1 + roll(*dice, 4); count > 0; count--) {
-            size_t unit = roll(*dice, COUNT_OF(units));
-            unsigned number = roll(*dice, 5000);
-            unsigned thousandths = roll(*dice, 2) ? roll(*dice, 1000) : 0;
+        for (unsigned count = 1 + random_index(*random_state, 4); count > 0; count--) {
+            size_t unit = random_index(*random_state, COUNT_OF(units));
+            unsigned number = random_index(*random_state, 5000);
+            unsigned thousandths = random_index(*random_state, 2) ? random_index(*random_state, 1000) : 0;
             end += sprintf(end, "%u%s%s%s", number, thousandths ? TEXT(".%03u", thousandths) : "",
-                           units[unit].name, roll(*dice, 2) ? " " : "");
+                           units[unit].name, random_index(*random_state, 2) ? " " : "");
             us += (number * 1000 + thousandths) * units[unit].ms;
         }
         int64_t ms;

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 
 import onelock
-from harness import PATIENCE, eventually, status
+from harness import TEST_TIMEOUT, eventually, status
 
 
 def is_free(store: onelock.Store, *keys: str) -> bool:
@@ -25,7 +25,7 @@ def await_waiter(key: str) -> None:
 
 
 async def until(condition: Callable[[], object]) -> None:
-    deadline = time.monotonic() + PATIENCE
+    deadline = time.monotonic() + TEST_TIMEOUT
     while not condition():
         assert time.monotonic() < deadline, "the condition never came true"
         await asyncio.sleep(0.005)

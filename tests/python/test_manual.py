@@ -5,14 +5,14 @@ import subprocess
 import sys
 
 import onelock
-from harness import PATIENCE, SOURCE
+from harness import TEST_TIMEOUT, SOURCE
 
 PAGE = (SOURCE / "docs/python.md").read_text()
 
 
 def test_the_examples_run(store: onelock.Store) -> None:
     program = "\n".join(re.findall(r"^```python\n(.*?)^```", PAGE, re.M | re.S))
-    output = subprocess.check_output([sys.executable, "-Werror", "-c", program], text=True, timeout=PATIENCE)
+    output = subprocess.check_output([sys.executable, "-Werror", "-c", program], text=True, timeout=TEST_TIMEOUT)
     busy, lost, mismatch = output.splitlines()
     assert "busy" in busy and "max_hold" in lost and "fingerprint" in mismatch
 

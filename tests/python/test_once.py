@@ -8,7 +8,7 @@ from typing import Any
 
 import onelock
 import pytest
-from harness import PATIENCE, eventually, status
+from harness import TEST_TIMEOUT, eventually, status
 from harness import onelock as command
 from onelock import Store
 from support import await_waiter, count_threads, is_free, until
@@ -48,7 +48,7 @@ def test_duplicates_wait_and_get_the_result(store: Store, rival: Store, once: On
 
     def register(email: str) -> dict[str, Any]:
         runs.append(onelock.current().token)
-        assert finish.wait(PATIENCE) and onelock.current().held
+        assert finish.wait(TEST_TIMEOUT) and onelock.current().held
         return {"email": email, "ids": [1, 2.5, None], "odd": "\udc80\0"}
 
     with ThreadPoolExecutor(8) as pool:
@@ -198,7 +198,7 @@ def test_a_duplicate_takes_over_from_a_cancelled_winner(store: Store, rival: Sto
 
     async def order(name: str) -> str:
         runs.append(name)
-        await asyncio.sleep(PATIENCE if name == "winner" else 0)
+        await asyncio.sleep(TEST_TIMEOUT if name == "winner" else 0)
         return name
 
     async def scene() -> None:

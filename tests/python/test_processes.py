@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import BUILD, PATIENCE, SLEEPER, eventually, pid_in, shell, status
+from harness import BUILD, TEST_TIMEOUT, SLEEPER, eventually, pid_in, shell, status
 from harness import onelock as command
 from onelock import Store
 from support import await_waiter, is_free, python, running
@@ -53,7 +53,7 @@ for turn in range(1, 200):
     except KeyboardInterrupt as interrupt: interrupts.append(interrupt)  # keeps the collector from releasing
     with rival.lock('key', wait=10): pass
 print(len(interrupts))"""
-    assert subprocess.check_output(python(script), text=True, timeout=3 * PATIENCE) == "199\n"
+    assert subprocess.check_output(python(script), text=True, timeout=3 * TEST_TIMEOUT) == "199\n"
 
 
 def test_a_handler_that_returns_lets_the_wait_go_on(store: Store) -> None:
@@ -80,7 +80,7 @@ except onelock.Cancelled: print('cancelled')"""
     with store.lock("key"), running(*python(script)) as waiter:
         await_waiter("key")
         waiter.terminate()
-        assert waiter.communicate(timeout=PATIENCE)[0] == "cancelled\n"
+        assert waiter.communicate(timeout=TEST_TIMEOUT)[0] == "cancelled\n"
 
 
 def test_python_exits_cleanly_while_daemon_threads_wait(store: Store) -> None:
@@ -92,7 +92,7 @@ input()"""
     with store.lock("a", "b"), running(*python(script)) as program:
         await_waiter("a")
         await_waiter("b")
-        program.communicate("\n", timeout=PATIENCE)
+        program.communicate("\n", timeout=TEST_TIMEOUT)
         assert program.returncode == 0
 
 
@@ -115,7 +115,7 @@ def test_multiprocessing_workers_exclude_each_other(store: Store, method: str) -
             worker.start()
         add_up(store, 25)
         for worker in workers:
-            worker.join(PATIENCE)
+            worker.join(TEST_TIMEOUT)
     assert [worker.exitcode for worker in workers] == [0] * 4
     assert Path("counter").read_text() == "126"
 
@@ -170,7 +170,7 @@ def test_gunicorn_with_preload(store: Store) -> None:
         base = f"http://127.0.0.1:{listener.getsockname()[1]}"
 
         def get(name: int) -> list[int]:
-            with direct.open(f"{base}/{name}", timeout=PATIENCE) as response:
+            with direct.open(f"{base}/{name}", timeout=TEST_TIMEOUT) as response:
                 return [int(word) for word in response.read().split()]
 
         options = ["--preload", "--workers", "4", "--bind", f"fd://{listener.fileno()}", "site_under_test"]
@@ -210,7 +210,7 @@ def test_python_c_and_the_command_share_a_counter(store: Store) -> None:
     loop = f"for _ in $(seq 20); do onelock run counter -- sh -c '{add_one}' || exit; done"
     with running(str(BUILD / "tests/add_up"), "100") as in_c, running("sh", "-c", loop) as in_shell:
         add_up(store, 100)
-        assert (in_c.wait(PATIENCE), in_shell.wait(PATIENCE)) == (0, 0)
+        assert (in_c.wait(TEST_TIMEOUT), in_shell.wait(TEST_TIMEOUT)) == (0, 0)
     assert int(Path("counter").read_text()) == 220
 
 
@@ -218,10 +218,10 @@ def test_python_c_and_the_command_share_a_counter(store: Store) -> None:
 def test_ctrl_c_ends_a_wait_for_a_silent_store(monkeypatch: pytest.MonkeyPatch, form: str) -> None:
     script = f"try:\n {WAITS[form]}\nexcept KeyboardInterrupt:\n print('interrupted')"
     with socket.create_server(("127.0.0.1", 0)) as silent:
-        silent.settimeout(PATIENCE)
+        silent.settimeout(TEST_TIMEOUT)
         # Only `once` has to let its request run out.
         timeout = "1s" if "once" in form else "1h"
         monkeypatch.setenv("ONELOCK_STORE", f"redis://127.0.0.1:{silent.getsockname()[1]}?timeout={timeout}")
         with running(*python(script)) as waiter, silent.accept()[0]:
             waiter.send_signal(signal.SIGINT)
-            assert waiter.communicate(timeout=PATIENCE)[0] == "interrupted\n"
+            assert waiter.communicate(timeout=TEST_TIMEOUT)[0] == "interrupted\n"

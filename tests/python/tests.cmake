@@ -1,18 +1,20 @@
 add_executable(add_up python/add_up.c)
 target_link_libraries(add_up PRIVATE onelock)
 
-set(python_environment ONELOCK_BUILD=${PROJECT_BINARY_DIR} PYTHONDONTWRITEBYTECODE=1
+set(python_environment ${pytest_environment}
   PYTHONPATH=${PROJECT_BINARY_DIR}/python:${CMAKE_CURRENT_SOURCE_DIR}:${CMAKE_CURRENT_SOURCE_DIR}/cli)
 
+# add_python_tests(NAME FILE... [LABEL label])
 function(add_python_tests name)
-  list(TRANSFORM ARGN REPLACE .+ "${CMAKE_CURRENT_SOURCE_DIR}/python/test_\\0.py")
-  add_test(NAME python.${name} COMMAND ${PYTEST} -q -p no:cacheprovider --capture=sys ${ARGN})
-  set_tests_properties(python.${name} PROPERTIES ENVIRONMENT "${python_environment}")
+  cmake_parse_arguments(PARSE_ARGV 1 arg "" "LABEL" "")
+  list(TRANSFORM arg_UNPARSED_ARGUMENTS REPLACE .+ "${CMAKE_CURRENT_SOURCE_DIR}/python/test_\\0.py")
+  add_labelled_test(python.${name} LABEL "${arg_LABEL}" ENVIRONMENT ${python_environment}
+                    COMMAND ${pytest} --capture=sys ${arg_UNPARSED_ARGUMENTS})
 endfunction()
 
 if(NOT ONELOCK_SANITIZE)
   add_python_tests(processes processes manual)
-  add_python_tests(pip pip)
+  add_python_tests(pip pip LABEL long)
 elseif(ONELOCK_SANITIZE MATCHES "address|thread" AND CMAKE_C_COMPILER_ID STREQUAL GNU)
   # The interpreter is not built with the sanitizer, and does not free everything at its exit.
   string(REGEX REPLACE ".*(address|thread).*" "\\1" kind ${ONELOCK_SANITIZE})

@@ -13,7 +13,6 @@ function(add_release_test name label)
     SKIP_REGULAR_EXPRESSION "the release has not been built"
     ENVIRONMENT "ONELOCK_BUILD=${PROJECT_BINARY_DIR};ONELOCK_RELEASE=${release_build};PYTHONDONTWRITEBYTECODE=1")
 endfunction()
-set(pytest ${PYTEST} -q -rs -p no:cacheprovider)
 add_release_test(file_table long ${pytest} test_file_release.py)
 foreach(store memory file redis redis-cluster redis-sentinel mariadb mariadb-table postgres postgres-table
               pgbouncer-table zookeeper etcd memcached)

@@ -1,7 +1,7 @@
 /* simulate SEED: replays one run, and prints its trace.
  * simulate FIRST LAST: runs those seeds, and stops at the first broken promise. */
+#include "harness/random.h"
 #include "simulation/world.h"
-#include "support/dice.h"
 
 #include <inttypes.h>
 #include <signal.h>
@@ -14,7 +14,7 @@ settings the_settings;
 bool tracing;
 
 static uint64_t seed;
-static dice generator;
+static random_state generator;
 
 int64_t random_below(int64_t limit)
 {
@@ -72,10 +72,13 @@ static void choose_settings(void)
     chosen->shared_frequency = ONE_OF(0, 8, 2, 1);
     chosen->once_frequency = ONE_OF(0, 10, 2);
     chosen->long_hold_frequency = ONE_OF(0, 300, 30);
-    TRACE("%s store; %d processes of %d threads on %d keys; lease %.1f s, timeout %.1f s; one fault in %d requests",
-          chosen->in_memory ? "A memory" : chosen->queues ? "A FIFO" : "A polled", chosen->processes,
-          chosen->threads, chosen->keys, (double)chosen->lease / SECOND, (double)chosen->timeout / SECOND,
-          chosen->fault_frequency);
+    TRACE("%s store; %d processes of %d threads on %d keys; lease %.1f s, timeout %.1f s; one fault in %d "
+          "requests",
+          chosen->in_memory ? "A memory"
+          : chosen->queues  ? "A FIFO"
+                            : "A polled",
+          chosen->processes, chosen->threads, chosen->keys, (double)chosen->lease / SECOND,
+          (double)chosen->timeout / SECOND, chosen->fault_frequency);
 }
 
 int main(int argc, char **argv)
@@ -91,7 +94,7 @@ int main(int argc, char **argv)
     uint64_t first = strtoull(argv[1], NULL, 10);
     uint64_t last = strtoull(argv[argc - 1], NULL, 10);
     for (seed = first; seed <= last; seed++) {
-        generator = dice_from(seed);
+        generator = random_from_seed(seed);
         choose_settings();
         scheduler_run(run_clients, (unsigned)ONE_OF(1, 5, 25), check_after_step);
         if (open_resources != 0) {

@@ -8,7 +8,7 @@
 
 struct model_handle {
     client *client;
-    driver_host *host; /* NULL once it is closed */
+    driver_callbacks *host; /* NULL once it is closed */
     int calls_to_host;
     int requests;
 };
@@ -46,7 +46,7 @@ static void *deliver_notification(void *argument)
     free(argument);
     wait_for(NULL, note.arrives);
     model_handle *handle = note.entry.handle;
-    driver_host *host = handle->host;
+    driver_callbacks *host = handle->host;
     name key = name_of(note.key);
     if (!host) {
         return NULL;
@@ -196,7 +196,7 @@ static message message_for(model_handle *handle, void (*apply)(message *), const
          .token = request->token},
         number_in(request->name),
         request->queue,
-        .unanswered_take = request->strays,
+        .unanswered_take = request->unanswered_take,
     };
 }
 
@@ -213,10 +213,10 @@ static void send_batch(model_handle *handle, const char *verb, void (*apply)(mes
     bool answered = exchange(handle, messages, count, deadline, &maybe_applied, &failure) == ONELOCK_OK;
     for (size_t i = 0; i < count; i++) {
         requests[i].result = answered ? (onelock_error){.status = messages[i].status} : failure;
-        requests[i].unsure = !answered && maybe_applied;
+        requests[i].maybe_applied = !answered && maybe_applied;
         if (answered && apply == model_take) {
             requests[i].token = messages[i].claim.token;
-            requests[i].ask_again = messages[i].retry_after;
+            requests[i].poll_after = messages[i].retry_after;
         }
         TRACE("call %d: the %s of key %d is %s", messages[i].claim.call->number, verb, messages[i].key,
               onelock_status_name(requests[i].result.status));
@@ -269,7 +269,7 @@ static onelock_status put_record(void *handle, const driver_request *holder, con
 static onelock_status open_handle(const driver_setup *setup, void **handle, onelock_error *error)
 {
     (void)error;
-    handles[handle_count] = (model_handle){&clients[own_process()->number - 1], .host = setup->host};
+    handles[handle_count] = (model_handle){&clients[own_process()->number - 1], .host = setup->callbacks};
     *handle = &handles[handle_count++];
     return ONELOCK_OK;
 }

@@ -7,7 +7,7 @@ set(here ${CMAKE_CURRENT_LIST_DIR})
 get_target_property(library_sources onelock SOURCES)
 list(FILTER library_sources INCLUDE REGEX "^(core|recipes|stores/memory)/")
 list(REMOVE_ITEM library_sources core/loader.c)
-list(APPEND library_sources base/error.c base/private_fd.c base/thread.c base/thread_pool.c base/timer_heap.c
+list(APPEND library_sources base/buffer.c base/error.c base/private_fd.c base/thread.c base/thread_pool.c base/timer_heap.c
      base/url.c base/use_count.c)
 list(TRANSFORM library_sources PREPEND ${source}/)
 

@@ -2,8 +2,8 @@
 #ifndef ONELOCK_SIMULATION_WORLD_H
 #define ONELOCK_SIMULATION_WORLD_H
 
+#include "driver/driver.h"
 #include "simulation/scheduler.h"
-#include "stores/driver.h"
 
 enum {
     PROCESSES_MAX = 4,
@@ -46,7 +46,8 @@ typedef struct client {
     nanos outage_until;
     nanos disturbed_until; /* until then a fault excuses lateness and failure */
     nanos last_pause_end;
-    nanos last_dropped_hold; /* when it last had one that the store had dropped, which keeps its waiters back */
+    nanos
+        last_dropped_hold; /* when it last had one that the store had dropped, which keeps its waiters back */
     /* For each key, the exclusive grant whose call began last. */
     const struct call *youngest_grant[LOCK_KEYS_MAX];
 } client;
@@ -122,8 +123,8 @@ static inline bool disturbed_since(const client *client, nanos time)
 /* A fault that lasts until `end`. The library may take one more timeout and backoff to recover. */
 static inline void disturb(client *client, nanos end)
 {
-    client->disturbed_until =
-        later(client->disturbed_until, end + the_settings.timeout + the_settings.lease / 32 + SCHEDULING_SLACK);
+    client->disturbed_until = later(client->disturbed_until,
+                                    end + the_settings.timeout + the_settings.lease / 32 + SCHEDULING_SLACK);
 }
 
 /* ---- clients.c ---- */

@@ -133,8 +133,8 @@ static text key_of_a_hold(onelock_store *store, const char *name)
     step look = {0};
     step_read_span(&look, &line);
     onelock_error why;
-    Pb__TxnReply *reply =
-        txn_run(&client, &(step *){&look}, 1, &(errand){clock_now() + from_ms(PATIENCE_MS), .error = &why});
+    Pb__TxnReply *reply = txn_run(&client, &(step *){&look}, 1,
+                                  &(errand){clock_now() + from_ms(TEST_TIMEOUT_MS), .error = &why});
     REQUIRE(reply && look.found->n_pairs == 1);
     text key;
     format_text(&key, "%.*s", (int)look.found->pairs[0]->key.len, look.found->pairs[0]->key.data);

@@ -1,6 +1,6 @@
 /* TLS, users and roles. */
 #include "etcd_cases.h"
-#include "support/sql_server.h"
+#include "servers/sql_server.h"
 
 static etcd_cluster *start_with_tls(bool wants_certificates)
 {
@@ -39,7 +39,7 @@ CASE(tls_verifies_the_authority_and_the_host_name, 0)
     const char *untrusted[] = {
         TEXT("etcds://127.0.0.1:%d?cacert=%s", port, ca.bytes),
         /* Reading all of the system's authorities is slow under a sanitizer. */
-        TEXT("etcds://localhost:%d?timeout=%dms", port, PATIENCE_MS),
+        TEXT("etcds://localhost:%d?timeout=%dms", port, TEST_TIMEOUT_MS),
         TEXT("etcds://localhost:%d?cacert=%s", port, tls_file("stranger.crt").bytes),
     };
     for (size_t i = 0; i < COUNT_OF(untrusted); i++) {
@@ -169,7 +169,7 @@ CASE(a_hold_outlasts_its_login, 0)
         open_url(TEXT("etcd://app:hunter%%2F2@127.0.0.1:%d?ttl=12s", cluster->nodes->port), NULL);
     onelock_lock *lock = hold(store, "/locks/key");
     double logins = count_logins(cluster);
-    for (int64_t give_up = now_ms() + PATIENCE_MS; count_logins(cluster) == logins;) {
+    for (int64_t give_up = now_ms() + TEST_TIMEOUT_MS; count_logins(cluster) == logins;) {
         THROUGHOUT(250, onelock_held(lock) && now_ms() < give_up);
     }
     ETCDCTL(cluster->nodes->port, AS_ROOT, "role", "add", "unrelated");

@@ -2,9 +2,9 @@
 #ifndef ONELOCK_TESTS_ETCD_CASES_H
 #define ONELOCK_TESTS_ETCD_CASES_H
 
-#include "support/checkup.h"
-#include "support/etcd_cluster.h"
-#include "support/stage.h"
+#include "harness/checkup.h"
+#include "harness/runner.h"
+#include "servers/etcd_cluster.h"
 
 /* Starts a cluster beside the backend's, and first stops any that a failed case has left. */
 etcd_cluster *start_own_cluster(etcd_cluster plan);

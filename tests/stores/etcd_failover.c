@@ -1,6 +1,6 @@
 /* A cluster of three, whose nodes are killed or frozen under load. */
 #include "etcd_cases.h"
-#include "support/load.h"
+#include "harness/load.h"
 
 enum {
     NODES = 3

@@ -52,18 +52,18 @@ CASE(values_match_their_vectors, 0)
     slice value = holder_format(&(holder){1700000000123, 42, "web1", "nightly report"}, written);
     assert_true(same_slice(value, SLICE("onelock:1 1700000000123 42 web1 nightly report")));
     holder read;
-    assert_true(holder_parse(value.data, value.len, &read));
+    assert_true(value_parse(value.data, value.len, &read));
     assert_int_equal(read.since_ms, 1700000000123);
     assert_int_equal(read.pid, 42);
     assert_string_equal(read.host, "web1");
     assert_string_equal(read.label, "nightly report");
     for (size_t size = 0; size < value.len - strlen(read.label); size++) {
-        assert_false(holder_parse(value.data, size, &(holder){0}));
+        assert_false(value_parse(value.data, size, &(holder){0}));
     }
     const char *damaged[] = {"onelock:2 1 2 h l", "onelock:1 -1 2 h l", "onelock:1 9999999999999999999 2 h l",
                              TEXT("onelock:1 1 2 %065d l", 0), TEXT("onelock:1 1 2 h %0129d", 0)};
     for (size_t i = 0; i < COUNT_OF(damaged); i++) {
-        assert_false(holder_parse((const uint8_t *)damaged[i], strlen(damaged[i]), &read));
+        assert_false(value_parse((const uint8_t *)damaged[i], strlen(damaged[i]), &read));
     }
 
     int64_t keep_ms;
@@ -88,7 +88,7 @@ CASE(frames_are_whole_partial_or_refused, 0)
     assert_true(frame_append(&frames, &grant.base));
     assert_int_equal(frame_parse(frames.bytes, frames.size, &message), FRAME_WHOLE);
     assert_true(same_slice(message, SLICE("\x08\x1f")));
-    buffer_free(&frames);
+    frames_free(&frames);
     assert_int_equal(frame_parse((const uint8_t *)"\0\1\0\0\1", 5, &message), FRAME_TOO_LARGE);
     assert_int_equal(frame_parse((const uint8_t *)"<html>", 6, &message), FRAME_MALFORMED);
 }

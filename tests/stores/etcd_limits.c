@@ -60,7 +60,7 @@ CASE(the_most_keys_of_the_greatest_length_fit_in_one_call, 0)
     onelock_store *store = open_store(TEXT("timeout=60s&prefix=%0*d", ONELOCK_PREFIX_MAX, 0));
     onelock_lock *lock;
     EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, ONELOCK_KEYS_MAX,
-                                           ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS), &lock, &error));
+                                           ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), &lock, &error));
     assert_int_equal(count_listed(store, "", 0), ONELOCK_KEYS_MAX);
     release(lock);
 }

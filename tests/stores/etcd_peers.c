@@ -105,11 +105,11 @@ static bool write_number(const char *path, long number)
 static bool add_until_peers_end(size_t index, void *data)
 {
     crowd *crowd = data;
-    int64_t give_up = now_ms() + 3 * PATIENCE_MS;
+    int64_t give_up = now_ms() + 3 * TEST_TIMEOUT_MS;
     for (bool peers_ended = false; !peers_ended; crowd->adds++) {
         onelock_lock *lock;
-        if (onelock_acquire(crowd->stores[index], "counter", ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS), &lock,
-                            NULL) != ONELOCK_OK) {
+        if (onelock_acquire(crowd->stores[index], "counter", ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS),
+                            &lock, NULL) != ONELOCK_OK) {
             return false;
         }
         long seen = read_number(crowd->path);

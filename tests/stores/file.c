@@ -1,6 +1,6 @@
 /* What is particular to file://. */
+#include "harness/runner.h"
 #include "stores/file/layout.h"
-#include "support/stage.h"
 
 #include <fcntl.h>
 #include <onelock/jobs.h>
@@ -20,10 +20,10 @@ CASE(a_process_stopped_at_any_instruction_blocks_nobody, 0)
     unsigned seed = 1;
     uint64_t token = 0;
     for (int round = 0; round < 40; round++) {
-        puppet *churner = puppet_start("ttl=100ms");
+        child_client *churner = child_start("ttl=100ms");
         /* Long enough to need three slots. */
         const char *key = TEXT("%0400d", 0);
-        puppet_tell(churner, TEXT("churn %s", key));
+        child_send(churner, TEXT("churn %s", key));
         usleep(1000 + (unsigned)rand_r(&seed) % 2000);
         process_freeze(churner->pid);
         onelock_lock *lock = hold_when_free(store, key);
@@ -32,7 +32,7 @@ CASE(a_process_stopped_at_any_instruction_blocks_nobody, 0)
         process_thaw(churner->pid);
         THROUGHOUT(5, inspect(store, key).token == token);
         release(lock);
-        puppet_kill(churner);
+        child_kill(churner);
     }
     /* The dead processes' slots were used again. */
     struct stat status;
@@ -88,9 +88,9 @@ CASE(an_unknown_format_is_refused_and_left_alone, 0)
 
 CASE(a_reboot_clears_this_hosts_tables_and_no_other, 0)
 {
-    puppet *before = puppet_start("ttl=1h");
-    EXPECT(ONELOCK_OK, puppet_do(before, "acquire key 0"));
-    puppet_kill(before);
+    child_client *before = child_start("ttl=1h");
+    EXPECT(ONELOCK_OK, child_call(before, "acquire key 0"));
+    child_kill(before);
     const char *earlier = TEXT("%s/table-%036d", file_directory().bytes, 1);
     const char *foreign = TEXT("%s/table-%036d", file_directory().bytes, 2);
     REQUIRE(rename(file_table().bytes, earlier) == 0);
@@ -99,8 +99,8 @@ CASE(a_reboot_clears_this_hosts_tables_and_no_other, 0)
     /* A file server holds a lock of this kind for its client. */
     REQUIRE(fcntl(fd, F_SETLK, &(struct flock){.l_type = F_WRLCK, .l_start = 1, .l_len = 1}) == 0);
 
-    puppet *after = puppet_start("");
-    EXPECT(ONELOCK_OK, puppet_do(after, "acquire key 0"));
+    child_client *after = child_start("");
+    EXPECT(ONELOCK_OK, child_call(after, "acquire key 0"));
     assert_true(after->token > before->token);
     assert_int_not_equal(access(earlier, F_OK), 0);
     struct stat status;
@@ -112,7 +112,7 @@ CASE(a_time_namespace_for_children_does_not_shift_this_processes_leases, 0)
 {
     int result[2];
     REQUIRE(pipe(result) == 0);
-    puppet *rival = puppet_start("");
+    child_client *rival = child_start("");
     pid_t child = fork();
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -129,7 +129,7 @@ CASE(a_time_namespace_for_children_does_not_shift_this_processes_leases, 0)
     }
     onelock_status status = ONELOCK_FAILED;
     ssize_t got = read(result[0], &status, sizeof status);
-    onelock_status seen = puppet_do(rival, "acquire key 0");
+    onelock_status seen = child_call(rival, "acquire key 0");
     process_end(child, SIGKILL);
     close(result[0]);
     close(result[1]);
@@ -194,9 +194,9 @@ CASE(whoever_may_write_to_the_directory_may_use_the_table, 0)
     umask(umask_before);
 }
 
-static onelock_status become_user(puppet *puppet, int user)
+static onelock_status become_user(child_client *child_client, int user)
 {
-    onelock_status status = puppet_do(puppet, TEXT("disguise user %d", user));
+    onelock_status status = child_call(child_client, TEXT("disguise user %d", user));
     if (status == ONELOCK_UNSUPPORTED) {
         skip(); /* it takes root */
     }
@@ -205,28 +205,28 @@ static onelock_status become_user(puppet *puppet, int user)
 
 CASE(two_users_exclude_each_other_or_are_denied, 0)
 {
-    puppet *first = puppet_start("ttl=1h");
-    puppet *second = puppet_start("ttl=1h");
+    child_client *first = child_start("ttl=1h");
+    child_client *second = child_start("ttl=1h");
     the_backend->restart(false);
     REQUIRE(mkdir(file_directory().bytes, 0) == 0 && chmod(file_directory().bytes, 01777) == 0);
     EXPECT(ONELOCK_OK, become_user(first, 60001));
     EXPECT(ONELOCK_OK, become_user(second, 60002));
-    EXPECT(ONELOCK_OK, puppet_do(first, "acquire key 0"));
-    EXPECT(ONELOCK_BUSY, puppet_do(second, "acquire key 0"));
+    EXPECT(ONELOCK_OK, child_call(first, "acquire key 0"));
+    EXPECT(ONELOCK_BUSY, child_call(second, "acquire key 0"));
 
     REQUIRE(unlink(file_table().bytes) == 0);
-    EXPECT(ONELOCK_OK, puppet_do(second, "acquire key 0"));
+    EXPECT(ONELOCK_OK, child_call(second, "acquire key 0"));
     assert_true(second->token > first->token);
-    EVENTUALLY(puppet_do(first, "held") == ONELOCK_LOST);
-    EXPECT(ONELOCK_LOST, puppet_do(first, "release"));
-    EXPECT(ONELOCK_BUSY, puppet_do(first, "acquire key 0"));
-    puppet_kill(second);
-    EXPECT(ONELOCK_OK, puppet_do(first, "acquire key 0"));
+    EVENTUALLY(child_call(first, "held") == ONELOCK_LOST);
+    EXPECT(ONELOCK_LOST, child_call(first, "release"));
+    EXPECT(ONELOCK_BUSY, child_call(first, "acquire key 0"));
+    child_kill(second);
+    EXPECT(ONELOCK_OK, child_call(first, "acquire key 0"));
 
     the_backend->restart(false);
     REQUIRE(mkdir(file_directory().bytes, 0755) == 0);
-    EXPECT(ONELOCK_DENIED, become_user(puppet_start(""), 60002));
-    puppet_kill(first);
+    EXPECT(ONELOCK_DENIED, become_user(child_start(""), 60002));
+    child_kill(first);
 }
 
 CASE(jobs_outlast_the_table_of_locks, 0)

@@ -1,6 +1,6 @@
 /* Keys with more holders and waiters than a column of the table has room for. */
+#include "harness/runner.h"
 #include "stores/file/layout.h"
-#include "support/stage.h"
 
 #include <sys/stat.h>
 
@@ -55,10 +55,10 @@ static void hold_all_permits(const char *prefix, const char *key, const char *la
     const char *options = TEXT("%s%s", *prefix ? "prefix=" : "", prefix);
     onelock_store *store = open_store(options);
     onelock_store *rival = open_store(options);
-    puppet *other = puppet_start(options);
+    child_client *other = child_start(options);
     hold_many(store, key, permit, 0, permits / 2);
     hold_many(rival, key, permit, permits / 2, permits - 1);
-    EXPECT(ONELOCK_OK, puppet_do(other, TEXT("share %s %u", key, permits)));
+    EXPECT(ONELOCK_OK, child_call(other, TEXT("share %s %u", key, permits)));
     EXPECT(ONELOCK_BUSY, try_with(store, key, permit));
     EXPECT(ONELOCK_BUSY, probe(store, key));
     EXPECT(ONELOCK_OK, probe(open_store(""), key_in_column_of(TEXT("%s%s", prefix, key)).bytes));
@@ -68,7 +68,7 @@ static void hold_all_permits(const char *prefix, const char *key, const char *la
     REQUIRE(stat(file_table().bytes, &status) == 0);
     assert_in_range(status.st_size, 1, 66 << 20);
 
-    puppet_kill(other);
+    child_kill(other);
     EXPECT(ONELOCK_OK, try_with(store, key, permit));
     release_many(0, permits - 1);
     EXPECT(ONELOCK_OK, probe(store, key));
@@ -115,9 +115,9 @@ CASE(an_overflow_entry_is_renewed_and_ends_like_any_other, 0)
 {
     const char *key = LONG_KEY;
     onelock_store *store = open_store(SHORT_TTL);
-    puppet *frozen = puppet_start("ttl=500ms");
+    child_client *frozen = child_start("ttl=500ms");
     hold_many(store, key, ONELOCK_OPTIONS(.shared = true), 0, CROWD);
-    EXPECT(ONELOCK_OK, puppet_do(frozen, TEXT("share %s 0", key)));
+    EXPECT(ONELOCK_OK, child_call(frozen, TEXT("share %s 0", key)));
     process_freeze(frozen->pid);
     release_many(0, CROWD - 1);
     onelock_lock *last = locks[CROWD - 1];
@@ -129,7 +129,7 @@ CASE(an_overflow_entry_is_renewed_and_ends_like_any_other, 0)
     EVENTUALLY(!onelock_held(last));
     EXPECT(ONELOCK_LOST, onelock_release(last, &error));
     EXPECT(ONELOCK_OK, probe(store, key));
-    puppet_kill(frozen);
+    child_kill(frozen);
     close_store(store);
     the_backend->restart(false);
 }

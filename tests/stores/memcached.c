@@ -1,7 +1,7 @@
 /* Items on the server: their layout, other clients', eviction and restarts. */
-#include "support/checkup.h"
-#include "support/memcached_server.h"
-#include "support/stage.h"
+#include "harness/checkup.h"
+#include "harness/runner.h"
+#include "servers/memcached_server.h"
 
 #include <sys/socket.h>
 

@@ -1,7 +1,7 @@
 /* memcached's URLs, accounts and settings. */
-#include "support/checkup.h"
-#include "support/memcached_server.h"
-#include "support/stage.h"
+#include "harness/checkup.h"
+#include "harness/runner.h"
+#include "servers/memcached_server.h"
 
 #include <signal.h>
 

@@ -1,7 +1,7 @@
 /* Test vectors for what is stored in memcached, and for what is parsed. */
+#include "harness/runner.h"
 #include "stores/memcached/items.h"
 #include "stores/memcached/reply.h"
-#include "support/stage.h"
 
 #define SIZED(literal) (literal), sizeof(literal) - 1
 

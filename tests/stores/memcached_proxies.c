@@ -1,6 +1,6 @@
 /* Proxies and load balancers, which a stand-in plays. It has no items. */
-#include "support/checkup.h"
-#include "support/stage.h"
+#include "harness/checkup.h"
+#include "harness/runner.h"
 
 #include <poll.h>
 #include <sys/socket.h>
@@ -42,7 +42,7 @@ static void *serve(void *data)
     const stand_in *proxy = data;
     struct pollfd fds[1 + CLIENTS_MAX] = {{proxy->listener, POLLIN, 0}};
     size_t count = 1;
-    while (count < COUNT_OF(fds) && poll(fds, count, PATIENCE_MS) > 0 && !(fds[0].revents & POLLHUP)) {
+    while (count < COUNT_OF(fds) && poll(fds, count, TEST_TIMEOUT_MS) > 0 && !(fds[0].revents & POLLHUP)) {
         for (size_t i = 1; i < count; i++) {
             if (fds[i].revents && !answer(proxy, fds[i].fd, (int)i % proxy->server_count)) {
                 close(fds[i].fd);

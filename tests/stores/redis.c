@@ -1,8 +1,8 @@
 /* What is particular to one Redis server. */
+#include "harness/runner.h"
+#include "servers/redis_server.h"
 #include "stores/redis/keys.h"
 #include "stores/redis_account.h"
-#include "support/redis_server.h"
-#include "support/stage.h"
 
 #include <fcntl.h>
 
@@ -89,7 +89,7 @@ CASE(a_long_run_of_hand_overs_leaves_other_clients_a_turn, 0)
     REQUIRE(ftruncate(fd, 16) == 0);
     close(fd);
     for (int i = 0; i < 6; i++) {
-        puppet_tell(puppet_start(SHORT_TTL), TEXT("add %s 100000000", path));
+        child_send(child_start(SHORT_TTL), TEXT("add %s 100000000", path));
     }
     /* Taken only while waiters are queued, which a plain hand-over never allows. */
     const char *barge =

@@ -1,7 +1,7 @@
 /* Getting in: accounts, sockets and URLs. */
+#include "harness/runner.h"
+#include "servers/redis_server.h"
 #include "stores/redis_account.h"
-#include "support/redis_server.h"
-#include "support/stage.h"
 
 static onelock_status probe_as(const char *credentials, const char *rest)
 {
@@ -9,7 +9,7 @@ static onelock_status probe_as(const char *credentials, const char *rest)
     onelock_lock *lock;
     onelock_error error;
     onelock_status status =
-        onelock_acquire(store, "app:key", ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS), &lock, &error);
+        onelock_acquire(store, "app:key", ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), &lock, &error);
     assert_null(strstr(error.message, "s3"));
     assert_null(strstr(onelock_store_name(store), "s3"));
     onelock_release(lock, NULL);

@@ -1,6 +1,6 @@
 #include "stores/redis_account.h"
 
-#include "support/stage.h"
+#include "harness/runner.h"
 
 void add_documented_account(redis_node *node, int commands)
 {

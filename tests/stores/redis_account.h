@@ -2,8 +2,8 @@
 #ifndef ONELOCK_TESTS_REDIS_ACCOUNT_H
 #define ONELOCK_TESTS_REDIS_ACCOUNT_H
 
-#include "support/checkup.h"
-#include "support/redis_node.h"
+#include "harness/checkup.h"
+#include "servers/redis_node.h"
 
 /* Makes the user app with the password secret, by the page's ACL SETUSER commands up to that many. */
 void add_documented_account(redis_node *node, int commands);

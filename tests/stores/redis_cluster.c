@@ -1,7 +1,7 @@
 /* What is particular to redis+cluster://. */
+#include "harness/runner.h"
+#include "servers/redis_group.h"
 #include "stores/redis_account.h"
-#include "support/redis_group.h"
-#include "support/stage.h"
 
 static redis_shard *shard_without(const char *key)
 {
@@ -119,7 +119,7 @@ CASE(a_release_is_announced_on_redissons_sharded_and_plain_channels, REDIS_CLUST
 CASE(redissons_sharded_announcement_wakes_a_waiter, REDIS_CLUSTERED)
 {
     enum {
-        WAKES_WANTED = 500 /* more than polling asks in all of PATIENCE_MS */
+        WAKES_WANTED = 500 /* more than polling asks in all of TEST_TIMEOUT_MS */
     };
     static outcome wait;
     redis_node *node = shard_of("key")->primary;

@@ -1,7 +1,7 @@
 /* What a checkup says of one server. */
+#include "harness/runner.h"
+#include "servers/redis_server.h"
 #include "stores/redis_account.h"
-#include "support/redis_server.h"
-#include "support/stage.h"
 
 CASE(a_checkup_gives_the_address_that_was_reached_and_the_database, 0)
 {

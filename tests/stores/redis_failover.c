@@ -1,7 +1,7 @@
 /* Replicas and failovers, in a cluster and under sentinels. */
+#include "harness/runner.h"
+#include "servers/redis_group.h"
 #include "stores/redis_account.h"
-#include "support/redis_group.h"
-#include "support/stage.h"
 
 CASE(a_hold_and_a_wait_outlive_a_failover, REDIS_REPLICATED)
 {
@@ -102,7 +102,7 @@ CASE(a_handle_leaves_a_primary_that_is_replaced_alive_or_frozen, REDIS_REPLICATE
         }
         shard_promote(shard);
         /* A living one grants locks until it or the handle hears of the change. */
-        for (int64_t end = now_ms() + PATIENCE_MS, there = 0; !there;) {
+        for (int64_t end = now_ms() + TEST_TIMEOUT_MS, there = 0; !there;) {
             REQUIRE(now_ms() < end);
             onelock_lock *lock = hold_when_free(store, "key");
             there = node_number(shard->primary, "EXISTS key");

@@ -1,7 +1,7 @@
 /* A server that is short of memory, connections or disk, and the limits that the manual states. */
+#include "harness/runner.h"
+#include "servers/redis_server.h"
 #include "stores/redis_account.h"
-#include "support/redis_server.h"
-#include "support/stage.h"
 
 #include <sys/stat.h>
 

@@ -1,7 +1,7 @@
 /* Sentinels that disagree, or cannot be reached. They are told what to say, and cannot tell each other. */
+#include "harness/runner.h"
+#include "servers/redis_node.h"
 #include "stores/redis_account.h"
-#include "support/redis_node.h"
-#include "support/stage.h"
 
 enum {
     A,

@@ -1,7 +1,7 @@
 /* Servers that are not, or no longer, the primary. */
+#include "harness/runner.h"
+#include "servers/redis_server.h"
 #include "stores/redis_account.h"
-#include "support/redis_server.h"
-#include "support/stage.h"
 
 /* Promise 4 gives a holder 3 s here, and its lease is twice that. */
 #define TIMING "ttl=6s&timeout=1s"
@@ -289,7 +289,7 @@ static bool take_until_refused(size_t index, void *data)
 {
     racers *racers = data;
     if (index == 0) {
-        for (int64_t end = now_ms() + PATIENCE_MS; racers->rounds < 500 && now_ms() < end;) {
+        for (int64_t end = now_ms() + TEST_TIMEOUT_MS; racers->rounds < 500 && now_ms() < end;) {
             usleep(1000);
         }
         make_writable_replica(&nodes[0]);

@@ -1,7 +1,7 @@
 /* The scripts, against the rules of servers that only resemble Redis. */
+#include "harness/runner.h"
+#include "servers/redis_server.h"
 #include "stores/redis/scripts.h"
-#include "support/redis_server.h"
-#include "support/stage.h"
 
 #include <regex.h>
 

@@ -1,7 +1,7 @@
 /* What is particular to redis+sentinel://. */
+#include "harness/runner.h"
+#include "servers/redis_group.h"
 #include "stores/redis_account.h"
-#include "support/redis_group.h"
-#include "support/stage.h"
 
 CASE(one_sentinel_that_answers_is_enough_and_a_known_primary_needs_none, REDIS_WATCHED)
 {

@@ -1,6 +1,6 @@
 /* The driver's readers of what servers say. */
+#include "harness/runner.h"
 #include "stores/redis/texts.h"
-#include "support/stage.h"
 
 CASE(news_is_read_whole_or_not_at_all, 0)
 {

@@ -1,7 +1,7 @@
 /* rediss://. The certificate names localhost alone, and serves clients too. */
+#include "harness/runner.h"
+#include "servers/sql_server.h"
 #include "stores/redis_account.h"
-#include "support/sql_server.h"
-#include "support/stage.h"
 
 static redis_node server;
 

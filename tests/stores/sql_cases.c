@@ -1,6 +1,6 @@
 #include "stores/sql_cases.h"
 
-#include "support/postgres_server.h"
+#include "servers/postgres_server.h"
 
 text guest_url(const char *name, const char *options)
 {

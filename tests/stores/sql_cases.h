@@ -2,8 +2,8 @@
 #ifndef ONELOCK_TESTS_STORES_SQL_CASES_H
 #define ONELOCK_TESTS_STORES_SQL_CASES_H
 
-#include "support/sql_server.h"
-#include "support/stage.h"
+#include "harness/runner.h"
+#include "servers/sql_server.h"
 
 /* For cases that choose the method themselves, and so run once on each server. */
 #define EACH_SERVER NATIVE_SQL
@@ -98,7 +98,7 @@ static inline onelock_error refusal_by(onelock_store *store, onelock_status expe
     onelock_lock *lock;
     onelock_error error;
     onelock_acquire(store, "key",
-                    ONELOCK_OPTIONS(.wait_ms = expected == ONELOCK_UNAVAILABLE ? 0 : PATIENCE_MS), &lock,
+                    ONELOCK_OPTIONS(.wait_ms = expected == ONELOCK_UNAVAILABLE ? 0 : TEST_TIMEOUT_MS), &lock,
                     &error);
     if (error.status != expected) {
         STOP("it gave %s: %s", onelock_status_name(error.status), error.message);

@@ -1,7 +1,7 @@
 /* The command on the SQL stores: schema, rows, doctor, and what status shows of a native lock. */
+#include "servers/mysql_server.h"
+#include "servers/postgres_server.h"
 #include "stores/sql_cases.h"
-#include "support/mysql_server.h"
-#include "support/postgres_server.h"
 
 #include <onelock/sql.h>
 #include <sys/wait.h>

@@ -79,7 +79,7 @@ CASE(the_most_keys_of_the_greatest_length_are_held_together, 0)
 {
     onelock_lock *lock;
     EXPECT(ONELOCK_OK, onelock_acquire_all(open_store("timeout=10s"), most_keys("k"), ONELOCK_KEYS_MAX,
-                                           ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS), &lock, &error));
+                                           ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), &lock, &error));
     release(lock);
 }
 
@@ -90,7 +90,7 @@ CASE(handles_together_leave_half_of_the_servers_lock_table, NATIVE_SQL | POSTGRE
     size_t count = 0;
     while (count < COUNT_OF(locks) &&
            onelock_acquire_all(open_store("timeout=10s"), most_keys(TEXT("%zu:", count)), ONELOCK_KEYS_MAX,
-                               ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS), &locks[count],
+                               ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), &locks[count],
                                &refusal) == ONELOCK_OK) {
         count++;
     }

@@ -1,7 +1,7 @@
 /* What onelock_examine finds on the SQL stores. */
+#include "harness/checkup.h"
+#include "servers/postgres_server.h"
 #include "stores/sql_cases.h"
-#include "support/checkup.h"
-#include "support/postgres_server.h"
 
 #define ONCE_ON_POSTGRES (NATIVE_SQL | POSTGRES_DIALECT)
 

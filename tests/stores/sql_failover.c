@@ -1,8 +1,8 @@
 /* A primary and its replica. */
+#include "harness/checkup.h"
+#include "servers/mysql_server.h"
+#include "servers/sql_replicas.h"
 #include "stores/sql_cases.h"
-#include "support/checkup.h"
-#include "support/mysql_server.h"
-#include "support/sql_replicas.h"
 
 static void replace_primary_under(const char *url, void (*replace)(void))
 {

@@ -46,13 +46,13 @@ CASE(time_zones_move_no_lease_or_token, 0)
     set_time_zone("+09:00");
     onelock_lock *lock = hold(open_store(""), "key");
     uint64_t token = onelock_token(lock);
-    assert_in_range(token / 1000000, time(NULL) - PATIENCE_MS / 1000, time(NULL) + 1);
+    assert_in_range(token / 1000000, time(NULL) - TEST_TIMEOUT_MS / 1000, time(NULL) + 1);
     set_time_zone("-09:00");
     onelock_store *rival = open_store("");
     EXPECT(ONELOCK_BUSY, probe(rival, "key"));
     release(lock);
     lock = hold(rival, "key");
-    assert_in_range(onelock_token(lock), token + 1, token + PATIENCE_MS * 1000ULL);
+    assert_in_range(onelock_token(lock), token + 1, token + TEST_TIMEOUT_MS * 1000ULL);
     set_time_zone("+00:00");
     release(lock);
 }

@@ -1,7 +1,7 @@
 /* What is MySQL's and MariaDB's alone. */
+#include "servers/mysql_server.h"
 #include "stores/mysql/lock_name.h"
 #include "stores/sql_cases.h"
-#include "support/mysql_server.h"
 
 CASE(other_clients_get_lock_excludes_both_ways, NATIVE_SQL | MYSQL_DIALECT)
 {

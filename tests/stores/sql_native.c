@@ -69,16 +69,16 @@ CASE(a_frozen_process_that_also_waits_loses_its_holds, NATIVE_SQL)
     onelock_store *store = open_store("");
     onelock_lock *awaited = hold(store, "awaited");
     onelock_lock *first = hold(store, "first");
-    puppet *frozen = puppet_start(SHORT_TTL);
-    puppet_tell(frozen, "acquire first -1");
+    child_client *frozen = child_start(SHORT_TTL);
+    child_send(frozen, "acquire first -1");
     await_waiters(store, "first", 1);
     release(first);
-    EXPECT(ONELOCK_OK, puppet_reply(frozen));
-    puppet_tell(frozen, "acquire awaited -1");
+    EXPECT(ONELOCK_OK, child_reply(frozen));
+    child_send(frozen, "acquire awaited -1");
     await_waiters(store, "awaited", 1);
     process_freeze(frozen->pid);
     release(hold_when_free(store, "first"));
-    puppet_kill(frozen);
+    child_kill(frozen);
     release(awaited);
 }
 
@@ -144,7 +144,7 @@ static bool lock_own_key_often(size_t index, void *store)
     bool passed = true;
     for (int i = 0; i < 50 && passed; i++) {
         onelock_lock *lock;
-        passed = onelock_acquire(store, TEXT("own:%zu", index), ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS),
+        passed = onelock_acquire(store, TEXT("own:%zu", index), ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS),
                                  &lock, NULL) == ONELOCK_OK &&
                  onelock_release(lock, NULL) == ONELOCK_OK;
     }

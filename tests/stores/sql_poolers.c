@@ -1,7 +1,7 @@
 /* Native locks through PgBouncer. In session mode it is like any endpoint that announces a pid of its own. */
+#include "harness/checkup.h"
+#include "servers/postgres_server.h"
 #include "stores/sql_cases.h"
-#include "support/checkup.h"
-#include "support/postgres_server.h"
 
 #include <signal.h>
 
@@ -49,7 +49,7 @@ static bool query_or_be_refused(size_t index, void *data)
     bool passed = true;
     if (index > 0) {
         PGconn *connection = postgres_connect_user(pooler->port);
-        for (int64_t end = now_ms() + PATIENCE_MS; refusals_left > 0 && now_ms() < end; usleep(200)) {
+        for (int64_t end = now_ms() + TEST_TIMEOUT_MS; refusals_left > 0 && now_ms() < end; usleep(200)) {
             PQclear(PQexec(connection, "SELECT 1"));
         }
         PQfinish(connection);

@@ -1,6 +1,6 @@
 /* What is PostgreSQL's alone. */
+#include "servers/postgres_server.h"
 #include "stores/sql_cases.h"
-#include "support/postgres_server.h"
 
 #include <sys/socket.h>
 
@@ -91,7 +91,7 @@ static bool contend(size_t index, void *stores)
     for (int i = 0; i < 20 && passed; i++) {
         onelock_lock *lock;
         passed = onelock_acquire(((onelock_store **)stores)[index], "key",
-                                 ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS), &lock, NULL) == ONELOCK_OK &&
+                                 ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), &lock, NULL) == ONELOCK_OK &&
                  onelock_release(lock, NULL) == ONELOCK_OK;
     }
     return passed;

@@ -1,7 +1,7 @@
 /* A server that stops being the primary while connections to it stay open. */
+#include "harness/checkup.h"
+#include "servers/mysql_server.h"
 #include "stores/sql_cases.h"
-#include "support/checkup.h"
-#include "support/mysql_server.h"
 
 #include <onelock/sql.h>
 
@@ -100,9 +100,9 @@ CASE(a_holder_on_a_demoted_server_is_told_before_its_lease_ends, 0)
 {
     static outcome loss;
     onelock_store *store = open_unbound("ttl=3s&timeout=1s");
-    onelock_lock *lock =
-        hold_with(store, "key",
-                  ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS, .on_lost = note_outcome, .on_lost_data = &loss));
+    onelock_lock *lock = hold_with(
+        store, "key",
+        ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .on_lost = note_outcome, .on_lost_data = &loss));
     set_read_only(true);
     /* A third of the lease, and the timeout. */
     usleep(2000 * 1000);

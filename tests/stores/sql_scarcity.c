@@ -1,6 +1,6 @@
 /* A server or an account with few connections. */
+#include "harness/checkup.h"
 #include "stores/sql_cases.h"
-#include "support/checkup.h"
 
 static bool lock_own_key_often(size_t index, void *store)
 {
@@ -21,7 +21,7 @@ CASE(a_full_server_costs_a_holder_nothing, 0)
     long long first_end = is_native() ? 0 : lease_end();
     onelock_error stored;
     try_once(store, "kept", &stored);
-    for (int64_t end = now_ms() + PATIENCE_MS;
+    for (int64_t end = now_ms() + TEST_TIMEOUT_MS;
          !is_native() && lease_end() == first_end && onelock_held(lock) && now_ms() < end;) {
         usleep(10000);
     }

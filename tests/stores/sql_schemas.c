@@ -1,7 +1,7 @@
 /* On PostgreSQL, the same URL is the same lock: schemas, default databases and libpq's environment. */
+#include "harness/checkup.h"
+#include "servers/postgres_server.h"
 #include "stores/sql_cases.h"
-#include "support/checkup.h"
-#include "support/postgres_server.h"
 
 #include <onelock/jobs.h>
 #include <onelock/sql.h>

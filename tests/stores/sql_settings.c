@@ -1,7 +1,7 @@
 /* A server's settings change no result. */
+#include "harness/checkup.h"
+#include "servers/mysql_server.h"
 #include "stores/sql_cases.h"
-#include "support/checkup.h"
-#include "support/mysql_server.h"
 
 #include <onelock/sql.h>
 
@@ -90,7 +90,7 @@ CASE(unusual_settings_change_nothing, 0)
     onelock_lock *lock = hold(store, "a\\'b");
     long long connection = first_connection();
     uint64_t token = onelock_token(lock);
-    assert_in_range(token / 1000000, time(NULL) - PATIENCE_MS / 1000, time(NULL) + 1);
+    assert_in_range(token / 1000000, time(NULL) - TEST_TIMEOUT_MS / 1000, time(NULL) + 1);
     start_wait(rival, "a\\'b", &wait);
     await_waiters(rival, "a\\'b", 1);
     /* Past each timeout, the holder has its connection and the waiter its place. */

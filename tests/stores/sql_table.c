@@ -29,13 +29,13 @@ CASE(the_rows_of_the_dead_are_swept_by_later_takes, TABLE_SQL)
     sql_text("DROP TABLE IF EXISTS onelock_leases_v1");
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "living");
-    puppet *dead = puppet_start("ttl=3s");
+    child_client *dead = child_start("ttl=3s");
     for (int i = 0; i < 200; i++) {
-        EXPECT(ONELOCK_OK, puppet_do(dead, TEXT("acquire dead:%d 0", i)));
+        EXPECT(ONELOCK_OK, child_call(dead, TEXT("acquire dead:%d 0", i)));
     }
-    puppet_tell(dead, "acquire living -1");
+    child_send(dead, "acquire living -1");
     await_waiters(store, "living", 1);
-    puppet_kill(dead);
+    child_kill(dead);
     assert_int_equal(count_rows(), 202);
     onelock_store *later = open_store(SHORT_TTL);
     EVENTUALLY(probe(later, "other") == ONELOCK_OK && count_rows() == 1);

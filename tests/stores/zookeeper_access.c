@@ -1,6 +1,6 @@
 /* ZooKeeper's URLs: hosts, roots and accounts. */
-#include "support/checkup.h"
-#include "support/stage.h"
+#include "harness/checkup.h"
+#include "harness/runner.h"
 #include "zookeeper_peer.h"
 
 static text url_of(const char *account, const char *rest)

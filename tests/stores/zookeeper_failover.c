@@ -1,8 +1,8 @@
 /* An ensemble of three, whose nodes are killed or frozen under load. */
-#include "support/checkup.h"
-#include "support/load.h"
-#include "support/stage.h"
-#include "support/zookeeper_server.h"
+#include "harness/checkup.h"
+#include "harness/load.h"
+#include "harness/runner.h"
+#include "servers/zookeeper_server.h"
 
 static size_t count_sessions(size_t node)
 {

@@ -1,7 +1,7 @@
 /* Test vectors for what is stored in ZooKeeper, and for what is parsed. */
+#include "harness/runner.h"
 #include "stores/zookeeper/nodes.h"
 #include "stores/zookeeper/status.h"
-#include "support/stage.h"
 
 #define SIZED(literal) (literal), sizeof(literal) - 1
 

@@ -1,7 +1,7 @@
 /* URLs whose hosts are not one healthy ensemble. */
-#include "support/checkup.h"
-#include "support/stage.h"
-#include "support/zookeeper_server.h"
+#include "harness/checkup.h"
+#include "harness/runner.h"
+#include "servers/zookeeper_server.h"
 
 static text url_with(int port, const char *rest)
 {

@@ -1,8 +1,8 @@
 /* Requests and transactions near jute.maxbuffer, servers that are silent or have low limits, and a process
  * with few threads. */
-#include "support/checkup.h"
-#include "support/stage.h"
-#include "support/zookeeper_server.h"
+#include "harness/checkup.h"
+#include "harness/runner.h"
+#include "servers/zookeeper_server.h"
 
 #include <sys/wait.h>
 
@@ -36,8 +36,8 @@ static text longest_url(int port, const char *options)
 static onelock_lock *hold_all(onelock_store *store, size_t count)
 {
     onelock_lock *lock;
-    EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, count, ONELOCK_OPTIONS(.wait_ms = 3 * PATIENCE_MS),
-                                           &lock, &error));
+    EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, count,
+                                           ONELOCK_OPTIONS(.wait_ms = 3 * TEST_TIMEOUT_MS), &lock, &error));
     return lock;
 }
 
@@ -55,7 +55,7 @@ CASE(the_server_restarts_after_the_fullest_session_has_ended, 0)
     onelock_lock *theirs = hold(rival, keys[ONELOCK_KEYS_MAX]);
     onelock_lock *lock;
     EXPECT(ONELOCK_EXHAUSTED, onelock_acquire(store, keys[ONELOCK_KEYS_MAX],
-                                              ONELOCK_OPTIONS(.wait_ms = PATIENCE_MS), &lock, &error));
+                                              ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), &lock, &error));
     release(theirs);
     assert_true(onelock_held(all));
 
@@ -89,7 +89,7 @@ CASE(a_session_with_many_waits_can_reconnect, 0)
     onelock_store *store = open_url(longest_url(relay_port(relay), "").bytes, NULL);
     onelock_lock *lock = hold(store, "mine");
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
-        start_acquire(store, keys[i], ONELOCK_OPTIONS(.wait_ms = 3 * PATIENCE_MS), &waits[i]);
+        start_acquire(store, keys[i], ONELOCK_OPTIONS(.wait_ms = 3 * TEST_TIMEOUT_MS), &waits[i]);
     }
     EVENTUALLY(the_backend->leftovers() == 2 * COUNT_OF(waits) + 1 &&
                zookeeper_number(0, "mntr", "zk_watch_count") > 480);

@@ -10,7 +10,8 @@ static void discard_log(const char *message)
 void peer_connect(void)
 {
     peer_close();
-    client = zookeeper_init2(TEXT("127.0.0.1:%d", the_port), NULL, PATIENCE_MS, NULL, NULL, 0, discard_log);
+    client =
+        zookeeper_init2(TEXT("127.0.0.1:%d", the_port), NULL, TEST_TIMEOUT_MS, NULL, NULL, 0, discard_log);
     REQUIRE(client);
     EVENTUALLY(zoo_exists(client, "/", 0, NULL) == ZOK);
 }

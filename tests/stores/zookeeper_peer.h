@@ -2,8 +2,8 @@
 #ifndef ONELOCK_TESTS_ZOOKEEPER_PEER_H
 #define ONELOCK_TESTS_ZOOKEEPER_PEER_H
 
-#include "support/stage.h"
-#include "support/zookeeper_server.h"
+#include "harness/runner.h"
+#include "servers/zookeeper_server.h"
 
 #include <zookeeper/zookeeper.h>
 

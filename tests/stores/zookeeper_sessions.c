@@ -1,7 +1,7 @@
 /* Sessions that the server shortens, lengthens or forgets, and what the client takes from its process. */
-#include "support/checkup.h"
-#include "support/stage.h"
-#include "support/zookeeper_server.h"
+#include "harness/checkup.h"
+#include "harness/runner.h"
+#include "servers/zookeeper_server.h"
 
 #include <fcntl.h>
 #include <sys/stat.h>

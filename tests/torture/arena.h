@@ -4,7 +4,7 @@
 #define ONELOCK_TESTS_TORTURE_ARENA_H
 
 #include "base/clock.h"
-#include "support/check.h"
+#include "harness/check.h"
 
 #include <fcntl.h>
 #include <sys/mman.h>

@@ -1,6 +1,6 @@
 /* torture_client ARENA URL SEAT THREADS SEED: takes every kind of lock, and notes what it was told. It judges
  * nothing, except that it stops at a result that no fault explains. */
-#include "support/dice.h"
+#include "harness/random.h"
 #include "torture/arena.h"
 
 #include <pthread.h>
@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct worker {
-    dice dice;
+    random_state random_state;
     nanos asked;
     size_t key_count;
     uint32_t keys[KEYS_AT_ONCE_MAX];
@@ -96,16 +96,17 @@ static void keep(const onelock_lock *lock, entry **entries, size_t count, nanos 
     }
 }
 
-static nanos pick_span(dice *dice)
+static nanos pick_span(random_state *random_state)
 {
-    unsigned chance = roll(dice, 4000);
-    return chance == 0 ? from_ms(LEASE_MS * 5 / 4) : roll(dice, chance < 200 ? 30000 : 2000) * MICROSECOND;
+    unsigned chance = random_index(random_state, 4000);
+    return chance == 0 ? from_ms(LEASE_MS * 5 / 4)
+                       : random_index(random_state, chance < 200 ? 30000 : 2000) * MICROSECOND;
 }
 
-static int64_t pick_wait_ms(dice *dice)
+static int64_t pick_wait_ms(random_state *random_state)
 {
-    unsigned chance = roll(dice, 100);
-    return chance < 1 ? 2 * LEASE_MS : chance < 20 ? 50 : roll(dice, 6);
+    unsigned chance = random_index(random_state, 100);
+    return chance < 1 ? 2 * LEASE_MS : chance < 20 ? 50 : random_index(random_state, 6);
 }
 
 /* It writes to the counters even after a loss, as a paused process would. */
@@ -149,8 +150,8 @@ static void acquire_in_background(worker *worker, const char *const *keys, onelo
     EXPECT(ONELOCK_OK, onelock_canceller_new(&options->canceller, &error));
     EXPECT(ONELOCK_OK,
            onelock_acquire_async(store, keys, worker->key_count, options, on_done, worker, &error));
-    if (roll(&worker->dice, 3) == 0) {
-        nap(roll(&worker->dice, 1000) * MICROSECOND);
+    if (random_index(&worker->random_state, 3) == 0) {
+        nap(random_index(&worker->random_state, 1000) * MICROSECOND);
         onelock_cancel(options->canceller);
     }
     await_done(worker);
@@ -159,30 +160,33 @@ static void acquire_in_background(worker *worker, const char *const *keys, onelo
 
 static void pick_keys(worker *worker)
 {
-    uint32_t key = roll(&worker->dice, LOCK_KEYS);
+    uint32_t key = random_index(&worker->random_state, LOCK_KEYS);
     bool together = key >= FIRST_SHARED_KEY && onelock_store_features(store) & ONELOCK_SHARES &&
-                    roll(&worker->dice, 4) > 0;
+                    random_index(&worker->random_state, 4) > 0;
     worker->kind = !together ? ENTRY_EXCLUSIVE : key < FIRST_PERMIT_KEY ? ENTRY_SHARED : ENTRY_PERMIT;
-    worker->key_count = together || roll(&worker->dice, 6) > 0 ? 1 : 2 + roll(&worker->dice, 2);
+    worker->key_count = together || random_index(&worker->random_state, 6) > 0
+                            ? 1
+                            : 2 + random_index(&worker->random_state, 2);
     for (size_t i = 0; i < worker->key_count; i++) {
         worker->keys[i] = key;
-        key = (key + 1 + roll(&worker->dice, LOCK_KEYS / KEYS_AT_ONCE_MAX)) % LOCK_KEYS;
+        key = (key + 1 + random_index(&worker->random_state, LOCK_KEYS / KEYS_AT_ONCE_MAX)) % LOCK_KEYS;
     }
 }
 
 static void take_a_lock(worker *worker)
 {
-    dice *dice = &worker->dice;
+    random_state *random_state = &worker->random_state;
     pick_keys(worker);
     text names[KEYS_AT_ONCE_MAX];
     const char *keys[KEYS_AT_ONCE_MAX];
     for (size_t i = 0; i < worker->key_count; i++) {
         keys[i] = format_text(&names[i], "%s", KEY_NAME(worker->keys[i]));
     }
-    onelock_options options = {sizeof options, pick_wait_ms(dice), .shared = worker->kind == ENTRY_SHARED,
+    onelock_options options = {sizeof options, pick_wait_ms(random_state),
+                               .shared = worker->kind == ENTRY_SHARED,
                                .permits = worker->kind == ENTRY_PERMIT ? PERMITS : 0};
-    options.max_hold_ms = roll(dice, 30) == 0 ? 1 + roll(dice, 10) : 0;
-    bool in_background = roll(dice, 5) == 0;
+    options.max_hold_ms = random_index(random_state, 30) == 0 ? 1 + random_index(random_state, 10) : 0;
+    bool in_background = random_index(random_state, 5) == 0;
     if (in_background) {
         acquire_in_background(worker, keys, &options);
     } else {
@@ -192,7 +196,7 @@ static void take_a_lock(worker *worker)
     if (!worker->lock) {
         return;
     }
-    work(worker, worker->lock, options.max_hold_ms ? from_ms(LEASE_MS) : pick_span(dice));
+    work(worker, worker->lock, options.max_hold_ms ? from_ms(LEASE_MS) : pick_span(random_state));
     if (in_background) {
         EXPECT(ONELOCK_OK, onelock_release_async(worker->lock, NULL, on_done, worker, &error));
         await_done(worker);
@@ -205,10 +209,10 @@ static void take_a_lock(worker *worker)
 static bool work_once(const onelock_lock *lock, onelock_result *result, void *data)
 {
     worker *worker = data;
-    work(worker, lock, roll(&worker->dice, 30000) * MICROSECOND);
+    work(worker, lock, random_index(&worker->random_state, 30000) * MICROSECOND);
     uint64_t token = onelock_token(lock);
     REQUIRE(onelock_result_append(result, &token, sizeof token));
-    return worker->kind == ENTRY_ONLY_RUN || roll(&worker->dice, 8) > 0;
+    return worker->kind == ENTRY_ONLY_RUN || random_index(&worker->random_state, 8) > 0;
 }
 
 static void run_once(worker *worker)
@@ -217,7 +221,7 @@ static void run_once(worker *worker)
     worker->key_count = 1;
     worker->kind = key % 3 == 0 ? ENTRY_ONLY_RUN : ENTRY_RUN;
     const onelock_once_options *options =
-        ONELOCK_ONCE_OPTIONS(.wait_ms = roll(&worker->dice, 4) == 0 ? 2 * LEASE_MS : 20,
+        ONELOCK_ONCE_OPTIONS(.wait_ms = random_index(&worker->random_state, 4) == 0 ? 2 * LEASE_MS : 20,
                              .fingerprint = key % 2 ? "request" : NULL,
                              .at_most_once = worker->kind == ENTRY_ONLY_RUN);
     onelock_result *result;
@@ -238,9 +242,9 @@ static void *take_turns(void *argument)
 {
     worker *worker = argument;
     while (!shared->over) {
-        nap(roll(&worker->dice, 8000) * MICROSECOND);
+        nap(random_index(&worker->random_state, 8000) * MICROSECOND);
         worker->asked = clock_now();
-        (roll(&worker->dice, 15) == 0 ? run_once : take_a_lock)(worker);
+        (random_index(&worker->random_state, 15) == 0 ? run_once : take_a_lock)(worker);
     }
     shared->seats[seat_number].resting++;
     return NULL;
@@ -257,7 +261,7 @@ int main(int argc, char **argv)
                                     &store, &error));
     static worker workers[THREADS_IN_ALL];
     for (size_t i = 0; i < count; i++) {
-        workers[i].dice = dice_from(strtoull(argv[5], NULL, 10) * THREADS_IN_ALL + i);
+        workers[i].random_state = random_from_seed(strtoull(argv[5], NULL, 10) * THREADS_IN_ALL + i);
         pthread_t thread;
         REQUIRE(sem_init(&workers[i].done, 0, 0) == 0 &&
                 pthread_create(&thread, NULL, take_turns, &workers[i]) == 0 && pthread_detach(thread) == 0);

@@ -1,6 +1,6 @@
 /* The Redis driver with the fault that $PLANTED_FAULT names, to show that torture finds it. Never installed.
  */
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 #include <dlfcn.h>
 #include <stdlib.h>

@@ -1,26 +1,27 @@
 /* ZooKeeper and etcd, on three nodes. */
-#include "support/etcd_cluster.h"
-#include "support/zookeeper_server.h"
+#include "servers/etcd_cluster.h"
+#include "servers/zookeeper_server.h"
 #include "torture/subject.h"
 
-static void kill_zookeeper_leader(dice *dice)
+static void kill_zookeeper_leader(random_state *random_state)
 {
     size_t leader = zookeeper_leader();
     zookeeper_kill(leader);
-    let_time_pass(dice);
+    let_time_pass(random_state);
     zookeeper_restart(leader);
 }
 
-static void freeze_zookeeper_node(dice *dice)
+static void freeze_zookeeper_node(random_state *random_state)
 {
-    freeze_server(zookeeper_pid(roll(dice, ZOOKEEPER_NODES)), dice);
+    freeze_server(zookeeper_pid(random_index(random_state, ZOOKEEPER_NODES)), random_state);
 }
 
 /* Half of the time it is the leader. */
-static void isolate_zookeeper_node(dice *dice)
+static void isolate_zookeeper_node(random_state *random_state)
 {
-    size_t node = roll(dice, 2) ? zookeeper_leader() : roll(dice, ZOOKEEPER_NODES);
-    isolate_server(zookeeper_pid(node), dice);
+    size_t node =
+        random_index(random_state, 2) ? zookeeper_leader() : random_index(random_state, ZOOKEEPER_NODES);
+    isolate_server(zookeeper_pid(node), random_state);
     zookeeper_await_serving();
 }
 
@@ -59,24 +60,24 @@ static void make_trio_backend(void)
     trio.syncs = true;
 }
 
-static void kill_etcd_leader(dice *dice)
+static void kill_etcd_leader(random_state *random_state)
 {
     size_t leader = etcd_cluster_leader(&trio);
     etcd_node_kill(&trio, leader);
-    let_time_pass(dice);
+    let_time_pass(random_state);
     etcd_node_restart(&trio, leader);
     etcd_cluster_await(&trio);
 }
 
-static void freeze_etcd_node(dice *dice)
+static void freeze_etcd_node(random_state *random_state)
 {
-    freeze_server(trio.nodes[roll(dice, trio.size)].pid, dice);
+    freeze_server(trio.nodes[random_index(random_state, trio.size)].pid, random_state);
     etcd_cluster_await(&trio);
 }
 
-static void restart_etcd(dice *dice)
+static void restart_etcd(random_state *random_state)
 {
-    (void)dice;
+    (void)random_state;
     etcd_cluster_stop(&trio);
     for (size_t i = 0; i < trio.size; i++) {
         etcd_node_restart(&trio, i);
@@ -84,9 +85,12 @@ static void restart_etcd(dice *dice)
     etcd_cluster_await(&trio);
 }
 
-static void isolate_etcd_node(dice *dice)
+static void isolate_etcd_node(random_state *random_state)
 {
-    isolate_server(trio.nodes[roll(dice, 2) ? etcd_cluster_leader(&trio) : roll(dice, trio.size)].pid, dice);
+    isolate_server(trio.nodes[random_index(random_state, 2) ? etcd_cluster_leader(&trio)
+                                                            : random_index(random_state, trio.size)]
+                       .pid,
+                   random_state);
     etcd_cluster_await(&trio);
 }
 

@@ -1,8 +1,8 @@
 /* Redis alone, with sentinels, and as a cluster. */
-#include "support/network.h"
-#include "support/process.h"
-#include "support/redis_group.h"
-#include "support/redis_server.h"
+#include "faults/partition.h"
+#include "harness/process.h"
+#include "servers/redis_group.h"
+#include "servers/redis_server.h"
 #include "torture/arena.h"
 #include "torture/subject.h"
 
@@ -11,52 +11,52 @@ static void give_redis_a_log(void)
     format_text(&redis_server.settings, "appendonly yes\nappendfsync no\n");
 }
 
-static void restart_redis(dice *dice)
+static void restart_redis(random_state *random_state)
 {
-    (void)dice;
+    (void)random_state;
     node_kill(&redis_server);
     node_start(&redis_server);
 }
 
-static void wipe_redis(dice *dice)
+static void wipe_redis(random_state *random_state)
 {
-    (void)dice;
+    (void)random_state;
     node_kill(&redis_server);
     remove_tree(TEXT("%s/appendonlydir", redis_server.directory.bytes));
     node_start(&redis_server);
 }
 
-static void freeze_redis(dice *dice)
+static void freeze_redis(random_state *random_state)
 {
-    freeze_server(redis_server.pid, dice);
+    freeze_server(redis_server.pid, random_state);
 }
 
-static redis_shard *some_shard(dice *dice)
+static redis_shard *some_shard(random_state *random_state)
 {
-    unsigned key = roll(dice, LOCK_KEYS);
+    unsigned key = random_index(random_state, LOCK_KEYS);
     return shard_of(KEY_NAME(key));
 }
 
-static void fail_over(dice *dice)
+static void fail_over(random_state *random_state)
 {
-    redis_shard *shard = some_shard(dice);
+    redis_shard *shard = some_shard(random_state);
     shard_fail_over(shard);
     shard_mend(shard);
 }
 
-static void fail_over_to_laggard(dice *dice)
+static void fail_over_to_laggard(random_state *random_state)
 {
-    redis_shard *shard = some_shard(dice);
+    redis_shard *shard = some_shard(random_state);
     shard_cut_replication(shard);
-    usleep(1000 * roll(dice, 300));
+    usleep(1000 * random_index(random_state, 300));
     shard_fail_over(shard);
     shard_mend(shard);
 }
 
 /* The old primary wakes up believing that it still is. */
-static void replace_frozen_primary(dice *dice)
+static void replace_frozen_primary(random_state *random_state)
 {
-    redis_shard *shard = some_shard(dice);
+    redis_shard *shard = some_shard(random_state);
     pid_t old = shard->primary->pid;
     process_freeze(old);
     shard_promote(shard);
@@ -66,7 +66,7 @@ static void replace_frozen_primary(dice *dice)
 
 /* The primary and the first sentinel are cut from the other servers, which promote the replica. Clients reach
  * both sides, and both primaries take writes. */
-static void split_sentinels(dice *dice)
+static void split_sentinels(random_state *random_state)
 {
     redis_shard *shard = &the_group.shards[0];
     for (size_t i = 0; i < SENTINEL_COUNT; i++) {
@@ -79,19 +79,19 @@ static void split_sentinels(dice *dice)
     usleep(1000 * TIMEOUT_MS);
     excuses_end = clock_now();
     usleep(1000 * LEASE_MS);
-    let_time_pass(dice);
+    let_time_pass(random_state);
     network_heal();
     shard_mend(shard);
 }
 
-static void move_slot(dice *dice)
+static void move_slot(random_state *random_state)
 {
-    unsigned number = roll(dice, LOCK_KEYS);
+    unsigned number = random_index(random_state, LOCK_KEYS);
     const char *key = KEY_NAME(number);
     redis_shard *to = &the_group.shards[(shard_of(key) - the_group.shards + 1) % SHARDS_MAX];
     slot_begin_move(key, to);
     slot_move_keys(key, to);
-    usleep(1000 * roll(dice, 300));
+    usleep(1000 * random_index(random_state, 300));
     slot_move_keys(key, to);
     slot_end_move(key, to);
 }

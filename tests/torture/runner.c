@@ -1,7 +1,7 @@
 /* torture_runner SUBJECT SEED GRANTS FAULTS: strikes clients and servers until both numbers are reached, and
  * prints the history for check.py, which describes its lines. */
-#include "support/network.h"
-#include "support/process.h"
+#include "faults/partition.h"
+#include "harness/process.h"
 #include "torture/victim.h"
 
 #include <inttypes.h>
@@ -10,7 +10,7 @@ enum {
     STRUCK_AT_ONCE_MAX = 3,
     DECK_MAX = 32,
     SKIPPED = 77, /* as an exit status */
-    STARVED_AFTER_MS = 3 * PATIENCE_MS,
+    STARVED_AFTER_MS = 3 * TEST_TIMEOUT_MS,
     SERVERS = -1 /* in place of a seat */
 };
 
@@ -29,7 +29,7 @@ typedef struct ordeal {
 
 static const subject *the_subject;
 static arena *shared;
-static dice chance;
+static random_state chance;
 static size_t seat_count;
 static victim victims[SEATS_MAX];
 static ordeal ordeals[SEATS_MAX];
@@ -91,8 +91,8 @@ static void tend_for(int64_t ms)
 /* Picks a client that is well. Mostly it is made to hold something; else the fault meets its requests. */
 static size_t pick_seat(void)
 {
-    size_t seat = roll(&chance, seat_count);
-    bool as_holder = roll(&chance, 4) > 0;
+    size_t seat = random_index(&chance, seat_count);
+    bool as_holder = random_index(&chance, 4) > 0;
     while (tend() >= (seat_count > 1 ? STRUCK_AT_ONCE_MAX : 1)) {
         usleep(5000);
     }
@@ -109,8 +109,8 @@ static size_t pick_seat(void)
 static void strike_client(const card *card)
 {
     int64_t longest_lease_ms = LEASE_MS + the_subject->backend->granularity_ms;
-    int64_t ms =
-        card->outlasts_lease ? longest_lease_ms + roll(&chance, LEASE_MS / 2) : roll(&chance, LEASE_MS / 2);
+    int64_t ms = card->outlasts_lease ? longest_lease_ms + random_index(&chance, LEASE_MS / 2)
+                                      : random_index(&chance, LEASE_MS / 2);
     size_t seat = pick_seat();
     nanos now = clock_now();
     ordeals[seat] = (ordeal){card->on_client, now, card->on_client->ends_process ? now : now + from_ms(ms)};
@@ -149,7 +149,7 @@ static card draw(void)
             }
         }
     }
-    card *picked = &deck[roll(&chance, count)];
+    card *picked = &deck[random_index(&chance, count)];
     card drawn = *picked;
     *picked = deck[--count];
     return drawn;
@@ -184,7 +184,7 @@ static size_t count_left_behind(onelock_store *store)
         EVENTUALLY(onelock_forget(store, KEY_NAME(key), NULL, NULL) == ONELOCK_OK);
     }
     size_t (*leftovers)(void) = the_subject->backend->leftovers;
-    for (int64_t end = now_ms() + PATIENCE_MS;; usleep(100000)) {
+    for (int64_t end = now_ms() + TEST_TIMEOUT_MS;; usleep(100000)) {
         size_t count = leftovers ? leftovers() : 0;
         count = count ? count : count_unobtainable(store);
         if (count == 0 || now_ms() > end) {
@@ -221,7 +221,7 @@ static onelock_store *set_up(void)
                                  &shared->seats[seat],
                                  seat,
                                  THREADS_IN_ALL / (unsigned)seat_count,
-                                 dice_from(roll(&chance, INT32_MAX)),
+                                 random_from_seed(random_index(&chance, INT32_MAX)),
                                  .url = url};
         victim_start(&victims[seat]);
     }
@@ -244,14 +244,14 @@ int main(int argc, char **argv)
         fprintf(stderr, "%s is skipped: a partition needs root, and network namespaces\n", argv[1]);
         return SKIPPED;
     }
-    chance = dice_from(strtoull(argv[2], NULL, 10));
+    chance = random_from_seed(strtoull(argv[2], NULL, 10));
     unsigned long grants = strtoul(argv[3], NULL, 10);
     unsigned long faults = strtoul(argv[4], NULL, 10);
     onelock_store *store = set_up();
     for (unsigned long struck = 0; struck < faults || shared->grants < grants; struck++) {
         /* The faults are spread out while the grants lag behind them. */
         bool lagging = shared->grants * faults < grants * struck;
-        tend_for(100 + roll(&chance, 500) + (lagging ? 1000 : 0));
+        tend_for(100 + random_index(&chance, 500) + (lagging ? 1000 : 0));
         card card = draw();
         if (card.on_client) {
             strike_client(&card);

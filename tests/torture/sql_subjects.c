@@ -1,29 +1,29 @@
 /* The SQL stores, on one server and with a replica. */
-#include "support/sql_replicas.h"
+#include "servers/sql_replicas.h"
 #include "torture/subject.h"
 
 /* The old primary stays up, read-only, and its clients' connections stay open. */
-static void switch_over(dice *dice)
+static void switch_over(random_state *random_state)
 {
     sql_switch_over();
     excuses_end = clock_now();
-    let_time_pass(dice);
+    let_time_pass(random_state);
     sql_mend();
 }
 
-static void fail_over(dice *dice)
+static void fail_over(random_state *random_state)
 {
-    (void)dice;
+    (void)random_state;
     sql_fail_over();
     excuses_end = clock_now();
     sql_mend();
 }
 
-static void use_up_connections(dice *dice)
+static void use_up_connections(random_state *random_state)
 {
     sql_use_up_connections();
-    let_time_pass(dice);
-    let_time_pass(dice);
+    let_time_pass(random_state);
+    let_time_pass(random_state);
     sql_free_connections();
 }
 

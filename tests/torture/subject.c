@@ -1,42 +1,42 @@
 #include "torture/subject.h"
 
-#include "support/network.h"
-#include "support/process.h"
+#include "faults/partition.h"
+#include "harness/process.h"
 #include "torture/arena.h"
 
 static const subject *chosen;
 nanos excuses_end;
 
-void restart_servers(dice *dice)
+void restart_servers(random_state *random_state)
 {
-    (void)dice;
+    (void)random_state;
     chosen->backend->restart(true);
 }
 
-void wipe_servers(dice *dice)
+void wipe_servers(random_state *random_state)
 {
-    (void)dice;
+    (void)random_state;
     chosen->backend->restart(false);
 }
 
-void let_time_pass(dice *dice)
+void let_time_pass(random_state *random_state)
 {
-    usleep(1000 * (100 + roll(dice, LEASE_MS * 3 / 2)));
+    usleep(1000 * (100 + random_index(random_state, LEASE_MS * 3 / 2)));
 }
 
-void freeze_server(pid_t pid, dice *dice)
+void freeze_server(pid_t pid, random_state *random_state)
 {
     process_freeze(pid);
-    let_time_pass(dice);
+    let_time_pass(random_state);
     process_thaw(pid);
 }
 
-void isolate_server(pid_t pid, dice *dice)
+void isolate_server(pid_t pid, random_state *random_state)
 {
     network_cut(&pid, 1);
     /* Up to three leases, so that the others may have expired its clients' locks. */
-    let_time_pass(dice);
-    let_time_pass(dice);
+    let_time_pass(random_state);
+    let_time_pass(random_state);
     network_heal();
 }
 

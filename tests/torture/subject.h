@@ -3,8 +3,8 @@
 #define ONELOCK_TESTS_TORTURE_SUBJECT_H
 
 #include "base/clock.h"
-#include "support/backend.h"
-#include "support/dice.h"
+#include "harness/random.h"
+#include "servers/backend.h"
 
 #include <sys/types.h>
 
@@ -21,7 +21,7 @@ enum {
 
 typedef struct server_fault {
     const char *name;
-    void (*strike)(dice *dice); /* returns when the servers are whole again */
+    void (*strike)(random_state *random_state); /* returns when the servers are whole again */
     unsigned drops;
 } server_fault;
 
@@ -41,13 +41,13 @@ extern const subject redis_subjects[], sql_subjects[], quorum_subjects[];
 extern nanos excuses_end;
 
 /* Faults of any backend. */
-void restart_servers(dice *dice);
-void wipe_servers(dice *dice);
+void restart_servers(random_state *random_state);
+void wipe_servers(random_state *random_state);
 
 /* These last for more or less than a lease. */
-void let_time_pass(dice *dice);
-void freeze_server(pid_t pid, dice *dice);
-void isolate_server(pid_t pid, dice *dice);
+void let_time_pass(random_state *random_state);
+void freeze_server(pid_t pid, random_state *random_state);
+void isolate_server(pid_t pid, random_state *random_state);
 
 /* NULL if there is none. The server faults act on the one that was asked for last. */
 const subject *subject_named(const char *name);

@@ -19,12 +19,11 @@ add_custom_command(TARGET torture_planted POST_BUILD COMMAND ${CMAKE_COMMAND} -E
                    $<TARGET_SONAME_FILE:onelock> ${planted}/$<TARGET_SONAME_FILE_NAME:onelock>)
 
 set(torture ${CMAKE_CURRENT_SOURCE_DIR}/torture)
-add_test(NAME torture.checker COMMAND ${PYTEST} -q -p no:cacheprovider ${torture}/test_check.py)
-set_tests_properties(torture.checker PROPERTIES
-                     ENVIRONMENT "ONELOCK_BUILD=${PROJECT_BINARY_DIR};PYTHONDONTWRITEBYTECODE=1")
+add_labelled_test(torture.checker LABEL long ENVIRONMENT ${pytest_environment}
+                  COMMAND ${pytest} ${torture}/test_check.py)
 
 # One of each fault. `make torture` has the other deployments too.
 foreach(store memory file redis mariadb-table postgres etcd memcached)
-  add_test(NAME torture.${store}
+  add_labelled_test(torture.${store} LABEL long
            COMMAND python3 -B ${torture}/run.py ${PROJECT_BINARY_DIR} ${store} --grants 500 --faults 17)
 endforeach()

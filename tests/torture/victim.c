@@ -1,6 +1,6 @@
 #include "torture/victim.h"
 
-#include "support/process.h"
+#include "harness/process.h"
 
 #include <signal.h>
 #include <sys/wait.h>
@@ -45,10 +45,11 @@ static void put_relay_in_the_way(victim *victim)
 static void launch(victim *victim)
 {
     victim->seat->lingering = 0;
-    victim->pid = process_start((const char *[]){CLIENT_PATH, arena_path().bytes, victim->url.bytes,
-                                                 TEXT("%u", victim->number), TEXT("%u", victim->threads),
-                                                 TEXT("%u", roll(&victim->dice, INT32_MAX)), NULL},
-                                -1);
+    victim->pid =
+        process_start((const char *[]){CLIENT_PATH, arena_path().bytes, victim->url.bytes,
+                                       TEXT("%u", victim->number), TEXT("%u", victim->threads),
+                                       TEXT("%u", random_index(&victim->random_state, INT32_MAX)), NULL},
+                      -1);
 }
 
 void victim_check(const victim *victim)
@@ -104,7 +105,7 @@ static void stall(victim *victim)
 
 static void delay(victim *victim)
 {
-    relay_delay(victim->relay, 10 + (int)roll(&victim->dice, TIMEOUT_MS));
+    relay_delay(victim->relay, 10 + (int)random_index(&victim->random_state, TIMEOUT_MS));
 }
 
 static void drop_replies(victim *victim)

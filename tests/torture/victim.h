@@ -2,7 +2,7 @@
 #ifndef ONELOCK_TESTS_TORTURE_VICTIM_H
 #define ONELOCK_TESTS_TORTURE_VICTIM_H
 
-#include "support/relay.h"
+#include "faults/relay.h"
 #include "torture/arena.h"
 #include "torture/subject.h"
 
@@ -13,7 +13,7 @@ typedef struct victim {
     seat *seat;
     unsigned number;
     unsigned threads;
-    dice dice;
+    random_state random_state;
     text url;
     relay *relay; /* NULL if the store has no server */
     pid_t pid;

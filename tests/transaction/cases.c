@@ -1,5 +1,5 @@
 /* Transactions under locks, on the caller's own connection. */
-#include "support/postgres_server.h"
+#include "servers/postgres_server.h"
 #include "transaction/client.h"
 
 #include <sys/socket.h>
@@ -185,8 +185,8 @@ static bool add_rows(size_t index, void *data)
     crowd *crowd = data;
     const char *keys[] = {index % 2 ? "a" : "b", index % 2 ? "b" : "a"};
     const onelock_transaction_options *options =
-        crowd->by_row ? WITH(.row = "tally", .wait_ms = PATIENCE_MS)
-                      : WITH(.keys = keys, .key_count = 2, .wait_ms = PATIENCE_MS);
+        crowd->by_row ? WITH(.row = "tally", .wait_ms = TEST_TIMEOUT_MS)
+                      : WITH(.keys = keys, .key_count = 2, .wait_ms = TEST_TIMEOUT_MS);
     bool passed = true;
     for (int i = 0; i < 25; i++) {
         passed &= client_transact(&crowd->clients[index], options, read_then_write, NULL, NULL) == ONELOCK_OK;
@@ -293,8 +293,8 @@ CASE(a_pooled_connection_is_left_as_it_was_found, 0)
 static onelock_ending stay_until_overtaken(client *client, void *overtaken)
 {
     client_ask(client, ADD_ONE);
-    *(bool *)overtaken = client_transact(&second, WITH(.key = "a", .wait_ms = PATIENCE_MS), do_nothing, NULL,
-                                         NULL) == ONELOCK_OK;
+    *(bool *)overtaken = client_transact(&second, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS), do_nothing,
+                                         NULL, NULL) == ONELOCK_OK;
     client_ask(client, ADD_ONE);
     client_ask(client, ADD_ONE);
     return ONELOCK_END_COMMIT;
@@ -317,7 +317,7 @@ CASE(a_function_that_overruns_is_rolled_back_while_it_is_stuck, 0)
            client_transact(&first, WITH(.key = "a", .max_hold_ms = 300),
                            STATEMENTS(ADD_ONE, on_postgres() ? "SELECT pg_sleep(600)" : "SELECT SLEEP(600)"),
                            &error));
-    EXPECT(ONELOCK_OK, TRY(&second, WITH(.key = "a", .wait_ms = PATIENCE_MS)));
+    EXPECT(ONELOCK_OK, TRY(&second, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS)));
     assert_int_equal(tally(), 0);
 }
 
@@ -342,7 +342,7 @@ CASE(lost_replies_are_told_apart, 0)
 
     relayed = client_connect(relay_port(relay));
     relay_drop_reply_to(relay, "UPDATE tally");
-    EXPECT(ONELOCK_UNAVAILABLE, client_transact(&relayed, WITH(.key = "a", .wait_ms = PATIENCE_MS),
+    EXPECT(ONELOCK_UNAVAILABLE, client_transact(&relayed, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS),
                                                 ENDING(ONELOCK_END_COMMIT), &error));
     client_close(&relayed);
 
@@ -350,7 +350,7 @@ CASE(lost_replies_are_told_apart, 0)
     relayed = client_connect(relay_port(relay));
     client silent = client_connect(relay_port(relay));
     EXPECT(ONELOCK_LOST,
-           client_transact(&relayed, WITH(.key = "a", .wait_ms = PATIENCE_MS, .max_hold_ms = 500),
+           client_transact(&relayed, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS, .max_hold_ms = 500),
                            add_and_stall, relay, &error));
     EXPECT(ONELOCK_OK, TRY(&second, WITH(.key = "a")));
     EXPECT(ONELOCK_UNAVAILABLE, TRY(&silent, WITH(.key = "a", .timeout_ms = 100)));
@@ -388,7 +388,7 @@ CASE(max_hold_ends_a_hold_that_is_granted_to_a_waiter_that_was_cut_off, 0)
     release(lock);
     EVENTUALLY(count_waiters() == 0);
     onelock_status status =
-        client_transact(&second, WITH(.key = "a", .wait_ms = PATIENCE_MS), do_nothing, NULL, NULL);
+        client_transact(&second, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS), do_nothing, NULL, NULL);
     relay_stop(relay);
     pthread_join(thread, NULL);
     client_close(&waiter);

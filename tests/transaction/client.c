@@ -1,7 +1,7 @@
 #include "transaction/client.h"
 
-#include "support/mysql_server.h"
-#include "support/postgres_server.h"
+#include "servers/mysql_server.h"
+#include "servers/postgres_server.h"
 
 bool on_postgres(void)
 {

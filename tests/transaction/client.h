@@ -2,7 +2,7 @@
 #ifndef ONELOCK_TESTS_TRANSACTION_CLIENT_H
 #define ONELOCK_TESTS_TRANSACTION_CLIENT_H
 
-#include "support/stage.h"
+#include "harness/runner.h"
 
 #include <onelock/jobs.h>
 #include <onelock/mysql.h>

@@ -57,7 +57,7 @@ typedef struct waiter {
 static void *wait_for_key(void *data)
 {
     waiter *waiter = data;
-    client_transact(&waiter->client, WITH(.key = "a", .wait_ms = PATIENCE_MS), note_run, &waiter->ran,
+    client_transact(&waiter->client, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS), note_run, &waiter->ran,
                     &waiter->result);
     return NULL;
 }

@@ -1,8 +1,10 @@
 /* The parts that need no store: schedules, timers, durations and URLs. */
+#include "base/buffer.h"
 #include "base/timer_heap.h"
 #include "base/url.h"
 #include "core/claim_timing.h"
-#include "support/check.h"
+#include "driver/driver.h"
+#include "harness/check.h"
 
 #define START (1000 * SECOND)
 
@@ -187,6 +189,30 @@ static void option_structs_of_other_versions_work(void **state)
     onelock_close(store);
 }
 
+static void a_driver_that_lacks_a_method_is_refused(void **state)
+{
+    (void)state;
+    driver empty = {.reach = REACH_NETWORK, .options = (const char *const[]){NULL}};
+    onelock_error error;
+    assert_int_equal(driver_validate(&empty, "new", &error), ONELOCK_UNSUPPORTED);
+    assert_contains(error.message, "the new driver lacks `open`");
+}
+
+static void a_buffer_grows_and_keeps_its_bytes(void **state)
+{
+    (void)state;
+    buffer text = {0};
+    for (int i = 0; i < 1000; i++) {
+        assert_true(buffer_append_number(&text, i % 10));
+    }
+    buffer_consume(&text, 997);
+    assert_true(buffer_append_text(&text, "!"));
+    assert_string_equal(text.bytes, "789!");
+    assert_null(buffer_reserve(&text, SIZE_MAX));
+    assert_false(buffer_append_text(&text, "lost"));
+    buffer_free(&text);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -197,6 +223,8 @@ int main(void)
         cmocka_unit_test(retries_back_off_to_a_cap),
         cmocka_unit_test(timers_give_the_earliest_first),
         cmocka_unit_test(durations_are_read_as_people_write_them),
+        cmocka_unit_test(a_driver_that_lacks_a_method_is_refused),
+        cmocka_unit_test(a_buffer_grows_and_keeps_its_bytes),
         cmocka_unit_test(a_url_is_taken_apart),
         cmocka_unit_test(a_bad_url_is_explained_without_its_password),
         cmocka_unit_test(option_structs_of_other_versions_work),

@@ -14,25 +14,8 @@ enum {
 
 void result_clear(onelock_result *result)
 {
-    free(result->bytes);
+    buffer_free(&result->content);
     *result = (onelock_result){0};
-}
-
-static bool make_room(onelock_result *result, size_t more)
-{
-    if (more > ONELOCK_RESULT_MAX - result->size) {
-        return false;
-    }
-    if (result->size + more < result->capacity) {
-        return true;
-    }
-    size_t capacity = 2 * result->size + more + 1;
-    char *bytes = realloc(result->bytes, capacity);
-    if (bytes) {
-        result->bytes = bytes;
-        result->capacity = capacity;
-    }
-    return bytes;
 }
 
 bool onelock_result_append(onelock_result *result, const void *bytes, size_t size)
@@ -40,13 +23,11 @@ bool onelock_result_append(onelock_result *result, const void *bytes, size_t siz
     if (!result || result->dropped || size == 0) {
         return onelock_result_kept(result);
     }
-    if (!make_room(result, size)) {
+    if (size > ONELOCK_RESULT_MAX - result->content.size || !buffer_append(&result->content, bytes, size)) {
         result_clear(result);
         result->dropped = true;
         return false;
     }
-    *(char *)mempcpy(result->bytes + result->size, bytes, size) = '\0';
-    result->size += size;
     return true;
 }
 
@@ -63,15 +44,15 @@ bool onelock_result_kept(const onelock_result *result)
 const void *onelock_result_bytes(const onelock_result *result, size_t *size)
 {
     if (size) {
-        *size = result ? result->size : 0;
+        *size = result ? result->content.size : 0;
     }
-    return result && result->bytes ? result->bytes : "";
+    return result && result->content.bytes ? result->content.bytes : "";
 }
 
 void onelock_result_free(onelock_result *result)
 {
     if (result) {
-        free(result->bytes);
+        buffer_free(&result->content);
         free(result);
     }
 }

@@ -2,12 +2,11 @@
 #ifndef ONELOCK_RECIPES_ONCE_RESULT_H
 #define ONELOCK_RECIPES_ONCE_RESULT_H
 
-#include "stores/driver.h"
+#include "base/buffer.h"
+#include "driver/driver.h"
 
 struct onelock_result {
-    char *bytes; /* NULL while it is empty */
-    size_t size;
-    size_t capacity;
+    buffer content;
     bool dropped;
     bool ran;
 };

@@ -41,8 +41,8 @@ onelock_status call_store_result(once_call *call, const record *found)
         done.fingerprint = found->fingerprint;
         done.fingerprint_length = found->fingerprint_length;
     }
-    done.result = call->result->bytes;
-    done.size = call->result->size;
+    done.result = call->result->content.bytes;
+    done.size = call->result->content.size;
     snapshot *answer = snapshot_new();
     onelock_status status =
         answer ? record_encode(&done, &answer->stored, &call->error) : error_no_memory(&call->error);

@@ -1,7 +1,7 @@
 pkg_check_modules(NGHTTP2 IMPORTED_TARGET GLOBAL libnghttp2>=1.43)
 pkg_check_modules(PROTOBUF_C IMPORTED_TARGET GLOBAL libprotobuf-c)
 find_program(PROTOC_C protoc-c)
-if(NOT NGHTTP2_FOUND OR NOT TARGET onelock_wire_tls OR NOT PROTOBUF_C_FOUND OR NOT PROTOC_C)
+if(NOT NGHTTP2_FOUND OR NOT TARGET onelock_stream_tls OR NOT PROTOBUF_C_FOUND OR NOT PROTOC_C)
   message(STATUS
     "Leaving out etcd://, which needs libnghttp2-dev, libssl-dev, libprotobuf-c-dev and protobuf-c-compiler")
   return()
@@ -14,7 +14,7 @@ add_custom_command(OUTPUT rpc.pb-c.c rpc.pb-c.h DEPENDS rpc.proto
 add_library(onelock_etcd_client STATIC channel.c client.c errors.c frames.c layout.c members.c pool.c settings.c
             txn.c rpc.pb-c.c)
 target_include_directories(onelock_etcd_client SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
-target_link_libraries(onelock_etcd_client PUBLIC onelock_wire_tls PkgConfig::NGHTTP2 PkgConfig::PROTOBUF_C)
+target_link_libraries(onelock_etcd_client PUBLIC onelock_stream_tls PkgConfig::NGHTTP2 PkgConfig::PROTOBUF_C)
 
 onelock_add_driver(etcd batch.c etcd.c examine.c holds.c inspect.c lease.c records.c take.c watcher.c)
 target_link_libraries(onelock_etcd PRIVATE onelock_openssl_exit onelock_etcd_client)

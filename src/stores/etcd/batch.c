@@ -122,7 +122,7 @@ static void run_together(batch batch)
         for (attempt *attempt = batch.attempts; attempt < batch.attempts + batch.count; attempt++) {
             if (!attempt->done) {
                 error_copy(&attempt->request->result, &failure);
-                attempt->request->unsure = batch.errand.unsure;
+                attempt->request->maybe_applied = batch.errand.maybe_applied;
             }
         }
     }
@@ -159,7 +159,7 @@ void batch_run(etcd_store *store, const procedure *procedure, driver_request *re
         for (size_t i = 0; i < part; i++) {
             driver_request *request = &requests[first + i];
             attempts[i] = (attempt){store, .request = request};
-            key_of_place(request->name, store->handle, request->note, &attempts[i].place);
+            key_of_place(request->name, store->handle, request->driver_data, &attempts[i].place);
         }
         run_in_parts((batch){store, procedure, attempts, part, began,
                              .errand = {deadline, .urgent = procedure->urgent}},

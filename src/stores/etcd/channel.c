@@ -2,7 +2,7 @@
 
 #include "base/error.h"
 #include "base/private_fd.h"
-#include "stores/wire/wire.h"
+#include "net/stream.h"
 
 #include <nghttp2/nghttp2.h>
 #include <poll.h>
@@ -20,8 +20,8 @@ enum {
 struct channel {
     const settings *settings;
     size_t member;
-    wire_setup *tls; /* its own, so that each connection reads the files anew */
-    wire wire;
+    stream_settings *tls; /* its own, so that each connection reads the files anew */
+    stream stream;
     nghttp2_session *session;
     buffer outbox;
     bool greeted;   /* the member has spoken HTTP/2 */
@@ -29,24 +29,24 @@ struct channel {
 
     /* Of the latest transfer. */
     transfer *transfer; /* NULL between calls */
-    int32_t stream;
+    int32_t stream_id;
     size_t handed; /* of its frames' bytes */
     bool ended;
     buffer inbox;
     onelock_error refusal; /* why the reply was not taken */
 };
 
-static bool is_current(const channel *channel, int32_t stream)
+static bool is_current(const channel *channel, int32_t stream_id)
 {
-    return channel->transfer && stream == channel->stream;
+    return channel->transfer && stream_id == channel->stream_id;
 }
 
-static ssize_t hand_request(nghttp2_session *session, int32_t stream, uint8_t *room, size_t size,
+static ssize_t hand_request(nghttp2_session *session, int32_t stream_id, uint8_t *room, size_t size,
                             uint32_t *flags, nghttp2_data_source *source, void *data)
 {
     (void)session, (void)source;
     channel *channel = data;
-    if (!is_current(channel, stream)) {
+    if (!is_current(channel, stream_id)) {
         return NGHTTP2_ERR_DEFERRED;
     }
     const transfer *transfer = channel->transfer;
@@ -87,16 +87,16 @@ static onelock_status deliver_frames(channel *channel, onelock_error *error)
     if (state == FRAME_MALFORMED) {
         return error_set(error, ONELOCK_UNAVAILABLE, "the reply is not gRPC: is this etcd's client port?");
     }
-    buffer_consume(inbox, used);
+    frames_consume(inbox, used);
     return ONELOCK_OK;
 }
 
-static int take_bytes(nghttp2_session *session, uint8_t flags, int32_t stream, const uint8_t *bytes,
+static int take_bytes(nghttp2_session *session, uint8_t flags, int32_t stream_id, const uint8_t *bytes,
                       size_t size, void *data)
 {
     (void)session, (void)flags;
     channel *channel = data;
-    if (!is_current(channel, stream)) {
+    if (!is_current(channel, stream_id)) {
         return 0;
     }
     onelock_status status = buffer_append(&channel->inbox, bytes, size)
@@ -135,13 +135,13 @@ static int note_frame(nghttp2_session *session, const nghttp2_frame *frame, void
     return 0;
 }
 
-static int note_end(nghttp2_session *session, int32_t stream, uint32_t code, void *data)
+static int note_end(nghttp2_session *session, int32_t stream_id, uint32_t code, void *data)
 {
     (void)session;
     channel *channel = data;
-    channel->ended |= is_current(channel, stream);
+    channel->ended |= is_current(channel, stream_id);
     /* HTTP/2 promises that such a request was not processed. */
-    if (is_current(channel, stream) && code == NGHTTP2_REFUSED_STREAM) {
+    if (is_current(channel, stream_id) && code == NGHTTP2_REFUSED_STREAM) {
         channel->transfer->sent = false;
         channel->transfer->stale = true;
     }
@@ -173,12 +173,12 @@ static onelock_status connect_channel(channel *channel, nanos deadline, onelock_
     const settings *settings = channel->settings;
     const member *member = &settings->members[channel->member];
     onelock_status status =
-        settings->tls ? wire_setup_new(&settings->tls_options, "h2", &channel->tls, error) : ONELOCK_OK;
+        settings->tls ? stream_settings_new(&settings->tls_options, "h2", &channel->tls, error) : ONELOCK_OK;
     if (status == ONELOCK_OK) {
-        status = endpoint_connect(member->endpoint, deadline, &channel->wire.fd, error);
+        status = endpoint_connect(member->endpoint, deadline, &channel->stream.fd, error);
     }
     if (status == ONELOCK_OK && settings->tls) {
-        status = wire_begin(&channel->wire, channel->tls, member->host, deadline, error);
+        status = stream_start(&channel->stream, channel->tls, member->host, deadline, error);
     }
     return status != ONELOCK_OK || start_session(channel) ? status : error_no_memory(error);
 }
@@ -190,7 +190,7 @@ onelock_status channel_open(const settings *settings, size_t member, nanos deadl
     if (!made) {
         return error_no_memory(error);
     }
-    *made = (channel){settings, member, .wire.fd = -1};
+    *made = (channel){settings, member, .stream.fd = -1};
     onelock_status status = connect_channel(made, deadline, error);
     if (status != ONELOCK_OK) {
         channel_close(made);
@@ -204,11 +204,11 @@ void channel_close(channel *channel)
 {
     if (channel) {
         nghttp2_session_del(channel->session);
-        wire_end(&channel->wire);
-        private_close(channel->wire.fd);
-        wire_setup_free(channel->tls);
-        buffer_free(&channel->outbox);
-        buffer_free(&channel->inbox);
+        stream_stop(&channel->stream);
+        private_close(channel->stream.fd);
+        stream_settings_free(channel->tls);
+        frames_free(&channel->outbox);
+        frames_free(&channel->inbox);
         free(channel);
     }
 }
@@ -240,16 +240,16 @@ static onelock_status send_pending(channel *channel, onelock_error *error)
     }
     size_t sent = outbox->size;
     onelock_status status =
-        sent ? wire_send(&channel->wire, (const char *)outbox->bytes, &sent, error) : ONELOCK_OK;
-    buffer_consume(outbox, sent);
+        sent ? stream_send(&channel->stream, (const char *)outbox->bytes, &sent, error) : ONELOCK_OK;
+    frames_consume(outbox, sent);
     return status;
 }
 
 static onelock_status receive_some(channel *channel, onelock_error *error)
 {
-    char bytes[WIRE_CHUNK];
+    char bytes[STREAM_CHUNK];
     size_t size = sizeof bytes;
-    onelock_status status = wire_receive(&channel->wire, bytes, &size, error);
+    onelock_status status = stream_receive(&channel->stream, bytes, &size, error);
     ssize_t taken = size ? nghttp2_session_mem_recv(channel->session, (const uint8_t *)bytes, size) : 0;
     return taken < 0 ? explain(channel, taken, error) : status;
 }
@@ -267,9 +267,9 @@ static onelock_status await_end(channel *channel, onelock_error *error)
             return explain(channel, NGHTTP2_ERR_PROTO, error);
         }
         if (clock_now() >= transfer->deadline) {
-            return describe_silence(error);
+            return describe_no_answer(error);
         }
-        struct pollfd fds[] = {{channel->wire.fd, channel->outbox.size ? POLLIN | POLLOUT : POLLIN, 0},
+        struct pollfd fds[] = {{channel->stream.fd, channel->outbox.size ? POLLIN | POLLOUT : POLLIN, 0},
                                {transfer->interrupt, POLLIN, 0}};
         poll(fds, 2, poll_ms_until(transfer->deadline));
         status = fds[0].revents & ~POLLOUT ? receive_some(channel, error) : ONELOCK_OK;
@@ -280,8 +280,8 @@ static onelock_status await_end(channel *channel, onelock_error *error)
 
 static void cancel_stream(channel *channel)
 {
-    if (channel->stream && nghttp2_session_find_stream(channel->session, channel->stream)) {
-        nghttp2_submit_rst_stream(channel->session, NGHTTP2_FLAG_NONE, channel->stream, NGHTTP2_CANCEL);
+    if (channel->stream_id && nghttp2_session_find_stream(channel->session, channel->stream_id)) {
+        nghttp2_submit_rst_stream(channel->session, NGHTTP2_FLAG_NONE, channel->stream_id, NGHTTP2_CANCEL);
     }
 }
 
@@ -290,7 +290,7 @@ onelock_status channel_resume(channel *channel, transfer *transfer, onelock_erro
     channel->transfer = transfer;
     if (transfer->interrupted) {
         transfer->interrupted = false;
-        nghttp2_session_resume_data(channel->session, channel->stream);
+        nghttp2_session_resume_data(channel->session, channel->stream_id);
     }
     onelock_error why;
     onelock_status status = await_end(channel, &why);
@@ -312,9 +312,9 @@ onelock_status channel_resume(channel *channel, transfer *transfer, onelock_erro
         channel->dismissed |= send_pending(channel, NULL) != ONELOCK_OK;
     }
     /* A large result or listing must not stay with an idle connection. */
-    buffer_free(&channel->inbox);
+    frames_free(&channel->inbox);
     if (channel->outbox.size == 0) {
-        buffer_free(&channel->outbox);
+        frames_free(&channel->outbox);
     }
     return transfer->code == GRPC_NO_ANSWER
                ? error_set(error, ONELOCK_UNAVAILABLE, "the reply is cut short, or is not gRPC")
@@ -349,7 +349,8 @@ static int32_t submit(channel *channel, const transfer *transfer)
 /* Hears what has come while it was idle. */
 static bool is_still_open(channel *channel)
 {
-    return receive_some(channel, NULL) == ONELOCK_OK && channel->stream < LAST_STREAM && !channel->dismissed;
+    return receive_some(channel, NULL) == ONELOCK_OK && channel->stream_id < LAST_STREAM &&
+           !channel->dismissed;
 }
 
 onelock_status channel_run(channel *channel, transfer *transfer, onelock_error *error)
@@ -357,20 +358,20 @@ onelock_status channel_run(channel *channel, transfer *transfer, onelock_error *
     transfer->sent = transfer->interrupted = false;
     transfer->code = GRPC_NO_ANSWER;
     transfer->complaint[0] = '\0';
-    transfer->stale = channel->stream && !is_still_open(channel);
+    transfer->stale = channel->stream_id && !is_still_open(channel);
     if (transfer->stale) {
-        return describe_break(0, error);
+        return describe_broken_connection(0, error);
     }
     if (clock_now() >= transfer->deadline) {
-        return describe_silence(error);
+        return describe_no_answer(error);
     }
     /* The last may have been interrupted, or answered before it was all sent. */
     cancel_stream(channel);
     channel->inbox.size = channel->handed = 0;
     channel->ended = false;
-    channel->stream = submit(channel, transfer);
-    if (channel->stream < 0) {
-        return explain(channel, channel->stream, error);
+    channel->stream_id = submit(channel, transfer);
+    if (channel->stream_id < 0) {
+        return explain(channel, channel->stream_id, error);
     }
     transfer->sent = true;
     return channel_resume(channel, transfer, error);

@@ -167,7 +167,7 @@ static onelock_status ask_cluster(call *call)
         bool was_refused = cause != CAUSE_UNKNOWN && cause != CAUSE_MEMBER;
         client->answers = status == ONELOCK_OK || was_refused;
         if (status == ONELOCK_OK) {
-            errand->unsure |= call->rpc.writes;
+            errand->maybe_applied |= call->rpc.writes;
             return ONELOCK_OK;
         }
         error_format(errand->error, status, 0, "%s%s%s",
@@ -175,7 +175,7 @@ static onelock_status ask_cluster(call *call)
                      why.message);
         bool may_have_written =
             call->rpc.writes && transfer->sent && (cause == CAUSE_UNKNOWN || cause == CAUSE_NO_SPACE);
-        errand->unsure |= may_have_written;
+        errand->maybe_applied |= may_have_written;
         if (was_refused) {
             return status;
         }
@@ -219,7 +219,7 @@ static onelock_status make_call(call *call, const char *token)
     if (frames.bytes && call->rpc.reply_type == &pb__login_reply__descriptor) {
         explicit_bzero(frames.bytes, frames.size);
     }
-    buffer_free(&frames);
+    frames_free(&frames);
     if (status != ONELOCK_OK) {
         reply_free(call->reply);
         call->reply = NULL;

@@ -31,7 +31,7 @@ typedef struct errand {
     nanos deadline;
     onelock_error *error; /* not NULL */
     bool urgent;          /* it does not wait for a free channel: a renewal, of which the core makes few */
-    bool unsure;          /* a call has changed something, or may have */
+    bool maybe_applied;   /* a call has changed something, or may have */
     error_cause cause;    /* of the last call's failure */
 } errand;
 

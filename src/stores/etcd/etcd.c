@@ -31,8 +31,8 @@ static onelock_status etcd_open(const driver_setup *setup, void **handle, oneloc
     }
     store->timeout = setup->timeout;
     store->era = 1;
-    store->process.pid = setup->pid;
-    snprintf(store->process.host, sizeof store->process.host, "%s", setup->host_name);
+    store->process.pid = setup->identity->pid;
+    snprintf(store->process.host, sizeof store->process.host, "%s", setup->identity->host_name);
     snprintf(store->handle, sizeof store->handle, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
     const char *prefix = url_get(setup->url, "prefix");
     snprintf(store->prefix, sizeof store->prefix, "%s", prefix ? prefix : "");
@@ -60,7 +60,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .open = etcd_open,
     .close = etcd_close,
     .features = etcd_features,
-    .examine = etcd_examine,
+    .checkup = etcd_examine,
     .take = etcd_take,
     .renew = etcd_renew,
     .release = etcd_release,

@@ -42,7 +42,7 @@ bool frame_append(buffer *buffer, const ProtobufCMessage *message)
     return room;
 }
 
-void buffer_consume(buffer *buffer, size_t size)
+void frames_consume(buffer *buffer, size_t size)
 {
     if (size > 0) {
         buffer->size -= size;
@@ -50,7 +50,7 @@ void buffer_consume(buffer *buffer, size_t size)
     }
 }
 
-void buffer_free(buffer *buffer)
+void frames_free(buffer *buffer)
 {
     free(buffer->bytes);
     *buffer = (struct buffer){0};

@@ -21,8 +21,8 @@ bool buffer_append(buffer *buffer, const void *bytes, size_t size);
 bool frame_append(buffer *buffer, const ProtobufCMessage *message);
 
 /* Drops that many of the first bytes. */
-void buffer_consume(buffer *buffer, size_t size);
-void buffer_free(buffer *buffer);
+void frames_consume(buffer *buffer, size_t size);
+void frames_free(buffer *buffer);
 
 typedef enum frame_state {
     FRAME_WHOLE,

@@ -90,7 +90,7 @@ static void plan_tombstone(attempt *attempt, const step *last)
     const driver_request *request = attempt->request;
     plan_delete(attempt, last);
     /* A stray take needs this lease or an older one, so the tombstone lasts as long as it could land. */
-    key_of_tombstone(request->name, attempt->store->handle, request->note, &attempt->tombstone);
+    key_of_tombstone(request->name, attempt->store->handle, request->driver_data, &attempt->tombstone);
     step_put(&attempt->step, key_slice(&attempt->tombstone), (slice){0}, attempt->lease.id);
 }
 
@@ -110,16 +110,17 @@ void etcd_release(void *handle, driver_request *requests, size_t count, nanos de
     etcd_store *store = handle;
     /* The two kinds go apart, so that a plain release never depends on a lease or on free space. */
     for (size_t first = 0, end; first < count; first = end) {
-        for (end = first + 1; end < count && requests[end].strays == requests[first].strays;) {
+        for (end = first + 1;
+             end < count && requests[end].unanswered_take == requests[first].unanswered_take;) {
             end++;
         }
-        batch_run(store, requests[first].strays ? &with_tombstone : &plain, &requests[first], end - first,
-                  deadline);
+        batch_run(store, requests[first].unanswered_take ? &with_tombstone : &plain, &requests[first],
+                  end - first, deadline);
     }
     bool leaves_keys = false;
     for (size_t i = 0; i < count; i++) {
         onelock_status status = requests[i].result.status;
-        leaves_keys |= requests[i].strays || (status != ONELOCK_OK && status != ONELOCK_LOST);
+        leaves_keys |= requests[i].unanswered_take || (status != ONELOCK_OK && status != ONELOCK_LOST);
     }
     /* Or the handle's other holds would keep them alive. */
     if (leaves_keys) {

@@ -69,7 +69,7 @@ static onelock_status describe(survey *survey, const subject *subject)
         return ONELOCK_OK;
     }
     holder holder;
-    if (!ours || !holder_parse(first->value.data, first->value.len, &holder)) {
+    if (!ours || !value_parse(first->value.data, first->value.len, &holder)) {
         holder = (struct holder){0};
     }
     onelock_info info = {
@@ -217,7 +217,7 @@ onelock_status etcd_list(void *store, const char *prefix, bool force, driver_sin
         }
         reply_free(reply);
     }
-    buffer_free(&start);
+    frames_free(&start);
     free(survey);
     return status;
 }

@@ -139,7 +139,7 @@ slice holder_format(const holder *holder, char text[HOLDER_SIZE])
     return (slice){(size_t)size, (uint8_t *)text};
 }
 
-bool holder_parse(const uint8_t *bytes, size_t size, holder *holder)
+bool value_parse(const uint8_t *bytes, size_t size, holder *holder)
 {
     slice rest = {size, (uint8_t *)bytes};
     if (!skip_text(&rest, VALUE_MARK) || !read_number(&rest, " ", &holder->since_ms) ||

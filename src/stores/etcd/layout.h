@@ -5,7 +5,7 @@
 #ifndef ONELOCK_STORES_ETCD_LAYOUT_H
 #define ONELOCK_STORES_ETCD_LAYOUT_H
 
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 #include <rpc.pb-c.h>
 
@@ -74,7 +74,7 @@ typedef struct holder {
 } holder;
 
 slice holder_format(const holder *holder, char text[HOLDER_SIZE]);
-bool holder_parse(const uint8_t *bytes, size_t size, holder *holder);
+bool value_parse(const uint8_t *bytes, size_t size, holder *holder);
 
 /* What goes before a record's bytes. Both return its size; 0 if it is not one. */
 size_t record_header_format(int64_t keep_ms, char text[RECORD_HEADER_SIZE]);

@@ -81,7 +81,7 @@ static onelock_status change_record(etcd_store *store, const etcd_key *key, step
     Pb__TxnReply *reply = txn_run(&store->client, (step *[]){&before, change}, 2, errand);
     onelock_status status = !reply ? errand->error->status : change->succeeded ? ONELOCK_OK : ONELOCK_LOST;
     *existed = reply && before.found->n_pairs > 0;
-    int64_t unused = reply || !errand->unsure ? change->put.lease : 0;
+    int64_t unused = reply || !errand->maybe_applied ? change->put.lease : 0;
     if (reply && change->succeeded) {
         unused = *existed ? before.found->pairs[0]->lease : 0;
     }
@@ -113,7 +113,7 @@ onelock_status etcd_put_record(void *handle, const driver_request *holder, const
     errand errand = {deadline, .error = error};
     etcd_key place;
     etcd_key key;
-    key_of_place(holder->name, store->handle, holder->note, &place);
+    key_of_place(holder->name, store->handle, holder->driver_data, &place);
     key_of_record(holder->name, &key);
     step change = {0};
     step_if_created_at(&change, key_slice(&place), (int64_t)holder->token);
@@ -127,7 +127,7 @@ onelock_status etcd_put_record(void *handle, const driver_request *holder, const
     if (status == ONELOCK_OK) {
         status = change_record(store, &key, &change, &(bool){false}, &errand);
     }
-    buffer_free(&value);
+    frames_free(&value);
     return status;
 }
 

@@ -2,8 +2,8 @@
 #ifndef ONELOCK_STORES_ETCD_SETTINGS_H
 #define ONELOCK_STORES_ETCD_SETTINGS_H
 
-#include "base/net.h"
-#include "stores/driver.h"
+#include "driver/driver.h"
+#include "net/endpoint.h"
 
 enum {
     HOST_NAME_LENGTH_MAX = 253,

@@ -23,7 +23,7 @@ static void put_place(attempt *attempt)
 static void join(attempt *attempt)
 {
     const driver_request *request = attempt->request;
-    key_of_tombstone(request->name, attempt->store->handle, request->note, &attempt->tombstone);
+    key_of_tombstone(request->name, attempt->store->handle, request->driver_data, &attempt->tombstone);
     step_if_created_at(&attempt->step, key_slice(&attempt->place), 0);
     step_if_created_at(&attempt->step, key_slice(&attempt->tombstone), 0);
     put_place(attempt);
@@ -73,7 +73,7 @@ static void judge(attempt *attempt)
             attempt_end(attempt, ONELOCK_OK);
         }
     } else if (request->queue && line.own->lease == attempt->lease.id) {
-        request->ask_again =
+        request->poll_after =
             watcher_await(&attempt->store->watcher, request->name, line.ahead->key, attempt->news);
         attempt_end(attempt, ONELOCK_BUSY);
     }
@@ -83,7 +83,7 @@ void etcd_take(void *handle, driver_request *requests, size_t count, nanos deadl
 {
     etcd_store *store = handle;
     for (size_t i = 0; i < count; i++) {
-        requests[i].note = requests[i].note ? requests[i].note : store->era;
+        requests[i].driver_data = requests[i].driver_data ? requests[i].driver_data : store->era;
     }
     batch_run(store, &(procedure){.needs_lease = true, .plan = plan, .judge = judge}, requests, count,
               deadline);

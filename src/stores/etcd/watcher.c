@@ -153,7 +153,7 @@ static bool run_stream(stream *stream)
         stream->channel = NULL;
     }
     free(token);
-    buffer_free(&frames);
+    frames_free(&frames);
     return transfer->interrupted || transfer->stale ||
            (stream->confirmed == stream->names && clock_now() >= transfer->deadline);
 }
@@ -196,7 +196,7 @@ static void *watch(void *argument)
 void watcher_init(watcher *watcher, client *client, const driver_setup *setup)
 {
     *watcher = (struct watcher){client,
-                                setup->host,
+                                setup->callbacks,
                                 setup->timeout,
                                 .mutex = PTHREAD_MUTEX_INITIALIZER,
                                 .changed = PTHREAD_COND_INITIALIZER,

@@ -14,7 +14,7 @@ typedef struct watched watched;
 
 typedef struct watcher {
     client *client;
-    driver_host *host;
+    driver_callbacks *host;
     nanos timeout;
     _Atomic uint64_t news; /* counts what the stream has told */
 

@@ -90,7 +90,7 @@ static void *listen_for_bell(void *argument)
     return NULL;
 }
 
-void bell_listen(bell_listener *listener, const table *table, driver_host *host)
+void bell_listen(bell_listener *listener, const table *table, driver_callbacks *host)
 {
     if (listener->started || atomic_exchange(&listener->started, true)) {
         return;

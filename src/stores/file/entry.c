@@ -270,10 +270,10 @@ uint64_t entry_note(const table *table, entry own)
 entry entry_of_request(const table *table, const driver_request *request)
 {
     /* The note may be about a table that has been replaced. */
-    if (request->note == 0 || request->note > table_rows(table) * COLUMNS) {
+    if (request->driver_data == 0 || request->driver_data > table_rows(table) * COLUMNS) {
         return (entry){0};
     }
-    slot *slot = table_slot(table, (uint32_t)request->note - 1);
+    slot *slot = table_slot(table, (uint32_t)request->driver_data - 1);
     entry found = slot->owner == table->owner ? entry_at(table, slot) : (entry){0};
     bool is_own = found.slot && found.owner == table->owner && slot->serial == request->serial &&
                   slot->ticket == found.ticket;

@@ -2,7 +2,7 @@
 #ifndef ONELOCK_STORES_FILE_ENTRY_H
 #define ONELOCK_STORES_FILE_ENTRY_H
 
-#include "stores/driver.h"
+#include "driver/driver.h"
 #include "stores/file/table.h"
 
 /* A name, and where its entries are. */

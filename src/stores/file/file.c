@@ -45,13 +45,16 @@ static onelock_status file_open(const driver_setup *setup, void **handle, oneloc
     if (!store) {
         return error_no_memory(error);
     }
-    *store = (file_store){
-        .table.fd = -1, .lease = setup->lease, .pid = setup->pid, .host = setup->host, .spare_fd = -1};
+    *store = (file_store){.table.fd = -1,
+                          .lease = setup->lease,
+                          .pid = setup->identity->pid,
+                          .host = setup->callbacks,
+                          .spare_fd = -1};
     stpcpy(store->directory, url->path);
     pthread_rwlock_init(&store->mapping, NULL);
     pthread_mutex_init(&store->spare_mutex, NULL);
     pthread_mutex_init(&store->jobs_mutex, NULL);
-    snprintf(store->host_name, sizeof store->host_name, "%s", setup->host_name);
+    snprintf(store->host_name, sizeof store->host_name, "%s", setup->identity->host_name);
     onelock_status status = read_boot_id(stpcpy(store->own_table.text, TABLE_PREFIX), error);
     if (status == ONELOCK_OK) {
         status = discover_table(&store->table, store->directory, &store->own_table, &store->results, error);
@@ -156,7 +159,7 @@ static onelock_status join_queue(file_store *store, const subject *subject, driv
         entry_draft draft = {request, store->host_name, store->pid, now, now + store->lease};
         status = queue_add(table, subject, &draft, own, &request->result);
     }
-    request->note = status == ONELOCK_OK ? entry_note(table, *own) : 0;
+    request->driver_data = status == ONELOCK_OK ? entry_note(table, *own) : 0;
     return status;
 }
 
@@ -193,7 +196,7 @@ static onelock_status take_one(file_store *store, const subject *subject, driver
         /* The waiters in front notice a death. One further back only renews its place. */
         if (!queue_is_long(table, subject, own.ticket, now)) {
             queue_end_unused_proxies(table, subject, now);
-            request->ask_again = DEATH_POLL;
+            request->poll_after = DEATH_POLL;
         }
     } else {
         withdraw(table, subject, own, now);
@@ -282,7 +285,7 @@ const driver file_driver = {
     .open = file_open,
     .close = file_close,
     .features = has_all_features,
-    .examine = file_examine,
+    .checkup = file_examine,
     .take = file_take,
     .renew = file_renew,
     .release = file_release,

@@ -13,7 +13,7 @@ typedef struct file_store {
     table_name own_table; /* named for this process's boot id */
     nanos lease;
     int64_t pid;
-    driver_host *host;
+    driver_callbacks *host;
     char host_name[HOST_LENGTH_MAX + 1];
     pthread_mutex_t spare_mutex; /* guards changes to the next; taken after `mapping` */
     atomic_int spare_fd;         /* closed to make room for a result's file; -1 if there is none */

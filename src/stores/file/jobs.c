@@ -4,8 +4,8 @@
  * Version 0.1.0 did the same on all of FUSE. There, one database is now the current one, and the others are
  * merged into it. */
 #include "base/error.h"
-#include "core/loader.h"
-#include "jobs/queue_driver.h"
+#include "driver/job_queue.h"
+#include "driver/module.h"
 #include "stores/file/file.h"
 
 #include <fnmatch.h>
@@ -27,7 +27,7 @@ typedef struct database_name {
 
 /* The module's queue, with merges before its requests. */
 typedef struct fuse_queue {
-    queue_driver driver;
+    job_queue_driver driver;
     const file_store *store;
     _Atomic nanos merged_at;
 } fuse_queue;
@@ -42,10 +42,10 @@ typedef struct database_list {
     time_t newest_time;
 } database_list;
 
-static onelock_status load_sqlite(const queue_driver **driver, onelock_error *error)
+static onelock_status load_sqlite(const job_queue_driver **driver, onelock_error *error)
 {
     const void *module = NULL;
-    onelock_status status = load_module("sqlite", "libsqlite3-dev", QUEUE_SYMBOL, &module, error);
+    onelock_status status = load_module("sqlite", "libsqlite3-dev", JOB_QUEUE_SYMBOL, &module, error);
     *driver = module;
     return status;
 }
@@ -127,7 +127,7 @@ static const char *name_of(const job_table *table)
     return strrchr(table->path, '/') + 1;
 }
 
-static onelock_status merge_and_ask(void *handle, sql_query *script, nanos deadline, bool *unsure,
+static onelock_status merge_and_ask(void *handle, sql_query *script, nanos deadline, bool *maybe_applied,
                                     onelock_error *error)
 {
     fuse_queue *queue = handle;
@@ -140,12 +140,12 @@ static onelock_status merge_and_ask(void *handle, sql_query *script, nanos deadl
         queue->merged_at = now;
         deadline = after(deadline, now - began);
     }
-    return jobs->driver->ask(jobs->queue, script, deadline, unsure, error);
+    return jobs->driver->ask(jobs->queue, script, deadline, maybe_applied, error);
 }
 
 static onelock_status open_table(file_store *store, onelock_error *error)
 {
-    const queue_driver *driver;
+    const job_queue_driver *driver;
     onelock_status status = load_sqlite(&driver, error);
     if (status != ONELOCK_OK) {
         return status;
@@ -211,7 +211,7 @@ static bool has_wal_reset_bug(int version)
 
 static void examine_sqlite(driver_checkup *checkup)
 {
-    const queue_driver *driver;
+    const job_queue_driver *driver;
     onelock_error why;
     if (load_sqlite(&driver, &why) != ONELOCK_OK) {
         checkup_skip(checkup, "whether SQLite has a bug that can damage the jobs' database, because: %s",

@@ -112,7 +112,7 @@ static onelock_status take_step(errand *errand, step_fn **due, bool *refused, na
         step(errand, &reply);
         return ONELOCK_OK;
     }
-    errand->request->unsure = errand->commands > 0;
+    errand->request->maybe_applied = errand->commands > 0;
     if (is_refusal) {
         describe_refusal(&reply, &errand->request->result);
     } else {
@@ -169,7 +169,7 @@ void run_errands(memcached_store *store, errand_plan plan, driver_request *reque
     for (size_t i = 0; i < count && !sound; i++) {
         if (errands[i].next) {
             requests[i].result = failure;
-            requests[i].unsure = true;
+            requests[i].maybe_applied = true;
         }
     }
     pool_return(&store->pool, link, sound);

@@ -1,7 +1,7 @@
 /* What in a memcached deployment would break a promise. */
 #include "base/error.h"
+#include "net/peer_address.h"
 #include "stores/memcached/memcached.h"
-#include "stores/peer_address.h"
 
 #include <inttypes.h>
 #include <stdio.h>

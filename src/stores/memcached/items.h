@@ -3,7 +3,7 @@
 #define ONELOCK_STORES_MEMCACHED_ITEMS_H
 
 #include "base/cursor.h"
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 /* Every value starts with this. */
 #define ITEM_MARK "onelock:1 "

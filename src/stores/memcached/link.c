@@ -53,12 +53,12 @@ void link_number(memcached_link *link, const char *before, int64_t number)
     link_write(link, (cursor){digits, (size_t)(write_number(digits, number) - digits)});
 }
 
-static onelock_status describe_silence(onelock_error *error)
+static onelock_status describe_no_answer(onelock_error *error)
 {
     return error_set(error, ONELOCK_UNAVAILABLE, "no answer in time");
 }
 
-static onelock_status describe_break(int number, onelock_error *error)
+static onelock_status describe_broken_connection(int number, onelock_error *error)
 {
     error_format(error, ONELOCK_UNAVAILABLE, number, number ? "the connection broke" : "the server hung up");
     return ONELOCK_UNAVAILABLE;
@@ -79,7 +79,7 @@ static onelock_status receive(memcached_link *link, int flags, onelock_error *er
     if (count > 0) {
         in->size += (size_t)count;
     } else if (count == 0 || (errno != EAGAIN && errno != EINTR)) {
-        return describe_break(count ? errno : 0, error);
+        return describe_broken_connection(count ? errno : 0, error);
     }
     return ONELOCK_OK;
 }
@@ -95,12 +95,12 @@ onelock_status link_flush(memcached_link *link, nanos deadline, onelock_error *e
             continue;
         }
         if (errno != EAGAIN && errno != EINTR) {
-            return describe_break(errno, error);
+            return describe_broken_connection(errno, error);
         }
         /* The server stops reading while its replies are not being read. */
-        int events = net_await(link->fd, POLLIN | POLLOUT, deadline);
+        int events = socket_wait(link->fd, POLLIN | POLLOUT, deadline);
         status =
-            events && clock_now() < deadline ? receive(link, MSG_DONTWAIT, error) : describe_silence(error);
+            events && clock_now() < deadline ? receive(link, MSG_DONTWAIT, error) : describe_no_answer(error);
     }
     link->out.size = 0;
     return status;
@@ -123,10 +123,10 @@ onelock_status link_read(memcached_link *link, reply *reply, nanos deadline, one
         nanos left = deadline - clock_now();
         if (first && left > 4 * RECEIVE_PATIENCE) {
             status = receive(link, 0, error);
-        } else if ((first || left > 0) && net_await(link->fd, POLLIN, deadline)) {
+        } else if ((first || left > 0) && socket_wait(link->fd, POLLIN, deadline)) {
             status = receive(link, MSG_DONTWAIT, error);
         } else {
-            status = describe_silence(error);
+            status = describe_no_answer(error);
         }
     }
     return status;

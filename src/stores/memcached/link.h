@@ -2,7 +2,7 @@
 #ifndef ONELOCK_STORES_MEMCACHED_LINK_H
 #define ONELOCK_STORES_MEMCACHED_LINK_H
 
-#include "base/net.h"
+#include "net/endpoint.h"
 #include "stores/memcached/reply.h"
 
 typedef struct buffer {

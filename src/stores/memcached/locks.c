@@ -76,7 +76,7 @@ static void end_take(errand *errand, onelock_status status)
     if (status == ONELOCK_BUSY && request->queue) {
         /* Uneven, so that waiters do not fall into step. */
         nanos pause = earlier(POLL_FIRST << earlier(request->round, 16), POLL_LONGEST);
-        request->ask_again = pause / 2 + clock_now() % (pause / 2);
+        request->poll_after = pause / 2 + clock_now() % (pause / 2);
         join_waiters(errand);
     } else if (request->round > 1) {
         leave_waiters(errand);
@@ -196,11 +196,11 @@ static void free_if_own(errand *errand, const reply *reply)
     bool vacant = reply->kind == REPLY_MISSING || (readable && !*value.claim);
     request->result.status = own && is_own_hold(errand, &value) ? ONELOCK_OK : ONELOCK_LOST;
     int64_t guarded_until = readable ? value.guarded_until : 0;
-    if (request->strays) {
+    if (request->unanswered_take) {
         int64_t span = earlier(errand->store->lease, STRAY_LIFE) / SECOND + 1;
         guarded_until = later(guarded_until, link_server_time(errand->link) + span);
     }
-    if (own || (vacant && request->strays)) {
+    if (own || (vacant && request->unanswered_take)) {
         ask_free(errand, reply->cas, guarded_until, after_free);
     } else {
         end_release(errand);
@@ -212,7 +212,7 @@ static void begin_release(errand *errand, const reply *none)
     (void)none;
     /* Not above 0 if the token is from before a restart, when that CAS value may be someone else's. */
     int64_t first_cas = (int64_t)errand->request->token - token_base(errand);
-    if (first_cas > 0 && !errand->request->strays) {
+    if (first_cas > 0 && !errand->request->unanswered_take) {
         ask_delete(errand, ITEM_LOCK, first_cas, after_free);
     } else {
         ask_get(errand, ITEM_LOCK, free_if_own);

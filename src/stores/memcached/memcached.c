@@ -72,9 +72,10 @@ static onelock_status memcached_open(const driver_setup *setup, void **handle, o
     if (!store) {
         return error_no_memory(error);
     }
-    *store = (memcached_store){.lease = setup->lease, .timeout = setup->timeout, .pid = setup->pid};
+    *store = (memcached_store){.lease = setup->lease, .timeout = setup->timeout, .pid = setup->identity->pid};
     snprintf(store->handle, sizeof store->handle, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
-    snprintf(store->host, sizeof store->host, "%.*s", (int)strcspn(setup->host_name, " "), setup->host_name);
+    snprintf(store->host, sizeof store->host, "%.*s", (int)strcspn(setup->identity->host_name, " "),
+             setup->identity->host_name);
     pool_init(&store->pool);
     onelock_status status = read_address(&store->pool, setup->url, error);
     status = status == ONELOCK_OK ? read_login(&store->pool, setup, error) : status;
@@ -109,7 +110,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .open = memcached_open,
     .close = memcached_close,
     .features = memcached_features,
-    .examine = memcached_examine,
+    .checkup = memcached_examine,
     .take = memcached_take,
     .renew = memcached_renew,
     .release = memcached_release,

@@ -83,7 +83,7 @@ static onelock_status let_server_settle(const memcached_link *link, nanos met_at
                          "the server has only just started: try again in a second");
     }
     /* The end of this link would mean another process, which may have started in the same second. */
-    if (net_await(link->fd, POLLIN, met_at + SECOND)) {
+    if (socket_wait(link->fd, POLLIN, met_at + SECOND)) {
         return error_set(error, ONELOCK_UNAVAILABLE, "the server hung up");
     }
     return ONELOCK_OK;
@@ -105,7 +105,7 @@ static onelock_status open_link(link_pool *pool, nanos deadline, memcached_link 
 
 static bool has_gone_stale(const memcached_link *link)
 {
-    return clock_now() - link->last_used > CHECK_AFTER && net_await(link->fd, POLLIN, 0);
+    return clock_now() - link->last_used > CHECK_AFTER && socket_wait(link->fd, POLLIN, 0);
 }
 
 /* The functions from here to pool_borrow are called with the mutex held. */

@@ -3,7 +3,7 @@
 #include "base/error.h"
 #include "base/thread.h"
 #include "base/timer_heap.h"
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 #include <search.h>
 #include <stdlib.h>

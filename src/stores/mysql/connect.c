@@ -1,7 +1,7 @@
 /* A connection's start and end. */
 #include "base/error.h"
-#include "base/net.h"
 #include "base/private_fd.h"
+#include "net/endpoint.h"
 #include "stores/mysql/link.h"
 
 #include <errmsg.h>
@@ -46,7 +46,7 @@ static int await_handshake(my_socket fd, my_bool reading, int timeout)
         return 0;
     }
     pthread_mutex_unlock(&login_mutex);
-    int events = net_await(fd, reading ? POLLIN : POLLOUT, handshake_deadline);
+    int events = socket_wait(fd, reading ? POLLIN : POLLOUT, handshake_deadline);
     pthread_mutex_lock(&login_mutex);
     return events;
 }

@@ -1,6 +1,6 @@
 /* Sending a statement, and reading its results in as many steps as the deadlines ask for. */
 #include "base/error.h"
-#include "base/net.h"
+#include "net/endpoint.h"
 #include "stores/mysql/link.h"
 
 #include <mysqld_error.h>
@@ -21,7 +21,7 @@ int link_await(int fd, int awaits, nanos deadline)
 {
     short events =
         (short)((awaits & MYSQL_WAIT_READ ? POLLIN : 0) | (awaits & MYSQL_WAIT_WRITE ? POLLOUT : 0));
-    return net_await(fd, events, deadline) ? awaits & (MYSQL_WAIT_READ | MYSQL_WAIT_WRITE) : 0;
+    return socket_wait(fd, events, deadline) ? awaits & (MYSQL_WAIT_READ | MYSQL_WAIT_WRITE) : 0;
 }
 
 static int resume_call(mysql_link *link, int ready)

@@ -1,7 +1,7 @@
 /* A connection's start and end. */
 #include "base/error.h"
-#include "base/net.h"
 #include "base/private_fd.h"
+#include "net/endpoint.h"
 #include "stores/postgres/link.h"
 
 #include <poll.h>
@@ -45,7 +45,7 @@ static onelock_status shake_hands(postgres_link *link, nanos answer_by, nanos de
             link->link.announced_id = PQbackendPID(connection);
             return PQsetnonblocking(connection, 1) == 0 ? ONELOCK_OK : explain_connection(connection, error);
         }
-        if (!net_await(link->link.fd, state == PGRES_POLLING_READING ? POLLIN : POLLOUT, answer_by)) {
+        if (!socket_wait(link->link.fd, state == PGRES_POLLING_READING ? POLLIN : POLLOUT, answer_by)) {
             return error_set(error, ONELOCK_UNAVAILABLE, "cannot connect: no answer in time");
         }
         answer_by = state == PGRES_POLLING_READING ? deadline : answer_by;

@@ -1,6 +1,6 @@
 /* Sending a statement with its values as parameters, and reading what comes back. */
 #include "base/error.h"
-#include "base/net.h"
+#include "net/endpoint.h"
 #include "stores/postgres/link.h"
 #include "stores/postgres/parameters.h"
 
@@ -143,7 +143,7 @@ static sql_outcome await_result(const postgres_link *link, nanos deadline, onelo
     PGconn *connection = link->connection;
     while (PQisBusy(connection)) {
         int unsent = PQflush(connection);
-        if (unsent >= 0 && !net_await(link->link.fd, unsent ? POLLIN | POLLOUT : POLLIN, deadline)) {
+        if (unsent >= 0 && !socket_wait(link->link.fd, unsent ? POLLIN | POLLOUT : POLLIN, deadline)) {
             return SQL_LATE;
         }
         if (unsent < 0 || !PQconsumeInput(connection)) {
@@ -242,7 +242,7 @@ sql_outcome exchange_through(void *connection, const database_identity *database
     return outcome;
 }
 
-void link_relay_releases(sql_link *base, driver_host *host)
+void link_relay_releases(sql_link *base, driver_callbacks *host)
 {
     PGconn *connection = ((postgres_link *)base)->connection;
     do {
@@ -256,5 +256,5 @@ void link_relay_releases(sql_link *base, driver_host *host)
             }
             free(name);
         }
-    } while (net_await(base->fd, POLLIN, NEVER) && PQconsumeInput(connection));
+    } while (socket_wait(base->fd, POLLIN, NEVER) && PQconsumeInput(connection));
 }

@@ -26,7 +26,7 @@ onelock_status list_hosts(sql_settings *settings, onelock_error *error);
 sql_outcome link_exchange(sql_link *base, sql_query *query, nanos deadline, onelock_error *error);
 sql_outcome exchange_through(void *connection, const database_identity *database, sql_query *script,
                              onelock_error *error);
-void link_relay_releases(sql_link *base, driver_host *host);
+void link_relay_releases(sql_link *base, driver_callbacks *host);
 
 /* ---- failure.c ---- */
 

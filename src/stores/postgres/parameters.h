@@ -2,7 +2,7 @@
 #ifndef ONELOCK_STORES_POSTGRES_PARAMETERS_H
 #define ONELOCK_STORES_POSTGRES_PARAMETERS_H
 
-#include "stores/sql/query.h"
+#include "driver/sql_query.h"
 
 #include <libpq-fe.h>
 #include <stdbool.h>

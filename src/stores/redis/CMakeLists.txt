@@ -4,7 +4,7 @@ if(NOT HIREDIS_FOUND)
   return()
 endif()
 
-include(${PROJECT_SOURCE_DIR}/cmake/EmbedLua.cmake)
+include(${PROJECT_SOURCE_DIR}/scripts/cmake/EmbedLua.cmake)
 onelock_embed_lua(${CMAKE_CURRENT_BINARY_DIR}/scripts.c ${CMAKE_CURRENT_SOURCE_DIR}/lua
                   take renew release inspect break get put forget rights)
 add_library(onelock_redis_common OBJECT
@@ -14,11 +14,11 @@ add_library(onelock_redis_common OBJECT
 target_link_libraries(onelock_redis_common PUBLIC onelock_base PkgConfig::HIREDIS)
 
 onelock_add_driver(redis)
-target_link_libraries(onelock_redis PRIVATE onelock_redis_common onelock_wire_plain)
+target_link_libraries(onelock_redis PRIVATE onelock_redis_common onelock_stream_plain)
 
-if(NOT TARGET onelock_wire_tls)
+if(NOT TARGET onelock_stream_tls)
   message(STATUS "Leaving out rediss://, which needs libssl-dev")
   return()
 endif()
 onelock_add_driver(rediss)
-target_link_libraries(onelock_rediss PRIVATE onelock_redis_common onelock_wire_tls onelock_openssl_exit)
+target_link_libraries(onelock_rediss PRIVATE onelock_redis_common onelock_stream_tls onelock_openssl_exit)

@@ -79,7 +79,7 @@ onelock_status connection_flush(connection *connection, onelock_error *error)
         return error_no_memory(error);
     }
     size_t sent = unsent->size;
-    onelock_status status = sent ? wire_send(&connection->wire, unsent->bytes, &sent, error) : ONELOCK_OK;
+    onelock_status status = sent ? stream_send(&connection->stream, unsent->bytes, &sent, error) : ONELOCK_OK;
     if (sent > 0) {
         unsent->size -= sent;
         memmove(unsent->bytes, unsent->bytes + sent, unsent->size);
@@ -89,9 +89,9 @@ onelock_status connection_flush(connection *connection, onelock_error *error)
 
 onelock_status connection_fill(connection *connection, onelock_error *error)
 {
-    char bytes[WIRE_CHUNK];
+    char bytes[STREAM_CHUNK];
     size_t size = sizeof bytes;
-    onelock_status status = wire_receive(&connection->wire, bytes, &size, error);
+    onelock_status status = stream_receive(&connection->stream, bytes, &size, error);
     return size == 0 || redisReaderFeed(connection->reader, bytes, size) == REDIS_OK ? status
                                                                                      : error_no_memory(error);
 }
@@ -114,8 +114,8 @@ onelock_status connection_await(connection *connection, redisReply **reply, nano
         status = connection_flush(connection, error);
         if (status == ONELOCK_OK) {
             bool ready = clock_now() < deadline &&
-                         net_await(connection->wire.fd, connection_events(connection), deadline);
-            status = ready ? connection_fill(connection, error) : describe_silence(error);
+                         socket_wait(connection->stream.fd, connection_events(connection), deadline);
+            status = ready ? connection_fill(connection, error) : describe_no_answer(error);
         }
         if (status != ONELOCK_OK) {
             return status;
@@ -138,16 +138,16 @@ const char *reply_field(const redisReply *reply, const char *name)
 onelock_status connection_begin(connection *connection, const server *server, nanos deadline,
                                 onelock_error *error)
 {
-    *connection = (struct connection){.wire.fd = -1, .reader = redisReaderCreate()};
-    wire *wire = &connection->wire;
+    *connection = (struct connection){.stream.fd = -1, .reader = redisReaderCreate()};
+    stream *stream = &connection->stream;
     const login *login = server->login;
     onelock_status status = connection->reader
-                                ? endpoint_connect(server->endpoint, deadline, &wire->fd, error)
+                                ? endpoint_connect(server->endpoint, deadline, &stream->fd, error)
                                 : error_no_memory(error);
     if (status == ONELOCK_OK) {
         /* A request that has been given up must not be delivered by the kernel long afterwards. */
-        setsockopt(wire->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-        status = wire_begin(wire, login->wire, server->host, deadline, error);
+        setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
+        status = stream_start(stream, login->stream, server->host, deadline, error);
     }
     if (status != ONELOCK_OK) {
         connection_close(connection);
@@ -194,11 +194,11 @@ onelock_status connection_open(connection *connection, const server *server, nan
 
 void connection_close(connection *connection)
 {
-    wire_end(&connection->wire);
-    private_close(connection->wire.fd);
+    stream_stop(&connection->stream);
+    private_close(connection->stream.fd);
     if (connection->reader) {
         redisReaderFree(connection->reader);
     }
     free(connection->unsent.bytes);
-    *connection = (struct connection){.wire.fd = -1};
+    *connection = (struct connection){.stream.fd = -1};
 }

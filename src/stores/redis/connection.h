@@ -3,9 +3,9 @@
 #ifndef ONELOCK_STORES_REDIS_CONNECTION_H
 #define ONELOCK_STORES_REDIS_CONNECTION_H
 
-#include "base/net.h"
-#include "stores/driver.h"
-#include "stores/wire/wire.h"
+#include "driver/driver.h"
+#include "net/endpoint.h"
+#include "net/stream.h"
 
 #include <hiredis.h>
 
@@ -14,7 +14,7 @@ enum {
 };
 
 typedef struct login {
-    const wire_setup *wire;
+    const stream_settings *stream;
     char *user;
     char *password;
     char database[12];
@@ -44,7 +44,7 @@ typedef enum role_check {
 } role_check;
 
 typedef struct connection {
-    wire wire;
+    stream stream;
     redisReader *reader;
     commands unsent;
     role_check role_check;

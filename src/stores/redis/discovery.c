@@ -166,7 +166,7 @@ static size_t choose_informant(topology *topology, bool routine, nanos began, no
 static onelock_status search_cluster(topology *topology, bool routine, nanos deadline, onelock_error *error)
 {
     nanos began = clock_now();
-    onelock_status status = describe_silence(error);
+    onelock_status status = describe_no_answer(error);
     node *informant = NULL;
     size_t left;
     int down_count = 0;

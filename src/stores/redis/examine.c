@@ -2,7 +2,7 @@
 #include "stores/redis/examine.h"
 
 #include "base/error.h"
-#include "stores/peer_address.h"
+#include "net/peer_address.h"
 
 #include <stdio.h>
 #include <string.h>
@@ -56,7 +56,7 @@ static void check_role(examination *examination, const redisReply *hello)
 static void add_address(examination *examination)
 {
     size_t length = strlen(examination->addresses);
-    peer_address reached = peer_address_of(examination->connection.wire.fd);
+    peer_address reached = peer_address_of(examination->connection.stream.fd);
     if (length + strlen(reached.text) + sizeof ", , ..." <= sizeof examination->addresses) {
         sprintf(examination->addresses + length, "%s%s", length ? ", " : "", reached.text);
     } else if (!strstr(examination->addresses, ", ...")) {

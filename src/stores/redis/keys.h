@@ -2,7 +2,7 @@
 #ifndef ONELOCK_STORES_REDIS_KEYS_H
 #define ONELOCK_STORES_REDIS_KEYS_H
 
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 enum {
     REDIS_KEY_SIZE = 2 * NAME_LENGTH_MAX + 64,

@@ -92,7 +92,7 @@ static void sleep_on(pipeline *pipeline, call *own, nanos deadline, sleepers *sl
 
 void pipeline_init(pipeline *pipeline, const server *server, bool needs_primary)
 {
-    *pipeline = (struct pipeline){server, needs_primary, .connection.wire.fd = -1};
+    *pipeline = (struct pipeline){server, needs_primary, .connection.stream.fd = -1};
     pthread_mutex_init(&pipeline->mutex, NULL);
     pthread_cond_init(&pipeline->settled, NULL);
     STAILQ_INIT(&pipeline->calls);
@@ -106,7 +106,7 @@ void pipeline_close(pipeline *pipeline)
 bool pipeline_is_open(pipeline *pipeline)
 {
     pthread_mutex_lock(&pipeline->mutex);
-    bool is_open = !pipeline->unsettled && pipeline->connection.wire.fd >= 0;
+    bool is_open = !pipeline->unsettled && pipeline->connection.stream.fd >= 0;
     pthread_mutex_unlock(&pipeline->mutex);
     return is_open;
 }
@@ -121,7 +121,7 @@ static void fail_calls(pipeline *pipeline, const onelock_error *why, sleepers *s
     }
     if (pipeline->reading) {
         pipeline->unsettled = true;
-        shutdown(pipeline->connection.wire.fd, SHUT_RD);
+        shutdown(pipeline->connection.stream.fd, SHUT_RD);
     } else {
         connection_close(&pipeline->connection);
     }
@@ -138,21 +138,21 @@ static onelock_status get_connected(pipeline *pipeline, pipeline_request *reques
     nanos deadline = request->deadline;
     while (pipeline->unsettled) {
         if (!wait_until(&pipeline->settled, &pipeline->mutex, deadline)) {
-            return describe_silence(error);
+            return describe_no_answer(error);
         }
     }
     connection *connection = &pipeline->connection;
     nanos now = clock_now();
     if (now >= deadline) {
-        return describe_silence(error);
+        return describe_no_answer(error);
     }
-    bool idle = connection->wire.fd >= 0 && STAILQ_EMPTY(&pipeline->calls);
+    bool idle = connection->stream.fd >= 0 && STAILQ_EMPTY(&pipeline->calls);
     bool rested = now - pipeline->last_used > REST_BEFORE_CHECK;
-    if (idle && rested && net_await(connection->wire.fd, POLLIN, 0)) {
+    if (idle && rested && socket_wait(connection->stream.fd, POLLIN, 0)) {
         connection_close(connection);
     }
     pipeline->last_used = now;
-    if (connection->wire.fd >= 0) {
+    if (connection->stream.fd >= 0) {
         return ONELOCK_OK;
     }
     pipeline->unsettled = true;
@@ -199,7 +199,7 @@ static onelock_status finish_calls(pipeline *pipeline, const call *last, sleeper
     if (!not_primary) {
         return ONELOCK_OK;
     }
-    endpoint_avoid(pipeline->server->endpoint, pipeline->connection.wire.fd);
+    endpoint_avoid(pipeline->server->endpoint, pipeline->connection.stream.fd);
     STAILQ_FOREACH(each, &pipeline->calls, next)
     {
         each->request->not_primary = true;
@@ -259,7 +259,7 @@ static onelock_status read_for_all(pipeline *pipeline, nanos deadline, sleepers 
     }
     pipeline->reading = true;
     unlock_and_wake(pipeline, sleepers);
-    int events = net_await(connection->wire.fd, wanted, deadline);
+    int events = socket_wait(connection->stream.fd, wanted, deadline);
     pthread_mutex_lock(&pipeline->mutex);
     pipeline->reading = false;
     if (pipeline->unsettled) {
@@ -290,7 +290,7 @@ static void await_replies(pipeline *pipeline, call *own, nanos deadline, sleeper
             status = read_for_all(pipeline, deadline, sleepers, &why);
         }
         if (status == ONELOCK_OK) {
-            status = is_pending(own) && clock_now() >= deadline ? describe_silence(&why)
+            status = is_pending(own) && clock_now() >= deadline ? describe_no_answer(&why)
                                                                 : send_unless_gathering(pipeline, &why);
         }
     }

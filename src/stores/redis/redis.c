@@ -35,14 +35,14 @@ static onelock_status redis_open(const driver_setup *setup, void **handle, onelo
     store->timeout = setup->timeout;
     snprintf(store->handle, sizeof store->handle, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
     snprintf(store->lease_ms, sizeof store->lease_ms, "%" PRId64, setup->lease / MILLISECOND);
-    snprintf(store->process, sizeof store->process, "%" PRId64 " %.*s ", setup->pid,
-             (int)strcspn(setup->host_name, " "), setup->host_name);
+    snprintf(store->process, sizeof store->process, "%" PRId64 " %.*s ", setup->identity->pid,
+             (int)strcspn(setup->identity->host_name, " "), setup->identity->host_name);
     const char *prefix = url_get(setup->url, "prefix");
     snprintf(store->unused_key, sizeof store->unused_key, "%s%s", prefix ? prefix : "", store->handle);
     onelock_status status = settings_read(&store->settings, setup, error);
     if (status == ONELOCK_OK) {
         store->audience =
-            (audience){setup->host, setup->timeout, .sharded = store->settings.deployment == CLUSTER,
+            (audience){setup->callbacks, setup->timeout, .sharded = store->settings.deployment == CLUSTER,
                        .confirms_offers = store->settings.replicas > 0};
         snprintf(store->audience.channel, sizeof store->audience.channel, "onelock:1:news:%s", store->handle);
         status = topology_open(&store->topology, &store->settings, &store->audience, setup->url, error);
@@ -116,14 +116,14 @@ static void ask_release(script_batch *batch, size_t index)
     const char *kind = channel_kind(batch->store);
     batch_add(batch, (const char *[]){"4", words.keys.lock, words.keys.queue, words.keys.places,
                                       words.keys.ended, word_field(request, &words),
-                                      request->strays ? batch->store->lease_ms : kind, kind, NULL});
+                                      request->unanswered_take ? batch->store->lease_ms : kind, kind, NULL});
 }
 
 static void fail(const script_batch *batch, driver_request *request, const redisReply *reply)
 {
     batch_explain(batch, reply, &request->result);
     /* A script that fails half-way keeps what it has written. */
-    request->unsure =
+    request->maybe_applied =
         reply ? reply->type != REDIS_REPLY_ERROR || strstr(reply->str, "user_script") : batch->sent;
 }
 
@@ -131,7 +131,7 @@ static void fail(const script_batch *batch, driver_request *request, const redis
  * might arrive late, and remove the hold that the claim's next take had got. */
 static void succeed_if_confirmed(const script_batch *batch, driver_request *request)
 {
-    request->unsure = batch->unconfirmed;
+    request->maybe_applied = batch->unconfirmed;
     request->result.status =
         batch->unconfirmed ? error_copy(&request->result, batch->unconfirmed) : ONELOCK_OK;
 }
@@ -144,8 +144,8 @@ static void await_turn(subscriber *subscriber, driver_request *request, long lon
     }
     subscriber_await(subscriber, request->name, foreign ? keys.lock : NULL);
     nanos poll = foreign ? POLL_FOREIGN : POLL_BACKSTOP;
-    request->ask_again = earlier(subscriber->listening ? poll : POLL_UNSUBSCRIBED,
-                                 left_ms < 0 ? NEVER : after(from_ms(left_ms), MILLISECOND));
+    request->poll_after = earlier(subscriber->listening ? poll : POLL_UNSUBSCRIBED,
+                                  left_ms < 0 ? NEVER : after(from_ms(left_ms), MILLISECOND));
 }
 
 static void answer_take(script_batch *batch, size_t index, const redisReply *reply)
@@ -216,7 +216,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .open = redis_open,
     .close = redis_close,
     .features = has_all_features,
-    .examine = redis_examine,
+    .checkup = redis_examine,
     .take = redis_take,
     .renew = redis_renew,
     .release = redis_release,

@@ -105,7 +105,7 @@ static onelock_status open_and_check(connection *connection, connect_attempt *at
     attempt->hung_up = status == ONELOCK_UNAVAILABLE && clock_now() < attempt->deadline;
     status = status == ONELOCK_OK ? attempt->role.status : status;
     if (attempt->role.not_primary) {
-        endpoint_avoid(attempt->server->endpoint, connection->wire.fd);
+        endpoint_avoid(attempt->server->endpoint, connection->stream.fd);
     }
     if (status != ONELOCK_OK) {
         connection_close(connection);

@@ -29,7 +29,7 @@ sentinel *sentinel_new(const address *address, const login *login)
         free(made);
         return NULL;
     }
-    *made = (sentinel){*address, {endpoint, made->address.host, login}, .connection.wire.fd = -1};
+    *made = (sentinel){*address, {endpoint, made->address.host, login}, .connection.stream.fd = -1};
     return made;
 }
 
@@ -66,11 +66,11 @@ static void add_questions(sentinel *sentinel, const char *primary_name)
 void sentinel_send_early(sentinel *sentinel, const char *primary_name)
 {
     connection *connection = &sentinel->connection;
-    if (connection->wire.fd < 0) {
+    if (connection->stream.fd < 0) {
         return;
     }
     /* An idle connection has something to read only when it has ended. */
-    bool has_ended = net_await(connection->wire.fd, POLLIN, 0);
+    bool has_ended = socket_wait(connection->stream.fd, POLLIN, 0);
     add_questions(sentinel, primary_name);
     if (has_ended || connection_flush(connection, NULL) != ONELOCK_OK) {
         sentinel_disconnect(sentinel);
@@ -139,7 +139,7 @@ onelock_status sentinel_ask(sentinel *sentinel, const char *primary_name, peer_v
     onelock_status status =
         sentinel->awaited ? ONELOCK_OK : connect_and_send(sentinel, primary_name, deadline, error);
     sentinel_answer *answer = &sentinel->answer;
-    *answer = (sentinel_answer){.epoch = -1, .identity = peer_address_of(sentinel->connection.wire.fd)};
+    *answer = (sentinel_answer){.epoch = -1, .identity = peer_address_of(sentinel->connection.stream.fd)};
     for (question each = 0; each < QUESTION_COUNT && status == ONELOCK_OK; each++) {
         redisReply *reply = NULL;
         if (!(sentinel->refused & 1U << each)) {

@@ -2,7 +2,7 @@
 #ifndef ONELOCK_STORES_REDIS_SENTINEL_H
 #define ONELOCK_STORES_REDIS_SENTINEL_H
 
-#include "stores/peer_address.h"
+#include "net/peer_address.h"
 #include "stores/redis/connection.h"
 
 typedef struct address {

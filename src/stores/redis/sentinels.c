@@ -279,7 +279,7 @@ onelock_status sentinels_ask(sentinels *sentinels, search_kind kind, nanos deadl
         sentinel_send_early(each, sentinels->settings->primary_name);
     }
     search search = {sentinels, kind, .deadline = deadline};
-    onelock_status status = describe_silence(error);
+    onelock_status status = describe_no_answer(error);
     sentinel *next = NULL;
     size_t left;
     while ((!search.has_majority || kind == SEARCH_ALL) && clock_now() < deadline &&

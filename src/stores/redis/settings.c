@@ -162,9 +162,9 @@ onelock_status settings_read(settings *settings, const driver_setup *setup, onel
         status = read_sentinel_login(settings, url, error);
     }
     if (status == ONELOCK_OK) {
-        status = wire_setup_new(url, NULL, &settings->wire, error);
+        status = stream_settings_new(url, NULL, &settings->stream, error);
     }
-    settings->login.wire = settings->sentinel_login.wire = settings->wire;
+    settings->login.stream = settings->sentinel_login.stream = settings->stream;
     return status;
 }
 
@@ -182,5 +182,5 @@ void settings_free(settings *settings)
     forget_credentials(&settings->login);
     forget_credentials(&settings->sentinel_login);
     free(settings->primary_name);
-    wire_setup_free(settings->wire);
+    stream_settings_free(settings->stream);
 }

@@ -16,7 +16,7 @@ typedef struct settings {
     login sentinel_login;
     char *primary_name; /* as the sentinels know it */
     long replicas;      /* how many must confirm a write */
-    wire_setup *wire;
+    stream_settings *stream;
 } settings;
 
 extern const char *const redis_options[];

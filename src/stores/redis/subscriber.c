@@ -29,7 +29,7 @@ void subscriber_init(subscriber *subscriber, const server *server, const audienc
 
 static void hear_news(const audience *audience, const char *message)
 {
-    driver_host *host = audience->host;
+    driver_callbacks *host = audience->host;
     news news;
     if (!parse_news(message, &news)) {
         return;
@@ -119,7 +119,7 @@ static nanos update_watches(subscriber *subscriber, connection *connection, bool
 static bool rest(const subscriber *subscriber, const connection *connection, nanos until)
 {
     struct pollfd fds[] = {{subscriber->nudge, POLLIN, 0},
-                           {connection->wire.fd, connection_events(connection), 0}};
+                           {connection->stream.fd, connection_events(connection), 0}};
     poll(fds, 2, poll_ms_until(until));
     if (fds[0].revents) {
         eventfd_t count;

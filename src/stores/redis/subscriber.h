@@ -23,7 +23,7 @@ typedef struct watch {
 
 /* What a handle's subscribers have in common. */
 typedef struct audience {
-    driver_host *host;
+    driver_callbacks *host;
     nanos timeout;
     char channel[64];
     bool sharded; /* in a cluster, Redisson announces on a sharded channel if it can */

@@ -122,7 +122,7 @@ static onelock_status settle_doubt(topology *topology, const route *routes, size
         deadline = now + (deadline - now) / 2;
     }
     if (!await_search(topology, deadline)) {
-        return describe_silence(error);
+        return describe_no_answer(error);
     }
     doubt = doubt_about(topology, routes, count);
     return doubt == DOUBT_NONE ? ONELOCK_OK
@@ -214,7 +214,7 @@ onelock_status topology_each_primary(topology *topology, search_kind kind, prima
     pthread_mutex_lock(&topology->mutex);
     if (topology->settings->deployment != ONE_SERVER) {
         status = await_search(topology, deadline) ? search(topology, kind, deadline, error)
-                                                  : describe_silence(error);
+                                                  : describe_no_answer(error);
     }
     if (status == ONELOCK_OK) {
         status = list_primaries(topology, &routes, &count, error);

@@ -165,7 +165,7 @@ void budget_take(sql_store *store, driver_batch_fn *take, driver_request *reques
     }
     take(store, requests, count, deadline);
     /* The later ones of a batch may only have run out of time. */
-    if (requests->result.status != ONELOCK_UNAVAILABLE || requests->unsure) {
+    if (requests->result.status != ONELOCK_UNAVAILABLE || requests->maybe_applied) {
         atomic_store_explicit(&budget->retry_after, 0, memory_order_relaxed);
         return;
     }

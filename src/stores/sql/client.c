@@ -1,5 +1,5 @@
 /* Calls into the dialect. Those that may use OpenSSL or Kerberos are made inside the exit guard. */
-#include "base/exit_guard.h"
+#include "net/exit_guard.h"
 #include "stores/sql/dialect.h"
 
 onelock_status client_connect(const sql_settings *settings, const sql_target *target, nanos deadline,
@@ -40,7 +40,7 @@ sql_outcome client_exchange(sql_link *link, sql_query *query, nanos deadline, on
     return outcome;
 }
 
-void client_relay_releases(sql_link *link, driver_host *host)
+void client_relay_releases(sql_link *link, driver_callbacks *host)
 {
     if (enter(link, NULL)) {
         the_dialect.relay_releases(link, host);

@@ -2,24 +2,14 @@
 #ifndef ONELOCK_STORES_SQL_DIALECT_H
 #define ONELOCK_STORES_SQL_DIALECT_H
 
-#include "jobs/queue_driver.h"
+#include "driver/job_queue.h"
 #include "stores/sql/settings.h"
-
-typedef enum sql_outcome {
-    SQL_DONE,
-    SQL_LATE,     /* the deadline came first, and the reply is still owed */
-    SQL_BROKEN,   /* the connection is of no more use */
-    SQL_REFUSED,  /* the server answered with an error; so are the next two */
-    SQL_CONFLICT, /* with another transaction: worth repeating */
-    SQL_NO_TABLE,
-    SQL_NOT_PRIMARY /* the server is read-only; its successor may be at the same address */
-} sql_outcome;
 
 /* The start of a dialect's connection. */
 typedef struct sql_link {
     /* A private_twin of the client library's socket. The library closes its own whenever it likes. */
     int fd;
-    int64_t announced_id;          /* the connection's id, as the handshake gave it; a pooler makes one up */
+    int64_t announced_id; /* the connection's id, as the handshake gave it; a pooler makes one up */
     bool encrypted;
     bool pooled;                   /* something in between hands out the server's connections */
     bool reported_read_only;       /* by the server itself, with its last reply */
@@ -50,12 +40,10 @@ typedef struct sql_dialect {
     sql_outcome (*exchange_through)(void *connection, const database_identity *database, sql_query *query,
                                     onelock_error *error);
     /* Optional: after SQL_LISTEN, wakes the host for each name that is announced, until the link breaks. */
-    void (*relay_releases)(sql_link *link, driver_host *host);
+    void (*relay_releases)(sql_link *link, driver_callbacks *host);
 } sql_dialect;
 
-/* Each module defines these. The first two are made from its .sql files. */
-extern const char *const sql_statements[SQL_STATEMENT_COUNT];
-extern const char sql_schema[];
+/* Each module defines these. */
 extern const sql_dialect the_dialect;
 extern const char *const dialect_options[];
 
@@ -65,7 +53,7 @@ onelock_status client_connect(const sql_settings *settings, const sql_target *ta
                               sql_link **link, onelock_error *error);
 void client_close(sql_link *link);
 sql_outcome client_exchange(sql_link *link, sql_query *query, nanos deadline, onelock_error *error);
-void client_relay_releases(sql_link *link, driver_host *host);
+void client_relay_releases(sql_link *link, driver_callbacks *host);
 
 static inline const char *link_statement(const sql_link *link, sql_statement which)
 {

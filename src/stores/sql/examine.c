@@ -1,6 +1,6 @@
 /* Which locks a URL means, and what in the database's deployment would break a promise. */
 #include "base/error.h"
-#include "stores/peer_address.h"
+#include "net/peer_address.h"
 #include "stores/sql/pooler.h"
 #include "stores/sql/store.h"
 #include "stores/sql/tables.h"
@@ -247,8 +247,9 @@ static void judge_durability(examination *exam)
                      is_mysql() ? "innodb_flush_log_at_trx_commit = 1" : "fsync and synchronous_commit on");
     }
     if (is_on(exam, STATEMENT_LOG) && (checkup->has_job_table || !is_native(exam))) {
-        checkup_warn(checkup, "binlog_format is STATEMENT, so a replica's copy of onelock's tables can differ "
-                              "from this one: set it to MIXED or ROW");
+        checkup_warn(checkup,
+                     "binlog_format is STATEMENT, so a replica's copy of onelock's tables can differ "
+                     "from this one: set it to MIXED or ROW");
     }
     if (is_on(exam, LOCAL_COMMITS)) {
         checkup_warn(
@@ -280,7 +281,8 @@ static void judge_load(examination *exam)
         checkup_skip(checkup, "how many connections the pooler or proxy has left, because it does not tell");
     }
     if (is_on(exam, SMALL_PACKETS)) {
-        checkup_warn(checkup, "max_allowed_packet is below 2M, so large results and payloads are refused: raise it");
+        checkup_warn(checkup,
+                     "max_allowed_packet is below 2M, so large results and payloads are refused: raise it");
     }
     if (*exam->facts[OLD_TRANSACTION]) {
         checkup_warn(

@@ -8,9 +8,10 @@ static database_kind kind(void)
     return the_dialect.kind;
 }
 
-static onelock_status ask(void *store, sql_query *script, nanos deadline, bool *unsure, onelock_error *error)
+static onelock_status ask(void *store, sql_query *script, nanos deadline, bool *maybe_applied,
+                          onelock_error *error)
 {
-    return pool_ask(&((sql_store *)store)->pool, script, deadline, unsure, error);
+    return pool_ask(&((sql_store *)store)->pool, script, deadline, maybe_applied, error);
 }
 
 static onelock_status ask_through(void *connection, const database_identity *database, sql_query *script,
@@ -21,7 +22,7 @@ static onelock_status ask_through(void *connection, const database_identity *dat
                                                                                          : error->status;
 }
 
-static void *listen_for_jobs(void *store, driver_host *host)
+static void *listen_for_jobs(void *store, driver_callbacks *host)
 {
     listener *listener = malloc(sizeof *listener);
     if (listener) {
@@ -40,7 +41,7 @@ static void stop_listening(void *listener)
 onelock_status sql_job_table(void *store, job_table *table, onelock_error *error)
 {
     (void)error;
-    static const queue_driver driver = {
+    static const job_queue_driver driver = {
         DRIVER_ABI, kind, ask, ask_through, listen_for_jobs, .stop_listening = stop_listening};
     *table = (job_table){&driver, .queue = store,
                          .has_native_locks = ((sql_store *)store)->method == &native_method};

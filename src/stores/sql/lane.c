@@ -40,7 +40,7 @@ static void end_connection(lane *lane)
 static onelock_status enter(lane *lane, nanos deadline, onelock_error *error)
 {
     pthread_mutex_t *mutex = &lane->store->mutex;
-    if (!turnstile_enter(&lane->turnstile, mutex, deadline)) {
+    if (!semaphore_acquire(&lane->semaphore, mutex, deadline)) {
         return error_set(error, ONELOCK_UNAVAILABLE, "no reply in time to the requests ahead of this one");
     }
     pthread_mutex_unlock(mutex);
@@ -69,7 +69,7 @@ void lane_leave(lane *lane)
         end_connection(lane);
     }
     lane->last_used = clock_now();
-    turnstile_leave(&lane->turnstile);
+    semaphore_release(&lane->semaphore);
     pthread_mutex_unlock(&lane->store->mutex);
 }
 
@@ -77,11 +77,11 @@ void lanes_close_idle(native_store *store)
 {
     pthread_mutex_lock(&store->mutex);
     for (lane *each = store->lanes; each < store->lanes + LANES; each++) {
-        if (each->fd >= 0 && each->turnstile.crowd == 0 && each->hold_count == 0 && !each->wait.serial &&
+        if (each->fd >= 0 && each->semaphore.users == 0 && each->hold_count == 0 && !each->wait.serial &&
             !waits_name(each)) {
-            turnstile_enter(&each->turnstile, &store->mutex, 0);
+            semaphore_acquire(&each->semaphore, &store->mutex, 0);
             end_connection(each);
-            turnstile_leave(&each->turnstile);
+            semaphore_release(&each->semaphore);
         }
     }
     pthread_mutex_unlock(&store->mutex);
@@ -171,7 +171,7 @@ static lane *choose_carrier(native_store *store)
     lane *best = NULL;
     size_t least = SIZE_MAX;
     for (lane *each = store->lanes; each < store->lanes + CARRIERS; each++) {
-        size_t cost = 2 * each->turnstile.crowd;
+        size_t cost = 2 * each->semaphore.users;
         /* With nobody in the lane, its session may be read. */
         if (each->fd < 0 || (cost == 0 && each->session.owed)) {
             cost += may_grow && each->fd < 0 ? 1 : SIZE_MAX / 2;

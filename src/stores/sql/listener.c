@@ -4,7 +4,7 @@
 
 #define RECONNECT_PAUSE (500 * MILLISECOND)
 
-void listener_init(listener *listener, sql_store *store, sql_statement statement, driver_host *host)
+void listener_init(listener *listener, sql_store *store, sql_statement statement, driver_callbacks *host)
 {
     *listener = (struct listener){
         .store = store, statement, host, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .fd = -1};

@@ -9,7 +9,7 @@ typedef struct listener {
     LIST_ENTRY(listener) in_store;
     sql_store *store;
     sql_statement statement; /* that subscribes */
-    driver_host *host;
+    driver_callbacks *host;
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t changed;
     pthread_t thread;
@@ -19,7 +19,7 @@ typedef struct listener {
     int fd; /* -1 unless it is listening */
 } listener;
 
-void listener_init(listener *listener, sql_store *store, sql_statement statement, driver_host *host);
+void listener_init(listener *listener, sql_store *store, sql_statement statement, driver_callbacks *host);
 void listener_stop(listener *listener);
 
 /* Starts it, or ends its pause. All waiters are woken whenever the answer changes. */

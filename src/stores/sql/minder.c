@@ -28,7 +28,7 @@ static bool is_useless(const lane *lane, nanos now)
 static void mind(lane *lane, bool hung_up)
 {
     nanos now = clock_now();
-    bool empty = lane->turnstile.crowd == 0;
+    bool empty = lane->semaphore.users == 0;
     if (lane->fd < 0) {
         return;
     }
@@ -37,7 +37,7 @@ static void mind(lane *lane, bool hung_up)
     }
     lane->doomed |= hung_up || (empty && is_useless(lane, now));
     if (lane->doomed && empty) {
-        turnstile_enter(&lane->turnstile, &lane->store->mutex, now);
+        semaphore_acquire(&lane->semaphore, &lane->store->mutex, now);
         pthread_mutex_unlock(&lane->store->mutex);
         lane_leave(lane);
         pthread_mutex_lock(&lane->store->mutex);

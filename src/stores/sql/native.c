@@ -15,7 +15,7 @@ static onelock_status native_start(sql_store *sql, onelock_error *error)
     for (lane *each = store->lanes; each < store->lanes + LANES; each++) {
         each->store = store;
         each->fd = -1;
-        turnstile_init(&each->turnstile, 1);
+        semaphore_init(&each->semaphore, 1);
         pthread_cond_init(&each->wait_changed, NULL);
     }
     if (sql->lease > the_dialect.native_lease_max) {
@@ -127,7 +127,7 @@ static onelock_status release_one(native_store *store, driver_request *request, 
     }
     pthread_mutex_unlock(&store->mutex);
     if (status != ONELOCK_OK) {
-        request->unsure = true;
+        request->maybe_applied = true;
         return status;
     }
     /* A connection that breaks before the unlock is sent leaves no doubt that the hold had ended. */
@@ -138,7 +138,7 @@ static onelock_status release_one(native_store *store, driver_request *request, 
         /* The new primary may have granted the key by now. */
         status = lane->session.outcome == SQL_NOT_PRIMARY ? ONELOCK_LOST : status;
     }
-    request->unsure = !gone && status != ONELOCK_OK && status != ONELOCK_LOST;
+    request->maybe_applied = !gone && status != ONELOCK_OK && status != ONELOCK_LOST;
     lane_leave(lane);
     return gone ? release_ghosts(store, request, deadline) : status;
 }

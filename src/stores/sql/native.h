@@ -54,7 +54,7 @@ typedef struct server_wait {
 
 struct lane {
     native_store *store;
-    turnstile turnstile;
+    semaphore semaphore;
     session session;
     int fd;              /* the session's, or -1 */
     int64_t id;          /* the session's */

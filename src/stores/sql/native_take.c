@@ -77,7 +77,7 @@ static onelock_status try_on(lane *lane, driver_request *request, nanos deadline
         status = error_set(&request->result, ONELOCK_UNAVAILABLE, "the server cut the request short");
     }
     /* After a failure the hold stays, unwanted, to be unlocked. */
-    request->unsure = status != ONELOCK_OK && lane->session.outcome != SQL_NOT_PRIMARY;
+    request->maybe_applied = status != ONELOCK_OK && lane->session.outcome != SQL_NOT_PRIMARY;
     pthread_mutex_lock(&store->mutex);
     if (status == ONELOCK_OK && try.numbers[0] > 0) {
         hold->token = request->token = (uint64_t)try.numbers[0];
@@ -104,7 +104,7 @@ typedef struct take_call {
 static bool join_queue(lane *carrier, driver_request *request, bool has_wait, const take_call *call)
 {
     sql_store *sql = &carrier->store->sql;
-    request->note = request->note ? request->note : (uint64_t)call->began;
+    request->driver_data = request->driver_data ? request->driver_data : (uint64_t)call->began;
     budget_waiter waiter = {ask_on_session,
                             &carrier->session,
                             SQL_COUNT_QUEUED,
@@ -112,9 +112,9 @@ static bool join_queue(lane *carrier, driver_request *request, bool has_wait, co
                             .is_counted = has_wait,
                             .needs_connection = !has_wait,
                             .behind_pooler = carrier->session.link->pooled,
-                            .since = (nanos)request->note};
+                            .since = (nanos)request->driver_data};
     bool allowed = budget_allows(sql, &waiter, call->deadline);
-    request->ask_again =
+    request->poll_after =
         allowed && wait_keep(carrier, request) ? POLL_BACKSTOP : store_plan_poll(sql, request->round);
     return allowed;
 }
@@ -126,8 +126,8 @@ static void leave_queue(native_store *store, driver_request *request, take_call 
     bool has_holds = store->hold_count > 0;
     pthread_mutex_unlock(&store->mutex);
     call->frees_connections |=
-        !has_holds && budget_plan_slow_poll(&store->sql, request->round, (nanos)request->note, call->began,
-                                            &request->ask_again);
+        !has_holds && budget_plan_slow_poll(&store->sql, request->round, (nanos)request->driver_data,
+                                            call->began, &request->poll_after);
 }
 
 static onelock_status try_on_carrier(native_store *store, driver_request *request, take_call *call)
@@ -171,7 +171,7 @@ static onelock_status take_one(native_store *store, driver_request *request, tak
     if (lane) {
         onelock_status status = lane_prolong(lane, deadline, &request->result);
         if (status != ONELOCK_OK && status != ONELOCK_LOST) {
-            request->unsure = true;
+            request->maybe_applied = true;
             return status;
         }
         if (status == ONELOCK_OK && token && lane_holding(store, request->serial, &request->token) &&

@@ -12,10 +12,10 @@ void pool_init(pool *pool, sql_store *store)
     pool->store = store;
     pthread_mutex_init(&pool->mutex, NULL);
     pthread_cond_init(&pool->returned, NULL);
-    turnstile_init(&pool->requests, POOL_REQUESTS_MAX);
-    turnstile_init(&pool->renewals, POOL_RENEWALS_MAX);
-    turnstile_init(&pool->borrowing, 1);
-    turnstile_init(&pool->redialling, 1);
+    semaphore_init(&pool->requests, POOL_REQUESTS_MAX);
+    semaphore_init(&pool->renewals, POOL_RENEWALS_MAX);
+    semaphore_init(&pool->borrowing, 1);
+    semaphore_init(&pool->redialling, 1);
 }
 
 void pool_close(pool *pool)
@@ -92,7 +92,7 @@ static bool await_session(pool *pool, session *session, bool is_renewal, nanos d
 static bool await_session_in_turn(pool *pool, session *session, bool is_renewal, nanos deadline)
 {
     *session = (struct session){0};
-    if (!is_renewal && !turnstile_enter(&pool->borrowing, &pool->mutex, deadline)) {
+    if (!is_renewal && !semaphore_acquire(&pool->borrowing, &pool->mutex, deadline)) {
         return false;
     }
     pool->renewals_waiting += is_renewal;
@@ -101,7 +101,7 @@ static bool await_session_in_turn(pool *pool, session *session, bool is_renewal,
         pool->renewals_waiting--;
         pthread_cond_broadcast(&pool->returned);
     } else {
-        turnstile_leave(&pool->borrowing);
+        semaphore_release(&pool->borrowing);
     }
     return in_time;
 }
@@ -111,7 +111,7 @@ static bool await_session_in_turn(pool *pool, session *session, bool is_renewal,
 static onelock_status connect_gently(pool *pool, session *session, nanos deadline, onelock_error *error)
 {
     bool alone = pool->failed_to_connect;
-    if (alone && !turnstile_enter(&pool->redialling, &pool->mutex, deadline)) {
+    if (alone && !semaphore_acquire(&pool->redialling, &pool->mutex, deadline)) {
         return error_set(error, ONELOCK_UNAVAILABLE, "cannot connect: no answer in time");
     }
     pthread_mutex_unlock(&pool->mutex);
@@ -119,7 +119,7 @@ static onelock_status connect_gently(pool *pool, session *session, nanos deadlin
     pthread_mutex_lock(&pool->mutex);
     pool->failed_to_connect = status != ONELOCK_OK;
     if (alone) {
-        turnstile_leave(&pool->redialling);
+        semaphore_release(&pool->redialling);
     }
     if (status != ONELOCK_OK) {
         pool->grow_after = clock_now() + earlier(GROWTH_PAUSE, pool->store->lease / 16);
@@ -177,12 +177,12 @@ static onelock_status borrow(pool *pool, session *session, sql_query *query, boo
 static onelock_status try_once(pool *pool, sql_query *query, query_tries *tries, nanos deadline,
                                onelock_error *error)
 {
-    turnstile *places = query->statement == SQL_RENEW ? &pool->renewals : &pool->requests;
+    semaphore *places = query->statement == SQL_RENEW ? &pool->renewals : &pool->requests;
     session session;
     bool is_new = false;
     tries->repeat = false;
     pthread_mutex_lock(&pool->mutex);
-    bool entered = turnstile_enter(places, &pool->mutex, deadline);
+    bool entered = semaphore_acquire(places, &pool->mutex, deadline);
     onelock_status status =
         entered ? borrow(pool, &session, query, &is_new, deadline, error)
                 : error_set(error, ONELOCK_UNAVAILABLE, "no reply in time to the requests ahead of this one");
@@ -201,13 +201,14 @@ static onelock_status try_once(pool *pool, sql_query *query, query_tries *tries,
         give_back(pool, &session);
     }
     if (entered) {
-        turnstile_leave(places);
+        semaphore_release(places);
     }
     pthread_mutex_unlock(&pool->mutex);
     return status;
 }
 
-onelock_status pool_ask(pool *pool, sql_query *query, nanos deadline, bool *unsure, onelock_error *error)
+onelock_status pool_ask(pool *pool, sql_query *query, nanos deadline, bool *maybe_applied,
+                        onelock_error *error)
 {
     if (query->statement >= SQL_CREATE_JOBS) {
         pool->has_jobs_until = clock_now() + pool->store->lease;
@@ -218,8 +219,8 @@ onelock_status pool_ask(pool *pool, sql_query *query, nanos deadline, bool *unsu
     do {
         status = try_once(pool, query, &tries, deadline, error);
     } while (tries.repeat);
-    if (unsure) {
-        *unsure |= tries.unsure;
+    if (maybe_applied) {
+        *maybe_applied |= tries.maybe_applied;
     }
     return status == ONELOCK_OK ? error_clear(error) : status;
 }
@@ -230,8 +231,8 @@ static bool take_spare(pool *pool, session *session)
 {
     pthread_mutex_lock(&pool->mutex);
     size_t least = pool_has_leases(pool);
-    bool has_spare = pool->idle_count > 0 && pool->open_count > least && pool->requests.crowd == 0 &&
-                     pool->renewals.crowd == 0;
+    bool has_spare = pool->idle_count > 0 && pool->open_count > least && pool->requests.users == 0 &&
+                     pool->renewals.users == 0;
     if (has_spare) {
         *session = pool->idle[--pool->idle_count];
         pool->open_count--;

@@ -3,8 +3,8 @@
 #ifndef ONELOCK_STORES_SQL_POOL_H
 #define ONELOCK_STORES_SQL_POOL_H
 
+#include "base/semaphore.h"
 #include "stores/sql/session.h"
-#include "stores/sql/turnstile.h"
 
 enum {
     POOL_REQUESTS_MAX = 4,
@@ -22,10 +22,10 @@ typedef struct pool {
 
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t returned;
-    turnstile requests;
-    turnstile renewals;
-    turnstile borrowing; /* keeps the order of the requests that wait for an open connection */
-    turnstile redialling;
+    semaphore requests;
+    semaphore renewals;
+    semaphore borrowing; /* keeps the order of the requests that wait for an open connection */
+    semaphore redialling;
     size_t renewals_waiting;
     bool failed_to_connect;
     nanos grow_after;
@@ -41,7 +41,8 @@ void pool_close(pool *pool);
 
 /* Repeats a statement that met a conflict or a former primary, and creates the table that one lacks. Unless
  * it is NULL, *unsure is set if a statement that failed may have taken effect. */
-onelock_status pool_ask(pool *pool, sql_query *query, nanos deadline, bool *unsure, onelock_error *error);
+onelock_status pool_ask(pool *pool, sql_query *query, nanos deadline, bool *maybe_applied,
+                        onelock_error *error);
 
 /* Whether lease rows or jobs may be due for renewal. The last connection then stays open. */
 bool pool_has_leases(const pool *pool);

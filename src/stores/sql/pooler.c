@@ -1,7 +1,7 @@
 #include "stores/sql/pooler.h"
 
 #include "base/error.h"
-#include "base/net.h"
+#include "net/endpoint.h"
 #include "stores/sql/dial.h"
 #include "stores/sql/store.h"
 
@@ -50,7 +50,7 @@ static onelock_status check_notification(session *own, session *other, nanos dea
     if (status != ONELOCK_OK || (status = run(other, SQL_PROBE_NOTIFY, deadline, error)) != ONELOCK_OK) {
         return status;
     }
-    bool heard = net_await(own->link->fd, POLLIN, earlier(deadline, clock_now() + NOTIFICATION_PATIENCE));
+    bool heard = socket_wait(own->link->fd, POLLIN, earlier(deadline, clock_now() + NOTIFICATION_PATIENCE));
     status = run(own, SQL_PROBE_UNLISTEN, deadline, error);
     return status == ONELOCK_OK && !heard ? refuse_pooler(error) : status;
 }

@@ -3,7 +3,7 @@
 #ifndef ONELOCK_STORES_SQL_SCHEMA_H
 #define ONELOCK_STORES_SQL_SCHEMA_H
 
-#include "stores/sql/query.h"
+#include "driver/sql_query.h"
 
 #include <onelock.h>
 

@@ -2,11 +2,11 @@
 #ifndef ONELOCK_STORES_SQL_SETTINGS_H
 #define ONELOCK_STORES_SQL_SETTINGS_H
 
-#include "base/net.h"
 #include "base/url.h"
+#include "net/endpoint.h"
 
-#include <pthread.h>
 #include "stores/sql/scope.h"
+#include <pthread.h>
 
 #include <onelock.h>
 #include <stdatomic.h>

@@ -83,11 +83,11 @@ static onelock_status sql_open(const driver_setup *setup, void **handle, onelock
         return status;
     }
     store->method = method;
-    store->host = setup->host;
+    store->host = setup->callbacks;
     store->lease = setup->lease;
     store->timeout = setup->timeout;
-    store->pid = setup->pid;
-    snprintf(store->host_name, sizeof store->host_name, "%s", setup->host_name);
+    store->pid = setup->identity->pid;
+    snprintf(store->host_name, sizeof store->host_name, "%s", setup->identity->host_name);
     snprintf(store->handle, sizeof store->handle, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
     pthread_mutex_init(&store->listeners_mutex, NULL);
     pthread_mutex_init(&store->budget.mutex, NULL);
@@ -160,7 +160,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .open = sql_open,
     .close = sql_close,
     .features = sql_features,
-    .examine = sql_examine,
+    .checkup = sql_examine,
     .take = sql_take,
     .renew = sql_renew,
     .release = sql_release,
@@ -171,9 +171,6 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .put_record = results_put,
     .forget_record = results_forget,
     .anchor = sql_anchor,
-    .schema = sql_definition,
-    .add_row = rows_add,
-    .switch_rows = rows_switch,
-    .list_rows = rows_list,
+    .sql_admin = &(const sql_admin){sql_definition, rows_add, rows_switch, rows_list},
     .job_table = sql_job_table,
 };

@@ -2,6 +2,7 @@
 #ifndef ONELOCK_STORES_SQL_STORE_H
 #define ONELOCK_STORES_SQL_STORE_H
 
+#include "driver/sql_admin.h"
 #include "stores/sql/budget.h"
 #include "stores/sql/pool.h"
 #include "stores/sql/schema.h"
@@ -20,7 +21,7 @@ typedef struct sql_method sql_method;
 struct sql_store {
     const sql_method *method;
     sql_settings *settings;
-    driver_host *host;
+    driver_callbacks *host;
     nanos lease;
     nanos timeout;
     int64_t pid;

@@ -82,11 +82,11 @@ static void confirm_hold(const char *const *cells, void *data)
     }
 }
 
-static void fail_all(driver_request *requests, size_t count, const onelock_error *failure, bool unsure)
+static void fail_all(driver_request *requests, size_t count, const onelock_error *failure, bool maybe_applied)
 {
     for (size_t i = 0; i < count; i++) {
         requests[i].result = *failure;
-        requests[i].unsure = unsure;
+        requests[i].maybe_applied = maybe_applied;
     }
 }
 
@@ -106,10 +106,10 @@ static void run_batch(table_store *store, sql_statement statement, driver_reques
                        {LIST(names, count), LIST(owners, count), NUMBER(store->sql.lease / MICROSECOND)},
                        confirm_hold,
                        .data = &batch};
-    bool unsure = false;
+    bool maybe_applied = false;
     onelock_error failure;
-    if (pool_ask(&store->sql.pool, &query, deadline, &unsure, &failure) != ONELOCK_OK) {
-        fail_all(requests, count, &failure, unsure);
+    if (pool_ask(&store->sql.pool, &query, deadline, &maybe_applied, &failure) != ONELOCK_OK) {
+        fail_all(requests, count, &failure, maybe_applied);
         for (size_t i = 0; i < count && query.not_primary && failure.status == ONELOCK_UNAVAILABLE; i++) {
             requests[i].not_primary = true;
         }
@@ -132,7 +132,8 @@ static void table_release(void *handle, driver_request *requests, size_t count, 
                          .values = {BYTES(requests[i].name), BYTES(owner.text),
                                     NUMBER(earlier(store->sql.lease, STRAY_LIFETIME) / MICROSECOND)}};
         onelock_error failure;
-        if (requests[i].strays && pool_ask(&store->sql.pool, &bar, deadline, NULL, &failure) != ONELOCK_OK) {
+        if (requests[i].unanswered_take &&
+            pool_ask(&store->sql.pool, &bar, deadline, NULL, &failure) != ONELOCK_OK) {
             fail_all(requests, count, &failure, false);
             return;
         }
@@ -140,7 +141,7 @@ static void table_release(void *handle, driver_request *requests, size_t count, 
     run_batch(store, SQL_RELEASE, requests, count, deadline);
     for (const driver_request *request = requests; request < requests + count; request++) {
         bool has_ended = request->result.status == ONELOCK_OK || request->result.status == ONELOCK_LOST;
-        store->sql.pool.hold_count -= has_ended && request->note == NOTE_HELD;
+        store->sql.pool.hold_count -= has_ended && request->driver_data == NOTE_HELD;
     }
     if (budget_wants_connections_back(&store->sql.budget)) {
         listener_pause(&store->listener);
@@ -192,7 +193,8 @@ static void sweep_if_due(table_store *store, nanos deadline)
 
 static bool ask_for(table_store *store, driver_request *request, sql_query *query, nanos deadline)
 {
-    return pool_ask(&store->sql.pool, query, deadline, &request->unsure, &request->result) == ONELOCK_OK;
+    return pool_ask(&store->sql.pool, query, deadline, &request->maybe_applied, &request->result) ==
+           ONELOCK_OK;
 }
 
 /* The state of one call of table_take. */
@@ -212,7 +214,7 @@ static nanos plan_poll(table_store *store, const driver_request *request, take_c
                             .is_counted = true,
                             .polls = !the_dialect.relay_releases,
                             .behind_pooler = sql->pool.behind_pooler,
-                            .since = (nanos)request->note};
+                            .since = (nanos)request->driver_data};
     if (budget_allows(sql, &waiter, call->deadline)) {
         return listener_hears(&store->listener) ? POLL_BACKSTOP : store_plan_poll(sql, request->round);
     }
@@ -240,11 +242,11 @@ static void await_turn(table_store *store, driver_request *request, nanos hold_l
         }
         hold_left = join.numbers[0] * MICROSECOND;
     }
-    if (request->note <= NOTE_HELD) {
-        store->sql.pool.hold_count -= request->note == NOTE_HELD;
-        request->note = (uint64_t)call->began;
+    if (request->driver_data <= NOTE_HELD) {
+        store->sql.pool.hold_count -= request->driver_data == NOTE_HELD;
+        request->driver_data = (uint64_t)call->began;
     }
-    request->ask_again = earlier(plan_poll(store, request, call), later(hold_left, 0) + MILLISECOND);
+    request->poll_after = earlier(plan_poll(store, request, call), later(hold_left, 0) + MILLISECOND);
     request->result.status = ONELOCK_BUSY;
 }
 
@@ -253,8 +255,8 @@ static void note_grant(table_store *store, driver_request *request)
     nanos now = clock_now();
     store->sql.budget.last_grant = now;
     store->sql.pool.has_holds_until = now + store->sql.lease;
-    store->sql.pool.hold_count += request->note != NOTE_HELD;
-    request->note = NOTE_HELD;
+    store->sql.pool.hold_count += request->driver_data != NOTE_HELD;
+    request->driver_data = NOTE_HELD;
 }
 
 /* False if it is busy. */

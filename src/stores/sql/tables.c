@@ -226,8 +226,8 @@ onelock_status tables_try(session *session, sql_query *query, query_tries *tries
     }
     sql_outcome outcome = session->outcome;
     /* These three are answers: nothing was done. */
-    tries->unsure |= status == ONELOCK_UNAVAILABLE && outcome != SQL_NO_TABLE && outcome != SQL_CONFLICT &&
-                     outcome != SQL_NOT_PRIMARY;
+    tries->maybe_applied |= status == ONELOCK_UNAVAILABLE && outcome != SQL_NO_TABLE &&
+                            outcome != SQL_CONFLICT && outcome != SQL_NOT_PRIMARY;
     if (outcome == SQL_NO_TABLE && tables && !tries->created) {
         tries->created = create(session, tables, creation, deadline, error) == ONELOCK_OK;
         tries->repeat = tries->created;

@@ -39,9 +39,9 @@ onelock_status tables_try_creation(session *session, nanos deadline, onelock_err
 
 /* The state of one query's tries. Start it at zero. */
 typedef struct query_tries {
-    bool repeat;  /* the last one met a conflict, or a missing table that exists now */
-    bool created; /* which is tried only once */
-    bool unsure;  /* one that failed may have taken effect */
+    bool repeat;        /* the last one met a conflict, or a missing table that exists now */
+    bool created;       /* which is tried only once */
+    bool maybe_applied; /* one that failed may have taken effect */
 } query_tries;
 
 /* Sends the query once, unless its table is in the wrong schema, and creates a table that it lacks. */

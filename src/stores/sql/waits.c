@@ -86,7 +86,7 @@ static void serve_wait(lane *lane)
     pthread_mutex_unlock(&store->mutex);
     lane_leave(lane);
 
-    driver_host *host = store->sql.host;
+    driver_callbacks *host = store->sql.host;
     /* Only the first round's take is sure to have been sent before the grant, and so to bound the lease.
      * If the core has asked again since, it answers this offer with a take, which confirms the hold. */
     if (token) {

@@ -1,6 +1,6 @@
 /* The queue driver of file://. */
 #include "base/error.h"
-#include "jobs/queue_driver.h"
+#include "driver/job_queue.h"
 #include "stores/sqlite/disk.h"
 #include "stores/sqlite/merge.h"
 #include "stores/sqlite/script.h"
@@ -135,9 +135,10 @@ static sql_outcome run_when_free(database *database, sql_query *script, nanos de
 }
 
 /* NOLINTNEXTLINE(readability-non-const-parameter): SQLite always knows whether it committed */
-static onelock_status ask(void *queue, sql_query *script, nanos deadline, bool *unsure, onelock_error *error)
+static onelock_status ask(void *queue, sql_query *script, nanos deadline, bool *maybe_applied,
+                          onelock_error *error)
 {
-    (void)unsure;
+    (void)maybe_applied;
     sql_outcome outcome = run_when_free(queue, script, deadline, error);
     if (outcome == SQL_NO_TABLE &&
         run_when_free(queue, &(sql_query){.statement = SQL_CREATE_JOBS}, deadline, error) == SQL_DONE) {
@@ -174,7 +175,7 @@ static database_kind kind(void)
     return DATABASE_SQLITE;
 }
 
-__attribute__((visibility("default"))) const queue_driver onelock_queue = {
+__attribute__((visibility("default"))) const job_queue_driver onelock_queue = {
     DRIVER_ABI,
     kind,
     ask,

@@ -2,7 +2,7 @@
 #ifndef ONELOCK_STORES_SQLITE_SCRIPT_H
 #define ONELOCK_STORES_SQLITE_SCRIPT_H
 
-#include "stores/sql/dialect.h"
+#include "driver/job_queue.h"
 
 #include <sqlite3.h>
 

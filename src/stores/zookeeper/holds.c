@@ -65,7 +65,7 @@ static void run_batch(zookeeper_store *store, batch_fn *batch, driver_request *r
         session_survives(store, deadline)) {
         for (size_t i = 0; i < found; i++) {
             errands[i].request->result = failure;
-            errands[i].request->unsure = true;
+            errands[i].request->maybe_applied = true;
         }
     }
     trip_end(trip);

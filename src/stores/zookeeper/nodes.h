@@ -3,7 +3,7 @@
 #define ONELOCK_STORES_ZOOKEEPER_NODES_H
 
 #include "base/cursor.h"
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 /* The data of every contender and record starts with this. */
 #define NODE_MARK "onelock:1 "

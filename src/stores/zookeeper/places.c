@@ -20,7 +20,7 @@ void places_init(places *places)
     pthread_mutex_init(&places->mutex, NULL);
 }
 
-void places_clear(places *places, driver_host *host)
+void places_clear(places *places, driver_callbacks *host)
 {
     for (size_t i = 0; i < PLACE_BUCKETS; i++) {
         while (places->buckets[i]) {

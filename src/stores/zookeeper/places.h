@@ -2,7 +2,7 @@
 #ifndef ONELOCK_STORES_ZOOKEEPER_PLACES_H
 #define ONELOCK_STORES_ZOOKEEPER_PLACES_H
 
-#include "stores/driver.h"
+#include "driver/driver.h"
 
 #include <pthread.h>
 
@@ -43,7 +43,7 @@ void places_init(places *places);
 
 /* Forgets all, and tells `host`, unless it is NULL, that each is gone. Nothing else may use them meanwhile.
  */
-void places_clear(places *places, driver_host *host);
+void places_clear(places *places, driver_callbacks *host);
 
 /* EXHAUSTED when out of memory, or if the session has no room for a path of that size. */
 onelock_status places_add(places *places, uint64_t serial, const char *name, size_t path_size,

@@ -204,7 +204,7 @@ static void clear_away(zookeeper_store *store)
     while (store->users > 0) {
         pthread_cond_wait(&store->chores, &store->mutex);
     }
-    driver_host *host = store->closing ? NULL : store->host;
+    driver_callbacks *host = store->closing ? NULL : store->host;
     pthread_mutex_unlock(&store->mutex);
     /* The holders' flags fall before the close lets anyone else in. */
     places_clear(&store->places, host);

@@ -33,7 +33,7 @@ typedef struct zookeeper_store {
     char process[HOST_LENGTH_MAX + 40]; /* how a contender's data starts */
     nanos lease;
     nanos timeout;
-    driver_host *host;
+    driver_callbacks *host;
     pthread_t steward;
 
     /* Fixed while the session has users. */

@@ -2,8 +2,8 @@
 
 #include "base/cursor.h"
 #include "base/error.h"
-#include "base/net.h"
 #include "base/private_fd.h"
+#include "net/endpoint.h"
 
 #include <poll.h>
 #include <stdlib.h>
@@ -63,7 +63,7 @@ static bool run_command(const char *host, int port, const char *command, reply *
     bool connected =
         (server ? endpoint_connect(server, deadline, &fd, error) : error_no_memory(error)) == ONELOCK_OK;
     ssize_t count = connected ? send(fd, command, strlen(command), MSG_NOSIGNAL) : 0;
-    while (count > 0 && reply->size < reply->capacity && net_await(fd, POLLIN, deadline)) {
+    while (count > 0 && reply->size < reply->capacity && socket_wait(fd, POLLIN, deadline)) {
         count = recv(fd, reply->bytes + reply->size, reply->capacity - reply->size, 0);
         reply->size += count > 0 ? (size_t)count : 0;
     }

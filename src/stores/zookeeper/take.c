@@ -86,7 +86,7 @@ static void refuse(attempt *attempt, const answer *answer)
 {
     describe_answer(answer, parent_path(attempt).text, &attempt->request->result);
     /* The core releases only what it knows may be there. */
-    attempt->request->unsure =
+    attempt->request->maybe_applied =
         has_place(attempt, attempt->serial) || has_place(attempt, attempt->serial ^ ALIAS_BIT);
 }
 
@@ -100,7 +100,7 @@ static void after_create_root(attempt *attempt)
     forget_place(attempt);
     describe_answer(attempt->root->code == ZNONODE ? &(answer){.code = ZNOAUTH} : attempt->root,
                     attempt->store->root, &attempt->request->result);
-    attempt->request->unsure = has_place(attempt, attempt->serial ^ ALIAS_BIT);
+    attempt->request->maybe_applied = has_place(attempt, attempt->serial ^ ALIAS_BIT);
 }
 
 static void after_stat(attempt *attempt)
@@ -163,9 +163,9 @@ static void after_watch(attempt *attempt)
     }
     attempt->request->result.status = ONELOCK_BUSY;
     /* A node that may not be read cannot be watched. */
-    attempt->request->ask_again = attempt->ahead->code != ZOK ? 100 * MILLISECOND
-                                  : attempt->ahead->watch     ? POLL_BACKSTOP
-                                                              : POLL_PAST_WATCH_LIMIT;
+    attempt->request->poll_after = attempt->ahead->code != ZOK ? 100 * MILLISECOND
+                                   : attempt->ahead->watch     ? POLL_BACKSTOP
+                                                               : POLL_PAST_WATCH_LIMIT;
 }
 
 static step_fn after_leaving;
@@ -334,7 +334,7 @@ void zookeeper_take(void *store, driver_request *requests, size_t count, nanos d
     for (size_t i = 0; i < count && failed; i++) {
         if (attempts[i].next) {
             requests[i].result = failure;
-            requests[i].unsure = true;
+            requests[i].maybe_applied = true;
         }
     }
     trip_end(trip);

@@ -132,9 +132,9 @@ static onelock_status open_store(const driver_setup *setup, void **handle, onelo
     }
     store->lease = setup->lease;
     store->timeout = setup->timeout;
-    store->host = setup->host;
-    snprintf(store->process, sizeof store->process, NODE_MARK "%" PRId64 " %.*s ", setup->pid,
-             (int)strcspn(setup->host_name, " "), setup->host_name);
+    store->host = setup->callbacks;
+    snprintf(store->process, sizeof store->process, NODE_MARK "%" PRId64 " %.*s ", setup->identity->pid,
+             (int)strcspn(setup->identity->host_name, " "), setup->identity->host_name);
     onelock_status status = read_hosts(&store->ensemble, setup->url, error);
     status = status == ONELOCK_OK ? read_root(store, setup->url->path, error) : status;
     status = status == ONELOCK_OK ? read_access(store, setup, error) : status;
@@ -166,7 +166,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .open = open_store,
     .close = close_store,
     .features = features,
-    .examine = zookeeper_examine,
+    .checkup = zookeeper_examine,
     .take = zookeeper_take,
     .renew = zookeeper_renew,
     .release = zookeeper_release,

@@ -20,7 +20,7 @@
 --     CAST(DATABASE() AS BINARY), CAST(@@max_allowed_packet AS BINARY) LIMIT 1 FOR UPDATE
 -- define WAS_TRUNCATED EXISTS (SELECT 1 FROM onelock_jobs_v1
 --     WHERE id = LAST_INSERT_ID() AND NOT (HAS_THE_KEY AND length(payload) = $9))
--- include ../../../jobs/jobs.sql
+-- include ../../../driver/jobs.sql
 
 -- name: check_primary
 FAIL_UNLESS_PRIMARY

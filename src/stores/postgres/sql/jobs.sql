@@ -24,7 +24,7 @@
 -- define DATABASE_IDENTITY SELECT (NOT IS_READ_ONLY)::int, (date_part('epoch', pg_postmaster_start_time()) * 1000000)::bigint,
 --     convert_to(current_database(), 'UTF8')
 -- define RECEIPT $1, id, 1, pg_notify('onelock_jobs_v1', encode($2, 'hex'))
--- include ../../../jobs/jobs.sql
+-- include ../../../driver/jobs.sql
 
 -- name: begin_jobs
 BEGIN ISOLATION LEVEL READ COMMITTED;

@@ -12,7 +12,7 @@
 -- define SKIPPING_LOCKED OFFSET 0
 -- define WORKER_NAME $5
 -- define FAIL_UNLESS_PRIMARY /* A file has no replicas. */
--- include ../../../jobs/jobs.sql
+-- include ../../../driver/jobs.sql
 
 -- name: begin_jobs
 PRAGMA synchronous = FULL;

@@ -1,0 +1,18 @@
+/* What a SQL store offers besides locks: its schema and its lock rows. See onelock/sql.h. Names are whole,
+ * and the timeout bounds each request. */
+#ifndef ONELOCK_DRIVER_SQL_ADMIN_H
+#define ONELOCK_DRIVER_SQL_ADMIN_H
+
+#include <onelock/sql.h>
+
+typedef struct sql_admin {
+    const char *(*schema)(const void *store);
+    onelock_status (*add_row)(void *store, const char *name, const char *remark, onelock_error *error);
+    /* Changes nothing unless *missing is 0. */
+    onelock_status (*switch_rows)(void *store, const char *const *names, size_t count, bool enabled,
+                                  size_t *missing, onelock_error *error);
+    onelock_status (*list_rows)(void *store, const char *prefix, onelock_row_fn each, void *data,
+                                onelock_error *error);
+} sql_admin;
+
+#endif

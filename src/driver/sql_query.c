@@ -1,0 +1,57 @@
+#include "driver/sql_query.h"
+
+#include <stdlib.h>
+
+void query_reset(sql_query *query)
+{
+    query->rows = 0;
+    for (size_t i = 0; i < COLUMNS_MAX; i++) {
+        query->numbers[i] = -1;
+    }
+    if (query->forget_rows) {
+        query->forget_rows(query->data);
+    }
+}
+
+/* By hand, because on SQLite it runs for each number of each job's row. */
+char *write_numbers(char *out, const sql_value *value)
+{
+    for (int64_t i = 0; i < value->number; i++) {
+        out = write_number(i > 0 ? stpcpy(out, ",") : out, value->numbers[i]);
+    }
+    return out;
+}
+
+char *numbers_between(char open, const sql_value *value, char close)
+{
+    char *text = malloc((size_t)value->number * NUMBER_SIZE + 2);
+    if (text) {
+        *text = open;
+        stpcpy(write_numbers(text + 1, value), (const char[]){close, '\0'});
+    }
+    return text;
+}
+
+int64_t cell_number(const char *cell)
+{
+    return *cell ? strtoll(cell, NULL, 10) : -1;
+}
+
+void query_add_row(sql_query *query, const char *const *cells, const size_t *sizes, size_t count)
+{
+    if (!query) {
+        return;
+    }
+    const char *row[COLUMNS_MAX];
+    for (size_t i = 0; i < COLUMNS_MAX; i++) {
+        row[i] = i < count && cells[i] ? cells[i] : "";
+        query->sizes[i] = i < count ? sizes[i] : 0;
+        if (query->rows == 0) {
+            query->numbers[i] = cell_number(row[i]);
+        }
+    }
+    query->rows++;
+    if (query->read_row) {
+        query->read_row(row, query->data);
+    }
+}

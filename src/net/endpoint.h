@@ -1,0 +1,39 @@
+/* Resolving a host name and connecting to it, within a deadline. */
+#ifndef ONELOCK_NET_ENDPOINT_H
+#define ONELOCK_NET_ENDPOINT_H
+
+#include "net/wait.h"
+
+#include <onelock.h>
+
+enum {
+    ADDRESSES_MAX = 8,
+    ADDRESS_TEXT_SIZE = 64 /* an IPv6 address with its zone */
+};
+
+typedef struct address_list {
+    size_t count;
+    char texts[ADDRESSES_MAX][ADDRESS_TEXT_SIZE];
+} address_list;
+
+/* A host name and port, or the path of a Unix socket. */
+typedef struct endpoint endpoint;
+
+/* `host` is a path if it starts with a slash. NULL when out of memory. */
+endpoint *endpoint_new(const char *host, int port);
+void endpoint_free(endpoint *endpoint);
+
+/* Gives a non-blocking socket, to be closed with private_close. Thread-safe. */
+onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, onelock_error *error);
+
+/* The next connections begin with the host's address after the one that `fd` reached. Thread-safe. */
+void endpoint_avoid(endpoint *endpoint, int fd);
+
+/* Whether the host had several addresses of one family at the last look-up. Thread-safe. */
+bool endpoint_has_several_addresses(endpoint *endpoint);
+
+/* For a client library that makes its own sockets: looks the host name up, and gives its addresses as
+ * numbers. Those of the last look-up are used if this one fails or takes half of the time. Thread-safe. */
+onelock_status endpoint_resolve(endpoint *endpoint, nanos deadline, address_list *list, onelock_error *error);
+
+#endif

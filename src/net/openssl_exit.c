@@ -1,0 +1,20 @@
+/* Closes the exit guard before a library's state is freed. Linked into each module that may use TLS. */
+#include "net/exit_guard.h"
+
+#include <openssl/crypto.h>
+
+/* OpenSSL frees nothing at exit if this is its first use. Then a lock can still be released in the
+ * application's own exit handlers. If the application used it first, it calls the guard before it frees. */
+__attribute__((constructor)) static void close_before_openssl(void)
+{
+#if OPENSSL_VERSION_MAJOR < 4
+    OPENSSL_init_crypto(OPENSSL_INIT_NO_ATEXIT, NULL);
+    OPENSSL_atexit(exit_guard_close);
+#endif
+}
+
+/* Kerberos frees its state in a destructor, and a module's destructors run before those of its libraries. */
+__attribute__((destructor)) static void close_before_kerberos(void)
+{
+    exit_guard_close();
+}

@@ -1,0 +1,21 @@
+/* Whom a TLS connection trusts, and what it shows of itself, as the URL says. */
+#ifndef ONELOCK_NET_TLS_SETTINGS_H
+#define ONELOCK_NET_TLS_SETTINGS_H
+
+#include "base/url.h"
+
+#include <openssl/ssl.h>
+
+typedef struct tls_settings {
+    SSL_CTX *context;
+    bool checks_name;
+    char name[256]; /* expected of every server in place of its own host's, unless it is empty */
+} tls_settings;
+
+/* Free the context afterwards, whatever it returns. */
+onelock_status tls_settings_from_url(tls_settings *tls_settings, const url *url, onelock_error *error);
+
+/* The first cause in this thread's queue of OpenSSL errors, which it empties. */
+const char *take_tls_error(void);
+
+#endif

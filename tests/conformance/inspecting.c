@@ -1,0 +1,162 @@
+/* Inspecting, listing, breaking and the event hook. */
+#include "harness/runner.h"
+
+CASE(inspecting_tells_who_holds_and_how_many_wait, DESCRIBES)
+{
+    static outcome waits[2];
+    onelock_store *store = open_store("");
+    onelock_store *rival = open_rival(store);
+    assert_false(inspect(rival, "key").held);
+    int64_t before = time(NULL);
+    onelock_lock *lock = hold_with(store, "key", ONELOCK_OPTIONS(.label = "nightly report\n%s"));
+    start_wait(rival, "key", &waits[0]);
+    start_wait(rival, "key", &waits[1]);
+    await_waiters(rival, "key", 2);
+
+    onelock_report *report;
+    EXPECT(ONELOCK_OK, onelock_inspect(rival, "key", &report, &error));
+    const onelock_info *info = onelock_report_at(report, 0);
+    char host[256];
+    gethostname(host, sizeof host);
+    assert_true(info->held && !info->foreign);
+    assert_string_equal(info->key, "key");
+    assert_string_equal(info->host, host);
+    assert_string_equal(info->label, "nightly report\n%s");
+    assert_int_equal(info->pid, getpid());
+    assert_int_equal(info->token, onelock_token(lock));
+    assert_in_range(info->since_ms / 1000, before - 1, time(NULL) + 1);
+    assert_null(onelock_report_at(report, 1));
+    onelock_report_free(report);
+    release(lock);
+    for (size_t i = 0; i < COUNT_OF(waits); i++) {
+        EXPECT(ONELOCK_OK, await_outcome(&waits[i]));
+        release(waits[i].lock);
+    }
+}
+
+static text listed(onelock_store *store, const char *prefix)
+{
+    onelock_report *report;
+    EXPECT(ONELOCK_OK, onelock_list(store, prefix, 0, &report, &error));
+    text keys = {""};
+    char *end = keys.bytes;
+    for (size_t i = 0; i < onelock_report_count(report); i++) {
+        end += sprintf(end, "%s ", onelock_report_at(report, i)->key);
+    }
+    onelock_report_free(report);
+    return keys;
+}
+
+CASE(listing_takes_its_prefix_as_text, DESCRIBES)
+{
+    onelock_store *store = open_store("prefix=[app]");
+    onelock_lock *lock;
+    const char *keys[] = {"user:2", "user:1", "team:1", "u*", "u_", "u%", "u\\"};
+    EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, COUNT_OF(keys), NULL, &lock, &error));
+    assert_string_equal(listed(store, "user:").bytes, "user:1 user:2 ");
+    for (size_t i = 2; i < COUNT_OF(keys); i++) {
+        assert_string_equal(listed(store, keys[i]).bytes, TEXT("%s ", keys[i]));
+    }
+    assert_string_equal(listed(store, "User").bytes, "");
+    release(lock);
+    assert_string_equal(listed(store, "").bytes, "");
+}
+
+CASE(breaking_tells_the_holder_and_lets_the_waiter_in, 0)
+{
+    static outcome loss;
+    static outcome wait;
+    onelock_store *store = open_store("ttl=6s");
+    onelock_store *rival = open_rival(store);
+    bool broken = true;
+    EXPECT(ONELOCK_OK, onelock_break(rival, "key", 0, &broken, &error));
+    assert_false(broken);
+    onelock_lock *lock =
+        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = note_outcome, .on_lost_data = &loss));
+    start_wait(rival, "key", &wait);
+    await_waiters(rival, "key", 1);
+    int64_t began = now_ms();
+    EXPECT(ONELOCK_OK, onelock_break(rival, "key", 0, &broken, &error));
+    assert_true(broken);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    EXPECT(ONELOCK_LOST, await_outcome(&loss));
+    assert_in_range(now_ms() - began, 0, 6000 / 3 + 3000);
+    assert_true(onelock_token(wait.lock) > onelock_token(lock));
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+    release(wait.lock);
+}
+
+CASE(a_release_finds_out_about_a_break, 0)
+{
+    onelock_store *store = open_store("ttl=1h");
+    onelock_lock *lock = hold(store, "key");
+    EXPECT(ONELOCK_OK, onelock_break(open_rival(store), "key", 0, NULL, &error));
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+}
+
+typedef struct diary {
+    atomic_size_t count;
+    onelock_event events[8];
+} diary;
+
+static void write_down(const onelock_event *event, void *data)
+{
+    diary *diary = data;
+    if (strcmp(event->key, "key") == 0 && diary->count < COUNT_OF(diary->events)) {
+        diary->events[diary->count] = *event;
+        diary->count++;
+    }
+}
+
+CASE(the_hook_hears_of_each_event_with_its_times, 0)
+{
+    static diary diary;
+    onelock_store *store =
+        open_url(store_url("").bytes, ONELOCK_CONFIG(.on_event = write_down, .on_event_data = &diary));
+    onelock_lock *lock = hold(store, "key");
+    onelock_lock *second;
+    EXPECT(ONELOCK_BUSY, onelock_acquire(store, "key", ONELOCK_OPTIONS(.wait_ms = 30), &second, &error));
+    EXPECT(ONELOCK_OK, onelock_break(store, "key", 0, NULL, &error));
+    EVENTUALLY(diary.count == 3);
+    uint64_t token = onelock_token(lock);
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+
+    const onelock_event_kind kinds[] = {ONELOCK_EVENT_GRANTED, ONELOCK_EVENT_BUSY, ONELOCK_EVENT_LOST,
+                                        ONELOCK_EVENT_RELEASED};
+    assert_int_equal(diary.count, COUNT_OF(kinds));
+    for (size_t i = 0; i < COUNT_OF(kinds); i++) {
+        assert_int_equal(diary.events[i].kind, kinds[i]);
+        assert_int_equal(diary.events[i].token, kinds[i] == ONELOCK_EVENT_BUSY ? 0 : token);
+    }
+    assert_true(diary.events[1].wait_us >= 30000);
+    assert_true(diary.events[2].hold_us >= 30000);
+    assert_true(diary.events[3].hold_us >= diary.events[2].hold_us);
+}
+
+static atomic_int hooks_running;
+
+static void dawdle(const onelock_event *event, void *data)
+{
+    (void)event;
+    (void)data;
+    hooks_running++;
+    usleep(100000);
+    hooks_running--;
+}
+
+static bool be_refused_or_close(size_t index, void *store)
+{
+    if (index == 0) {
+        return probe(store, "key") == ONELOCK_BUSY;
+    }
+    EVENTUALLY(hooks_running == 1);
+    close_store(store);
+    return hooks_running == 0;
+}
+
+CASE(a_close_waits_for_the_hook, SHARED)
+{
+    onelock_lock *lock = hold(open_store(""), "key");
+    on_threads(2, be_refused_or_close, open_url(store_url("").bytes, ONELOCK_CONFIG(.on_event = dawdle)));
+    release(lock);
+}

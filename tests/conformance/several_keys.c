@@ -1,0 +1,146 @@
+/* Several keys in one call, and the forms that cannot forget the release. */
+#include "harness/runner.h"
+
+CASE(several_keys_are_all_or_none, 0)
+{
+    onelock_store *store = open_store("");
+    onelock_store *rival = open_rival(store);
+    const char *keys[] = {"c", "a", "b", "a"};
+    onelock_lock *blocker = hold(rival, "c");
+    onelock_lock *lock;
+    EXPECT(ONELOCK_BUSY, onelock_acquire_all(store, keys, 4, ONELOCK_OPTIONS(.wait_ms = 20), &lock, &error));
+    EXPECT(ONELOCK_OK, probe(rival, "a"));
+    EXPECT(ONELOCK_OK, probe(rival, "b"));
+    uint64_t earlier = onelock_token(blocker);
+    release(blocker);
+
+    EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, 4, NULL, &lock, &error));
+    assert_true(onelock_token(lock) > earlier);
+    assert_int_equal(onelock_token_at(lock, 0), onelock_token(lock));
+    assert_int_equal(onelock_token_at(lock, 1), onelock_token_at(lock, 3));
+    assert_int_not_equal(onelock_token_at(lock, 2), 0);
+    assert_int_equal(onelock_token_at(lock, 4), 0);
+    for (size_t i = 0; i < COUNT_OF(keys); i++) {
+        EXPECT(ONELOCK_BUSY, probe(rival, keys[i]));
+    }
+    release(lock);
+}
+
+typedef struct ring {
+    onelock_store *stores[2];
+    atomic_int inside[4];
+} ring;
+
+static bool take_in_own_order(size_t index, void *data)
+{
+    static const char *const names[] = {"a", "b", "c", "d"};
+    ring *ring = data;
+    unsigned seed = (unsigned)index;
+    for (int i = 0; i < 100; i++) {
+        size_t first = (size_t)rand_r(&seed) % 4;
+        size_t second = (first + 1 + (size_t)rand_r(&seed) % 3) % 4;
+        onelock_lock *lock;
+        if (onelock_acquire_all(ring->stores[index % 2], (const char *[]){names[first], names[second]}, 2,
+                                ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), &lock, NULL) != ONELOCK_OK) {
+            return false;
+        }
+        int others = ring->inside[first]++ + ring->inside[second]++;
+        usleep(10);
+        ring->inside[first]--;
+        ring->inside[second]--;
+        if (onelock_release(lock, NULL) != ONELOCK_OK || others) {
+            return false;
+        }
+    }
+    return true;
+}
+
+CASE(callers_in_any_order_do_not_deadlock, 0)
+{
+    onelock_store *store = open_store("");
+    on_threads(6, take_in_own_order, &(ring){.stores = {store, open_rival(store)}});
+}
+
+CASE(losing_one_key_loses_the_hold, 0)
+{
+    onelock_store *store = open_store(SHORT_TTL);
+    onelock_lock *lock;
+    EXPECT(ONELOCK_OK, onelock_acquire_all(store, (const char *[]){"a", "b"}, 2, NULL, &lock, &error));
+    EXPECT(ONELOCK_OK, onelock_break(open_rival(store), "b", 0, NULL, &error));
+    EVENTUALLY(!onelock_held(lock));
+    EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
+    release(hold_when_free(store, "a"));
+}
+
+CASE(a_key_lost_during_the_wait_is_taken_again, DESCRIBES)
+{
+    static outcome both;
+    onelock_store *store = open_store("");
+    onelock_store *rival = open_rival(store);
+    onelock_lock *blocker = hold(rival, "b");
+    EXPECT(ONELOCK_OK,
+           onelock_acquire_async(store, (const char *[]){"a", "b"}, 2,
+                                 ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), note_outcome, &both, &error));
+    EVENTUALLY(inspect(rival, "a").held);
+    await_waiters(rival, "b", 1);
+    uint64_t broken = inspect(rival, "a").token;
+    EVENTUALLY(onelock_break(store, "a", 0, NULL, NULL) == ONELOCK_OK);
+    release(blocker);
+    EXPECT(ONELOCK_OK, await_outcome(&both));
+    assert_true(onelock_token(both.lock) > broken);
+    release(both.lock);
+}
+
+static void note_held(const onelock_lock *lock, void *runs)
+{
+    *(int *)runs += onelock_held(lock);
+}
+
+static void outstay(const onelock_lock *lock, void *data)
+{
+    (void)data;
+    EVENTUALLY(!onelock_held(lock));
+}
+
+CASE(a_function_runs_under_the_lock, 0)
+{
+    onelock_store *store = open_store("");
+    int runs = 0;
+    EXPECT(ONELOCK_OK, onelock_with_lock(store, "key", NULL, note_held, &runs, &error));
+    EXPECT(ONELOCK_OK,
+           onelock_with_all(store, (const char *[]){"key", "b"}, 2, NULL, note_held, &runs, &error));
+    onelock_lock *lock = hold(store, "key");
+    EXPECT(ONELOCK_BUSY, onelock_with_lock(store, "key", NULL, note_held, &runs, &error));
+    release(lock);
+    assert_int_equal(runs, 2);
+    EXPECT(ONELOCK_LOST,
+           onelock_with_lock(store, "key", ONELOCK_OPTIONS(.max_hold_ms = 10), outstay, NULL, &error));
+}
+
+static uint64_t return_from_scope(onelock_store *store, onelock_error *error)
+{
+    ONELOCK_SCOPE (lock, store, "key", NULL, error) {
+        return onelock_token(lock);
+    }
+    return 0;
+}
+
+CASE(a_scope_releases_however_it_is_left, 0)
+{
+    onelock_store *store = open_store("");
+    onelock_error result;
+    assert_int_not_equal(return_from_scope(store, &result), 0);
+    assert_int_equal(result.status, ONELOCK_OK);
+    int runs = 0;
+    ONELOCK_SCOPE (lock, store, "key", NULL, NULL) {
+        runs++;
+        assert_int_equal(return_from_scope(store, &result), 0);
+        break;
+    }
+    assert_int_equal(runs, 1);
+    assert_int_equal(result.status, ONELOCK_BUSY);
+    ONELOCK_SCOPE (lock, store, "key", ONELOCK_OPTIONS(.max_hold_ms = 10), &result) {
+        outstay(lock, NULL);
+    }
+    assert_int_equal(result.status, ONELOCK_LOST);
+}

@@ -14,10 +14,9 @@
  * write to, so that it can refuse a stale holder.
  *
  * Every call is thread-safe. `url`, `config`, `options` and `error` may be NULL. Strings are copied, or used
- * only during the call. Callbacks must return: no longjmp, exception or thread exit may cross the library.
- * In a forked child the parent's handles are inert: its locks are not held there, and releasing or closing
- * them does nothing. The child opens a store of its own.
- */
+ * only during the call. Callbacks must return: no longjmp, exception or thread exit may cross the library. A
+ * forked child cannot use the parent's handles: it does not hold their locks, and releasing or closing them
+ * does nothing. The child must open its own store. */
 #ifndef ONELOCK_H
 #define ONELOCK_H
 
@@ -54,15 +53,15 @@ typedef enum onelock_status {
     ONELOCK_BUSY = 1,        /* someone else held the key for the whole wait */
     ONELOCK_LOST = 2,        /* the hold ended before its release */
     ONELOCK_CANCELLED = 3,   /* by onelock_cancel or onelock_close */
-    ONELOCK_UNAVAILABLE = 4, /* the store is away */
+    ONELOCK_UNAVAILABLE = 4, /* the store cannot serve now; a retry may succeed */
     ONELOCK_DENIED = 5,      /* a wrong password, or missing rights */
     ONELOCK_UNSUPPORTED = 6, /* this store, or this build, cannot do that */
     ONELOCK_INVALID = 7,     /* a wrong key, URL or option */
     ONELOCK_EXHAUSTED = 8,   /* out of memory or threads, or past a stated limit of the store */
-    ONELOCK_FAILED = 9,      /* the caller's own function said so */
+    ONELOCK_FAILED = 9,      /* the caller's own function reported a failure */
     ONELOCK_UNKNOWN = 10,    /* the work may or may not have been done */
     ONELOCK_MISMATCH = 11,   /* the key belongs to a request with another fingerprint */
-    /* These are of <onelock/transaction.h>. */
+    /* Only the calls in <onelock/transaction.h> return these. */
     ONELOCK_STOPPED = 12,
     ONELOCK_DEADLOCK = 13,
     ONELOCK_NO_ROW = 14,
@@ -97,7 +96,7 @@ typedef enum onelock_event_kind {
     ONELOCK_EVENT_OUTAGE = 6 /* the store has stopped answering: once for each outage, with no keys */
 } onelock_event_kind;
 
-/* Valid during the hook alone. Later versions add kinds, and members at the end. */
+/* Valid only during the hook. Later versions add kinds, and members at the end. */
 typedef struct onelock_event {
     onelock_event_kind kind;
     onelock_status status;
@@ -123,16 +122,18 @@ typedef struct onelock_config {
 } onelock_config;
 
 /* Opens a handle for all of the process's threads to share. With no URL, the store is $ONELOCK_STORE, else
- * the line in ~/.config/onelock/store, else that in /etc/onelock/store, else ~/.local/state/onelock.
- * A server is first contacted by the first call that needs it, so a store that is away still opens. */
+ * the line in ~/.config/onelock/store, else that in /etc/onelock/store, else ~/.local/state/onelock. A server
+ * is first contacted by the first call that needs it, so opening succeeds even if the server is down. */
 onelock_status onelock_open(const char *url, const onelock_config *config, onelock_store **store,
                             onelock_error *error);
 
-/* Cancels the handle's waits and ends its holds, as losses; their handles stay valid until released. Pending
- * callbacks have run when it returns. No other call may begin on `store` from then on. It waits for the
- * store for the timeout at most, and for 250 ms if nothing is held or the store is away. Calls that are under
- * way on other threads, a dispatcher's run among them, are waited for within that same timeout, and end
- * safely if they take longer. A callback or a job's handler may call it. NULL is ignored. */
+/* Cancels the handle's waits, and releases its locks. Each of those locks counts as lost, and its
+ * onelock_lock stays valid until you release it. Pending callbacks have run when this returns. Start no other
+ * call on `store` afterwards. NULL is ignored. A callback or a job's handler may call this.
+ *
+ * It waits at most one timeout for the store, or 250 ms if nothing is held or the store is unavailable.
+ * Within the same timeout it waits for calls in progress on other threads, including a dispatcher's run.
+ * Calls that take longer still end safely. */
 void onelock_close(onelock_store *store);
 
 /* The URL without credentials or options, and where it came from ("$ONELOCK_STORE", a file's path, "the
@@ -143,10 +144,10 @@ const char *onelock_store_origin(const onelock_store *store);
 /* The handle's lease. */
 int64_t onelock_store_ttl_ms(const onelock_store *store);
 
-/* What only some stores do. All keep the other promises. */
+/* Features that only some stores have. */
 typedef enum onelock_feature {
-    ONELOCK_WAKES = 1 << 0,         /* a release wakes the waiters of other handles, which otherwise poll */
-    ONELOCK_QUEUES = 1 << 1,        /* handles get a key in the order that they asked for it */
+    ONELOCK_WAKES = 1 << 0,         /* no polling: a release wakes the waiters of other handles */
+    ONELOCK_QUEUES = 1 << 1,        /* FIFO order: handles get a key in the order that they asked */
     ONELOCK_LISTS = 1 << 2,         /* onelock_list */
     ONELOCK_DESCRIBES = 1 << 3,     /* onelock_inspect gives the holder's host, process, label and token */
     ONELOCK_SHARES = 1 << 4,        /* shared holds and permits */
@@ -158,12 +159,14 @@ unsigned onelock_store_features(const onelock_store *store);
 
 /* ---- Cancelling ---- */
 
-/* A switch that ends every wait that was given it, now or later, as ONELOCK_CANCELLED. It stays thrown. */
+/* A cancellation token. After onelock_cancel, every wait that uses it ends with ONELOCK_CANCELLED, including
+ * waits that start later. It cannot be reset. */
 typedef struct onelock_canceller onelock_canceller;
 
 onelock_status onelock_canceller_new(onelock_canceller **canceller, onelock_error *error);
 
-/* From any thread, but not from a signal handler. A grant that came first stands, and needs its release. */
+/* Call it from any thread, but not from a signal handler. A lock that was granted before the cancellation
+ * stays held, and you must release it. */
 void onelock_cancel(onelock_canceller *canceller);
 
 /* May be called while waits still use it. NULL is ignored. */
@@ -178,8 +181,9 @@ typedef struct onelock_lock onelock_lock;
  * it needs. */
 typedef void (*onelock_lost_fn)(onelock_lock *lock, const onelock_error *why, void *data);
 
-/* Runs every 50 ms on a thread that waits in onelock_acquire or onelock_acquire_all: an interpreter handles
- * its signals here. False ends the wait as a canceller would. A silent store can delay it by one timeout. */
+/* Runs every 50 ms on a thread that waits in onelock_acquire or onelock_acquire_all, so that an interpreter
+ * can handle its signals. Return false to cancel the wait. A store that does not answer can delay it by one
+ * timeout. */
 typedef bool (*onelock_waiting_fn)(void *data);
 
 /* Make one with ONELOCK_OPTIONS. C++ wants the members named in this order. */
@@ -191,16 +195,16 @@ typedef struct onelock_options {
     onelock_lost_fn on_lost ONELOCK_ZERO_;
     void *on_lost_data ONELOCK_ZERO_;
     onelock_canceller *canceller ONELOCK_ZERO_;
-    /* Names the owner; NULL is the calling thread. Owners are told apart within one store handle. */
+    /* The owner, for `reentrant`; NULL is the calling thread. The name has meaning only in this handle. */
     const char *owner ONELOCK_ZERO_;
-    /* Enter a key that the same owner holds, with the same token, instead of waiting for it. The key is free
-     * once each entry is released, or as soon as the max_hold_ms of any of them runs out. If that
-     * hold is lost and not yet released, the call is ONELOCK_LOST, and gives no lock. */
+    /* If the same owner already holds the key, succeed at once with the same token. The key becomes free when
+     * all of the owner's locks on it are released, or when the max_hold_ms of any of them runs out. If the
+     * owner's hold is lost and not yet released, the call returns ONELOCK_LOST and no lock. */
     bool reentrant ONELOCK_ZERO_;
-    /* Hold the keys together with other shared holders, or with `permits` - 1 others who name the same
-     * number. Each kind excludes the other, and exclusive holders; all wait in one queue; their token is 0.
-     * Naming another number than the key's holders did is ONELOCK_INVALID. An owner re-enters a hold of the
-     * same kind, or an exclusive one. */
+    /* `shared` is a read lock, which any number can hold together. `permits` is a semaphore, which up to that
+     * many can hold together; a different number from the current holders' is ONELOCK_INVALID. Shared, permit
+     * and exclusive holders exclude each other, and wait in one queue. Only an exclusive holder has a token:
+     * for the others it is 0. With `reentrant`, the owner's hold must be of the same kind, or exclusive. */
     bool shared ONELOCK_ZERO_;
     uint32_t permits ONELOCK_ZERO_;
     onelock_waiting_fn keep_waiting ONELOCK_ZERO_;
@@ -217,11 +221,12 @@ onelock_status onelock_acquire(onelock_store *store, const char *key, const onel
 onelock_status onelock_acquire_all(onelock_store *store, const char *const *keys, size_t count,
                                    const onelock_options *options, onelock_lock **lock, onelock_error *error);
 
-/* The fencing token: above that of every earlier grant of the key. Of the first key, or of keys[index]. */
+/* The fencing token of the first key, or of keys[index]. It is greater than every earlier token of that
+ * key. */
 uint64_t onelock_token(const onelock_lock *lock);
 uint64_t onelock_token_at(const onelock_lock *lock, size_t index);
 
-/* False before expiry lets anyone else in, and from then on. Does no I/O. */
+/* Becomes false before the lease can expire in the store, and then stays false. Does no I/O. */
 bool onelock_held(const onelock_lock *lock);
 
 /* How long the hold lasts if no renewal succeeds; 0 once it is lost. */
@@ -236,24 +241,24 @@ onelock_status onelock_check(const onelock_lock *lock, onelock_error *error);
  * request for each key. */
 onelock_status onelock_renew(const onelock_lock *lock, onelock_error *error);
 
-/* Frees `lock`, whatever it returns. ONELOCK_LOST: the hold had ended early. ONELOCK_UNAVAILABLE: it was
- * within its lease, but the store did not confirm; the library goes on trying until the lease is over.
- * NULL is ignored. */
+/* Frees `lock`, whatever it returns. ONELOCK_LOST: the hold had ended early. ONELOCK_UNAVAILABLE: the lease
+ * was still valid, but the store did not confirm the release; the library retries until the lease ends. NULL
+ * is ignored. */
 onelock_status onelock_release(onelock_lock *lock, onelock_error *error);
 
-/* Some stores free a key the moment its process dies. This returns a new close-on-exec descriptor that puts
- * that off for keys[index], until the lease ends, for as long as any process keeps it open: a supervisor
- * holds it while it stops a dead holder's children. Close it, and do nothing else with it. -1 if there is
- * none. */
+/* Some stores free a key as soon as the holder's process dies. This returns a new close-on-exec descriptor
+ * that delays that for keys[index]: while any process keeps it open, the key stays held until its lease ends.
+ * A supervisor uses it while it stops a dead holder's children. The only valid use of the descriptor is to
+ * close it. Returns -1 if the store has none. */
 int onelock_anchor(const onelock_lock *lock, size_t index);
 
-/* ---- Forms that cannot forget the release ---- */
+/* ---- Locks with automatic release ---- */
 
 typedef void (*onelock_work_fn)(const onelock_lock *lock, void *data);
 
-/* Acquires, runs `work` and releases. Returns the acquire's failure, and then `work` has not run; or else the
- * release's result, except that an unconfirmed release is ONELOCK_OK. So `work` has run exactly when the
- * result is ONELOCK_OK or ONELOCK_LOST, and entering a lost hold again is ONELOCK_UNAVAILABLE here. */
+/* Acquires, runs `work` and releases. `work` has run if, and only if, the result is ONELOCK_OK or
+ * ONELOCK_LOST. Any other result is the acquire's failure. To keep that rule, a release that the store did
+ * not confirm gives ONELOCK_OK, and a reentrant call on a lost hold gives ONELOCK_UNAVAILABLE. */
 onelock_status onelock_with_lock(onelock_store *store, const char *key, const onelock_options *options,
                                  onelock_work_fn work, void *data, onelock_error *error);
 onelock_status onelock_with_all(onelock_store *store, const char *const *keys, size_t count,
@@ -305,7 +310,7 @@ static inline void onelock_scope_leave_(onelock_scope_ *scope)
 
 /* Runs exactly once, on one of the library's threads, perhaps before the call that started it has returned.
  * `lock` is yours to release after a grant, and otherwise NULL. `result` is valid during the callback.
- * Eight of these run at a time, so hand long work to your own loop. */
+ * At most eight of these callbacks run at a time, so pass long work to your own event loop. */
 typedef void (*onelock_done_fn)(onelock_lock *lock, const onelock_error *result, void *data);
 
 /* Starts onelock_acquire_all and returns at once. `done` runs if, and only if, this returns ONELOCK_OK.
@@ -315,7 +320,7 @@ onelock_status onelock_acquire_async(onelock_store *store, const char *const *ke
                                      onelock_error *error);
 
 /* Starts onelock_release and returns at once; `done` and `canceller` may be NULL. Cancelling ends the wait
- * for the store's answer, and the key is given up all the same. On a failure the lock is still yours. After
+ * for the store's answer, but the key is still released. If this call fails, the lock is still yours. After
  * onelock_close, `done` runs within the call. */
 onelock_status onelock_release_async(onelock_lock *lock, onelock_canceller *canceller, onelock_done_fn done,
                                      void *data, onelock_error *error);
@@ -329,8 +334,8 @@ typedef bool (*onelock_once_fn)(const onelock_lock *lock, onelock_result *result
 
 typedef enum onelock_finding {
     ONELOCK_NOT_DONE = 0,
-    ONELOCK_DONE = 1,       /* and its result has been appended */
-    ONELOCK_CANNOT_TELL = 2 /* then the work is not run, and the call fails unless a result comes */
+    ONELOCK_DONE = 1,       /* the probe has appended the result */
+    ONELOCK_CANNOT_TELL = 2 /* the work is not run; the call fails unless another stores a result */
 } onelock_finding;
 
 /* Looks for the finished work in the caller's own database. Runs on the calling thread. */
@@ -344,19 +349,21 @@ typedef struct onelock_once_options {
     int64_t max_hold_ms ONELOCK_ZERO_;
     const char *label ONELOCK_ZERO_;
     onelock_canceller *canceller ONELOCK_ZERO_;
-    /* Up to ONELOCK_KEY_MAX bytes that stand for the request. It is compared where both calls have one. */
+    /* Up to ONELOCK_KEY_MAX bytes that identify the request. Two calls with the same key and different
+     * fingerprints are ONELOCK_MISMATCH. A call without a fingerprint matches any. */
     const char *fingerprint ONELOCK_ZERO_;
-    /* If this call dies or loses its lock in the work, nobody takes over: for keep_ms they get
-     * ONELOCK_UNKNOWN. */
+    /* If this process dies or loses its lock during the work, no other call runs the work: for keep_ms, they
+     * get ONELOCK_UNKNOWN. */
     bool at_most_once ONELOCK_ZERO_;
-    /* Asked before the work is run, before the call gives up, and during the wait. Work that it finds belongs
-     * to the fingerprint of the run that did it, where the store still has that. */
+    /* Called before the work is run, during the wait, and before the call gives up. If it finds the work, and
+     * the store still has the fingerprint of the run that did it, the fingerprints are compared as usual. */
     onelock_probe_fn probe ONELOCK_ZERO_;
     int64_t probe_interval_ms ONELOCK_ZERO_; /* during the wait: 20 ms by default */
-    int64_t probe_tries ONELOCK_ZERO_; /* during the wait, which goes on after them: no limit by default */
-    /* For work that many hosts start at this interval. Runs it unless a run is under way, or began less than
-     * nine tenths of this ago, however that ended. Never waits and keeps no result, so it goes with none of
-     * wait_ms, keep_ms, fingerprint, at_most_once and probe. */
+    int64_t probe_tries ONELOCK_ZERO_;       /* the most probes during the wait: no limit by default */
+    /* For periodic work that many hosts start at this interval. The work is skipped if a run is in progress,
+     * or if any run, successful or not, began less than 90% of the interval ago. The call never waits and
+     * keeps no result, so you cannot combine this with wait_ms, keep_ms, fingerprint, at_most_once or
+     * probe. */
     int64_t every_ms ONELOCK_ZERO_;
 } onelock_once_options;
 
@@ -375,11 +382,12 @@ onelock_status onelock_once(onelock_store *store, const char *key, const onelock
                             onelock_once_fn work, void *data, onelock_result **result, onelock_error *error);
 
 /* Removes what is kept for the key, so that the next call runs. *forgotten, unless NULL, tells whether there
- * was anything. A run that is under way still stores its result. */
+ * was anything. A run that is in progress still stores its result. */
 onelock_status onelock_forget(onelock_store *store, const char *key, bool *forgotten, onelock_error *error);
 
-/* For the work or the probe, from one thread at a time. Past ONELOCK_RESULT_MAX, or out of memory, it reads
- * nothing, drops the earlier bytes and returns false: the work counts as done, with a result not kept. */
+/* Call it in the work or the probe, from one thread at a time. If the result would exceed ONELOCK_RESULT_MAX,
+ * or memory runs out, it discards the whole result and returns false. The work then counts as done, and
+ * onelock_result_kept is false. */
 bool onelock_result_append(onelock_result *result, const void *bytes, size_t size);
 
 bool onelock_result_ran(const onelock_result *result);
@@ -397,7 +405,7 @@ typedef struct onelock_once_call onelock_once_call;
 
 typedef enum onelock_step_kind {
     ONELOCK_STEP_END = 0,
-    ONELOCK_STEP_WAIT = 1,  /* until the call's `wake` has run, or for wait_ms; less does no harm */
+    ONELOCK_STEP_WAIT = 1,  /* until the call's `wake` has run, or for wait_ms; waking early is safe */
     ONELOCK_STEP_PROBE = 2, /* do what an onelock_probe_fn does, and set `outcome` */
     ONELOCK_STEP_WORK = 3   /* do what an onelock_once_fn does, and set `outcome` */
 } onelock_step_kind;
@@ -408,8 +416,8 @@ typedef struct onelock_step {
     int64_t wait_ms;          /* may be ONELOCK_FOREVER */
     const onelock_lock *lock; /* for the work */
     onelock_result *result;   /* to append to */
-    /* ONELOCK_NOT_DONE until you set it. Work that was cut short is ONELOCK_CANNOT_TELL: that is a failure,
-     * after which an at-most-once run counts as unknown. */
+    /* ONELOCK_NOT_DONE until you set it. For work that was interrupted, set ONELOCK_CANNOT_TELL: that is a
+     * failure, after which an at-most-once run counts as unknown. */
     onelock_finding outcome;
 } onelock_step;
 
@@ -428,7 +436,7 @@ onelock_step *onelock_once_step(onelock_once_call *call);
  * outcome and cancels the rest, which blocks for the store's answers. */
 onelock_status onelock_once_end(onelock_once_call *call, onelock_result **result, onelock_error *error);
 
-/* ---- Looking and breaking ---- */
+/* ---- Inspecting and breaking locks ---- */
 
 /* Later versions add members at the end. */
 typedef struct onelock_info {
@@ -442,7 +450,7 @@ typedef struct onelock_info {
     uint64_t token;       /* 0 if unknown */
     int64_t remaining_ms; /* of the lease; -1 if it has none */
     size_t waiters;       /* every wait on this handle, and one for each other handle that waits */
-    size_t holders;       /* more than 1 only if it is shared or has permits; the members above tell of one */
+    size_t holders;       /* can exceed 1 if shared or with permits; the members above describe one */
     bool shared;
     uint32_t permits;   /* 0 unless it is held with permits */
     int64_t connection; /* the database's number for the connection that has a native lock; else 0 */
@@ -451,7 +459,8 @@ typedef struct onelock_info {
 /* A snapshot, sorted by key. Free it with onelock_report_free. */
 typedef struct onelock_report onelock_report;
 
-/* Also list, or break, what lacks onelock's mark: another client's lock, or data that looks like one. */
+/* Also list, or break, a lock that onelock did not create: another client's, or data that looks like a
+ * lock. */
 #define ONELOCK_FORCE 1u
 
 /* Who holds the key. The report has one entry, also for a key that is free. */
@@ -468,8 +477,9 @@ size_t onelock_report_count(const onelock_report *report);
 const onelock_info *onelock_report_at(const onelock_report *report, size_t index);
 void onelock_report_free(onelock_report *report);
 
-/* Ends the key's holds, and lets the next waiter in before the holder has heard. *broken, unless NULL, tells
- * whether there was a hold. ONELOCK_DENIED: it is not onelock's, and `flags` lacks ONELOCK_FORCE. */
+/* Ends the key's holds, and grants it to the next waiter, possibly before the holder learns of the loss.
+ * *broken, unless NULL, tells whether there was a hold. ONELOCK_DENIED: it is not onelock's, and `flags`
+ * lacks ONELOCK_FORCE. */
 onelock_status onelock_break(onelock_store *store, const char *key, unsigned flags, bool *broken,
                              onelock_error *error);
 
@@ -485,7 +495,7 @@ typedef struct onelock_setting {
 /* Later versions add members at the end. */
 typedef struct onelock_checkup {
     const char *server; /* its product and version; "" if there is none */
-    int64_t lease_ms;   /* the longest that a silent holder keeps a lock, as the store really grants it */
+    int64_t lease_ms;   /* how long the store really keeps a lock that is not renewed */
     size_t warning_count;
     const char *const *warnings; /* each says what would break a promise here, and the remedy */
     const char *excludes;        /* whom a lock keeps out: "all hosts that use this store", for example */
@@ -496,7 +506,7 @@ typedef struct onelock_checkup {
     bool has_job_table;           /* jobs have been used on this store */
 } onelock_checkup;
 
-/* Looks at the store's settings and the account's rights, and changes nothing. The timeout bounds each
+/* Checks the store's settings and the account's rights, and changes nothing. The timeout bounds each
  * request that it makes. On success *checkup is yours to free; else it is NULL. */
 onelock_status onelock_examine(onelock_store *store, onelock_checkup **checkup, onelock_error *error);
 void onelock_checkup_free(onelock_checkup *checkup);

@@ -1,9 +1,9 @@
 /* Typed jobs in a database table, dispatched on many machines. They work on file://, where the table is in
  * SQLite, and on mysql:// and postgres://. On other stores these calls are ONELOCK_UNSUPPORTED.
  *
- * Hazard: delivery is at least once. A worker that dies between a job's effect and the record of it has the
- * job run again. Make the handler harmless to repeat, or put its effect in onelock_once, keyed by the job's
- * id.
+ * Hazard: delivery is at least once. If a worker dies after the job's effect and before the job is recorded
+ * as done, the job runs again. Make the handler idempotent, or put its effect in onelock_once, keyed by the
+ * job's id.
  *
  * Jobs belong to the URL's prefix. A claim's lease is the handle's, and its timeout bounds each request. */
 #ifndef ONELOCK_JOBS_H
@@ -30,31 +30,31 @@ typedef struct onelock_new_job {
     const void *payload ONELOCK_ZERO_;
     size_t payload_size ONELOCK_ZERO_; /* ONELOCK_NEW_JOB with a payload and without this is refused */
     int64_t delay_ms ONELOCK_ZERO_;    /* by the store's clock */
-    /* Among the due jobs of its type, the highest goes first. Of delayed jobs that come due in a crowd, each
-     * claim adds about 500 to those that it compares. */
+    /* Among the due jobs of a type, the highest priority runs first. If many delayed jobs become due at once,
+     * they join that comparison about 500 at a time, with each claim. */
     int32_t priority ONELOCK_ZERO_;
-    /* Up to ONELOCK_KEY_MAX bytes. While a job of this type and key is waiting or running, no other is added.
-     */
+    /* Up to ONELOCK_KEY_MAX bytes. While a job of this type and key is waiting or running, no other is
+     * added. */
     const char *unique_key ONELOCK_ZERO_;
-    int32_t max_attempts ONELOCK_ZERO_;  /* 0 leaves it to the dispatcher */
-    int64_t time_limit_ms ONELOCK_ZERO_; /* likewise */
+    int32_t max_attempts ONELOCK_ZERO_;  /* 0 uses the dispatcher's */
+    int64_t time_limit_ms ONELOCK_ZERO_; /* 0 uses the dispatcher's */
 } onelock_new_job;
 
 typedef struct onelock_receipt {
-    /* Of the job, or of the one with its unique key; 0 after a failure. */
+    /* The new job's id, or that of the existing job with the same unique key; 0 after a failure. */
     int64_t id;
     bool added;
 } onelock_receipt;
 
-/* Adds `count` jobs, and fills in as many receipts, unless that is NULL. A wrong job adds none. Up to 1000
- * jobs and 4 MiB go in each transaction, so after another failure the receipts tell how far it got.
- * ONELOCK_UNKNOWN: the reply was lost, and the next transaction's jobs may be there; with unique keys, adding
- * them again repeats only those that have ended by then. */
+/* Adds `count` jobs, and fills in as many receipts, unless that is NULL. If any job is invalid, none is
+ * added. Each transaction adds up to 1000 jobs and 4 MiB, so after any other failure the receipts show which
+ * jobs were added. ONELOCK_UNKNOWN: a reply was lost, so the jobs of that transaction may or may not exist.
+ * If they have unique keys you can add them again: only those that have already ended would run twice. */
 onelock_status onelock_jobs_add(onelock_store *store, const onelock_new_job *jobs, size_t count,
                                 onelock_receipt *receipts, onelock_error *error);
 
 /* The same on your own MYSQL, PGconn or sqlite3 connection to the store's database, in whatever transaction
- * it has open: the jobs exist only if that commits. It waits as your connection does. Roll back after a
+ * it has open: the jobs exist only if that commits. Your connection's own timeouts apply. Roll back after a
  * failure. A connection to another server or database is ONELOCK_INVALID, and one to a read-only server
  * ONELOCK_UNAVAILABLE. */
 struct st_mysql;
@@ -70,11 +70,11 @@ onelock_status onelock_jobs_add_sqlite(onelock_store *store, struct sqlite3 *con
                                        const onelock_new_job *jobs, size_t count, onelock_receipt *receipts,
                                        onelock_error *error);
 
-/* Makes a file:// store's SQLite database, for you to open and keep your own tables in. *path lasts until the
- * store is closed. */
+/* Creates a file:// store's SQLite database if it is missing, and gives its path. You may keep your own
+ * tables in it. *path lasts until the store is closed. */
 onelock_status onelock_jobs_file(onelock_store *store, const char **path, onelock_error *error);
 
-/* ---- Looking and managing ---- */
+/* ---- Inspecting and managing ---- */
 
 typedef enum onelock_job_state {
     ONELOCK_JOB_ANY = 0,
@@ -95,10 +95,10 @@ typedef struct onelock_job {
     const char *payload; /* followed by a NUL that payload_size does not count; NULL in a listing */
     size_t payload_size;
     onelock_job_state state;
-    int32_t attempt; /* how many have started: in a handler, 1 for the first */
+    int32_t attempt; /* the number of attempts started: 1 during the first */
     int32_t priority;
     int64_t added_ms;   /* Unix time by the store's clock */
-    int64_t due_ms;     /* likewise; for a finished job, when it ended */
+    int64_t due_ms;     /* on the same clock; for a finished job, when it ended */
     const char *worker; /* the name of the last dispatcher to claim it, or "" */
     const char *error;  /* of the last attempt that failed, or "" */
 } onelock_job;
@@ -113,14 +113,15 @@ typedef struct onelock_job_counts {
     int64_t done;
     int64_t failed;
     int64_t cancelled;
-    int64_t oldest_wait_ms; /* how long a job has been due */
+    int64_t oldest_wait_ms; /* how long the oldest due job has been due */
 } onelock_job_counts;
 
 /* These run on the caller's thread, and must not use the store or fork. */
 typedef void (*onelock_job_fn)(const onelock_job *job, void *data);
 typedef void (*onelock_job_counts_fn)(const onelock_job_counts *counts, void *data);
 
-/* Each goes in the order of types or of ids. A NULL `type` is all of them. */
+/* Counts come in the order of their types, and jobs in the order of their ids. A NULL `type` means all
+ * types. */
 onelock_status onelock_jobs_count(onelock_store *store, const char *type, onelock_job_counts_fn each,
                                   void *data, onelock_error *error);
 onelock_status onelock_jobs_list(onelock_store *store, const char *type, onelock_job_state state,
@@ -128,34 +129,34 @@ onelock_status onelock_jobs_list(onelock_store *store, const char *type, onelock
 
 /* These three are ONELOCK_INVALID if there is no such job, or its state does not allow it. Retrying makes a
  * waiting job due now, and gives a failed or cancelled one all of its attempts again. Cancelling ends a
- * waiting or running job, whose handler is told at its next renewal; it may be repeated. */
+ * waiting or running job, whose handler is told at the next renewal. Cancelling twice is not an error. */
 onelock_status onelock_jobs_show(onelock_store *store, int64_t id, onelock_job_fn show, void *data,
                                  onelock_error *error);
 onelock_status onelock_jobs_retry(onelock_store *store, int64_t id, onelock_error *error);
 onelock_status onelock_jobs_cancel(onelock_store *store, int64_t id, onelock_error *error);
 
-/* Once a pause has returned, no machine claims another job of the type. Running jobs go on. */
+/* Once a pause has returned, no machine claims another job of the type. Running jobs continue. */
 onelock_status onelock_jobs_pause(onelock_store *store, const char *type, bool paused, onelock_error *error);
 
 /* ---- Handlers ---- */
 
-/* Returns ONELOCK_OK if the job is done; ONELOCK_INVALID if it has failed for good; anything else to have it
- * retried. error->message is kept as the job's last error. So a handler may return what a call of this
- * library did. */
+/* Returns ONELOCK_OK if the job is done; ONELOCK_INVALID if it has failed permanently; anything else to have
+ * it retried. error->message is kept as the job's last error. So a handler can return the status of any
+ * onelock call unchanged. */
 typedef onelock_status (*onelock_handler_fn)(const onelock_job *job, void *data, onelock_error *error);
 
-/* For a running handler's job or a copy of it, on any thread: waits up to `ms`, which may be 0, for a reason
- * to give up. Does no I/O.
+/* Tells a running handler whether it should stop, and waits up to `ms` (which may be 0) for a reason to stop.
+ * Pass the handler's job or a copy of it, on any thread. Does no I/O.
  *
- *     ONELOCK_OK         go on
+ *     ONELOCK_OK         continue
  *     ONELOCK_LOST       the claim has ended, and another attempt may start; or the job was cancelled
  *     ONELOCK_BUSY       the time limit has passed
- *     ONELOCK_CANCELLED  the dispatcher's grace time is over: a failure now does not count as an attempt
+ *     ONELOCK_CANCELLED  the dispatcher's grace period is over: a failure now does not count as an attempt
  *     ONELOCK_INVALID    no handler is running that job
  */
 onelock_status onelock_job_check(const onelock_job *job, int64_t ms, onelock_error *error);
 
-/* For the same: how long the claim lasts if no renewal succeeds. */
+/* For a running handler's job: how long its claim lasts if no renewal succeeds. */
 int64_t onelock_job_remaining_ms(const onelock_job *job);
 
 /* ---- Dispatching ---- */
@@ -168,10 +169,10 @@ typedef enum onelock_dispatch_kind {
     ONELOCK_DISPATCH_RETRYING = 5,
     ONELOCK_DISPATCH_FAILED = 6,
     ONELOCK_DISPATCH_REJECTED = 7,   /* the attempt was outdated, and its result changed nothing */
-    ONELOCK_DISPATCH_HANDED_BACK = 8 /* it was not started, or was cut short by the stop */
+    ONELOCK_DISPATCH_HANDED_BACK = 8 /* returned to the queue: not started, or interrupted by the stop */
 } onelock_dispatch_kind;
 
-/* Valid during the hook alone. Later versions add kinds, and members at the end. */
+/* Valid only during the hook. Later versions add kinds, and members at the end. */
 typedef struct onelock_dispatch_event {
     onelock_dispatch_kind kind;
     const char *dispatcher; /* its name */
@@ -181,26 +182,27 @@ typedef struct onelock_dispatch_event {
     int64_t retry_ms;       /* until the job, or the store, is tried again */
 } onelock_dispatch_event;
 
-/* Runs on the thread of onelock_dispatcher_run, which renews no claim meanwhile. */
+/* Runs on the thread of onelock_dispatcher_run, which cannot renew claims while the hook runs. */
 typedef void (*onelock_dispatch_fn)(const onelock_dispatch_event *event, void *data);
 
-/* Make one with ONELOCK_DISPATCHER_OPTIONS. A member left at zero takes its default. Times go up to 3650
- * days. */
+/* Make one with ONELOCK_DISPATCHER_OPTIONS. A member left at zero takes its default, which its comment gives
+ * last. No time may exceed 3650 days. */
 typedef struct onelock_dispatcher_options {
     size_t size ONELOCK_ZERO_;            /* sizeof(onelock_dispatcher_options) */
     const char *name ONELOCK_ZERO_;       /* up to ONELOCK_LABEL_MAX bytes: HOST:PID */
-    size_t least_workers ONELOCK_ZERO_;   /* 5, or most_workers if that is fewer */
-    size_t most_workers ONELOCK_ZERO_;    /* 5, or least_workers if that is more */
-    int64_t idle_ms ONELOCK_ZERO_;        /* after which a worker beyond the least ends: 1 minute */
+    size_t least_workers ONELOCK_ZERO_;   /* minimum pool size: 5, or most_workers if that is fewer */
+    size_t most_workers ONELOCK_ZERO_;    /* maximum pool size: 5, or least_workers if that is more */
+    int64_t idle_ms ONELOCK_ZERO_;        /* an idle worker above the minimum ends after this: 1 minute */
     size_t queue_size ONELOCK_ZERO_;      /* claimed jobs that wait for a worker: most_workers */
     size_t refill_below ONELOCK_ZERO_;    /* claim more when fewer than this wait: 2 */
-    int64_t rest_ms ONELOCK_ZERO_;        /* between looks for a type that had no job: 1 s */
+    int64_t rest_ms ONELOCK_ZERO_;        /* poll interval for a type that had no due job: 1 s */
     int64_t max_backoff_ms ONELOCK_ZERO_; /* after store errors: 10 s */
     int32_t max_attempts ONELOCK_ZERO_;   /* 5 */
-    int64_t retry_ms ONELOCK_ZERO_; /* doubles with each failure up to an hour, less up to a quarter: 1 s */
+    /* The first retry's delay. Exponential backoff from there to 1 hour, with up to 25% jitter: 1 s. */
+    int64_t retry_ms ONELOCK_ZERO_;
     int64_t time_limit_ms ONELOCK_ZERO_;  /* of an attempt: none */
-    int64_t keep_ms ONELOCK_ZERO_;        /* done and cancelled jobs of its types: 1 day */
-    int64_t keep_failed_ms ONELOCK_ZERO_; /* 30 days */
+    int64_t keep_ms ONELOCK_ZERO_;        /* how long done and cancelled jobs are kept: 1 day */
+    int64_t keep_failed_ms ONELOCK_ZERO_; /* how long failed jobs are kept: 30 days */
     bool drain ONELOCK_ZERO_; /* stop once no job of its types is running, or due and not paused */
     onelock_dispatch_fn on_event ONELOCK_ZERO_;
     void *on_event_data ONELOCK_ZERO_;
@@ -211,29 +213,32 @@ typedef struct onelock_dispatcher onelock_dispatcher;
 onelock_status onelock_dispatcher_new(onelock_store *store, const onelock_dispatcher_options *options,
                                       onelock_dispatcher **dispatcher, onelock_error *error);
 
-/* Before the run. Handlers run on the pool's threads, which have all signals blocked. */
+/* Call it before onelock_dispatcher_run. Handlers run on the pool's threads, which have all signals
+ * blocked. */
 onelock_status onelock_dispatcher_handle(onelock_dispatcher *dispatcher, const char *type,
                                          onelock_handler_fn handler, void *data, onelock_error *error);
 
-/* Dispatches, once, until it is stopped or drained and every handler has returned. It retries while the store
- * is unavailable or exhausted. Any other error stops it and is returned: at once from the first request, and
- * otherwise when it has lasted for the timeout. ONELOCK_UNAVAILABLE: it stopped with results that the store
- * never got, so those jobs will run again. Closing the store stops it with no grace. */
+/* Runs jobs until the dispatcher is stopped or drained, and every handler has returned. A dispatcher runs
+ * only once. It retries while the store is unavailable or exhausted. Any other error stops it and is
+ * returned: at once from the first request, and otherwise when it has lasted for the timeout.
+ * ONELOCK_UNAVAILABLE: it stopped with results that the store never got, so those jobs will run again.
+ * Closing the store stops it with no grace period. */
 onelock_status onelock_dispatcher_run(onelock_dispatcher *dispatcher, onelock_error *error);
 
-/* Claims nothing new, hands back what has not started, and tells the handlers that still run after
- * `grace_ms`, which may be ONELOCK_FOREVER. Returns at once. From any thread or a signal handler; a later
- * call can shorten the grace. */
+/* Stops claiming jobs, and returns those that have not started to the queue. After `grace_ms`, which may be
+ * ONELOCK_FOREVER, onelock_job_check tells the running handlers to stop. Returns at once. Call it from any
+ * thread or a signal handler; a later call can shorten the grace period. */
 void onelock_dispatcher_stop(onelock_dispatcher *dispatcher, int64_t grace_ms);
 
-/* Not during the run. NULL is ignored. */
+/* Do not call it while the dispatcher runs. NULL is ignored. */
 void onelock_dispatcher_free(onelock_dispatcher *dispatcher);
 
 #ifdef __cplusplus
 }
 #endif
 
-/* Marks a job that names its payload and not the size. Only the macro's text tells that from a size of 0. */
+/* Marks a job that sets .payload but not .payload_size. Only the macro's text distinguishes that from an
+ * explicit size of 0. */
 #define ONELOCK_SIZE_LEFT_OUT_ (SIZE_MAX / 2)
 static inline onelock_new_job *onelock_mark_job_(onelock_new_job *job, const char *text)
 {

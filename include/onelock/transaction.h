@@ -1,27 +1,27 @@
 /* Locks that end with the commit: what <onelock/mysql.h> and <onelock/postgres.h> share.
  *
  * One call locks, begins, runs your function, commits or rolls back, and only then releases, all on your own
- * connection. Lock and data fail together, so there is no lease. The call returns:
+ * connection. If the connection fails, the locks and the uncommitted data go together, so there is no lease.
+ * The call returns:
  *
  *     ONELOCK_OK            committed
  *     ONELOCK_STOPPED       committed, after ONELOCK_END_STOP
- *     ONELOCK_FAILED        rolled back, at the function's word or after an SQL error
+ *     ONELOCK_FAILED        rolled back, because the function asked for it or an SQL error occurred
  *     ONELOCK_DEADLOCK      rolled back for a deadlock or a serialization failure: worth retrying
  *     ONELOCK_LOST          rolled back, because max_hold_ms ran out
  *     ONELOCK_UNKNOWN       the commit's reply was lost, or the function ended the transaction itself
  *     ONELOCK_UNAVAILABLE   not committed: the connection broke, or the server is not the primary
  *
  * After ONELOCK_BUSY, ONELOCK_NO_ROW, ONELOCK_ROW_DISABLED, ONELOCK_DENIED or ONELOCK_INVALID, the function
- * has not run.
- */
+ * has not run. */
 #ifndef ONELOCK_TRANSACTION_H
 #define ONELOCK_TRANSACTION_H
 
 #include <onelock.h>
 #include <onelock/sql.h>
 
-/* What the function returns. It must not commit, roll back or close the connection, or leave results unread.
- */
+/* What the function returns. It must not commit, roll back or close the connection, or leave results
+ * unread. */
 typedef enum onelock_ending {
     ONELOCK_END_ROLLBACK = 0,
     ONELOCK_END_COMMIT = 1,
@@ -32,7 +32,7 @@ typedef enum onelock_ending {
 /* Bits of the state that the function and the caller are given. */
 #define ONELOCK_GOT_KEYS 1u
 #define ONELOCK_GOT_ROW 2u
-/* The connection is of no more use, whatever the status: do not return it to a pool. */
+/* The connection is unusable, whatever the status: do not return it to a pool. */
 #define ONELOCK_DISCARD 4u
 
 /* Make one with ONELOCK_TRANSACTION_OPTIONS. Name keys, a row, or both. */
@@ -51,22 +51,22 @@ typedef struct onelock_transaction_options {
     const char *row ONELOCK_ZERO_;
     size_t stripes ONELOCK_ZERO_;
     const char *stripe_key ONELOCK_ZERO_;
-    /* With keys and a row that is missing or disabled, the function runs under the keys alone, unless this is
-     * set. */
+    /* Fail if the row is missing or disabled. Without this, a call that also has keys runs the function under
+     * the keys alone. */
     bool insist_on_row ONELOCK_ZERO_;
 
     int64_t wait_ms ONELOCK_ZERO_; /* for all of the locks: 0 tries once; ONELOCK_FOREVER has no limit */
-    /* The connection is cut when the function has run this long, which rolls back and frees the locks even if
-     * it is stuck. 0 is no limit. */
+    /* When the function has run this long the connection is shut down, which rolls back and frees the locks
+     * even if the function is stuck. 0 is no limit. */
     int64_t max_hold_ms ONELOCK_ZERO_;
-    /* The connection is cut if the server is silent for this long past the wait, or at the commit: 10 s by
-     * default. */
+    /* The connection is shut down if the server does not answer for this long, after the wait or at the
+     * commit: 10 s by default. */
     int64_t timeout_ms ONELOCK_ZERO_;
 
     /* The store whose locks these are. It gives the keys their prefix, and on PostgreSQL the row its schema.
-     * The call is ONELOCK_INVALID if it would not exclude that store's holders: on another server or
-     * database, with another `prefix`, or with keys and method=table. The store's server is asked at the
-     * first call. */
+     * The call is ONELOCK_INVALID if it would not exclude that store's holders: the connection is to another
+     * server or database, `prefix` differs, or there are keys and the store has method=table. The first call
+     * contacts the store's server. */
     onelock_store *store ONELOCK_ZERO_;
 } onelock_transaction_options;
 

@@ -6,12 +6,13 @@
 #include <stdlib.h>
 
 /* Checking the id sequence would be a fifth of the work of a small add. */
-#define ADVANCE_IDS_EVERY SECOND
+#define ADVANCE_IDS_INTERVAL SECOND
 
 enum {
     BATCH_JOBS = 1000,
     BATCH_BYTES = 4 * ONELOCK_PAYLOAD_MAX,
-    /* A job is skipped as a duplicate and yet finds no job with its key if that one ends at that moment. */
+    /* If the job with the same unique key ends during the add, the new job is neither stored nor given that
+     * job's id. It is then sent again. */
     TRIES_MAX = 8
 };
 
@@ -28,7 +29,7 @@ typedef struct batch {
     sql_query *queries; /* SQL_ADVANCE_IDS, and then one for each job that is sent */
 } batch;
 
-/* The jobs of an array are as far apart as the caller's version of the struct is long. */
+/* The array's stride is the size of the caller's version of the struct. */
 static onelock_status read_job(const onelock_new_job *jobs, size_t index, onelock_new_job *job,
                                onelock_error *error)
 {
@@ -57,8 +58,8 @@ static onelock_status check_job(const onelock_new_job *job, onelock_error *error
         return error_set(error, ONELOCK_INVALID, "max_attempts is negative");
     }
     bool valid = check_type(job->type, error) == ONELOCK_OK &&
-                 check_span(job->delay_ms, "delay", error) == ONELOCK_OK &&
-                 check_span(job->time_limit_ms, "time limit", error) == ONELOCK_OK &&
+                 check_duration(job->delay_ms, "delay", error) == ONELOCK_OK &&
+                 check_duration(job->time_limit_ms, "time limit", error) == ONELOCK_OK &&
                  (!job->unique_key || check_key(job->unique_key, error) == ONELOCK_OK);
     return valid ? ONELOCK_OK : ONELOCK_INVALID;
 }
@@ -113,7 +114,7 @@ static void write_queries(batch *batch)
     }
 }
 
-static void forget_receipts(void *data)
+static void clear_receipts(void *data)
 {
     batch *batch = data;
     for (size_t i = 1; i < batch->query_count; i++) {
@@ -121,7 +122,7 @@ static void forget_receipts(void *data)
     }
 }
 
-static void note_receipt(const char *const *cells, void *data)
+static void read_receipt(const char *const *cells, void *data)
 {
     batch *batch = data;
     size_t index = (size_t)cell_number(cells[0]);
@@ -131,17 +132,17 @@ static void note_receipt(const char *const *cells, void *data)
 }
 
 /* Without SQL_ADVANCE_IDS, whose read would make serializable transactions conflict. */
-static onelock_status send_through(batch *batch, onelock_error *error)
+static onelock_status send_on_user_connection(batch *batch, onelock_error *error)
 {
     sql_query *script = batch->queries + 1;
     link_queries(script, batch->query_count - 1, NULL);
-    script->read_row = note_receipt;
+    script->read_row = read_receipt;
     script->data = batch;
     onelock_error failure;
     onelock_status status =
         batch->queue->table.driver->ask_through(batch->connection, &batch->database, script, &failure);
     if (status != ONELOCK_OK) {
-        queue_forget_database(batch->queue);
+        queue_clear_cache(batch->queue);
         error_copy(error, &failure);
     }
     return status;
@@ -149,13 +150,13 @@ static onelock_status send_through(batch *batch, onelock_error *error)
 
 static onelock_status transact(batch *batch, bool advances_ids, bool *maybe_applied, onelock_error *error)
 {
-    sql_query begin = {SQL_BEGIN_JOBS, .read_row = note_receipt, .forget_rows = forget_receipts,
+    sql_query begin = {SQL_BEGIN_JOBS, .read_row = read_receipt, .forget_rows = clear_receipts,
                        .data = batch};
     size_t count = batch->query_count - !advances_ids;
     onelock_status status = queue_transact(batch->queue, &begin, batch->queries + !advances_ids, count, count,
                                            maybe_applied, error);
     if (advances_ids || status != ONELOCK_OK) {
-        batch->queue->state->advance_ids_at = status == ONELOCK_OK ? clock_now() + ADVANCE_IDS_EVERY : 0;
+        batch->queue->state->advance_ids_at = status == ONELOCK_OK ? clock_now() + ADVANCE_IDS_INTERVAL : 0;
     }
     return status;
 }
@@ -165,7 +166,7 @@ static onelock_status send_in_transaction(batch *batch, onelock_error *error)
     bool maybe_applied = false;
     bool advances_ids = clock_now() >= batch->queue->state->advance_ids_at;
     onelock_status status = transact(batch, advances_ids, &maybe_applied, error);
-    /* That is the status of an id that is in use. */
+    /* DENIED is also the status of a duplicate id, which advancing the sequence cures. */
     if (status == ONELOCK_DENIED && !advances_ids &&
         batch->queue->table.driver->kind() == DATABASE_POSTGRES) {
         status = transact(batch, true, &maybe_applied, error);
@@ -188,15 +189,15 @@ static size_t first_missing(const batch *batch, bool without_key)
     return i;
 }
 
-/* `first` is the place of the batch's first job in the call. */
+/* `first` is the index of the batch's first job in the call. */
 static onelock_status send_batch(batch *batch, size_t first, onelock_error *error)
 {
     for (int tries = 1;; tries++) {
         write_queries(batch);
         onelock_status status =
-            batch->connection ? send_through(batch, error) : send_in_transaction(batch, error);
+            batch->connection ? send_on_user_connection(batch, error) : send_in_transaction(batch, error);
         if (status != ONELOCK_OK) {
-            forget_receipts(batch);
+            clear_receipts(batch);
             return status;
         }
         size_t missing = first_missing(batch, false);
@@ -216,11 +217,11 @@ static onelock_status send_batch(batch *batch, size_t first, onelock_error *erro
 static onelock_status send_jobs(batch *batch, const onelock_new_job *jobs, size_t count,
                                 onelock_receipt *receipts, onelock_error *error)
 {
-    size_t room = (count < BATCH_JOBS ? count : BATCH_JOBS) + 1;
-    batch->jobs = malloc(room * sizeof *batch->jobs);
-    batch->types = malloc(room * sizeof *batch->types);
-    batch->receipts = malloc(room * sizeof *batch->receipts);
-    batch->queries = malloc(room * sizeof *batch->queries);
+    size_t capacity = (count < BATCH_JOBS ? count : BATCH_JOBS) + 1;
+    batch->jobs = malloc(capacity * sizeof *batch->jobs);
+    batch->types = malloc(capacity * sizeof *batch->types);
+    batch->receipts = malloc(capacity * sizeof *batch->receipts);
+    batch->queries = malloc(capacity * sizeof *batch->queries);
     onelock_status status = batch->jobs && batch->types && batch->receipts && batch->queries
                                 ? ONELOCK_OK
                                 : error_no_memory(error);

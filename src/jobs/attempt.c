@@ -1,10 +1,10 @@
-/* One attempt's life: from its claim, through its handler, to the ending that is recorded. */
+/* One attempt of a job: its claim, its lease and its outcome. */
 #include "base/error.h"
 #include "jobs/dispatcher.h"
 
 #include <stdlib.h>
 
-#define RETRY_LONGEST (3600 * SECOND)
+#define RETRY_DELAY_MAX (3600 * SECOND)
 
 static job_type *type_named(onelock_dispatcher *dispatcher, const char *name)
 {
@@ -38,7 +38,7 @@ attempt *attempt_new(onelock_dispatcher *dispatcher, const char *const *cells, s
         .time_limit = limit_ms ? from_ms(limit_ms) : NEVER,
         .progress = cell_number(cells[JOB_PROGRESS]),
     };
-    attempt->was_lapsed = attempt->progress & PROGRESS_LAPSED;
+    attempt->had_expired = attempt->progress & PROGRESS_EXPIRED;
     onelock_job *job = &attempt->job;
     job->state = ONELOCK_JOB_RUNNING;
     job->attempt += !(attempt->progress & PROGRESS_STARTED);
@@ -52,14 +52,14 @@ attempt *attempt_new(onelock_dispatcher *dispatcher, const char *const *cells, s
     return attempt;
 }
 
-void attempt_adopt(attempt *attempt)
+void attempt_add(attempt *attempt)
 {
     TAILQ_INSERT_TAIL(&attempt->dispatcher->attempts, attempt, link);
     attempt->dispatcher->attempt_count++;
     attempt->type->held++;
 }
 
-void attempt_drop(attempt *attempt)
+void attempt_remove(attempt *attempt)
 {
     TAILQ_REMOVE(&attempt->dispatcher->attempts, attempt, link);
     attempt->dispatcher->attempt_count--;
@@ -114,8 +114,7 @@ void attempt_renewed(attempt *attempt, nanos sent)
     attempt->renew_at = sent + intervals->renew_interval;
 }
 
-/* Past the time limit the claim is left to run out, so a stuck handler keeps its job for one lease at most.
- */
+/* Past the time limit the claim is not renewed, so a stuck handler keeps its job for one lease at most. */
 bool attempt_needs_renewal(attempt *attempt, nanos now)
 {
     return attempt->phase == PHASE_QUEUED ||
@@ -127,17 +126,18 @@ static nanos backoff_after(const attempt *attempt)
 {
     nanos first = from_ms(attempt->dispatcher->options.retry_ms);
     nanos wait = first;
-    for (int32_t i = 1; i < attempt->job.attempt && wait < RETRY_LONGEST; i++) {
+    for (int32_t i = 1; i < attempt->job.attempt && wait < RETRY_DELAY_MAX; i++) {
         wait *= 2;
     }
-    wait = earlier(wait, later(first, RETRY_LONGEST));
-    return wait - (nanos)(scatter((uint64_t)(attempt->claim ^ attempt->job.id)) % (uint64_t)(wait / 4 + 1));
+    wait = earlier(wait, later(first, RETRY_DELAY_MAX));
+    return wait -
+           (nanos)(jitter_hash((uint64_t)(attempt->claim ^ attempt->job.id)) % (uint64_t)(wait / 4 + 1));
 }
 
-static void end_as(attempt *attempt, onelock_dispatch_kind ending)
+static void end_as(attempt *attempt, onelock_dispatch_kind outcome)
 {
     attempt->phase = PHASE_ENDED;
-    attempt->ending = ending;
+    attempt->outcome = outcome;
 }
 
 void attempt_hand_back(attempt *attempt)
@@ -147,16 +147,16 @@ void attempt_hand_back(attempt *attempt)
     end_as(attempt, ONELOCK_DISPATCH_HANDED_BACK);
 }
 
-static void end_failed(attempt *attempt, bool for_good)
+static void end_failed(attempt *attempt, bool permanent)
 {
-    bool again = !for_good && attempt->job.attempt < attempt->max_attempts;
-    attempt->retry_after = again && !attempt->lapsed_claim ? backoff_after(attempt) : 0;
+    bool again = !permanent && attempt->job.attempt < attempt->max_attempts;
+    attempt->retry_after = again && !attempt->expired_claim ? backoff_after(attempt) : 0;
     end_as(attempt, again ? ONELOCK_DISPATCH_RETRYING : ONELOCK_DISPATCH_FAILED);
 }
 
-void attempt_end_lapsed(attempt *attempt)
+void attempt_end_expired(attempt *attempt)
 {
-    attempt->lapsed_claim = attempt->claim;
+    attempt->expired_claim = attempt->claim;
     attempt->claim = ++attempt->dispatcher->last_claim;
     if (attempt->progress & PROGRESS_STARTED) {
         error_format(&attempt->result, ONELOCK_LOST, 0,
@@ -174,21 +174,21 @@ static void end_by_result(attempt *attempt)
     if (result->status == ONELOCK_OK) {
         result->message[0] = '\0';
         end_as(attempt, ONELOCK_DISPATCH_DONE);
-    } else if (attempt->cut_short) {
+    } else if (attempt->interrupted) {
         attempt_hand_back(attempt);
     } else {
-        bool for_good = result->status == ONELOCK_INVALID;
+        bool permanent = result->status == ONELOCK_INVALID;
         if (attempt->ran_for >= attempt->time_limit) {
             attempt_describe_overrun(attempt, result);
         } else if (!*result->message) {
             error_format(result, result->status, 0, "the handler returned %s",
                          onelock_status_name(result->status));
         }
-        end_failed(attempt, for_good);
+        end_failed(attempt, permanent);
     }
 }
 
-void attempt_review(attempt *attempt)
+void attempt_update(attempt *attempt)
 {
     if (attempt->phase == PHASE_QUEUED && attempt->dispatcher->stopping) {
         attempt_hand_back(attempt);
@@ -197,9 +197,9 @@ void attempt_review(attempt *attempt)
     }
 }
 
-void attempt_report(const attempt *attempt, onelock_dispatch_kind kind)
+void attempt_emit(const attempt *attempt, onelock_dispatch_kind kind)
 {
-    dispatcher_tell(attempt->dispatcher,
+    dispatcher_emit(attempt->dispatcher,
                     (onelock_dispatch_event){kind, .job = &attempt->job, .message = attempt->result.message,
                                              .run_us = attempt->ran_for / MICROSECOND,
                                              .retry_ms = attempt->retry_after / MILLISECOND});

@@ -11,57 +11,57 @@
 #include <unistd.h>
 
 enum {
-    USUAL_WORKERS = 5,
-    USUAL_REFILL = 2,
-    USUAL_ATTEMPTS = 5
+    DEFAULT_WORKERS = 5,
+    DEFAULT_REFILL = 2,
+    DEFAULT_ATTEMPTS = 5
 };
 
-static onelock_status settle_spans(onelock_dispatcher_options *options, onelock_error *error)
+static onelock_status resolve_durations(onelock_dispatcher_options *options, onelock_error *error)
 {
     const struct {
         int64_t *ms;
-        nanos usual;
+        nanos fallback;
         const char *name;
-    } spans[] = {
+    } durations[] = {
         {&options->idle_ms, 60 * SECOND, "idle time"},
-        {&options->rest_ms, SECOND, "rest"},
+        {&options->rest_ms, SECOND, "poll interval"},
         {&options->max_backoff_ms, 10 * SECOND, "longest backoff"},
         {&options->retry_ms, SECOND, "first retry's delay"},
         {&options->time_limit_ms, 0, "time limit"},
         {&options->keep_ms, DAY, "time to keep jobs"},
         {&options->keep_failed_ms, 30 * DAY, "time to keep failed jobs"},
     };
-    for (size_t i = 0; i < sizeof spans / sizeof *spans; i++) {
-        if (check_span(*spans[i].ms, spans[i].name, error) != ONELOCK_OK) {
+    for (size_t i = 0; i < sizeof durations / sizeof *durations; i++) {
+        if (check_duration(*durations[i].ms, durations[i].name, error) != ONELOCK_OK) {
             return ONELOCK_INVALID;
         }
-        *spans[i].ms = *spans[i].ms ? *spans[i].ms : spans[i].usual / MILLISECOND;
+        *durations[i].ms = *durations[i].ms ? *durations[i].ms : durations[i].fallback / MILLISECOND;
     }
     return ONELOCK_OK;
 }
 
-static size_t or_else(size_t given, int64_t usual)
+static size_t or_else(size_t given, int64_t fallback)
 {
-    return given ? given : (size_t)usual;
+    return given ? given : (size_t)fallback;
 }
 
-static onelock_status settle_sizes(onelock_dispatcher_options *options, onelock_error *error)
+static onelock_status resolve_sizes(onelock_dispatcher_options *options, onelock_error *error)
 {
     options->most_workers =
-        or_else(options->most_workers, later((int64_t)options->least_workers, USUAL_WORKERS));
+        or_else(options->most_workers, later((int64_t)options->least_workers, DEFAULT_WORKERS));
     options->least_workers =
-        or_else(options->least_workers, earlier((int64_t)options->most_workers, USUAL_WORKERS));
+        or_else(options->least_workers, earlier((int64_t)options->most_workers, DEFAULT_WORKERS));
     options->queue_size = or_else(options->queue_size, (int64_t)options->most_workers);
     options->refill_below =
-        or_else(options->refill_below, earlier((int64_t)options->queue_size, USUAL_REFILL));
-    options->max_attempts = options->max_attempts ? options->max_attempts : USUAL_ATTEMPTS;
+        or_else(options->refill_below, earlier((int64_t)options->queue_size, DEFAULT_REFILL));
+    options->max_attempts = options->max_attempts ? options->max_attempts : DEFAULT_ATTEMPTS;
     if (options->most_workers > ONELOCK_WORKERS_MAX || options->queue_size > ONELOCK_WORKERS_MAX) {
         return error_set(error, ONELOCK_INVALID,
                          "a dispatcher has at most %d workers, and as many queued jobs", ONELOCK_WORKERS_MAX);
     }
     if (options->least_workers > options->most_workers) {
         return error_set(error, ONELOCK_INVALID,
-                         "the least number of workers, %zu, is above the greatest, %zu",
+                         "the minimum number of workers, %zu, is above the maximum, %zu",
                          options->least_workers, options->most_workers);
     }
     if (options->refill_below > options->queue_size) {
@@ -75,7 +75,7 @@ static onelock_status settle_sizes(onelock_dispatcher_options *options, onelock_
         return error_set(error, ONELOCK_INVALID, "the dispatcher's name is longer than %d bytes",
                          ONELOCK_LABEL_MAX);
     }
-    return settle_spans(options, error);
+    return resolve_durations(options, error);
 }
 
 static onelock_status set_up(onelock_dispatcher *dispatcher, onelock_error *error)
@@ -91,8 +91,8 @@ static onelock_status set_up(onelock_dispatcher *dispatcher, onelock_error *erro
     dispatcher->grace_ends = NEVER;
     TAILQ_INIT(&dispatcher->attempts);
     uint64_t random;
-    dispatcher->bell = fd_above_stdio(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
-    if (dispatcher->bell < 0 || getentropy(&random, sizeof random) != 0) {
+    dispatcher->wakeup_fd = fd_above_stdio(eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK));
+    if (dispatcher->wakeup_fd < 0 || getentropy(&random, sizeof random) != 0) {
         return error_system(error, errno, "cannot make a dispatcher");
     }
     dispatcher->last_claim = (int64_t)(random >> 2);
@@ -103,7 +103,7 @@ onelock_status onelock_dispatcher_new(onelock_store *store, const onelock_dispat
                                       onelock_dispatcher **dispatcher, onelock_error *error)
 {
     if (!dispatcher) {
-        return error_set(error, ONELOCK_INVALID, "there is no place for the dispatcher");
+        return error_set(error, ONELOCK_INVALID, "the `dispatcher` argument is NULL");
     }
     *dispatcher = NULL;
     onelock_dispatcher_options options = {0};
@@ -111,7 +111,7 @@ onelock_status onelock_dispatcher_new(onelock_store *store, const onelock_dispat
         given ? read_sized_struct(given, &options, sizeof options, "ONELOCK_DISPATCHER_OPTIONS", error)
               : ONELOCK_OK;
     queue queue;
-    if (status != ONELOCK_OK || (status = settle_sizes(&options, error)) != ONELOCK_OK ||
+    if (status != ONELOCK_OK || (status = resolve_sizes(&options, error)) != ONELOCK_OK ||
         (status = queue_enter(&queue, store, error)) != ONELOCK_OK) {
         return status;
     }
@@ -159,8 +159,8 @@ void onelock_dispatcher_free(onelock_dispatcher *dispatcher)
     if (!dispatcher) {
         return;
     }
-    if (dispatcher->bell >= 0) {
-        close(dispatcher->bell);
+    if (dispatcher->wakeup_fd >= 0) {
+        close(dispatcher->wakeup_fd);
     }
     shard_release(&dispatcher->store->shards[0]);
     free(dispatcher);

@@ -1,5 +1,8 @@
 /* A dispatcher. The thread that runs it owns everything here and makes every request; workers only run
- * handlers. */
+ * handlers.
+ *
+ * The dispatcher works in rounds. A round is one transaction that records outcomes, renews claims, starts
+ * queued jobs and claims new ones. */
 #ifndef ONELOCK_JOBS_DISPATCHER_H
 #define ONELOCK_JOBS_DISPATCHER_H
 
@@ -9,17 +12,17 @@ typedef struct job_type {
     stored_type name;
     onelock_handler_fn handler;
     void *data;
-    size_t held;       /* attempts of this type in the dispatcher */
-    nanos dry_until;   /* it had no more due jobs, and is not asked for until then */
-    atomic_bool woken; /* a job has been added since */
-    nanos retry_at;    /* when a job that failed here is due again, or NEVER */
-    size_t asked;      /* in the round that is under way */
+    size_t held;          /* attempts of this type in the dispatcher */
+    nanos poll_at;        /* it had no more due jobs, so no round claims any until then */
+    atomic_bool notified; /* a job has been added, so poll_at no longer applies */
+    nanos retry_at;       /* when a job that failed here is due again, or NEVER */
+    size_t to_claim;      /* how many jobs the current round asks for */
 } job_type;
 
 typedef enum attempt_phase {
     PHASE_QUEUED,
-    PHASE_RUNNING, /* the workers have it */
-    PHASE_ENDED    /* its ending is to be recorded */
+    PHASE_RUNNING, /* given to the thread pool */
+    PHASE_ENDED    /* its outcome is not recorded yet */
 } attempt_phase;
 
 /* One claim of one job. */
@@ -31,29 +34,29 @@ typedef struct attempt {
     onelock_dispatcher *dispatcher;
     job_type *type;
     attempt_phase phase;
-    int64_t claim;        /* the number that the row has for as long as this claim stands */
-    int64_t lapsed_claim; /* if it is another's, which ran out and is to be ended */
+    int64_t claim;         /* the claim's number, which the job's row has while the claim is valid */
+    int64_t expired_claim; /* if not 0, this attempt only ends that expired claim */
     int32_t max_attempts;
     nanos time_limit;
-    bool was_lapsed; /* an earlier attempt ended with its worker */
+    bool had_expired; /* an earlier attempt's claim expired, so the job may have killed its worker */
     nanos renew_at;
 
-    /* For the handler. Whoever sees that the lease has ended sets it to 0 for good. */
+    /* For the handler. The first thread to see that the lease has ended sets it to 0, and it stays 0. */
     _Atomic nanos lease_ends;
     nanos began;
     /* From the handler. */
     onelock_error result;
     nanos ran_for;
-    bool cut_short;
+    bool interrupted;
     atomic_bool returned; /* the worker sets it last */
 
-    onelock_dispatch_kind ending;
+    onelock_dispatch_kind outcome;
     nanos retry_after;
 
-    /* In the round that is under way. */
+    /* For the current round. */
     bool starting;
-    bool finishing; /* together with others */
-    bool mentioned;
+    bool finishing; /* it is recorded as done by the statement for a set of jobs */
+    bool in_round;
     int64_t progress; /* -1 unless the row has our claim */
     char texts[];
 } attempt;
@@ -61,7 +64,7 @@ typedef struct attempt {
 /* The bits of a row's `progress`. */
 enum {
     PROGRESS_STARTED = 1,
-    PROGRESS_LAPSED = 2
+    PROGRESS_EXPIRED = 2
 };
 
 TAILQ_HEAD(attempts, attempt);
@@ -72,7 +75,7 @@ struct onelock_dispatcher {
     char name[ONELOCK_LABEL_MAX + 1];
     size_t type_count;
     job_type types[ONELOCK_JOB_TYPES_MAX];
-    size_t next_type; /* wins the next tie */
+    size_t next_type; /* for round-robin between types that are served equally */
     bool has_run;
 
     queue queue;
@@ -82,32 +85,32 @@ struct onelock_dispatcher {
     struct attempts attempts; /* in the order of their claims */
     size_t attempt_count;
     int64_t last_claim;
-    bool claims_start;  /* in the round that is under way, as workers are free for them */
-    int64_t lost_claim; /* of such a round that failed, until its jobs have been found; or 0 */
-    unsigned slowness;  /* a round claims this many halvings less than the pool and the queue hold */
-    nanos tidy_at;
-    size_t ended_since_tidy;
+    bool start_on_claim;      /* the current round's claims also start their jobs: all workers are idle */
+    int64_t unanswered_claim; /* the claim of such a round that failed, until its jobs are found; or 0 */
+    unsigned claim_shift;     /* a round claims at most (workers + queue size) >> claim_shift jobs */
+    nanos maintenance_at;
+    size_t ended_since_maintenance;
 
     /* From any thread. */
-    int bell;                 /* an eventfd */
+    int wakeup_fd;            /* an eventfd */
     _Atomic nanos grace_ends; /* NEVER until the stop, and perhaps after it */
     atomic_bool stopping;
 };
 
-/* For jitter: numbers that are close give ones that are not. */
-static inline uint64_t scatter(uint64_t number)
+/* Maps similar numbers to very different ones. */
+static inline uint64_t jitter_hash(uint64_t number)
 {
     return (number * 0x9e3779b97f4a7c15u) >> 8;
 }
 
-void dispatcher_tell(const onelock_dispatcher *dispatcher, onelock_dispatch_event event);
+void dispatcher_emit(const onelock_dispatcher *dispatcher, onelock_dispatch_event event);
 
 /* ---- attempt.c ---- */
 
-/* From a row with a payload of that size. NULL if it is of none of our types, or when out of memory. */
+/* Makes an attempt from a job's row. NULL if the job's type has no handler here, or when out of memory. */
 attempt *attempt_new(onelock_dispatcher *dispatcher, const char *const *cells, size_t payload_size);
-void attempt_adopt(attempt *attempt);
-void attempt_drop(attempt *attempt);
+void attempt_add(attempt *attempt);
+void attempt_remove(attempt *attempt);
 void attempts_free(struct attempts *attempts);
 
 void attempt_start(attempt *attempt, nanos sent);
@@ -119,14 +122,14 @@ nanos attempt_lease_left(attempt *attempt, nanos now);
 bool attempt_is_overdue(const attempt *attempt, nanos now);
 onelock_status attempt_describe_overrun(const attempt *attempt, onelock_error *error);
 
-/* Ends it if its handler has returned, or will not be called. */
-void attempt_review(attempt *attempt);
+/* Ends the attempt if its handler has returned, or will not be called. */
+void attempt_update(attempt *attempt);
 
-/* Each decides the ending that is to be recorded. */
+/* Each sets the outcome that the next round records. */
 void attempt_hand_back(attempt *attempt);
-void attempt_end_lapsed(attempt *attempt);
+void attempt_end_expired(attempt *attempt);
 
-void attempt_report(const attempt *attempt, onelock_dispatch_kind kind);
+void attempt_emit(const attempt *attempt, onelock_dispatch_kind kind);
 
 /* ---- handler.c ---- */
 
@@ -139,21 +142,22 @@ void handler_run(task *task);
  * do. */
 bool choose_work(onelock_dispatcher *dispatcher, nanos now);
 
-/* When there may be something to do, if nothing rings the bell. */
+/* When there may be something to do, unless wakeup_fd becomes readable earlier. */
 nanos next_work(onelock_dispatcher *dispatcher, nanos now);
 
-/* After a round that asked for jobs. Payloads that came too slowly would fail each round, with its renewals.
- */
-void pace_claims(onelock_dispatcher *dispatcher, size_t claimed, nanos round_took);
+/* Call it after a round that claimed jobs. It makes claims smaller if the round was slow, because too many
+ * payloads on a slow network would make every round time out, and the renewals in it too. */
+void adjust_claim_size(onelock_dispatcher *dispatcher, size_t claimed, nanos round_took);
 
 /* ---- round.c ---- */
 
-/* Records endings, renews, starts and claims, all in one transaction. */
+/* Records outcomes, renews, starts and claims, all in one transaction. */
 onelock_status run_round(onelock_dispatcher *dispatcher, onelock_error *error);
 
-/* ---- tidy.c ---- */
+/* ---- maintenance.c ---- */
 
-/* Prunes, and finds lapsed claims. Unless it is NULL, *pending tells whether any job is due or running. */
-onelock_status run_tidy(onelock_dispatcher *dispatcher, bool *pending, onelock_error *error);
+/* Deletes old finished jobs, and finds expired claims. Unless it is NULL, *pending tells whether any job is
+ * due or running. */
+onelock_status run_maintenance(onelock_dispatcher *dispatcher, bool *pending, onelock_error *error);
 
 #endif

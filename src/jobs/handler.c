@@ -2,8 +2,8 @@
 #include "base/error.h"
 #include "jobs/dispatcher.h"
 
-/* A stop may come from a signal handler, which can wake no thread that waits on a condition. */
-#define CHECK_EVERY (20 * MILLISECOND)
+/* A stop may come from a signal handler, which cannot signal a condition variable. So a check polls. */
+#define CHECK_INTERVAL (20 * MILLISECOND)
 
 /* A handler may pass a copy of its job, on any thread. So the job's address says nothing, and its attempt is
  * found in this list by the address of the payload. */
@@ -88,7 +88,7 @@ onelock_status onelock_job_check(const onelock_job *job, int64_t ms, onelock_err
         if (status != ONELOCK_OK || now >= deadline) {
             return status;
         }
-        struct timespec pause = to_timespec(earlier(earlier(deadline - now, left), CHECK_EVERY));
+        struct timespec pause = to_timespec(earlier(earlier(deadline - now, left), CHECK_INTERVAL));
         nanosleep(&pause, NULL);
     }
 }
@@ -120,6 +120,6 @@ void handler_run(task *task)
     result->message[sizeof result->message - 1] = '\0';
     nanos now = clock_now();
     attempt->ran_for = now - attempt->began;
-    attempt->cut_short = now >= attempt->dispatcher->grace_ends && !attempt_is_overdue(attempt, now);
+    attempt->interrupted = now >= attempt->dispatcher->grace_ends && !attempt_is_overdue(attempt, now);
     attempt->returned = true;
 }

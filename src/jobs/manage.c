@@ -1,4 +1,4 @@
-/* Looking at jobs, and changing one job or one type by hand. */
+/* Counting, listing and showing jobs, and changing one job or one type by hand. */
 #include "base/error.h"
 #include "jobs/queue.h"
 
@@ -17,8 +17,8 @@ typedef struct view {
     int64_t last_id;
 } view;
 
-/* queue_leave follows a success. */
-static onelock_status begin_view(view *view, onelock_store *store, const char *type, onelock_error *error)
+/* After a success, call queue_leave. */
+static onelock_status view_begin(view *view, onelock_store *store, const char *type, onelock_error *error)
 {
     onelock_status status = type ? check_type(type, error) : ONELOCK_OK;
     if (status != ONELOCK_OK || (status = queue_enter(&view->queue, store, error)) != ONELOCK_OK) {
@@ -33,7 +33,7 @@ static onelock_status begin_view(view *view, onelock_store *store, const char *t
 
 static onelock_status no_callback(onelock_error *error)
 {
-    return error_set(error, ONELOCK_INVALID, "there is no function to give the jobs to");
+    return error_set(error, ONELOCK_INVALID, "the callback argument is NULL");
 }
 
 static void pass_counts(const char *const *cells, void *data)
@@ -57,7 +57,7 @@ onelock_status onelock_jobs_count(onelock_store *store, const char *type, oneloc
                                   void *data, onelock_error *error)
 {
     view view = {.each_type = each, .data = data};
-    onelock_status status = each ? begin_view(&view, store, type, error) : no_callback(error);
+    onelock_status status = each ? view_begin(&view, store, type, error) : no_callback(error);
     if (status != ONELOCK_OK) {
         return status;
     }
@@ -81,7 +81,7 @@ onelock_status onelock_jobs_list(onelock_store *store, const char *type, onelock
                                  onelock_job_fn each, void *data, onelock_error *error)
 {
     view view = {.each_job = each, .data = data};
-    onelock_status status = each ? begin_view(&view, store, type, error) : no_callback(error);
+    onelock_status status = each ? view_begin(&view, store, type, error) : no_callback(error);
     if (status != ONELOCK_OK) {
         return status;
     }
@@ -105,7 +105,7 @@ onelock_status onelock_jobs_show(onelock_store *store, int64_t id, onelock_job_f
                                  onelock_error *error)
 {
     view view = {.each_job = show, .data = data};
-    onelock_status status = show ? begin_view(&view, store, NULL, error) : no_callback(error);
+    onelock_status status = show ? view_begin(&view, store, NULL, error) : no_callback(error);
     if (status != ONELOCK_OK) {
         return status;
     }
@@ -116,12 +116,12 @@ onelock_status onelock_jobs_show(onelock_store *store, int64_t id, onelock_job_f
                        status == ONELOCK_OK && view.query.rows == 0 ? no_such_job(id, error) : status, error);
 }
 
-/* `refused` has a bit for each state that the statement leaves alone. */
+/* `refused` has a bit for each state in which the change is not allowed. */
 static onelock_status change_job(onelock_store *store, int64_t id, sql_statement statement, unsigned refused,
                                  const char *verb, onelock_error *error)
 {
     view view = {.data = NULL};
-    onelock_status status = begin_view(&view, store, NULL, error);
+    onelock_status status = view_begin(&view, store, NULL, error);
     if (status != ONELOCK_OK) {
         return status;
     }
@@ -156,7 +156,7 @@ onelock_status onelock_jobs_cancel(onelock_store *store, int64_t id, onelock_err
 onelock_status onelock_jobs_pause(onelock_store *store, const char *type, bool paused, onelock_error *error)
 {
     view view = {.data = NULL};
-    onelock_status status = begin_view(&view, store, type ? type : "", error);
+    onelock_status status = view_begin(&view, store, type ? type : "", error);
     if (status != ONELOCK_OK) {
         return status;
     }

@@ -73,9 +73,9 @@ onelock_status check_type(const char *type, onelock_error *error)
     return ONELOCK_OK;
 }
 
-onelock_status check_span(int64_t ms, const char *what, onelock_error *error)
+onelock_status check_duration(int64_t ms, const char *what, onelock_error *error)
 {
-    if (ms < 0 || ms > SPAN_MAX_MS) {
+    if (ms < 0 || ms > DURATION_MAX_MS) {
         return error_set(error, ONELOCK_INVALID, "the %s must be from 0 to 3650 days, not %lld ms", what,
                          (long long)ms);
     }
@@ -113,7 +113,7 @@ const char *onelock_job_state_name(onelock_job_state state)
 onelock_status onelock_jobs_file(onelock_store *store, const char **path, onelock_error *error)
 {
     if (!path) {
-        return error_set(error, ONELOCK_INVALID, "there is no place for the path");
+        return error_set(error, ONELOCK_INVALID, "the `path` argument is NULL");
     }
     *path = NULL;
     queue queue;
@@ -121,9 +121,9 @@ onelock_status onelock_jobs_file(onelock_store *store, const char **path, oneloc
     if (status != ONELOCK_OK) {
         return status;
     }
-    status = queue.table.path
-                 ? queue_read(&queue, &(sql_query){.statement = SQL_TOUCH_JOBS}, error)
-                 : error_set(error, ONELOCK_UNSUPPORTED, "%.200s keeps its jobs in no file", store->name);
+    status = queue.table.path ? queue_read(&queue, &(sql_query){.statement = SQL_TOUCH_JOBS}, error)
+                              : error_set(error, ONELOCK_UNSUPPORTED,
+                                          "%.200s does not keep its jobs in a file", store->name);
     *path = status == ONELOCK_OK ? queue.table.path : NULL;
     return queue_leave(&queue, status, error);
 }

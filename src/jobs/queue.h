@@ -7,9 +7,9 @@
 
 #include <onelock/jobs.h>
 
-#define SPAN_MAX_MS (3650 * DAY / MILLISECOND)
+#define DURATION_MAX_MS (3650 * DAY / MILLISECOND)
 
-/* What a handle remembers between calls. */
+/* What a handle caches between calls. */
 typedef struct queue_state {
     atomic_bool table_exists;
     _Atomic nanos advance_ids_at; /* when an add is next to check the job table's id sequence */
@@ -29,12 +29,12 @@ typedef struct stored_type {
     char text[ONELOCK_PREFIX_MAX + ONELOCK_JOB_TYPE_MAX + 1];
 } stored_type;
 
-/* queue_leave follows a success, and passes `status` on. */
+/* After a successful queue_enter, call queue_leave, which returns `status`. */
 onelock_status queue_enter(queue *queue, onelock_store *store, onelock_error *error);
 onelock_status queue_leave(queue *queue, onelock_status status, onelock_error *error);
 
-/* Runs `begin`, which gets all of the rows, the first `committed` queries, a commit, and then the rest of
- * `count`. `unsure` may be NULL. */
+/* Runs one script: `begin`, the first `committed` queries, a commit, and then the rest of the `count`
+ * queries. All rows go to begin->read_row. `maybe_applied` may be NULL. */
 onelock_status queue_transact(queue *queue, sql_query *begin, sql_query *queries, size_t committed,
                               size_t count, bool *maybe_applied, onelock_error *error);
 
@@ -44,7 +44,7 @@ onelock_status queue_read(queue *queue, sql_query *query, onelock_error *error);
 void link_queries(sql_query *queries, size_t count, sql_query *then);
 
 onelock_status check_type(const char *type, onelock_error *error);
-onelock_status check_span(int64_t ms, const char *what, onelock_error *error);
+onelock_status check_duration(int64_t ms, const char *what, onelock_error *error);
 stored_type store_type(const onelock_store *store, const char *type);
 
 /* Columns of a row that describes a job. */
@@ -68,17 +68,17 @@ enum {
     JOB_CLAIM_LEFT
 };
 
-/* Its strings are the cells. */
+/* The job's strings point into `cells`. */
 onelock_job job_from_row(const onelock_store *store, const char *const *cells);
 
-/* ---- connection.c ---- */
+/* ---- user_connection.c ---- */
 
 /* Refuses an application's connection on which a job would not reach the store's table. *database is for
  * ask_through. */
 onelock_status queue_check_connection(queue *queue, database_kind kind, void *connection,
                                       database_identity *database, onelock_error *error);
 
-/* Has the next check ask the store again, and prepare its table. */
-void queue_forget_database(queue *queue);
+/* Makes the next check identify the store's database again, and create its table if that is missing. */
+void queue_clear_cache(queue *queue);
 
 #endif

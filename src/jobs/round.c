@@ -1,17 +1,18 @@
-/* A round is harmless to repeat: each change depends on a claim's number, and no two rounds claim under the
- * same one. What a round claimed with no reply is handed back by the next if the claim was a start, and
- * otherwise returns when its lease ends. */
+/* One round of a dispatcher. A round is idempotent: each change is conditional on a claim's number, and each
+ * round claims with a new number. If a round's reply is lost, the next round hands back the jobs that it
+ * claimed and started. Jobs that it only claimed become due again when their lease ends. */
 #include "base/error.h"
 #include "jobs/dispatcher.h"
 
 #include <stdlib.h>
 
-/* Handlers that return this soon after their start are recorded together. */
-#define LINGER_LONGEST (2 * MILLISECOND)
+/* After starting handlers, wait up to this long for them, so that one round records the outcomes of short
+ * jobs. */
+#define LINGER_MAX (2 * MILLISECOND)
 
-/* Of the delayed jobs that have come due, a claim compares this many more than it takes for their priority.
- */
-#define READIED_AHEAD 500
+/* A claim first marks due delayed jobs as ready, so that they compete by priority. It marks at most this many
+ * more than it takes. */
+#define EXTRA_DUE_JOBS 500
 
 /* The jobs that one statement is about. */
 typedef struct job_set {
@@ -55,32 +56,33 @@ static void add_query(dispatch_round *round, sql_query query)
     round->queries[round->query_count++] = query;
 }
 
-static void add_ending(dispatch_round *round, const attempt *attempt)
+static void add_outcome(dispatch_round *round, const attempt *attempt)
 {
     onelock_job_state state =
-        attempt->ending == ONELOCK_DISPATCH_FAILED ? ONELOCK_JOB_FAILED : ONELOCK_JOB_WAITING;
-    bool keeps_place = state == ONELOCK_JOB_WAITING && attempt->retry_after == 0;
-    bool lapsed =
-        attempt->was_lapsed || (attempt->lapsed_claim && attempt->ending != ONELOCK_DISPATCH_HANDED_BACK);
+        attempt->outcome == ONELOCK_DISPATCH_FAILED ? ONELOCK_JOB_FAILED : ONELOCK_JOB_WAITING;
+    bool keeps_due_time = state == ONELOCK_JOB_WAITING && attempt->retry_after == 0;
+    bool expired =
+        attempt->had_expired || (attempt->expired_claim && attempt->outcome != ONELOCK_DISPATCH_HANDED_BACK);
     add_query(round,
               (sql_query){SQL_END_JOB,
                           .values = {NUMBER(attempt->job.id),
-                                     NUMBER(attempt->lapsed_claim ? attempt->lapsed_claim : attempt->claim),
+                                     NUMBER(attempt->expired_claim ? attempt->expired_claim : attempt->claim),
                                      NUMBER(attempt->claim), NUMBER(state),
-                                     NUMBER(keeps_place ? -1 : attempt->retry_after / MILLISECOND),
-                                     NUMBER(attempt->job.attempt), NUMBER(lapsed ? PROGRESS_LAPSED : 0),
+                                     NUMBER(keeps_due_time ? -1 : attempt->retry_after / MILLISECOND),
+                                     NUMBER(attempt->job.attempt), NUMBER(expired ? PROGRESS_EXPIRED : 0),
                                      BYTES(attempt->result.message)}});
 }
 
-static void mention(dispatch_round *round, attempt *attempt, nanos now)
+static void add_to_round(dispatch_round *round, attempt *attempt, nanos now)
 {
-    /* A renewal that is nearly due comes along, so that they fall into step. */
+    /* A renewal that is nearly due is sent early, so that renewals share rounds. */
     bool renewing = attempt_needs_renewal(attempt, now) &&
                     attempt->renew_at - now < round->dispatcher->intervals.renew_interval / 2;
-    attempt->mentioned = attempt->phase == PHASE_ENDED || attempt->starting || renewing;
+    attempt->in_round = attempt->phase == PHASE_ENDED || attempt->starting || renewing;
     attempt->progress = -1;
-    bool is_done = attempt->phase == PHASE_ENDED && attempt->ending == ONELOCK_DISPATCH_DONE;
-    /* A set matches any of its ids with any of its claims, and a lapsed job may be here under a newer one. */
+    bool is_done = attempt->phase == PHASE_ENDED && attempt->outcome == ONELOCK_DISPATCH_DONE;
+    /* The statement for a set matches any of its ids with any of its claims. So a job whose lease has ended
+     * gets its own statement: this dispatcher may have claimed it again, with another number of the set. */
     attempt->finishing = is_done && attempt_lease_left(attempt, now) >= MILLISECOND;
     if (attempt->finishing) {
         add_to_set(&round->sets[SET_DONE], attempt);
@@ -88,11 +90,11 @@ static void mention(dispatch_round *round, attempt *attempt, nanos now)
         add_query(round, (sql_query){SQL_FINISH_JOBS, .values = {NUMBERS(&attempt->job.id, 1),
                                                                  NUMBERS(&attempt->claim, 1), NUMBER(-1)}});
     } else if (attempt->phase == PHASE_ENDED) {
-        add_ending(round, attempt);
-    } else if (attempt->mentioned) {
+        add_outcome(round, attempt);
+    } else if (attempt->in_round) {
         add_to_set(&round->sets[attempt->starting ? SET_STARTING : SET_RENEWING], attempt);
     }
-    if (attempt->mentioned && !is_done) {
+    if (attempt->in_round && !is_done) {
         add_to_set(&round->sets[SET_TO_CONFIRM], attempt);
     }
 }
@@ -106,7 +108,7 @@ static size_t write_script(dispatch_round *round, nanos now)
     sql_value lease = NUMBER(dispatcher->intervals.lease / MILLISECOND);
     attempt *attempt;
     TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
-        mention(round, attempt, now);
+        add_to_round(round, attempt, now);
     }
     for (size_t i = 0; i < SET_COUNT; i++) {
         const job_set *set = &round->sets[i];
@@ -121,29 +123,31 @@ static size_t write_script(dispatch_round *round, nanos now)
         round->type_names[i] = dispatcher->types[i].name.text;
     }
     sql_value types = LIST(round->type_names, dispatcher->type_count);
-    if (dispatcher->lost_claim) {
-        add_query(round, (sql_query){SQL_FIND_CLAIMED, .values = {NUMBER(dispatcher->lost_claim), types}});
+    if (dispatcher->unanswered_claim) {
+        add_query(round,
+                  (sql_query){SQL_FIND_CLAIMED, .values = {NUMBER(dispatcher->unanswered_claim), types}});
     }
     sql_value claim = NUMBER(++dispatcher->last_claim);
     size_t before_claims = round->query_count;
     for (const job_type *type = dispatcher->types; type < dispatcher->types + dispatcher->type_count;
          type++) {
-        if (type->asked > 0) {
-            add_query(round, (sql_query){SQL_CLAIM_JOBS,
-                                         .values = {BYTES(type->name.text), NUMBER(type->asked), claim, lease,
-                                                    BYTES(dispatcher->name), NUMBER(dispatcher->claims_start),
-                                                    NUMBER(type->asked + READIED_AHEAD)}});
+        if (type->to_claim > 0) {
+            add_query(round,
+                      (sql_query){SQL_CLAIM_JOBS,
+                                  .values = {BYTES(type->name.text), NUMBER(type->to_claim), claim, lease,
+                                             BYTES(dispatcher->name), NUMBER(dispatcher->start_on_claim),
+                                             NUMBER(type->to_claim + EXTRA_DUE_JOBS)}});
         }
     }
     size_t committed = round->query_count;
-    /* Payloads can fill the socket, so they come when the server holds no lock for us. */
+    /* Payloads can fill the socket's buffer, so they are fetched after the commit, when no row is locked. */
     if (committed > before_claims) {
         add_query(round, (sql_query){SQL_FETCH_JOBS, .values = {claim, types}});
     }
     return committed;
 }
 
-static void note_progress(dispatch_round *round, int64_t id, int64_t claim, int64_t progress)
+static void set_progress(dispatch_round *round, int64_t id, int64_t claim, int64_t progress)
 {
     onelock_dispatcher *dispatcher = round->dispatcher;
     for (size_t i = 0; i < dispatcher->attempt_count; i++) {
@@ -156,7 +160,7 @@ static void note_progress(dispatch_round *round, int64_t id, int64_t claim, int6
     }
 }
 
-static void note_all_finished(onelock_dispatcher *dispatcher)
+static void set_all_finished(onelock_dispatcher *dispatcher)
 {
     attempt *attempt;
     TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
@@ -172,8 +176,8 @@ static bool goes_before(const onelock_job *a, const onelock_job *b)
     return a->due_ms != b->due_ms ? a->due_ms < b->due_ms : a->id < b->id;
 }
 
-/* They come nearly in order, and the database would sort their payloads too. */
-static void note_claimed(dispatch_round *round, attempt *claimed)
+/* An insertion sort. Rows arrive nearly in order, and ORDER BY would make the database copy the payloads. */
+static void insert_claimed(dispatch_round *round, attempt *claimed)
 {
     attempt *ahead = TAILQ_LAST(&round->claimed, attempts);
     while (ahead && goes_before(&claimed->job, &ahead->job)) {
@@ -192,14 +196,14 @@ static void read_row(const char *const *cells, void *data)
     dispatch_round *round = data;
     char tag = *cells[JOB_TAG];
     if (tag == 'a') {
-        note_all_finished(round->dispatcher);
+        set_all_finished(round->dispatcher);
     } else if (tag == 'k') {
-        note_progress(round, cell_number(cells[1]), cell_number(cells[2]), cell_number(cells[3]));
+        set_progress(round, cell_number(cells[1]), cell_number(cells[2]), cell_number(cells[3]));
     } else if (tag == 'c' || tag == 'j') {
         attempt *attempt = attempt_new(round->dispatcher, cells, round->begin.sizes[JOB_PAYLOAD]);
         round->out_of_memory |= !attempt;
         if (attempt) {
-            note_claimed(round, attempt);
+            insert_claimed(round, attempt);
         }
     }
 }
@@ -215,20 +219,21 @@ static void forget_rows(void *data)
     }
 }
 
-static void settle_ending(attempt *attempt, nanos now)
+static void apply_outcome(attempt *attempt, nanos now)
 {
     bool recorded = attempt->progress >= 0;
-    if (recorded || !attempt->lapsed_claim) {
-        attempt_report(attempt, recorded ? attempt->ending : ONELOCK_DISPATCH_REJECTED);
+    if (recorded || !attempt->expired_claim) {
+        attempt_emit(attempt, recorded ? attempt->outcome : ONELOCK_DISPATCH_REJECTED);
     }
-    if (attempt->ending == ONELOCK_DISPATCH_RETRYING || attempt->lapsed_claim) {
+    if (attempt->outcome == ONELOCK_DISPATCH_RETRYING || attempt->expired_claim) {
         attempt->type->retry_at = earlier(attempt->type->retry_at, now + attempt->retry_after + MILLISECOND);
     }
-    attempt->dispatcher->ended_since_tidy++;
-    attempt_drop(attempt);
+    attempt->dispatcher->ended_since_maintenance++;
+    attempt_remove(attempt);
 }
 
-/* After a slow reply it is started again, on a fresh lease. */
+/* After a slow reply, little of the lease is left. The job then stays queued, and the next round starts
+ * it. */
 static bool start_if_fresh(attempt *attempt, nanos sent, nanos now)
 {
     const onelock_dispatcher *dispatcher = attempt->dispatcher;
@@ -240,12 +245,12 @@ static bool start_if_fresh(attempt *attempt, nanos sent, nanos now)
 }
 
 /* True if it was started. */
-static bool settle(attempt *attempt, nanos sent, nanos now)
+static bool apply_reply(attempt *attempt, nanos sent, nanos now)
 {
     if (attempt->phase == PHASE_ENDED) {
-        settle_ending(attempt, now);
+        apply_outcome(attempt, now);
     } else if (attempt->progress < 0 && attempt->phase == PHASE_QUEUED) {
-        attempt_drop(attempt);
+        attempt_remove(attempt);
     } else if (attempt->progress < 0) {
         attempt->lease_ends = 0;
     } else if (attempt->starting && !(attempt->progress & PROGRESS_STARTED)) {
@@ -258,60 +263,60 @@ static bool settle(attempt *attempt, nanos sent, nanos now)
 }
 
 /* Returns how many were started. */
-static size_t adopt_claims(dispatch_round *round, nanos sent, nanos now)
+static size_t add_claimed(dispatch_round *round, nanos sent, nanos now)
 {
     size_t started = 0;
     onelock_dispatcher *dispatcher = round->dispatcher;
     for (attempt *attempt; (attempt = TAILQ_FIRST(&round->claimed));) {
         TAILQ_REMOVE(&round->claimed, attempt, link);
         attempt->renew_at = sent + dispatcher->intervals.renew_interval;
-        attempt->type->asked -= attempt->type->asked > 0;
-        attempt_adopt(attempt);
-        if (attempt->claim == dispatcher->lost_claim) {
+        attempt->type->to_claim -= attempt->type->to_claim > 0;
+        attempt_add(attempt);
+        if (attempt->claim == dispatcher->unanswered_claim) {
             attempt_hand_back(attempt);
         } else if (attempt->progress & PROGRESS_STARTED) {
             started += start_if_fresh(attempt, sent, now);
         }
     }
-    dispatcher->lost_claim = 0;
+    dispatcher->unanswered_claim = 0;
     for (job_type *type = dispatcher->types; type < dispatcher->types + dispatcher->type_count; type++) {
         type->retry_at = type->retry_at <= sent ? NEVER : type->retry_at;
-        if (type->asked > 0) {
-            type->dry_until = sent + from_ms(dispatcher->options.rest_ms);
+        if (type->to_claim > 0) {
+            type->poll_at = sent + from_ms(dispatcher->options.rest_ms);
         }
-        type->dry_until = earlier(type->dry_until, type->retry_at);
+        type->poll_at = earlier(type->poll_at, type->retry_at);
     }
     return started;
 }
 
-static void settle_round(dispatch_round *round, nanos sent)
+static void apply_replies(dispatch_round *round, nanos sent)
 {
     onelock_dispatcher *dispatcher = round->dispatcher;
     nanos now = clock_now();
     size_t started = 0;
     for (attempt *each = TAILQ_FIRST(&dispatcher->attempts), *next; each; each = next) {
         next = TAILQ_NEXT(each, link);
-        started += each->mentioned && settle(each, sent, now);
+        started += each->in_round && apply_reply(each, sent, now);
     }
-    started += adopt_claims(round, sent, now);
+    started += add_claimed(round, sent, now);
     if (started > 0) {
-        thread_pool_wait(&dispatcher->workers, started, clock_now() + earlier(now - sent, LINGER_LONGEST));
+        thread_pool_wait(&dispatcher->workers, started, clock_now() + earlier(now - sent, LINGER_MAX));
     }
 }
 
 onelock_status run_round(onelock_dispatcher *dispatcher, onelock_error *error)
 {
-    size_t room = dispatcher->attempt_count + 1;
+    size_t capacity = dispatcher->attempt_count + 1;
     dispatch_round round = {
         {SQL_BEGIN_ROUND, .read_row = read_row, .forget_rows = forget_rows, .data = &round},
         .dispatcher = dispatcher};
     TAILQ_INIT(&round.claimed);
-    int64_t *numbers = malloc(room * 2 * SET_COUNT * sizeof *numbers);
-    round.queries = malloc((room + SET_COUNT + dispatcher->type_count + 1) * sizeof *round.queries);
+    int64_t *numbers = malloc(capacity * 2 * SET_COUNT * sizeof *numbers);
+    round.queries = malloc((capacity + SET_COUNT + dispatcher->type_count + 1) * sizeof *round.queries);
     onelock_status status = numbers && round.queries ? ONELOCK_OK : error_no_memory(error);
     if (status == ONELOCK_OK) {
         for (size_t i = 0; i < SET_COUNT; i++) {
-            round.sets[i] = (job_set){numbers + 2 * i * room, .claims = numbers + (2 * i + 1) * room};
+            round.sets[i] = (job_set){numbers + 2 * i * capacity, .claims = numbers + (2 * i + 1) * capacity};
         }
         nanos sent = clock_now();
         size_t committed = write_script(&round, sent);
@@ -319,12 +324,12 @@ onelock_status run_round(onelock_dispatcher *dispatcher, onelock_error *error)
                                 : queue_transact(&dispatcher->queue, &round.begin, round.queries, committed,
                                                  round.query_count, NULL, error);
         if (round.query_count > committed) {
-            pace_claims(dispatcher, round.claimed_count, clock_now() - sent);
+            adjust_claim_size(dispatcher, round.claimed_count, clock_now() - sent);
         }
         if (status == ONELOCK_OK) {
-            settle_round(&round, sent);
-        } else if (round.query_count > committed && dispatcher->claims_start) {
-            dispatcher->lost_claim = dispatcher->last_claim;
+            apply_replies(&round, sent);
+        } else if (round.query_count > committed && dispatcher->start_on_claim) {
+            dispatcher->unanswered_claim = dispatcher->last_claim;
         }
     }
     attempts_free(&round.claimed);

@@ -81,7 +81,7 @@ static void abandon(once_call *call)
     call->probes = false;
     call->next_probe = NEVER;
     if (call->next == call_start) {
-        call->next = call_waited;
+        call->next = call_after_wait;
     }
     onelock_cancel(&call->canceller);
     while (onelock_once_step(call)->kind == ONELOCK_STEP_WAIT) {
@@ -144,9 +144,9 @@ typedef struct stepped_call {
     char label[ONELOCK_LABEL_MAX + 1];
 } stepped_call;
 
-static const char *keep_text(char *place, const char *text)
+static const char *copy_text(char *copy, const char *text)
 {
-    return text ? memcpy(place, text, strlen(text) + 1) : NULL;
+    return text ? memcpy(copy, text, strlen(text) + 1) : NULL;
 }
 
 onelock_status onelock_once_begin(onelock_store *store, const char *key, const onelock_once_options *options,
@@ -164,10 +164,10 @@ onelock_status onelock_once_begin(onelock_store *store, const char *key, const o
     onelock_status status = check_call(&made->call, options, error);
     if (status == ONELOCK_OK) {
         onelock_once_options *known = &made->call.options;
-        made->call.key = keep_text(made->key, key);
+        made->call.key = copy_text(made->key, key);
         made->call.probes = known->probe_interval_ms && !known->every_ms;
-        known->fingerprint = keep_text(made->fingerprint, known->fingerprint);
-        known->label = keep_text(made->label, known->label);
+        known->fingerprint = copy_text(made->fingerprint, known->fingerprint);
+        known->label = copy_text(made->label, known->label);
         status = begin(&made->call, error);
     }
     if (status == ONELOCK_OK) {

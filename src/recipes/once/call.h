@@ -4,8 +4,8 @@
  * work. A handle's calls on one key form a group: they share their reads, queue for the lock in the handle,
  * and the first to learn the answer gives it to all.
  *
- * A call is a chain of stages. Each names the next, and may first ask a step of the caller: a wait, a probe
- * or the work. */
+ * A call is a state machine. Each stage sets the next one, and may first ask the caller for a step: a wait, a
+ * probe or the work. */
 #ifndef ONELOCK_RECIPES_ONCE_CALL_H
 #define ONELOCK_RECIPES_ONCE_CALL_H
 
@@ -59,8 +59,8 @@ struct onelock_once_call {
 
     /* The wait for the lock. The caller's own thread drives it, so no callback can delay it. */
     acquisition acquisition;
-    onelock_lock *lock; /* its outcome is one of these two */
-    onelock_error refusal;
+    onelock_lock *lock; /* if NULL after the wait, acquire_error says why */
+    onelock_error acquire_error;
     pthread_mutex_t wake_mutex; /* guards `woken`; taken after a shard's */
     pthread_cond_t wake;
     bool woken;
@@ -74,7 +74,7 @@ struct onelock_once_call {
     snapshot *answer;
 };
 
-static inline void call_ask(once_call *call, onelock_step_kind kind, stage *then)
+static inline void call_request_step(once_call *call, onelock_step_kind kind, stage *then)
 {
     call->step = (onelock_step){.kind = kind, .result = call->result};
     call->next = then;
@@ -84,11 +84,11 @@ static inline void call_ask(once_call *call, onelock_step_kind kind, stage *then
 
 void call_start(once_call *call);
 
-/* After a wait for the lock, which left call->lock or else call->refusal. */
-void call_waited(once_call *call);
+/* After a wait for the lock, which has set call->lock or else call->refusal. */
+void call_after_wait(once_call *call);
 
 /* Releases the lock if it is held. Then the call ends with `status`, or waits for the lock again. */
-void call_finish_attempt(once_call *call, onelock_status status);
+void call_release_and_finish(once_call *call, onelock_status status);
 
 /* ---- group.c ---- */
 
@@ -99,8 +99,9 @@ void snapshot_unref(snapshot *snapshot);
 bool group_join(once_call *call);
 void group_leave(once_call *call);
 
-/* The record, as of some moment during this call; or none, unread, if another call will bring the answer.
- * `last` is the read after a wait that ended as busy. NULL when out of memory. */
+/* The record, as of some moment during this call. If another call will publish the answer, it reads nothing
+ * and returns an empty snapshot. `last` is the read after a wait that ended as busy. NULL when out of
+ * memory. */
 snapshot *group_read(once_call *call, bool last);
 
 /* The record, read under the lock by this call alone. */
@@ -111,7 +112,7 @@ void group_publish(once_call *call, snapshot *answer);
 snapshot *group_take_answer(once_call *call);
 void group_mark_running(once_call *call, bool running);
 
-/* Calls that begin from here on share nothing with those that are under way. */
+/* Calls that begin from here on share nothing with those in progress. */
 void group_detach(onelock_store *store, const char *key);
 
 /* ---- wait.c ---- */
@@ -135,6 +136,6 @@ void call_run(once_call *call);
 onelock_status call_store_result(once_call *call, const record *found);
 
 /* Records that a dead winner's at-most-once run has an unknown outcome. That record lasts for `keep`. */
-void call_mark_unknown(once_call *call, const record *at_risk);
+void call_mark_unknown(once_call *call, const record *unfinished);
 
 #endif

@@ -157,7 +157,7 @@ snapshot *group_read(once_call *call, bool last)
     pthread_mutex_t *mutex = &call->groups->mutex;
     nanos deadline = after(call->wait_ends, call->store->intervals.timeout);
     pthread_mutex_lock(mutex);
-    /* A read that is under way may have been answered before this call began. */
+    /* A read that is in progress may have been answered before this call began. */
     uint64_t needed = group->reads_begun + 1;
     bool unread = false;
     while (!call->answer && !(unread = has_reader_ahead(call, last)) && group->reads_ended < needed) {

@@ -84,7 +84,7 @@ onelock_status record_decode(const driver_record *stored, record *record, oneloc
     if (!newline || !parse_header(header, stored->size - length - 1, record, &fingerprint_length)) {
         return error_set(
             error, ONELOCK_UNSUPPORTED,
-            "what is kept for the key is damaged, or in a newer format: upgrade, or forget the key");
+            "the key's stored result is damaged, or in a newer format: upgrade, or forget the key");
     }
     record->fingerprint = fingerprint_length < 0 ? NULL : newline + 1;
     record->fingerprint_length = (size_t)later(fingerprint_length, 0);

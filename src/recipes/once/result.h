@@ -16,9 +16,9 @@ void result_clear(onelock_result *result);
 /* The letter is what stores record. */
 typedef enum record_state {
     RECORD_NONE = 0,
-    RECORD_RUNNING = 'r', /* shows the fingerprint, and means nothing once the lock is free */
-    RECORD_AT_RISK = 'a', /* an at-most-once run has begun; with the lock free, its outcome is unknown */
-    RECORD_UNKNOWN = 'u', /* a later call has found that run dead */
+    RECORD_RUNNING = 'r',      /* shows the fingerprint, and means nothing once the lock is free */
+    RECORD_AT_MOST_ONCE = 'a', /* an at-most-once run has begun; with the lock free, its outcome is unknown */
+    RECORD_UNKNOWN = 'u',      /* a later call has found that run dead */
     RECORD_DONE = 'd',
     RECORD_NOT_KEPT = 'n', /* done, but the result was too large */
     RECORD_SCHEDULED = 'e' /* a run with every_ms has begun, however that ended */

@@ -6,7 +6,7 @@
 
 void call_probe(once_call *call, stage *then)
 {
-    call_ask(call, call->probes ? ONELOCK_STEP_PROBE : ONELOCK_STEP_END, then);
+    call_request_step(call, call->probes ? ONELOCK_STEP_PROBE : ONELOCK_STEP_END, then);
 }
 
 static void wake_call(waiter *waiter)
@@ -40,7 +40,7 @@ static bool advance_wait(once_call *call)
         return false;
     }
     call->lock = acquisition_end(&call->acquisition);
-    error_copy(&call->refusal, &call->acquisition.result);
+    error_copy(&call->acquire_error, &call->acquisition.result);
     if (call->lock && call->lock->notice) {
         loss_notice_enable(call->lock);
     }
@@ -72,11 +72,11 @@ static void after_probe(once_call *call)
 static void keep_waiting(once_call *call)
 {
     if (advance_wait(call)) {
-        call->next = call_waited;
+        call->next = call_after_wait;
     } else if (clock_now() >= call->next_probe) {
         call_probe(call, after_probe);
     } else {
-        call_ask(call, ONELOCK_STEP_WAIT, keep_waiting);
+        call_request_step(call, ONELOCK_STEP_WAIT, keep_waiting);
         call->step.wait_ms = ms_until(call->next_probe);
     }
 }
@@ -88,16 +88,16 @@ void call_await_lock(once_call *call)
                         .max_hold_ms = call->options.max_hold_ms, .label = call->options.label,
                         .canceller = &call->canceller);
     bool probes = call->probes && params->wait_ms != 0;
-    call->next = call_waited;
+    call->next = call_after_wait;
     if (!probes && !call->on_wake) {
-        onelock_acquire(call->store, call->key, params, &call->lock, &call->refusal);
+        onelock_acquire(call->store, call->key, params, &call->lock, &call->acquire_error);
         return;
     }
     call->woken = true;
     call->probes_made = 0;
     plan_probe(call, probes);
     if (acquisition_begin(&call->acquisition, call->store, &call->key, 1, params, wake_call,
-                          &call->refusal) == ONELOCK_OK) {
+                          &call->acquire_error) == ONELOCK_OK) {
         call->next = keep_waiting;
     }
 }

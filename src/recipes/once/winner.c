@@ -58,11 +58,11 @@ onelock_status call_store_result(once_call *call, const record *found)
     return status;
 }
 
-void call_mark_unknown(once_call *call, const record *at_risk)
+void call_mark_unknown(once_call *call, const record *unfinished)
 {
-    record unknown = *at_risk;
+    record unknown = *unfinished;
     unknown.state = RECORD_UNKNOWN;
-    unknown.left = earlier(at_risk->left, at_risk->keep);
+    unknown.left = earlier(unfinished->left, unfinished->keep);
     write_record(call, &unknown, one_timeout(call), NULL);
 }
 
@@ -95,7 +95,7 @@ static void stop_refreshing(marker *marker)
 static record first_record(const once_call *call)
 {
     const onelock_once_options *options = &call->options;
-    record first = record_for(call, options->at_most_once ? RECORD_AT_RISK : RECORD_RUNNING);
+    record first = record_for(call, options->at_most_once ? RECORD_AT_MOST_ONCE : RECORD_RUNNING);
     /* The lock outlasts a dead winner by up to a lease, and a refresh may be half a lease old. */
     first.left += 2 * call->store->intervals.lease;
     if (options->every_ms) {
@@ -105,7 +105,7 @@ static record first_record(const once_call *call)
     return first;
 }
 
-static bool is_marked(const once_call *call)
+static bool has_marker(const once_call *call)
 {
     return call->options.at_most_once || call->options.fingerprint || call->options.every_ms;
 }
@@ -116,8 +116,9 @@ static onelock_status record_outcome(once_call *call)
     if (call->step.outcome == ONELOCK_DONE) {
         return options->every_ms ? ONELOCK_OK : call_store_result(call, NULL);
     }
-    bool mark_stays = options->every_ms || (options->at_most_once && call->step.outcome != ONELOCK_NOT_DONE);
-    onelock_status status = is_marked(call) && !mark_stays
+    bool marker_stays =
+        options->every_ms || (options->at_most_once && call->step.outcome != ONELOCK_NOT_DONE);
+    onelock_status status = has_marker(call) && !marker_stays
                                 ? write_record(call, NULL, one_timeout(call), &call->error)
                                 : ONELOCK_OK;
     return status != ONELOCK_OK
@@ -132,7 +133,7 @@ static void after_work(once_call *call)
     if (call->options.at_most_once) {
         stop_refreshing(&call->marker);
     }
-    call_finish_attempt(call, record_outcome(call));
+    call_release_and_finish(call, record_outcome(call));
 }
 
 void call_run(once_call *call)
@@ -142,7 +143,7 @@ void call_run(once_call *call)
     retry_limits limits = {call->wait_ends, after(call->wait_ends, call->store->intervals.timeout),
                            &call->canceller, .one_try = call->marker.record.state == RECORD_RUNNING};
     onelock_status status =
-        is_marked(call) ? write_record(call, &call->marker.record, limits, &call->error) : ONELOCK_OK;
+        has_marker(call) ? write_record(call, &call->marker.record, limits, &call->error) : ONELOCK_OK;
     if (status == ONELOCK_UNAVAILABLE && limits.one_try) {
         /* The write may still arrive, after the result, and replace it. So the call gives up this hold, as if
          * it were lost, and starts again. The store refuses a write with the old token. */
@@ -155,12 +156,12 @@ void call_run(once_call *call)
         status = error_system(&call->error, failure, "cannot start a thread");
     }
     if (status != ONELOCK_OK) {
-        /* It may have been written all the same, and would keep work that never began from running. */
+        /* The marker may have been written despite the failure, and would block work that never began. */
         write_record(call, NULL, (struct retry_limits){.deadline = clock_now() + CLEANUP_TIMEOUT}, NULL);
-        call_finish_attempt(call, status);
+        call_release_and_finish(call, status);
         return;
     }
     group_mark_running(call, true);
-    call_ask(call, ONELOCK_STEP_WORK, after_work);
+    call_request_step(call, ONELOCK_STEP_WORK, after_work);
     call->step.lock = call->lock;
 }

@@ -1,3 +1,4 @@
+/* Checks that an application's own connection reaches the same database as the store. */
 #include "driver/transaction_scope.h"
 
 #include "base/error.h"
@@ -29,14 +30,14 @@ static onelock_status ask_through(const queue *queue, void *connection, sql_quer
     return status == ONELOCK_OK ? status : error_copy(error, &failure);
 }
 
-static void remember(queue_state *state, const database_identity *identity)
+static void cache_identity(queue_state *state, const database_identity *identity)
 {
     pthread_mutex_lock(&state->mutex);
     state->database = *identity;
     pthread_mutex_unlock(&state->mutex);
 }
 
-static database_identity recall(queue_state *state)
+static database_identity cached_identity(queue_state *state)
 {
     pthread_mutex_lock(&state->mutex);
     database_identity identity = state->database;
@@ -44,10 +45,10 @@ static database_identity recall(queue_state *state)
     return identity;
 }
 
-void queue_forget_database(queue *queue)
+void queue_clear_cache(queue *queue)
 {
     queue->state->table_exists = false;
-    remember(queue->state, &(database_identity){0});
+    cache_identity(queue->state, &(database_identity){0});
 }
 
 static onelock_status identify_store(queue *queue, database_identity *identity, onelock_error *error)
@@ -58,12 +59,12 @@ static onelock_status identify_store(queue *queue, database_identity *identity, 
     if (status == ONELOCK_OK && strcmp(found.server, identity->server) != 0) {
         *identity = found;
         queue->state->table_exists = false;
-        remember(queue->state, identity);
+        cache_identity(queue->state, identity);
     }
     return status;
 }
 
-/* `schema` is one of the identity's, and is looked up unless it is known. */
+/* `schema` is a member of *identity. It is looked up unless it is already known. */
 static onelock_status find_schema(queue *queue, sql_statement statement, const database_identity *identity,
                                   char *schema, onelock_error *error)
 {
@@ -75,7 +76,7 @@ static onelock_status find_schema(queue *queue, sql_statement statement, const d
     if (status == ONELOCK_OK && !*schema) {
         return error_set(error, ONELOCK_INVALID, "no schema of the store's search_path exists: create one");
     }
-    remember(queue->state, identity);
+    cache_identity(queue->state, identity);
     return status;
 }
 
@@ -94,7 +95,7 @@ static onelock_status identify_both(queue *queue, void *connection, database_ide
     if (!theirs->is_primary) {
         return error_set(error, ONELOCK_UNAVAILABLE, "on your connection, " READ_ONLY_CAUSE);
     }
-    *ours = recall(queue->state);
+    *ours = cached_identity(queue->state);
     return strcmp(ours->server, theirs->server) == 0 ? ONELOCK_OK : identify_store(queue, ours, error);
 }
 
@@ -139,8 +140,8 @@ static void compare_file(const char *const *cells, void *data)
                         ours.st_ino == theirs.st_ino;
 }
 
-/* The second statement reads the database, after which SQLite would not wait to write. So it is kept for
- * connections that have attached the file. */
+/* The second statement reads the database, and a transaction that has read does not wait for SQLite's write
+ * lock. So it runs only if the store's file is not the connection's main database. */
 static onelock_status check_file(const queue *queue, void *connection, onelock_error *error)
 {
     sql_query query;
@@ -157,8 +158,8 @@ static onelock_status check_file(const queue *queue, void *connection, onelock_e
                      queue->table.path);
 }
 
-/* On the store's connection. Making a table would end the caller's transaction on MySQL, and a missing one
- * would abort it on PostgreSQL. */
+/* Runs on the store's own connection. Creating a table would end the caller's transaction on MySQL, and a
+ * missing one would abort it on PostgreSQL. */
 static onelock_status prepare_table(queue *queue, onelock_error *error)
 {
     if (queue->state->table_exists) {

@@ -6,29 +6,29 @@
 #include <sys/eventfd.h>
 
 #define BACKOFF_FIRST (50 * MILLISECOND)
-#define DRAIN_LOOK_EVERY (50 * MILLISECOND)
-#define CLOSE_LOOK_EVERY (200 * MILLISECOND)
+#define DRAIN_CHECK_INTERVAL (50 * MILLISECOND)
+#define CLOSE_CHECK_INTERVAL (200 * MILLISECOND)
 
 typedef enum request_type {
     ROUND,
-    TIDYING,
+    MAINTENANCE,
     REQUEST_TYPES
 } request_type;
 
 typedef struct loop {
     onelock_dispatcher *dispatcher;
-    bool has_answered; /* the store has, once */
+    bool has_answered; /* at least one request has succeeded */
     nanos backoff;
     nanos retry_at;
-    nanos drain_look_at;
-    nanos give_up_at; /* on recording what is left after the stop */
+    nanos drain_check_at;
+    nanos give_up_at; /* after the stop, when to give up recording the remaining outcomes */
     bool drained;
     onelock_error failure;
-    nanos refused_since[REQUEST_TYPES]; /* 0 unless that request is failing with a permanent error */
+    nanos failing_since[REQUEST_TYPES]; /* 0 unless that request is failing with a permanent error */
     onelock_error fatal;                /* the permanent error that is stopping the dispatcher */
 } loop;
 
-void dispatcher_tell(const onelock_dispatcher *dispatcher, onelock_dispatch_event event)
+void dispatcher_emit(const onelock_dispatcher *dispatcher, onelock_dispatch_event event)
 {
     if (dispatcher->options.on_event) {
         event.dispatcher = dispatcher->name;
@@ -39,7 +39,7 @@ void dispatcher_tell(const onelock_dispatcher *dispatcher, onelock_dispatch_even
 
 static void wake_dispatcher(void *dispatcher)
 {
-    eventfd_write(((onelock_dispatcher *)dispatcher)->bell, 1);
+    eventfd_write(((onelock_dispatcher *)dispatcher)->wakeup_fd, 1);
 }
 
 static void wake_type(driver_callbacks *callbacks, const char *name, size_t length, nanos delay)
@@ -48,7 +48,7 @@ static void wake_type(driver_callbacks *callbacks, const char *name, size_t leng
     (void)delay;
     onelock_dispatcher *dispatcher = CONTAINER_OF(callbacks, onelock_dispatcher, callbacks);
     for (job_type *type = dispatcher->types; type < dispatcher->types + dispatcher->type_count; type++) {
-        if ((!name || strcmp(name, type->name.text) == 0) && !atomic_exchange(&type->woken, true)) {
+        if ((!name || strcmp(name, type->name.text) == 0) && !atomic_exchange(&type->notified, true)) {
             wake_dispatcher(dispatcher);
         }
     }
@@ -56,10 +56,10 @@ static void wake_type(driver_callbacks *callbacks, const char *name, size_t leng
 
 /* A permanent error is retried for one timeout, since a password or a right may be in the middle of a change.
  * Then the dispatcher stops, and its run returns that error. */
-static void note_refusal(loop *loop, request_type type)
+static void handle_permanent_error(loop *loop, request_type type)
 {
     nanos now = clock_now();
-    nanos *since = &loop->refused_since[type];
+    nanos *since = &loop->failing_since[type];
     *since = *since ? *since : now;
     bool final = !loop->has_answered || now - *since >= loop->dispatcher->intervals.timeout;
     if (final && loop->fatal.status == ONELOCK_OK) {
@@ -68,40 +68,40 @@ static void note_refusal(loop *loop, request_type type)
     }
 }
 
-static void note_answer(loop *loop, request_type type, onelock_status status)
+static void handle_status(loop *loop, request_type type, onelock_status status)
 {
     onelock_dispatcher *dispatcher = loop->dispatcher;
     if (status == ONELOCK_OK) {
         loop->has_answered = true;
         loop->backoff = 0;
-        loop->refused_since[type] = 0;
+        loop->failing_since[type] = 0;
         return;
     }
     nanos longest = from_ms(dispatcher->options.max_backoff_ms);
-    /* Claims that are in hand must be renewed or recorded as soon as the store is back. */
+    /* Claims that the dispatcher holds must be renewed or recorded as soon as the store is back. */
     longest = dispatcher->attempt_count > 0
                   ? earlier(longest, later(dispatcher->intervals.lease / 16, BACKOFF_FIRST))
                   : longest;
     loop->backoff = earlier(later(2 * loop->backoff, BACKOFF_FIRST), longest);
     nanos now = clock_now();
-    nanos pause = loop->backoff - (nanos)(scatter((uint64_t)now) % (uint64_t)(loop->backoff / 4));
+    nanos pause = loop->backoff - (nanos)(jitter_hash((uint64_t)now) % (uint64_t)(loop->backoff / 4));
     loop->retry_at = now + pause;
     if (status != ONELOCK_UNAVAILABLE && status != ONELOCK_EXHAUSTED) {
-        note_refusal(loop, type);
+        handle_permanent_error(loop, type);
         return;
     }
-    dispatcher_tell(dispatcher,
+    dispatcher_emit(dispatcher,
                     (onelock_dispatch_event){ONELOCK_DISPATCH_STORE_ERROR, .message = loop->failure.message,
                                              .retry_ms = pause / MILLISECOND});
 }
 
 /* Returns how many handlers still run. */
-static size_t review_attempts(onelock_dispatcher *dispatcher)
+static size_t update_attempts(onelock_dispatcher *dispatcher)
 {
     size_t running = 0;
     attempt *attempt;
     TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
-        attempt_review(attempt);
+        attempt_update(attempt);
         running += attempt->phase == PHASE_RUNNING;
     }
     return running;
@@ -119,61 +119,63 @@ static bool is_over(loop *loop, size_t running, nanos now)
         loop->retry_at = 0;
         loop->backoff = 0;
     }
-    /* A lost claim may have claimed nothing, so it is looked for once. */
-    bool nothing_held = dispatcher->attempt_count == 0 && (!dispatcher->lost_claim || loop->backoff > 0);
+    /* An unanswered claim may have claimed nothing, so after a stop only one round looks for its jobs. */
+    bool nothing_held =
+        dispatcher->attempt_count == 0 && (!dispatcher->unanswered_claim || loop->backoff > 0);
     return nothing_held || (loop->backoff > 0 && now >= loop->give_up_at);
 }
 
-static onelock_status look_for_the_end(loop *loop, nanos now)
+static onelock_status check_drained(loop *loop, nanos now)
 {
     onelock_dispatcher *dispatcher = loop->dispatcher;
     bool pending = true;
-    onelock_status status = run_tidy(dispatcher, &pending, &loop->failure);
+    onelock_status status = run_maintenance(dispatcher, &pending, &loop->failure);
     loop->drained = !pending;
-    loop->drain_look_at = now + DRAIN_LOOK_EVERY;
+    loop->drain_check_at = now + DRAIN_CHECK_INTERVAL;
     wake_type(&dispatcher->callbacks, NULL, 0, 0);
     return status;
 }
 
-static void rest_until(const onelock_dispatcher *dispatcher, nanos deadline)
+static void sleep_until(const onelock_dispatcher *dispatcher, nanos deadline)
 {
-    eventfd_t rings;
-    poll(&(struct pollfd){dispatcher->bell, POLLIN, 0}, 1,
-         poll_ms_until(earlier(deadline, clock_now() + CLOSE_LOOK_EVERY)));
-    eventfd_read(dispatcher->bell, &rings);
+    eventfd_t wakeups;
+    poll(&(struct pollfd){dispatcher->wakeup_fd, POLLIN, 0}, 1,
+         poll_ms_until(earlier(deadline, clock_now() + CLOSE_CHECK_INTERVAL)));
+    eventfd_read(dispatcher->wakeup_fd, &wakeups);
 }
 
-/* Makes one request, or rests. */
+/* Makes one request, or sleeps. */
 static void take_step(loop *loop, nanos now)
 {
     onelock_dispatcher *dispatcher = loop->dispatcher;
     bool may_be_drained = dispatcher->options.drain && dispatcher->attempt_count == 0;
-    nanos tidy_at = dispatcher->stopping ? NEVER : dispatcher->tidy_at;
+    nanos maintenance_at = dispatcher->stopping ? NEVER : dispatcher->maintenance_at;
     if (now < loop->retry_at) {
-        rest_until(dispatcher, earlier(loop->retry_at, loop->give_up_at));
-    } else if (now >= tidy_at) {
-        /* A tidying that keeps failing must not hold up the renewals. */
-        dispatcher->tidy_at = now + from_ms(dispatcher->options.rest_ms) + dispatcher->intervals.timeout;
-        note_answer(loop, TIDYING, run_tidy(dispatcher, NULL, &loop->failure));
+        sleep_until(dispatcher, earlier(loop->retry_at, loop->give_up_at));
+    } else if (now >= maintenance_at) {
+        /* Set first, so that maintenance that keeps failing does not delay the renewals. */
+        dispatcher->maintenance_at =
+            now + from_ms(dispatcher->options.rest_ms) + dispatcher->intervals.timeout;
+        handle_status(loop, MAINTENANCE, run_maintenance(dispatcher, NULL, &loop->failure));
     } else if (choose_work(dispatcher, now)) {
-        note_answer(loop, ROUND, run_round(dispatcher, &loop->failure));
-    } else if (may_be_drained && now >= loop->drain_look_at) {
-        note_answer(loop, TIDYING, look_for_the_end(loop, now));
+        handle_status(loop, ROUND, run_round(dispatcher, &loop->failure));
+    } else if (may_be_drained && now >= loop->drain_check_at) {
+        handle_status(loop, MAINTENANCE, check_drained(loop, now));
     } else {
-        rest_until(dispatcher, earlier(earlier(next_work(dispatcher, now), tidy_at),
-                                       may_be_drained ? loop->drain_look_at : NEVER));
+        sleep_until(dispatcher, earlier(earlier(next_work(dispatcher, now), maintenance_at),
+                                        may_be_drained ? loop->drain_check_at : NEVER));
     }
 }
 
 static onelock_status dispatch(onelock_dispatcher *dispatcher, onelock_error *error)
 {
     loop loop = {dispatcher, .give_up_at = NEVER};
-    dispatcher_tell(dispatcher, (onelock_dispatch_event){.kind = ONELOCK_DISPATCH_STARTED});
+    dispatcher_emit(dispatcher, (onelock_dispatch_event){.kind = ONELOCK_DISPATCH_STARTED});
     for (;;) {
         if (dispatcher->store->close_deadline != NEVER) {
             onelock_dispatcher_stop(dispatcher, 0);
         }
-        size_t running = review_attempts(dispatcher);
+        size_t running = update_attempts(dispatcher);
         nanos now = clock_now();
         if (is_over(&loop, running, now)) {
             break;
@@ -182,7 +184,7 @@ static onelock_status dispatch(onelock_dispatcher *dispatcher, onelock_error *er
     }
     size_t unrecorded = dispatcher->attempt_count;
     attempts_free(&dispatcher->attempts);
-    dispatcher_tell(dispatcher, (onelock_dispatch_event){.kind = ONELOCK_DISPATCH_STOPPED});
+    dispatcher_emit(dispatcher, (onelock_dispatch_event){.kind = ONELOCK_DISPATCH_STOPPED});
     if (unrecorded > 0 && loop.fatal.status == ONELOCK_OK) {
         return error_set(error, ONELOCK_UNAVAILABLE, "%zu claimed job%s will return when the lease ends: %s",
                          unrecorded, unrecorded == 1 ? "" : "s", loop.failure.message);
@@ -229,7 +231,7 @@ void onelock_dispatcher_stop(onelock_dispatcher *dispatcher, int64_t grace_ms)
     while (ends < known && !atomic_compare_exchange_weak(&dispatcher->grace_ends, &known, ends)) {
     }
     if (!atomic_exchange(&dispatcher->stopping, true)) {
-        eventfd_write(dispatcher->bell, 1);
+        eventfd_write(dispatcher->wakeup_fd, 1);
     }
     errno = saved;
 }

@@ -1,4 +1,4 @@
-/* A growing array of bytes. All zeros is an empty one. */
+/* A growing array of bytes. A zeroed struct is an empty buffer. */
 #ifndef ONELOCK_BASE_BUFFER_H
 #define ONELOCK_BASE_BUFFER_H
 
@@ -20,8 +20,8 @@ bool buffer_grow(buffer *buffer, size_t more);
 /* Returns where to write up to `more` bytes, or NULL. Then call buffer_commit with how many were written. */
 static inline char *buffer_reserve(buffer *buffer, size_t more)
 {
-    bool has_room = !buffer->failed && (more < buffer->capacity - buffer->size || buffer_grow(buffer, more));
-    return has_room ? buffer->bytes + buffer->size : NULL;
+    bool fits = !buffer->failed && (more < buffer->capacity - buffer->size || buffer_grow(buffer, more));
+    return fits ? buffer->bytes + buffer->size : NULL;
 }
 
 static inline void buffer_commit(buffer *buffer, size_t size)
@@ -52,10 +52,10 @@ bool buffer_append_number(buffer *buffer, int64_t number);
 /* Removes that many bytes from the front. */
 void buffer_consume(buffer *buffer, size_t size);
 
-/* Empties it and clears `failed`. It keeps its memory only if that is at most `keep` bytes. */
+/* Empties the buffer and clears `failed`. Its memory is freed if it is larger than `keep` bytes. */
 void buffer_clear(buffer *buffer, size_t keep);
 
-/* Leaves it empty. */
+/* The buffer is then empty, and can be used again. */
 void buffer_free(buffer *buffer);
 
 #endif

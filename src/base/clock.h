@@ -20,7 +20,8 @@ static inline nanos clock_read(clockid_t clock)
     return now.tv_sec * SECOND + now.tv_nsec;
 }
 
-/* Every deadline is on this clock. It counts suspend, as the store's clock does. */
+/* Every deadline is on this clock. It keeps running while the machine is suspended, as the store's clock
+ * does. */
 static inline nanos clock_now(void)
 {
     return clock_read(CLOCK_BOOTTIME);
@@ -41,7 +42,7 @@ static inline nanos later(nanos a, nanos b)
     return a > b ? a : b;
 }
 
-/* A sum that stops at NEVER. `span` is not negative. */
+/* A sum that saturates at NEVER. `span` is not negative. */
 static inline nanos after(nanos time, nanos span)
 {
     return time > NEVER - span ? NEVER : time + span;

@@ -1,4 +1,4 @@
-/* Reading text that came from a store: of a known size, with no NUL at its end, and not to be trusted. */
+/* Parsing text from a store. It has a known size and no terminating NUL, and may be malformed. */
 #ifndef ONELOCK_BASE_CURSOR_H
 #define ONELOCK_BASE_CURSOR_H
 
@@ -63,7 +63,7 @@ static inline cursor cursor_field(cursor *text, char separator)
     return field;
 }
 
-/* As a string. False if it does not fit. */
+/* Copies the text as a NUL-terminated string. False if it does not fit. */
 static inline bool cursor_copy(cursor text, char *out, size_t capacity)
 {
     if (text.left >= capacity) {

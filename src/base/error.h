@@ -1,4 +1,4 @@
-/* Filling in an onelock_error. Each function accepts NULL for it, and returns the status. */
+/* Filling in an onelock_error. Each function accepts a NULL `error`, and returns the status. */
 #ifndef ONELOCK_BASE_ERROR_H
 #define ONELOCK_BASE_ERROR_H
 

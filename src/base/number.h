@@ -1,4 +1,4 @@
-/* Writing numbers, where printf would be most of the work of a lock or a job. */
+/* Writing a number as decimal text. With printf, that would be most of the CPU time of a lock or a job. */
 #ifndef ONELOCK_BASE_NUMBER_H
 #define ONELOCK_BASE_NUMBER_H
 
@@ -6,7 +6,7 @@
 #include <string.h>
 
 enum {
-    NUMBER_SIZE = 21 /* as text, and one byte more */
+    NUMBER_SIZE = 21 /* the longest int64_t as text, with its NUL */
 };
 
 /* Returns the end, as stpcpy does. */

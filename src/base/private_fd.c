@@ -11,11 +11,11 @@
 
 typedef struct entry {
     int fd;
-    int original; /* -1 unless it is a twin */
+    int original; /* -1 unless `fd` is a duplicate */
 } entry;
 
-/* Held from a descriptor's creation until it is listed, and across fork, so that no child gets one unlisted.
- */
+/* Held from a descriptor's creation until it is listed, and across fork, so that no child gets one
+ * unlisted. */
 static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER;
 static entry *fds;
 static size_t count;
@@ -42,7 +42,7 @@ static void close_in_child(void)
 {
     while (count > 0) {
         entry last = fds[--count];
-        /* The original's number may have passed to something of the application's. */
+        /* The original may have been closed, and its number reused by the application. */
         if (last.original >= 0 && is_same_file(last.fd, last.original)) {
             close(last.original);
         }

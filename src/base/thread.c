@@ -17,28 +17,28 @@ typedef struct launch {
 
 static void *launch_thread(void *argument)
 {
-    launch plan = *(launch *)argument;
+    launch start_data = *(launch *)argument;
     free(argument);
-    prctl(PR_SET_NAME, plan.name);
-    return plan.run(plan.argument);
+    prctl(PR_SET_NAME, start_data.name);
+    return start_data.run(start_data.argument);
 }
 
 static int start(pthread_t *thread, const pthread_attr_t *attributes, const char *name, void *(*run)(void *),
                  void *argument)
 {
-    launch *plan = malloc(sizeof *plan);
-    if (!plan) {
+    launch *start_data = malloc(sizeof *start_data);
+    if (!start_data) {
         return ENOMEM;
     }
-    *plan = (launch){name, run, argument};
+    *start_data = (launch){name, run, argument};
     sigset_t all;
     sigset_t before;
     sigfillset(&all);
     pthread_sigmask(SIG_SETMASK, &all, &before);
-    int failure = pthread_create(thread, attributes, launch_thread, plan);
+    int failure = pthread_create(thread, attributes, launch_thread, start_data);
     pthread_sigmask(SIG_SETMASK, &before, NULL);
     if (failure) {
-        free(plan);
+        free(start_data);
     }
     return failure;
 }
@@ -81,7 +81,7 @@ bool wait_until(pthread_cond_t *condition, pthread_mutex_t *mutex, nanos deadlin
     if (left <= 0) {
         return false;
     }
-    /* A condition cannot wait on the clock that counts suspend. */
+    /* A condition variable cannot wait on CLOCK_BOOTTIME. */
     struct timespec until = to_timespec(clock_read(CLOCK_MONOTONIC) + earlier(left, DAY));
     pthread_cond_clockwait(condition, mutex, CLOCK_MONOTONIC, &until);
     return true;

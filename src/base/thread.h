@@ -1,4 +1,4 @@
-/* Threads that stay out of the application's way. */
+/* Starting the library's threads, and waiting on a condition variable. */
 #ifndef ONELOCK_BASE_THREAD_H
 #define ONELOCK_BASE_THREAD_H
 
@@ -10,7 +10,7 @@
 
 #define CONTAINER_OF(pointer, type, member) ((type *)(void *)((char *)(pointer)-offsetof(type, member)))
 
-/* Starts a thread that takes none of the process's signals. Returns 0 or an errno value. */
+/* Starts a thread with all signals blocked. Returns 0 or an errno value. */
 int thread_start(pthread_t *thread, const char *name, void *(*run)(void *), void *argument);
 
 /* The same with the process's default stack size, for a thread that runs the application's functions. */

@@ -44,7 +44,7 @@ static int add_thread(thread_pool *pool)
     return failure;
 }
 
-/* One at a time, and each wakes the next, so that quick tasks are run by few threads. */
+/* Threads are woken one at a time, and each wakes the next, so that quick tasks are run by few threads. */
 static void wake_one(thread_pool *pool)
 {
     if (pool->waking || ready_queue(pool) == NO_QUEUE) {

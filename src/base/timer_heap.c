@@ -39,7 +39,7 @@ static timer *meld_siblings(timer *first)
     return root;
 }
 
-static void take_out(timer_heap *timers, timer *timer)
+static void heap_remove(timer_heap *timers, timer *timer)
 {
     if (timers->first == timer) {
         timers->first = meld_siblings(timer->child);
@@ -62,7 +62,7 @@ void timer_heap_set(timer_heap *timers, timer *timer, nanos due)
         return;
     }
     if (timer->due != NEVER) {
-        take_out(timers, timer);
+        heap_remove(timers, timer);
     }
     *timer = (struct timer){.due = due};
     if (due != NEVER) {

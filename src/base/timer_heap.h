@@ -5,7 +5,7 @@
 #include "base/clock.h"
 
 typedef struct timer {
-    nanos due; /* NEVER while it is in no queue, and so at first */
+    nanos due; /* NEVER while it is not in a heap; initialize it to that */
     struct timer *child;
     struct timer *sibling;
     struct timer *previous; /* the sibling before it, or else its parent */

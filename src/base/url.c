@@ -152,14 +152,14 @@ static onelock_status parse_credentials(char *text, url *url, onelock_error *err
     return ONELOCK_OK;
 }
 
-/* `rest` follows the "://", whose last two bytes are free to use. */
+/* `rest` follows the "://", whose last two bytes may be overwritten. */
 static onelock_status parse_rest(char *rest, url *url, onelock_error *error)
 {
     size_t length = strcspn(rest, "/?");
     url->stray_at = length > 0 && strchr(rest + length, '@');
     char *query = cut(rest, '?');
     char *path = rest + length;
-    /* Moved back a byte, to end it without cutting off the path's slash. */
+    /* The authority moves back one byte, so that its NUL does not overwrite the path's slash. */
     char *authority = memmove(rest - 1, rest, length);
     authority[length] = '\0';
     char *at = strrchr(authority, '@');

@@ -1,4 +1,4 @@
-/* A store's URL, taken apart. No message from here repeats anything that could be a password. */
+/* Parsing a store's URL. No error message from here quotes anything that could be a password. */
 #ifndef ONELOCK_BASE_URL_H
 #define ONELOCK_BASE_URL_H
 

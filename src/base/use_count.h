@@ -1,4 +1,4 @@
-/* Counts the threads that are using something, so that a close can wait for them. */
+/* Counts the threads that are using an object, so that a close can wait for them. */
 #ifndef ONELOCK_BASE_USE_COUNT_H
 #define ONELOCK_BASE_USE_COUNT_H
 
@@ -26,8 +26,8 @@ bool use_begin(use_count *count, use_mark *use);
 /* True for the last use to end after use_count_close has returned false. */
 bool use_end(use_mark *use);
 
-/* For a thread that works for the one that has `owner`, and finishes first. A close from this thread then
- * does not wait for that use. */
+/* For a worker thread that the thread of `owner` waits for. If the worker calls use_count_close, that does
+ * not wait for `owner`, which would be a deadlock. */
 void use_share(const use_mark *owner, use_mark *use);
 void use_unshare(const use_mark *use);
 

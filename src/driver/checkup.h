@@ -15,18 +15,18 @@ typedef struct checkup_lines {
     onelock_error texts[CHECKUP_LINES_MAX]; /* only `message` is used */
 } checkup_lines;
 
-/* It comes with `lease` set to the handle's, `excludes` set for a server, and the rest empty. */
+/* The core sets `lease` to the handle's, and `excludes` to the text for a server. The rest starts empty. */
 typedef struct driver_checkup {
     char server[128];   /* its product and version */
     char excludes[256]; /* completes "one holder at a time, among ..." */
-    nanos lease;        /* the longest that a silent holder keeps a lock */
+    nanos lease;        /* how long the store keeps a lock that is not renewed */
     bool has_job_table;
     checkup_lines identity;
     checkup_lines warnings;
     checkup_lines unchecked;
 } driver_checkup;
 
-/* NULL if there is no room. */
+/* NULL if the list is full. */
 static inline onelock_error *checkup_add_line(checkup_lines *lines, const char *name)
 {
     if (lines->count == CHECKUP_LINES_MAX) {

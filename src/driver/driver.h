@@ -46,8 +46,8 @@ static inline bool same_mode(hold_mode a, hold_mode b)
 /* Whether `asked` may join that many holders in the mode `held`. */
 static inline bool mode_admits(hold_mode held, size_t holders, hold_mode asked)
 {
-    bool has_room = held.kind == HOLD_SHARED || holders < held.permits;
-    return holders == 0 || (same_mode(held, asked) && has_room);
+    bool fits = held.kind == HOLD_SHARED || holders < held.permits;
+    return holders == 0 || (same_mode(held, asked) && fits);
 }
 
 static inline bool modes_disagree(hold_mode a, hold_mode b)
@@ -60,7 +60,7 @@ static inline bool modes_disagree(hold_mode a, hold_mode b)
               (unsigned)(theirs), (unsigned)(ours))
 
 /* One request about one claim: an attempt to hold one name, from its first take to its release.
- * Repeating any request is harmless. */
+ * Every request must be idempotent. */
 typedef struct driver_request {
     const char *name;
     size_t name_length;
@@ -91,12 +91,12 @@ struct driver_callbacks {
     /* The store has granted the lock to the queue entry of take number `round`, with that entry's lease. */
     void (*offer)(driver_callbacks *callbacks, const char *name, size_t length, uint64_t serial,
                   uint32_t round, uint64_t token);
-    /* The store has dropped this claim's hold: it was broken, or the connection that was its lease has ended.
-     */
+    /* The store has dropped this claim's hold: it was broken, or the connection that was its lease has
+     * ended. */
     void (*drop)(driver_callbacks *callbacks, const char *name, size_t length, uint64_t serial);
 };
 
-/* What tells a handle from every other, and what it says of itself to those who inspect its locks. */
+/* A handle's unique id, and the process and host that an inspection of its locks shows. */
 typedef struct handle_identity {
     uint64_t random[2];
     char id[33]; /* the same, in hex */
@@ -178,8 +178,7 @@ typedef struct driver {
     /* OK, with a whole lease; LOST, if the claim does not hold the name with that token; or a failure. */
     driver_batch_fn *renew;
     /* Removes the claim's hold or queue entry. OK if it held the name with that token; LOST if not; or a
-     * failure.
-     */
+     * failure. */
     driver_batch_fn *release;
 
     /* Adds exactly one entry. */

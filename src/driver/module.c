@@ -66,7 +66,7 @@ onelock_status load_module(const char *name, const char *package, const char *sy
     if (!*found) {
         return explain_load_failure(name, dlerror(), error);
     }
-    /* Each table of methods starts with it. */
+    /* Each table of methods starts with its ABI number. */
     if (*(const int *)*found != DRIVER_ABI) {
         return error_set(error, ONELOCK_UNSUPPORTED, "%s belongs to another version of onelock", path);
     }

@@ -226,7 +226,7 @@ onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, one
     }
     int failure = 0;
     for (size_t i = 0; i < found.count; i++) {
-        /* A silent address must leave time for those behind it. */
+        /* An address that does not answer must leave time for the next ones. */
         nanos now = clock_now();
         failure =
             connect_to(&found.at[i], found.length[i], now + (deadline - now) / (nanos)(found.count - i), fd);

@@ -17,8 +17,8 @@ static inline peer_address peer_address_of(int fd)
     union {
         struct sockaddr any;
         struct sockaddr_un local;
-        struct sockaddr_storage room;
-    } peer = {.room = {0}};
+        struct sockaddr_storage storage;
+    } peer = {.storage = {0}};
     socklen_t size = sizeof peer;
     char host[64];
     char port[8];

@@ -1,5 +1,5 @@
-/* How bytes cross a socket, for the drivers whose client library leaves that to them. plain.c and tls.c each
- * implement this, and a module links one of them. Nothing here raises SIGPIPE. */
+/* Socket I/O with optional TLS, for the drivers that do their own. stream_plain.c and stream_tls.c each
+ * implement this header, and a module links one of them. Nothing here raises SIGPIPE. */
 #ifndef ONELOCK_NET_STREAM_H
 #define ONELOCK_NET_STREAM_H
 
@@ -19,27 +19,28 @@ typedef struct stream {
     struct ssl_st *session; /* NULL without TLS */
 } stream;
 
-/* `protocol` is the one to ask for in the handshake, or NULL. Call stream_settings_free afterwards, whatever
+/* `protocol` is the ALPN protocol, or NULL. Call stream_settings_free afterwards, whatever
  * it returns. */
 onelock_status stream_settings_new(const url *url, const char *protocol, stream_settings **settings,
                                    onelock_error *error);
 void stream_settings_free(stream_settings *settings);
 
 /* On a connected socket. Call stream_stop afterwards, whatever it returns; the socket is the caller's to
- * close. A wire that was never begun carries plain text. */
+ * close. A stream that was never started carries plain text. */
 onelock_status stream_start(stream *stream, const stream_settings *settings, const char *host, nanos deadline,
                             onelock_error *error);
 void stream_stop(stream *stream);
 
-/* Neither waits: *size becomes the number of bytes that were moved. What was not sent must be offered again.
- * Poll tells of all that a buffer of STREAM_CHUNK bytes leaves unread. */
+/* Neither waits: *size becomes the number of bytes that were sent or received. Pass the unsent bytes again in
+ * the next call. Receive into at least STREAM_CHUNK bytes, or TLS may keep bytes that poll(2) does not
+ * report. */
 enum {
     STREAM_CHUNK = 16384
 };
 onelock_status stream_send(stream *stream, const char *bytes, size_t *size, onelock_error *error);
 onelock_status stream_receive(stream *stream, char *bytes, size_t *size, onelock_error *error);
 
-/* ---- socket.c ---- */
+/* ---- stream_socket.c ---- */
 
 onelock_status socket_send(int fd, const char *bytes, size_t *size, onelock_error *error);
 onelock_status socket_receive(int fd, char *bytes, size_t *size, onelock_error *error);

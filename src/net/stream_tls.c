@@ -17,7 +17,7 @@ struct stream_settings {
     BIO_METHOD *writer_method; /* OpenSSL's own raises SIGPIPE */
 };
 
-static int write_quietly(BIO *writer, const char *bytes, int size)
+static int write_without_sigpipe(BIO *writer, const char *bytes, int size)
 {
     ssize_t sent = send((int)BIO_get_fd(BIO_get_data(writer), NULL), bytes, (size_t)size, MSG_NOSIGNAL);
     BIO_clear_retry_flags(writer);
@@ -33,14 +33,14 @@ static long control_writer(BIO *writer, int command, long number, void *pointer)
     return command == BIO_CTRL_FLUSH;
 }
 
-static bool ask_for(SSL_CTX *context, const char *protocol)
+static bool set_alpn(SSL_CTX *context, const char *protocol)
 {
     char list[32];
     int size = snprintf(list, sizeof list, "%c%s", (int)strlen(protocol), protocol);
     return SSL_CTX_set_alpn_protos(context, (const unsigned char *)list, (unsigned)size) == 0;
 }
 
-static onelock_status make_setup(const url *url, const char *protocol, stream_settings **settings,
+static onelock_status make_settings(const url *url, const char *protocol, stream_settings **settings,
                                  onelock_error *error)
 {
     stream_settings *made = *settings = calloc(1, sizeof *made);
@@ -50,10 +50,10 @@ static onelock_status make_setup(const url *url, const char *protocol, stream_se
         return status;
     }
     made->writer_method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "quiet socket");
-    if (!made->writer_method || (protocol && !ask_for(made->tls_settings.context, protocol))) {
+    if (!made->writer_method || (protocol && !set_alpn(made->tls_settings.context, protocol))) {
         return error_no_memory(error);
     }
-    BIO_meth_set_write(made->writer_method, write_quietly);
+    BIO_meth_set_write(made->writer_method, write_without_sigpipe);
     BIO_meth_set_ctrl(made->writer_method, control_writer);
     return ONELOCK_OK;
 }
@@ -70,19 +70,19 @@ static bool expect_name(SSL *session, const tls_settings *tls_settings, const ch
            (!tls_settings->checks_name || SSL_set1_host(session, name));
 }
 
-static onelock_status describe_untrusted(long verdict, onelock_error *error)
+static onelock_status describe_untrusted(long verify_result, onelock_error *error)
 {
-    bool wrong_name = verdict == X509_V_ERR_HOSTNAME_MISMATCH || verdict == X509_V_ERR_IP_ADDRESS_MISMATCH;
-    bool wrong_date = verdict == X509_V_ERR_CERT_HAS_EXPIRED || verdict == X509_V_ERR_CERT_NOT_YET_VALID;
+    bool wrong_name = verify_result == X509_V_ERR_HOSTNAME_MISMATCH || verify_result == X509_V_ERR_IP_ADDRESS_MISMATCH;
+    bool wrong_date = verify_result == X509_V_ERR_CERT_HAS_EXPIRED || verify_result == X509_V_ERR_CERT_NOT_YET_VALID;
     const char *advice = wrong_name ? " (connect by a name that it has, or give that as sni=)"
                                     : " (give its authority's certificate as cacert=)";
     ERR_clear_error();
     return error_set(error, ONELOCK_DENIED, "the server's certificate is not trusted: %s%s",
-                     X509_verify_cert_error_string(verdict), wrong_date ? "" : advice);
+                     X509_verify_cert_error_string(verify_result), wrong_date ? "" : advice);
 }
 
 /* For an OpenSSL call that returned `result`, which is not positive. OK if it only has to wait. */
-static onelock_status explain(const SSL *session, int result, onelock_error *error)
+static onelock_status describe_tls_result(const SSL *session, int result, onelock_error *error)
 {
     int number = errno;
     int kind = SSL_get_error(session, result);
@@ -126,7 +126,7 @@ static onelock_status handshake(stream *stream, const stream_settings *settings,
     for (;;) {
         ERR_clear_error();
         int result = SSL_connect(session);
-        onelock_status status = result == 1 ? ONELOCK_OK : explain(session, result, error);
+        onelock_status status = result == 1 ? ONELOCK_OK : describe_tls_result(session, result, error);
         if (result == 1 || status != ONELOCK_OK) {
             return status;
         }
@@ -143,7 +143,7 @@ static onelock_status receive(stream *stream, char *bytes, size_t *size, onelock
     ERR_clear_error();
     int result = SSL_read_ex(stream->session, bytes, *size, size);
     *size = result ? *size : 0;
-    return result ? ONELOCK_OK : explain(stream->session, result, error);
+    return result ? ONELOCK_OK : describe_tls_result(stream->session, result, error);
 }
 
 static onelock_status send_all(stream *stream, const char *bytes, size_t *size, onelock_error *error)
@@ -154,8 +154,8 @@ static onelock_status send_all(stream *stream, const char *bytes, size_t *size, 
     for (*size = 0; *size < all && SSL_write_ex(stream->session, bytes + *size, all - *size, &sent);) {
         *size += sent;
     }
-    onelock_status status = *size == all ? ONELOCK_OK : explain(stream->session, 0, error);
-    /* A TLS 1.3 server judges the client after the handshake, and may have said why it hung up. */
+    onelock_status status = *size == all ? ONELOCK_OK : describe_tls_result(stream->session, 0, error);
+    /* A TLS 1.3 server checks the client's certificate after the handshake, and may have sent an alert. */
     onelock_error alert;
     if (status != ONELOCK_OK && receive(stream, &(char){0}, &(size_t){1}, &alert) == ONELOCK_DENIED) {
         return error_copy(error, &alert);
@@ -169,7 +169,7 @@ onelock_status stream_settings_new(const url *url, const char *protocol, stream_
                                    onelock_error *error)
 {
     *settings = NULL;
-    return EXIT_GUARDED(make_setup(url, protocol, settings, error), error);
+    return EXIT_GUARDED(make_settings(url, protocol, settings, error), error);
 }
 
 void stream_settings_free(stream_settings *settings)

@@ -34,7 +34,8 @@ static bool read_either(const url *url, const char *name, const char *other, con
     return !twice;
 }
 
-/* `words` has those for no and those for yes by turns. Leaves *value as it is if the option is left out. */
+/* `words` has pairs: a word for false, then a word for true. Leaves *value as it is if the option is left
+ * out. */
 static bool read_choice(const url *url, const char *name, const char *const *words, bool *value,
                         onelock_error *error)
 {
@@ -69,7 +70,7 @@ static onelock_status load_authorities(SSL_CTX *context, const tls_files *files,
     const char *directory = files->authority_directory;
     struct stat found;
     if (directory && (stat(directory, &found) != 0 || !S_ISDIR(found.st_mode))) {
-        return error_set(error, ONELOCK_INVALID, "the CA directory %.200s is no directory", directory);
+        return error_set(error, ONELOCK_INVALID, "the CA directory %.200s is not a directory", directory);
     }
     if (!files->authorities && !directory) {
         SSL_CTX_set_default_verify_paths(context);
@@ -105,9 +106,9 @@ static onelock_status load_identity(SSL_CTX *context, const tls_files *files, on
 
 onelock_status tls_settings_from_url(tls_settings *tls_settings, const url *url, onelock_error *error)
 {
-    static const char *const truths[] = {"false", "true", "no", "yes", "0", "1", NULL};
+    static const char *const booleans[] = {"false", "true", "no", "yes", "0", "1", NULL};
     /* To a client, optional is the same as required. */
-    static const char *const demands[] = {"none", "required", "cert_none", "cert_required",
+    static const char *const verify_modes[] = {"none", "required", "cert_none", "cert_required",
                                           "none", "optional", NULL};
     *tls_settings = (struct tls_settings){.checks_name = true};
     tls_files files;
@@ -117,9 +118,9 @@ onelock_status tls_settings_from_url(tls_settings *tls_settings, const url *url,
         !read_either(url, "ssl_ca_path", "cacertdir", &files.authority_directory, error) ||
         !read_either(url, "ssl_certfile", "cert", &files.certificate, error) ||
         !read_either(url, "ssl_keyfile", "key", &files.key, error) ||
-        !read_choice(url, "ssl_cert_reqs", demands, &required, error) ||
-        !read_choice(url, "insecure", truths, &insecure, error) ||
-        !read_choice(url, "ssl_check_hostname", truths, &tls_settings->checks_name, error)) {
+        !read_choice(url, "ssl_cert_reqs", verify_modes, &required, error) ||
+        !read_choice(url, "insecure", booleans, &insecure, error) ||
+        !read_choice(url, "ssl_check_hostname", booleans, &tls_settings->checks_name, error)) {
         return ONELOCK_INVALID;
     }
     const char *name = url_get(url, "sni");
@@ -128,7 +129,7 @@ onelock_status tls_settings_from_url(tls_settings *tls_settings, const url *url,
     }
     stpcpy(tls_settings->name, name ? name : "");
 
-    /* Its exit handler would free what the threads of an open handle are using. */
+    /* OpenSSL's exit handler would free what the threads of an open handle are using. */
     OPENSSL_init_ssl(OPENSSL_INIT_NO_ATEXIT, NULL);
     ERR_clear_error();
     SSL_CTX *context = tls_settings->context = SSL_CTX_new(TLS_client_method());

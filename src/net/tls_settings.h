@@ -1,4 +1,4 @@
-/* Whom a TLS connection trusts, and what it shows of itself, as the URL says. */
+/* A URL's TLS options: the trusted CAs, the client's certificate, and how the server is verified. */
 #ifndef ONELOCK_NET_TLS_SETTINGS_H
 #define ONELOCK_NET_TLS_SETTINGS_H
 
@@ -9,7 +9,7 @@
 typedef struct tls_settings {
     SSL_CTX *context;
     bool checks_name;
-    char name[256]; /* expected of every server in place of its own host's, unless it is empty */
+    char name[256]; /* the name to verify in place of each server's host name; or "" */
 } tls_settings;
 
 /* Free the context afterwards, whatever it returns. */

@@ -25,11 +25,11 @@ CASE(a_held_key_is_busy_until_released, 0)
     EXPECT(ONELOCK_OK, probe(rival, "team:42"));
 }
 
-typedef struct tally {
+typedef struct counter_state {
     onelock_store *stores[2];
     _Atomic uint64_t count;
     _Atomic uint64_t last_token;
-} tally;
+} counter_state;
 
 enum {
     ADDERS = 8,
@@ -38,18 +38,18 @@ enum {
 
 static bool add_under_lock(size_t index, void *data)
 {
-    tally *tally = data;
+    counter_state *counter_state = data;
     for (int i = 0; i < ADDS; i++) {
         onelock_lock *lock;
-        if (onelock_acquire(tally->stores[index % 2], "counter", ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS),
-                            &lock, NULL) != ONELOCK_OK) {
+        if (onelock_acquire(counter_state->stores[index % 2], "counter",
+                            ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), &lock, NULL) != ONELOCK_OK) {
             return false;
         }
-        uint64_t seen = tally->count;
+        uint64_t seen = counter_state->count;
         uint64_t token = onelock_token(lock);
-        bool rose = atomic_exchange(&tally->last_token, token) < token && token <= INT64_MAX;
+        bool rose = atomic_exchange(&counter_state->last_token, token) < token && token <= INT64_MAX;
         sched_yield();
-        tally->count = seen + 1;
+        counter_state->count = seen + 1;
         if (onelock_release(lock, NULL) != ONELOCK_OK || !rose) {
             return false;
         }
@@ -60,9 +60,9 @@ static bool add_under_lock(size_t index, void *data)
 CASE(threads_lose_no_update_and_tokens_rise, 0)
 {
     onelock_store *store = open_store("");
-    tally tally = {.stores = {store, open_rival(store)}};
-    on_threads(ADDERS, add_under_lock, &tally);
-    assert_int_equal(tally.count, ADDERS * ADDS);
+    counter_state counter_state = {.stores = {store, open_rival(store)}};
+    on_threads(ADDERS, add_under_lock, &counter_state);
+    assert_int_equal(counter_state.count, ADDERS * ADDS);
 }
 
 CASE(processes_lose_no_update_and_tokens_rise, SHARED)
@@ -185,7 +185,7 @@ CASE(keys_that_nearly_match_are_different_locks, 0)
     }
 }
 
-CASE(seeded_awkward_keys_are_busy_only_for_their_equals, 0)
+CASE(seeded_unusual_keys_are_busy_only_for_their_equals, 0)
 {
     static text keys[300];
     static onelock_lock *locks[COUNT_OF(keys)];
@@ -193,7 +193,7 @@ CASE(seeded_awkward_keys_are_busy_only_for_their_equals, 0)
     onelock_store *stores[] = {store, open_rival(store)};
     random_state random_state = random_from_seed(1);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        keys[i] = awkward_key(&random_state);
+        keys[i] = unusual_key(&random_state);
         bool repeated = false;
         for (size_t before = 0; before < i; before++) {
             repeated |= strcmp(keys[before].bytes, keys[i].bytes) == 0;

@@ -94,43 +94,43 @@ CASE(a_release_finds_out_about_a_break, 0)
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
 }
 
-typedef struct diary {
+typedef struct event_log {
     atomic_size_t count;
     onelock_event events[8];
-} diary;
+} event_log;
 
 static void write_down(const onelock_event *event, void *data)
 {
-    diary *diary = data;
-    if (strcmp(event->key, "key") == 0 && diary->count < COUNT_OF(diary->events)) {
-        diary->events[diary->count] = *event;
-        diary->count++;
+    event_log *event_log = data;
+    if (strcmp(event->key, "key") == 0 && event_log->count < COUNT_OF(event_log->events)) {
+        event_log->events[event_log->count] = *event;
+        event_log->count++;
     }
 }
 
 CASE(the_hook_hears_of_each_event_with_its_times, 0)
 {
-    static diary diary;
+    static event_log event_log;
     onelock_store *store =
-        open_url(store_url("").bytes, ONELOCK_CONFIG(.on_event = write_down, .on_event_data = &diary));
+        open_url(store_url("").bytes, ONELOCK_CONFIG(.on_event = write_down, .on_event_data = &event_log));
     onelock_lock *lock = hold(store, "key");
     onelock_lock *second;
     EXPECT(ONELOCK_BUSY, onelock_acquire(store, "key", ONELOCK_OPTIONS(.wait_ms = 30), &second, &error));
     EXPECT(ONELOCK_OK, onelock_break(store, "key", 0, NULL, &error));
-    EVENTUALLY(diary.count == 3);
+    EVENTUALLY(event_log.count == 3);
     uint64_t token = onelock_token(lock);
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
 
     const onelock_event_kind kinds[] = {ONELOCK_EVENT_GRANTED, ONELOCK_EVENT_BUSY, ONELOCK_EVENT_LOST,
                                         ONELOCK_EVENT_RELEASED};
-    assert_int_equal(diary.count, COUNT_OF(kinds));
+    assert_int_equal(event_log.count, COUNT_OF(kinds));
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
-        assert_int_equal(diary.events[i].kind, kinds[i]);
-        assert_int_equal(diary.events[i].token, kinds[i] == ONELOCK_EVENT_BUSY ? 0 : token);
+        assert_int_equal(event_log.events[i].kind, kinds[i]);
+        assert_int_equal(event_log.events[i].token, kinds[i] == ONELOCK_EVENT_BUSY ? 0 : token);
     }
-    assert_true(diary.events[1].wait_us >= 30000);
-    assert_true(diary.events[2].hold_us >= 30000);
-    assert_true(diary.events[3].hold_us >= diary.events[2].hold_us);
+    assert_true(event_log.events[1].wait_us >= 30000);
+    assert_true(event_log.events[2].hold_us >= 30000);
+    assert_true(event_log.events[3].hold_us >= event_log.events[2].hold_us);
 }
 
 static atomic_int hooks_running;

@@ -1,4 +1,4 @@
-/* Links that are cut, stalled or lossy, and servers that restart. */
+/* Connections that are cut, stalled or lossy, and servers that restart. */
 #include "harness/runner.h"
 
 CASE(a_short_cut_loses_nothing_and_a_long_one_is_told, NETWORKED | OUTLIVES_CONNECTION)
@@ -206,25 +206,25 @@ typedef struct closing {
 
 static bool inspect_or_close(size_t index, void *data)
 {
-    const closing *scene = data;
+    const closing *scenario = data;
     onelock_report *report;
     if (index == 0) {
-        return onelock_inspect(scene->store, "invoice", &report, NULL) == ONELOCK_UNAVAILABLE;
+        return onelock_inspect(scenario->store, "invoice", &report, NULL) == ONELOCK_UNAVAILABLE;
     }
-    EVENTUALLY(relay_caught(scene->relay) == 1);
-    close_store(scene->store);
+    EVENTUALLY(relay_caught(scenario->relay) == 1);
+    close_store(scenario->store);
     return true;
 }
 
 CASE(a_close_spares_a_call_that_is_under_way, NETWORKED)
 {
-    closing scene;
-    scene.store = open_warm("timeout=300ms", &scene.relay);
-    relay_hold_back(scene.relay, on_wire("invoice").bytes);
-    on_threads(2, inspect_or_close, &scene);
+    closing scenario;
+    scenario.store = open_warm("timeout=300ms", &scenario.relay);
+    relay_hold_back(scenario.relay, on_wire("invoice").bytes);
+    on_threads(2, inspect_or_close, &scenario);
 }
 
-CASE(a_waiter_whose_links_were_all_cut_is_still_woken, NETWORKED)
+CASE(a_waiter_whose_connections_were_all_cut_is_still_woken, NETWORKED)
 {
     static outcome wait;
     relay *relay;
@@ -244,7 +244,7 @@ CASE(a_waiter_whose_links_were_all_cut_is_still_woken, NETWORKED)
 static child_client *start_with_clock(const char *options, int days_ahead)
 {
     child_client *started = child_start(options);
-    EXPECT(ONELOCK_OK, child_call(started, TEXT("disguise clock %d", days_ahead * 86400)));
+    EXPECT(ONELOCK_OK, child_call(started, TEXT("reopen clock %d", days_ahead * 86400)));
     return started;
 }
 
@@ -257,7 +257,7 @@ CASE(clients_with_wrong_clocks_move_no_lease_token_or_result, NETWORKED)
     EXPECT(ONELOCK_BUSY, child_call(ahead, "acquire key 100"));
     EXPECT(ONELOCK_OK, child_call(behind, "release"));
 
-    /* The actor answers when its work begins, with a token, and again when the call ends. */
+    /* The child client answers when its work begins, with a token, and again when the call ends. */
     EXPECT(ONELOCK_OK, child_call(behind, "once kept 600000"));
     EXPECT(ONELOCK_OK, child_call(behind, "finish"));
     EXPECT(ONELOCK_OK, child_call(ahead, "once kept 0"));

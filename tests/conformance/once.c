@@ -307,7 +307,7 @@ CASE(once_keeps_a_stuck_winner_from_overwriting_its_successor, 0)
     assert_once("replayed:fresh", store, NULL, ANSWER("third"));
     forget(store);
 
-    /* Here the winner has yet to hear, so it is the store that must refuse. */
+    /* Here the winner does not know of the loss yet, so it is the store that must refuse. */
     onelock_store *rival = open_rival(store);
     begin_winner(&stuck, store, PATIENT, "stale");
     EXPECT(ONELOCK_OK, onelock_break(rival, "order", 0, NULL, &error));

@@ -1,4 +1,4 @@
-/* Several keys in one call, and the forms that cannot forget the release. */
+/* Several keys in one call, and the calls that release automatically. */
 #include "harness/runner.h"
 
 CASE(several_keys_are_all_or_none, 0)
@@ -96,7 +96,7 @@ static void note_held(const onelock_lock *lock, void *runs)
     *(int *)runs += onelock_held(lock);
 }
 
-static void outstay(const onelock_lock *lock, void *data)
+static void hold_too_long(const onelock_lock *lock, void *data)
 {
     (void)data;
     EVENTUALLY(!onelock_held(lock));
@@ -114,7 +114,7 @@ CASE(a_function_runs_under_the_lock, 0)
     release(lock);
     assert_int_equal(runs, 2);
     EXPECT(ONELOCK_LOST,
-           onelock_with_lock(store, "key", ONELOCK_OPTIONS(.max_hold_ms = 10), outstay, NULL, &error));
+           onelock_with_lock(store, "key", ONELOCK_OPTIONS(.max_hold_ms = 10), hold_too_long, NULL, &error));
 }
 
 static uint64_t return_from_scope(onelock_store *store, onelock_error *error)
@@ -140,7 +140,7 @@ CASE(a_scope_releases_however_it_is_left, 0)
     assert_int_equal(runs, 1);
     assert_int_equal(result.status, ONELOCK_BUSY);
     ONELOCK_SCOPE (lock, store, "key", ONELOCK_OPTIONS(.max_hold_ms = 10), &result) {
-        outstay(lock, NULL);
+        hold_too_long(lock, NULL);
     }
     assert_int_equal(result.status, ONELOCK_LOST);
 }

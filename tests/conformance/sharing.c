@@ -173,13 +173,13 @@ CASE(a_dead_or_frozen_holders_permit_comes_back, SHARES | SHARED)
     child_kill(killed);
     process_freeze(frozen->pid);
     const onelock_options *patient = ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .permits = 3);
-    onelock_lock *heirs[] = {hold_with(store, "key", patient), hold_with(store, "key", patient)};
+    onelock_lock *successors[] = {hold_with(store, "key", patient), hold_with(store, "key", patient)};
     process_thaw(frozen->pid);
     EXPECT(ONELOCK_LOST, child_call(frozen, "release"));
     EXPECT(ONELOCK_BUSY, child_call(frozen, "share key 3"));
     release(steady);
-    release(heirs[0]);
-    release(heirs[1]);
+    release(successors[0]);
+    release(successors[1]);
 }
 
 CASE(break_max_hold_and_close_end_shared_holds, SHARES)

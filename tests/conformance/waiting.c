@@ -5,12 +5,12 @@ CASE(a_timed_wait_lasts_its_time, 0)
 {
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "key");
-    onelock_store *askers[] = {store, open_rival(store)};
-    for (size_t i = 0; i < COUNT_OF(askers); i++) {
+    onelock_store *callers[] = {store, open_rival(store)};
+    for (size_t i = 0; i < COUNT_OF(callers); i++) {
         onelock_lock *second;
         int64_t began = now_ms();
         EXPECT(ONELOCK_BUSY,
-               onelock_acquire(askers[i], "key", ONELOCK_OPTIONS(.wait_ms = 200), &second, &error));
+               onelock_acquire(callers[i], "key", ONELOCK_OPTIONS(.wait_ms = 200), &second, &error));
         assert_in_range(now_ms() - began, 200, 200 + 3000);
     }
     release(lock);
@@ -23,28 +23,29 @@ typedef struct cancelling {
 
 static bool wait_or_cancel(size_t index, void *data)
 {
-    const cancelling *scene = data;
+    const cancelling *scenario = data;
     if (index == 0) {
-        await_waiters(scene->store, "key", 3);
-        onelock_cancel(scene->canceller);
+        await_waiters(scenario->store, "key", 3);
+        onelock_cancel(scenario->canceller);
         return true;
     }
     onelock_lock *lock;
-    return onelock_acquire(scene->store, "key",
-                           ONELOCK_OPTIONS(.wait_ms = ONELOCK_FOREVER, .canceller = scene->canceller), &lock,
-                           NULL) == ONELOCK_CANCELLED;
+    return onelock_acquire(scenario->store, "key",
+                           ONELOCK_OPTIONS(.wait_ms = ONELOCK_FOREVER, .canceller = scenario->canceller),
+                           &lock, NULL) == ONELOCK_CANCELLED;
 }
 
 CASE(another_thread_cancels_endless_waits, 0)
 {
-    cancelling scene = {.store = open_store("")};
-    onelock_lock *lock = hold(open_rival(scene.store), "key");
-    EXPECT(ONELOCK_OK, onelock_canceller_new(&scene.canceller, &error));
-    on_threads(4, wait_or_cancel, &scene);
+    cancelling scenario = {.store = open_store("")};
+    onelock_lock *lock = hold(open_rival(scenario.store), "key");
+    EXPECT(ONELOCK_OK, onelock_canceller_new(&scenario.canceller, &error));
+    on_threads(4, wait_or_cancel, &scenario);
     release(lock);
-    EXPECT(ONELOCK_CANCELLED, onelock_acquire(scene.store, "free",
-                                              ONELOCK_OPTIONS(.canceller = scene.canceller), &lock, &error));
-    onelock_canceller_free(scene.canceller);
+    EXPECT(ONELOCK_CANCELLED,
+           onelock_acquire(scenario.store, "free", ONELOCK_OPTIONS(.canceller = scenario.canceller), &lock,
+                           &error));
+    onelock_canceller_free(scenario.canceller);
 }
 
 static bool until_the_third_time(void *count)
@@ -85,7 +86,7 @@ CASE(waiters_are_served_in_order, QUEUES)
     release(lock);
 }
 
-/* A waiter that is left to its backstop takes half a second or more. A busy machine makes fewer turns. */
+/* A waiter that gets no wakeup polls, which takes half a second or more. A busy machine makes fewer turns. */
 CASE(a_release_wakes_the_waiter, WAKES)
 {
     static outcome wait;
@@ -156,7 +157,7 @@ static bool wait_briefly(size_t index, void *stores)
     return true;
 }
 
-/* The long lease keeps expiry from tidying up. */
+/* The long lease keeps expiry from cleaning up. */
 CASE(short_waits_leave_nothing_behind, 0)
 {
     onelock_store *store = open_store("ttl=1h");

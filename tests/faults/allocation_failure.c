@@ -101,9 +101,9 @@ void allocation_failures_begin(size_t nth, int lasts_ms)
 bool allocation_has_failed(void)
 {
     pthread_mutex_lock(&mutex);
-    bool struck = struck_at;
+    bool has_failed = struck_at;
     pthread_mutex_unlock(&mutex);
-    return struck;
+    return has_failed;
 }
 
 bool allocation_failures_end(void)
@@ -122,12 +122,12 @@ static bool fails(const void *caller)
     }
     pthread_mutex_lock(&mutex);
     nanos now = clock_now();
-    bool strikes = countdown && --countdown == 0;
-    struck_at = strikes ? now : struck_at;
-    strikes |= now < struck_at + lasts;
+    bool should_fail = countdown && --countdown == 0;
+    struck_at = should_fail ? now : struck_at;
+    should_fail |= now < struck_at + lasts;
     pthread_mutex_unlock(&mutex);
-    errno = strikes ? ENOMEM : errno;
-    return strikes;
+    errno = should_fail ? ENOMEM : errno;
+    return should_fail;
 }
 
 static void *remember(void *block, const void *caller)

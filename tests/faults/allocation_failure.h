@@ -15,7 +15,7 @@ void allocation_failures_begin(size_t nth, int lasts_ms);
 
 bool allocation_has_failed(void);
 
-/* Returns whether it had struck. */
+/* Returns whether an allocation was failed. */
 bool allocation_failures_end(void);
 
 #endif

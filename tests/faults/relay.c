@@ -12,7 +12,7 @@
 
 enum {
     PAIRS_MAX = 128,
-    DOORS_MAX = 8,
+    LISTENERS_MAX = 8,
     CLIENT = 0,
     SERVER = 1
 };
@@ -24,15 +24,15 @@ typedef struct pair {
     int64_t due_ms[2]; /* when what that side has sent may go on; 0 if nothing is being delayed */
 } pair;
 
-typedef struct door {
+typedef struct listener {
     int listener;
     int port;
     int server_port;
-} door;
+} listener;
 
 struct relay {
-    size_t door_count;
-    door doors[DOORS_MAX];
+    size_t listener_count;
+    listener listeners[LISTENERS_MAX];
     pthread_t thread;
     pthread_mutex_t mutex; /* guards the rest */
     relay_mode mode;
@@ -53,11 +53,11 @@ static void close_pair(relay *relay, size_t index)
     relay->pairs[index] = relay->pairs[--relay->count];
 }
 
-static void accept_client(relay *relay, const door *door)
+static void accept_client(relay *relay, const listener *listener)
 {
-    int client = accept4(door->listener, NULL, NULL, SOCK_CLOEXEC);
+    int client = accept4(listener->listener, NULL, NULL, SOCK_CLOEXEC);
     bool refused = client < 0 || relay->mode == RELAY_CUT || relay->count == PAIRS_MAX;
-    int server = refused ? -1 : connect_to_port(door->server_port);
+    int server = refused ? -1 : connect_to_port(listener->server_port);
     if (server < 0) {
         close(client);
         return;
@@ -68,15 +68,16 @@ static void accept_client(relay *relay, const door *door)
 }
 
 /* A port follows its host within a few bytes, and every port here has five digits. */
-static void disguise_members(const relay *relay, char *at, const char *end)
+static void rewrite_member_ports(const relay *relay, char *at, const char *end)
 {
-    while (relay->door_count > 1 && (at = memmem(at, (size_t)(end - at), "127.0.0.1", 9))) {
+    while (relay->listener_count > 1 && (at = memmem(at, (size_t)(end - at), "127.0.0.1", 9))) {
         at += 9;
-        for (const door *door = relay->doors; door < relay->doors + relay->door_count; door++) {
+        for (const listener *listener = relay->listeners; listener < relay->listeners + relay->listener_count;
+             listener++) {
             char *port =
-                memmem(at, end - at < 11 ? (size_t)(end - at) : 11, TEXT("%d", door->server_port), 5);
+                memmem(at, end - at < 11 ? (size_t)(end - at) : 11, TEXT("%d", listener->server_port), 5);
             if (port) {
-                memcpy(port, TEXT("%d", door->port), 5);
+                memcpy(port, TEXT("%d", listener->port), 5);
             }
         }
     }
@@ -106,7 +107,7 @@ static bool forward(relay *relay, pair *pair, int from)
     relay->requests += from == CLIENT;
     size = recv(pair->fds[from], bytes, (size_t)size, MSG_DONTWAIT);
     if (size > 0 && from == SERVER) {
-        disguise_members(relay, bytes, bytes + size);
+        rewrite_member_ports(relay, bytes, bytes + size);
     }
     return size > 0 && send(pair->fds[!from], bytes, (size_t)size, MSG_NOSIGNAL) == size;
 }
@@ -128,7 +129,7 @@ static void *relay_traffic(void *argument)
     relay *relay = argument;
     pthread_mutex_lock(&relay->mutex);
     while (!relay->stopping) {
-        struct pollfd fds[2 * PAIRS_MAX + DOORS_MAX];
+        struct pollfd fds[2 * PAIRS_MAX + LISTENERS_MAX];
         size_t count = relay->count;
         int64_t now = now_ms();
         for (size_t i = 0; i < 2 * count; i++) {
@@ -136,11 +137,11 @@ static void *relay_traffic(void *argument)
             bool watched = is_moving(relay, pair) && pair->due_ms[i % 2] <= now;
             fds[i] = (struct pollfd){watched ? pair->fds[i % 2] : -1, POLLIN, 0};
         }
-        for (size_t i = 0; i < relay->door_count; i++) {
-            fds[2 * count + i] = (struct pollfd){relay->doors[i].listener, POLLIN, 0};
+        for (size_t i = 0; i < relay->listener_count; i++) {
+            fds[2 * count + i] = (struct pollfd){relay->listeners[i].listener, POLLIN, 0};
         }
         pthread_mutex_unlock(&relay->mutex);
-        poll(fds, 2 * count + relay->door_count, 2);
+        poll(fds, 2 * count + relay->listener_count, 2);
         pthread_mutex_lock(&relay->mutex);
         for (size_t i = count == relay->count ? count : 0; i-- > 0;) {
             for (int side = CLIENT; side <= SERVER; side++) {
@@ -152,9 +153,9 @@ static void *relay_traffic(void *argument)
                 }
             }
         }
-        for (size_t i = 0; i < relay->door_count; i++) {
+        for (size_t i = 0; i < relay->listener_count; i++) {
             if (fds[2 * count + i].revents) {
-                accept_client(relay, &relay->doors[i]);
+                accept_client(relay, &relay->listeners[i]);
             }
         }
     }
@@ -162,12 +163,12 @@ static void *relay_traffic(void *argument)
     return NULL;
 }
 
-static void open_door(relay *relay, int server_port)
+static void open_listener(relay *relay, int server_port)
 {
-    REQUIRE(relay->door_count < DOORS_MAX);
-    door *door = &relay->doors[relay->door_count++];
-    door->server_port = server_port;
-    door->listener = listen_on_free_port(&door->port);
+    REQUIRE(relay->listener_count < LISTENERS_MAX);
+    listener *listener = &relay->listeners[relay->listener_count++];
+    listener->server_port = server_port;
+    listener->listener = listen_on_free_port(&listener->port);
 }
 
 relay *relay_start(int server_port)
@@ -179,9 +180,9 @@ relay *relay_start_before(int server_port, const int *members)
 {
     relay *made = calloc(1, sizeof *made);
     REQUIRE(made);
-    open_door(made, server_port);
+    open_listener(made, server_port);
     for (; members && *members; members++) {
-        open_door(made, *members);
+        open_listener(made, *members);
     }
     pthread_mutex_init(&made->mutex, NULL);
     REQUIRE(pthread_create(&made->thread, NULL, relay_traffic, made) == 0);
@@ -195,15 +196,15 @@ void relay_stop(relay *relay)
     relay->stopping = true;
     pthread_mutex_unlock(&relay->mutex);
     pthread_join(relay->thread, NULL);
-    for (size_t i = 0; i < relay->door_count; i++) {
-        close(relay->doors[i].listener);
+    for (size_t i = 0; i < relay->listener_count; i++) {
+        close(relay->listeners[i].listener);
     }
     free(relay);
 }
 
 int relay_port(const relay *relay)
 {
-    return relay->doors[0].port;
+    return relay->listeners[0].port;
 }
 
 void relay_set(relay *relay, relay_mode mode)
@@ -219,17 +220,17 @@ void relay_set(relay *relay, relay_mode mode)
 void relay_redirect(relay *relay, int server_port)
 {
     pthread_mutex_lock(&relay->mutex);
-    relay->doors[0].server_port = server_port;
+    relay->listeners[0].server_port = server_port;
     pthread_mutex_unlock(&relay->mutex);
 }
 
 int relay_port_before(const relay *relay, int server_port)
 {
-    const door *door = relay->doors;
-    while (door->server_port != server_port) {
-        REQUIRE(++door < relay->doors + relay->door_count);
+    const listener *listener = relay->listeners;
+    while (listener->server_port != server_port) {
+        REQUIRE(++listener < relay->listeners + relay->listener_count);
     }
-    return door->port;
+    return listener->port;
 }
 
 void relay_delay(relay *relay, int ms)

@@ -14,7 +14,7 @@ typedef enum relay_mode {
 typedef struct relay relay;
 
 relay *relay_start(int server_port);
-/* Also stands before each of `members`, which ends with 0, and puts its own ports in replies that name
+/* Also proxies each of `members`, which ends with 0, and puts its own ports in replies that name
  * theirs. */
 relay *relay_start_before(int server_port, const int *members);
 void relay_stop(relay *relay);
@@ -27,8 +27,8 @@ void relay_redirect(relay *relay, int server_port);
 /* In force when it returns. */
 void relay_set(relay *relay, relay_mode mode);
 
-/* The next request with `text` in it reaches the server, and its connection is closed in place of the reply.
- */
+/* The next request with `text` in it reaches the server, and its connection is closed in place of the
+ * reply. */
 void relay_drop_reply_to(relay *relay, const char *text);
 
 /* The next request with `text` in it is kept back, with all that follows on its connection, until

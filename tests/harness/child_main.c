@@ -28,7 +28,7 @@ __attribute__((visibility("default"), no_sanitize("thread"))) int clock_gettime(
 }
 
 /* Opens the store anew, as another user or with a wall clock that is wrong by some seconds. */
-static onelock_status disguise(const char *how, long number)
+static onelock_status reopen(const char *how, long number)
 {
     onelock_close(store);
     store = NULL;
@@ -138,8 +138,8 @@ static onelock_status obey(const char *order, const char *word, long number)
     if (strcmp(order, "add") == 0) {
         return add(word, number);
     }
-    if (strcmp(order, "disguise") == 0) {
-        return disguise(word, number);
+    if (strcmp(order, "reopen") == 0) {
+        return reopen(word, number);
     }
     if (strcmp(order, "churn") == 0) {
         churn(word);

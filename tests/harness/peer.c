@@ -31,13 +31,13 @@ static const program programs[] = {
 
 static const program *program_of(const char *client)
 {
-    static const program twin = {"", TWIN_PATH, {TWIN_PATH}};
+    static const program c_client = {"", TWIN_PATH, {TWIN_PATH}};
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         if (strstr(programs[i].clients, TEXT(" %s ", client))) {
             return &programs[i];
         }
     }
-    return &twin;
+    return &c_client;
 }
 
 static peer start(const char *client, const char *address)

@@ -1,6 +1,6 @@
-/* Seeded chance. */
-#ifndef ONELOCK_TESTS_DICE_H
-#define ONELOCK_TESTS_DICE_H
+/* Seeded random numbers. */
+#ifndef ONELOCK_TESTS_HARNESS_RANDOM_H
+#define ONELOCK_TESTS_HARNESS_RANDOM_H
 
 #include <stdint.h>
 #include <stdlib.h>
@@ -11,7 +11,7 @@ typedef struct random_state {
 
 static inline random_state random_from_seed(uint64_t seed)
 {
-    /* Spread out, because neighbouring states give like rolls at first. */
+    /* The seed is mixed, because similar states give similar numbers at first. */
     seed = (seed + 1) * 0x9e3779b97f4a7c15U;
     return (random_state){
         {(unsigned short)(seed >> 16), (unsigned short)(seed >> 32), (unsigned short)(seed >> 48)}};

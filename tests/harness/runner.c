@@ -80,7 +80,7 @@ onelock_store *open_relayed(const char *options, relay **relay)
 static void run_case(void **state)
 {
     ((const test_case *)*state)->run();
-    /* Before the handles are closed, which would tidy up after a fault. */
+    /* Before the handles are closed, which would clean up after a fault. */
     children_end();
     if (the_backend->leftovers) {
         EVENTUALLY(the_backend->leftovers() == 0);

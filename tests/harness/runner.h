@@ -1,7 +1,7 @@
 /* What a case works with. All that it opens or starts here is ended after it, and then the store must be
  * empty. */
-#ifndef ONELOCK_TESTS_STAGE_H
-#define ONELOCK_TESTS_STAGE_H
+#ifndef ONELOCK_TESTS_HARNESS_RUNNER_H
+#define ONELOCK_TESTS_HARNESS_RUNNER_H
 
 #include "faults/relay.h"
 #include "harness/process.h"
@@ -92,7 +92,7 @@ void on_threads(size_t count, bool (*run)(size_t index, void *data), void *data)
 /* Checks that a program may exit at any moment of connecting to the URL and using it. */
 void check_exits_at_any_moment(const char *url);
 
-/* ---- puppet.c: the test's end of an actor process ---- */
+/* ---- child_client.c: the test's end of child_main.c ---- */
 
 typedef struct child_client {
     pid_t pid;

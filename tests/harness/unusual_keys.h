@@ -1,11 +1,11 @@
 /* Seeded keys, made of what some store or some encoding treats specially, so that many nearly match. */
-#ifndef ONELOCK_TESTS_AWKWARD_KEYS_H
-#define ONELOCK_TESTS_AWKWARD_KEYS_H
+#ifndef ONELOCK_TESTS_UNUSUAL_KEYS_H
+#define ONELOCK_TESTS_UNUSUAL_KEYS_H
 
 #include "harness/check.h"
 #include "harness/random.h"
 
-static inline text awkward_key(random_state *random_state)
+static inline text unusual_key(random_state *random_state)
 {
     static const char *const pieces[] = {
         "a",

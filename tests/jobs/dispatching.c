@@ -130,9 +130,9 @@ CASE(nothing_is_claimed_once_a_pause_has_returned, 0)
 {
     onelock_store *store = open_queue("");
     add_many(store, "t", 5000);
-    fixture *offices[3];
-    for (size_t i = 0; i < COUNT_OF(offices); i++) {
-        offices[i] = fixture_open(open_store(queue_options("").bytes), NULL, succeed);
+    fixture *fixtures[3];
+    for (size_t i = 0; i < COUNT_OF(fixtures); i++) {
+        fixtures[i] = fixture_open(open_store(queue_options("").bytes), NULL, succeed);
     }
     for (int64_t round = 0, done = 0; round < 5; round++) {
         add_text(store, "t", "");
@@ -145,8 +145,8 @@ CASE(nothing_is_claimed_once_a_pause_has_returned, 0)
         done = counts_of(store, "t").done;
         EXPECT(ONELOCK_OK, onelock_jobs_pause(store, "t", false, &error));
     }
-    for (size_t i = 0; i < COUNT_OF(offices); i++) {
-        EXPECT(ONELOCK_OK, fixture_stop(offices[i], ONELOCK_FOREVER));
+    for (size_t i = 0; i < COUNT_OF(fixtures); i++) {
+        EXPECT(ONELOCK_OK, fixture_stop(fixtures[i], ONELOCK_FOREVER));
     }
 }
 

@@ -1,6 +1,6 @@
 /* Workers that die or freeze, and databases that go away. */
 #include "jobs/fixture.h"
-#include "jobs/ledger.h"
+#include "jobs/run_log.h"
 #include "transaction/client.h"
 
 #include <fcntl.h>
@@ -13,18 +13,18 @@
     for (int64_t seen_; (seen_ = (count)) < (goal); usleep(20000))                                           \
     EVENTUALLY((count) != seen_)
 
-static const char *ledger_path(void)
+static const char *run_log_path(void)
 {
     static text path;
-    return format_text(&path, "%s/ledger", scratch_directory());
+    return format_text(&path, "%s/run_log", scratch_directory());
 }
 
-static ledger *ledger_new(void)
+static run_log *run_log_new(void)
 {
-    unlink(ledger_path());
-    int fd = open(ledger_path(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    REQUIRE(ftruncate(fd, sizeof(ledger)) == 0);
-    ledger *made = mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    unlink(run_log_path());
+    int fd = open(run_log_path(), O_RDWR | O_CREAT | O_CLOEXEC, 0600);
+    REQUIRE(ftruncate(fd, sizeof(run_log)) == 0);
+    run_log *made = mmap(NULL, sizeof *made, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     close(fd);
     REQUIRE(made != MAP_FAILED);
     return made;
@@ -34,7 +34,7 @@ static pid_t start_worker(const char *options, const char *workers, bool drain)
 {
     text url = store_url(queue_options(options).bytes);
     return process_start(
-        (const char *[]){WORKER_PATH, url.bytes, ledger_path(), workers, drain ? "drain" : NULL, NULL}, -1);
+        (const char *[]){WORKER_PATH, url.bytes, run_log_path(), workers, drain ? "drain" : NULL, NULL}, -1);
 }
 
 static int await_exit(pid_t pid)
@@ -47,20 +47,20 @@ static int await_exit(pid_t pid)
 CASE(with_no_fault_each_of_many_jobs_runs_exactly_once, 0)
 {
     onelock_store *store = open_queue("");
-    ledger *ledger = ledger_new();
-    add_many(store, "t", LEDGER_JOBS);
+    run_log *run_log = run_log_new();
+    add_many(store, "t", RUN_LOG_JOBS);
     pid_t workers[8];
     for (size_t i = 0; i < COUNT_OF(workers); i++) {
         workers[i] = start_worker("", "20", true);
     }
-    WHILE_IT_RISES(ledger->total_runs, LEDGER_JOBS);
+    WHILE_IT_RISES(run_log->total_runs, RUN_LOG_JOBS);
     for (size_t i = 0; i < COUNT_OF(workers); i++) {
         assert_int_equal(await_exit(workers[i]), 0);
     }
-    for (size_t i = 0; i < LEDGER_JOBS; i++) {
-        REQUIRE(ledger->runs[i] == 1 && ledger->endings[i] == 1);
+    for (size_t i = 0; i < RUN_LOG_JOBS; i++) {
+        REQUIRE(run_log->runs[i] == 1 && run_log->endings[i] == 1);
     }
-    assert_int_equal(counts_of(store, "t").done, LEDGER_JOBS);
+    assert_int_equal(counts_of(store, "t").done, RUN_LOG_JOBS);
 }
 
 CASE(no_job_is_lost_to_killed_workers_or_a_restart, 0)
@@ -69,47 +69,47 @@ CASE(no_job_is_lost_to_killed_workers_or_a_restart, 0)
         KILLS = 12
     };
     onelock_store *store = open_queue("");
-    ledger *ledger = ledger_new();
-    add_many(store, "t", LEDGER_JOBS);
+    run_log *run_log = run_log_new();
+    add_many(store, "t", RUN_LOG_JOBS);
     pid_t workers[8];
     for (size_t i = 0; i < COUNT_OF(workers); i++) {
         workers[i] = start_worker("ttl=3s", "20", false);
     }
     for (size_t kill = 0; kill < KILLS; kill++) {
-        EVENTUALLY((size_t)ledger->total_runs > (kill + 1) * LEDGER_JOBS / (KILLS + 4));
+        EVENTUALLY((size_t)run_log->total_runs > (kill + 1) * RUN_LOG_JOBS / (KILLS + 4));
         process_end(workers[kill % COUNT_OF(workers)], SIGKILL);
         workers[kill % COUNT_OF(workers)] = start_worker("ttl=3s", "20", false);
         if (kill == KILLS / 2) {
             the_backend->restart(true);
         }
     }
-    WHILE_IT_RISES(ledger->total_runs, LEDGER_JOBS);
-    WHILE_IT_RISES(counts_of(store, "t").done, LEDGER_JOBS);
+    WHILE_IT_RISES(run_log->total_runs, RUN_LOG_JOBS);
+    WHILE_IT_RISES(counts_of(store, "t").done, RUN_LOG_JOBS);
     for (size_t i = 0; i < COUNT_OF(workers); i++) {
         process_end(workers[i], SIGKILL);
     }
-    for (size_t i = 0; i < LEDGER_JOBS; i++) {
-        REQUIRE(ledger->runs[i] >= 1 && ledger->endings[i] <= 1);
+    for (size_t i = 0; i < RUN_LOG_JOBS; i++) {
+        REQUIRE(run_log->runs[i] >= 1 && run_log->endings[i] <= 1);
     }
     onelock_job_counts counts = counts_of(store, "t");
-    REQUIRE(counts.done == LEDGER_JOBS && counts.due + counts.delayed + counts.running + counts.failed == 0);
+    REQUIRE(counts.done == RUN_LOG_JOBS && counts.due + counts.delayed + counts.running + counts.failed == 0);
 }
 
 CASE(a_job_that_kills_its_worker_fails_and_its_neighbours_do_not, 0)
 {
     onelock_store *store = open_queue("");
-    ledger *ledger = ledger_new();
+    run_log *run_log = run_log_new();
     int64_t killer = add(store, ONELOCK_NEW_JOB(.type = "t", .payload = "0 die", .payload_size = 5,
                                                 .priority = 1, .max_attempts = 2));
     int64_t neighbour =
         add(store, ONELOCK_NEW_JOB(.type = "t", .payload = "1", .payload_size = 1, .max_attempts = 1));
     pid_t first = start_worker(SHORT_TTL, "1", true);
     EVENTUALLY(show(store, neighbour).job.state == ONELOCK_JOB_RUNNING);
-    ledger->may_die = true;
+    run_log->may_die = true;
     assert_int_equal(await_exit(first), SIGKILL);
     assert_int_equal(await_exit(start_worker(SHORT_TTL, "1", true)), SIGKILL);
     assert_int_equal(await_exit(start_worker(SHORT_TTL, "1", true)), 0);
-    REQUIRE(ledger->runs[0] == 2 && ledger->runs[1] == 1);
+    REQUIRE(run_log->runs[0] == 2 && run_log->runs[1] == 1);
     assert_int_equal(show(store, neighbour).job.state, ONELOCK_JOB_DONE);
     assert_int_equal(show(store, killer).job.state, ONELOCK_JOB_FAILED);
     assert_contains(show(store, killer).error.bytes, "died");
@@ -133,10 +133,10 @@ static void freeze_between_writes(onelock_store *store, pid_t worker)
 CASE(a_frozen_workers_result_is_rejected_and_reopens_nothing, 0)
 {
     onelock_store *store = open_queue("");
-    ledger *ledger = ledger_new();
+    run_log *run_log = run_log_new();
     int64_t id = add_text(store, "t", "0 stay");
     pid_t frozen = start_worker(SHORT_TTL, "1", false);
-    EVENTUALLY(ledger->runs[0] == 1);
+    EVENTUALLY(run_log->runs[0] == 1);
     if (the_backend->abilities & NETWORKED) {
         process_freeze(frozen);
     } else {
@@ -145,16 +145,17 @@ CASE(a_frozen_workers_result_is_rejected_and_reopens_nothing, 0)
     EXPECT(ONELOCK_OK,
            fixture_await(fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), fail_for_good)));
     process_thaw(frozen);
-    EVENTUALLY(ledger->rejections == 1);
+    EVENTUALLY(run_log->rejections == 1);
     process_end(frozen, SIGKILL);
-    assert_int_equal(ledger->told, ONELOCK_LOST);
+    assert_int_equal(run_log->told, ONELOCK_LOST);
     onelock_job job = show(store, id).job;
-    REQUIRE(job.state == ONELOCK_JOB_FAILED && job.attempt == 2 && ledger->endings[0] == 0);
+    REQUIRE(job.state == ONELOCK_JOB_FAILED && job.attempt == 2 && run_log->endings[0] == 0);
 }
 
 static atomic_bool first_attempts_may_end;
 
-/* A first attempt succeeds when it is let, whatever its time limit. A later one waits for the gate. */
+/* A first attempt succeeds when the test allows it, whatever its time limit. A later one waits for the
+ * gate. */
 static onelock_status succeed_late(const onelock_job *job, void *data, onelock_error *error)
 {
     fixture *fixture = data;

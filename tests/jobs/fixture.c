@@ -98,10 +98,10 @@ static void note_event(const onelock_dispatch_event *event, void *data)
 
 fixture *fixture_new(onelock_store *store, const onelock_dispatcher_options *options)
 {
-    static fixture offices[128];
+    static fixture fixtures[128];
     static size_t count;
-    REQUIRE(count < COUNT_OF(offices));
-    fixture *fixture = &offices[count++];
+    REQUIRE(count < COUNT_OF(fixtures));
+    fixture *fixture = &fixtures[count++];
     onelock_dispatcher_options own = options ? *options : *ONELOCK_DISPATCHER_OPTIONS(.name = NULL);
     own.rest_ms = own.rest_ms ? own.rest_ms : 50;
     own.on_event = note_event;

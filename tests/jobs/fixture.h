@@ -1,6 +1,6 @@
 /* What the cases of the jobs suite share. */
-#ifndef ONELOCK_TESTS_JOBS_OFFICE_H
-#define ONELOCK_TESTS_JOBS_OFFICE_H
+#ifndef ONELOCK_TESTS_JOBS_FIXTURE_H
+#define ONELOCK_TESTS_JOBS_FIXTURE_H
 
 #include "harness/runner.h"
 #include "servers/sql_server.h"
@@ -49,7 +49,7 @@ typedef struct fixture {
     atomic_bool open_gate;
 } fixture;
 
-/* Handlers get the office as their data. It is never freed, so a case that fails leaves it usable. */
+/* Handlers get the fixture as their data. It is never freed, so a case that fails leaves it usable. */
 fixture *fixture_new(onelock_store *store, const onelock_dispatcher_options *options);
 void fixture_handle(fixture *fixture, const char *type, onelock_handler_fn handler);
 void fixture_start(fixture *fixture);
@@ -62,7 +62,7 @@ fixture *fixture_open(onelock_store *store, const onelock_dispatcher_options *op
 onelock_status fixture_await(fixture *fixture);
 onelock_status fixture_stop(fixture *fixture, int64_t grace_ms);
 
-/* Handlers. The second waits for the office's gate, or to be told to give up. */
+/* Handlers. The second waits for the fixture's gate, or to be told to give up. */
 onelock_status succeed(const onelock_job *job, void *data, onelock_error *error);
 onelock_status wait_at_gate(const onelock_job *job, void *data, onelock_error *error);
 

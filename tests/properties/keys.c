@@ -1,4 +1,5 @@
-/* Each store's encoding of names. etcd's is apart, because its header and ZooKeeper's share words. */
+/* Each store's encoding of names. etcd's is in another file, because its header and ZooKeeper's define the
+ * same names. */
 #include "stores/redis/keys.h"
 #include "properties/properties.h"
 #include "stores/memcached/items.h"
@@ -39,7 +40,7 @@ void mariadb_names_never_meet(void **random_state)
     check_encoding(random_state, encode_for_mariadb);
 }
 
-/* Folded as the server would fold the letters that awkward keys have. */
+/* Folded as the server would fold the letters that unusual keys have. */
 static void encode_for_mysql(const char *name)
 {
     lock_name stored = lock_name_of(name, FLAVOR_MYSQL);

@@ -1,4 +1,4 @@
-/* What must be true of any key, URL and duration. Each case is given seeded dice as its state. */
+/* What must be true of any key, URL and duration. Each case gets a seeded random generator as its state. */
 #ifndef ONELOCK_TESTS_PROPERTIES_H
 #define ONELOCK_TESTS_PROPERTIES_H
 

@@ -8,8 +8,8 @@ model_key model_keys[KEYS_MAX];
 static uint64_t last_token;
 
 /* Claims that were released while a take had no answer, so that take must not count. */
-static model_entry barred[CALLS_MAX * KEYS_IN_CALL_MAX];
-static size_t barred_count;
+static model_entry fenced[CALLS_MAX * KEYS_IN_CALL_MAX];
+static size_t fenced_count;
 
 void model_reset(void)
 {
@@ -17,7 +17,7 @@ void model_reset(void)
         key->count = key->record.size = 0;
         key->released = NEVER;
     }
-    last_token = barred_count = 0;
+    last_token = fenced_count = 0;
 }
 
 /* The store's clock runs fast, by nearly all that promise 4 allows for. */
@@ -41,7 +41,7 @@ static void remove_entry(model_key *key, model_entry *entry)
     memmove(entry, entry + 1, (size_t)(key->entries + --key->count - entry) * sizeof *entry);
 }
 
-static bool has_room(const model_key *key, hold_mode mode)
+static bool fits(const model_key *key, hold_mode mode)
 {
     size_t holders = 0;
     while (holders < key->count && key->entries[holders].token) {
@@ -61,13 +61,14 @@ static model_key *refresh(int index, const model_entry *requester)
         }
     }
     for (model_entry *entry = key->entries; entry < key->entries + key->count; entry++) {
-        if (!entry->token && !has_room(key, entry->mode)) {
+        if (!entry->token && !fits(key, entry->mode)) {
             break;
         }
         if (!entry->token) {
             entry->token = ++last_token;
             entry->granted = virtual_time;
-            TRACE("store: key %d goes to call %d, with token %" PRIu64, index, entry->call->number, entry->token);
+            TRACE("store: key %d goes to call %d, with token %" PRIu64, index, entry->call->number,
+                  entry->token);
             if (entry != requester) {
                 notify_offer(entry, index);
             }
@@ -80,7 +81,7 @@ void model_take(message *message)
 {
     message->status = ONELOCK_BUSY;
     model_key *key = refresh(message->key, NULL);
-    if (find(barred, barred_count, &message->claim)) {
+    if (find(fenced, fenced_count, &message->claim)) {
         return;
     }
     model_entry *entry = find(key->entries, key->count, &message->claim);
@@ -133,8 +134,8 @@ void model_release(message *message)
         key->released = key->count == 0 ? virtual_time : NEVER;
         refresh(message->key, NULL);
     }
-    if (message->unanswered_take && !find(barred, barred_count, &message->claim)) {
-        barred[barred_count++] = message->claim;
+    if (message->unanswered_take && !find(fenced, fenced_count, &message->claim)) {
+        fenced[fenced_count++] = message->claim;
     }
 }
 

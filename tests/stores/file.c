@@ -196,7 +196,7 @@ CASE(whoever_may_write_to_the_directory_may_use_the_table, 0)
 
 static onelock_status become_user(child_client *child_client, int user)
 {
-    onelock_status status = child_call(child_client, TEXT("disguise user %d", user));
+    onelock_status status = child_call(child_client, TEXT("reopen user %d", user));
     if (status == ONELOCK_UNSUPPORTED) {
         skip(); /* it takes root */
     }

@@ -2,9 +2,9 @@
 
 Times are nanoseconds on one clock. The lines are, in any order:
 
-    terms LEASE TIMEOUT PERMITS GUARDS_RESULTS
-    fault NAME SEAT BEGAN ENDED DROPS_LOCKS DROPS_RESULTS     seat -1 is the servers
-    KIND KEY SEAT ASKED GRANTED SURE TOKEN WROTE FINISHED     as in arena.h
+    config LEASE TIMEOUT PERMITS GUARDS_RESULTS
+    fault NAME SLOT BEGAN ENDED DROPS_LOCKS DROPS_RESULTS     slot -1 is the servers
+    KIND KEY SLOT ASKED GRANTED SURE TOKEN WROTE FINISHED     as in shared_memory.h
     left COUNT
 
 A client believed that it held the key from GRANTED to SURE.
@@ -22,7 +22,7 @@ SERVERS = -1
 ALONE = ("exclusive", "run", "only-run")
 
 
-class Terms(NamedTuple):
+class Config(NamedTuple):
     lease: int
     timeout: int
     permits: int
@@ -31,20 +31,20 @@ class Terms(NamedTuple):
 
 class Fault(NamedTuple):
     name: str
-    seat: int
+    slot: int
     began: int
     ended: int
     drops_locks: int
     drops_results: int
 
-    def strikes(self, seat: int, start: int, end: int) -> bool:
-        return self.seat in (seat, SERVERS) and self.began <= end and start <= self.ended
+    def affects(self, slot: int, start: int, end: int) -> bool:
+        return self.slot in (slot, SERVERS) and self.began <= end and start <= self.ended
 
 
 class Entry(NamedTuple):
     kind: str
     key: int
-    seat: int
+    slot: int
     asked: int
     granted: int
     sure: int
@@ -69,7 +69,7 @@ class Verdict:
     takeovers: list[int] = field(default_factory=list)
     recoveries: list[int] = field(default_factory=list)
 
-    def complaints(self) -> list[str]:
+    def violations(self) -> list[str]:
         left = [f"{self.left_behind} left behind"] if self.left_behind else []
         return self.untold_overlaps + self.disordered_tokens + self.lost_updates + self.repeated_runs + left
 
@@ -81,8 +81,8 @@ class History:
         self.answers: dict[int, list[Entry]] = defaultdict(list)
         left = None
         for word, *rest in map(str.split, text.strip().splitlines()):
-            if word == "terms":
-                self.terms = Terms(*map(int, rest))
+            if word == "config":
+                self.config = Config(*map(int, rest))
             elif word == "fault":
                 self.faults.append(Fault(rest[0], *map(int, rest[1:])))
             elif word == "left":
@@ -99,22 +99,22 @@ class History:
             entries.sort(key=lambda entry: entry.granted)
 
     def drops_of(self, hold: Entry, by: int) -> list[Fault]:
-        return [fault for fault in self.lock_droppers if fault.strikes(hold.seat, hold.asked, by)]
+        return [fault for fault in self.lock_droppers if fault.affects(hold.slot, hold.asked, by)]
 
     def told_by(self, hold: Entry, drop: Fault) -> int:
-        """When the holder must have heard. Further faults put that off, though never past its lease."""
-        notice = self.terms.lease // 3 + self.terms.timeout
+        """When the holder must have been told. Further faults delay that, though never past its lease."""
+        notice = self.config.lease // 3 + self.config.timeout
         deadline = drop.ended + notice
         for fault in self.faults:
-            if fault.strikes(hold.seat, drop.began, deadline):
+            if fault.affects(hold.slot, drop.began, deadline):
                 deadline = max(deadline, fault.ended + notice)
-        return min(deadline, drop.ended + self.terms.lease)
+        return min(deadline, drop.ended + self.config.lease)
 
     def dropped_and_told(self, hold: Entry, by: int) -> bool:
         return any(hold.sure <= self.told_by(hold, drop) for drop in self.drops_of(hold, by))
 
     def may_forget(self, start: int, end: int) -> bool:
-        return any(fault.drops_results and fault.strikes(fault.seat, start, end) for fault in self.faults)
+        return any(fault.drops_results and fault.affects(fault.slot, start, end) for fault in self.faults)
 
 
 def fit_together(holds: list[Entry], permits: int) -> bool:
@@ -123,13 +123,13 @@ def fit_together(holds: list[Entry], permits: int) -> bool:
 
 
 def check_overlaps(history: History, holds: list[Entry], verdict: Verdict) -> None:
-    believers: list[Entry] = []
+    holders: list[Entry] = []
     for hold in (hold for hold in holds if hold.sure):
-        believers = [other for other in believers if other.sure > hold.granted] + [hold]
-        if not fit_together(believers, history.terms.permits):
-            unexcused = [other for other in believers if not history.dropped_and_told(other, hold.granted)]
-            excused = fit_together(unexcused, history.terms.permits)
-            (verdict.told_overlaps if excused else verdict.untold_overlaps).append(f"overlap: {believers}")
+        holders = [other for other in holders if other.sure > hold.granted] + [hold]
+        if not fit_together(holders, history.config.permits):
+            unexcused = [other for other in holders if not history.dropped_and_told(other, hold.granted)]
+            excused = fit_together(unexcused, history.config.permits)
+            (verdict.told_overlaps if excused else verdict.untold_overlaps).append(f"overlap: {holders}")
 
 
 def check_tokens(history: History, holds: list[Entry], verdict: Verdict) -> None:
@@ -140,7 +140,7 @@ def check_tokens(history: History, holds: list[Entry], verdict: Verdict) -> None
     for hold in alone:
         earlier = bisect_left(times, hold.granted)
         if earlier and highest[earlier - 1].token >= hold.token:
-            # News of a hold that had already ended may come after that of a later one.
+            # The reply for a hold that had already ended may arrive after that of a later hold.
             stale = not hold.sure or history.drops_of(hold, hold.granted)
             earlier = bisect_left(times, hold.asked) if stale else earlier
         if earlier and highest[earlier - 1].token >= hold.token:
@@ -171,8 +171,8 @@ def check_once(history: History, runs: list[Entry], answers: list[Entry], verdic
     )
     for run in (run for run in runs if final and run.token > final.token):
         # A store that checks the lock apart from the write lets a stale winner's result in late.
-        stale = not history.terms.guards_results and any(
-            fault.strikes(final.seat, final.asked, run.granted) for fault in history.faults
+        stale = not history.config.guards_results and any(
+            fault.affects(final.slot, final.asked, run.granted) for fault in history.faults
         )
         excused = stale or history.may_forget(final.asked, max(final.granted, run.granted))
         (verdict.forgotten_runs if excused else verdict.repeated_runs).append(
@@ -186,28 +186,28 @@ def measure_takeovers(history: History) -> list[int]:
     takeovers = []
     for holds in history.holds.values():
         for hold, successor in pairwise(holds):
-            unaided = hold.seat != successor.seat and not 0 < hold.finished < successor.granted
+            unaided = hold.slot != successor.slot and not 0 < hold.finished < successor.granted
             if hold.kind == "exclusive" and unaided:
-                causes = [fault for fault in stops if fault.strikes(hold.seat, hold.sure, successor.granted)]
+                causes = [fault for fault in stops if fault.affects(hold.slot, hold.sure, successor.granted)]
                 takeovers += [successor.granted - fault.began for fault in causes[:1] if hold.sure]
     return sorted(takeovers)
 
 
 def measure_recoveries(history: History) -> list[int]:
-    """From each fault's end until the client that it struck, or any if it struck servers, is served anew."""
+    """From each fault's end until the client that it affected, or any if it affected servers, gets a grant."""
     calls = defaultdict(list)
     for holds in history.holds.values():
         for hold in holds:
-            calls[hold.seat].append(hold.granted)
+            calls[hold.slot].append(hold.granted)
             calls[SERVERS].append(hold.granted)
     for times in calls.values():
         times.sort()
     recoveries = []
     for fault in history.faults:
-        times = calls[fault.seat]
+        times = calls[fault.slot]
         index = bisect_right(times, fault.ended)
         if index < len(times) and not any(
-            other is not fault and other.seat == SERVERS and other.strikes(SERVERS, fault.ended, times[index])
+            other is not fault and other.slot == SERVERS and other.affects(SERVERS, fault.ended, times[index])
             for other in history.faults
         ):
             recoveries.append(times[index] - fault.ended)
@@ -229,6 +229,6 @@ def judge(text: str) -> Verdict:
 
 
 if __name__ == "__main__":
-    complaints = judge(Path(sys.argv[1]).read_text()).complaints()
-    print("\n".join(complaints) or "Every promise was kept.")
-    sys.exit(bool(complaints))
+    violations = judge(Path(sys.argv[1]).read_text()).violations()
+    print("\n".join(violations) or "Every promise was kept.")
+    sys.exit(bool(violations))

@@ -1,7 +1,7 @@
-/* torture_client ARENA URL SEAT THREADS SEED: takes every kind of lock, and notes what it was told. It judges
- * nothing, except that it stops at a result that no fault explains. */
+/* torture_client SHARED_MEMORY URL SLOT THREADS SEED: takes every kind of lock, and notes what it was told.
+ * It judges nothing, except that it stops at a result that no fault explains. */
 #include "harness/random.h"
-#include "torture/arena.h"
+#include "torture/shared_memory.h"
 
 #include <pthread.h>
 #include <semaphore.h>
@@ -11,7 +11,7 @@ enum {
 };
 
 typedef struct worker {
-    random_state random_state;
+    random_state rng;
     nanos asked;
     size_t key_count;
     uint32_t keys[KEYS_AT_ONCE_MAX];
@@ -21,24 +21,24 @@ typedef struct worker {
     onelock_error error;
 } worker;
 
-static arena *shared;
-static uint32_t seat_number;
+static shared_memory *shared;
+static uint32_t slot_number;
 static onelock_store *store;
 
-static void nap(nanos span)
+static void sleep_briefly(nanos span)
 {
     struct timespec time = to_timespec(span);
     nanosleep(&time, NULL);
 }
 
-static void expect_explicable(const onelock_error *error, unsigned also)
+static void expect_allowed_status(const onelock_error *error, unsigned also)
 {
     unsigned usual = 1U << ONELOCK_OK | 1U << ONELOCK_BUSY | 1U << ONELOCK_UNAVAILABLE;
     if (!(1U << error->status & (usual | also))) {
         STOP("a client was told %s: %s", onelock_status_name(error->status), error->message);
     }
-    if (shared->seats[seat_number].explains) {
-        fprintf(stderr, "client %u: %s\n", seat_number, error->message);
+    if (shared->slots[slot_number].prints_errors) {
+        fprintf(stderr, "client %u: %s\n", slot_number, error->message);
     }
 }
 
@@ -47,7 +47,7 @@ static entry *note(const worker *worker, entry_kind kind, uint32_t key, uint64_t
     uint32_t index = ++shared->entry_count;
     REQUIRE(index < ENTRIES_MAX);
     entry *entry = &shared->entries[index];
-    entry->seat = seat_number;
+    entry->slot = slot_number;
     entry->key = key;
     entry->asked = worker->asked;
     entry->granted = clock_now();
@@ -84,29 +84,28 @@ static bool confirm(const onelock_lock *lock, entry **entries, size_t count)
 static void keep(const onelock_lock *lock, entry **entries, size_t count, nanos span)
 {
     for (nanos end = clock_now() + span; confirm(lock, entries, count) && clock_now() < end;) {
-        nap(earlier(span, 2 * MILLISECOND));
+        sleep_briefly(earlier(span, 2 * MILLISECOND));
     }
-    seat *seat = &shared->seats[seat_number];
-    if (seat->lingers) {
-        seat->lingering++;
-        while (seat->lingers && confirm(lock, entries, count)) {
-            nap(2 * MILLISECOND);
+    slot *slot = &shared->slots[slot_number];
+    if (slot->keeps_holds) {
+        slot->holding_threads++;
+        while (slot->keeps_holds && confirm(lock, entries, count)) {
+            sleep_briefly(2 * MILLISECOND);
         }
-        seat->lingering--;
+        slot->holding_threads--;
     }
 }
 
-static nanos pick_span(random_state *random_state)
+static nanos pick_span(random_state *rng)
 {
-    unsigned chance = random_index(random_state, 4000);
-    return chance == 0 ? from_ms(LEASE_MS * 5 / 4)
-                       : random_index(random_state, chance < 200 ? 30000 : 2000) * MICROSECOND;
+    unsigned roll = random_index(rng, 4000);
+    return roll == 0 ? from_ms(LEASE_MS * 5 / 4) : random_index(rng, roll < 200 ? 30000 : 2000) * MICROSECOND;
 }
 
-static int64_t pick_wait_ms(random_state *random_state)
+static int64_t pick_wait_ms(random_state *rng)
 {
-    unsigned chance = random_index(random_state, 100);
-    return chance < 1 ? 2 * LEASE_MS : chance < 20 ? 50 : random_index(random_state, 6);
+    unsigned roll = random_index(rng, 100);
+    return roll < 1 ? 2 * LEASE_MS : roll < 20 ? 50 : random_index(rng, 6);
 }
 
 /* It writes to the counters even after a loss, as a paused process would. */
@@ -121,7 +120,7 @@ static void work(worker *worker, const onelock_lock *lock, nanos span)
         counts[i] = worker->kind == ENTRY_EXCLUSIVE && use_counter(entries[i], false, &values[i]);
     }
     shared->grants += (unsigned)count;
-    shared->seats[seat_number].last_served = worker->asked;
+    shared->slots[slot_number].last_served = worker->asked;
     keep(lock, entries, count, span);
     for (size_t i = 0; i < count; i++) {
         if (counts[i] && (values[i]++, use_counter(entries[i], true, &values[i]))) {
@@ -150,8 +149,8 @@ static void acquire_in_background(worker *worker, const char *const *keys, onelo
     EXPECT(ONELOCK_OK, onelock_canceller_new(&options->canceller, &error));
     EXPECT(ONELOCK_OK,
            onelock_acquire_async(store, keys, worker->key_count, options, on_done, worker, &error));
-    if (random_index(&worker->random_state, 3) == 0) {
-        nap(random_index(&worker->random_state, 1000) * MICROSECOND);
+    if (random_index(&worker->rng, 3) == 0) {
+        sleep_briefly(random_index(&worker->rng, 1000) * MICROSECOND);
         onelock_cancel(options->canceller);
     }
     await_done(worker);
@@ -160,70 +159,67 @@ static void acquire_in_background(worker *worker, const char *const *keys, onelo
 
 static void pick_keys(worker *worker)
 {
-    uint32_t key = random_index(&worker->random_state, LOCK_KEYS);
+    uint32_t key = random_index(&worker->rng, LOCK_KEYS);
     bool together = key >= FIRST_SHARED_KEY && onelock_store_features(store) & ONELOCK_SHARES &&
-                    random_index(&worker->random_state, 4) > 0;
+                    random_index(&worker->rng, 4) > 0;
     worker->kind = !together ? ENTRY_EXCLUSIVE : key < FIRST_PERMIT_KEY ? ENTRY_SHARED : ENTRY_PERMIT;
-    worker->key_count = together || random_index(&worker->random_state, 6) > 0
-                            ? 1
-                            : 2 + random_index(&worker->random_state, 2);
+    worker->key_count = together || random_index(&worker->rng, 6) > 0 ? 1 : 2 + random_index(&worker->rng, 2);
     for (size_t i = 0; i < worker->key_count; i++) {
         worker->keys[i] = key;
-        key = (key + 1 + random_index(&worker->random_state, LOCK_KEYS / KEYS_AT_ONCE_MAX)) % LOCK_KEYS;
+        key = (key + 1 + random_index(&worker->rng, LOCK_KEYS / KEYS_AT_ONCE_MAX)) % LOCK_KEYS;
     }
 }
 
 static void take_a_lock(worker *worker)
 {
-    random_state *random_state = &worker->random_state;
+    random_state *rng = &worker->rng;
     pick_keys(worker);
     text names[KEYS_AT_ONCE_MAX];
     const char *keys[KEYS_AT_ONCE_MAX];
     for (size_t i = 0; i < worker->key_count; i++) {
         keys[i] = format_text(&names[i], "%s", KEY_NAME(worker->keys[i]));
     }
-    onelock_options options = {sizeof options, pick_wait_ms(random_state),
-                               .shared = worker->kind == ENTRY_SHARED,
+    onelock_options options = {sizeof options, pick_wait_ms(rng), .shared = worker->kind == ENTRY_SHARED,
                                .permits = worker->kind == ENTRY_PERMIT ? PERMITS : 0};
-    options.max_hold_ms = random_index(random_state, 30) == 0 ? 1 + random_index(random_state, 10) : 0;
-    bool in_background = random_index(random_state, 5) == 0;
+    options.max_hold_ms = random_index(rng, 30) == 0 ? 1 + random_index(rng, 10) : 0;
+    bool in_background = random_index(rng, 5) == 0;
     if (in_background) {
         acquire_in_background(worker, keys, &options);
     } else {
         onelock_acquire_all(store, keys, worker->key_count, &options, &worker->lock, &worker->error);
     }
-    expect_explicable(&worker->error, in_background ? 1U << ONELOCK_CANCELLED : 0);
+    expect_allowed_status(&worker->error, in_background ? 1U << ONELOCK_CANCELLED : 0);
     if (!worker->lock) {
         return;
     }
-    work(worker, worker->lock, options.max_hold_ms ? from_ms(LEASE_MS) : pick_span(random_state));
+    work(worker, worker->lock, options.max_hold_ms ? from_ms(LEASE_MS) : pick_span(rng));
     if (in_background) {
         EXPECT(ONELOCK_OK, onelock_release_async(worker->lock, NULL, on_done, worker, &error));
         await_done(worker);
     } else {
         onelock_release(worker->lock, &worker->error);
     }
-    expect_explicable(&worker->error, 1U << ONELOCK_LOST);
+    expect_allowed_status(&worker->error, 1U << ONELOCK_LOST);
 }
 
 static bool work_once(const onelock_lock *lock, onelock_result *result, void *data)
 {
     worker *worker = data;
-    work(worker, lock, random_index(&worker->random_state, 30000) * MICROSECOND);
+    work(worker, lock, random_index(&worker->rng, 30000) * MICROSECOND);
     uint64_t token = onelock_token(lock);
     REQUIRE(onelock_result_append(result, &token, sizeof token));
-    return worker->kind == ENTRY_ONLY_RUN || random_index(&worker->random_state, 8) > 0;
+    return worker->kind == ENTRY_AT_MOST_ONCE_RUN || random_index(&worker->rng, 8) > 0;
 }
 
 static void run_once(worker *worker)
 {
     uint32_t key = worker->keys[0] = LOCK_KEYS + shared->once_calls++ / CALLS_FOR_EACH_ONCE_KEY;
     worker->key_count = 1;
-    worker->kind = key % 3 == 0 ? ENTRY_ONLY_RUN : ENTRY_RUN;
+    worker->kind = key % 3 == 0 ? ENTRY_AT_MOST_ONCE_RUN : ENTRY_RUN;
     const onelock_once_options *options =
-        ONELOCK_ONCE_OPTIONS(.wait_ms = random_index(&worker->random_state, 4) == 0 ? 2 * LEASE_MS : 20,
+        ONELOCK_ONCE_OPTIONS(.wait_ms = random_index(&worker->rng, 4) == 0 ? 2 * LEASE_MS : 20,
                              .fingerprint = key % 2 ? "request" : NULL,
-                             .at_most_once = worker->kind == ENTRY_ONLY_RUN);
+                             .at_most_once = worker->kind == ENTRY_AT_MOST_ONCE_RUN);
     onelock_result *result;
     if (onelock_once(store, KEY_NAME(key), options, work_once, worker, &result, &worker->error) ==
         ONELOCK_OK) {
@@ -234,7 +230,7 @@ static void run_once(worker *worker)
         memcpy(&token, bytes, size);
         note(worker, ENTRY_ANSWER, key, token);
     }
-    expect_explicable(&worker->error, 1U << ONELOCK_LOST | 1U << ONELOCK_FAILED | 1U << ONELOCK_UNKNOWN);
+    expect_allowed_status(&worker->error, 1U << ONELOCK_LOST | 1U << ONELOCK_FAILED | 1U << ONELOCK_UNKNOWN);
     onelock_result_free(result);
 }
 
@@ -242,26 +238,26 @@ static void *take_turns(void *argument)
 {
     worker *worker = argument;
     while (!shared->over) {
-        nap(random_index(&worker->random_state, 8000) * MICROSECOND);
+        sleep_briefly(random_index(&worker->rng, 8000) * MICROSECOND);
         worker->asked = clock_now();
-        (random_index(&worker->random_state, 15) == 0 ? run_once : take_a_lock)(worker);
+        (random_index(&worker->rng, 15) == 0 ? run_once : take_a_lock)(worker);
     }
-    shared->seats[seat_number].resting++;
+    shared->slots[slot_number].paused_threads++;
     return NULL;
 }
 
 int main(int argc, char **argv)
 {
     REQUIRE(argc == 6);
-    shared = arena_map(argv[1]);
-    seat_number = (uint32_t)strtoul(argv[3], NULL, 10);
+    shared = shared_memory_map(argv[1]);
+    slot_number = (uint32_t)strtoul(argv[3], NULL, 10);
     size_t count = strtoul(argv[4], NULL, 10);
-    REQUIRE(seat_number < SEATS_MAX && count <= THREADS_IN_ALL);
+    REQUIRE(slot_number < SLOTS_MAX && count <= THREADS_IN_ALL);
     EXPECT(ONELOCK_OK, onelock_open(argv[2], ONELOCK_CONFIG(.ttl_ms = LEASE_MS, .timeout_ms = TIMEOUT_MS),
                                     &store, &error));
     static worker workers[THREADS_IN_ALL];
     for (size_t i = 0; i < count; i++) {
-        workers[i].random_state = random_from_seed(strtoull(argv[5], NULL, 10) * THREADS_IN_ALL + i);
+        workers[i].rng = random_from_seed(strtoull(argv[5], NULL, 10) * THREADS_IN_ALL + i);
         pthread_t thread;
         REQUIRE(sem_init(&workers[i].done, 0, 0) == 0 &&
                 pthread_create(&thread, NULL, take_turns, &workers[i]) == 0 && pthread_detach(thread) == 0);

@@ -1,5 +1,5 @@
-/* The Redis driver with the fault that $PLANTED_FAULT names, to show that torture finds it. Never installed.
- */
+/* The Redis driver with the fault that $PLANTED_FAULT names, to show that torture finds it. Never
+ * installed. */
 #include "driver/driver.h"
 
 #include <dlfcn.h>
@@ -8,11 +8,11 @@
 
 __attribute__((visibility("default"))) driver onelock_driver;
 
-static const driver *sound;
+static const driver *real;
 
 static void renew_hopefully(void *store, driver_request *requests, size_t count, nanos deadline)
 {
-    sound->renew(store, requests, count, deadline);
+    real->renew(store, requests, count, deadline);
     for (driver_request *request = requests; request < requests + count; request++) {
         if (request->result.status == ONELOCK_UNAVAILABLE) {
             request->result.status = ONELOCK_OK;
@@ -23,7 +23,7 @@ static void renew_hopefully(void *store, driver_request *requests, size_t count,
 /* As if tokens came from a clock that ticks every 65 ms. */
 static void take_with_coarse_tokens(void *store, driver_request *requests, size_t count, nanos deadline)
 {
-    sound->take(store, requests, count, deadline);
+    real->take(store, requests, count, deadline);
     for (driver_request *request = requests; request < requests + count; request++) {
         request->token &= ~(uint64_t)0xffff;
     }
@@ -36,18 +36,18 @@ static onelock_status trust_the_first_read(void *store, const char *name, bool h
         *record = (driver_record){0};
         return ONELOCK_OK;
     }
-    return sound->get_record(store, name, holding, record, deadline, error);
+    return real->get_record(store, name, holding, record, deadline, error);
 }
 
 __attribute__((constructor)) static void plant(void)
 {
     void *module = dlopen(MODULE_PATH, RTLD_NOW | RTLD_LOCAL);
     const char *fault = getenv("PLANTED_FAULT");
-    sound = module ? dlsym(module, DRIVER_SYMBOL) : NULL;
-    if (!sound || !fault) {
+    real = module ? dlsym(module, DRIVER_SYMBOL) : NULL;
+    if (!real || !fault) {
         abort();
     }
-    onelock_driver = *sound;
+    onelock_driver = *real;
     if (strcmp(fault, "hopeful-renewal") == 0) {
         onelock_driver.renew = renew_hopefully;
     } else if (strcmp(fault, "coarse-tokens") == 0) {

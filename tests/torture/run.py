@@ -48,7 +48,7 @@ HEADINGS = (
     "Takeover, ms",
     "Recovery, ms",
 )
-COMPLAINTS_SHOWN = 5
+VIOLATIONS_SHOWN = 5
 SKIPPED = 77  # the runner has said why
 
 
@@ -94,15 +94,15 @@ def torture(store: str, options: argparse.Namespace) -> bool:
         return False
     verdict = judge(history.read_text())
     print(row((store, *figures(verdict))), flush=True)
-    for complaint in verdict.complaints()[:COMPLAINTS_SHOWN]:
-        print(f"{history}: {complaint}", file=sys.stderr)
-    return not verdict.complaints()
+    for violation in verdict.violations()[:VIOLATIONS_SHOWN]:
+        print(f"{history}: {violation}", file=sys.stderr)
+    return not verdict.violations()
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("build", type=Path, help="a build directory with the tests")
-    parser.add_argument("stores", nargs="*", default=list(GRANTS), help="subjects of subject.c")
+    parser.add_argument("stores", nargs="*", default=list(GRANTS), help="deployments of deployment.c")
     parser.add_argument("--seed", type=int, default=1)
     parser.add_argument("--grants", type=int, help="at least so many")
     parser.add_argument("--faults", type=int, default=200, help="at least so many")

@@ -10,15 +10,15 @@ from check import judge
 
 def history(*lines, left=0, guards_results=1):
     """With a lease of 3000 and a timeout of 500, so a holder must hear of a drop within 1500."""
-    return judge("\n".join([f"terms 3000 500 2 {guards_results}", *lines, f"left {left}"]))
+    return judge("\n".join([f"config 3000 500 2 {guards_results}", *lines, f"left {left}"]))
 
 
-def hold(granted, sure, token=0, kind="exclusive", seat=0, asked=None, wrote=0, finished=0):
-    return f"{kind} 1 {seat} {asked or granted - 1} {granted} {sure} {token} {wrote} {finished}"
+def hold(granted, sure, token=0, kind="exclusive", slot=0, asked=None, wrote=0, finished=0):
+    return f"{kind} 1 {slot} {asked or granted - 1} {granted} {sure} {token} {wrote} {finished}"
 
 
 def test_holds_in_turn_pass():
-    assert not history(hold(10, 20, 1, wrote=1), hold(30, 40, 2, wrote=2)).complaints()
+    assert not history(hold(10, 20, 1, wrote=1), hold(30, 40, 2, wrote=2)).violations()
 
 
 @pytest.mark.parametrize(
@@ -52,7 +52,7 @@ def test_which_holds_may_overlap(kinds, fit):
     ],
 )
 def test_only_a_drop_that_was_told_in_time_excuses_an_overlap(faults, sure, excused):
-    verdict = history(hold(10, sure, 1), hold(300, 350, 2, seat=1), *faults)
+    verdict = history(hold(10, sure, 1), hold(300, 350, 2, slot=1), *faults)
     assert (len(verdict.told_overlaps), len(verdict.untold_overlaps)) == (excused, not excused)
 
 
@@ -61,18 +61,18 @@ def test_tokens_must_rise():
     assert history(hold(10, 20, 2), hold(30, 0, 1)).disordered_tokens
     assert history(hold(10, 20, 2), hold(30, 0, 2, asked=5)).disordered_tokens
     assert history(hold(10, 20, 2), hold(300, 400, 1), "fault wipe -1 100 200 1 1").disordered_tokens
-    assert not history(hold(10, 20, 2), hold(30, 0, 1, asked=5)).complaints()
+    assert not history(hold(10, 20, 2), hold(30, 0, 1, asked=5)).violations()
 
 
 def test_a_lost_update_and_a_leftover_are_found():
     assert history(hold(10, 20, 1, wrote=7), hold(30, 40, 2, wrote=7)).lost_updates
-    assert history(left=1).complaints()
+    assert history(left=1).violations()
 
 
 def test_work_runs_again_only_if_nobody_had_its_result():
     runs = hold(10, 20, 1, "run"), hold(300, 400, 2, "run")
     answer = hold(25, 0, 1, "answer")
-    assert not history(*runs, hold(500, 0, 2, "answer")).complaints()
+    assert not history(*runs, hold(500, 0, 2, "answer")).violations()
     assert history(*runs, answer).repeated_runs
     assert history(*runs, hold(500, 0, 3, "answer")).repeated_runs
     assert history(hold(10, 20, 1, "only-run"), hold(30, 40, 2, "only-run")).repeated_runs
@@ -82,18 +82,18 @@ def test_work_runs_again_only_if_nobody_had_its_result():
 
 
 def test_a_takeover_is_counted_from_the_stop_of_a_holder_that_had_not_finished():
-    rest = "fault freeze 0 100 5000 0 0", hold(3050, 3060, 2, seat=1)
+    rest = "fault freeze 0 100 5000 0 0", hold(3050, 3060, 2, slot=1)
     assert history(hold(10, 99, 1, finished=5001), *rest).takeovers == [2950]
     assert history(hold(10, 98, 1, finished=99), *rest).takeovers == []
 
 
-def test_recovery_is_counted_to_the_struck_client():
-    assert history("fault cut 0 1 100 0 0", hold(110, 120, 1, seat=1), hold(130, 140, 2)).recoveries == [30]
+def test_recovery_is_counted_to_the_affected_client():
+    assert history("fault cut 0 1 100 0 0", hold(110, 120, 1, slot=1), hold(130, 140, 2)).recoveries == [30]
 
 
 def test_a_history_that_is_cut_short_is_refused():
     with pytest.raises(ValueError, match="cut short"):
-        judge("terms 3000 500 2 1")
+        judge("config 3000 500 2 1")
 
 
 @pytest.mark.parametrize(

@@ -2,8 +2,8 @@ add_executable(torture_client torture/client.c)
 target_include_directories(torture_client PRIVATE ${CMAKE_CURRENT_SOURCE_DIR} ${source})
 target_link_libraries(torture_client PRIVATE onelock PkgConfig::CMOCKA Threads::Threads)
 
-add_executable(torture_runner torture/runner.c torture/subject.c torture/quorum_subjects.c
-  torture/redis_subjects.c torture/sql_subjects.c torture/victim.c)
+add_executable(torture_runner torture/runner.c torture/deployment.c torture/quorum_deployments.c
+  torture/redis_deployments.c torture/sql_deployments.c torture/client_process.c)
 target_compile_definitions(torture_runner PRIVATE CLIENT_PATH="$<TARGET_FILE:torture_client>")
 target_link_libraries(torture_runner PRIVATE test_servers)
 add_dependencies(torture_runner torture_client)

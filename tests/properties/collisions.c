@@ -42,7 +42,7 @@ void claim_stored_key(const char *name, int role, const void *key, size_t size)
     }
 }
 
-/* The likeliest name to meet another is one that is spelled like the other's stored key. */
+/* The likeliest name to collide with another is one that is spelled like the other's stored key. */
 static void encode_with_lookalikes(const char *name, void (*encode)(const char *name), int generations)
 {
     memset(latest, 0, sizeof latest);
@@ -60,7 +60,7 @@ void check_encoding(void **random_state, void (*encode)(const char *name))
 {
     all = NULL;
     for (size_t i = 0; i < NAMES; i++) {
-        encode_with_lookalikes(awkward_key(*random_state).bytes, encode, 2);
+        encode_with_lookalikes(unusual_key(*random_state).bytes, encode, 2);
     }
     tdestroy(all, free);
 }

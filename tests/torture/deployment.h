@@ -1,6 +1,6 @@
-/* A deployment to torture: a backend, and what can befall its servers. */
-#ifndef ONELOCK_TESTS_TORTURE_SUBJECT_H
-#define ONELOCK_TESTS_TORTURE_SUBJECT_H
+/* A deployment to torture: a backend, and the faults of its servers. */
+#ifndef ONELOCK_TESTS_TORTURE_DEPLOYMENT_H
+#define ONELOCK_TESTS_TORTURE_DEPLOYMENT_H
 
 #include "base/clock.h"
 #include "harness/random.h"
@@ -21,35 +21,35 @@ enum {
 
 typedef struct server_fault {
     const char *name;
-    void (*strike)(random_state *random_state); /* returns when the servers are whole again */
+    void (*inject)(random_state *rng); /* returns when the servers have recovered */
     unsigned drops;
 } server_fault;
 
-typedef struct subject {
+typedef struct deployment {
     const char *name;
     const backend *backend;
     server_fault faults[SERVER_FAULTS_MAX];
     const char *options;   /* for the URL; may be NULL */
     void (*prepare)(void); /* before the backend starts; may be NULL */
     bool partitions;       /* it needs a private network, and so root */
-} subject;
+} deployment;
 
 /* Each ends with one that has no name. */
-extern const subject redis_subjects[], sql_subjects[], quorum_subjects[];
+extern const deployment redis_deployments[], sql_deployments[], quorum_deployments[];
 
 /* A fault may set this, if it can drop locks only until then and not for as long as it lasts. */
-extern nanos excuses_end;
+extern nanos drops_end;
 
 /* Faults of any backend. */
-void restart_servers(random_state *random_state);
-void wipe_servers(random_state *random_state);
+void restart_servers(random_state *rng);
+void wipe_servers(random_state *rng);
 
 /* These last for more or less than a lease. */
-void let_time_pass(random_state *random_state);
-void freeze_server(pid_t pid, random_state *random_state);
-void isolate_server(pid_t pid, random_state *random_state);
+void sleep_random(random_state *rng);
+void freeze_server(pid_t pid, random_state *rng);
+void isolate_server(pid_t pid, random_state *rng);
 
 /* NULL if there is none. The server faults act on the one that was asked for last. */
-const subject *subject_named(const char *name);
+const deployment *deployment_named(const char *name);
 
 #endif

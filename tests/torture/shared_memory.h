@@ -1,7 +1,7 @@
 /* The memory that the runner and its clients share. Nothing in it takes a mutex, because a client may be
  * killed or frozen at any instruction. */
-#ifndef ONELOCK_TESTS_TORTURE_ARENA_H
-#define ONELOCK_TESTS_TORTURE_ARENA_H
+#ifndef ONELOCK_TESTS_TORTURE_SHARED_MEMORY_H
+#define ONELOCK_TESTS_TORTURE_SHARED_MEMORY_H
 
 #include "base/clock.h"
 #include "harness/check.h"
@@ -12,7 +12,7 @@
 enum {
     LEASE_MS = 2000,
     TIMEOUT_MS = 500,
-    SEATS_MAX = 5,
+    SLOTS_MAX = 5,
     THREADS_IN_ALL = 15,
     /* Keys are numbered. All are held exclusively, and some also in one other way. */
     FIRST_SHARED_KEY = 10,
@@ -28,14 +28,14 @@ typedef enum entry_kind {
     ENTRY_EXCLUSIVE,
     ENTRY_SHARED,
     ENTRY_PERMIT,
-    ENTRY_RUN,      /* of run-once's work */
-    ENTRY_ONLY_RUN, /* of at-most-once work */
-    ENTRY_ANSWER    /* run-once has returned a result */
+    ENTRY_RUN,              /* of run-once's work */
+    ENTRY_AT_MOST_ONCE_RUN, /* of at-most-once work */
+    ENTRY_ANSWER            /* run-once has returned a result */
 } entry_kind;
 
 typedef struct entry {
     _Atomic entry_kind kind; /* set after the members up to `token` */
-    uint32_t seat;
+    uint32_t slot;
     uint32_t key;
     nanos asked;
     nanos granted;
@@ -45,31 +45,32 @@ typedef struct entry {
     _Atomic nanos finished; /* with its work; 0 if it was killed first */
 } entry;
 
-/* A place for one client process. A killed client's successor takes its seat. */
-typedef struct seat {
-    atomic_bool lingers; /* its threads keep what they hold until it is lost, so that a fault meets holders */
-    atomic_int lingering;
-    atomic_int resting;
+/* The state of one client process. When that is killed, its replacement uses the same slot. */
+typedef struct slot {
+    atomic_bool
+        keeps_holds; /* its threads keep what they hold until it is lost, so that a fault meets holders */
+    atomic_int holding_threads;
+    atomic_int paused_threads;
     _Atomic nanos last_served; /* when its latest granted call began */
-    atomic_bool explains;      /* its threads print why they are refused */
-} seat;
+    atomic_bool prints_errors; /* its threads print why they are refused */
+} slot;
 
-typedef struct arena {
-    atomic_bool over; /* the threads rest, and the handles stay open */
+typedef struct shared_memory {
+    atomic_bool over; /* the threads pause, and the handles stay open */
     atomic_uint once_calls;
     atomic_uint grants;
-    seat seats[SEATS_MAX];
+    slot slots[SLOTS_MAX];
     /* Each is the entry with the highest token that it has seen, in the upper half, and its value. */
     _Atomic uint64_t counters[LOCK_KEYS];
     atomic_uint entry_count;
     entry entries[ENTRIES_MAX]; /* the first stays empty */
-} arena;
+} shared_memory;
 
-static inline arena *arena_map(const char *path)
+static inline shared_memory *shared_memory_map(const char *path)
 {
     int fd = open(path, O_RDWR | O_CREAT | O_CLOEXEC, 0600);
-    REQUIRE(fd >= 0 && ftruncate(fd, sizeof(arena)) == 0);
-    arena *mapped = mmap(NULL, sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
+    REQUIRE(fd >= 0 && ftruncate(fd, sizeof(shared_memory)) == 0);
+    shared_memory *mapped = mmap(NULL, sizeof *mapped, PROT_READ | PROT_WRITE, MAP_SHARED, fd, 0);
     REQUIRE(mapped != MAP_FAILED && close(fd) == 0);
     return mapped;
 }

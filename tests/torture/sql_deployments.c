@@ -1,29 +1,29 @@
 /* The SQL stores, on one server and with a replica. */
 #include "servers/sql_replicas.h"
-#include "torture/subject.h"
+#include "torture/deployment.h"
 
 /* The old primary stays up, read-only, and its clients' connections stay open. */
-static void switch_over(random_state *random_state)
+static void switch_over(random_state *rng)
 {
     sql_switch_over();
-    excuses_end = clock_now();
-    let_time_pass(random_state);
-    sql_mend();
+    drops_end = clock_now();
+    sleep_random(rng);
+    sql_restore();
 }
 
-static void fail_over(random_state *random_state)
+static void fail_over(random_state *rng)
 {
-    (void)random_state;
+    (void)rng;
     sql_fail_over();
-    excuses_end = clock_now();
-    sql_mend();
+    drops_end = clock_now();
+    sql_restore();
 }
 
-static void use_up_connections(random_state *random_state)
+static void use_up_connections(random_state *rng)
 {
     sql_use_up_connections();
-    let_time_pass(random_state);
-    let_time_pass(random_state);
+    sleep_random(rng);
+    sleep_random(rng);
     sql_free_connections();
 }
 
@@ -40,7 +40,7 @@ static void confirm_commits(void)
 #define PAIR_FAULTS(drops) \
     .faults = {{"switchover", switch_over, drops}, {"failover", fail_over, drops}}, .prepare = confirm_commits
 
-const subject sql_subjects[] = {
+const deployment sql_deployments[] = {
     {"mariadb", &mariadb_backend, NATIVE_FAULTS},
     {"mariadb-table", &mariadb_table_backend, TABLE_FAULTS},
     {"mysql", &mysql_backend, NATIVE_FAULTS},

@@ -3,70 +3,70 @@
 #include "harness/process.h"
 #include "servers/redis_group.h"
 #include "servers/redis_server.h"
-#include "torture/arena.h"
-#include "torture/subject.h"
+#include "torture/deployment.h"
+#include "torture/shared_memory.h"
 
 static void give_redis_a_log(void)
 {
     format_text(&redis_server.settings, "appendonly yes\nappendfsync no\n");
 }
 
-static void restart_redis(random_state *random_state)
+static void restart_redis(random_state *rng)
 {
-    (void)random_state;
+    (void)rng;
     node_kill(&redis_server);
     node_start(&redis_server);
 }
 
-static void wipe_redis(random_state *random_state)
+static void wipe_redis(random_state *rng)
 {
-    (void)random_state;
+    (void)rng;
     node_kill(&redis_server);
     remove_tree(TEXT("%s/appendonlydir", redis_server.directory.bytes));
     node_start(&redis_server);
 }
 
-static void freeze_redis(random_state *random_state)
+static void freeze_redis(random_state *rng)
 {
-    freeze_server(redis_server.pid, random_state);
+    freeze_server(redis_server.pid, rng);
 }
 
-static redis_shard *some_shard(random_state *random_state)
+static redis_shard *some_shard(random_state *rng)
 {
-    unsigned key = random_index(random_state, LOCK_KEYS);
+    unsigned key = random_index(rng, LOCK_KEYS);
     return shard_of(KEY_NAME(key));
 }
 
-static void fail_over(random_state *random_state)
+static void fail_over(random_state *rng)
 {
-    redis_shard *shard = some_shard(random_state);
+    redis_shard *shard = some_shard(rng);
     shard_fail_over(shard);
-    shard_mend(shard);
+    shard_restore(shard);
 }
 
-static void fail_over_to_laggard(random_state *random_state)
+static void fail_over_to_laggard(random_state *rng)
 {
-    redis_shard *shard = some_shard(random_state);
+    redis_shard *shard = some_shard(rng);
     shard_cut_replication(shard);
-    usleep(1000 * random_index(random_state, 300));
+    usleep(1000 * random_index(rng, 300));
     shard_fail_over(shard);
-    shard_mend(shard);
+    shard_restore(shard);
 }
 
 /* The old primary wakes up believing that it still is. */
-static void replace_frozen_primary(random_state *random_state)
+static void replace_frozen_primary(random_state *rng)
 {
-    redis_shard *shard = some_shard(random_state);
+    redis_shard *shard = some_shard(rng);
     pid_t old = shard->primary->pid;
     process_freeze(old);
     shard_promote(shard);
     process_thaw(old);
-    shard_mend(shard);
+    shard_restore(shard);
 }
 
 /* The primary and the first sentinel are cut from the other servers, which promote the replica. Clients reach
  * both sides, and both primaries take writes. */
-static void split_sentinels(random_state *random_state)
+static void split_sentinels(random_state *rng)
 {
     redis_shard *shard = &the_group.shards[0];
     for (size_t i = 0; i < SENTINEL_COUNT; i++) {
@@ -77,21 +77,21 @@ static void split_sentinels(random_state *random_state)
     sentinels_promote(shard, 1);
     /* A handle asks the sentinels several times within a timeout. */
     usleep(1000 * TIMEOUT_MS);
-    excuses_end = clock_now();
+    drops_end = clock_now();
     usleep(1000 * LEASE_MS);
-    let_time_pass(random_state);
+    sleep_random(rng);
     network_heal();
-    shard_mend(shard);
+    shard_restore(shard);
 }
 
-static void move_slot(random_state *random_state)
+static void move_slot(random_state *rng)
 {
-    unsigned number = random_index(random_state, LOCK_KEYS);
+    unsigned number = random_index(rng, LOCK_KEYS);
     const char *key = KEY_NAME(number);
     redis_shard *to = &the_group.shards[(shard_of(key) - the_group.shards + 1) % SHARDS_MAX];
     slot_begin_move(key, to);
     slot_move_keys(key, to);
-    usleep(1000 * random_index(random_state, 300));
+    usleep(1000 * random_index(rng, 300));
     slot_move_keys(key, to);
     slot_end_move(key, to);
 }
@@ -104,7 +104,7 @@ static void move_slot(random_state *random_state)
     {"failover", fail_over, drops}, {"lagging-failover", fail_over_to_laggard, drops}, \
     {"frozen-failover", replace_frozen_primary, drops}
 
-const subject redis_subjects[] = {
+const deployment redis_deployments[] = {
     {"redis", &redis_backend, REDIS_FAULTS},
     {"valkey", &valkey_backend, REDIS_FAULTS},
     {"redis-sentinel", &redis_sentinel_backend, .faults = {FAILOVERS(DROPS_ALL)}},

@@ -194,7 +194,7 @@ def measure_takeovers(history: History) -> list[int]:
 
 
 def measure_recoveries(history: History) -> list[int]:
-    """From each fault's end until the client that it affected, or any if it affected servers, gets a grant."""
+    """From each fault's end until its client gets a grant; after a server fault, until any client does."""
     calls = defaultdict(list)
     for holds in history.holds.values():
         for hold in holds:

@@ -22,7 +22,7 @@ onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store,
                                  size_t count, const onelock_options *options, resume_fn *resume,
                                  onelock_error *error);
 
-/* True when `result` is in. False if the call will be resumed, to call this again. */
+/* True when `result` is set. Otherwise the call is resumed later, and must then call this again. */
 bool acquisition_continue(acquisition *acquisition);
 
 /* Reports the outcome to the event hook. Returns the lock, or NULL after a failure. */

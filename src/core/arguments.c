@@ -112,7 +112,7 @@ onelock_status read_once_options(const onelock_once_options *given, onelock_once
     if (options->every_ms && (options->wait_ms || options->keep_ms || options->fingerprint ||
                               options->at_most_once || options->probe)) {
         return error_set(error, ONELOCK_INVALID,
-                         "every goes with no wait, keep, fingerprint, at-most-once or probe");
+                         "`every` cannot be combined with a wait, keep, fingerprint, at-most-once or probe");
     }
     if (options->fingerprint && strlen(options->fingerprint) > ONELOCK_KEY_MAX) {
         return error_set(error, ONELOCK_INVALID, "the fingerprint is longer than %d bytes: give a hash of it",

@@ -1,4 +1,4 @@
-/* A claim's moves from state to state. */
+/* The effects of a claim's transitions. */
 #include "core/claim.h"
 
 #include "base/error.h"
@@ -21,7 +21,8 @@ onelock_status claim_describe_busy(const claim *claim, onelock_error *error)
 onelock_status claim_describe_loss(const claim *claim, onelock_error *error)
 {
     static const char *const causes[] = {
-        [LOSS_DROPPED] = "the store no longer had it: it was broken, or the store restarted, failed over or lost its data",
+        [LOSS_DROPPED] =
+            "the store no longer had it: it was broken, or the store restarted, failed over or lost its data",
         [LOSS_EXPIRED] = "its lease ran out before it could be renewed",
         [LOSS_MAX_HOLD] = "max_hold ran out",
         [LOSS_CLOSED] = "the store handle was closed",
@@ -176,8 +177,8 @@ void claim_answer_expired_waits(claim *first, const onelock_error *answer, nanos
             /* The key may have become free since that request, so ask again. */
             first->timing.next_request = now;
         } else if (!busy_in_store || !first->timing.wait_expired || same_mode(first->mode, other->mode)) {
-            /* Otherwise the first is about to leave, and this one asks for itself: its mode may be admitted.
-             */
+            /* In the remaining case `first` is about to leave, and `other` has a different mode. It then
+             * makes its own take, which the store may grant. */
             claim_fail_wait(other, answer ? answer : &busy, now);
             claim_advance(other, now);
         }
@@ -263,8 +264,7 @@ static void queue_request(claim *claim, request_kind kind)
 }
 
 /* A queued claim is busy only if this handle holds the key or the store says so: the store may be
- * unavailable.
- */
+ * unavailable. */
 static void expire_wait(claim *claim, nanos now)
 {
     struct claim *first = list_of(claim, false);
@@ -275,7 +275,8 @@ static void expire_wait(claim *claim, nanos now)
         claim_describe_busy(claim, &busy);
         claim_fail_wait(claim, &busy, now);
     } else if (!first->timing.request_pending) {
-        /* Through its timer, because its answer could free this claim while the caller still uses it. */
+        /* `first` advances through its timer: a direct call could free `claim`, which the caller still
+         * uses. */
         first->timing.next_request = now;
         advance_by_timer(first, now);
     }

@@ -52,7 +52,7 @@ static nanos read_term(const char **cursor, bool first)
 onelock_status onelock_parse_duration(const char *text, int64_t *ms, onelock_error *error)
 {
     if (!text || !ms) {
-        return error_set(error, ONELOCK_INVALID, "a duration and a place for it are needed");
+        return error_set(error, ONELOCK_INVALID, "the `text` or `ms` argument is NULL");
     }
     const char *start = text + strspn(text, " ");
     const char *cursor = start;

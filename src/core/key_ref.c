@@ -60,8 +60,9 @@ static nanos next_poll(const acquire_params *params)
     return params && params->keep_waiting ? later(params->began, params->last_polled) + POLL_INTERVAL : NEVER;
 }
 
-/* A thread that is blocked in I/O cannot be cancelled, and cannot run keep_waiting. For speed, the second is
- * accepted if the thread's last take was a moment ago, because the store then answers quickly. */
+/* A thread that is blocked in I/O cannot be cancelled, and cannot run keep_waiting. For speed, a thread with
+ * keep_waiting still makes its own request if its last take was very recent, because the store is then known
+ * to answer quickly. */
 static bool may_block_in_io(const waiter *waiter, const acquire_params *params, nanos now)
 {
     static _Thread_local nanos last_take;
@@ -130,8 +131,8 @@ static bool finish_at_once(shard *shard)
     return true;
 }
 
-/* The first claim in the key's queue, after acting on any deadline of its that the timer thread has not yet
- * reached. */
+/* Returns the first claim in the key's queue, after acting on any of its deadlines that the timer thread has
+ * not handled yet. */
 static claim *current_first(const key_ref *ref, const char *key)
 {
     claim *first = queue_first(ref->shard, ref->hash, key, ref->key_length);

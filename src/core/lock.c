@@ -63,7 +63,7 @@ onelock_status lock_describe_loss(const onelock_lock *lock, onelock_error *why)
 
 onelock_status lock_refuse_inherited(onelock_error *error)
 {
-    return error_set(error, ONELOCK_LOST, "the lock belongs to the parent process, and stays as it is");
+    return error_set(error, ONELOCK_LOST, "the lock belongs to the parent process, and was not changed");
 }
 
 void lock_queue_step(const onelock_lock *lock, task *task)

@@ -11,7 +11,7 @@ typedef struct row_name {
     char text[ONELOCK_KEY_MAX + 1];
 } row_name;
 
-/* store_leave follows a success. */
+/* After a success, call store_leave. */
 static onelock_status enter_database(onelock_store *store, use_mark *use, onelock_error *error)
 {
     onelock_status status = store_enter(store, use, error);

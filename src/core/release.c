@@ -32,7 +32,7 @@ static void release_begin(release *release, onelock_lock *lock, resume_fn *resum
     waiter_begin(&release->waiter, resume, canceller);
 }
 
-/* True when `result` is in. False if the call will be resumed, to call this again. */
+/* True when `result` is set. Otherwise the call is resumed later, and must then call this again. */
 static bool release_continue(release *release)
 {
     for (;;) {

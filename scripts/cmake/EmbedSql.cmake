@@ -1,43 +1,53 @@
-# Writes a C file with `sql_statements` and `sql_schema`, from the .sql files in a directory.
-#   -- name: take          starts the statement SQL_TAKE, which runs to the next such line
-#   -- define WORD text    puts the text in place of the word, in the rest of that file; indented comment lines continue it
-#   -- include PATH        stands for that file
-# Statements are sent without their comment lines. The schema is schema.sql as it stands, less its names.
+# Turns a database's .sql files into a C file with `sql_statements` and `sql_schema`. The files are plain SQL, with:
+#   -- name: take          Starts the statement SQL_TAKE, which ends at the next such line.
+#   -- define now: TEXT    Defines a macro for all files of that database. Comment lines with five spaces continue it.
+#   {now}                  Uses the macro.
+#   $1 to $9               The statement's values, which src/driver/sql_query.h lists.
+# Comment lines are not sent to the server. `sql_schema` is schema.sql without its name lines.
+# The build directory also gets statements.sql, with the macros expanded, to paste into an SQL prompt.
 function(onelock_c_string text result)
   string(HEX "${text}" hex)
   string(REGEX REPLACE "(..)" "\\\\x\\1" escaped "${hex}")
   set(${result} "\"${escaped}\"" PARENT_SCOPE)
 endfunction()
 
-function(onelock_embed_sql output directory)
-  file(GLOB sources ${directory}/*.sql)
-  set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${sources})
-  set(code "#include \"driver/sql_query.h\"\nconst char *const sql_statements[SQL_STATEMENT_COUNT] = {\n")
-  foreach(source IN LISTS sources)
-    file(READ ${source} rest)
-    if(rest MATCHES "-- include ([^\n]+)\n")
-      get_filename_component(path ${CMAKE_MATCH_1} ABSOLUTE BASE_DIR ${directory})
-      set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${path})
-      file(READ ${path} included)
-      string(REPLACE "${CMAKE_MATCH_0}" "${included}" rest "${rest}")
-    endif()
-    string(REGEX REPLACE "\n--     +" " " rest "${rest}")
-    while(rest MATCHES "-- define ([A-Z_]+) ([^\n]+)\n(.*)")
-      string(REPLACE "${CMAKE_MATCH_1}" "${CMAKE_MATCH_2}" rest "${CMAKE_MATCH_3}")
-    endwhile()
-    while(rest MATCHES "-- name: ([a-z_]+)(\n.*)")
-      string(TOUPPER ${CMAKE_MATCH_1} name)
-      set(rest "${CMAKE_MATCH_2}")
-      string(FIND "${rest}" "-- name: " end)
-      string(SUBSTRING "${rest}" 0 ${end} text)
-      string(REGEX REPLACE "\n *--[^\n]*" "" text "${text}")
-      string(REGEX REPLACE "\n *" " " text "${text}")
-      string(REGEX REPLACE "^ +|[; ]+$" "" text "${text}")
-      onelock_c_string("${text}" literal)
-      string(APPEND code "    [SQL_${name}] = ${literal},\n")
-    endwhile()
+function(onelock_expand_sql_macros text result)
+  string(REGEX REPLACE "\n--     +" " " text "${text}")
+  while(text MATCHES "-- define ([a-z_]+): ?([^\n]*)\n")
+    string(REPLACE "${CMAKE_MATCH_0}" "" text "${text}")
+    string(REPLACE "{${CMAKE_MATCH_1}}" "${CMAKE_MATCH_2}" text "${text}")
+  endwhile()
+  if(text MATCHES "{[a-z_]+}")
+    message(FATAL_ERROR "The SQL macro ${CMAKE_MATCH_0} is not defined in ${CMAKE_CURRENT_SOURCE_DIR}/sql")
+  endif()
+  set(${result} "${text}" PARENT_SCOPE)
+endfunction()
+
+# Reads sql/*.sql of the current directory, and the job statements that all databases share.
+function(onelock_embed_sql output)
+  file(GLOB sources CONFIGURE_DEPENDS sql/*.sql)
+  set(rest "")
+  foreach(source IN LISTS sources ITEMS ${PROJECT_SOURCE_DIR}/src/driver/jobs.sql)
+    set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
+    file(READ ${source} text)
+    string(APPEND rest "\n${text}")
   endforeach()
-  file(READ ${directory}/schema.sql schema)
+  onelock_expand_sql_macros("${rest}" rest)
+  file(WRITE ${CMAKE_CURRENT_BINARY_DIR}/statements.sql "${rest}")
+
+  set(code "#include \"driver/sql_query.h\"\nconst char *const sql_statements[SQL_STATEMENT_COUNT] = {\n")
+  while(rest MATCHES "-- name: ([a-z_]+)(\n.*)")
+    string(TOUPPER ${CMAKE_MATCH_1} name)
+    set(rest "${CMAKE_MATCH_2}")
+    string(FIND "${rest}" "-- name: " end)
+    string(SUBSTRING "${rest}" 0 ${end} text)
+    string(REGEX REPLACE "\n *--[^\n]*" "" text "${text}")
+    string(REGEX REPLACE "\n *" " " text "${text}")
+    string(REGEX REPLACE "^ +|[; ]+$" "" text "${text}")
+    onelock_c_string("${text}" literal)
+    string(APPEND code "    [SQL_${name}] = ${literal},\n")
+  endwhile()
+  file(READ sql/schema.sql schema)
   string(REGEX REPLACE "-- name: [a-z_]+\n" "" schema "${schema}")
   onelock_c_string("${schema}" literal)
   file(CONFIGURE OUTPUT ${output} CONTENT "${code}};\nconst char sql_schema[] = ${literal};\n" @ONLY)

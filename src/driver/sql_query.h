@@ -19,8 +19,8 @@ typedef enum sql_statement {
 
     /* Timeout in ms, the connection id that the handshake gave, lease in ms -> connection id, is read-only,
      * an idle timeout that it has left as it was. */
-    SQL_SESSION,
-    SQL_UNUSUAL_SESSION, /* optional, for either of those; the same values -> the server is read-only */
+    SQL_SET_UP_SESSION,
+    SQL_ADJUST_SESSION, /* optional, for either of those; the same values -> the server is read-only */
     SQL_ROLLBACK,
     SQL_FIRST_ROLE_DATABASE, /* optional -> this database, the oldest that is named after a role; or no row */
     SQL_COUNT_CONNECTIONS,   /* -> name, value, for budget.c */
@@ -38,15 +38,15 @@ typedef enum sql_statement {
     SQL_MARK_TABLES,    /* optional: has those that were just created count as shared by default */
     SQL_END_CREATION,   /* optional */
 
-    SQL_FACTS,         /* -> name, value, for examine.c */
+    SQL_READ_FACTS,         /* -> name, value, for examine.c */
     SQL_FIND_REPLICAS, /* likewise; optional, and it needs rights */
     SQL_FIND_SOURCE,   /* likewise */
-    SQL_TRY_RESULTS,   /* needs every right that run-once does, and changes nothing */
-    SQL_TRY_CREATE,    /* needs the right to create a table, and is rolled back */
+    SQL_CHECK_RECORD_RIGHTS,   /* needs every right that run-once does, and changes nothing */
+    SQL_CHECK_CREATE_RIGHT,    /* needs the right to create a table, and is rolled back */
 
-    SQL_NATIVE_SESSION, /* lease in ms, handle, timeout in ms -> 1, or 0 if the server cannot serve; how many
+    SQL_SET_UP_NATIVE, /* lease in ms, handle, timeout in ms -> 1, or 0 if the server cannot serve; how many
                            locks a connection may hold without SQL_COUNT_LOCKS */
-    SQL_NATIVE_PREPARE, /* optional */
+    SQL_PREPARE_NATIVE, /* optional */
     SQL_PREPARE_BEHIND_POOLER, /* optional, in its place */
     SQL_PREPARE_WAITS,         /* optional */
     /* The next five give the server's read-only setting as their second column, unless the link reports it.
@@ -58,38 +58,38 @@ typedef enum sql_statement {
                       0, and third whether it must be confirmed */
     SQL_CONFIRM_GRANT, /* lock, connection id, lease in ms */
     SQL_PING,          /* -> connection id */
-    SQL_COUNT_QUEUED,  /* -> how many connections wait for a lock */
+    SQL_COUNT_NATIVE_WAITERS,  /* -> how many connections wait for a lock */
     SQL_COUNT_LOCKS,   /* optional -> advisory locks, all locks, size of the server's lock table */
-    SQL_HOLDER,        /* lock -> is held, connection id, is onelock's, waiters */
-    SQL_END_HOLDER,    /* lock, connection id */
+    SQL_FIND_HOLDER,        /* lock -> is held, connection id, is onelock's, waiters */
+    SQL_TERMINATE_HOLDER,    /* lock, connection id */
     SQL_IS_OURS,       /* connection id, handle -> 1 or 0 */
     SQL_IS_CONNECTED,  /* connection id -> 1 or 0 */
-    SQL_INTERRUPT,     /* connection id */
+    SQL_CANCEL,     /* connection id */
     SQL_TERMINATE,     /* connection id */
 
     SQL_CREATE_LEASES,
     SQL_TAKE,    /* name, owner, room, slot, mode, lease in us, host, pid, label -> token, or no row */
-    SQL_PEEK,    /* name, owner, room -> us left of what is in the way, us left of the owner's place, holders'
+    SQL_FIND_BLOCKER,    /* name, owner, room -> us left of what is in the way, us left of the owner's place, holders'
                     room */
-    SQL_JOIN,    /* name, owner, room, lease in us -> us left of an exclusive hold, or no row */
+    SQL_ADD_WAITER,    /* name, owner, room, lease in us -> us left of an exclusive hold, or no row */
     SQL_RENEW,   /* names, owners, lease in us -> owner, token, of each hold */
     SQL_RELEASE, /* names, owners -> owner, token, of each hold */
-    SQL_BAR,     /* name, owner, for how many us its takes are to fail */
-    SQL_DESCRIBE,      /* first name, last, limit -> name, host, pid, label, since, token, us left, waiters,
+    SQL_REJECT_LATE_TAKES,     /* name, owner, for how many us its takes are to fail */
+    SQL_LIST_HOLDS,      /* first name, last, limit -> name, host, pid, label, since, token, us left, waiters,
                           holders, room */
     SQL_BREAK,         /* name -> token, or no row */
-    SQL_COUNT_WAITING, /* -> how many handles wait */
+    SQL_COUNT_TABLE_WAITERS, /* -> how many handles wait */
     SQL_FIND_EXPIRED,  /* limit -> name */
-    SQL_SWEEP,         /* names */
-    SQL_LISTEN,        /* optional */
+    SQL_DELETE_EXPIRED,         /* names */
+    SQL_LISTEN_FOR_RELEASES,        /* optional */
 
     SQL_CREATE_RESULTS,
-    SQL_GET_RESULT,         /* name -> us left, which may be none, content; or no row */
-    SQL_PUT_RESULT,         /* name, content, keep in us */
-    SQL_PUT_RESULT_IF_HELD, /* name, content, keep in us or 0 to remove it, owner, token -> 1 if it was held
+    SQL_GET_RECORD,         /* name -> us left, which may be none, content; or no row */
+    SQL_PUT_RECORD,         /* name, content, keep in us */
+    SQL_PUT_RECORD_IF_HELD, /* name, content, keep in us or 0 to remove it, owner, token -> 1 if it was held
                              */
-    SQL_FORGET_RESULT,      /* name -> 1 if there was one */
-    SQL_SWEEP_RESULTS,      /* limit -> how many went */
+    SQL_FORGET_RECORD,      /* name -> 1 if there was one */
+    SQL_DELETE_EXPIRED_RECORDS,      /* limit -> how many went */
 
     SQL_CREATE_ROWS,
     SQL_FIND_ROW_SCHEMA, /* PostgreSQL's -> its quoted name, also if the table is not there yet */

@@ -8,7 +8,7 @@ endif()
 add_library(onelock_lock_name STATIC lock_name.c)
 target_link_libraries(onelock_lock_name PUBLIC onelock_base PRIVATE PkgConfig::CRYPTO)
 
-onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c ${CMAKE_CURRENT_SOURCE_DIR}/sql)
+onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c)
 onelock_add_driver(mysql configure.c connect.c exchange.c failure.c tls.c tls_guard.c wording.c
                    ${CMAKE_CURRENT_BINARY_DIR}/statements.c)
 target_link_libraries(onelock_mysql PRIVATE onelock_sql onelock_openssl_exit onelock_lock_name PkgConfig::MARIADB PkgConfig::CRYPTO

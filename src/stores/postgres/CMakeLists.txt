@@ -7,7 +7,7 @@ endif()
 add_library(onelock_lock_key STATIC lock_key.c)
 target_link_libraries(onelock_lock_key PUBLIC onelock_base PRIVATE PkgConfig::CRYPTO)
 
-onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c ${CMAKE_CURRENT_SOURCE_DIR}/sql)
+onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c)
 onelock_add_driver(postgres configure.c connect.c exchange.c failure.c hosts.c parameters.c
                    ${CMAKE_CURRENT_BINARY_DIR}/statements.c)
 target_link_libraries(onelock_postgres PRIVATE onelock_sql onelock_openssl_exit onelock_lock_key PkgConfig::LIBPQ)

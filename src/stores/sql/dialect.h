@@ -27,7 +27,7 @@ typedef struct sql_target {
 typedef struct sql_dialect {
     database_kind kind;
     nanos native_lease_max;
-    const char *native_needs; /* said when SQL_NATIVE_SESSION gives 0 */
+    const char *native_needs; /* said when SQL_SET_UP_NATIVE gives 0 */
 
     onelock_status (*configure)(const driver_setup *setup, sql_settings *settings, onelock_error *error);
     onelock_status (*connect)(const sql_settings *settings, const sql_target *target, nanos deadline,
@@ -39,7 +39,7 @@ typedef struct sql_dialect {
     /* The same on the application's own connection, a statement at a time, waiting as that does. */
     sql_outcome (*exchange_through)(void *connection, const database_identity *database, sql_query *query,
                                     onelock_error *error);
-    /* Optional: after SQL_LISTEN, wakes the host for each name that is announced, until the link breaks. */
+    /* Optional: after SQL_LISTEN_FOR_RELEASES, wakes the host for each name that is announced, until the link breaks. */
     void (*relay_releases)(sql_link *link, driver_callbacks *host);
 } sql_dialect;
 

@@ -7,7 +7,7 @@
 
 #include <stdio.h>
 
-/* Each is the value of a row of SQL_FACTS and its kind; "" if there was none. */
+/* Each is the value of a row of SQL_READ_FACTS and its kind; "" if there was none. */
 typedef enum fact {
     SERVER,
     DATABASE,
@@ -38,7 +38,7 @@ static const struct {
     {"schema", SCHEMA},
     {"wsrep_on", GALERA},
     {"group_replication_single_primary_mode", SINGLE_PRIMARY},
-    {"lazy_commits", LAZY_COMMITS},
+    {"async_commits", LAZY_COMMITS},
     {"local_commits", LOCAL_COMMITS},
     {"binary_log", BINARY_LOG},
     {"replicas", REPLICAS},
@@ -309,7 +309,7 @@ static void judge_rights(examination *exam)
             exam->facts[EXPOSED_TO]);
     }
     onelock_error why;
-    onelock_status status = ask(exam, SQL_TRY_RESULTS, &why);
+    onelock_status status = ask(exam, SQL_CHECK_RECORD_RIGHTS, &why);
     if (session->outcome == SQL_NO_TABLE) {
         status = tables_try_creation(session, next_deadline(exam), &why);
     }
@@ -330,7 +330,7 @@ onelock_status sql_examine(void *handle, driver_checkup *checkup, onelock_error 
 {
     examination exam = {handle, .checkup = checkup};
     onelock_status status = session_open_any(&exam.session, exam.store, next_deadline(&exam), error);
-    if (status == ONELOCK_OK && (status = ask(&exam, SQL_FACTS, error)) == ONELOCK_OK) {
+    if (status == ONELOCK_OK && (status = ask(&exam, SQL_READ_FACTS, error)) == ONELOCK_OK) {
         identify(&exam);
     }
     if (status == ONELOCK_OK && exam.session.read_only) {

@@ -109,16 +109,16 @@ static onelock_status make_native(native_store *store, session *session, nanos d
         return status;
     }
     const sql_store *sql = &store->sql;
-    sql_query setup = {SQL_NATIVE_SESSION, .values = {NUMBER(sql->lease / MILLISECOND), BYTES(sql->handle),
+    sql_query setup = {SQL_SET_UP_NATIVE, .values = {NUMBER(sql->lease / MILLISECOND), BYTES(sql->handle),
                                                       NUMBER(sql->timeout / MILLISECOND)}};
     status = session_ask(session, &setup, deadline, error);
     if (status == ONELOCK_OK && setup.numbers[0] != 1) {
         return error_set(error, ONELOCK_UNSUPPORTED, "native locks need %s: add method=table to the URL",
                          the_dialect.native_needs);
     }
-    if (status == ONELOCK_OK && sql_statements[SQL_NATIVE_PREPARE]) {
+    if (status == ONELOCK_OK && sql_statements[SQL_PREPARE_NATIVE]) {
         sql_query prepare = {.statement =
-                                 session->link->pooled ? SQL_PREPARE_BEHIND_POOLER : SQL_NATIVE_PREPARE};
+                                 session->link->pooled ? SQL_PREPARE_BEHIND_POOLER : SQL_PREPARE_NATIVE};
         status = session_ask(session, &prepare, deadline, error);
         /* Another client has prepared them on this connection: the pooler has changed its mode. */
         if (session->outcome == SQL_REFUSED && session->link->pooled) {

@@ -13,7 +13,7 @@ enum {
 static onelock_status find_holder(sql_store *store, const char *name, sql_query *holder, nanos deadline,
                                   onelock_error *error)
 {
-    *holder = (sql_query){SQL_HOLDER, .values = {LOCK(name)}};
+    *holder = (sql_query){SQL_FIND_HOLDER, .values = {LOCK(name)}};
     onelock_status status = native_ask(store, NULL, holder, deadline, error);
     /* A MySQL proxy may ask another server, and gives connections its own ids. */
     bool is_misled = store->pool.behind_pooler && the_dialect.kind == DATABASE_MYSQL;
@@ -71,7 +71,7 @@ onelock_status native_break(void *handle, const char *name, bool force, bool *br
                          "it, with its transaction",
                          name, (long long)id);
     }
-    status = native_ask(store, NULL, &(sql_query){SQL_END_HOLDER, .values = {LOCK(name), NUMBER(id)}},
+    status = native_ask(store, NULL, &(sql_query){SQL_TERMINATE_HOLDER, .values = {LOCK(name), NUMBER(id)}},
                         deadline, error);
     *broken = status == ONELOCK_OK;
     /* The server ends a connection in its own time. */

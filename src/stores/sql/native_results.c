@@ -65,9 +65,9 @@ onelock_status native_ask(sql_store *sql, const char *held, sql_query *query, na
 onelock_status native_put_record(void *handle, const driver_request *holder, const driver_record *record,
                                  nanos deadline, onelock_error *error)
 {
-    sql_query put = {SQL_PUT_RESULT, .values = {BYTES(holder->name), BLOB(record->bytes, record->size),
+    sql_query put = {SQL_PUT_RECORD, .values = {BYTES(holder->name), BLOB(record->bytes, record->size),
                                                 NUMBER(record->keep / MICROSECOND)}};
-    sql_query forget = {SQL_FORGET_RESULT, .values = {BYTES(holder->name)}};
+    sql_query forget = {SQL_FORGET_RECORD, .values = {BYTES(holder->name)}};
     return ask_as_holder(handle, holder->serial, holder->token, record->bytes ? &put : &forget, deadline,
                          error);
 }

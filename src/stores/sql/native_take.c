@@ -107,7 +107,7 @@ static bool join_queue(lane *carrier, driver_request *request, bool has_wait, co
     request->driver_data = request->driver_data ? request->driver_data : (uint64_t)call->began;
     budget_waiter waiter = {ask_on_session,
                             &carrier->session,
-                            SQL_COUNT_QUEUED,
+                            SQL_COUNT_NATIVE_WAITERS,
                             WAITERS_BEHIND_POOLER_MAX,
                             .is_counted = has_wait,
                             .needs_connection = !has_wait,

@@ -30,7 +30,7 @@ onelock_status results_get(void *handle, const char *name, bool holding, driver_
                            nanos deadline, onelock_error *error)
 {
     sql_store *store = handle;
-    reading reading = {{SQL_GET_RESULT, {BYTES(name)}, keep_content, .data = &reading}, record};
+    reading reading = {{SQL_GET_RECORD, {BYTES(name)}, keep_content, .data = &reading}, record};
     onelock_status status = store->method->ask(store, holding ? name : NULL, &reading.query, deadline, error);
     if (status != ONELOCK_OK || reading.query.numbers[0] <= 0) {
         free(record->bytes);
@@ -49,7 +49,7 @@ static void sweep_if_due(sql_store *store, const char *held, nanos deadline)
         return;
     }
     onelock_error ignored;
-    sql_query sweep = {SQL_SWEEP_RESULTS, .values = {NUMBER(SWEEP_ROWS)}};
+    sql_query sweep = {SQL_DELETE_EXPIRED_RECORDS, .values = {NUMBER(SWEEP_ROWS)}};
     if (store->method->ask(store, held, &sweep, deadline, &ignored) == ONELOCK_OK &&
         sweep.numbers[0] == SWEEP_ROWS) {
         store->next_results_sweep = 0;
@@ -71,7 +71,7 @@ onelock_status results_forget(void *handle, const char *name, bool *found, nanos
                               onelock_error *error)
 {
     sql_store *store = handle;
-    sql_query forget = {SQL_FORGET_RESULT, .values = {BYTES(name)}};
+    sql_query forget = {SQL_FORGET_RECORD, .values = {BYTES(name)}};
     onelock_status status = store->method->ask(store, NULL, &forget, deadline, error);
     *found = status == ONELOCK_OK && forget.numbers[0] == 1;
     return status;

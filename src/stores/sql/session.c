@@ -15,13 +15,13 @@ static onelock_status refuse_read_only(onelock_error *error)
 onelock_status session_set_up(session *session, int64_t id, nanos deadline, onelock_error *error)
 {
     const sql_store *store = session->store;
-    sql_query setup = {SQL_SESSION, .values = {NUMBER(store->timeout / MILLISECOND), NUMBER(id),
+    sql_query setup = {SQL_SET_UP_SESSION, .values = {NUMBER(store->timeout / MILLISECOND), NUMBER(id),
                                                NUMBER(store->lease / MILLISECOND)}};
     onelock_status status = session_ask(session, &setup, deadline, error);
     session->id = setup.numbers[0];
     bool read_only = session->read_only = setup.numbers[1] == 1;
-    if (status == ONELOCK_OK && sql_statements[SQL_UNUSUAL_SESSION] && (read_only || setup.numbers[2] > 0)) {
-        setup.statement = SQL_UNUSUAL_SESSION;
+    if (status == ONELOCK_OK && sql_statements[SQL_ADJUST_SESSION] && (read_only || setup.numbers[2] > 0)) {
+        setup.statement = SQL_ADJUST_SESSION;
         status = session_ask(session, &setup, deadline, error);
         session->read_only = setup.numbers[0] == 1;
     }

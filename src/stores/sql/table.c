@@ -47,7 +47,7 @@ static onelock_status table_start(sql_store *sql, onelock_error *error)
 {
     (void)error;
     table_store *store = (table_store *)sql;
-    listener_init(&store->listener, sql, SQL_LISTEN, sql->host);
+    listener_init(&store->listener, sql, SQL_LISTEN_FOR_RELEASES, sql->host);
     return ONELOCK_OK;
 }
 
@@ -128,7 +128,7 @@ static void table_release(void *handle, driver_request *requests, size_t count, 
     table_store *store = handle;
     for (size_t i = 0; i < count; i++) {
         owner owner = owner_of(store, &requests[i]);
-        sql_query bar = {SQL_BAR,
+        sql_query bar = {SQL_REJECT_LATE_TAKES,
                          .values = {BYTES(requests[i].name), BYTES(owner.text),
                                     NUMBER(earlier(store->sql.lease, STRAY_LIFETIME) / MICROSECOND)}};
         onelock_error failure;
@@ -178,7 +178,7 @@ static void sweep_if_due(table_store *store, nanos deadline)
     onelock_error ignored;
     sql_query find = {SQL_FIND_EXPIRED, {NUMBER(SWEEP_ROWS)}, note_expired, .data = &found};
     if (pool_ask(&store->sql.pool, &find, deadline, NULL, &ignored) == ONELOCK_OK && found.count > 0) {
-        sql_query sweep = {SQL_SWEEP, .values = {LIST((const char *const *)found.names, found.count)}};
+        sql_query sweep = {SQL_DELETE_EXPIRED, .values = {LIST((const char *const *)found.names, found.count)}};
         if (pool_ask(&store->sql.pool, &sweep, deadline, NULL, &ignored) == ONELOCK_OK &&
             found.count == SWEEP_ROWS) {
             store->next_sweep = 0;
@@ -209,7 +209,7 @@ static nanos plan_poll(table_store *store, const driver_request *request, take_c
     sql_store *sql = &store->sql;
     budget_waiter waiter = {ask_pool,
                             sql,
-                            SQL_COUNT_WAITING,
+                            SQL_COUNT_TABLE_WAITERS,
                             WAITERS_BEHIND_POOLER_MAX,
                             .is_counted = true,
                             .polls = !the_dialect.relay_releases,
@@ -234,7 +234,7 @@ static void await_turn(table_store *store, driver_request *request, nanos hold_l
     sql_store *sql = &store->sql;
     if (place_left < sql->lease / 2) {
         owner owner = owner_of(store, request);
-        sql_query join = {SQL_JOIN,
+        sql_query join = {SQL_ADD_WAITER,
                           .values = {BYTES(request->name), BYTES(owner.text), NUMBER(room_of(request->mode)),
                                      NUMBER(sql->lease / MICROSECOND)}};
         if (!ask_for(store, request, &join, call->deadline)) {
@@ -285,7 +285,7 @@ static void take_one(table_store *store, driver_request *request, take_call *cal
     nanos deadline = call->deadline;
     owner owner = owner_of(store, request);
     /* A waiter looks before it tries, because a try that fails is still a write. */
-    sql_query peek = {SQL_PEEK,
+    sql_query peek = {SQL_FIND_BLOCKER,
                       .values = {BYTES(request->name), BYTES(owner.text), NUMBER(room_of(request->mode))}};
     if ((request->round > 1 || request->mode.permits) && !ask_for(store, request, &peek, deadline)) {
         return;
@@ -330,7 +330,7 @@ static onelock_status table_put_record(void *handle, const driver_request *holde
 {
     table_store *store = handle;
     owner owner = owner_of(store, holder);
-    sql_query put = {SQL_PUT_RESULT_IF_HELD,
+    sql_query put = {SQL_PUT_RECORD_IF_HELD,
                      .values = {BYTES(holder->name), BLOB(record->bytes ? record->bytes : "", record->size),
                                 NUMBER(record->bytes ? record->keep / MICROSECOND : 0), BYTES(owner.text),
                                 NUMBER(holder->token)}};

@@ -24,7 +24,7 @@ onelock_status table_inspect(void *handle, const char *name, driver_sink *sink, 
                              onelock_error *error)
 {
     sql_store *store = handle;
-    sql_query describe = {SQL_DESCRIBE, {BYTES(name), BYTES(name), NUMBER(1)}, add_holder, .data = sink};
+    sql_query describe = {SQL_LIST_HOLDS, {BYTES(name), BYTES(name), NUMBER(1)}, add_holder, .data = sink};
     onelock_status status = pool_ask(&store->pool, &describe, deadline, NULL, error);
     if (status == ONELOCK_OK && describe.rows == 0) {
         sink->add(sink, &(onelock_info){.key = name});
@@ -36,7 +36,7 @@ onelock_status table_list(void *handle, const char *prefix, bool force, driver_s
                           onelock_error *error)
 {
     (void)force;
-    return store_scan(handle, SQL_DESCRIBE, prefix, add_holder, sink, error);
+    return store_scan(handle, SQL_LIST_HOLDS, prefix, add_holder, sink, error);
 }
 
 onelock_status table_break(void *handle, const char *name, bool force, bool *broken, uint64_t *token,

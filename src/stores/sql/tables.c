@@ -183,7 +183,7 @@ onelock_status tables_try_creation(session *session, nanos deadline, onelock_err
     onelock_status status = begin_creation(session, deadline, error);
     if (status == ONELOCK_OK &&
         (status = run_if_defined(session, SQL_CREATE_SCHEMA, deadline, error)) == ONELOCK_OK) {
-        status = run_if_defined(session, SQL_TRY_CREATE, deadline, error);
+        status = run_if_defined(session, SQL_CHECK_CREATE_RIGHT, deadline, error);
     }
     roll_back_creation(session, deadline);
     return status;

@@ -220,7 +220,7 @@ static bool interrupt(native_store *store, int64_t id, nanos deadline)
     }
     /* After a failover, the number may be that of someone else's connection. */
     sql_query ours = {SQL_IS_OURS, .values = {NUMBER(id), BYTES(store->sql.handle)}};
-    sql_query stop = {SQL_INTERRUPT, .values = {NUMBER(id)}};
+    sql_query stop = {SQL_CANCEL, .values = {NUMBER(id)}};
     bool sent = session_ask(&carrier->session, &ours, deadline, &ignored) == ONELOCK_OK &&
                 ours.numbers[0] == 1 &&
                 session_ask(&carrier->session, &stop, deadline, &ignored) == ONELOCK_OK;

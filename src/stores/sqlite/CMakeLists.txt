@@ -4,6 +4,6 @@ if(NOT SQLITE_FOUND)
   return()
 endif()
 
-onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c ${CMAKE_CURRENT_SOURCE_DIR}/sql)
+onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c)
 onelock_add_driver(sqlite database.c disk.c merge.c script.c ${CMAKE_CURRENT_BINARY_DIR}/statements.c)
 target_link_libraries(onelock_sqlite PRIVATE PkgConfig::SQLITE)

@@ -1,14 +1,14 @@
 -- name: create_leases
 -- For method=table. The account needs SELECT, INSERT, UPDATE and DELETE on it.
--- An exclusive hold is the row whose slot is empty. A waiter's or a sharer's slot is its owner.
+-- An exclusive hold is the row whose slot is empty. The slot of a waiter, a shared hold or a permit is its owner.
 -- Times are microseconds since 1970, by the server's clock.
 CREATE TABLE IF NOT EXISTS onelock_leases_v1 (
     name       VARBINARY(640) NOT NULL,
     slot       VARBINARY(64)  NOT NULL,
     owner      VARBINARY(64)  NOT NULL,
-    -- x: exclusive; s: shared; p: a permit; w: waiting; e: ended, so that a request that arrives late holds nothing
+    -- x: exclusive; s: shared; p: a permit; w: waiting; e: ended, so that a take that arrives late is refused
     mode       BINARY(1)      NOT NULL,
-    -- Of the hold, or of the one that is awaited: 0 if exclusive, -1 if shared, else the number of permits.
+    -- The capacity that the holder has or the waiter wants: 0 if exclusive, -1 if shared, else the number of permits.
     room       INT            NOT NULL DEFAULT 0,
     token      BIGINT         NOT NULL DEFAULT 0,
     since_us   BIGINT         NOT NULL DEFAULT 0,
@@ -46,7 +46,7 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     id           BIGINT   NOT NULL AUTO_INCREMENT PRIMARY KEY,
     -- 1: waiting; 2: claimed or running; 3: done; 4: failed; 5: cancelled
     state        SMALLINT NOT NULL DEFAULT 1,
-    -- 1 if this claim's attempt has started; plus 2 if an earlier one ended with its worker.
+    -- 1 if this claim's attempt has started; plus 2 if the worker of an earlier attempt died.
     progress     SMALLINT NOT NULL DEFAULT 0,
     -- 1 from when it is given a delay until a dispatcher finds that it is due.
     postponed    SMALLINT NOT NULL,

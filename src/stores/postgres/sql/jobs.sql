@@ -1,54 +1,54 @@
--- define NOW_MS (date_part('epoch', statement_timestamp()) * 1000)::bigint
--- define IS_NAMED id = ANY ($1) AND claim = ANY ($2)
--- define BY_ID AS job
--- define BY_STATE AS job
--- define WHERE_READY WHERE state = WAITING AND postponed = 0
--- define WHERE_POSTPONED WHERE state = WAITING AND postponed = 1
--- define IS_IN_CLAIM claim = $1
--- define LOCKING_IT FOR UPDATE
--- define SKIPPING_LOCKED FOR UPDATE SKIP LOCKED
--- define SWITCH_KEY 1869505901, hashtext(encode($1, 'hex'))
--- define WORKER_NAME $5
--- A queue's statistics are always out of date, and any plan but an index's order reads the whole backlog. So neither
--- they nor the values may change a plan, and each is made once.
--- define CHOOSE_INDEXES SELECT FROM set_config('enable_seqscan', 'off', true) AS a,
+-- See also src/driver/jobs.sql.
+-- States: 1 waiting, 2 running, 3 done, 4 failed, 5 cancelled.
+
+-- define now_ms: (date_part('epoch', statement_timestamp()) * 1000)::bigint
+-- define is_in_batch: id = ANY ($1) AND claim = ANY ($2)
+-- define is_in_claim: claim = $1
+-- define by_id:
+-- define by_state:
+-- define where_ready: WHERE state = 1 AND postponed = 0
+-- define where_postponed: WHERE state = 1 AND postponed = 1
+-- define for_update: FOR UPDATE
+-- define skip_locked: FOR UPDATE SKIP LOCKED
+-- A queue's statistics are always out of date, and any plan but an index scan reads the whole backlog. So neither the
+-- statistics nor the values may change a plan, and each statement is planned once.
+-- define force_index_scans: SELECT FROM set_config('enable_seqscan', 'off', true) AS a,
 --     set_config('enable_bitmapscan', 'off', true) AS b, set_config('enable_sort', 'off', true) AS c,
 --     set_config('jit', 'off', true) AS d, set_config('plan_cache_mode', 'force_generic_plan', true) AS e
--- A standby, or a former primary that was made read-only as a whole. One role's or one session's setting is neither.
--- define IS_READ_ONLY CASE WHEN pg_is_in_recovery() THEN true
+-- A replica, or a former primary that was made read-only as a whole. A role's or a session's own setting does not count.
+-- define server_is_read_only: CASE WHEN pg_is_in_recovery() THEN true
 --     WHEN current_setting('default_transaction_read_only')::boolean THEN EXISTS (SELECT FROM pg_settings
 --     WHERE name = 'default_transaction_read_only' AND source IN ('configuration file', 'command line', 'database'))
 --     ELSE false END
--- For statements that only read: such a server refuses the others itself. The cast fails, and failure.c knows the words.
--- define FAIL_UNLESS_PRIMARY SELECT FROM CAST(CASE WHEN IS_READ_ONLY THEN 'not the primary' END AS integer) AS refusal;
--- define DATABASE_IDENTITY SELECT (NOT IS_READ_ONLY)::int, (date_part('epoch', pg_postmaster_start_time()) * 1000000)::bigint,
---     convert_to(current_database(), 'UTF8')
--- define RECEIPT $1, id, 1, pg_notify('onelock_jobs_v1', encode($2, 'hex'))
--- include ../../../driver/jobs.sql
+-- As check_primary in macros.sql, but a statement of its own.
+-- define fail_unless_primary: SELECT FROM CAST(CASE WHEN {server_is_read_only} THEN 'not the primary' END AS integer)
+--     AS failure;
+-- define select_identity: SELECT (NOT {server_is_read_only})::int,
+--     (date_part('epoch', pg_postmaster_start_time()) * 1000000)::bigint, convert_to(current_database(), 'UTF8')
 
 -- name: begin_jobs
 BEGIN ISOLATION LEVEL READ COMMITTED;
-CHOOSE_INDEXES;
+{force_index_scans};
 
 -- name: begin_round
 BEGIN ISOLATION LEVEL READ COMMITTED;
-CHOOSE_INDEXES;
+{force_index_scans};
 
 -- name: commit_jobs
 COMMIT;
 
 -- name: check_primary
-FAIL_UNLESS_PRIMARY
+{fail_unless_primary}
 
 -- name: identify_database
-DATABASE_IDENTITY;
+{select_identity};
 
 -- name: identify_store
-FAIL_UNLESS_PRIMARY
-DATABASE_IDENTITY;
+{fail_unless_primary}
+{select_identity};
 
 -- name: find_job_schema
--- The first statement has the table created if it is missing.
+-- The first statement fails if the table is missing, and the driver then creates it.
 SELECT FROM onelock_jobs_v1 WHERE false;
 SELECT relnamespace::regnamespace FROM pg_class WHERE oid = to_regclass('onelock_jobs_v1');
 
@@ -67,12 +67,14 @@ SELECT FROM (SELECT pg_get_serial_sequence('onelock_jobs_v1', 'id')::regclass AS
             WHEN nextval(ids) < highest THEN setval(ids, highest) > 0 END;
 
 -- name: add_job
-INSERT INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, NULL, NEW_VALUES) RETURNING RECEIPT;
+INSERT INTO onelock_jobs_v1 ({new_columns}) VALUES ($2, NULL, {new_values})
+RETURNING $1, id, 1, pg_notify('onelock_jobs_v1', encode($2, 'hex'));
 
 -- name: add_unique_job
-INSERT INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, $3, NEW_VALUES)
-    ON CONFLICT (type, unique_key) WHERE unique_key IS NOT NULL DO NOTHING RETURNING RECEIPT;
-SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE HAS_THE_KEY;
+INSERT INTO onelock_jobs_v1 ({new_columns}) VALUES ($2, $3, {new_values})
+    ON CONFLICT (type, unique_key) WHERE unique_key IS NOT NULL DO NOTHING
+RETURNING $1, id, 1, pg_notify('onelock_jobs_v1', encode($2, 'hex'));
+SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3;
 
 -- name: announce_jobs
 SELECT FROM pg_notify('onelock_jobs_v1', encode($1, 'hex'));
@@ -81,30 +83,35 @@ SELECT FROM pg_notify('onelock_jobs_v1', encode($1, 'hex'));
 LISTEN onelock_jobs_v1;
 
 -- name: finish_jobs
--- One that is done under this claim was recorded by a round whose reply was lost.
-UPDATE onelock_jobs_v1 SET FINISHING WHERE IS_NAMED AND state + 0 IN (RUNNING, DONE) RETURNING STANDING;
+-- A job that is already done under this claim was recorded by a round whose reply was lost.
+UPDATE onelock_jobs_v1 SET state = 3, due_ms = {now_ms}, unique_key = NULL
+ WHERE id = ANY ($1) AND claim = ANY ($2) AND state + 0 IN (2, 3)
+RETURNING 'k', id, claim, progress;
 
 -- name: claim_jobs
--- Held to the commit, so a pause waits for the claims that missed it.
-SELECT FROM pg_advisory_xact_lock_shared(SWITCH_KEY);
+-- This lock is held to the commit, so a pause waits for the claims that began before it.
+SELECT FROM pg_advisory_xact_lock_shared(1869505901, hashtext(encode($1, 'hex')));
 UPDATE onelock_jobs_v1 SET postponed = 0
- WHERE id = ANY (ARRAY(SELECT id FROM onelock_jobs_v1 WHERE_POSTPONED AND type = $1 AND due_ms <= NOW_MS
+ WHERE id = ANY (ARRAY(SELECT id FROM onelock_jobs_v1
+                        WHERE state = 1 AND postponed = 1 AND type = $1 AND due_ms <= {now_ms}
                         ORDER BY due_ms LIMIT $7 FOR UPDATE SKIP LOCKED));
-UPDATE onelock_jobs_v1 SET CLAIMING
- WHERE id = ANY (ARRAY(SELECT id FROM onelock_jobs_v1 WHERE_READY AND type = $1 AND $1 NOT IN PAUSED_TYPES
+UPDATE onelock_jobs_v1 SET {set_claimed}, worker = $5
+ WHERE id = ANY (ARRAY(SELECT id FROM onelock_jobs_v1
+                        WHERE state = 1 AND postponed = 0 AND type = $1
+                          AND $1 NOT IN (SELECT type FROM onelock_job_types_v1 WHERE paused = 1)
                         ORDER BY priority DESC, due_ms, id LIMIT $2 FOR UPDATE SKIP LOCKED));
 
 -- name: fetch_jobs
--- It follows the commit, which ends the settings.
-CHOOSE_INDEXES;
-FETCHING;
+-- This runs after the commit, which has reset the planner's settings.
+{force_index_scans};
+SELECT 'c', {job_columns}, payload FROM onelock_jobs_v1 WHERE state = 2 AND claim = $1;
 
 -- name: prune_jobs
 DELETE FROM onelock_jobs_v1
  WHERE id = ANY (ARRAY(SELECT id FROM onelock_jobs_v1
-                        WHERE state > RUNNING AND type = $1 AND state = $2 AND due_ms < NOW_MS - $3
+                        WHERE state > 2 AND type = $1 AND state = $2 AND due_ms < {now_ms} - $3
                         ORDER BY due_ms LIMIT $4 FOR UPDATE SKIP LOCKED));
 
 -- name: pause_type
-SELECT FROM pg_advisory_xact_lock(SWITCH_KEY);
+SELECT FROM pg_advisory_xact_lock(1869505901, hashtext(encode($1, 'hex')));
 INSERT INTO onelock_job_types_v1 VALUES ($1, 1) ON CONFLICT (type) DO UPDATE SET paused = 1;

@@ -1,25 +1,26 @@
--- A transaction that writes has the whole database to itself.
--- define NOW_MS CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)
--- Most jobs of a set have its first claim, and that is quicker to compare.
--- define IS_NAMED id IN (SELECT value FROM json_each($1))
+-- A transaction that writes locks the whole database. See also src/driver/jobs.sql.
+-- States: 1 waiting, 2 running, 3 done, 4 failed, 5 cancelled.
+
+-- define now_ms: CAST(round((julianday('now') - 2440587.5) * 86400000) AS INTEGER)
+-- Most jobs of a batch have the first claim in the list, and comparing with that one is faster.
+-- define is_in_batch: id IN (SELECT value FROM json_each($1))
 --     AND (claim = (SELECT value FROM json_each($2)) OR claim IN (SELECT value FROM json_each($2)))
--- define BY_ID NOT INDEXED
--- define BY_STATE AS job
--- define WHERE_READY INDEXED BY onelock_jobs_v1_ready WHERE state = WAITING AND postponed = 0
--- define WHERE_POSTPONED INDEXED BY onelock_jobs_v1_postponed WHERE state = WAITING AND postponed = 1
--- define IS_IN_CLAIM claim = $1
--- define LOCKING_IT LIMIT 1
--- define SKIPPING_LOCKED OFFSET 0
--- define WORKER_NAME $5
--- define FAIL_UNLESS_PRIMARY /* A file has no replicas. */
--- include ../../../driver/jobs.sql
+-- define is_in_claim: claim = $1
+-- define by_id: NOT INDEXED
+-- define where_ready: INDEXED BY onelock_jobs_v1_ready WHERE state = 1 AND postponed = 0
+-- define where_postponed: INDEXED BY onelock_jobs_v1_postponed WHERE state = 1 AND postponed = 1
+-- SQLite needs none of these.
+-- define by_state:
+-- define for_update:
+-- define skip_locked:
+-- define fail_unless_primary:
 
 -- name: begin_jobs
 PRAGMA synchronous = FULL;
 BEGIN IMMEDIATE;
 
 -- name: begin_round
--- What a power cut undoes here is run again, and it has ended every worker too.
+-- A power failure can undo a round. It also ends every worker, and the jobs run again.
 PRAGMA synchronous = NORMAL;
 -- Rounds write the same pages again and again, and a checkpoint copies each only once.
 PRAGMA wal_autocheckpoint = 8000;
@@ -37,34 +38,37 @@ SELECT seq, name, file FROM pragma_database_list AS attached
  WHERE EXISTS (SELECT 1 FROM pragma_table_info('onelock_jobs_v1', attached.name)) ORDER BY seq <> 1, seq;
 
 -- name: add_job
-INSERT INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, NULL, NEW_VALUES) RETURNING $1, id, 1;
+INSERT INTO onelock_jobs_v1 ({new_columns}) VALUES ($2, NULL, {new_values}) RETURNING $1, id, 1;
 
 -- name: add_unique_job
-INSERT INTO onelock_jobs_v1 (NEW_COLUMNS) VALUES ($2, $3, NEW_VALUES)
+INSERT INTO onelock_jobs_v1 ({new_columns}) VALUES ($2, $3, {new_values})
     ON CONFLICT (type, unique_key) WHERE unique_key IS NOT NULL DO NOTHING RETURNING $1, id, 1;
-SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE HAS_THE_KEY;
+SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3;
 
 -- name: finish_jobs
-UPDATE onelock_jobs_v1 BY_ID SET FINISHING WHERE IS_NAMED AND state + 0 = RUNNING;
+UPDATE onelock_jobs_v1 {by_id} SET state = 3, due_ms = {now_ms}, unique_key = NULL
+ WHERE {is_in_batch} AND state + 0 = 2;
 SELECT 'a' WHERE changes() = $3;
-SELECT STANDING FROM onelock_jobs_v1 BY_ID WHERE IS_NAMED LIMIT CASE changes() WHEN $3 THEN 0 ELSE -1 END;
+SELECT 'k', id, claim, progress FROM onelock_jobs_v1 {by_id}
+ WHERE {is_in_batch} LIMIT CASE changes() WHEN $3 THEN 0 ELSE -1 END;
 
 -- name: claim_jobs
 UPDATE onelock_jobs_v1 SET postponed = 0
- WHERE id IN (SELECT id FROM onelock_jobs_v1 WHERE_POSTPONED AND type = $1 AND due_ms <= NOW_MS
+ WHERE id IN (SELECT id FROM onelock_jobs_v1 {where_postponed} AND type = $1 AND due_ms <= {now_ms}
                ORDER BY due_ms LIMIT $7);
--- As a condition, the pause would be tested for each job of the backlog.
-UPDATE onelock_jobs_v1 SET CLAIMING
- WHERE id IN (SELECT id FROM onelock_jobs_v1 WHERE_READY AND type = $1
-               ORDER BY priority DESC, due_ms, id LIMIT CASE WHEN $1 IN PAUSED_TYPES THEN 0 ELSE $2 END);
+-- The pause is tested in the LIMIT. In the WHERE it would be tested for each job of the backlog.
+UPDATE onelock_jobs_v1 SET {set_claimed}, worker = $5
+ WHERE id IN (SELECT id FROM onelock_jobs_v1 {where_ready} AND type = $1
+               ORDER BY priority DESC, due_ms, id
+               LIMIT CASE WHEN $1 IN (SELECT type FROM onelock_job_types_v1 WHERE paused = 1) THEN 0 ELSE $2 END);
 
 -- name: fetch_jobs
-FETCHING;
+SELECT 'c', {job_columns}, payload FROM onelock_jobs_v1 WHERE state = 2 AND claim = $1;
 
 -- name: prune_jobs
 DELETE FROM onelock_jobs_v1
  WHERE id IN (SELECT id FROM onelock_jobs_v1
-               WHERE state > RUNNING AND type = $1 AND state = $2 AND due_ms < NOW_MS - $3 LIMIT $4);
+               WHERE state > 2 AND type = $1 AND state = $2 AND due_ms < {now_ms} - $3 LIMIT $4);
 
 -- name: pause_type
 REPLACE INTO onelock_job_types_v1 VALUES ($1, 1);

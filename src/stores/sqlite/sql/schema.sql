@@ -1,6 +1,6 @@
 -- name: create_jobs
 -- Times are milliseconds since 1970.
--- A round changes a little of many pages, and writes each whole.
+-- Pages are small, because a round changes a few bytes of many pages, and each page is written whole.
 PRAGMA page_size = 2048;
 PRAGMA journal_mode = WAL;
 BEGIN IMMEDIATE;
@@ -8,7 +8,7 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     id           INTEGER PRIMARY KEY AUTOINCREMENT,
     -- 1: waiting; 2: claimed or running; 3: done; 4: failed; 5: cancelled
     state        SMALLINT NOT NULL DEFAULT 1,
-    -- 1 if this claim's attempt has started; plus 2 if an earlier one ended with its worker.
+    -- 1 if this claim's attempt has started; plus 2 if the worker of an earlier attempt died.
     progress     SMALLINT NOT NULL DEFAULT 0,
     -- 1 from when it is given a delay until a dispatcher finds that it is due.
     postponed    SMALLINT NOT NULL,
@@ -24,7 +24,7 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     type         BLOB NOT NULL,
     -- NULL once the job has finished.
     unique_key   BLOB,
-    -- NULs until the first claim, which then seldom needs more room on the page.
+    -- NULs until the first claim, which then seldom needs more space on the page.
     worker       BLOB NOT NULL DEFAULT (zeroblob(32)),
     error        BLOB,
     payload      BLOB NOT NULL

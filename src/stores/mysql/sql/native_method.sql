@@ -1,30 +1,28 @@
--- include primary.sql
--- SYSDATE, unlike NOW, is read when it is reached: after the grant.
--- define CLOCK_US TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6))
 -- Timeouts are rounded up to seconds with DIV, because / would depend on div_precision_increment.
 
--- name: native_session
+-- name: set_up_native
 SET SESSION wait_timeout = ($1 + 999) DIV 1000;
--- A result is one statement, and at this level it can be stored with any binlog_format.
+-- A record is written by one statement, and at this level that works with any binlog_format.
 SET SESSION TRANSACTION ISOLATION LEVEL REPEATABLE READ;
 -- Two locks mark the connection as onelock's and as this handle's. No key has a name of their form.
--- A coarse clock may not have moved yet, so it gets a second look.
+-- SYSDATE must differ from NOW. A coarse clock may not have moved yet, so it is read again after a sleep.
 SELECT GET_LOCK(CONCAT('onelock:1:', LPAD(CONNECTION_ID(), 54, '0')), 0)
    AND GET_LOCK(CONCAT('onelock:1:', $2, LPAD(CONNECTION_ID(), 22, '0')), 0)
    AND (SYSDATE(6) <> NOW(6) OR SLEEP(0.02) = 0 AND SYSDATE(6) <> NOW(6));
 
 -- name: try_lock
--- The client turns the time into a token, which saves the server as much work as the last column costs.
+-- SYSDATE, unlike NOW, is read after the grant. The client converts it to a token, which saves the server that work.
 SELECT GET_LOCK($1, 0) g, @@read_only o, SYSDATE(6) t;
 
 -- name: wait_lock
--- The rest stands apart, because a statement may read its variables before it waits.
+-- The wait is a statement of its own, because a statement may read its variables before it waits.
 SET @began = NOW(6), @granted = GET_LOCK($1, 31536000);
 SET @was_long = TIMESTAMPDIFF(MICROSECOND, @began, NOW(6)) > $5 * 1000;
 SET SESSION wait_timeout = (IF(@was_long, $5, $6) + 999) DIV 1000;
 SELECT CASE WHEN @granted IS NOT TRUE THEN 0
             WHEN @was_long AND IS_FREE_LOCK(CONCAT('onelock:1:', $4, LPAD($3, 22, '0'))) THEN RELEASE_LOCK($1) * 0
-            ELSE CLOCK_US END t, @@read_only o, @was_long l;
+            ELSE TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', SYSDATE(6)) END t,
+       @@read_only o, @was_long l;
 
 -- name: confirm_grant
 SET SESSION wait_timeout = ($3 + 999) DIV 1000;
@@ -36,19 +34,19 @@ SELECT RELEASE_LOCK($1) r, @@read_only o;
 -- name: ping
 SELECT CONNECTION_ID() i, @@read_only o;
 
--- name: count_queued
+-- name: count_native_waiters
 SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE STATE = 'User lock';
 
--- name: holder
--- A waiter is known by the text of its wait_lock.
+-- name: find_holder
+-- A waiter is recognised by the text of its wait_lock.
 SELECT id IS NOT NULL, id, IS_USED_LOCK(CONCAT('onelock:1:', LPAD(COALESCE(id, 0), 54, '0'))) = id,
        (SELECT COUNT(*) FROM information_schema.PROCESSLIST
          WHERE STATE = 'User lock' AND INSTR(INFO, CONCAT('(X''', LOWER(HEX($1)), ''',')) > 0)
-  FROM (SELECT IS_USED_LOCK($1) AS id LIMIT 1) AS holder WHERE CHECK_PRIMARY;
+  FROM (SELECT IS_USED_LOCK($1) AS id LIMIT 1) AS holder WHERE {check_primary};
 
--- name: end_holder
+-- name: terminate_holder
 -- No connection has the id 0.
-KILL CONNECTION IF(CHECK_PRIMARY AND IS_USED_LOCK($1) = $2, $2, 0);
+KILL CONNECTION IF({check_primary} AND IS_USED_LOCK($1) = $2, $2, 0);
 
 -- name: is_ours
 SELECT IS_USED_LOCK(CONCAT('onelock:1:', $2, LPAD($1, 22, '0'))) = $1;
@@ -56,7 +54,7 @@ SELECT IS_USED_LOCK(CONCAT('onelock:1:', $2, LPAD($1, 22, '0'))) = $1;
 -- name: is_connected
 SELECT COUNT(*) FROM information_schema.PROCESSLIST WHERE ID = $1;
 
--- name: interrupt
+-- name: cancel
 KILL QUERY $1;
 
 -- name: terminate

@@ -1,7 +1,7 @@
--- name: facts
+-- name: read_facts
 SELECT 'server', CONCAT(IF(VERSION() LIKE '%MariaDB%', 'MariaDB ', 'MySQL '), SUBSTRING_INDEX(VERSION(), '-', 1))
  UNION ALL SELECT 'database', DATABASE()
- UNION ALL SELECT 'lazy_commits', 'ON' FROM DUAL WHERE @@global.innodb_flush_log_at_trx_commit NOT IN (1, 3)
+ UNION ALL SELECT 'async_commits', 'ON' FROM DUAL WHERE @@global.innodb_flush_log_at_trx_commit NOT IN (1, 3)
  UNION ALL SELECT 'job_table', 'ON' FROM information_schema.TABLES
                    WHERE TABLE_SCHEMA = DATABASE() AND TABLE_NAME = 'onelock_jobs_v1'
  UNION ALL SELECT 'small_packets', 'ON' FROM DUAL WHERE @@global.max_allowed_packet < 2097152
@@ -13,7 +13,7 @@ SHOW GLOBAL STATUS WHERE Variable_name IN ('Slaves_connected', 'Slaves_running',
                                            'Rpl_semi_sync_source_status');
 
 -- name: find_replicas
--- Without the PROCESS right the first fails, where the second would only leave the replicas out.
+-- The first statement checks for the PROCESS right. Without it, the second would succeed and show no replicas.
 SELECT 'transactions', COUNT(*) FROM information_schema.INNODB_TRX;
 SELECT 'replicas', COUNT(*) FROM information_schema.PROCESSLIST WHERE COMMAND LIKE 'Binlog Dump%';
 
@@ -21,10 +21,10 @@ SELECT 'replicas', COUNT(*) FROM information_schema.PROCESSLIST WHERE COMMAND LI
 SELECT 'replicating', 'ON' FROM performance_schema.replication_applier_status
  WHERE SERVICE_STATE = 'ON' AND CHANNEL_NAME NOT LIKE 'group_replication%';
 
--- name: try_results
+-- name: check_record_rights
 INSERT INTO onelock_results_v1 SELECT * FROM onelock_results_v1 WHERE FALSE;
 UPDATE onelock_results_v1 SET expires_us = 0 WHERE FALSE;
 DELETE FROM onelock_results_v1 WHERE FALSE;
 
--- name: try_create
+-- name: check_create_right
 PREPARE creation FROM 'CREATE TABLE onelock_results_v1 (name INT)';

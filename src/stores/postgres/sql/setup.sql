@@ -1,11 +1,12 @@
--- include primary.sql
--- define TABLE_NAMES ARRAY['onelock_leases_v1', 'onelock_results_v1', 'onelock_rows_v1', 'onelock_job_types_v1',
+-- define table_names: ARRAY['onelock_leases_v1', 'onelock_results_v1', 'onelock_rows_v1', 'onelock_job_types_v1',
 --     'onelock_jobs_v1']::name[]
 
--- name: session
--- A pooler's connections are not ours to change. The server gives up on a statement when the client does.
--- No timeout of the server's covers a client that vanishes between two messages of a transaction: only TCP's does.
-SELECT pg_backend_pid(), (IS_READ_ONLY)::int, current_setting('idle_session_timeout', true),
+-- name: set_up_session
+-- The settings of a pooler's connection are not changed, since other clients share it.
+-- The server gives up on a statement when the client does.
+-- Only TCP keepalive detects a client that vanishes between two messages of a transaction.
+SELECT pg_backend_pid(), (current_setting('transaction_read_only')::boolean)::int,
+       current_setting('idle_session_timeout', true),
        CASE WHEN pg_backend_pid() = $2 THEN ROW(
            set_config('statement_timeout', $1::text, false), set_config('lock_timeout', '0', false),
            set_config('idle_in_transaction_session_timeout', '0', false),
@@ -15,9 +16,10 @@ SELECT pg_backend_pid(), (IS_READ_ONLY)::int, current_setting('idle_session_time
            set_config('tcp_keepalives_count', '3', false), set_config('jit', 'off', false),
            set_config('default_transaction_isolation', 'read committed', false)) END IS NULL;
 
--- name: unusual_session
--- A new connection takes milliseconds to plan this. It keeps an idle connection for at least a lease.
-SELECT (SERVER_REFUSES_WRITES)::int,
+-- name: adjust_session
+-- Sent only when needed, because a new connection takes milliseconds to plan it.
+-- The server must keep an idle connection for at least a lease.
+SELECT ({server_refuses_writes})::int,
        CASE WHEN pg_backend_pid() = $2
                  AND date_part('epoch', current_setting('idle_session_timeout', true)::interval) * 1000 BETWEEN 1 AND $3
             THEN set_config('idle_session_timeout', least($3, 2147483647)::text, false) END;
@@ -26,7 +28,7 @@ SELECT (SERVER_REFUSES_WRITES)::int,
 ROLLBACK;
 
 -- name: first_role_database
--- Most servers have a role and a database named postgres, which must not count against an application's.
+-- Most servers have a role and a database named postgres, so that database is sorted last.
 SELECT current_database(), datname FROM pg_database JOIN pg_roles ON rolname = datname
  WHERE rolcanlogin AND datallowconn AND current_database() = session_user
  ORDER BY datname = 'postgres' OR pg_roles.oid = 10, pg_database.oid LIMIT 1;
@@ -56,23 +58,21 @@ NOTIFY onelock_probe;
 UNLISTEN onelock_probe;
 
 -- name: list_tables
-SELECT relname, pg_table_is_visible(oid) FROM pg_class WHERE relname = ANY (TABLE_NAMES);
+SELECT relname, pg_table_is_visible(oid) FROM pg_class WHERE relname = ANY ({table_names});
 
 -- name: find_tables
--- With schema=, schema.c puts that schema into to_regclass and in place of current_schema.
+-- With schema=, schema_option.c puts that schema into to_regclass and in place of current_schema.
 -- A table is shared by default if a client with no search_path in its URL or role could have made it.
-SELECT relname, nspname, pg_class.oid IN (to_regclass('onelock_leases_v1'), to_regclass('onelock_results_v1'),
-                                          to_regclass('onelock_rows_v1'), to_regclass('onelock_job_types_v1'),
-                                          to_regclass('onelock_jobs_v1')),
+SELECT relname, nspname, pg_class.oid IN {our_tables},
        ($1 = 1 OR strpos(current_setting('search_path'), '$user') > 0 AND current_schema() IN ('public', current_user))
        AND (nspname = 'public' OR to_regrole(quote_ident(nspname)) IS NOT NULL
             OR obj_description(pg_class.oid, 'pg_class') = 'onelock: the schema came from the environment')
   FROM pg_class JOIN pg_namespace ON pg_namespace.oid = relnamespace
- WHERE relname = ANY (TABLE_NAMES) AND relpersistence <> 't'
+ WHERE relname = ANY ({table_names}) AND relpersistence <> 't'
  ORDER BY pg_class.oid;
 
 -- name: begin_creation
--- Clients create tables one at a time, so that each sees the other's, in whichever schema.
+-- Clients create tables one at a time, so that each sees the tables of the others, in any schema.
 BEGIN ISOLATION LEVEL READ COMMITTED;
 SELECT FROM set_config('idle_in_transaction_session_timeout', least($1, 2147483647)::text, true);
 SELECT FROM pg_advisory_xact_lock(1869505900, 0);

@@ -1,16 +1,11 @@
 -- A statement that starts with EXECUTE is sent as a call of that prepared statement.
--- include primary.sql
--- define CLOCK_US (date_part('epoch', clock_timestamp()) * 1000000)::bigint
--- Not transaction_read_only, which a reload leaves as it is until the transaction ends.
--- define READ_ONLY_SETTING current_setting('default_transaction_read_only')
--- define TRYING SELECT CASE WHEN pg_try_advisory_lock($1) THEN CLOCK_US ELSE 0 END
--- define UNLOCKING SELECT pg_advisory_unlock($1)::int
--- define PINGING SELECT pg_backend_pid(), READ_ONLY_SETTING
--- define IS_SAME_CONNECTION pg_backend_pid() = $2
--- define IS_THE_LOCK locktype = 'advisory' AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = $1
+-- These statements read default_transaction_read_only, because a reload changes transaction_read_only only when the
+-- transaction ends.
+
+-- define is_the_lock: locktype = 'advisory' AND objsubid = 1 AND (classid::bigint << 32 | objid::bigint) = $1
 --     AND database = (SELECT oid FROM pg_database WHERE datname = current_database())
 
--- name: native_session
+-- name: set_up_native
 -- The application name marks the connection as onelock's and as this handle's. Settings that this server is too
 -- old for are left out, and only idle_session_timeout is needed.
 SELECT count(set_config(name, value, false)) FILTER (WHERE name = 'idle_session_timeout'),
@@ -23,20 +18,24 @@ SELECT count(set_config(name, value, false)) FILTER (WHERE name = 'idle_session_
                ('client_min_messages', 'error')) AS wanted (name, value)
  WHERE current_setting(name, true) IS NOT NULL;
 
--- name: native_prepare
--- The server reports a change of the setting with its next reply, which costs less than a column.
-PREPARE try_lock (bigint) AS TRYING;
-PREPARE unlock (bigint) AS UNLOCKING;
-PREPARE ping AS PINGING;
+-- name: prepare_native
+-- The server reports a change of default_transaction_read_only with its next reply, which costs less than a column.
+PREPARE try_lock (bigint) AS SELECT CASE WHEN pg_try_advisory_lock($1) THEN {now_us} ELSE 0 END;
+PREPARE unlock (bigint) AS SELECT pg_advisory_unlock($1)::int;
+PREPARE ping AS SELECT pg_backend_pid(), current_setting('default_transaction_read_only');
 
 -- name: prepare_behind_pooler
--- If the pooler changes its mode and moves us to another's connection, nothing is locked or unlocked there.
-PREPARE try_lock (bigint, bigint) AS TRYING, READ_ONLY_SETTING WHERE IS_SAME_CONNECTION;
-PREPARE unlock (bigint, bigint) AS UNLOCKING, READ_ONLY_SETTING WHERE IS_SAME_CONNECTION;
-PREPARE ping AS PINGING;
+-- If the pooler changes its mode and moves us to another client's connection, nothing is locked or unlocked there.
+PREPARE try_lock (bigint, bigint) AS
+    SELECT CASE WHEN pg_try_advisory_lock($1) THEN {now_us} ELSE 0 END, current_setting('default_transaction_read_only')
+     WHERE pg_backend_pid() = $2;
+PREPARE unlock (bigint, bigint) AS
+    SELECT pg_advisory_unlock($1)::int, current_setting('default_transaction_read_only')
+     WHERE pg_backend_pid() = $2;
+PREPARE ping AS SELECT pg_backend_pid(), current_setting('default_transaction_read_only');
 
 -- name: prepare_waits
--- So that a waiter that dies leaves the queue. Not every platform can tell.
+-- So that a waiter that dies leaves the queue. Not every platform supports this setting.
 DO $$ BEGIN
     SET client_connection_check_interval = '1s';
 EXCEPTION WHEN invalid_parameter_value THEN
@@ -46,18 +45,19 @@ END $$;
 EXECUTE try_lock;
 
 -- name: wait_lock
--- The last statement stands apart, because the server reads a changed configuration only between statements.
+-- The wait is a statement of its own, because the server reads a changed configuration only between statements.
 SELECT FROM set_config('lock_timeout', '0', true);
-SELECT FROM pg_advisory_lock($1) WHERE IS_SAME_CONNECTION;
+SELECT FROM pg_advisory_lock($1) WHERE pg_backend_pid() = $2;
 SELECT CASE WHEN NOT was_long OR EXISTS (SELECT FROM pg_stat_get_activity($3::int)
                                           WHERE application_name LIKE '%:' || encode($4, 'escape'))
-            THEN CLOCK_US ELSE pg_advisory_unlock($1)::int * 0 END, READ_ONLY_SETTING,
+            THEN {now_us} ELSE pg_advisory_unlock($1)::int * 0 END, current_setting('default_transaction_read_only'),
        was_long::int, set_config('idle_session_timeout', CASE WHEN was_long THEN $5 ELSE $6 END::text, false)
   FROM (SELECT date_part('epoch', clock_timestamp() - transaction_timestamp()) * 1000 > $5 AS was_long) AS wait
- WHERE IS_SAME_CONNECTION;
+ WHERE pg_backend_pid() = $2;
 
 -- name: confirm_grant
-SELECT 1, READ_ONLY_SETTING, set_config('idle_session_timeout', $3::text, false) WHERE IS_SAME_CONNECTION;
+SELECT 1, current_setting('default_transaction_read_only'), set_config('idle_session_timeout', $3::text, false)
+ WHERE pg_backend_pid() = $2;
 
 -- name: unlock
 EXECUTE unlock;
@@ -65,7 +65,7 @@ EXECUTE unlock;
 -- name: ping
 EXECUTE ping;
 
--- name: count_queued
+-- name: count_native_waiters
 SELECT count(*) FROM pg_lock_status() WHERE locktype = 'advisory' AND NOT granted;
 
 -- name: count_locks
@@ -76,14 +76,14 @@ SELECT count(*) FILTER (WHERE locktype = 'advisory'), count(*) FILTER (WHERE NOT
                           max_prepared_transactions}'::text[]) AS name)
   FROM pg_lock_status();
 
--- name: holder
+-- name: find_holder
 SELECT bool_or(granted)::int, min(pid) FILTER (WHERE granted),
        bool_or(granted AND application_name LIKE '%onelock:1:%')::int, count(*) FILTER (WHERE NOT granted)
   FROM pg_locks LEFT JOIN pg_stat_activity USING (pid)
- WHERE IS_THE_LOCK AND CHECK_PRIMARY;
+ WHERE {is_the_lock} AND {check_primary};
 
--- name: end_holder
-SELECT pg_terminate_backend(pid) FROM pg_locks WHERE IS_THE_LOCK AND granted AND pid = $2 AND CHECK_PRIMARY;
+-- name: terminate_holder
+SELECT pg_terminate_backend(pid) FROM pg_locks WHERE {is_the_lock} AND granted AND pid = $2 AND {check_primary};
 
 -- name: is_ours
 SELECT count(*) FROM pg_stat_get_activity($1::int) WHERE application_name LIKE '%:' || encode($2, 'escape');
@@ -91,7 +91,7 @@ SELECT count(*) FROM pg_stat_get_activity($1::int) WHERE application_name LIKE '
 -- name: is_connected
 SELECT count(*) FROM pg_stat_get_activity($1::int);
 
--- name: interrupt
+-- name: cancel
 SELECT pg_cancel_backend($1::int);
 
 -- name: terminate

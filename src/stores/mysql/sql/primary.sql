@@ -1,6 +1,0 @@
--- read_only does not bind every account, so each statement looks for itself. super_read_only sets it too. From
--- MariaDB 12 it is a word.
--- define IS_READ_ONLY (@@read_only /*M!120000 <> 'OFF' */)
--- True on the primary, and fails the statement elsewhere. Plain SQL cannot raise an error, so a sum overflows, and
--- session.c knows it by the number.
--- define CHECK_PRIMARY 18446744073709551615 + IS_READ_ONLY

@@ -1,0 +1,88 @@
+-- Each section is sent in one piece, so no row stays locked while a client is stalled.
+-- A row whose mode is not 'w' or 'e' is a hold. schema.sql explains the columns.
+
+-- The earliest expiry among the rows that keep owner $2 from taking name $1 with capacity $3; NULL if nothing does.
+-- Holders count. For a shared hold or a permit, earlier waiters for another mode count too, so that they do not starve.
+-- define blocked_until: (SELECT MIN(expires_us) FROM onelock_leases_v1
+--      WHERE name = $1 AND owner <> $2 AND expires_us > {now_us}
+--        AND (mode NOT IN ('w', 'e') OR mode = 'w' AND $3 <> 0 AND room <> $3 AND since_us < COALESCE(
+--                (SELECT CASE mode WHEN 'w' THEN since_us ELSE 0 END FROM onelock_leases_v1
+--                  WHERE name = $1 AND slot = $2), {now_us}))
+--     HAVING $3 = 0 OR MIN(room) <> $3 OR MAX(room) <> $3 OR $3 > 0 AND COUNT(*) >= $3)
+
+-- name: take
+START TRANSACTION;
+-- Each take locks the name's first row, so takes of a name read its rows and the clock one at a time. The token is
+-- then higher than that of any grant whose row has been deleted.
+INSERT INTO onelock_leases_v1 (name, slot, owner, mode, since_us)
+    VALUES ($1, '', $2, 'w', ({check_primary}) & 0), ($1, $4, $2, 'w', {now_us})
+    ON DUPLICATE KEY UPDATE slot = slot;
+SELECT {blocked_until} IS NULL
+       AND NOT EXISTS (SELECT 1 FROM onelock_leases_v1 WHERE name = $1 AND slot = CONCAT($2, '-')) AS free INTO @free;
+UPDATE onelock_leases_v1
+   SET token = IF(mode NOT IN ('w', 'e') AND owner = $2 AND expires_us > {now_us}, token,
+                  GREATEST(token + 1, {now_us})),
+       since_us = IF(mode NOT IN ('w', 'e') AND owner = $2 AND expires_us > {now_us}, since_us, {now_us}),
+       expires_us = {now_us} + $6, owner = $2, mode = $5, room = $3, host = $7, pid = $8, label = $9
+ WHERE name = $1 AND slot = $4 AND @free;
+DELETE FROM onelock_leases_v1 WHERE name = $1 AND slot IN ('', $4) AND expires_us = 0;
+SELECT token FROM onelock_leases_v1 WHERE {check_primary} AND name = $1 AND slot = $4 AND @free;
+COMMIT;
+
+-- name: find_blocker
+SELECT {blocked_until} - {now_us},
+       (SELECT expires_us FROM onelock_leases_v1 WHERE name = $1 AND slot = $2) - {now_us},
+       (SELECT MAX(room) FROM onelock_leases_v1 WHERE name = $1 AND mode NOT IN ('w', 'e') AND expires_us > {now_us})
+  FROM DUAL WHERE {check_primary};
+
+-- name: add_waiter
+INSERT INTO onelock_leases_v1 (name, slot, owner, mode, room, since_us, expires_us)
+    VALUES ($1, $2, $2, 'w', $3, IF({check_primary}, {now_us}, 0), {now_us} + $4)
+    ON DUPLICATE KEY UPDATE mode = 'w', expires_us = {now_us} + $4;
+SELECT expires_us - {now_us} FROM onelock_leases_v1 WHERE name = $1 AND slot = '';
+
+-- name: renew
+UPDATE onelock_leases_v1 SET expires_us = {now_us} + $3
+ WHERE {check_primary} AND name IN ($1) AND owner IN ($2) AND mode NOT IN ('w', 'e') AND expires_us > {now_us};
+SELECT owner, token FROM onelock_leases_v1
+ WHERE name IN ($1) AND owner IN ($2) AND mode NOT IN ('w', 'e') AND expires_us > {now_us};
+
+-- name: release
+SELECT owner, token FROM onelock_leases_v1
+ WHERE {check_primary} AND name IN ($1) AND owner IN ($2) AND mode NOT IN ('w', 'e') AND expires_us > {now_us};
+DELETE FROM onelock_leases_v1 WHERE name IN ($1) AND owner IN ($2) AND mode <> 'e';
+
+-- name: reject_late_takes
+INSERT INTO onelock_leases_v1 (name, slot, owner, mode, since_us, expires_us)
+    VALUES ($1, CONCAT($2, '-'), $2, 'e', IF({check_primary}, {now_us}, 0), {now_us} + $3)
+    ON DUPLICATE KEY UPDATE expires_us = {now_us} + $3;
+
+-- name: list_holds
+-- The index is forced because the table's statistics are out of date, and the planner would scan it for each row.
+-- The subquery runs once for each name, and not for each of its holders.
+SELECT hold.name, host, pid, label, since_us, token, expires_us - {now_us},
+       (SELECT COUNT(*) FROM onelock_leases_v1 FORCE INDEX (PRIMARY)
+         WHERE name = hold.name AND mode = 'w' AND owner <> hold.owner AND expires_us > {now_us}),
+       holders, room
+  FROM (SELECT name, MIN(slot) AS slot, COUNT(*) AS holders FROM onelock_leases_v1 FORCE INDEX (PRIMARY)
+         WHERE {check_primary} AND name BETWEEN $1 AND $2 AND mode NOT IN ('w', 'e') AND expires_us > {now_us}
+         GROUP BY name ORDER BY name LIMIT $3) AS held
+       STRAIGHT_JOIN onelock_leases_v1 AS hold FORCE INDEX (PRIMARY) ON hold.name = held.name AND hold.slot = held.slot
+ ORDER BY hold.name;
+
+-- name: break
+START TRANSACTION;
+SELECT IF(slot = '', token, 0) FROM onelock_leases_v1
+ WHERE {check_primary} AND name = $1 AND mode NOT IN ('w', 'e') AND expires_us > {now_us} FOR UPDATE;
+DELETE FROM onelock_leases_v1 WHERE name = $1 AND mode NOT IN ('w', 'e');
+COMMIT;
+
+-- name: count_table_waiters
+-- An owner starts with its handle's 32 digits.
+SELECT COUNT(DISTINCT LEFT(owner, 32)) FROM onelock_leases_v1 WHERE mode = 'w' AND expires_us > {now_us};
+
+-- name: find_expired
+SELECT name FROM onelock_leases_v1 WHERE expires_us <= {now_us} LIMIT $1;
+
+-- name: delete_expired
+DELETE FROM onelock_leases_v1 WHERE {check_primary} AND name IN ($1) AND expires_us <= {now_us};

@@ -1,0 +1,15 @@
+-- The macros that several files use. scripts/cmake/EmbedSql.cmake explains macros.
+
+-- define now_us: (date_part('epoch', clock_timestamp()) * 1000000)::bigint
+-- define our_tables: (to_regclass('onelock_leases_v1'), to_regclass('onelock_results_v1'),
+--     to_regclass('onelock_rows_v1'), to_regclass('onelock_job_types_v1'), to_regclass('onelock_jobs_v1'))
+-- A replica, or a former primary that was made read-only as a whole. A role's own setting does not count.
+-- define server_refuses_writes: current_setting('transaction_read_only')::boolean
+--     AND EXISTS (SELECT FROM pg_show_all_settings() WHERE name = 'default_transaction_read_only'
+--     AND (pg_is_in_recovery() OR source IN ('configuration file', 'command line', 'database')))
+-- True on the primary. Elsewhere it fails the statement: plain SQL cannot raise an error, so a cast fails, and errors.c
+-- recognises the text. A statement that writes needs no check, because the server refuses it.
+-- define check_primary: CASE WHEN {server_refuses_writes} THEN text 'not the primary' END::int IS NULL
+-- Faster to plan, but it also fails for a read-only role. It is for statements that such a role has no use for.
+-- define check_writable: CASE WHEN current_setting('transaction_read_only')::boolean
+--     THEN text 'not the primary' END::int IS NULL

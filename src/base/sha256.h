@@ -5,6 +5,7 @@
 /* Unlike their successors, these calls cannot fail, and start nothing in the process. */
 #define OPENSSL_SUPPRESS_DEPRECATED
 #include <openssl/sha.h>
+#include <stdint.h>
 #include <string.h>
 
 typedef struct digest {
@@ -19,6 +20,17 @@ static inline digest sha256_of(const char *text)
     SHA256_Update(&context, text, strlen(text));
     SHA256_Final(out.bytes, &context);
     return out;
+}
+
+/* The first eight bytes, as a big-endian number. */
+static inline uint64_t sha256_first_64_bits(const char *text)
+{
+    digest hash = sha256_of(text);
+    uint64_t number = 0;
+    for (size_t i = 0; i < sizeof number; i++) {
+        number = number << 8 | hash.bytes[i];
+    }
+    return number;
 }
 
 #endif

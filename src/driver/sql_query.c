@@ -13,23 +13,16 @@ void query_reset(sql_query *query)
     }
 }
 
-/* By hand, because on SQLite it runs for each number of each job's row. */
-char *write_numbers(char *out, const sql_value *value)
+bool append_numbers(buffer *out, const char *open, const sql_value *value, const char *close)
 {
+    /* So that it grows at most once. */
+    buffer_reserve(out, (size_t)value->number * NUMBER_SIZE);
+    buffer_append_text(out, open);
     for (int64_t i = 0; i < value->number; i++) {
-        out = write_number(i > 0 ? stpcpy(out, ",") : out, value->numbers[i]);
+        buffer_append(out, ",", i > 0);
+        buffer_append_number(out, value->numbers[i]);
     }
-    return out;
-}
-
-char *numbers_between(char open, const sql_value *value, char close)
-{
-    char *text = malloc((size_t)value->number * NUMBER_SIZE + 2);
-    if (text) {
-        *text = open;
-        stpcpy(write_numbers(text + 1, value), (const char[]){close, '\0'});
-    }
-    return text;
+    return buffer_append_text(out, close);
 }
 
 int64_t cell_number(const char *cell)

@@ -1,4 +1,3 @@
-#include "base/error.h"
 #include "base/sha256.h"
 #include "core/arguments.h"
 #include "transaction/transaction.h"
@@ -10,16 +9,6 @@
 enum {
     DEFAULT_TIMEOUT_MS = 10000
 };
-
-size_t stripe_of(const char *key, size_t stripes)
-{
-    digest hash = sha256_of(key);
-    uint64_t number = 0;
-    for (size_t i = 0; i < sizeof number; i++) {
-        number = number << 8 | hash.bytes[i];
-    }
-    return (size_t)(number % stripes);
-}
 
 static int compare_names(const void *a, const void *b)
 {
@@ -53,9 +42,9 @@ static onelock_status plan_names(plan *plan, const onelock_transaction_options *
 static onelock_status plan_row(plan *plan, const onelock_transaction_options *options, onelock_error *error)
 {
     if (!options->row) {
-        bool misses_it =
+        bool needs_row =
             !plan->name_count || options->stripes || options->stripe_key || options->insist_on_row;
-        return misses_it ? error_set(error, ONELOCK_INVALID,
+        return needs_row ? error_set(error, ONELOCK_INVALID,
                                      plan->name_count ? "the options name no row"
                                                       : "the options name no key and no row")
                          : ONELOCK_OK;
@@ -64,8 +53,9 @@ static onelock_status plan_row(plan *plan, const onelock_transaction_options *op
         return error_set(error, ONELOCK_INVALID, "a striped row needs a stripe_key and 1 to %d stripes",
                          ONELOCK_STRIPES_MAX);
     }
-    int length = options->stripes ? snprintf(plan->row, sizeof plan->row, "%s#%zu", options->row,
-                                             stripe_of(options->stripe_key, options->stripes))
+    size_t stripe =
+        options->stripes ? (size_t)(sha256_first_64_bits(options->stripe_key) % options->stripes) : 0;
+    int length = options->stripes ? snprintf(plan->row, sizeof plan->row, "%s#%zu", options->row, stripe)
                                   : snprintf(plan->row, sizeof plan->row, "%s", options->row);
     if (!*options->row || length > ONELOCK_KEY_MAX) {
         return error_set(error, ONELOCK_INVALID, "a row's name is 1 to %d bytes", ONELOCK_KEY_MAX);
@@ -87,7 +77,7 @@ onelock_status plan_make(plan *plan, const onelock_transaction_options *given, o
     if (options.wait_ms < ONELOCK_FOREVER || options.max_hold_ms < 0 || options.timeout_ms < 0) {
         return error_set(error, ONELOCK_INVALID, "wait_ms, max_hold_ms or timeout_ms is negative");
     }
-    plan->wait_ends =
+    plan->wait_deadline =
         options.wait_ms == ONELOCK_FOREVER ? NEVER : after(clock_now(), from_ms(options.wait_ms));
     plan->store = options.store;
     plan->prefix = options.prefix;
@@ -97,12 +87,12 @@ onelock_status plan_make(plan *plan, const onelock_transaction_options *given, o
     return status == ONELOCK_OK ? plan_row(plan, &options, error) : status;
 }
 
-onelock_status plan_adopt_scope(plan *plan, const transaction_scope *scope, onelock_error *error)
+onelock_status plan_apply_scope(plan *plan, const transaction_scope *scope, onelock_error *error)
 {
     if (plan->prefix && strcmp(plan->prefix, scope->prefix) != 0) {
         return error_set(
             error, ONELOCK_INVALID,
-            "the options have the prefix \"%s\", and their store has \"%s\": leave the first out",
+            "the options have the prefix \"%s\", and their store has \"%s\": remove the options' prefix",
             plan->prefix, scope->prefix);
     }
     /* A common prefix keeps their order. */

@@ -1,7 +1,6 @@
-/* A transaction under locks on PostgreSQL. Locks and settings are the transaction's own, so the server frees
- * them just after the commit, and nothing is left on a pooler's connection. */
-#include "base/error.h"
-#include "stores/postgres/lock_key.h"
+/* A transaction under locks on PostgreSQL. The locks and settings belong to the transaction, so the server
+ * releases them just after the commit, and nothing is left on a pooler's connection. */
+#include "stores/postgres/layout.h"
 #include "transaction/transaction.h"
 
 #include <inttypes.h>
@@ -13,7 +12,7 @@
 
 #define NO_SUCH_TABLE "42P01"
 
-/* A standby is read-only, and so is a former primary that has this setting as a whole. */
+/* A replica is read-only, and so is a former primary that has this setting as a whole. */
 #define READ_ONLY_BY_DEFAULT "current_setting('default_transaction_read_only')::boolean"
 #define SERVER_IS_READ_ONLY                                                                                  \
     "SELECT pg_is_in_recovery() OR source IN ('configuration file', 'command line', 'database') "            \
@@ -25,58 +24,51 @@
 #define LOWERED(value, limit)                                                                                \
     "coalesce(least(nullif(extract(epoch FROM " value "::interval) * 1000, 0), nullif(" limit                \
     ", 0)), 0)::int::text"
-#define IDLE_LIMIT "'idle_in_transaction_session_timeout'"
-#define LOWER_IDLE_LIMIT                                                                                     \
-    "set_config(" IDLE_LIMIT ", " LOWERED("current_setting(" IDLE_LIMIT ")", "%d") ", true)"
+#define IDLE_TIMEOUT "'idle_in_transaction_session_timeout'"
+#define LOWER_IDLE_TIMEOUT                                                                                   \
+    "set_config(" IDLE_TIMEOUT ", " LOWERED("current_setting(" IDLE_TIMEOUT ")", "%d") ", true)"
 
 enum {
     ISOLATION,
-    LOCK_LIMIT,
-    STATEMENT_LIMIT,
-    TRANSACTION_LIMIT,
+    LOCK_TIMEOUT,
+    STATEMENT_TIMEOUT,
+    TRANSACTION_TIMEOUT,
     READ_ONLY,
     SETTING_COUNT,
     VALUE_SIZE = 32
 };
 
-typedef struct session {
-    transaction transaction;
+typedef struct postgres_transaction {
+    transaction base;
     PGconn *connection;
     onelock_postgres_fn work;
-    void *data;
     char last_state[6];
-    char row[SETTING_COUNT][VALUE_SIZE];      /* the first of the last result; "" where it has none */
-    char settings[SETTING_COUNT][VALUE_SIZE]; /* as they were found */
-} session;
+    char row[SETTING_COUNT][VALUE_SIZE];      /* the last result's first row, or empty cells */
+    char settings[SETTING_COUNT][VALUE_SIZE]; /* the original values */
+} postgres_transaction;
 
-static session *session_of(transaction *transaction)
+/* On the primary, this is the role's or the session's own setting. It hides a demotion. */
+static bool began_read_only(const postgres_transaction *own)
 {
-    return (session *)transaction;
+    return *own->settings[READ_ONLY] == 't';
 }
 
-/* On the primary, that is the role's or the session's own choice, which a demotion would not change. */
-static bool began_read_only(const session *session)
+static bool has_transaction_timeout(const postgres_transaction *own)
 {
-    return *session->settings[READ_ONLY] == 't';
-}
-
-static bool has_transaction_timeout(const session *session)
-{
-    return PQserverVersion(session->connection) >= 170000;
+    return PQserverVersion(own->connection) >= 170000;
 }
 
 /* The statements that stop the session's timeouts from ending a wait. */
-static const char *lift_timeouts(const session *session)
+static const char *disable_timeouts(const postgres_transaction *own)
 {
-    return has_transaction_timeout(session)
-               ? "SET LOCAL statement_timeout = 0; SET LOCAL transaction_timeout = 0"
-               : "SET LOCAL statement_timeout = 0";
+    return has_transaction_timeout(own) ? "SET LOCAL statement_timeout = 0; SET LOCAL transaction_timeout = 0"
+                                        : "SET LOCAL statement_timeout = 0";
 }
 
-static onelock_status status_of(const session *session)
+static onelock_status status_of(const postgres_transaction *own)
 {
-    const char *state = session->last_state;
-    if (PQstatus(session->connection) != CONNECTION_OK || !*state || strncmp(state, "08", 2) == 0 ||
+    const char *state = own->last_state;
+    if (PQstatus(own->connection) != CONNECTION_OK || !*state || strncmp(state, "08", 2) == 0 ||
         strncmp(state, "57P", 3) == 0) {
         return ONELOCK_UNAVAILABLE;
     }
@@ -89,31 +81,32 @@ static onelock_status status_of(const session *session)
     return strcmp(state, "42501") == 0 ? ONELOCK_DENIED : ONELOCK_FAILED;
 }
 
-static onelock_status take_result(session *session, PGresult *result)
+static onelock_status read_result(postgres_transaction *own, PGresult *result)
 {
     ExecStatusType kind = PQresultStatus(result);
     for (int i = 0; i < SETTING_COUNT; i++) {
         bool present = PQntuples(result) > 0 && i < PQnfields(result);
-        snprintf(session->row[i], VALUE_SIZE, "%s", present ? PQgetvalue(result, 0, i) : "");
+        snprintf(own->row[i], VALUE_SIZE, "%s", present ? PQgetvalue(result, 0, i) : "");
     }
     const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    snprintf(session->last_state, sizeof session->last_state, "%s", state ? state : "");
+    snprintf(own->last_state, sizeof own->last_state, "%s", state ? state : "");
     PQclear(result);
     if (kind == PGRES_COMMAND_OK || kind == PGRES_TUPLES_OK) {
         return ONELOCK_OK;
     }
-    const char *message = PQerrorMessage(session->connection);
-    if ((strcmp(session->last_state, "22P02") == 0 && strstr(message, "not the primary")) ||
-        (strcmp(session->last_state, "25006") == 0 && !began_read_only(session))) {
-        return transaction_not_primary(&session->transaction);
+    const char *message = PQerrorMessage(own->connection);
+    if ((strcmp(own->last_state, "22P02") == 0 && strstr(message, "not the primary")) ||
+        (strcmp(own->last_state, "25006") == 0 && !began_read_only(own))) {
+        return transaction_not_primary(&own->base);
     }
-    onelock_status status = status_of(session);
-    session->transaction.broken |= status == ONELOCK_UNAVAILABLE;
-    return error_set(&session->transaction.error, status, "%.*s", (int)strcspn(message, "\n"), message);
+    onelock_status status = status_of(own);
+    own->base.broken |= status == ONELOCK_UNAVAILABLE;
+    return error_set(&own->base.error, status, "%.*s", (int)strcspn(message, "\n"), message);
 }
 
 /* For statements with nothing in them but numbers. */
-__attribute__((format(printf, 2, 3))) static onelock_status order(session *session, const char *format, ...)
+__attribute__((format(printf, 2, 3))) static onelock_status execute(postgres_transaction *own,
+                                                                    const char *format, ...)
 {
     char *sql;
     va_list arguments;
@@ -121,16 +114,16 @@ __attribute__((format(printf, 2, 3))) static onelock_status order(session *sessi
     int length = vasprintf(&sql, format, arguments);
     va_end(arguments);
     if (length < 0) {
-        return error_no_memory(&session->transaction.error);
+        return error_no_memory(&own->base.error);
     }
-    onelock_status status = take_result(session, PQexec(session->connection, sql));
+    onelock_status status = read_result(own, PQexec(own->connection, sql));
     free(sql);
     return status;
 }
 
 static onelock_status prepare(transaction *transaction)
 {
-    PGTransactionStatusType state = PQtransactionStatus(session_of(transaction)->connection);
+    PGTransactionStatusType state = PQtransactionStatus(transaction->connection);
     if (state == PQTRANS_UNKNOWN) {
         transaction->broken = true;
         return error_set(&transaction->error, ONELOCK_UNAVAILABLE, "the connection is broken");
@@ -140,88 +133,88 @@ static onelock_status prepare(transaction *transaction)
                                              "the connection is already in a transaction, or in a query");
 }
 
-/* A little longer than max_hold, so that it is the cut that the caller hears of. 0 for none. */
+/* A little longer than max_hold, so that the watchdog acts first and the caller gets ONELOCK_LOST. 0 for
+ * none. */
 static int server_limit_ms(const plan *plan)
 {
     return plan->max_hold && plan->max_hold < 20 * DAY ? (int)(plan->max_hold / MILLISECOND) + 100 : 0;
 }
 
-static onelock_status lock_name(session *session, const char *name)
+static onelock_status take_named_lock(postgres_transaction *own, const char *name)
 {
-    int64_t wait_ms = transaction_wait_ms(&session->transaction);
+    int64_t wait_ms = transaction_wait_ms(&own->base);
     onelock_status status =
-        wait_ms
-            ? order(session,
-                    "SET LOCAL lock_timeout = %" PRId64 "; SELECT true FROM pg_advisory_xact_lock('%" PRId64
-                    "'::bigint)",
-                    wait_ms, lock_key_of(name))
-            : order(session, "SELECT pg_try_advisory_xact_lock('%" PRId64 "'::bigint)", lock_key_of(name));
-    bool busy = status == ONELOCK_BUSY || (status == ONELOCK_OK && *session->row[0] != 't');
-    return busy ? transaction_busy(&session->transaction, "", name) : status;
+        wait_ms ? execute(own,
+                          "SET LOCAL lock_timeout = %" PRId64
+                          "; SELECT true FROM pg_advisory_xact_lock('%" PRId64 "'::bigint)",
+                          wait_ms, lock_key_of(name))
+                : execute(own, "SELECT pg_try_advisory_xact_lock('%" PRId64 "'::bigint)", lock_key_of(name));
+    bool busy = status == ONELOCK_BUSY || (status == ONELOCK_OK && *own->row[0] != 't');
+    return busy ? transaction_busy(&own->base, "", name) : status;
 }
 
 /* Above READ COMMITTED the snapshot dates from before the wait. The locks are carried into a new transaction
  * as session locks, within one message, so that no pooler can come between. */
-static onelock_status renew_snapshot(session *session)
+static onelock_status renew_snapshot(postgres_transaction *own)
 {
-    const plan *plan = &session->transaction.plan;
+    const plan *plan = &own->base.plan;
     char *keys = malloc(plan->name_count * 24);
     if (!keys) {
-        return error_no_memory(&session->transaction.error);
+        return error_no_memory(&own->base.error);
     }
     char *end = keys;
     for (size_t i = 0; i < plan->name_count; i++) {
         end += sprintf(end, i ? ",%" PRId64 : "%" PRId64, lock_key_of(plan->names[i]));
     }
-    onelock_status status = order(
-        session,
+    onelock_status status = execute(
+        own,
         "SELECT pg_advisory_lock(key) FROM unnest('{%s}'::bigint[]) AS key;"
-        "COMMIT; BEGIN; %s; SELECT " LOWER_IDLE_LIMIT ";"
+        "COMMIT; BEGIN; %s; SELECT " LOWER_IDLE_TIMEOUT ";"
         "SELECT pg_advisory_xact_lock(key), pg_advisory_unlock(key) FROM unnest('{%s}'::bigint[]) AS key",
-        keys, lift_timeouts(session), server_limit_ms(plan), keys);
-    session->transaction.broken |= status != ONELOCK_OK;
+        keys, disable_timeouts(own), server_limit_ms(plan), keys);
+    own->base.broken |= status != ONELOCK_OK;
     free(keys);
     return status;
 }
 
 /* Without max_hold nothing is lowered, and those expressions are most of the server's work. */
-static onelock_status begin(session *session)
+static onelock_status begin(postgres_transaction *own)
 {
-    int limit_ms = server_limit_ms(&session->transaction.plan);
-    char lower_idle_limit[sizeof LOWER_IDLE_LIMIT + VALUE_SIZE];
-    snprintf(lower_idle_limit, sizeof lower_idle_limit, ", " LOWER_IDLE_LIMIT, limit_ms);
-    onelock_status status = order(
-        session,
+    int limit_ms = server_limit_ms(&own->base.plan);
+    char lower_idle_timeout[sizeof LOWER_IDLE_TIMEOUT + VALUE_SIZE];
+    snprintf(lower_idle_timeout, sizeof lower_idle_timeout, ", " LOWER_IDLE_TIMEOUT, limit_ms);
+    onelock_status status = execute(
+        own,
         "BEGIN; SELECT current_setting('transaction_isolation'), current_setting('lock_timeout'), "
         "current_setting('statement_timeout'), current_setting('transaction_timeout', true), "
         "pg_is_in_recovery() OR " READ_ONLY_BY_DEFAULT ", set_config('statement_timeout', '0', true)%s%s",
-        has_transaction_timeout(session) ? ", set_config('transaction_timeout', '0', true)" : "",
-        limit_ms ? lower_idle_limit : "");
-    memcpy(session->settings, session->row, sizeof session->settings);
-    if (status != ONELOCK_OK || !began_read_only(session)) {
+        has_transaction_timeout(own) ? ", set_config('transaction_timeout', '0', true)" : "",
+        limit_ms ? lower_idle_timeout : "");
+    memcpy(own->settings, own->row, sizeof own->settings);
+    if (status != ONELOCK_OK || !began_read_only(own)) {
         return status;
     }
-    status = order(session, SERVER_IS_READ_ONLY);
-    return *session->row[0] == 't' ? transaction_not_primary(&session->transaction) : status;
+    status = execute(own, SERVER_IS_READ_ONLY);
+    return *own->row[0] == 't' ? transaction_not_primary(&own->base) : status;
 }
 
 static onelock_status lock_and_begin(transaction *transaction)
 {
-    session *session = session_of(transaction);
-    onelock_status status = begin(session);
+    postgres_transaction *own = (postgres_transaction *)transaction;
+    onelock_status status = begin(own);
     for (size_t i = 0; status == ONELOCK_OK && i < transaction->plan.name_count; i++) {
-        status = lock_name(session, transaction->plan.names[i]);
+        status = take_named_lock(own, transaction->plan.names[i]);
     }
     bool stale =
-        transaction->plan.name_count && strncmp(session->settings[ISOLATION], "read ", strlen("read ")) != 0;
-    return status == ONELOCK_OK && stale ? renew_snapshot(session) : status;
+        transaction->plan.name_count && strncmp(own->settings[ISOLATION], "read ", strlen("read ")) != 0;
+    return status == ONELOCK_OK && stale ? renew_snapshot(own) : status;
 }
 
 /* The row is also written. A waiter whose snapshot is older than this commit is then refused, and starts
- * afresh. */
-static onelock_status select_row(session *session, bool waits)
+ * again. */
+static onelock_status select_row(postgres_transaction *own, bool waits)
 {
-    const plan *plan = &session->transaction.plan;
+    const plan *plan = &own->base.plan;
     char table[SCHEMA_NAME_SIZE + sizeof ".onelock_rows_v1"];
     snprintf(table, sizeof table, "%s%sonelock_rows_v1", plan->row_schema, *plan->row_schema ? "." : "");
     char sql[2 * sizeof table + 256];
@@ -231,66 +224,66 @@ static onelock_status select_row(session *session, bool waits)
              "SELECT enabled FROM found",
              table, waits ? "" : " NOWAIT", table);
     const char *row = plan->row;
-    return take_result(session, PQexecParams(session->connection, sql, 1, NULL, &row,
-                                             &(int){(int)strlen(row)}, &(int){1}, 0));
+    return read_result(
+        own, PQexecParams(own->connection, sql, 1, NULL, &row, &(int){(int)strlen(row)}, &(int){1}, 0));
 }
 
 static onelock_status lock_row(transaction *transaction)
 {
-    session *session = session_of(transaction);
+    postgres_transaction *own = (postgres_transaction *)transaction;
     const char *row = transaction->plan.row;
     int64_t wait_ms = transaction_wait_ms(transaction);
     onelock_status status =
-        order(session, "SET LOCAL lock_timeout = %" PRId64 "; SAVEPOINT onelock", later(wait_ms, 1));
+        execute(own, "SET LOCAL lock_timeout = %" PRId64 "; SAVEPOINT onelock", later(wait_ms, 1));
     if (status != ONELOCK_OK) {
         return status;
     }
-    status = select_row(session, wait_ms > 0);
-    char enabled = *session->row[0];
+    status = select_row(own, wait_ms > 0);
+    char enabled = *own->row[0];
     if (enabled == 't') {
-        return order(session, "RELEASE onelock");
+        return execute(own, "RELEASE onelock");
     }
-    if (status == ONELOCK_BUSY || strcmp(session->last_state, "40001") == 0) {
+    if (status == ONELOCK_BUSY || strcmp(own->last_state, "40001") == 0) {
         return transaction_busy(transaction, "the lock row ", row);
     }
-    if (status != ONELOCK_OK && strcmp(session->last_state, NO_SUCH_TABLE) != 0) {
+    if (status != ONELOCK_OK && strcmp(own->last_state, NO_SUCH_TABLE) != 0) {
         return status;
     }
-    status = order(session, "ROLLBACK TO onelock; RELEASE onelock");
+    status = execute(own, "ROLLBACK TO onelock; RELEASE onelock");
     return status != ONELOCK_OK ? status : enabled ? ONELOCK_ROW_DISABLED : ONELOCK_NO_ROW;
 }
 
 static onelock_status start_work(transaction *transaction)
 {
-    session *session = session_of(transaction);
+    postgres_transaction *own = (postgres_transaction *)transaction;
     char sql[512];
     /* Setting transaction_timeout starts its clock anew, so the function gets all of it. */
     snprintf(sql, sizeof sql,
              "SELECT set_config('lock_timeout', $1, true), "
              "set_config('statement_timeout', " LOWERED("$2", "$3::int") ", true)%s%s",
-             has_transaction_timeout(session) ? ", set_config('transaction_timeout', $4, true)" : "",
-             began_read_only(session) ? "" : ", " FAIL_IF_DEMOTED);
+             has_transaction_timeout(own) ? ", set_config('transaction_timeout', $4, true)" : "",
+             began_read_only(own) ? "" : ", " FAIL_IF_DEMOTED);
     char limit_ms[VALUE_SIZE];
     snprintf(limit_ms, sizeof limit_ms, "%d", server_limit_ms(&transaction->plan));
-    const char *values[] = {session->settings[LOCK_LIMIT], session->settings[STATEMENT_LIMIT], limit_ms,
-                            session->settings[TRANSACTION_LIMIT]};
-    int count = has_transaction_timeout(session) ? 4 : 3;
-    return take_result(session, PQexecParams(session->connection, sql, count, NULL, values, NULL, NULL, 0));
+    const char *values[] = {own->settings[LOCK_TIMEOUT], own->settings[STATEMENT_TIMEOUT], limit_ms,
+                            own->settings[TRANSACTION_TIMEOUT]};
+    int count = has_transaction_timeout(own) ? 4 : 3;
+    return read_result(own, PQexecParams(own->connection, sql, count, NULL, values, NULL, NULL, 0));
 }
 
 static onelock_ending work(transaction *transaction, unsigned state)
 {
-    session *session = session_of(transaction);
-    return session->work(session->connection, state, session->data);
+    postgres_transaction *own = (postgres_transaction *)transaction;
+    return own->work(own->connection, state, transaction->data);
 }
 
 static onelock_status check(transaction *transaction, bool to_commit)
 {
     (void)to_commit;
-    PGconn *connection = session_of(transaction)->connection;
+    PGconn *connection = transaction->connection;
     onelock_error *error = &transaction->error;
-    /* A connection that has been ended shows now, and not as a commit of unknown outcome: its last words,
-     * then its end. */
+    /* Detect a connection that the server has ended now, and not as a commit of unknown outcome. The first
+     * read gets the server's last message, and the second gets the end of the stream. */
     for (int i = 0; i < 2 && PQtransactionStatus(connection) == PQTRANS_INTRANS; i++) {
         PQconsumeInput(connection);
     }
@@ -320,9 +313,9 @@ static onelock_status check(transaction *transaction, bool to_commit)
 
 static onelock_status commit(transaction *transaction)
 {
-    session *session = session_of(transaction);
+    postgres_transaction *own = (postgres_transaction *)transaction;
     onelock_status status =
-        order(session, began_read_only(session) ? "COMMIT" : "SELECT " FAIL_IF_DEMOTED "; COMMIT");
+        execute(own, began_read_only(own) ? "COMMIT" : "SELECT " FAIL_IF_DEMOTED "; COMMIT");
     /* A deferred check may time out on a lock, or lack a right; but the function has run. */
     return status == ONELOCK_BUSY || status == ONELOCK_DENIED ? (transaction->error.status = ONELOCK_FAILED)
                                                               : status;
@@ -330,8 +323,8 @@ static onelock_status commit(transaction *transaction)
 
 static onelock_status clean_up(transaction *transaction)
 {
-    session *session = session_of(transaction);
-    return PQtransactionStatus(session->connection) == PQTRANS_IDLE ? ONELOCK_OK : order(session, "ROLLBACK");
+    postgres_transaction *own = (postgres_transaction *)transaction;
+    return PQtransactionStatus(own->connection) == PQTRANS_IDLE ? ONELOCK_OK : execute(own, "ROLLBACK");
 }
 
 onelock_status onelock_postgres_transaction(PGconn *connection, const onelock_transaction_options *options,
@@ -340,15 +333,9 @@ onelock_status onelock_postgres_transaction(PGconn *connection, const onelock_tr
 {
     static const transaction_steps steps = {prepare, lock_and_begin, lock_row, start_work,
                                             work,    check,          commit,   clean_up};
-    if (state) {
-        *state = 0;
-    }
-    if (!connection || !function) {
-        return error_set(error, ONELOCK_INVALID, "a connection and a function are needed");
-    }
-    session session = {{&steps, DATABASE_POSTGRES, .connection = connection},
-                       .connection = connection,
-                       .work = function,
-                       .data = data};
-    return transaction_run(&session.transaction, PQsocket(connection), options, state, error);
+    postgres_transaction own = {
+        {&steps, DATABASE_POSTGRES, connection, data, .has_function = function != NULL},
+        .connection = connection,
+        .work = function};
+    return transaction_run(&own.base, PQsocket(connection), options, state, error);
 }

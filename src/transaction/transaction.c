@@ -1,11 +1,10 @@
 #include "transaction/transaction.h"
 
-#include "base/error.h"
 #include "transaction/watchdog.h"
 
 int64_t transaction_wait_ms(const transaction *transaction)
 {
-    nanos left = earlier(later(transaction->plan.wait_ends - clock_now(), 0), DAY);
+    nanos left = earlier(later(transaction->plan.wait_deadline - clock_now(), 0), DAY);
     return (left + MILLISECOND - 1) / MILLISECOND;
 }
 
@@ -22,7 +21,7 @@ onelock_status transaction_not_primary(transaction *transaction)
                      "nothing was committed, because " READ_ONLY_CAUSE);
 }
 
-static onelock_status match_store(transaction *transaction)
+static onelock_status check_store(transaction *transaction)
 {
     plan *plan = &transaction->plan;
     transaction_scope scope = {.has_keys = plan->name_count > 0, .has_row = *plan->row != '\0'};
@@ -31,7 +30,7 @@ static onelock_status match_store(transaction *transaction)
     if (scope.is_read_only) {
         return transaction_not_primary(transaction);
     }
-    return status == ONELOCK_OK ? plan_adopt_scope(plan, &scope, &transaction->error) : status;
+    return status == ONELOCK_OK ? plan_apply_scope(plan, &scope, &transaction->error) : status;
 }
 
 static onelock_status lock_once(transaction *transaction, unsigned *state)
@@ -70,13 +69,13 @@ static onelock_status lock(transaction *transaction, unsigned *state)
     }
 }
 
-static onelock_status conclude(transaction *transaction, onelock_ending ending)
+static onelock_status finish(transaction *transaction, onelock_ending ending)
 {
     onelock_error *error = &transaction->error;
     bool to_commit = ending == ONELOCK_END_COMMIT || ending == ONELOCK_END_STOP;
     if (ending == ONELOCK_END_DEADLOCK) {
         return error_set(error, ONELOCK_DEADLOCK,
-                         "the function met a deadlock, and was rolled back: try it again");
+                         "the function had a deadlock, and was rolled back: try it again");
     }
     onelock_status status = transaction->steps->check(transaction, to_commit);
     if (status != ONELOCK_OK) {
@@ -98,33 +97,34 @@ static onelock_status conclude(transaction *transaction, onelock_ending ending)
 static onelock_status lock_and_work(transaction *transaction, watchdog *watchdog, unsigned *state)
 {
     const plan *plan = &transaction->plan;
-    onelock_status status = plan->store ? match_store(transaction) : ONELOCK_OK;
+    onelock_status status = plan->store ? check_store(transaction) : ONELOCK_OK;
     if (status == ONELOCK_OK) {
         status = lock(transaction, state);
     }
-    nanos hold_ends = plan->max_hold ? after(clock_now(), plan->max_hold) : NEVER;
+    nanos hold_deadline = plan->max_hold ? after(clock_now(), plan->max_hold) : NEVER;
     if (status == ONELOCK_OK) {
         status = transaction->steps->start_work(transaction);
     }
-    if (!watchdog_move(watchdog, status == ONELOCK_OK ? hold_ends : after(clock_now(), plan->timeout))) {
+    if (!watchdog_set_deadline(watchdog,
+                               status == ONELOCK_OK ? hold_deadline : after(clock_now(), plan->timeout))) {
         return error_set(&transaction->error, ONELOCK_UNAVAILABLE, "the server gave no answer in time");
     }
     if (status != ONELOCK_OK) {
         return status;
     }
     onelock_ending ending = transaction->steps->work(transaction, *state);
-    if (!watchdog_move(watchdog, after(clock_now(), plan->timeout))) {
+    if (!watchdog_set_deadline(watchdog, after(clock_now(), plan->timeout))) {
         return error_set(&transaction->error, ONELOCK_LOST,
                          "max_hold ran out: the connection was cut, and the transaction rolled back");
     }
-    return conclude(transaction, ending);
+    return finish(transaction, ending);
 }
 
-static onelock_status run_watched(transaction *transaction, int socket, unsigned *state)
+static onelock_status run_with_watchdog(transaction *transaction, int socket, unsigned *state)
 {
     watchdog watchdog;
     onelock_status status =
-        watchdog_start(&watchdog, socket, after(transaction->plan.wait_ends, transaction->plan.timeout),
+        watchdog_start(&watchdog, socket, after(transaction->plan.wait_deadline, transaction->plan.timeout),
                        &transaction->error);
     if (status != ONELOCK_OK) {
         return status;
@@ -136,7 +136,7 @@ static onelock_status run_watched(transaction *transaction, int socket, unsigned
         transaction->broken = transaction->broken || transaction->steps->clean_up(transaction) != ONELOCK_OK;
         transaction->error = outcome;
     }
-    /* Whatever could not be put right ends with the connection, the locks included. */
+    /* If the cleanup failed, shutting the connection down releases the locks and ends the transaction. */
     transaction->broken = watchdog_stop(&watchdog, transaction->broken);
     return status;
 }
@@ -146,12 +146,15 @@ onelock_status transaction_run(transaction *transaction, int socket,
                                onelock_error *error)
 {
     unsigned got = 0;
-    onelock_status status = plan_make(&transaction->plan, options, &transaction->error);
+    onelock_status status =
+        transaction->connection && transaction->has_function
+            ? plan_make(&transaction->plan, options, &transaction->error)
+            : error_set(&transaction->error, ONELOCK_INVALID, "a connection and a function are needed");
     if (status == ONELOCK_OK && socket < 0) {
         transaction->broken = true;
         status = error_set(&transaction->error, ONELOCK_UNAVAILABLE, "the connection is not open");
     } else if (status == ONELOCK_OK) {
-        status = run_watched(transaction, socket, &got);
+        status = run_with_watchdog(transaction, socket, &got);
     }
     plan_free(&transaction->plan);
     if (state) {

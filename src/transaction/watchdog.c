@@ -7,10 +7,10 @@
 #include <sys/socket.h>
 #include <unistd.h>
 
-static void cut_if(watchdog *watchdog, bool due)
+static void shut_down_if(watchdog *watchdog, bool due)
 {
-    if (due && !watchdog->has_cut) {
-        watchdog->has_cut = true;
+    if (due && !watchdog->has_shut_down) {
+        watchdog->has_shut_down = true;
         shutdown(watchdog->socket, SHUT_RDWR);
     }
 }
@@ -19,8 +19,8 @@ static void *watch(void *argument)
 {
     watchdog *watchdog = argument;
     pthread_mutex_lock(&watchdog->mutex);
-    while (!watchdog->stopping && !watchdog->has_cut) {
-        cut_if(watchdog, !wait_until(&watchdog->changed, &watchdog->mutex, watchdog->deadline));
+    while (!watchdog->stopping && !watchdog->has_shut_down) {
+        shut_down_if(watchdog, !wait_until(&watchdog->changed, &watchdog->mutex, watchdog->deadline));
     }
     pthread_mutex_unlock(&watchdog->mutex);
     return NULL;
@@ -45,27 +45,27 @@ onelock_status watchdog_start(watchdog *watchdog, int socket, nanos deadline, on
     return ONELOCK_OK;
 }
 
-bool watchdog_move(watchdog *watchdog, nanos deadline)
+bool watchdog_set_deadline(watchdog *watchdog, nanos deadline)
 {
     pthread_mutex_lock(&watchdog->mutex);
-    cut_if(watchdog, clock_now() >= watchdog->deadline);
+    shut_down_if(watchdog, clock_now() >= watchdog->deadline);
     if (deadline < watchdog->deadline) {
         pthread_cond_signal(&watchdog->changed);
     }
     watchdog->deadline = deadline;
-    bool whole = !watchdog->has_cut;
+    bool in_time = !watchdog->has_shut_down;
     pthread_mutex_unlock(&watchdog->mutex);
-    return whole;
+    return in_time;
 }
 
-bool watchdog_stop(watchdog *watchdog, bool cut)
+bool watchdog_stop(watchdog *watchdog, bool shut_down)
 {
     pthread_mutex_lock(&watchdog->mutex);
-    cut_if(watchdog, cut);
+    shut_down_if(watchdog, shut_down);
     watchdog->stopping = true;
     pthread_cond_signal(&watchdog->changed);
     pthread_mutex_unlock(&watchdog->mutex);
     pthread_join(watchdog->thread, NULL);
     close(watchdog->socket);
-    return watchdog->has_cut;
+    return watchdog->has_shut_down;
 }

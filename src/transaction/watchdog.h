@@ -1,5 +1,5 @@
-/* Cuts a connection at a deadline. That ends any call that is blocked on it, and the server then rolls back.
- */
+/* Shuts a connection's socket down at a deadline. That ends any call that is blocked on it, and the server
+ * then rolls back. */
 #ifndef ONELOCK_TRANSACTION_WATCHDOG_H
 #define ONELOCK_TRANSACTION_WATCHDOG_H
 
@@ -9,21 +9,21 @@
 #include <pthread.h>
 
 typedef struct watchdog {
-    int socket; /* a copy, because the client library closes its own whenever it likes */
+    int socket; /* a copy, because the client library may close its own at any time */
     pthread_t thread;
     pthread_mutex_t mutex; /* guards the rest */
     pthread_cond_t changed;
     nanos deadline;
-    bool has_cut;
+    bool has_shut_down;
     bool stopping;
 } watchdog;
 
 onelock_status watchdog_start(watchdog *watchdog, int socket, nanos deadline, onelock_error *error);
 
-/* False if the deadline had passed, and then the connection has been cut. */
-bool watchdog_move(watchdog *watchdog, nanos deadline);
+/* False if the deadline had passed, and then the socket has been shut down. */
+bool watchdog_set_deadline(watchdog *watchdog, nanos deadline);
 
-/* Returns whether the connection has been cut. */
-bool watchdog_stop(watchdog *watchdog, bool cut);
+/* Returns whether the socket has been shut down. */
+bool watchdog_stop(watchdog *watchdog, bool shut_down);
 
 #endif

@@ -3,8 +3,8 @@
 #include "stores/redis/keys.h"
 #include "properties/properties.h"
 #include "stores/memcached/items.h"
-#include "stores/mysql/lock_name.h"
-#include "stores/postgres/lock_key.h"
+#include "stores/mysql/layout.h"
+#include "stores/postgres/layout.h"
 #include "stores/zookeeper/nodes.h"
 
 #include <ctype.h>

@@ -1,7 +1,7 @@
 #include "servers/postgres_server.h"
 
 #include "harness/process.h"
-#include "stores/postgres/lock_key.h"
+#include "stores/postgres/layout.h"
 
 #include <signal.h>
 

@@ -1,6 +1,6 @@
 /* What is MySQL's and MariaDB's alone. */
 #include "servers/mysql_server.h"
-#include "stores/mysql/lock_name.h"
+#include "stores/mysql/layout.h"
 #include "stores/sql_cases.h"
 
 CASE(other_clients_get_lock_excludes_both_ways, NATIVE_SQL | MYSQL_DIALECT)

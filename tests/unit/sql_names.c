@@ -1,7 +1,7 @@
 /* Test vectors for the names that locks have in MySQL, MariaDB and PostgreSQL. */
 #include "harness/check.h"
-#include "stores/mysql/lock_name.h"
-#include "stores/postgres/lock_key.h"
+#include "stores/mysql/layout.h"
+#include "stores/postgres/layout.h"
 
 static void expect_names(const char *name, const char *on_mariadb, const char *on_mysql)
 {

@@ -5,11 +5,11 @@ if(NOT MARIADB_FOUND OR NOT CRYPTO_FOUND OR NOT LIBSSL_FOUND)
   return()
 endif()
 
-add_library(onelock_lock_name STATIC lock_name.c)
+add_library(onelock_lock_name STATIC layout.c)
 target_link_libraries(onelock_lock_name PUBLIC onelock_base PRIVATE PkgConfig::CRYPTO)
 
 onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c)
-onelock_add_driver(mysql configure.c connect.c exchange.c failure.c tls.c tls_guard.c wording.c
+onelock_add_driver(mysql connection.c errors.c query.c script_text.c settings.c tls.c
                    ${CMAKE_CURRENT_BINARY_DIR}/statements.c)
 target_link_libraries(onelock_mysql PRIVATE onelock_sql onelock_openssl_exit onelock_lock_name PkgConfig::MARIADB PkgConfig::CRYPTO
                       PkgConfig::LIBSSL)

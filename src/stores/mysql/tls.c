@@ -1,11 +1,11 @@
-/* Having the client library verify what the URL asks for, before it sends the login packet.
+/* Makes the client library verify what the URL asks for, before it sends the login packet.
  *
- * Up to 3.3 its options say that exactly. From 3.4 one option covers both the authority and the host name,
- * and it skips checks on loopback and where a password could prove the server later. So there we verify in
- * its callback. The version is that of the loaded library, because both have the same soname. */
-#include "base/error.h"
-#include "stores/mysql/link.h"
+ * Up to version 3.3 its options are enough for that. From 3.4 one option covers both the authority and the
+ * host name, and it skips checks on loopback and where a password could prove the server later. So with 3.4
+ * we verify in its callback. The version is read at run time, because both have the same soname. */
+#include "stores/mysql/connection.h"
 
+#include <openssl/err.h>
 #include <openssl/ssl.h>
 #include <openssl/x509v3.h>
 #include <sys/socket.h>
@@ -42,8 +42,8 @@ static int verify_server(tls_session *session, unsigned flags)
     }
     X509_free(certificate);
     if (result != X509_V_OK) {
-        check->refusal = X509_verify_cert_error_string(result);
-        /* After some refusals the library logs in all the same. */
+        check->failure = X509_verify_cert_error_string(result);
+        /* After some failures of the callback, the library would still log in. */
         shutdown(SSL_get_fd(session->ssl), SHUT_RDWR);
     }
     return result != X509_V_OK;
@@ -105,4 +105,12 @@ onelock_status tls_configure(MYSQL *mysql, const sql_settings *settings, const c
         return error_no_memory(error);
     }
     return verifies && needs_callback() ? set_callback(mysql, check, error) : ONELOCK_OK;
+}
+
+/* The library does not block SIGPIPE when it writes TLS records. It also mistakes an error that another
+ * connection left in the thread's OpenSSL queue for its own. */
+void tls_guard_begin(signal_guard *guard)
+{
+    ERR_clear_error();
+    signal_guard_begin(guard, SIGPIPE);
 }

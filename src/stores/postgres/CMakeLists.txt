@@ -4,10 +4,10 @@ if(NOT LIBPQ_FOUND OR NOT CRYPTO_FOUND)
   return()
 endif()
 
-add_library(onelock_lock_key STATIC lock_key.c)
+add_library(onelock_lock_key STATIC layout.c)
 target_link_libraries(onelock_lock_key PUBLIC onelock_base PRIVATE PkgConfig::CRYPTO)
 
 onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c)
-onelock_add_driver(postgres configure.c connect.c exchange.c failure.c hosts.c parameters.c
+onelock_add_driver(postgres connection.c errors.c parameters.c query.c settings.c
                    ${CMAKE_CURRENT_BINARY_DIR}/statements.c)
 target_link_libraries(onelock_postgres PRIVATE onelock_sql onelock_openssl_exit onelock_lock_key PkgConfig::LIBPQ)

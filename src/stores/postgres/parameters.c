@@ -1,46 +1,36 @@
-#include "stores/postgres/parameters.h"
-
-#include "stores/postgres/lock_key.h"
+#include "stores/postgres/connection.h"
+#include "stores/postgres/layout.h"
 
 #include <arpa/inet.h>
-#include <stdlib.h>
 
-static char *write_word(char *out, size_t number)
+static void append_word(buffer *out, size_t number)
 {
     uint32_t word = htonl((uint32_t)number);
-    return mempcpy(out, &word, sizeof word);
+    buffer_append(out, &word, sizeof word);
 }
 
-/* In the protocol's binary form. NULL when out of memory. */
-static char *encode_array(const sql_value *value, int *length)
+/* In the protocol's binary form. */
+static void append_bytea_array(buffer *out, const sql_value *value)
 {
     size_t count = (size_t)value->number;
     /* Dimensions, whether there are NULLs, the items' type, how many, and the first one's index. */
     const size_t header[] = {1, 0, TYPE_BYTEA, count, 1};
-    size_t header_words = sizeof header / sizeof *header;
-    size_t size = (header_words + count) * sizeof(uint32_t);
-    for (size_t i = 0; i < count; i++) {
-        size += strlen(value->list[i]);
-    }
-    char *array = malloc(size);
-    if (!array) {
-        return NULL;
-    }
-    char *end = array;
-    for (size_t i = 0; i < header_words; i++) {
-        end = write_word(end, header[i]);
+    /* So that a single name takes one allocation. */
+    buffer_reserve(out, NAME_LENGTH_MAX);
+    for (size_t i = 0; i < sizeof header / sizeof *header; i++) {
+        append_word(out, header[i]);
     }
     for (size_t i = 0; i < count; i++) {
-        end = mempcpy(write_word(end, strlen(value->list[i])), value->list[i], strlen(value->list[i]));
+        append_word(out, strlen(value->list[i]));
+        buffer_append_text(out, value->list[i]);
     }
-    *length = (int)size;
-    return array;
 }
 
 /* False when out of memory. */
 static bool add_parameter(parameters *all, const sql_value *value)
 {
     int i = all->count++;
+    buffer *array = &all->arrays[i];
     if (value->kind == VALUE_BYTES) {
         all->types[i] = TYPE_BYTEA;
         all->values[i] = value->bytes;
@@ -48,20 +38,23 @@ static bool add_parameter(parameters *all, const sql_value *value)
         all->is_binary[i] = 1;
     } else if (value->kind == VALUE_LIST) {
         all->types[i] = TYPE_BYTEA_ARRAY;
-        all->values[i] = all->arrays[i] = encode_array(value, &all->lengths[i]);
+        append_bytea_array(array, value);
+        all->values[i] = array->bytes;
+        all->lengths[i] = (int)array->size;
         all->is_binary[i] = 1;
     } else if (value->kind == VALUE_NUMBERS) {
         all->types[i] = TYPE_BIGINT_ARRAY;
-        all->values[i] = all->arrays[i] = numbers_between('{', value, '}');
+        append_numbers(array, "{", value, "}");
+        all->values[i] = array->bytes;
     } else {
         write_number(all->numbers[i], value->kind == VALUE_LOCK ? lock_key_of(value->bytes) : value->number);
         all->types[i] = TYPE_BIGINT;
         all->values[i] = all->numbers[i];
     }
-    return all->values[i];
+    return !array->failed;
 }
 
-bool parameters_read(parameters *all, const sql_query *query)
+bool parameters_encode(parameters *all, const sql_query *query)
 {
     *all = (parameters){0};
     bool complete = true;
@@ -74,6 +67,6 @@ bool parameters_read(parameters *all, const sql_query *query)
 void parameters_free(parameters *all)
 {
     for (int i = 0; i < all->count; i++) {
-        free(all->arrays[i]);
+        buffer_free(&all->arrays[i]);
     }
 }

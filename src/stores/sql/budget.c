@@ -1,23 +1,32 @@
-#include "stores/sql/budget.h"
-
+/* Keeps waiters from using up the server's connections and time. While connections are scarce, a waiter keeps
+ * none open: it connects for each poll, and polls slowly. */
 #include "stores/sql/store.h"
 
 #include <unistd.h>
 
-#define COUNT_SOONEST SECOND
-#define COUNT_LATEST (10 * SECOND)
-#define SLOW_POLL_SOONEST (250 * MILLISECOND)
-#define SLOW_POLL_LATEST (5 * SECOND)
-#define DELAY_PER_WAITER (5 * MILLISECOND)
-#define IN_USE_AFTER_GRANT SECOND
+#define COUNT_INTERVAL_MIN SECOND
+#define COUNT_INTERVAL_MAX (10 * SECOND)
+#define QUICK_POLL_STEP (2 * MILLISECOND)
+#define POLL_INTERVAL (25 * MILLISECOND)
+#define POLL_INTERVAL_MAX SECOND
+#define POLL_SPACING (2 * MILLISECOND) /* between the polls of one handle */
+#define POLL_DELAY_PER_WAITER (5 * MILLISECOND)
+#define SLOW_POLL_MIN (250 * MILLISECOND)
+#define SLOW_POLL_MAX (5 * SECOND)
+#define BUSY_AFTER_GRANT SECOND
 
 enum {
     LIMIT_COUNT = 3,
-    /* Fewer waiters than this poll at the usual rate. */
-    CROWD_LEAST = 12,
-    /* A slow poll waits this many times as long as it took, so that a busy server gets fewer. */
-    PAUSE_PER_POLL_TIME = 20
+    /* Most holds are short, so a waiter's first polls come quickly. */
+    QUICK_POLLS = 4,
+    /* With more waiters than this on the server, they poll less often. */
+    MANY_WAITERS = 12,
+    /* A slow or failed request is followed by a delay of this many times its duration, so that a busy server
+     * gets fewer. */
+    BACKOFF_FACTOR = 20
 };
+
+/* ---- Counting connections ---- */
 
 static const struct {
     const char *name;
@@ -40,17 +49,19 @@ static void read_count(const char *const *cells, void *data)
     }
 }
 
-onelock_status ask_on_session(void *session, sql_query *query, nanos deadline, onelock_error *error)
+static onelock_status run(sql_store *store, sql_connection *connection, sql_query *query, nanos deadline,
+                          onelock_error *error)
 {
-    return session_ask(session, query, deadline, error);
+    return connection ? connection_run(connection, query, deadline, error)
+                      : store_run(store, query, deadline, error);
 }
 
-onelock_status count_connections(budget_ask_fn *ask, void *context, connection_use *use, nanos deadline,
-                                 onelock_error *error)
+onelock_status count_connections(sql_store *store, sql_connection *connection, connection_use *use,
+                                 nanos deadline, onelock_error *error)
 {
     connection_use uses[LIMIT_COUNT] = {{0}};
     sql_query count = {SQL_COUNT_CONNECTIONS, .read_row = read_count, .data = uses};
-    onelock_status status = ask(context, &count, deadline, error);
+    onelock_status status = run(store, connection, &count, deadline, error);
     *use = (connection_use){limits[0].name, .limit = INT32_MAX};
     for (size_t i = 0; i < LIMIT_COUNT; i++) {
         if (uses[i].limit > 0 && (uses[i].used + 1) * use->limit > (use->used + 1) * uses[i].limit) {
@@ -60,48 +71,78 @@ onelock_status count_connections(budget_ask_fn *ask, void *context, connection_u
     return status;
 }
 
-bool has_room_for_waiter(connection_use use)
+bool has_capacity_for_waiter(connection_use use)
 {
     return 3 * (use.used + 1) <= 2 * use.limit;
 }
 
-/* Higher than the level for joining, so that waiters do not leave and come back in turn. */
-static bool has_room_to_stay(connection_use use)
+/* Higher than the level for a new waiter, so that waiters do not keep leaving and coming back. */
+static bool has_capacity_to_stay(connection_use use)
 {
     return 5 * use.used <= 4 * use.limit;
 }
 
-bool budget_allows(sql_store *store, const budget_waiter *waiter, nanos deadline)
+/* Sets *allowed. False if the server could not be asked. */
+static bool ask_server(sql_store *store, sql_connection *connection, bool is_new, nanos deadline,
+                       bool *allowed)
+{
+    budget *budget = &store->budget;
+    onelock_error ignored;
+    connection_use use;
+    bool counted = count_connections(store, connection, &use, deadline, &ignored) == ONELOCK_OK;
+    *allowed = budget->may_keep_connections ? has_capacity_to_stay(use) : has_capacity_for_waiter(use);
+    budget->waiters = 0;
+
+    bool behind_pooler = connection ? connection->behind_pooler : store->behind_pooler;
+    bool polls = store->method == &table_method && !the_dialect.receive_notifications;
+    if (counted && (!*allowed || behind_pooler || (polls && use.used > MANY_WAITERS))) {
+        sql_query waiters = {.statement = store->method->count_waiters};
+        counted = run(store, connection, &waiters, deadline, &ignored) == ONELOCK_OK;
+        int64_t count = budget->waiters = waiters.numbers[0] + is_new;
+        /* If it is the application that fills the server, a few waiters would free almost nothing. */
+        bool are_few = count <= (use.limit + 10) / 20 && (!is_new || use.used < use.limit);
+        *allowed =
+            (*allowed || are_few) && (!behind_pooler || count <= store->method->max_waiters_behind_pooler);
+    }
+    return counted;
+}
+
+bool budget_allows_waiter(sql_store *store, sql_connection *connection, bool is_new, nanos waiting_since,
+                          nanos deadline)
 {
     budget *budget = &store->budget;
     nanos now = clock_now();
     nanos due = budget->next_count;
-    nanos next = now + earlier(later((now - waiter->since) / 4, COUNT_SOONEST), COUNT_LATEST);
-    if (now < due) {
-        return budget->may_keep;
+    nanos next = now + earlier(later((now - waiting_since) / 4, COUNT_INTERVAL_MIN), COUNT_INTERVAL_MAX);
+    /* Until the first count has ended every thread makes its own, since there is no earlier result to use. */
+    if (now < due || (due && !atomic_compare_exchange_strong(&budget->next_count, &due, next))) {
+        return budget->may_keep_connections;
     }
-    /* The first count is made by every thread that comes, since there is no earlier one to go by. */
-    if (due && !atomic_compare_exchange_strong(&budget->next_count, &due, next)) {
-        return budget->may_keep;
-    }
-    onelock_error ignored;
-    connection_use use;
-    sql_query waiters = {.statement = waiter->count_waiters};
-    bool counted = count_connections(waiter->ask, waiter->context, &use, deadline, &ignored) == ONELOCK_OK;
-    bool has_room = budget->may_keep ? has_room_to_stay(use) : has_room_for_waiter(use);
-    budget->waiters = 0;
-    if (counted && (!has_room || waiter->behind_pooler || (waiter->polls && use.used > CROWD_LEAST))) {
-        counted = waiter->ask(waiter->context, &waiters, deadline, &ignored) == ONELOCK_OK;
-        int64_t count = waiters.numbers[0] + !waiter->is_counted;
-        budget->waiters = count;
-        /* Where it is the application that fills the server, a few waiters would free next to nothing. */
-        bool are_few = count <= (use.limit + 10) / 20 && (!waiter->needs_connection || use.used < use.limit);
-        has_room = (has_room || are_few) && (!waiter->behind_pooler || count <= waiter->most_behind_pooler);
-    }
+    bool allowed;
     /* A count that fails must not change how the handle waits. */
-    budget->may_keep = counted ? has_room : budget->may_keep || !due;
+    if (!ask_server(store, connection, is_new, deadline, &allowed)) {
+        allowed = budget->may_keep_connections || !due;
+    }
+    budget->may_keep_connections = allowed;
     budget->next_count = next;
-    return budget->may_keep;
+    return allowed;
+}
+
+/* ---- Planning polls ---- */
+
+/* Polls are spread out within the handle and over all waiting handles, so that the server has time for other
+ * keys. */
+nanos budget_plan_poll(sql_store *store, uint32_t round)
+{
+    if (round <= QUICK_POLLS) {
+        return QUICK_POLL_STEP * round;
+    }
+    budget *budget = &store->budget;
+    nanos now = clock_now();
+    nanos interval = POLL_INTERVAL + later(budget->waiters - MANY_WAITERS, 0) * POLL_DELAY_PER_WAITER;
+    nanos at = earlier(later(budget->last_poll + POLL_SPACING, now + interval), now + POLL_INTERVAL_MAX);
+    budget->last_poll = at;
+    return at - now;
 }
 
 /* From half of the span to all of it, so that processes that began together do not poll together. */
@@ -112,34 +153,27 @@ static nanos with_jitter(nanos span)
     return span / 2 + span / 2 * random / UINT16_MAX;
 }
 
-bool budget_plan_slow_poll(sql_store *store, uint32_t round, nanos since, nanos asked, nanos *delay)
+bool budget_plan_slow_poll(sql_store *store, driver_request *request, nanos waiting_since, take_batch *batch)
 {
     budget *budget = &store->budget;
     nanos now = clock_now();
-    if (round <= QUICK_POLLS || pool_has_leases(&store->pool) ||
-        now < budget->last_grant + IN_USE_AFTER_GRANT) {
+    if (request->round <= QUICK_POLLS || store_has_leases(store) ||
+        now < budget->last_grant + BUSY_AFTER_GRANT) {
         return false;
     }
-    nanos span = later(earlier(SLOW_POLL_SOONEST + now - since, SLOW_POLL_LATEST),
-                       PAUSE_PER_POLL_TIME * (now - asked));
-    nanos at = budget->next_poll;
+    nanos span = later(earlier(SLOW_POLL_MIN + now - waiting_since, SLOW_POLL_MAX),
+                       BACKOFF_FACTOR * (now - batch->began));
+    nanos at = budget->next_slow_poll;
     if (at <= now || at > now + span) {
-        budget->next_poll = at = now + with_jitter(span);
+        budget->next_slow_poll = at = now + with_jitter(span);
     }
-    *delay = at - now;
+    request->poll_after = at - now;
+    batch->close_idle = true;
     budget->has_polled_slowly = true;
     return true;
 }
 
-bool budget_wants_connections_back(budget *budget)
-{
-    return budget->has_polled_slowly && atomic_exchange(&budget->has_polled_slowly, false);
-}
-
-nanos budget_crowd_delay(const budget *budget)
-{
-    return later(budget->waiters - CROWD_LEAST, 0) * DELAY_PER_WAITER;
-}
+/* ---- Taking and releasing ---- */
 
 static bool only_waiters(const driver_request *requests, size_t count)
 {
@@ -150,29 +184,44 @@ static bool only_waiters(const driver_request *requests, size_t count)
     return waiting;
 }
 
-void budget_take(sql_store *store, driver_batch_fn *take, driver_request *requests, size_t count,
-                 nanos deadline)
+/* After a failure to connect, waiters get the same failure for a while without a request. Otherwise a server
+ * that is too busy to finish their logins would never catch up. */
+void budget_take(void *handle, driver_request *requests, size_t count, nanos deadline)
 {
+    sql_store *store = handle;
     budget *budget = &store->budget;
-    nanos began = clock_now();
-    if (began < budget->retry_after && only_waiters(requests, count)) {
-        pthread_mutex_lock(&budget->mutex);
+    take_batch batch = {clock_now(), .deadline = deadline};
+    if (batch.began < budget->retry_after && only_waiters(requests, count)) {
+        pthread_mutex_lock(&store->mutex);
         for (size_t i = 0; i < count; i++) {
             requests[i].result = budget->failure;
         }
-        pthread_mutex_unlock(&budget->mutex);
+        pthread_mutex_unlock(&store->mutex);
         return;
     }
-    take(store, requests, count, deadline);
-    /* The later ones of a batch may only have run out of time. */
+    store->method->take(store, requests, count, &batch);
+    if (batch.close_idle) {
+        store->method->close_idle(store);
+    }
+    /* Only the first result counts, because later requests may just have run out of time. */
     if (requests->result.status != ONELOCK_UNAVAILABLE || requests->maybe_applied) {
         atomic_store_explicit(&budget->retry_after, 0, memory_order_relaxed);
         return;
     }
     nanos now = clock_now();
     nanos longest = earlier(2 * store->timeout, store->lease / 4);
-    pthread_mutex_lock(&budget->mutex);
+    pthread_mutex_lock(&store->mutex);
     budget->failure = requests->result;
-    budget->retry_after = now + with_jitter(earlier(PAUSE_PER_POLL_TIME * (now - began), longest));
-    pthread_mutex_unlock(&budget->mutex);
+    budget->retry_after = now + with_jitter(earlier(BACKOFF_FACTOR * (now - batch.began), longest));
+    pthread_mutex_unlock(&store->mutex);
+}
+
+void budget_release(void *handle, driver_request *requests, size_t count, nanos deadline)
+{
+    sql_store *store = handle;
+    store->method->release(store, requests, count, deadline);
+    /* Connections were scarce while this handle waited, so other waiters may need these. */
+    if (store->budget.has_polled_slowly && atomic_exchange(&store->budget.has_polled_slowly, false)) {
+        store->method->close_idle(store);
+    }
 }

@@ -1,126 +1,99 @@
-#include "stores/sql/listener.h"
+/* Receives the notifications of released lease rows or of new jobs, where the database has notifications. */
+#include "net/listener.h"
+#include "stores/sql/store.h"
 
-#include <sys/socket.h>
+#include <stdlib.h>
 
-#define RECONNECT_PAUSE (500 * MILLISECOND)
+#define RECONNECT_DELAY (500 * MILLISECOND)
 
-void listener_init(listener *listener, sql_store *store, sql_statement statement, driver_callbacks *host)
+struct sql_listener {
+    listener thread; /* a wakeup makes it close its connection */
+    LIST_ENTRY(sql_listener) in_store;
+    sql_store *store;
+    sql_statement statement;
+    driver_callbacks *callbacks;
+    atomic_bool paused;
+    atomic_bool listening;
+};
+
+static void set_listening(sql_listener *listener, bool listening)
 {
-    *listener = (struct listener){
-        .store = store, statement, host, PTHREAD_MUTEX_INITIALIZER, PTHREAD_COND_INITIALIZER, .fd = -1};
-    pthread_mutex_lock(&store->listeners_mutex);
-    LIST_INSERT_HEAD(&store->listeners, listener, in_store);
-    pthread_mutex_unlock(&store->listeners_mutex);
+    listener->listening = listening;
+    listener->callbacks->wake(listener->callbacks, NULL, 0, 0);
 }
 
-/* Needs the mutex. */
-static void disconnect(const listener *listener)
+static nanos connect_and_listen(listener *thread)
 {
-    if (listener->fd >= 0) {
-        shutdown(listener->fd, SHUT_RD);
+    sql_listener *listener = CONTAINER_OF(thread, sql_listener, thread);
+    if (listener->paused) {
+        return NEVER;
     }
-}
-
-/* False if it is to stop. */
-static bool publish(listener *listener, int fd)
-{
-    pthread_mutex_lock(&listener->mutex);
-    listener->fd = fd;
-    bool stopping = listener->stopping || listener->paused;
-    pthread_mutex_unlock(&listener->mutex);
-    listener->host->wake(listener->host, NULL, 0, 0);
-    return !stopping;
-}
-
-static void listen_until_cut(listener *listener)
-{
     sql_store *store = listener->store;
     nanos deadline = clock_now() + store->timeout;
-    session session;
     onelock_error ignored;
     /* Behind a pooler, the subscription would pass to whichever client got that connection next. */
-    if (session_open(&session, store, deadline, &ignored) == ONELOCK_OK && !session.link->pooled &&
-        session_ask(&session, &(sql_query){.statement = listener->statement}, deadline, &ignored) ==
-            ONELOCK_OK) {
-        if (publish(listener, session.link->fd)) {
-            client_relay_releases(session.link, listener->host);
+    sql_connection *connection =
+        store->behind_pooler ? NULL : connection_open(store, deadline, NULL, &ignored);
+    if (connection && !connection->behind_pooler &&
+        connection_run_plain(connection, listener->statement, deadline, &ignored) == ONELOCK_OK) {
+        listener_clear_wakeup(thread);
+        set_listening(listener, true);
+        if (!listener->paused) {
+            connection_receive_notifications(connection, thread->wakeup_fd, listener->callbacks);
         }
-        publish(listener, -1);
+        set_listening(listener, false);
     }
-    session_close(&session);
+    connection_close(connection);
+    return RECONNECT_DELAY;
 }
 
-static void *keep_listening(void *argument)
+sql_listener *sql_listener_new(sql_store *store, sql_statement statement, driver_callbacks *callbacks)
 {
-    listener *listener = argument;
-    pthread_mutex_lock(&listener->mutex);
-    while (!listener->stopping) {
-        if (listener->paused) {
-            pthread_cond_wait(&listener->changed, &listener->mutex);
-            continue;
-        }
-        pthread_mutex_unlock(&listener->mutex);
-        if (!listener->store->pool.behind_pooler) {
-            listen_until_cut(listener);
-        }
-        pthread_mutex_lock(&listener->mutex);
-        nanos again = clock_now() + RECONNECT_PAUSE;
-        while (!listener->stopping && wait_until(&listener->changed, &listener->mutex, again)) {
-        }
+    sql_listener *listener = malloc(sizeof *listener);
+    if (listener) {
+        *listener = (sql_listener){.store = store, .statement = statement, .callbacks = callbacks};
+        listener_init(&listener->thread, connect_and_listen);
+        pthread_mutex_lock(&store->mutex);
+        LIST_INSERT_HEAD(&store->listeners, listener, in_store);
+        pthread_mutex_unlock(&store->mutex);
     }
-    pthread_mutex_unlock(&listener->mutex);
-    return NULL;
+    return listener;
 }
 
-bool listener_hears(listener *listener)
+void sql_listener_free(void *handle)
 {
-    if (!the_dialect.relay_releases || listener->store->pool.behind_pooler) {
+    sql_listener *listener = handle;
+    pthread_mutex_lock(&listener->store->mutex);
+    LIST_REMOVE(listener, in_store);
+    pthread_mutex_unlock(&listener->store->mutex);
+    listener_close(&listener->thread);
+    free(listener);
+}
+
+bool sql_listener_resume(sql_listener *listener)
+{
+    if (!the_dialect.receive_notifications || listener->store->behind_pooler) {
         return false;
     }
-    pthread_mutex_lock(&listener->mutex);
-    if (!listener->started) {
-        listener->started = thread_start(&listener->thread, "onelock-listen", keep_listening, listener) == 0;
+    if (atomic_exchange(&listener->paused, false)) {
+        listener_wake(&listener->thread);
     }
-    if (listener->paused) {
-        listener->paused = false;
-        pthread_cond_signal(&listener->changed);
-    }
-    bool hears = listener->fd >= 0;
-    pthread_mutex_unlock(&listener->mutex);
-    return hears;
+    return listener_start(&listener->thread) && listener->listening;
 }
 
-void listener_pause(listener *listener)
+void sql_listener_pause(sql_listener *listener)
 {
-    pthread_mutex_lock(&listener->mutex);
-    listener->paused = true;
-    disconnect(listener);
-    pthread_mutex_unlock(&listener->mutex);
+    if (!atomic_exchange(&listener->paused, true)) {
+        listener_wake(&listener->thread);
+    }
 }
 
-void listeners_reconnect(sql_store *store)
+void sql_listeners_reconnect(sql_store *store)
 {
-    pthread_mutex_lock(&store->listeners_mutex);
-    listener *each;
+    pthread_mutex_lock(&store->mutex);
+    sql_listener *each;
     LIST_FOREACH (each, &store->listeners, in_store) {
-        pthread_mutex_lock(&each->mutex);
-        disconnect(each);
-        pthread_mutex_unlock(&each->mutex);
+        listener_wake(&each->thread);
     }
-    pthread_mutex_unlock(&store->listeners_mutex);
-}
-
-void listener_stop(listener *listener)
-{
-    pthread_mutex_lock(&listener->store->listeners_mutex);
-    LIST_REMOVE(listener, in_store);
-    pthread_mutex_unlock(&listener->store->listeners_mutex);
-    pthread_mutex_lock(&listener->mutex);
-    listener->stopping = true;
-    disconnect(listener);
-    pthread_cond_signal(&listener->changed);
-    pthread_mutex_unlock(&listener->mutex);
-    if (listener->started) {
-        pthread_join(listener->thread, NULL);
-    }
+    pthread_mutex_unlock(&store->mutex);
 }

@@ -1,260 +1,160 @@
-#include "stores/sql/pool.h"
-
-#include "base/error.h"
 #include "stores/sql/store.h"
-#include "stores/sql/tables.h"
 
-/* The late connection may be dead, and must not delay the next attempt to connect for long. */
-#define LATE_REPLY_PATIENCE (100 * MILLISECOND)
+#include <stdio.h>
 
-void pool_init(pool *pool, sql_store *store)
-{
-    pool->store = store;
-    pthread_mutex_init(&pool->mutex, NULL);
-    pthread_cond_init(&pool->returned, NULL);
-    semaphore_init(&pool->requests, POOL_REQUESTS_MAX);
-    semaphore_init(&pool->renewals, POOL_RENEWALS_MAX);
-    semaphore_init(&pool->borrowing, 1);
-    semaphore_init(&pool->redialling, 1);
-}
+/* A connection with a pending reply may be dead, and must not delay the next try to connect for long. */
+#define PENDING_REPLY_TIMEOUT (100 * MILLISECOND)
 
-void pool_close(pool *pool)
-{
-    while (pool->idle_count > 0) {
-        session_close(&pool->idle[--pool->idle_count]);
-    }
-    session_close(&pool->late);
-    pthread_cond_destroy(&pool->returned);
-    pthread_mutex_destroy(&pool->mutex);
-}
+enum {
+    REQUESTS_MAX = 4,
+    RENEWALS_MAX = 2,
+    PAGE_ROWS = 1000
+};
 
-bool pool_has_leases(const pool *pool)
+bool store_has_leases(const sql_store *store)
 {
     nanos now = clock_now();
-    return (pool->hold_count > 0 && now < pool->has_holds_until) || now < pool->has_jobs_until;
+    return (store->lease_row_count > 0 && now < store->has_holds_until) || now < store->has_jobs_until;
 }
 
-/* ---- Borrowing and returning: these need the mutex, and let go of it meanwhile ---- */
-
-static void discard(pool *pool, session *session)
+/* Waiting for a late reply is worthwhile only while a lease may need the connection. */
+static connection_state state_of(const sql_connection *connection)
 {
-    pool->open_count--;
-    pthread_cond_broadcast(&pool->returned);
-    pthread_mutex_unlock(&pool->mutex);
-    session_close(session);
-    pthread_mutex_lock(&pool->mutex);
+    if (connection_is_ready(connection)) {
+        return CONNECTION_READY;
+    }
+    return !connection->broken && store_has_leases(connection->store) ? CONNECTION_LATE : CONNECTION_BROKEN;
 }
 
-static void give_back(pool *pool, session *session)
+static onelock_status open_connection(void *context, pool_request *request, onelock_error *error)
 {
-    if (session->broken || (session->owed && (pool->open_count > 1 || !pool_has_leases(pool)))) {
-        discard(pool, session);
-        return;
+    sql_store *store = context;
+    sql_query *query = request->data;
+    sql_connection *connection = connection_open(store, request->deadline, &query->not_primary, error);
+    if (!connection) {
+        return error->status;
     }
-    *(session->owed ? &pool->late : &pool->idle[pool->idle_count++]) = *session;
-    pthread_cond_broadcast(&pool->returned);
-}
-
-static session take_late(pool *pool)
-{
-    session late = pool->late;
-    pool->late = (session){0};
-    return late;
-}
-
-/* False at the deadline. Otherwise the session is an open one, or is left closed for the caller to connect.
- */
-static bool await_session(pool *pool, session *session, bool is_renewal, nanos deadline)
-{
-    nanos now = clock_now();
-    /* On a busy server, a connection that is in use comes back sooner than a new one is made. */
-    nanos patience = is_renewal ? now + (deadline - now) / 4 : 0;
-    for (; now < deadline; now = clock_now()) {
-        bool has_turn = is_renewal || pool->renewals_waiting == 0;
-        nanos connect_at =
-            later(pool->grow_after, pool->open_count > (pool->late.link != NULL) ? patience : 0);
-        if (has_turn && pool->idle_count > 0) {
-            *session = pool->idle[--pool->idle_count];
-            return true;
-        }
-        if (has_turn && (pool->open_count == 0 || now >= connect_at)) {
-            return true;
-        }
-        if (has_turn && pool->late.link && now < pool->grow_after) {
-            *session = take_late(pool);
-            return true;
-        }
-        wait_until(&pool->returned, &pool->mutex, has_turn ? earlier(deadline, connect_at) : deadline);
-    }
-    return false;
-}
-
-static bool await_session_in_turn(pool *pool, session *session, bool is_renewal, nanos deadline)
-{
-    *session = (struct session){0};
-    if (!is_renewal && !semaphore_acquire(&pool->borrowing, &pool->mutex, deadline)) {
-        return false;
-    }
-    pool->renewals_waiting += is_renewal;
-    bool in_time = await_session(pool, session, is_renewal, deadline);
-    if (is_renewal) {
-        pool->renewals_waiting--;
-        pthread_cond_broadcast(&pool->returned);
-    } else {
-        semaphore_release(&pool->borrowing);
-    }
-    return in_time;
-}
-
-/* After a failure, one at a time. A busy server that is asked for many connections at once may finish none in
- * time, and each is then asked for again. */
-static onelock_status connect_gently(pool *pool, session *session, nanos deadline, onelock_error *error)
-{
-    bool alone = pool->failed_to_connect;
-    if (alone && !semaphore_acquire(&pool->redialling, &pool->mutex, deadline)) {
-        return error_set(error, ONELOCK_UNAVAILABLE, "cannot connect: no answer in time");
-    }
-    pthread_mutex_unlock(&pool->mutex);
-    onelock_status status = session_open(session, pool->store, deadline, error);
-    pthread_mutex_lock(&pool->mutex);
-    pool->failed_to_connect = status != ONELOCK_OK;
-    if (alone) {
-        semaphore_release(&pool->redialling);
-    }
-    if (status != ONELOCK_OK) {
-        pool->grow_after = clock_now() + earlier(GROWTH_PAUSE, pool->store->lease / 16);
-        return status;
-    }
-    pool->behind_pooler = session->link->pooled;
-    pool->open_count++;
-    struct session late = take_late(pool);
-    if (late.link) {
-        discard(pool, &late);
-    }
+    store->behind_pooler = connection->behind_pooler;
+    request->connection = connection;
     return ONELOCK_OK;
 }
 
-/* False if the open session cannot serve, and then it has been given back. */
-static bool is_ready(pool *pool, session *session, nanos deadline)
+static connection_state check_connection(void *context, pool_request *request)
 {
-    pthread_mutex_unlock(&pool->mutex);
-    session->broken = session_has_ended(session);
-    if (session->owed && !session->broken) {
-        session_catch_up(session, earlier(deadline, clock_now() + LATE_REPLY_PATIENCE), &(onelock_error){0});
+    (void)context;
+    sql_connection *connection = request->connection;
+    connection->broken = connection_has_ended(connection);
+    if (connection->reply_pending && !connection->broken) {
+        connection_catch_up(connection, earlier(request->deadline, clock_now() + PENDING_REPLY_TIMEOUT),
+                            &(onelock_error){0});
     }
-    pthread_mutex_lock(&pool->mutex);
-    bool ready = !session->broken && !session->owed;
-    if (!ready) {
-        give_back(pool, session);
-    }
-    return ready;
+    return state_of(connection);
 }
 
-static onelock_status borrow(pool *pool, session *session, sql_query *query, bool *is_new, nanos deadline,
-                             onelock_error *error)
+static void close_connection(void *connection)
 {
-    onelock_status status = ONELOCK_OK;
-    while (await_session_in_turn(pool, session, query->statement == SQL_RENEW, deadline)) {
-        *is_new = !session->link;
-        if (*is_new) {
-            status = connect_gently(pool, session, deadline, error);
-            query->not_primary |= session->outcome == SQL_NOT_PRIMARY;
-        }
-        if (*is_new ? status == ONELOCK_OK : is_ready(pool, session, deadline)) {
-            return ONELOCK_OK;
-        }
-        if (*is_new && pool->open_count == 0) {
-            return status;
-        }
-    }
-    return status != ONELOCK_OK
-               ? status
-               : error_set(error, ONELOCK_UNAVAILABLE, "no reply in time to the requests ahead of this one");
+    connection_close(connection);
 }
 
-/* ---- Asking ---- */
+void store_init_pool(sql_store *store)
+{
+    connection_pool_config config = {.max_requests = REQUESTS_MAX,
+                                     .max_urgent = RENEWALS_MAX,
+                                     .open_backoff = earlier(CONNECT_BACKOFF, store->lease / 16),
+                                     .open = open_connection,
+                                     .check = check_connection,
+                                     .close = close_connection};
+    pool_init(&store->pool, &config, store);
+}
 
-static onelock_status try_once(pool *pool, sql_query *query, query_tries *tries, nanos deadline,
+sql_connection *store_take_spare(sql_store *store)
+{
+    sql_connection *spare;
+    while ((spare = pool_take_spare(&store->pool, store_has_leases(store))) && connection_has_ended(spare)) {
+        connection_close(spare);
+    }
+    return spare;
+}
+
+void store_close_spares(sql_store *store)
+{
+    for (sql_connection *spare; (spare = store_take_spare(store));) {
+        connection_close(spare);
+    }
+}
+
+/* ---- Running queries ---- */
+
+static onelock_status run_once(sql_store *store, sql_query *query, retry_state *state, nanos deadline,
                                onelock_error *error)
 {
-    semaphore *places = query->statement == SQL_RENEW ? &pool->renewals : &pool->requests;
-    session session;
-    bool is_new = false;
-    tries->repeat = false;
-    pthread_mutex_lock(&pool->mutex);
-    bool entered = semaphore_acquire(places, &pool->mutex, deadline);
-    onelock_status status =
-        entered ? borrow(pool, &session, query, &is_new, deadline, error)
-                : error_set(error, ONELOCK_UNAVAILABLE, "no reply in time to the requests ahead of this one");
+    pool_request request = {.urgent = query->statement == SQL_RENEW, .deadline = deadline, .data = query};
+    onelock_status status = pool_borrow(&store->pool, &request, error);
     query->unsent = status != ONELOCK_OK;
-    if (status == ONELOCK_OK) {
-        pthread_mutex_unlock(&pool->mutex);
-        status = tables_try(&session, query, tries, deadline, error);
+    if (query->unsent) {
+        state->retry = false;
+        return status;
+    }
+    sql_connection *connection = request.connection;
+    status = tables_run_once(connection, query, state, deadline, error);
+    if (connection->outcome == SQL_NOT_PRIMARY) {
+        query->not_primary = true;
         /* A new connection may reach the new primary. */
-        query->not_primary |= session.outcome == SQL_NOT_PRIMARY;
-        tries->repeat |= session.outcome == SQL_NOT_PRIMARY && !is_new;
-        /* A script that fails may leave its statements half prepared. A late break may leave rows locked, and
-         * no request follows that would roll it back. */
-        session.broken |=
-            status != ONELOCK_OK && (query->then || (session.owed && query->statement == SQL_BREAK));
-        pthread_mutex_lock(&pool->mutex);
-        give_back(pool, &session);
+        state->retry |= !request.is_new;
     }
-    if (entered) {
-        semaphore_release(places);
-    }
-    pthread_mutex_unlock(&pool->mutex);
+    /* A script that fails may leave its statements half prepared. A break that timed out may leave rows
+     * locked, and no request follows that would roll it back. */
+    connection->broken |=
+        status != ONELOCK_OK && (query->then || (connection->reply_pending && query->statement == SQL_BREAK));
+    pool_return(&store->pool, &request, state_of(connection));
     return status;
 }
 
-onelock_status pool_ask(pool *pool, sql_query *query, nanos deadline, bool *maybe_applied,
-                        onelock_error *error)
+onelock_status store_run(sql_store *store, sql_query *query, nanos deadline, onelock_error *error)
 {
     if (query->statement >= SQL_CREATE_JOBS) {
-        pool->has_jobs_until = clock_now() + pool->store->lease;
+        store->has_jobs_until = clock_now() + store->lease;
     }
-    query->not_primary = false;
-    query_tries tries = {0};
+    query->not_primary = query->maybe_applied = false;
+    retry_state state = {0};
     onelock_status status;
     do {
-        status = try_once(pool, query, &tries, deadline, error);
-    } while (tries.repeat);
-    if (maybe_applied) {
-        *maybe_applied |= tries.maybe_applied;
-    }
+        status = run_once(store, query, &state, deadline, error);
+    } while (state.retry);
     return status == ONELOCK_OK ? error_clear(error) : status;
 }
 
-/* ---- Giving connections up ---- */
+typedef struct scan {
+    row_fn *read_row;
+    void *data;
+    char next[NAME_LENGTH_MAX + 2];
+} scan;
 
-static bool take_spare(pool *pool, session *session)
+static void scan_row(const char *const *cells, void *data)
 {
-    pthread_mutex_lock(&pool->mutex);
-    size_t least = pool_has_leases(pool);
-    bool has_spare = pool->idle_count > 0 && pool->open_count > least && pool->requests.users == 0 &&
-                     pool->renewals.users == 0;
-    if (has_spare) {
-        *session = pool->idle[--pool->idle_count];
-        pool->open_count--;
-    }
-    pthread_mutex_unlock(&pool->mutex);
-    return has_spare;
+    scan *scan = data;
+    /* The lowest name above this one, since no name has a NUL. */
+    snprintf(scan->next, sizeof scan->next, "%s\x01", cells[0]);
+    scan->read_row(cells, scan->data);
 }
 
-bool pool_detach(pool *pool, session *session)
+/* The prefix becomes a range of bytes, so that none of its characters is special. */
+onelock_status store_scan(sql_store *store, sql_statement statement, const char *prefix, row_fn *read_row,
+                          void *data, onelock_error *error)
 {
-    while (take_spare(pool, session)) {
-        if (!session_has_ended(session)) {
-            return true;
-        }
-        session_close(session);
-    }
-    return false;
-}
-
-void pool_shrink(pool *pool)
-{
-    for (session spare; take_spare(pool, &spare);) {
-        session_close(&spare);
-    }
+    char first[NAME_LENGTH_MAX + 2];
+    char last[NAME_LENGTH_MAX + 1] = "";
+    memset(last, 0xff, NAME_LENGTH_MAX);
+    memcpy(last, prefix, strnlen(prefix, NAME_LENGTH_MAX));
+    scan scan = {read_row, data, ""};
+    snprintf(scan.next, sizeof scan.next, "%s", prefix);
+    sql_query page;
+    onelock_status status;
+    do {
+        memcpy(first, scan.next, sizeof first);
+        page =
+            (sql_query){statement, {BYTES(first), BYTES(last), NUMBER(PAGE_ROWS)}, scan_row, .data = &scan};
+        status = store_run(store, &page, clock_now() + store->timeout, error);
+    } while (status == ONELOCK_OK && page.rows == PAGE_ROWS);
+    return status;
 }

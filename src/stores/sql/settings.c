@@ -6,32 +6,19 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/un.h>
+#include <unistd.h>
 
-sql_settings *settings_new(void)
+void settings_free(sql_settings *settings)
 {
-    sql_settings *settings = calloc(1, sizeof *settings);
-    if (settings) {
-        pthread_mutex_init(&settings->mutex, NULL);
-    }
-    return settings;
-}
-
-void settings_drop(sql_settings *settings)
-{
-    if (!settings) {
-        return;
-    }
     for (sql_host *host = settings->hosts; host < settings->hosts + settings->host_count; host++) {
         free(host->name);
         free(host->port);
         endpoint_free(host->endpoint);
     }
-    pthread_mutex_destroy(&settings->mutex);
     for (size_t i = 0; i < settings->count; i++) {
         explicit_bzero(settings->values[i], strlen(settings->values[i]));
         free(settings->values[i]);
     }
-    free(settings);
 }
 
 void settings_add(sql_settings *settings, const char *name, const char *value)
@@ -58,11 +45,11 @@ const char *settings_get(const sql_settings *settings, const char *name)
     return NULL;
 }
 
-onelock_status settings_add_host(sql_settings *settings, const char *name, const char *reached_at,
+onelock_status settings_add_host(sql_settings *settings, const char *name, const char *connect_to,
                                  const char *port, onelock_error *error)
 {
     size_t longest = sizeof(struct sockaddr_un){0}.sun_path - 1;
-    if (!reached_at && strlen(name) > longest) {
+    if (!connect_to && strlen(name) > longest) {
         return error_set(error, ONELOCK_INVALID, "a socket's path is at most %zu bytes", longest);
     }
     if (settings->host_count == URL_HOSTS_MAX) {
@@ -71,8 +58,17 @@ onelock_status settings_add_host(sql_settings *settings, const char *name, const
     sql_host *host = &settings->hosts[settings->host_count++];
     host->name = strdup(name);
     host->port = strdup(port);
-    host->endpoint = reached_at ? endpoint_new(reached_at, 0) : NULL;
-    return host->name && host->port && (host->endpoint || !reached_at) ? ONELOCK_OK : error_no_memory(error);
+    host->endpoint = connect_to ? endpoint_new(connect_to, 0) : NULL;
+    return host->name && host->port && (host->endpoint || !connect_to) ? ONELOCK_OK : error_no_memory(error);
+}
+
+onelock_status check_readable(const char *option, const char *path, onelock_error *error)
+{
+    if (path && access(path, R_OK) != 0) {
+        error_format(error, ONELOCK_INVALID, errno, "cannot read the URL's %s, %.200s", option, path);
+        return ONELOCK_INVALID;
+    }
+    return ONELOCK_OK;
 }
 
 int choice_index(const char *value, const char *const *choices)

@@ -1,93 +1,194 @@
-/* A mysql:// or postgres:// handle. */
+/* A mysql:// or postgres:// handle. The URL chooses one of two ways to hold locks: native_method/ uses the
+ * server's own locks, and table_method/ uses lease rows. This directory has what both need. */
 #ifndef ONELOCK_STORES_SQL_STORE_H
 #define ONELOCK_STORES_SQL_STORE_H
 
 #include "driver/sql_admin.h"
-#include "stores/sql/budget.h"
-#include "stores/sql/pool.h"
-#include "stores/sql/schema.h"
+#include "net/connection_pool.h"
+#include "stores/sql/connection.h"
 
-/* After a connection is refused, how long to make do with those that are open. */
-#define GROWTH_PAUSE SECOND
+#include <stdatomic.h>
 
-enum {
-    /* Most holds are short, so a waiter's first polls come quickly. */
-    QUICK_POLLS = 4
-};
+/* After a failure to connect, how long to use only the connections that are open. */
+#define CONNECT_BACKOFF SECOND
+
+/* How often a waiter polls although it expects a wakeup. */
+#define FALLBACK_POLL_INTERVAL SECOND
 
 typedef struct sql_method sql_method;
+typedef struct sql_listener sql_listener;
+typedef struct schema_texts schema_texts;
 
-/* The start of each method's own struct. */
+/* See budget.c. */
+typedef struct budget {
+    atomic_bool may_keep_connections; /* by the last count */
+    _Atomic int64_t waiters;          /* of all clients; 0 if the last count had no need to ask */
+    _Atomic nanos next_count;
+    _Atomic nanos last_poll;      /* the latest normal poll that has been planned */
+    _Atomic nanos next_slow_poll; /* one time for all of the handle's waiters, so they share a connection */
+    _Atomic nanos last_grant;
+    atomic_bool has_polled_slowly; /* since the last release */
+    _Atomic nanos retry_after;     /* until then, waiters get `failure` without a request */
+    onelock_error failure;         /* guarded by the store's mutex */
+} budget;
+
+/* The native method puts this at the start of a larger struct. */
 struct sql_store {
     const sql_method *method;
-    sql_settings *settings;
-    driver_callbacks *host;
+    sql_settings settings;
+    const handle_identity *identity;
+    driver_callbacks *callbacks;
     nanos lease;
     nanos timeout;
-    int64_t pid;
-    char host_name[HOST_LENGTH_MAX + 1];
-    char handle[33];            /* random, in hex */
-    schema_texts *schema;       /* NULL unless the URL names one */
+    schema_texts *schema;       /* NULL unless the URL has schema= */
     atomic_uint checked_tables; /* a bit for each of sql_tables that is known to be in the right schema */
-    pool pool;
+    _Atomic nanos next_record_sweep;
     budget budget;
-    _Atomic nanos last_poll; /* the latest that has been planned */
-    _Atomic nanos next_results_sweep;
-    pthread_mutex_t listeners_mutex; /* taken before a listener's own */
-    LIST_HEAD(, listener) listeners;
+
+    connection_pool pool;
+    atomic_bool behind_pooler;     /* the pool's newest connection is */
+    _Atomic nanos has_jobs_until;  /* a dispatcher may have claims to renew until then */
+    _Atomic nanos has_holds_until; /* the end of the last lease row */
+    atomic_long lease_row_count;   /* too high after a failed release, so has_holds_until limits it */
+
+    /* Only for method=table. */
+    sql_listener *release_listener;
+    _Atomic nanos next_lease_sweep;
+
+    pthread_mutex_t mutex; /* guards the rest, and is taken before a listener's */
+    LIST_HEAD(, sql_listener) listeners;
 };
 
-/* One way of holding locks. `calls` has the driver's methods from take to break_hold, put_record, and
- * perhaps anchor. */
+/* What the requests of one batch of takes share. */
+typedef struct take_batch {
+    nanos began;
+    nanos deadline;
+    bool close_idle; /* connections are scarce, so close the idle ones afterwards */
+} take_batch;
+
+/* As in driver.h. */
+typedef struct sql_inspector {
+    onelock_status (*inspect)(sql_store *store, const char *name, driver_sink *sink, nanos deadline,
+                              onelock_error *error);
+    onelock_status (*break_hold)(sql_store *store, const char *name, bool force, bool *broken,
+                                 uint64_t *token, nanos deadline, onelock_error *error);
+} sql_inspector;
+
+/* One way of holding locks. */
 struct sql_method {
-    size_t size;
-    /* `stop` follows, whatever this returns. */
+    size_t store_size;
+    sql_statement count_waiters;
+    int64_t max_waiters_behind_pooler; /* a fixed number, because a pooler's limits cannot be read */
+
+    /* `stop` follows only after a success. */
     onelock_status (*start)(sql_store *store, onelock_error *error);
     void (*stop)(sql_store *store);
-    /* Runs a query that is no take, renewal or release. Unless `held` is NULL, the handle holds that name,
-     * and no new connection may be needed; LOST if it turns out not to. */
-    onelock_status (*ask)(sql_store *store, const char *held, sql_query *query, nanos deadline,
+    /* Closes the connections that no holder or waiter needs. */
+    void (*close_idle)(sql_store *store);
+    /* Runs a query about records. Unless `held` is NULL, the handle holds that name, and the query must not
+     * need a new connection. LOST if the handle does not hold it after all. */
+    onelock_status (*run)(sql_store *store, const char *held, sql_query *query, nanos deadline,
                           onelock_error *error);
-    driver calls;
+
+    /* The rest are as in driver.h. */
+    void (*take)(sql_store *store, driver_request *requests, size_t count, take_batch *batch);
+    driver_batch_fn *renew;
+    driver_batch_fn *release;
+    onelock_status (*put_record)(sql_store *store, const driver_request *holder, const driver_record *record,
+                                 nanos deadline, onelock_error *error);
+    int (*anchor)(sql_store *store, uint64_t serial); /* optional */
+    const sql_inspector *inspector;
 };
 
-extern const sql_method native_method;
-extern const sql_method table_method;
+extern const sql_method native_method, table_method;
+extern const sql_inspector native_inspector, table_inspector;
 
-/* How soon a waiter that nothing will wake is to ask again. */
-nanos store_plan_poll(sql_store *store, uint32_t round);
+onelock_status table_list(sql_store *store, const char *prefix, driver_sink *sink, onelock_error *error);
 
-/* ---- scan.c ---- */
+/* ---- pool.c: connections that keep nothing between queries, so that any of them can serve ---- */
+
+void store_init_pool(sql_store *store);
+
+/* Retries after a conflict, on a new connection after a demotion, and after creating a missing table. */
+onelock_status store_run(sql_store *store, sql_query *query, nanos deadline, onelock_error *error);
 
 /* Gives `read_row` each row whose name starts with `prefix`, a page at a time. The statement takes a range of
- * names and a limit, and gives the name first. */
-onelock_status store_scan(sql_store *store, sql_statement statement, const char *prefix,
-                          void (*read_row)(const char *const *cells, void *data), void *data,
-                          onelock_error *error);
+ * names and a limit, and its first column is the name. */
+onelock_status store_scan(sql_store *store, sql_statement statement, const char *prefix, row_fn *read_row,
+                          void *data, onelock_error *error);
 
-/* ---- results.c ---- */
+/* Whether lease rows or jobs may need a renewal. The pool's last connection then stays open. */
+bool store_has_leases(const sql_store *store);
 
-onelock_status results_get(void *store, const char *name, bool holding, driver_record *record, nanos deadline,
-                           onelock_error *error);
-onelock_status results_put(void *store, const driver_request *holder, const driver_record *record,
-                           nanos deadline, onelock_error *error);
-onelock_status results_forget(void *store, const char *name, bool *found, nanos deadline,
-                              onelock_error *error);
+/* Removes an idle connection from the pool, for the caller to keep. NULL if there is none to spare. */
+sql_connection *store_take_spare(sql_store *store);
+void store_close_spares(sql_store *store);
 
-/* ---- examine.c ---- */
+/* ---- listener.c ---- */
 
-onelock_status sql_examine(void *store, driver_checkup *checkup, onelock_error *error);
+/* `statement` is the LISTEN. NULL when out of memory. */
+sql_listener *sql_listener_new(sql_store *store, sql_statement statement, driver_callbacks *callbacks);
+void sql_listener_free(void *listener);
 
-/* ---- jobs.c ---- */
+/* Starts or resumes it, and returns whether it is listening yet. All waiters are woken when that changes. */
+bool sql_listener_resume(sql_listener *listener);
 
+/* Closes its connection until it is resumed. */
+void sql_listener_pause(sql_listener *listener);
+
+/* A listener sends nothing, so it cannot find out by itself that its server has been demoted. */
+void sql_listeners_reconnect(sql_store *store);
+
+/* ---- budget.c ---- */
+
+/* The connection limit that is closest to being reached: the server's, the account's or the database's. */
+typedef struct connection_use {
+    const char *limit_name;
+    int64_t limit;
+    int64_t used;
+} connection_use;
+
+/* Here and below, a NULL `connection` means one of the pool's. */
+onelock_status count_connections(sql_store *store, sql_connection *connection, connection_use *use,
+                                 nanos deadline, onelock_error *error);
+bool has_capacity_for_waiter(connection_use use);
+
+/* Whether the handle's waiters may keep connections. It asks the server at most once a second. `is_new` is
+ * for a waiter that the server does not count yet, and that needs one more connection. */
+bool budget_allows_waiter(sql_store *store, sql_connection *connection, bool is_new, nanos waiting_since,
+                          nanos deadline);
+
+/* The delay before the next take of a waiter that gets no wakeup. */
+nanos budget_plan_poll(sql_store *store, uint32_t round);
+
+/* For a waiter that may not keep connections. Sets request->poll_after and batch->close_idle. False, with
+ * neither set, if the handle is busy and keeps a connection anyway. */
+bool budget_plan_slow_poll(sql_store *store, driver_request *request, nanos waiting_since, take_batch *batch);
+
+/* The driver's take and release: the method's, within the budget. */
+driver_batch_fn budget_take;
+driver_batch_fn budget_release;
+
+/* ---- schema_option.c ---- */
+
+/* Sets store->schema if the URL has schema=. schema_free follows, whatever this returns. */
+onelock_status schema_prepare(sql_store *store, onelock_error *error);
+void schema_free(schema_texts *texts);
+const char *const *schema_statements(const sql_store *store);
+
+/* What `onelock schema` prints. It lasts as long as the process, as onelock_schema promises. */
+const char *schema_definition(const void *store);
+
+/* ---- The driver's methods in records.c, checkup.c, jobs.c and lock_rows.c ---- */
+
+onelock_status sql_get_record(void *store, const char *name, bool holding, driver_record *record,
+                              nanos deadline, onelock_error *error);
+onelock_status sql_put_record(void *store, const driver_request *holder, const driver_record *record,
+                              nanos deadline, onelock_error *error);
+onelock_status sql_forget_record(void *store, const char *name, bool *found, nanos deadline,
+                                 onelock_error *error);
+onelock_status sql_checkup(void *store, driver_checkup *report, onelock_error *error);
 onelock_status sql_job_table(void *store, job_table *table, onelock_error *error);
-
-/* ---- rows.c ---- */
-
-onelock_status rows_add(void *store, const char *name, const char *remark, onelock_error *error);
-onelock_status rows_switch(void *store, const char *const *names, size_t count, bool enabled, size_t *missing,
-                           onelock_error *error);
-onelock_status rows_list(void *store, const char *prefix, onelock_row_fn each, void *data,
-                         onelock_error *error);
+extern const sql_admin the_sql_admin;
 
 #endif

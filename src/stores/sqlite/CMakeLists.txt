@@ -5,5 +5,5 @@ if(NOT SQLITE_FOUND)
 endif()
 
 onelock_embed_sql(${CMAKE_CURRENT_BINARY_DIR}/statements.c)
-onelock_add_driver(sqlite database.c disk.c merge.c script.c ${CMAKE_CURRENT_BINARY_DIR}/statements.c)
+onelock_add_driver(sqlite driver.c errors.c merge.c query.c ${CMAKE_CURRENT_BINARY_DIR}/statements.c)
 target_link_libraries(onelock_sqlite PRIVATE PkgConfig::SQLITE)

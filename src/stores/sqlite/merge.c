@@ -1,10 +1,8 @@
 /* A transaction on two databases in WAL mode is not atomic. So the jobs are first copied, together with a
- * note of the last one, and then deleted. After a crash in between, the note says which not to copy again. */
-#include "stores/sqlite/merge.h"
+ * marker of the last job, and then deleted. After a crash in between, the marker says which jobs not to copy
+ * again. */
+#include "stores/sqlite/store.h"
 
-#include <sqlite3.h>
-#include <stdbool.h>
-#include <string.h>
 #include <unistd.h>
 
 #define COLUMNS                                                                                              \

@@ -1,0 +1,236 @@
+/* Sending a script and reading its results. After a timeout, a later call continues where this one stopped.
+ */
+#include "stores/mysql/connection.h"
+
+#include <mysqld_error.h>
+#include <poll.h>
+
+/* It goes before a connection's first script, and so costs no round trip. */
+#define READ_SETTINGS                                                                                        \
+    "SELECT CAST(@@max_allowed_packet AS BINARY), "                                                          \
+    "CAST(@@log_bin AND @@binlog_format = 'STATEMENT' AS BINARY) LIMIT 1"
+
+enum {
+    /* What a packet has besides its statements, with some to spare. */
+    PACKET_OVERHEAD = 16,
+    /* A connection keeps a buffer of up to this size between scripts. */
+    TEXT_KEEP = 64 * 1024
+};
+
+int wait_for_socket(int fd, int waits_for, nanos deadline)
+{
+    short events =
+        (short)((waits_for & MYSQL_WAIT_READ ? POLLIN : 0) | (waits_for & MYSQL_WAIT_WRITE ? POLLOUT : 0));
+    return socket_wait(fd, events, deadline) ? waits_for & (MYSQL_WAIT_READ | MYSQL_WAIT_WRITE) : 0;
+}
+
+static int resume_call(mysql_connection *connection, int ready)
+{
+    if (connection->call == CALL_QUERY) {
+        return mysql_real_query_cont(&connection->failed, connection->mysql, ready);
+    }
+    return connection->call == CALL_STORE_RESULT
+               ? mysql_store_result_cont(&connection->result, connection->mysql, ready)
+               : mysql_next_result_cont(&connection->failed, connection->mysql, ready);
+}
+
+/* Frees the result. */
+static void read_rows(MYSQL_RES *result, sql_query *query)
+{
+    for (MYSQL_ROW row; (row = mysql_fetch_row(result));) {
+        query_add_row(query, (const char *const *)row, mysql_fetch_lengths(result), mysql_num_fields(result));
+    }
+    mysql_free_result(result);
+}
+
+/* A position with no text is just before its query's first statement. */
+static void next_statement(script_position *position)
+{
+    if (position->text && !(position->text = strchr(position->text + 1, ';'))) {
+        position->query = position->query->then;
+    }
+    while (!position->text && position->query &&
+           !(position->text = sql_statements[position->query->statement])) {
+        position->query = position->query->then;
+    }
+}
+
+/* MySQL has no RETURNING, and the reply to an INSERT has all that a job's receipt needs. */
+static void add_receipt(MYSQL *mysql, const sql_query *answered, sql_query *reader)
+{
+    if (!reader || !answered || answered->statement != SQL_ADD_JOB || mysql_affected_rows(mysql) == 0) {
+        return;
+    }
+    char index[NUMBER_SIZE];
+    char id[NUMBER_SIZE];
+    const size_t sizes[] = {(size_t)(write_number(index, answered->values[0].number) - index),
+                            (size_t)(write_number(id, (int64_t)mysql_insert_id(mysql)) - id), 1};
+    query_add_row(reader, (const char *[]){index, id, "1"}, sizes, 3);
+}
+
+/* False, with the cause, if memory ran out or if one statement is too large for a packet. The server would
+ * close the connection at such a packet. A limit of 0 means that it is not known. */
+static bool can_send(const buffer *text, size_t limit, onelock_error *error)
+{
+    if (text->failed) {
+        (void)error_no_memory(error);
+        return false;
+    }
+    for (const char *at = text->bytes; limit && text->size > limit - PACKET_OVERHEAD && *at;) {
+        size_t size = strcspn(at, ";");
+        if (size > limit - PACKET_OVERHEAD) {
+            error_format(
+                error, ONELOCK_EXHAUSTED, 0,
+                "the data takes %zu bytes in a statement, and the server's max_allowed_packet is %zu: "
+                "raise that setting, or send less",
+                size + PACKET_OVERHEAD, limit);
+            return false;
+        }
+        at += size + (at[size] == ';');
+    }
+    return true;
+}
+
+/* Sends as many whole statements as fit. */
+static void send_packet(mysql_connection *connection)
+{
+    const char *start = connection->text.bytes + connection->sent;
+    size_t left = connection->text.size - connection->sent;
+    size_t capacity = connection->packet_limit ? connection->packet_limit - PACKET_OVERHEAD : SIZE_MAX;
+    size_t size = left > capacity ? (size_t)((const char *)memrchr(start, ';', capacity + 1) - start) : left;
+    connection->sent += size + (size < left);
+    connection->call = CALL_QUERY;
+    connection->waits_for = mysql_real_query_start(&connection->failed, connection->mysql, start, size);
+}
+
+static void read_result(mysql_connection *connection, sql_query *query)
+{
+    sql_query settings = {.rows = 0};
+    read_rows(connection->result, connection->packet_limit ? query : &settings);
+    connection->result = NULL;
+    if (!connection->packet_limit) {
+        connection->packet_limit =
+            settings.numbers[0] > PACKET_OVERHEAD ? (size_t)settings.numbers[0] : SIZE_MAX;
+        connection->logs_statements = settings.numbers[1] == 1;
+    }
+}
+
+static sql_outcome read_results(mysql_connection *connection, sql_query *query, nanos deadline,
+                                onelock_error *error)
+{
+    for (;;) {
+        while (connection->waits_for) {
+            int ready = wait_for_socket(connection->base.fd, connection->waits_for, deadline);
+            if (!ready) {
+                return SQL_LATE;
+            }
+            connection->waits_for = resume_call(connection, ready);
+        }
+        if (connection->call == CALL_STORE_RESULT ? !connection->result : connection->failed != 0) {
+            return describe_last_error(connection->mysql, error);
+        }
+        if (connection->call == CALL_STORE_RESULT) {
+            read_result(connection, query);
+        } else if (mysql_field_count(connection->mysql) > 0) {
+            connection->call = CALL_STORE_RESULT;
+            connection->waits_for = mysql_store_result_start(&connection->result, connection->mysql);
+            continue;
+        } else {
+            add_receipt(connection->mysql, connection->position.text ? connection->position.query : NULL,
+                        query);
+        }
+        next_statement(&connection->position);
+        if (mysql_more_results(connection->mysql)) {
+            connection->call = CALL_NEXT_RESULT;
+            connection->waits_for = mysql_next_result_start(&connection->failed, connection->mysql);
+        } else if (connection->sent < connection->text.size) {
+            send_packet(connection);
+        } else {
+            return SQL_DONE;
+        }
+    }
+}
+
+/* One statement to go before the script, or "". */
+static const char *script_prefix(const mysql_connection *connection, const sql_query *script)
+{
+    if (!connection->packet_limit) {
+        return READ_SETTINGS;
+    }
+    /* InnoDB refuses to write at our usual isolation level where statements are logged. */
+    bool is_for_jobs = script->statement == SQL_BEGIN_JOBS || script->statement == SQL_BEGIN_ROUND;
+    return connection->logs_statements && is_for_jobs ? "SET TRANSACTION ISOLATION LEVEL REPEATABLE READ"
+                                                      : "";
+}
+
+static sql_outcome send_and_read(mysql_connection *connection, sql_query *query, nanos deadline,
+                                 onelock_error *error)
+{
+    /* The query of a pending reply may not exist any more, so the position is reset for that too. */
+    connection->position = (script_position){query, NULL};
+    if (query) {
+        buffer_clear(&connection->text, TEXT_KEEP);
+        buffer_append_text(&connection->text, script_prefix(connection, query));
+        if (connection->text.size == 0) {
+            next_statement(&connection->position);
+        }
+        append_script(&connection->text, query, connection->flavor);
+        if (!can_send(&connection->text, connection->packet_limit, error)) {
+            return SQL_REFUSED;
+        }
+        connection->sent = 0;
+        send_packet(connection);
+    }
+    return read_results(connection, query, deadline, error);
+}
+
+sql_outcome run_query(sql_connection *base, sql_query *query, nanos deadline, onelock_error *error)
+{
+    mysql_connection *connection = (mysql_connection *)base;
+    if (!base->encrypted) {
+        return send_and_read(connection, query, deadline, error);
+    }
+    signal_guard guard;
+    tls_guard_begin(&guard);
+    sql_outcome outcome = send_and_read(connection, query, deadline, error);
+    signal_guard_end(&guard);
+    return outcome;
+}
+
+/* *result stays NULL for a statement that gives no rows. */
+static sql_outcome run_statement_blocking(MYSQL *mysql, const char *statement, MYSQL_RES **result,
+                                          onelock_error *error)
+{
+    *result = NULL;
+    if (mysql_query(mysql, statement) == 0 &&
+        (mysql_field_count(mysql) == 0 || (*result = mysql_store_result(mysql)))) {
+        return SQL_DONE;
+    }
+    if (mysql_errno(mysql) == ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION) {
+        error_format(error, ONELOCK_INVALID, 0, "the connection's transaction is read-only");
+        return SQL_REFUSED;
+    }
+    return describe_last_error(mysql, error);
+}
+
+sql_outcome run_blocking(void *connection, const database_identity *database, sql_query *script,
+                         onelock_error *error)
+{
+    MYSQL *mysql = connection;
+    buffer text = {0};
+    append_script(&text, script, flavor_of(mysql_get_server_info(mysql)));
+    sql_outcome outcome = can_send(&text, database->packet_limit, error) ? SQL_DONE : SQL_REFUSED;
+    char *rest = text.bytes;
+    script_position position = {script, NULL};
+    for (next_statement(&position); position.query && outcome == SQL_DONE; next_statement(&position)) {
+        MYSQL_RES *result;
+        outcome = run_statement_blocking(mysql, strsep(&rest, ";"), &result, error);
+        if (result) {
+            read_rows(result, script);
+        } else if (outcome == SQL_DONE) {
+            add_receipt(mysql, position.query, script);
+        }
+    }
+    buffer_free(&text);
+    return outcome;
+}

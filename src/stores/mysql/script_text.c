@@ -1,0 +1,75 @@
+/* Values go into a statement as numbers, and as literals in hex or base64. No byte of one is ever read as
+ * SQL, whatever the character set or sql_mode; and unlike a prepared statement, a whole transaction fits in
+ * one round trip. */
+#include "stores/mysql/connection.h"
+
+#include <openssl/evp.h>
+
+enum {
+    /* Longer values go in base64, so that the largest record fits a max_allowed_packet of 1M. */
+    HEX_BYTES_MAX = 64 * 1024
+};
+
+static void append_bytes(buffer *out, const char *bytes, size_t size)
+{
+    static const char digits[] = "0123456789abcdef";
+    const unsigned char *at = (const unsigned char *)bytes;
+    char *start = buffer_reserve(out, 2 * size + sizeof "X''");
+    char *end = start;
+    if (!start) {
+        return;
+    }
+    if (size > HEX_BYTES_MAX) {
+        end = stpcpy(end, "FROM_BASE64(_latin1'");
+        end += EVP_EncodeBlock((unsigned char *)end, at, (int)size);
+        end = stpcpy(end, "')");
+    } else {
+        for (end = stpcpy(end, "X'"); size-- > 0; at++) {
+            *end++ = digits[*at >> 4];
+            *end++ = digits[*at & 15];
+        }
+        end = stpcpy(end, "'");
+    }
+    buffer_commit(out, (size_t)(end - start));
+}
+
+static void append_value(buffer *out, const sql_value *value, mysql_flavor flavor)
+{
+    switch (value->kind) {
+    case VALUE_BYTES:
+        append_bytes(out, value->bytes, (size_t)value->number);
+        break;
+    case VALUE_LOCK: {
+        lock_name name = lock_name_of(value->bytes, flavor);
+        append_bytes(out, name.text, strlen(name.text));
+        break;
+    }
+    case VALUE_LIST:
+        for (int64_t i = 0; i < value->number; i++) {
+            buffer_append_text(out, i > 0 ? "," : "");
+            append_bytes(out, value->list[i], strlen(value->list[i]));
+        }
+        break;
+    case VALUE_NUMBERS:
+        append_numbers(out, "", value, "");
+        break;
+    default:
+        buffer_append_number(out, value->number);
+    }
+}
+
+void append_script(buffer *out, const sql_query *script, mysql_flavor flavor)
+{
+    for (const sql_query *query = script; query; query = query->then) {
+        const char *rest = sql_statements[query->statement];
+        if (!rest) {
+            continue;
+        }
+        buffer_append_text(out, out->size > 0 ? ";" : "");
+        for (const char *mark; (mark = strchr(rest, '$')); rest = mark + 2) {
+            buffer_append(out, rest, (size_t)(mark - rest));
+            append_value(out, &query->values[mark[1] - '1'], flavor);
+        }
+        buffer_append_text(out, rest);
+    }
+}

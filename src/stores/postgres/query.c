@@ -1,0 +1,239 @@
+/* Sending a statement with its values as parameters, and reading what comes back. */
+#include "stores/postgres/connection.h"
+
+#include <poll.h>
+#include <stdio.h>
+#include <stdlib.h>
+
+#define PREPARED "EXECUTE "
+
+/* Several statements are sent separately but in one round trip. Each then sees what was committed while the
+ * one before it waited. With `prepare`, the server parses and plans them once for the connection. The pool
+ * closes the connection after any failure.
+ */
+static bool send_pipelined(postgres_connection *connection, sql_statement which, const parameters *all,
+                           bool prepare)
+{
+    PGconn *pg = connection->pg;
+    char *copy = strdup(connection->base.statements[which]);
+    bool sent = copy && PQenterPipelineMode(pg);
+    for (char *rest = copy; sent && rest;) {
+        const char *statement = strsep(&rest, ";");
+        /* Reading a parameter takes a snapshot, after which BEGIN could not choose the isolation level. */
+        int count = strchr(statement, '$') ? all->count : 0;
+        if (prepare) {
+            char name[32];
+            snprintf(name, sizeof name, "onelock_%d_%d", (int)which, (int)(statement - copy));
+            sent =
+                (connection->is_prepared[which] || PQsendPrepare(pg, name, statement, count, all->types)) &&
+                PQsendQueryPrepared(pg, name, count, all->values, all->lengths, all->is_binary, 0);
+        } else {
+            sent = PQsendQueryParams(pg, statement, count, all->types, all->values, all->lengths,
+                                     all->is_binary, 0);
+        }
+    }
+    connection->is_prepared[which] |= prepare;
+    free(copy);
+    return sent;
+}
+
+static bool send_statement(postgres_connection *connection, sql_statement which, const parameters *all,
+                           bool in_script)
+{
+    PGconn *pg = connection->pg;
+    const char *text = connection->base.statements[which];
+    if (in_script || (all->count > 0 && strchr(text, ';'))) {
+        return send_pipelined(connection, which, all, in_script && !connection->base.behind_pooler);
+    }
+    if (strncmp(text, PREPARED, strlen(PREPARED)) == 0) {
+        return PQsendQueryPrepared(pg, text + strlen(PREPARED), all->count, all->values, all->lengths,
+                                   all->is_binary, 0);
+    }
+    if (all->count == 0) {
+        return PQsendQuery(pg, text);
+    }
+    return PQsendQueryParams(pg, text, all->count, all->types, all->values, all->lengths, all->is_binary, 0);
+}
+
+static sql_outcome fail_broken(const PGconn *pg, onelock_error *error)
+{
+    describe_connection_error(pg, error);
+    error->status = ONELOCK_UNAVAILABLE;
+    return SQL_BROKEN;
+}
+
+static sql_outcome send_script(postgres_connection *connection, const sql_query *script, onelock_error *error)
+{
+    PGconn *pg = connection->pg;
+    bool sent = true;
+    for (const sql_query *query = script; query && sent; query = query->then) {
+        parameters all;
+        bool complete = parameters_encode(&all, query);
+        sent = complete && send_statement(connection, query->statement, &all, script->then);
+        parameters_free(&all);
+        if (!complete) {
+            return outcome_no_memory(query == script ? SQL_REFUSED : SQL_BROKEN, error);
+        }
+    }
+    sent = sent && (PQpipelineStatus(pg) == PQ_PIPELINE_OFF || PQpipelineSync(pg));
+    return sent ? SQL_DONE : fail_broken(connection->pg, error);
+}
+
+/* As a string, for the caller to free. NULL when out of memory. */
+static char *decode_bytea(const char *text, size_t *length)
+{
+    unsigned char *bytes = PQunescapeBytea((const unsigned char *)text, length);
+    char *string = bytes ? malloc(*length + 1) : NULL;
+    if (string) {
+        *(char *)mempcpy(string, bytes, *length) = '\0';
+    }
+    PQfreemem(bytes);
+    return string;
+}
+
+/* False when out of memory. */
+static bool read_row(const PGresult *result, int row, sql_query *query)
+{
+    int count = PQnfields(result) < COLUMNS_MAX ? PQnfields(result) : COLUMNS_MAX;
+    const char *cells[COLUMNS_MAX] = {NULL};
+    char *decoded[COLUMNS_MAX] = {NULL};
+    size_t sizes[COLUMNS_MAX] = {0};
+    bool complete = true;
+    for (int i = 0; i < count; i++) {
+        cells[i] = PQgetvalue(result, row, i);
+        sizes[i] = (size_t)PQgetlength(result, row, i);
+        if (PQftype(result, i) == TYPE_BYTEA) {
+            cells[i] = decoded[i] = decode_bytea(cells[i], &sizes[i]);
+            complete &= decoded[i] != NULL;
+        }
+    }
+    if (complete) {
+        query_add_row(query, cells, sizes, (size_t)count);
+    }
+    for (int i = 0; i < count; i++) {
+        free(decoded[i]);
+    }
+    return complete;
+}
+
+static sql_outcome read_result(const PGresult *result, sql_query *query, onelock_error *error)
+{
+    if (PQresultStatus(result) != PGRES_TUPLES_OK && PQresultStatus(result) != PGRES_COMMAND_OK) {
+        return describe_result_error(result, error);
+    }
+    for (int row = 0; row < PQntuples(result) && PQnfields(result) > 0; row++) {
+        if (!read_row(result, row, query)) {
+            return outcome_no_memory(SQL_REFUSED, error);
+        }
+    }
+    return SQL_DONE;
+}
+
+/* Until PQgetResult would not block. */
+static sql_outcome wait_for_result(const postgres_connection *connection, nanos deadline,
+                                   onelock_error *error)
+{
+    PGconn *pg = connection->pg;
+    while (PQisBusy(pg)) {
+        int unsent = PQflush(pg);
+        if (unsent >= 0 && !socket_wait(connection->base.fd, unsent ? POLLIN | POLLOUT : POLLIN, deadline)) {
+            return SQL_LATE;
+        }
+        if (unsent < 0 || !PQconsumeInput(pg)) {
+            return fail_broken(connection->pg, error);
+        }
+    }
+    return SQL_DONE;
+}
+
+sql_outcome run_query(sql_connection *base, sql_query *query, nanos deadline, onelock_error *error)
+{
+    postgres_connection *connection = (postgres_connection *)base;
+    sql_outcome outcome = query ? send_script(connection, query, error) : SQL_DONE;
+    if (outcome != SQL_DONE) {
+        return outcome;
+    }
+    while (outcome != SQL_BROKEN) {
+        sql_outcome waited = wait_for_result(connection, deadline, error);
+        if (waited != SQL_DONE) {
+            return waited;
+        }
+        PGresult *result = PQgetResult(connection->pg);
+        if (!result && PQstatus(connection->pg) != CONNECTION_OK) {
+            return fail_broken(connection->pg, error);
+        }
+        if (!result && PQpipelineStatus(connection->pg) == PQ_PIPELINE_OFF) {
+            break;
+        }
+        if (result && PQresultStatus(result) == PGRES_PIPELINE_SYNC) {
+            PQexitPipelineMode(connection->pg);
+        } else if (result && outcome == SQL_DONE) {
+            outcome = read_result(result, query, error);
+        }
+        PQclear(result);
+    }
+    const char *read_only = PQparameterStatus(connection->pg, "default_transaction_read_only");
+    base->reported_read_only = read_only && strcmp(read_only, "on") == 0;
+    return outcome;
+}
+
+/* Puts `schema` before the job table's name. */
+static void append_qualified(buffer *out, const char *text, const char *schema)
+{
+    for (const char *at; *schema && (at = strstr(text, " onelock_jobs_v1")); text = at + 1) {
+        buffer_append(out, text, (size_t)(at + 1 - text));
+        buffer_append_text(out, schema);
+        buffer_append_text(out, ".");
+    }
+    buffer_append_text(out, text);
+}
+
+static sql_outcome run_statement_blocking(PGconn *pg, const char *text, const parameters *all,
+                                          sql_query *reader, onelock_error *error)
+{
+    PGresult *result =
+        PQexecParams(pg, text, all->count, all->types, all->values, all->lengths, all->is_binary, 0);
+    sql_outcome outcome = result ? read_result(result, reader, error) : fail_broken(pg, error);
+    PQclear(result);
+    /* The caller has just checked that the server is the primary, so the cause is the transaction. */
+    if (outcome == SQL_NOT_PRIMARY) {
+        error_format(error, ONELOCK_INVALID, 0, "the connection's transaction is read-only");
+        return SQL_REFUSED;
+    }
+    return outcome;
+}
+
+sql_outcome run_blocking(void *pg, const database_identity *database, sql_query *script, onelock_error *error)
+{
+    sql_outcome outcome = SQL_DONE;
+    for (const sql_query *query = script; query && outcome == SQL_DONE; query = query->then) {
+        parameters all;
+        buffer text = {0};
+        append_qualified(&text, sql_statements[query->statement], database->job_schema);
+        outcome =
+            parameters_encode(&all, query) && !text.failed ? SQL_DONE : outcome_no_memory(SQL_REFUSED, error);
+        for (char *rest = text.bytes; rest && outcome == SQL_DONE;) {
+            outcome = run_statement_blocking(pg, strsep(&rest, ";"), &all, script, error);
+        }
+        buffer_free(&text);
+        parameters_free(&all);
+    }
+    return outcome;
+}
+
+void receive_notifications(sql_connection *base, int wakeup_fd, driver_callbacks *callbacks)
+{
+    PGconn *pg = ((postgres_connection *)base)->pg;
+    do {
+        for (PGnotify *notice; (notice = PQnotifies(pg)); PQfreemem(notice)) {
+            char hex[2 * NAME_LENGTH_MAX + 3];
+            snprintf(hex, sizeof hex, "\\x%s", notice->extra);
+            size_t length;
+            char *name = decode_bytea(hex, &length);
+            if (name) {
+                callbacks->wake(callbacks, name, length, 0);
+            }
+            free(name);
+        }
+    } while (socket_wait_or_wake(base->fd, POLLIN, wakeup_fd, NEVER) && PQconsumeInput(pg));
+}

@@ -1,0 +1,181 @@
+/* The native method. A hold is one of the server's own locks, and its connection is the lease: the server
+ * ends a connection that has been idle for that long. There are two kinds of connection:
+ *
+ * - A main connection takes locks that are free, and holds any number of them.
+ * - A wait connection waits in the server for one lock, and then holds only that lock. It must hold nothing
+ *   while it waits, because a waiting connection is not idle, so its locks would never expire.
+ *
+ * For the same reason, the server cannot tell that a waiter has vanished. So each wait names the main
+ * connection on which its claim keeps polling. When a long wait is granted, the wait's statement releases the
+ * lock if that main connection has ended. Otherwise the lease is only a quarter as long, until the client
+ * confirms the grant.
+ *
+ * The store's mutex guards everything here except a connection's `sql`, which belongs to the thread that has
+ * borrowed the connection. Only that thread removes the connection's holds. The mutex is never held during
+ * I/O or a call to the core. */
+#ifndef ONELOCK_STORES_SQL_NATIVE_METHOD_NATIVE_H
+#define ONELOCK_STORES_SQL_NATIVE_METHOD_NATIVE_H
+
+#include "stores/sql/store.h"
+
+enum {
+    MAIN_MAX = 4,
+    WAITS_MAX = 8,
+    CONNECTIONS_MAX = MAIN_MAX + WAITS_MAX,
+    HOLDS_MAX = 1024,
+    ORPHANS_MAX = 2 * CONNECTIONS_MAX
+};
+
+typedef struct native_store native_store;
+typedef struct native_connection native_connection;
+
+/* A lock that a connection has, or may have. */
+typedef struct hold {
+    LIST_ENTRY(hold) in_store;
+    native_connection *connection;
+    uint64_t serial;
+    uint64_t token;
+    /* A lease after the core's last request about it. After that time, or with 0, it is to be unlocked. */
+    nanos wanted_until;
+    char name[];
+} hold;
+
+typedef struct server_wait {
+    uint64_t serial; /* 0 if there is no wait */
+    uint32_t round;  /* of the take that began it */
+    nanos wanted_until;
+    native_connection *main_connection;
+    int64_t main_id;
+    bool sent;
+    bool answered;
+    bool withdrawn;
+    bool cancelling; /* the next statement must wait, or the cancellation could hit it instead */
+    char name[NAME_LENGTH_MAX + 1];
+} server_wait;
+
+/* It lasts as long as the store, and is connected when it is needed. */
+struct native_connection {
+    native_store *store;
+    semaphore semaphore; /* held by the thread that has borrowed it */
+    sql_connection *sql; /* NULL while it is closed */
+    int fd;              /* a copy of sql->fd for other threads, or -1 */
+    int64_t id;          /* a copy of sql->id */
+    unsigned generation; /* counts how often it has been closed */
+    bool must_close;     /* when it is next borrowed or returned */
+    size_t hold_count;
+    nanos last_used;
+
+    /* Only for a wait connection. */
+    server_wait wait;
+    pthread_cond_t wait_changed;
+    pthread_t thread;
+    bool has_thread;
+};
+
+struct native_store {
+    sql_store base;
+    pthread_mutex_t mutex;
+    native_connection connections[CONNECTIONS_MAX]; /* the main connections come first */
+    LIST_HEAD(, hold) holds;
+    size_t hold_count;
+    /* All clients share PostgreSQL's lock table. Above `lock_allowance` holds, a take first checks that the
+     * table has capacity for `lock_share` more. On MySQL `lock_share` is 0. */
+    size_t lock_share;
+    size_t lock_allowance;
+    atomic_bool pooler_keeps_sessions; /* as pooler_check has found */
+    nanos connect_after;
+    bool stopping;
+
+    int64_t orphans[ORPHANS_MAX]; /* connection ids: see orphans.c */
+    size_t orphan_count;
+
+    pthread_t monitor;
+    int monitor_wakeup_fd;
+};
+
+/* ---- holds.c: all but the last need the mutex, and return NULL if there is no such hold or no memory ----
+ */
+
+hold *hold_add(native_connection *connection, uint64_t serial, const char *name, nanos wanted_until);
+void hold_remove(hold *hold); /* does not free it */
+hold *hold_find(native_store *store, uint64_t serial);
+hold *hold_find_by_name(native_store *store, const char *name);
+
+/* One of the connection's holds that is still wanted, or one that is not. */
+hold *hold_find_on(const native_connection *connection, bool wanted);
+
+/* Returns the connection that has the claim's hold, or NULL. If the hold is still wanted, this extends that
+ * by a lease and sets *token. Otherwise *token is 0. */
+native_connection *hold_refresh(native_store *store, uint64_t serial, uint64_t *token);
+
+/* ---- connection.c ---- */
+
+/* Waits for exclusive use of the connection, and closes it if it has ended. It does not connect. */
+onelock_status native_borrow(native_connection *connection, nanos deadline, onelock_error *error);
+void native_return(native_connection *connection);
+
+/* Borrows a main connection that is open and has no pending unlocks, after ending any orphaned sessions. It
+ * tries `preferred` first, unless that is NULL. Returns NULL after a failure. */
+native_connection *native_borrow_main(native_store *store, native_connection *preferred, nanos deadline,
+                                      onelock_error *error);
+
+/* Opens a borrowed connection, unless it is open. */
+onelock_status native_connect(native_connection *connection, nanos deadline, onelock_error *error);
+
+/* Needs the mutex. */
+bool native_has_open_main(const native_store *store);
+
+/* Needs the mutex, and unlocks it meanwhile. Closes a connection that no thread has borrowed. */
+void native_close_unused(native_connection *connection);
+void native_close_idle(sql_store *base);
+
+/* ---- statements.c: all but the first are for an open connection that has been borrowed ---- */
+
+/* Borrows the connection and pings the server, which renews all of its locks. LOST if it has ended. */
+onelock_status native_ping(native_connection *connection, nanos deadline, onelock_error *error);
+
+/* Runs one of SQL_TRY_LOCK to SQL_PING. Its reply must show the same server connection, on the primary.
+ * Unless `name` is NULL, this fills in the first two values: the lock and the connection id. */
+onelock_status native_run_checked(native_connection *connection, const char *name, sql_query *query,
+                                  nanos deadline, onelock_error *error);
+
+/* OK, or LOST if the connection did not have the lock. In both cases the hold is freed. */
+onelock_status native_unlock(native_connection *connection, hold *hold, nanos deadline, onelock_error *error);
+
+/* It must come before any other request, since every request renews all of the connection's locks. */
+onelock_status native_unlock_unwanted(native_connection *connection, nanos deadline, onelock_error *error);
+
+/* ---- orphans.c ---- */
+
+/* Needs the mutex. */
+void orphan_add(native_store *store, int64_t id);
+
+/* Has the server end all orphaned sessions, through a borrowed connection. */
+onelock_status orphans_terminate(native_connection *connection, nanos deadline, onelock_error *error);
+
+/* ---- waits.c ---- */
+
+/* Starts or extends the claim's wait in the server. False if no wait connection is available. */
+bool wait_start_or_extend(native_connection *main_connection, const driver_request *request);
+
+/* The main connection that the claim's wait names; NULL if the claim has no wait. */
+native_connection *wait_main_connection(native_store *store, uint64_t serial);
+
+/* Ends the claim's wait, if it has one. If the wait may remain in the server, its session is an orphan. */
+void wait_withdraw(native_store *store, uint64_t serial, nanos deadline);
+
+/* These three need the mutex. A wait ends when its main connection does. */
+bool waits_depend_on(const native_connection *main_connection);
+void waits_end_with(native_connection *main_connection);
+void wait_abort(native_connection *connection); /* ends a wait that has been sent, by closing its socket */
+
+/* ---- The method's functions in monitor.c and records.c ---- */
+
+onelock_status native_start(sql_store *base, onelock_error *error);
+void native_stop(sql_store *base);
+onelock_status native_run(sql_store *base, const char *held, sql_query *query, nanos deadline,
+                          onelock_error *error);
+onelock_status native_put_record(sql_store *base, const driver_request *holder, const driver_record *record,
+                                 nanos deadline, onelock_error *error);
+
+#endif

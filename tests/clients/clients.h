@@ -19,7 +19,7 @@ void name_resolves_to(const char *name, const char *addresses);
 /* ---- second_server.c ---- */
 
 /* A read-only server on SECOND_ADDRESS, with the first one's port, account and database, and new at each
- * call. On PostgreSQL it is a standby. On MySQL it is empty, and has a binary log of statements. */
+ * call. On PostgreSQL it is a replica. On MySQL it is empty, and has a binary log of statements. */
 void second_server_start(void);
 void second_server_promote(void);
 

@@ -50,7 +50,7 @@ CASE(a_batch_is_split_by_the_servers_packet_limit, MYSQL_DIALECT)
 }
 
 /* The search ends at the largest job that is sent, which the server must still take. */
-CASE(a_job_that_fits_no_packet_is_refused_by_the_settings_name, MYSQL_DIALECT)
+CASE(a_job_that_fits_no_packet_is_refused_and_the_error_names_the_setting, MYSQL_DIALECT)
 {
     client own;
     onelock_store *store = open_with_packet_limit(32 << 10, &own);
@@ -137,7 +137,7 @@ CASE(a_database_that_has_been_dropped_is_invalid, 0)
 }
 
 /* A trigger raises each error, in place of the fault that would cause it. */
-CASE(a_full_disk_and_a_triggers_refusal_are_not_worth_retrying, 0)
+CASE(a_full_disk_and_a_triggers_error_are_not_worth_retrying, 0)
 {
     static const struct {
         const char *mysql;

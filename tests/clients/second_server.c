@@ -21,7 +21,7 @@ static void stop(void)
     }
 }
 
-static bool connect_to_standby(void)
+static bool connect_to_replica(void)
 {
     PQfinish(admin.postgres);
     admin = (client){.postgres = PQconnectdb(TEXT("host=%s port=%d user=postgres dbname=" SQL_DATABASE,
@@ -29,7 +29,7 @@ static bool connect_to_standby(void)
     return PQstatus(admin.postgres) == CONNECTION_OK;
 }
 
-static void start_standby(void)
+static void start_replica(void)
 {
     const char *data = TEXT("%s/data", directory().bytes);
     const char *port = TEXT("%d", the_sql_server.port);
@@ -41,7 +41,7 @@ static void start_standby(void)
                                            SECOND_ADDRESS, "-p", port, "-k", directory().bytes, "--fsync=off",
                                            "--dynamic_shared_memory_type=mmap", NULL});
     admin = (client){0};
-    EVENTUALLY(server_runs(server) && connect_to_standby());
+    EVENTUALLY(server_runs(server) && connect_to_replica());
 }
 
 static bool connect_to_mysql(const char *socket)
@@ -81,7 +81,7 @@ void second_server_start(void)
     static bool stops_at_exit;
     if (on_postgres()) {
         stop();
-        start_standby();
+        start_replica();
     } else {
         if (!server) {
             start_mysql();

@@ -1,4 +1,4 @@
-/* What each TLS mode accepts, and that no login leaves for a server that it refuses. */
+/* What each TLS mode accepts, and that no login is sent to a server that it refuses. */
 #include "clients/clients.h"
 
 #include <poll.h>
@@ -12,7 +12,7 @@ enum {
     POSTGRES_TLS_REQUEST_SIZE = 8
 };
 
-/* Stands before the server for one connection, and keeps what the client sends. */
+/* A proxy in front of the server for one connection, and keeps what the client sends. */
 typedef struct recorder {
     int listener;
     bool hides_tls;
@@ -53,7 +53,7 @@ static void *record(void *data)
     recorder *recorder = data;
     struct pollfd ends[] = {{.fd = accept4(recorder->listener, NULL, NULL, SOCK_CLOEXEC), .events = POLLIN},
                             {.fd = connect_to_port(the_port), .events = POLLIN}};
-    /* To the client's end, so that nothing that it sends is missed. */
+    /* Until the client closes, so that nothing that it sends is missed. */
     while (ends[0].fd >= 0 && poll(ends, 2, TEST_TIMEOUT_MS) > 0 &&
            (!ends[0].revents || pass_request(recorder, ends[0].fd, ends[1].fd))) {
         if (ends[1].revents && !pass_reply(recorder, ends[1].fd, ends[0].fd)) {

@@ -1,4 +1,4 @@
-/* A primary beside a standby, and a switchover from one to the other. */
+/* A primary beside a replica, and a switchover from one to the other. */
 #include "clients/clients.h"
 
 #define JOB ONELOCK_NEW_JOB(.type = "t")
@@ -18,7 +18,7 @@ static void expect_primary(const char *hosts)
     release(lock);
 }
 
-CASE(a_standby_is_passed_over_and_serves_no_job_or_transaction, 0)
+CASE(a_replica_is_skipped_and_serves_no_job_or_transaction, 0)
 {
     onelock_store *store = open_store("");
     add_text(store, "t", "");
@@ -30,13 +30,14 @@ CASE(a_standby_is_passed_over_and_serves_no_job_or_transaction, 0)
     }
     name_resolves_to("db.test", SECOND_ADDRESS " 127.0.0.4");
     assert_contains(
-        refusal_by(open_url(url_as(ACCOUNT, "db.test", "").bytes, NULL), ONELOCK_UNAVAILABLE).message,
+        expect_acquire_failure(open_url(url_as(ACCOUNT, "db.test", "").bytes, NULL), ONELOCK_UNAVAILABLE)
+            .message,
         "read-only");
 
-    onelock_store *on_standby = open_url(url_as(ACCOUNT, SECOND_ADDRESS, "").bytes, NULL);
-    EXPECT_CAUSE(ONELOCK_UNAVAILABLE, "read-only", onelock_jobs_add(on_standby, JOB, 1, NULL, &error));
+    onelock_store *on_replica = open_url(url_as(ACCOUNT, SECOND_ADDRESS, "").bytes, NULL);
+    EXPECT_CAUSE(ONELOCK_UNAVAILABLE, "read-only", onelock_jobs_add(on_replica, JOB, 1, NULL, &error));
     EXPECT_CAUSE(ONELOCK_UNAVAILABLE, "read-only",
-                 onelock_jobs_count(on_standby, "t", ignore_counts, NULL, &error));
+                 onelock_jobs_count(on_replica, "t", ignore_counts, NULL, &error));
     client own = client_connect_to(SECOND_ADDRESS, SQL_USER, SQL_DATABASE);
     EXPECT_CAUSE(ONELOCK_UNAVAILABLE, "read-only", client_add(&own, store, JOB, NULL, &error));
     EXPECT_CAUSE(ONELOCK_UNAVAILABLE, "read-only",

@@ -8,7 +8,7 @@
     "--log-bin=binlog", "--binlog-format=ROW", "--log-slave-updates", "--gtid-strict-mode",                  \
         "--skip-slave-start", "--read-only"
 
-static text ask(const sql_node *node, const char *statement)
+static text run(const sql_node *node, const char *statement)
 {
     return mysql_text(node->admin, statement);
 }
@@ -25,13 +25,13 @@ static void create(sql_node *primary, sql_node *replica)
 
 static void demote(sql_node *primary)
 {
-    ask(primary, "SET GLOBAL read_only = 1");
+    run(primary, "SET GLOBAL read_only = 1");
 }
 
 static void await_position(const sql_node *replica, const char *position)
 {
     if (strcmp(
-            ask(replica, TEXT("SELECT MASTER_GTID_WAIT('%s', %d)", position, TEST_TIMEOUT_MS / 1000)).bytes,
+            run(replica, TEXT("SELECT MASTER_GTID_WAIT('%s', %d)", position, TEST_TIMEOUT_MS / 1000)).bytes,
             "0") != 0) {
         STOP("the replica has not reached %s", position);
     }
@@ -39,7 +39,7 @@ static void await_position(const sql_node *replica, const char *position)
 
 static void catch_up(sql_node *replica, sql_node *primary)
 {
-    await_position(replica, ask(primary, "SELECT @@gtid_binlog_pos").bytes);
+    await_position(replica, run(primary, "SELECT @@gtid_binlog_pos").bytes);
 }
 
 static text replica_status(const sql_node *replica, const char *column)
@@ -59,22 +59,22 @@ static text replica_status(const sql_node *replica, const char *column)
 
 static void promote(sql_node *replica)
 {
-    /* It must not call a primary that is down, to tell it that it stops. */
-    ask(replica, "SET GLOBAL rpl_semi_sync_slave_kill_conn_timeout = 1");
-    ask(replica, "STOP SLAVE IO_THREAD");
+    /* Otherwise the replica would wait for a primary that is down, to tell it that it stops. */
+    run(replica, "SET GLOBAL rpl_semi_sync_slave_kill_conn_timeout = 1");
+    run(replica, "STOP SLAVE IO_THREAD");
     await_position(replica, replica_status(replica, "Gtid_IO_Pos").bytes);
-    ask(replica, "STOP SLAVE");
-    ask(replica, "RESET SLAVE ALL");
-    ask(replica, "SET GLOBAL read_only = 0");
+    run(replica, "STOP SLAVE");
+    run(replica, "RESET SLAVE ALL");
+    run(replica, "SET GLOBAL read_only = 0");
 }
 
-/* One that was killed may have commits that the primary lacks. */
+/* A former primary that was killed may have commits that the primary lacks. */
 static void copy_data(sql_node *replica, const sql_node *primary)
 {
-    ask(replica, "DROP DATABASE " SQL_DATABASE);
-    ask(replica, "CREATE DATABASE " SQL_DATABASE " CHARACTER SET utf8mb4");
-    ask(replica, "USE " SQL_DATABASE);
-    ask(replica, "RESET MASTER");
+    run(replica, "DROP DATABASE " SQL_DATABASE);
+    run(replica, "CREATE DATABASE " SQL_DATABASE " CHARACTER SET utf8mb4");
+    run(replica, "USE " SQL_DATABASE);
+    run(replica, "RESET MASTER");
     const char *copy =
         "mariadb-dump --no-defaults -uroot -S \"$1/mysql.sock\" --single-transaction --master-data --gtid"
         " --hex-blob " SQL_DATABASE " > \"$2/dump.sql\" && mariadb --no-defaults -uroot"
@@ -85,23 +85,23 @@ static void copy_data(sql_node *replica, const sql_node *primary)
 
 static void follow(sql_node *replica, sql_node *primary)
 {
-    ask(primary, "SET GLOBAL read_only = 0");
+    run(primary, "SET GLOBAL read_only = 0");
     if (replica->pid) {
-        ask(replica,
+        run(replica,
             "SET GLOBAL rpl_semi_sync_master_enabled = 0, GLOBAL gtid_slave_pos = @@gtid_binlog_pos");
     } else {
         mysql_node_launch(replica);
         copy_data(replica, primary);
     }
-    ask(replica, TEXT("SET GLOBAL rpl_semi_sync_slave_enabled = %d", sql_replica_confirms));
-    ask(replica, TEXT("CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d, MASTER_USER = 'root', "
+    run(replica, TEXT("SET GLOBAL rpl_semi_sync_slave_enabled = %d", sql_replica_confirms));
+    run(replica, TEXT("CHANGE MASTER TO MASTER_HOST = '127.0.0.1', MASTER_PORT = %d, MASTER_USER = 'root', "
                       "MASTER_USE_GTID = slave_pos",
                       primary->port));
-    ask(replica, "START SLAVE");
+    run(replica, "START SLAVE");
     EVENTUALLY(strcmp(replica_status(replica, "Slave_IO_Running").bytes, "Yes") == 0);
     catch_up(replica, primary);
     if (sql_replica_confirms) {
-        ask(primary,
+        run(primary,
             "SET GLOBAL rpl_semi_sync_master_wait_point = AFTER_SYNC, "
             "GLOBAL rpl_semi_sync_master_timeout = 3600000, GLOBAL rpl_semi_sync_master_enabled = 1");
         /* For the commits that were not yet waited for. */
@@ -109,5 +109,5 @@ static void follow(sql_node *replica, sql_node *primary)
     }
 }
 
-const replication mariadb_replication = {create,   mysql_node_choose, mysql_node_kill, demote,
+const replication mariadb_replication = {create,   mysql_node_select, mysql_node_kill, demote,
                                          catch_up, promote,           follow};

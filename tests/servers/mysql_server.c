@@ -66,7 +66,7 @@ text mysql_text(MYSQL *connection, const char *statement)
     return out;
 }
 
-static text ask(const char *statement)
+static text run(const char *statement)
 {
     return mysql_text(the_sql_server.node->admin, statement);
 }
@@ -108,16 +108,16 @@ void mysql_node_kill(sql_node *node)
     node->pid = 0;
 }
 
-void mysql_node_choose(sql_node *node)
+void mysql_node_select(sql_node *node)
 {
     the_sql_server =
-        (sql_server){"mysql", node->port, socket_of(node), ask, node, try_connect_user, disconnect};
+        (sql_server){"mysql", node->port, socket_of(node), run, node, try_connect_user, disconnect};
 }
 
 void mysql_node_create(sql_node *node, bool mariadb)
 {
     is_mariadb = mariadb;
-    /* The client library has the whole process ignore SIGPIPE, which would hide one that onelock causes. */
+    /* The client library makes the whole process ignore SIGPIPE, which would hide one that onelock causes. */
     struct sigaction before;
     sigaction(SIGPIPE, NULL, &before);
     REQUIRE(mysql_library_init(0, NULL, NULL) == 0);
@@ -131,19 +131,19 @@ void mysql_node_create(sql_node *node, bool mariadb)
     }
     close(listen_on_free_port(&node->port));
     launch(node, NULL);
-    mysql_node_choose(node);
-    ask("SET sql_log_bin = 0");
-    ask("CREATE DATABASE " SQL_DATABASE " CHARACTER SET utf8mb4");
-    ask("CREATE USER " SQL_USER " IDENTIFIED BY '" SQL_PASSWORD "'");
-    ask("GRANT ALL ON " SQL_DATABASE ".* TO " SQL_USER);
-    ask("USE " SQL_DATABASE);
+    mysql_node_select(node);
+    run("SET sql_log_bin = 0");
+    run("CREATE DATABASE " SQL_DATABASE " CHARACTER SET utf8mb4");
+    run("CREATE USER " SQL_USER " IDENTIFIED BY '" SQL_PASSWORD "'");
+    run("GRANT ALL ON " SQL_DATABASE ".* TO " SQL_USER);
+    run("USE " SQL_DATABASE);
     if (sql_servers_sync) {
-        ask("SET GLOBAL innodb_flush_log_at_trx_commit = 1");
+        run("SET GLOBAL innodb_flush_log_at_trx_commit = 1");
     }
     /* So that the account outlives a kill. */
-    ask("FLUSH TABLES");
-    ask("FLUSH ENGINE LOGS");
-    ask("SET sql_log_bin = 1");
+    run("FLUSH TABLES");
+    run("FLUSH ENGINE LOGS");
+    run("SET sql_log_bin = 1");
 }
 
 static int start(bool mariadb)
@@ -172,7 +172,7 @@ static void stop(void)
 static void restart(bool keep_data)
 {
     if (!keep_data) {
-        ask("DROP TABLE IF EXISTS onelock_leases_v1");
+        run("DROP TABLE IF EXISTS onelock_leases_v1");
     }
     stop();
     mysql_node_launch(the_sql_server.node);
@@ -181,7 +181,7 @@ static void restart(bool keep_data)
 void mysql_restart_with(const char *const *options)
 {
     sql_node *node = the_sql_server.node;
-    ask("SHUTDOWN");
+    run("SHUTDOWN");
     mysql_close(node->admin);
     process_end(node->pid, 0);
     node->options = options;
@@ -229,7 +229,7 @@ static text in_hex(const char *key)
     return out;
 }
 
-/* Held or waited for. Each of a store's connections has two more, which mark it. */
+/* Locks that are held or waited for, without the two that mark each of a store's connections. */
 static size_t count_locks(void)
 {
     const char *locks = is_mariadb
@@ -243,7 +243,7 @@ static size_t count_locks(void)
                               locks);
 }
 
-/* The rows of the dead, and those that bar late requests, do not count: they go at a later sweep. */
+/* Expired rows, and those that reject late takes, do not count: a later sweep deletes them. */
 static size_t count_leases(void)
 {
     if (!*sql_text("SHOW TABLES LIKE 'onelock_leases_v1'").bytes) {

@@ -24,13 +24,13 @@ bool mysql_restart_in_galera(void);
 
 /* ---- For backends with several servers ---- */
 
-/* Makes the files in the node's directory, with the database and the account. Then it launches and chooses
+/* Makes the files in the node's directory, with the database and the account. Then it launches and selects
  * it. */
 void mysql_node_create(sql_node *node, bool mariadb);
 void mysql_node_launch(sql_node *node);
 void mysql_node_kill(sql_node *node);
 
 /* Makes it the_sql_server. */
-void mysql_node_choose(sql_node *node);
+void mysql_node_select(sql_node *node);
 
 #endif

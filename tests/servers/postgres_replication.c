@@ -4,17 +4,17 @@
 #include "servers/sql_replicas.h"
 
 enum {
-    WRITERS_PATIENCE_MS = 1000
+    WRITERS_TIMEOUT_MS = 1000
 };
 
-static text ask(const sql_node *node, const char *statement)
+static text run(const sql_node *node, const char *statement)
 {
     return postgres_text(node->admin, statement);
 }
 
 static bool is_true(const sql_node *node, const char *condition)
 {
-    return *ask(node, TEXT("SELECT %s", condition)).bytes == 't';
+    return *run(node, TEXT("SELECT %s", condition)).bytes == 't';
 }
 
 static void create(sql_node *primary, sql_node *replica)
@@ -27,33 +27,33 @@ static void create(sql_node *primary, sql_node *replica)
 }
 
 /* A transaction that began earlier can still write, so it gets a moment and is then ended. A native waiter's
- * writes nothing. */
+ * transaction writes nothing, so it is left alone. */
 static void demote(sql_node *primary)
 {
     postgres_configure(primary, "default_transaction_read_only", "on");
     const char *writers =
         TEXT("FROM pg_stat_activity WHERE usename = '" SQL_USER "' AND xact_start < '%s' "
              "AND NOT (application_name LIKE '%%onelock:1:%%' AND query LIKE '%%pg_advisory_lock%%')",
-             ask(primary, "SELECT now()").bytes);
-    int64_t patience = now_ms() + WRITERS_PATIENCE_MS;
+             run(primary, "SELECT now()").bytes);
+    int64_t deadline = now_ms() + WRITERS_TIMEOUT_MS;
     EVENTUALLY(is_true(
-        primary, TEXT("count(%s) = 0 %s", now_ms() < patience ? "*" : "pg_terminate_backend(pid)", writers)));
+        primary, TEXT("count(%s) = 0 %s", now_ms() < deadline ? "*" : "pg_terminate_backend(pid)", writers)));
 }
 
 static void catch_up(sql_node *replica, sql_node *primary)
 {
-    text position = ask(primary, "SELECT pg_current_wal_flush_lsn()");
+    text position = run(primary, "SELECT pg_current_wal_flush_lsn()");
     EVENTUALLY(is_true(replica, TEXT("pg_last_wal_replay_lsn() >= '%s'", position.bytes)));
 }
 
 static void promote(sql_node *replica)
 {
     postgres_configure(replica, "synchronous_standby_names", NULL);
-    ask(replica, "SELECT pg_promote(false)");
+    run(replica, "SELECT pg_promote(false)");
     EVENTUALLY(!is_true(replica, "pg_is_in_recovery()"));
 }
 
-/* From a new copy, since the two have gone separate ways. */
+/* From a new copy, since the two servers have diverged. */
 static void follow(sql_node *replica, sql_node *primary)
 {
     if (replica->pid) {
@@ -75,4 +75,4 @@ static void follow(sql_node *replica, sql_node *primary)
 }
 
 const replication postgres_replication = {
-    create, postgres_node_choose, postgres_node_kill, demote, catch_up, promote, follow};
+    create, postgres_node_select, postgres_node_kill, demote, catch_up, promote, follow};

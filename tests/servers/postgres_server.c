@@ -61,7 +61,7 @@ text postgres_text(PGconn *connection, const char *statement)
     return out;
 }
 
-static text ask(const char *statement)
+static text run(const char *statement)
 {
     return postgres_text(the_sql_server.node->admin, statement);
 }
@@ -111,10 +111,10 @@ void postgres_node_kill(sql_node *node)
     node->pid = 0;
 }
 
-void postgres_node_choose(sql_node *node)
+void postgres_node_select(sql_node *node)
 {
     the_sql_server =
-        (sql_server){"postgres", node->port, node->directory, ask, node, try_connect_user, disconnect};
+        (sql_server){"postgres", node->port, node->directory, run, node, try_connect_user, disconnect};
 }
 
 void postgres_node_create(sql_node *node)
@@ -124,12 +124,12 @@ void postgres_node_create(sql_node *node)
                                     "--auth-host=scram-sha-256", "--encoding=UTF8", "--locale=C", NULL});
     close(listen_on_free_port(&node->port));
     launch(node, "postgres");
-    postgres_node_choose(node);
-    ask("CREATE USER " SQL_USER " PASSWORD '" SQL_PASSWORD "'");
-    ask("CREATE DATABASE " SQL_DATABASE " OWNER " SQL_USER);
+    postgres_node_select(node);
+    run("CREATE USER " SQL_USER " PASSWORD '" SQL_PASSWORD "'");
+    run("CREATE DATABASE " SQL_DATABASE " OWNER " SQL_USER);
     PQfinish(node->admin);
     node->admin = postgres_connect_admin();
-    ask("SET client_min_messages = error");
+    run("SET client_min_messages = error");
 }
 
 void postgres_configure(const sql_node *node, const char *name, const char *value)
@@ -235,7 +235,7 @@ static bool pooler_answers(void)
 static void restart(bool keep_data)
 {
     if (!keep_data) {
-        ask("DROP TABLE IF EXISTS onelock_leases_v1");
+        run("DROP TABLE IF EXISTS onelock_leases_v1");
     }
     postgres_node_kill(the_sql_server.node);
     postgres_node_launch(the_sql_server.node);
@@ -273,7 +273,7 @@ static size_t count_locks(void)
     return (size_t)sql_number("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'");
 }
 
-/* The rows of the dead, and those that bar late requests, do not count: they go at a later sweep. */
+/* Expired rows, and those that reject late takes, do not count: a later sweep deletes them. */
 static size_t count_leases(void)
 {
     if (!*sql_text("SELECT to_regclass('onelock_leases_v1')").bytes) {

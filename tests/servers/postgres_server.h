@@ -35,13 +35,13 @@ text postgres_program(const char *name);
 
 /* ---- For backends with several servers ---- */
 
-/* Makes the files in the node's directory, with the database and the role. Then it launches and chooses it.
+/* Makes the files in the node's directory, with the database and the role. Then it launches and selects it.
  */
 void postgres_node_create(sql_node *node);
 void postgres_node_launch(sql_node *node);
 void postgres_node_kill(sql_node *node);
 
 /* Makes it the_sql_server. */
-void postgres_node_choose(sql_node *node);
+void postgres_node_select(sql_node *node);
 
 #endif

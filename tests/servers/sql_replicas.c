@@ -19,7 +19,7 @@ static int start(const replication *chosen, const backend *like)
     primary->directory = server_directory("first");
     replica->directory = server_directory("second");
     steps->create(primary, replica);
-    steps->choose(primary);
+    steps->select(primary);
     steps->follow(replica, primary);
     proxy = relay_start(primary->port);
     return relay_port(proxy);
@@ -41,7 +41,7 @@ static void promote_replica(void)
     primary = replica;
     replica = old;
     steps->promote(primary);
-    steps->choose(primary);
+    steps->select(primary);
     relay_redirect(proxy, primary->port);
 }
 
@@ -58,7 +58,7 @@ void sql_fail_over(void)
     promote_replica();
 }
 
-void sql_mend(void)
+void sql_restore_replica(void)
 {
     steps->follow(replica, primary);
 }
@@ -80,7 +80,7 @@ static void restart(bool keep_data)
     if (replica->pid) {
         steps->kill(replica);
     }
-    sql_mend();
+    sql_restore_replica();
 }
 
 static text url(int port)

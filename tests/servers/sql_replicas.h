@@ -4,12 +4,13 @@
  *   postgres-pair, postgres-pair-table    streaming replication
  *
  * `start` returns the port of a proxy that sends each new connection to the primary, and leaves open ones
- * where they are, as a name that has moved does. So the backend's one URL follows the primary.
+ * where they are, as a DNS change does. So the backend's one URL follows the primary.
  * the_sql_server, sql_text, `restart`, `leftovers` and sql_use_up_connections (see sql_server.h) are about
  * the current primary too.
  *
  * Nothing fails over unless it is told to. Call all of this from the main thread, at any load, any number of
- * times: sql_switch_over or sql_fail_over, then sql_mend, and so on. Each drops all native locks. */
+ * times: sql_switch_over or sql_fail_over, then sql_restore_replica, and so on. Each drops all native locks.
+ */
 #ifndef ONELOCK_TESTS_SQL_REPLICAS_H
 #define ONELOCK_TESTS_SQL_REPLICAS_H
 
@@ -36,7 +37,7 @@ void sql_fail_over(void);
 
 /* Makes the old primary a replica of the new one, and returns when it follows. On PostgreSQL that ends the
  * old one's connections, so leave some time after a switchover for them to be used. */
-void sql_mend(void);
+void sql_restore_replica(void);
 
 /* Returns when the replica has applied all that the primary had at the call. */
 void sql_await_replica(void);
@@ -48,7 +49,7 @@ sql_node *sql_replica(void);
 
 typedef struct replication {
     void (*create)(sql_node *primary, sql_node *replica); /* `follow` comes next */
-    void (*choose)(sql_node *node);
+    void (*select)(sql_node *node);
     void (*kill)(sql_node *node);
     void (*demote)(sql_node *primary);
     void (*catch_up)(sql_node *replica, sql_node *primary);

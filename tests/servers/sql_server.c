@@ -13,7 +13,7 @@ text sql_text(const char *format, ...)
     int length = vsnprintf(statement, sizeof statement, format, arguments);
     va_end(arguments);
     REQUIRE(length < (int)sizeof statement);
-    return the_sql_server.ask(statement);
+    return the_sql_server.run(statement);
 }
 
 static void *used_connections[1024];
@@ -31,7 +31,7 @@ void sql_free_connections(void)
     while (used_count > 0) {
         the_sql_server.disconnect(used_connections[--used_count]);
     }
-    /* The server ends them in its own time. */
+    /* The server takes a moment to end them. */
     void *connection = NULL;
     EVENTUALLY((connection = the_sql_server.try_connect()));
     the_sql_server.disconnect(connection);

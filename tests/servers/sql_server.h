@@ -34,7 +34,7 @@ typedef struct sql_server {
     const char *scheme;
     int port;                           /* the server's own, also when a pooler stands in front */
     text socket;                        /* as the client names it: for PostgreSQL, its directory */
-    text (*ask)(const char *statement); /* see sql_text */
+    text (*run)(const char *statement); /* see sql_text */
     sql_node *node;
     void *(*try_connect)(void); /* as SQL_USER; NULL if that is refused */
     void (*disconnect)(void *connection);

@@ -3,7 +3,7 @@ add_executable(sql_failover_tests stores/sql_cases.c stores/sql_failover.c)
 target_link_libraries(sql_failover_tests PRIVATE test_harness)
 add_suite(failover sql_failover_tests LONG mariadb-pair mariadb-pair-table postgres-pair postgres-pair-table)
 
-add_executable(sql_crowd_tests stores/sql_cases.c stores/sql_crowds.c stores/sql_waiting.c)
+add_executable(sql_crowd_tests stores/sql_cases.c stores/sql_scale.c stores/sql_waiting.c)
 target_compile_definitions(sql_crowd_tests PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
 target_link_libraries(sql_crowd_tests PRIVATE test_harness)
 add_dependencies(sql_crowd_tests onelock_command)

@@ -1,4 +1,4 @@
-/* Getting in: URLs, passwords, rights, TLS and Unix sockets. */
+/* Connecting: URLs, passwords, rights, TLS and Unix sockets. */
 #include "stores/sql_cases.h"
 
 #define ACCOUNT SQL_USER ":" SQL_PASSWORD
@@ -14,7 +14,7 @@ static void expect_invalid(const char *url, const char *cause)
     REQUIRE(!strstr(error.message, SQL_PASSWORD));
 }
 
-CASE(a_bad_url_names_its_fault, EACH_SERVER)
+CASE(a_bad_url_is_refused_with_the_cause, EACH_SERVER)
 {
     expect_invalid(url_as(ACCOUNT, "127.0.0.1", "method=rows").bytes, "native or table");
     expect_invalid(url_as(ACCOUNT, "127.0.0.1", "colour=red").bytes, "colour");
@@ -46,8 +46,8 @@ CASE(a_named_host_that_is_silent_is_unavailable, EACH_SERVER)
                            the_sql_server.scheme, relay_port(relay));
     size_t descriptors = count_descriptors();
     onelock_store *store = open_url(url, NULL);
-    onelock_error refusal = refusal_by(store, ONELOCK_UNAVAILABLE);
-    assert_contains(refusal.message, "in time");
+    onelock_error failure = expect_acquire_failure(store, ONELOCK_UNAVAILABLE);
+    assert_contains(failure.message, "in time");
     close_store(store);
     relay_set(relay, RELAY_CUT);
     EVENTUALLY(count_descriptors() == descriptors);
@@ -64,16 +64,18 @@ CASE(the_default_authentication_works_without_tls_from_a_cold_start, EACH_SERVER
 CASE(a_wrong_password_or_database_is_refused_at_once, EACH_SERVER)
 {
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
-        refusal_by(open_url(url_as(SQL_USER ":" GUEST_PASSWORD, "127.0.0.1", methods[i]).bytes, NULL),
-                   ONELOCK_DENIED);
-        refusal_by(open_url(url_as(SQL_USER, "127.0.0.1", methods[i]).bytes, NULL), ONELOCK_DENIED);
+        expect_acquire_failure(
+            open_url(url_as(SQL_USER ":" GUEST_PASSWORD, "127.0.0.1", methods[i]).bytes, NULL),
+            ONELOCK_DENIED);
+        expect_acquire_failure(open_url(url_as(SQL_USER, "127.0.0.1", methods[i]).bytes, NULL),
+                               ONELOCK_DENIED);
         const char *url =
             TEXT("%s://" ACCOUNT "@127.0.0.1:%d/nowhere?%s", the_sql_server.scheme, the_port, methods[i]);
         /* MySQL does not tell an account which databases exist. */
-        onelock_error refusal =
-            refusal_by(open_url(url, NULL),
-                       the_backend->abilities & POSTGRES_DIALECT ? ONELOCK_INVALID : ONELOCK_DENIED);
-        assert_contains(refusal.message, by_dialect("'nowhere'", "\"nowhere\""));
+        onelock_error failure = expect_acquire_failure(
+            open_url(url, NULL),
+            the_backend->abilities & POSTGRES_DIALECT ? ONELOCK_INVALID : ONELOCK_DENIED);
+        assert_contains(failure.message, by_dialect("'nowhere'", "\"nowhere\""));
     }
 }
 
@@ -107,13 +109,14 @@ static onelock_store *open_verifying(const char *host, int port, bool checks_nam
 
 CASE(tls_verifies_the_authority_and_the_host_name, EACH_SERVER)
 {
-    refusal_by(open_verifying("127.0.0.1", the_port, true, "ca.crt", ""), ONELOCK_DENIED);
-    refusal_by(open_verifying("localhost", the_port, true, "stranger.crt", ""), ONELOCK_DENIED);
-    refusal_by(open_verifying("localhost", the_port, false, "stranger.crt", ""), ONELOCK_DENIED);
+    expect_acquire_failure(open_verifying("127.0.0.1", the_port, true, "ca.crt", ""), ONELOCK_DENIED);
+    expect_acquire_failure(open_verifying("localhost", the_port, true, "stranger.crt", ""), ONELOCK_DENIED);
+    expect_acquire_failure(open_verifying("localhost", the_port, false, "stranger.crt", ""), ONELOCK_DENIED);
     EXPECT(ONELOCK_OK, probe(open_verifying("127.0.0.1", the_port, false, "ca.crt", ""), "key"));
 }
 
-/* SIGPIPE has its default action here, so one from a write to the cut link would end the test. */
+/* SIGPIPE has its default action here, so a SIGPIPE from a write to the broken connection would end the test.
+ */
 CASE(tls_hides_the_keys_and_survives_stalls_and_cuts, EACH_SERVER)
 {
     static outcome wait;
@@ -148,11 +151,12 @@ CASE(a_tls_handshake_that_stalls_is_unavailable, EACH_SERVER)
     const char *url =
         TEXT("%s://" ACCOUNT "@127.0.0.1:%d/" SQL_DATABASE "?timeout=300ms&%s", the_sql_server.scheme,
              relay_port(relay), by_dialect("ssl-mode=required", "sslmode=require"));
-    assert_contains(refusal_by(open_url(url, NULL), ONELOCK_UNAVAILABLE).message, "in time");
+    assert_contains(expect_acquire_failure(open_url(url, NULL), ONELOCK_UNAVAILABLE).message, "in time");
     EVENTUALLY(relay_caught(relay) > 0);
 }
 
 CASE(a_program_may_exit_at_any_moment_of_tls, NATIVE_SQL)
 {
-    check_exits_at_any_moment(url_as(ACCOUNT, "127.0.0.1", by_dialect("ssl-mode=required", "sslmode=require")).bytes);
+    check_exits_at_any_moment(
+        url_as(ACCOUNT, "127.0.0.1", by_dialect("ssl-mode=required", "sslmode=require")).bytes);
 }

@@ -55,7 +55,7 @@ static inline bool is_native(void)
     return the_backend->abilities & NATIVE_SQL;
 }
 
-/* Of the lease row named steady. */
+/* The expiry of the lease row named "steady". */
 static inline long long lease_end(void)
 {
     return sql_number("SELECT MAX(expires_us) FROM onelock_leases_v1 WHERE name = 'steady'");
@@ -70,7 +70,8 @@ static inline const char *method_option(void)
 /* The backend's method on the server itself, for an account whose password is GUEST_PASSWORD. */
 text guest_url(const char *name, const char *options);
 
-/* An account with all rights on the server, which read_only does not bind. Its URL is guest_url(ADMIN, ...).
+/* An account with all rights on the server, which read_only does not restrict. Its URL is guest_url(ADMIN,
+ * ...).
  */
 #define ADMIN "chief"
 void add_admin(void);
@@ -83,8 +84,8 @@ void set_read_only(bool read_only);
 
 void drop_tables(void);
 
-/* Runs the key once, with `result` as its result. Returns what the call gives, which may be an earlier one.
- */
+/* Runs the key once, with `result` as its result. Returns what the call gives, which may be an earlier
+ * result. */
 text once_with(onelock_store *store, const char *key, const char *result);
 onelock_status try_once(onelock_store *store, const char *key, onelock_error *error);
 
@@ -92,8 +93,8 @@ onelock_status try_once(onelock_store *store, const char *key, onelock_error *er
 onelock_status once_calling(onelock_store *store, const char *key, void (*during)(void),
                             onelock_error *error);
 
-/* Waits for as long as tests do, so it passes only for a failure that is not retried. */
-static inline onelock_error refusal_by(onelock_store *store, onelock_status expected)
+/* Except for UNAVAILABLE it allows a long wait, so it passes only if the failure is not retried. */
+static inline onelock_error expect_acquire_failure(onelock_store *store, onelock_status expected)
 {
     onelock_lock *lock;
     onelock_error error;

@@ -30,7 +30,7 @@ static void expect_output(const char *arguments, const char *expected)
     assert_string_equal(out.bytes, expected);
 }
 
-static void expect_command_refusal(const char *arguments, const char *cause)
+static void expect_usage_error(const char *arguments, const char *cause)
 {
     printed out = run_on(store_url("").bytes, 64, arguments);
     assert_contains(out.bytes, cause);
@@ -59,8 +59,8 @@ CASE(stripes_are_switched_all_or_none, 0)
 {
     sql_text("DROP TABLE IF EXISTS onelock_rows_v1");
     expect_output("rows add member --stripes 3", "");
-    expect_command_refusal("rows disable member --stripes 4", "lacks 1 of those 4");
-    expect_command_refusal("rows disable member", "no lock row");
+    expect_usage_error("rows disable member --stripes 4", "lacks 1 of those 4");
+    expect_usage_error("rows disable member", "no lock row");
     expect_output("rows disable member --stripes 2", "");
     expect_output("rows ls", "NAME                              STATE     REMARK\n"
                              "member#0                          disabled  -\n"
@@ -86,20 +86,20 @@ CASE(the_most_stripes_of_the_longest_name_work, EACH_SERVER)
     assert_int_equal(count, ONELOCK_STRIPES_MAX);
 }
 
-CASE(wrong_uses_of_rows_name_their_fault, EACH_SERVER)
+CASE(wrong_uses_of_rows_are_refused_with_the_cause, EACH_SERVER)
 {
-    expect_command_refusal("rows", "rows needs");
-    expect_command_refusal("rows remove a", "add, ls, enable or disable");
-    expect_command_refusal("rows add", "needs a name");
-    expect_command_refusal("rows add ''", "1 to 512 bytes");
-    expect_command_refusal("rows add a --stripes 0", "1 to 4096");
-    expect_command_refusal("rows add a --json", "takes no --json");
-    expect_command_refusal("rows enable a --remark b", "takes no --remark");
-    expect_command_refusal("rows ls --stripes 2", "takes no --stripes");
-    expect_command_refusal("rows add a --remark \"$(printf %01025d 0)\"", "1024 bytes");
-    expect_command_refusal("rows add a --remark '\xff'", by_dialect(" string", "invalid byte sequence"));
-    expect_command_refusal("rows ls --store memory://", "has no tables");
-    expect_command_refusal("schema --store memory://", "has no tables");
+    expect_usage_error("rows", "rows needs");
+    expect_usage_error("rows remove a", "add, ls, enable or disable");
+    expect_usage_error("rows add", "needs a name");
+    expect_usage_error("rows add ''", "1 to 512 bytes");
+    expect_usage_error("rows add a --stripes 0", "1 to 4096");
+    expect_usage_error("rows add a --json", "takes no --json");
+    expect_usage_error("rows enable a --remark b", "takes no --remark");
+    expect_usage_error("rows ls --stripes 2", "takes no --stripes");
+    expect_usage_error("rows add a --remark \"$(printf %01025d 0)\"", "1024 bytes");
+    expect_usage_error("rows add a --remark '\xff'", by_dialect(" string", "invalid byte sequence"));
+    expect_usage_error("rows ls --store memory://", "has no tables");
+    expect_usage_error("schema --store memory://", "has no tables");
 }
 
 CASE(the_schema_serves_an_account_that_may_not_create_tables, EACH_SERVER)

@@ -30,7 +30,7 @@ static void replace_primary_under(const char *url, void (*replace)(void))
     EXPECT(ONELOCK_OK, await_outcome(&wait));
     EXPECT(ONELOCK_BUSY, probe(open_store(""), "key"));
     release(wait.lock);
-    sql_mend();
+    sql_restore_replica();
     close_store(rival);
     close_store(store);
 }
@@ -67,13 +67,14 @@ CASE(a_waiter_listens_on_the_new_primary, SQL_REPLICATED | POSTGRES_DIALECT | TA
     release(lock);
     EXPECT(ONELOCK_OK, await_outcome(&wait));
     release(wait.lock);
-    sql_mend();
+    sql_restore_replica();
 }
 
 CASE(a_replica_grants_nothing, SQL_REPLICATED)
 {
     text url = the_backend->url(sql_replica()->port);
-    assert_contains(refusal_by(open_url(url.bytes, NULL), ONELOCK_UNAVAILABLE).message, "read-only");
+    assert_contains(expect_acquire_failure(open_url(url.bytes, NULL), ONELOCK_UNAVAILABLE).message,
+                    "read-only");
     assert_true(warns_of(url.bytes, "read-only"));
 }
 
@@ -91,6 +92,6 @@ CASE(the_doctor_warns_until_the_replica_confirms_commits, SQL_REPLICATED | NATIV
     assert_true(warns_of(store_url("").bytes, "replicas do not confirm"));
     sql_replica_confirms = true;
     sql_switch_over();
-    sql_mend();
+    sql_restore_replica();
     assert_false(warns_of(store_url("").bytes, "replicas do not confirm"));
 }

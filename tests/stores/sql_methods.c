@@ -21,12 +21,12 @@ CASE(waits_delay_no_free_key_renewal_or_release, 0)
         start_wait(store, TEXT("busy:%zu", i), &waits[i]);
         await_waiters(rival, TEXT("busy:%zu", i), waits_in_store(i + 1) ? 1 : 0);
     }
-    /* None of the waits ends meanwhile, so whatever got behind one would fail. */
+    /* None of the waits ends meanwhile, so a request that was queued behind a wait would fail. */
     for (int64_t end = now_ms() + 2LL * SHORT_TTL_MS; now_ms() < end && onelock_held(steady); usleep(5000)) {
         release(hold(store, "free"));
     }
     release(steady);
-    /* The rival has one for its locks and one for looking. */
+    /* The rival has one connection for its locks and one for inspecting. */
     assert_in_range(connections_of(SQL_USER), 1, others + CONNECTIONS_MAX + 2);
     for (size_t i = COUNT_OF(waits); i-- > 0;) {
         release(locks[i]);
@@ -66,7 +66,7 @@ static size_t count_inheritable_descriptors(void)
     return count;
 }
 
-CASE(no_connection_passes_to_a_program, 0)
+CASE(a_started_program_inherits_no_connection, 0)
 {
     size_t before = count_inheritable_descriptors();
     onelock_lock *lock = hold(open_store(""), "key");
@@ -77,7 +77,7 @@ CASE(no_connection_passes_to_a_program, 0)
 CASE(a_close_leaves_no_connection, NATIVE_SQL)
 {
     static outcome waits[2];
-    /* Those of a pooler that an earlier case has started. */
+    /* The connections of a pooler that an earlier case has started. */
     long long others = connections_of(SQL_USER);
     onelock_store *stores[] = {open_store("ttl=1h"), open_store("ttl=1h&method=table")};
     onelock_store *rivals[] = {open_store("ttl=1h"), open_store("ttl=1h&method=table")};

@@ -1,4 +1,4 @@
-/* What is MySQL's and MariaDB's alone. */
+/* Cases only for MySQL and MariaDB. */
 #include "servers/mysql_server.h"
 #include "stores/mysql/layout.h"
 #include "stores/sql_cases.h"

@@ -17,7 +17,7 @@ CASE(a_killed_connection_is_a_loss_and_nothing_is_retaken, NATIVE_SQL)
     EXPECT(ONELOCK_LOST, onelock_release(companion, &error));
 }
 
-CASE(a_cut_link_is_a_loss_and_the_next_hold_is_renewed, NATIVE_SQL)
+CASE(a_broken_connection_is_a_loss_and_the_next_hold_is_renewed, NATIVE_SQL)
 {
     relay *relay;
     onelock_store *store = open_relayed(SHORT_TTL, &relay);
@@ -43,7 +43,7 @@ CASE(a_stall_that_outlasts_the_timeout_loses_nothing, NATIVE_SQL)
     release(lock);
 }
 
-CASE(what_was_given_up_leaves_a_connection_that_lives_on, NATIVE_SQL)
+CASE(locks_of_failed_requests_are_released_and_their_connection_stays_open, NATIVE_SQL)
 {
     relay *relay;
     onelock_store *store = open_relayed("ttl=1h&timeout=1s", &relay);
@@ -82,16 +82,16 @@ CASE(a_frozen_process_that_also_waits_loses_its_holds, NATIVE_SQL)
     release(awaited);
 }
 
-CASE(past_the_limit_of_holds_the_table_is_named, NATIVE_SQL)
+CASE(the_error_at_the_limit_of_holds_suggests_the_table_method, NATIVE_SQL)
 {
     static onelock_lock *locks[NATIVE_HOLDS_MAX];
     onelock_store *store = open_store("");
     for (size_t i = 0; i < COUNT_OF(locks); i++) {
         locks[i] = hold(store, TEXT("order:%zu", i));
     }
-    onelock_error refusal = refusal_by(store, ONELOCK_EXHAUSTED);
-    assert_contains(refusal.message, "1024");
-    assert_contains(refusal.message, "method=table");
+    onelock_error failure = expect_acquire_failure(store, ONELOCK_EXHAUSTED);
+    assert_contains(failure.message, "1024");
+    assert_contains(failure.message, "method=table");
     release(locks[0]);
     EXPECT(ONELOCK_OK, probe(store, "key"));
     for (size_t i = 1; i < COUNT_OF(locks); i++) {
@@ -124,7 +124,7 @@ CASE(a_wait_that_ends_has_left_the_servers_queue, NATIVE_SQL)
     }
 }
 
-CASE(a_silent_wait_gives_way_to_a_try, NATIVE_SQL)
+CASE(a_waiter_whose_wait_gets_no_reply_acquires_by_polling, NATIVE_SQL)
 {
     static outcome wait;
     relay *relay;

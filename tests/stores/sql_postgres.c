@@ -1,4 +1,4 @@
-/* What is PostgreSQL's alone. */
+/* Cases only for PostgreSQL. */
 #include "servers/postgres_server.h"
 #include "stores/sql_cases.h"
 
@@ -28,8 +28,8 @@ CASE(a_pooler_gets_no_native_lock_and_no_setting, POSTGRES_DIALECT)
     static outcome wait;
     const char *url =
         TEXT("postgres://" SQL_USER ":" SQL_PASSWORD "@127.0.0.1:%d/" SQL_DATABASE, pgbouncer_port());
-    onelock_error refusal = refusal_by(open_url(url, NULL), ONELOCK_UNSUPPORTED);
-    assert_contains(refusal.message, "method=table");
+    onelock_error failure = expect_acquire_failure(open_url(url, NULL), ONELOCK_UNSUPPORTED);
+    assert_contains(failure.message, "method=table");
     assert_int_equal(sql_number("SELECT count(*) FROM pg_locks WHERE locktype = 'advisory'"), 0);
 
     onelock_store *store = open_url(TEXT("%s?method=table", url), NULL);
@@ -55,7 +55,7 @@ CASE(a_pooler_gets_no_native_lock_and_no_setting, POSTGRES_DIALECT)
 
 CASE(a_wrong_password_at_the_pooler_is_denied, POSTGRES_DIALECT | TABLE_SQL)
 {
-    refusal_by(
+    expect_acquire_failure(
         open_url(TEXT("postgres://" SQL_USER ":" GUEST_PASSWORD "@127.0.0.1:%d/" SQL_DATABASE "?method=table",
                       pgbouncer_port()),
                  NULL),
@@ -74,7 +74,7 @@ CASE(of_several_hosts_the_one_that_answers_is_used, NATIVE_SQL | POSTGRES_DIALEC
     close(reserved);
 }
 
-CASE(of_several_hosts_one_that_is_silent_is_passed_over, NATIVE_SQL | POSTGRES_DIALECT)
+CASE(of_several_hosts_a_silent_one_is_skipped, NATIVE_SQL | POSTGRES_DIALECT)
 {
     int silent_port;
     int silent = listen_on_free_port(&silent_port);

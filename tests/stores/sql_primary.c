@@ -5,8 +5,9 @@
 
 #include <onelock/sql.h>
 
-/* Over the backend's own port, which may be a pooler's, unless read_only would bind that account. */
-static onelock_store *open_unbound(const char *options)
+/* On MySQL, as an account that read_only does not restrict. On PostgreSQL, through the backend's own port,
+ * which may be a pooler's. */
+static onelock_store *open_privileged(const char *options)
 {
     if (is_postgres()) {
         return open_store(options);
@@ -72,7 +73,7 @@ CASE(a_demoted_server_answers_no_call_on_an_open_connection, 0)
 {
     onelock_store *stores[CALL_COUNT];
     for (size_t i = 0; i < CALL_COUNT; i++) {
-        stores[i] = open_unbound("");
+        stores[i] = open_privileged("");
         once_with(stores[i], "kept", "result");
         release(hold(stores[i], "free"));
         EXPECT(ONELOCK_OK, onelock_rows_add(stores[i], "row", 0, NULL, &error));
@@ -99,7 +100,7 @@ CASE(a_demoted_server_answers_no_call_on_an_open_connection, 0)
 CASE(a_holder_on_a_demoted_server_is_told_before_its_lease_ends, 0)
 {
     static outcome loss;
-    onelock_store *store = open_unbound("ttl=3s&timeout=1s");
+    onelock_store *store = open_privileged("ttl=3s&timeout=1s");
     onelock_lock *lock = hold_with(
         store, "key",
         ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .on_lost = note_outcome, .on_lost_data = &loss));
@@ -120,7 +121,7 @@ static void demote(void)
 
 CASE(a_demoted_server_stores_no_result, 0)
 {
-    onelock_store *store = open_unbound(SHORT_TTL "&timeout=1s");
+    onelock_store *store = open_privileged(SHORT_TTL "&timeout=1s");
     EVENTUALLY(try_once(store, "first", NULL) == ONELOCK_OK);
     onelock_status status = once_calling(store, "second", demote, NULL);
     set_read_only(false);
@@ -132,7 +133,7 @@ CASE(a_demoted_server_stores_no_result, 0)
 
 CASE(a_release_on_a_demoted_server_is_a_loss, NATIVE_SQL)
 {
-    onelock_lock *lock = hold(open_unbound("ttl=1h"), "key");
+    onelock_lock *lock = hold(open_privileged("ttl=1h"), "key");
     set_read_only(true);
     onelock_status status = onelock_release(lock, NULL);
     set_read_only(false);
@@ -142,9 +143,9 @@ CASE(a_release_on_a_demoted_server_is_a_loss, NATIVE_SQL)
 CASE(a_demoted_server_grants_nothing_to_a_waiter_in_its_queue, NATIVE_SQL)
 {
     static outcome wait;
-    onelock_store *store = open_unbound("ttl=1h");
+    onelock_store *store = open_privileged("ttl=1h");
     onelock_lock *lock = hold(store, "key");
-    start_wait(open_unbound("ttl=1h"), "key", &wait);
+    start_wait(open_privileged("ttl=1h"), "key", &wait);
     await_waiters(store, "key", 1);
     set_read_only(true);
     onelock_release(lock, NULL);
@@ -166,7 +167,7 @@ CASE(innodb_read_only_gives_no_lock, NATIVE_SQL | MYSQL_DIALECT)
     assert_true(warns);
 }
 
-CASE(a_read_only_role_on_the_primary_locks_and_looks_but_is_denied_writes, NATIVE_SQL | POSTGRES_DIALECT)
+CASE(a_read_only_role_on_the_primary_locks_and_inspects_but_is_denied_writes, NATIVE_SQL | POSTGRES_DIALECT)
 {
     once_with(open_store("method=table"), "other", "result");
     add_limited_account("reader", 20);
@@ -177,6 +178,6 @@ CASE(a_read_only_role_on_the_primary_locks_and_looks_but_is_denied_writes, NATIV
     release(lock);
     store = open_url(url_as("reader:" GUEST_PASSWORD, "127.0.0.1", "method=table").bytes, NULL);
     assert_int_equal(count_listed(store, "", 0), 0);
-    assert_contains(refusal_by(store, ONELOCK_DENIED).message, "default_transaction_read_only");
+    assert_contains(expect_acquire_failure(store, ONELOCK_DENIED).message, "default_transaction_read_only");
     drop_tables();
 }

@@ -58,7 +58,7 @@ static void use_every_table(onelock_store *store)
     assert_int_equal(runs, 1);
 }
 
-CASE(a_schema_has_all_the_tables_and_its_name_stays_text, POSTGRES_DIALECT)
+CASE(a_schema_has_all_the_tables_and_its_name_is_never_read_as_sql, POSTGRES_DIALECT)
 {
     static outcome wait;
     const char *name = "My \"a\"; b's $1\\ caf\xc3\xa9 \xf0\x9f\x94\x92";
@@ -93,7 +93,7 @@ CASE(the_printed_schema_is_the_urls_and_outlives_the_handle, ONCE_ON_POSTGRES)
     assert_int_equal(tables_in("Locks"), 5);
     add_guest("tenant");
     assert_contains(
-        refusal_by(
+        expect_acquire_failure(
             open_url(url_as("tenant:" GUEST_PASSWORD, "127.0.0.1", "method=table&schema=absent").bytes, NULL),
             ONELOCK_DENIED)
             .message,
@@ -121,9 +121,9 @@ CASE(roles_with_their_own_schemas_share_tables_or_are_refused, POSTGRES_DIALECT)
     assert_true(tables_in("web") > 0);
     onelock_store *others[] = {open_as("cron", ""), open_store("")};
     for (size_t i = 0; i < COUNT_OF(others); i++) {
-        onelock_error refusal;
-        EXPECT(ONELOCK_INVALID, try_once(others[i], "kept", &refusal));
-        assert_contains(refusal.message, "schema=web");
+        onelock_error failure;
+        EXPECT(ONELOCK_INVALID, try_once(others[i], "kept", &failure));
+        assert_contains(failure.message, "schema=web");
         EXPECT(is_native() ? ONELOCK_OK : ONELOCK_INVALID, probe(others[i], "key"));
         EXPECT(ONELOCK_INVALID,
                onelock_jobs_add(others[i], ONELOCK_NEW_JOB(.type = "mail"), 1, NULL, &error));
@@ -140,7 +140,7 @@ CASE(roles_with_their_own_schemas_share_tables_or_are_refused, POSTGRES_DIALECT)
     assert_string_equal(once_with(open_as("web", ""), "kept", "again").bytes, "web");
     assert_true(warns_of(guest_url("web", "").bytes, "\"cron\" has onelock tables too"));
 
-    /* A search_path that someone has set is a choice. */
+    /* An explicit search_path is followed. */
     sql_text("ALTER USER cron SET search_path = cron");
     assert_string_equal(once_with(open_as("cron", ""), "kept", "again").bytes, "cron");
     sql_text("DROP SCHEMA web, cron CASCADE");
@@ -182,7 +182,7 @@ CASE(a_role_with_its_own_schema_uses_the_tables_in_public, ONCE_ON_POSTGRES)
     drop_tables();
 }
 
-CASE(a_search_path_from_the_environment_splits_no_tables, ONCE_ON_POSTGRES)
+CASE(a_search_path_from_the_environment_creates_no_second_set_of_tables, ONCE_ON_POSTGRES)
 {
     onelock_store *moved;
     sql_text("CREATE SCHEMA moved AUTHORIZATION " SQL_USER);
@@ -212,10 +212,10 @@ CASE(the_environment_cannot_move_a_url_that_names_a_host, ONCE_ON_POSTGRES)
         {"PGHOSTADDR", "127.0.0.2"}, {"PGPORT", "6432"}, {"PGDATABASE", "other"}, {"PGSERVICE", "other"}};
     onelock_store *store;
     for (size_t i = 0; i < COUNT_OF(variables); i++) {
-        onelock_error refusal;
+        onelock_error failure;
         EXPECT(ONELOCK_INVALID,
-               open_with(variables[i][0], variables[i][1], "postgres://127.0.0.1", &store, &refusal));
-        assert_contains(refusal.message, variables[i][0]);
+               open_with(variables[i][0], variables[i][1], "postgres://127.0.0.1", &store, &failure));
+        assert_contains(failure.message, variables[i][0]);
         EXPECT(ONELOCK_OK, open_with(variables[i][0], variables[i][1], store_url("hostaddr=127.0.0.1").bytes,
                                      &store, &error));
         onelock_close(store);
@@ -223,7 +223,7 @@ CASE(the_environment_cannot_move_a_url_that_names_a_host, ONCE_ON_POSTGRES)
     REQUIRE(unsetenv("PGSERVICEFILE") == 0);
 }
 
-CASE(a_url_with_no_host_is_the_environments_as_it_was_at_the_open, ONCE_ON_POSTGRES)
+CASE(a_url_with_no_host_uses_the_environment_at_the_time_of_the_open, ONCE_ON_POSTGRES)
 {
     onelock_store *store;
     const char *url =

@@ -93,7 +93,7 @@ CASE(unusual_settings_change_nothing, 0)
     assert_in_range(token / 1000000, time(NULL) - TEST_TIMEOUT_MS / 1000, time(NULL) + 1);
     start_wait(rival, "a\\'b", &wait);
     await_waiters(rival, "a\\'b", 1);
-    /* Past each timeout, the holder has its connection and the waiter its place. */
+    /* Past each timeout, the holder has its connection and the waiter is still queued. */
     THROUGHOUT(1200, inspect(rival, "a\\'b").waiters == 1);
     assert_int_equal(first_connection(), connection);
     release(lock);

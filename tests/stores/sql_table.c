@@ -6,7 +6,7 @@ static long long count_rows(void)
     return sql_number("SELECT COUNT(*) FROM onelock_leases_v1");
 }
 
-static bool be_first(size_t index, void *stores)
+static bool take_first_lock(size_t index, void *stores)
 {
     return probe(((onelock_store **)stores)[index], TEXT("key:%zu", index)) == ONELOCK_OK;
 }
@@ -19,12 +19,12 @@ CASE(clients_that_start_together_make_the_table_once, TABLE_SQL)
     }
     for (int round = 0; round < 3; round++) {
         sql_text("DROP TABLE IF EXISTS onelock_leases_v1");
-        on_threads(COUNT_OF(stores), be_first, stores);
+        on_threads(COUNT_OF(stores), take_first_lock, stores);
         assert_int_equal(count_rows(), 0);
     }
 }
 
-CASE(the_rows_of_the_dead_are_swept_by_later_takes, TABLE_SQL)
+CASE(expired_rows_are_deleted_by_later_takes, TABLE_SQL)
 {
     sql_text("DROP TABLE IF EXISTS onelock_leases_v1");
     onelock_store *store = open_store("");
@@ -101,7 +101,7 @@ CASE(a_row_that_someone_has_locked_is_not_granted_and_blocks_no_other, TABLE_SQL
     release(lock);
 }
 
-CASE(a_waiter_whose_wake_up_link_is_cut_still_acquires, TABLE_SQL | WAKES)
+CASE(a_waiter_whose_listener_is_disconnected_still_acquires, TABLE_SQL | WAKES)
 {
     static outcome wait;
     onelock_store *store = open_store("ttl=1h");

@@ -66,13 +66,13 @@ CASE(the_waiters_of_a_vanished_host_cost_one_lease_together, NATIVE_SQL)
     relay_set(relay, RELAY_STALL);
     int64_t vanished = now_ms();
     release(hold_when_free(rival, "key"));
-    /* Each waiter's own lease would make seven. */
+    /* With a lease for each waiter it would take seven leases. */
     assert_in_range(now_ms() - vanished, 0, 3 * LEASE_MS);
     relay_set(relay, RELAY_CUT);
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
 }
 
-CASE(a_long_wait_keeps_its_turn_and_gets_a_whole_lease, NATIVE_SQL)
+CASE(a_long_wait_keeps_its_order_and_gets_a_whole_lease, NATIVE_SQL)
 {
     static outcome waits[2];
     onelock_store *store = open_store("");

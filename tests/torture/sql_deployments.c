@@ -8,7 +8,7 @@ static void switch_over(random_state *rng)
     sql_switch_over();
     drops_end = clock_now();
     sleep_random(rng);
-    sql_restore();
+    sql_restore_replica();
 }
 
 static void fail_over(random_state *rng)
@@ -16,7 +16,7 @@ static void fail_over(random_state *rng)
     (void)rng;
     sql_fail_over();
     drops_end = clock_now();
-    sql_restore();
+    sql_restore_replica();
 }
 
 static void use_up_connections(random_state *rng)

@@ -35,13 +35,6 @@ static onelock_ending add_and_end(client *client, void *ending)
     return *(onelock_ending *)ending;
 }
 
-static onelock_ending do_nothing(client *client, void *data)
-{
-    (void)client;
-    (void)data;
-    return ONELOCK_END_COMMIT;
-}
-
 /* Runs the statements whatever they give, and asks for a commit. */
 static onelock_ending run_all(client *client, void *statements)
 {
@@ -55,7 +48,7 @@ static onelock_ending run_all(client *client, void *statements)
 #define ENDING(ending) add_and_end, (&(onelock_ending){ending})
 #define TRY(client, options) client_try(client, options, &error)
 
-CASE(the_three_endings, 0)
+CASE(the_function_can_commit_roll_back_or_stop, 0)
 {
     reset();
     EXPECT(ONELOCK_OK, client_transact(&first, WITH(.key = "a"), ENDING(ONELOCK_END_COMMIT), &error));
@@ -115,22 +108,21 @@ CASE(named_locks_are_all_or_none_and_exclude_the_native_store, 0)
     release(lock);
 }
 
-typedef struct rivalry {
+typedef struct second_try {
     const onelock_transaction_options *options;
     onelock_status expected;
-} rivalry;
+} second_try;
 
 static onelock_ending try_second(client *client, void *data)
 {
     (void)client;
-    const rivalry *rivalry = data;
-    return client_transact(&second, rivalry->options, do_nothing, NULL, NULL) == rivalry->expected
-               ? ONELOCK_END_COMMIT
-               : ONELOCK_END_ROLLBACK;
+    const second_try *try = data;
+    return client_try(&second, try->options, NULL) == try->expected ? ONELOCK_END_COMMIT
+                                                                    : ONELOCK_END_ROLLBACK;
 }
 
 #define WHILE_HOLDING(held, tried, expected)                                                                 \
-    EXPECT(ONELOCK_OK, client_transact(&first, held, try_second, &(rivalry){tried, expected}, &error))
+    EXPECT(ONELOCK_OK, client_transact(&first, held, try_second, &(second_try){tried, expected}, &error))
 
 CASE(a_missing_or_disabled_row_is_never_a_lock, 0)
 {
@@ -155,7 +147,7 @@ CASE(a_missing_or_disabled_row_is_never_a_lock, 0)
     assert_int_equal(first.state, ONELOCK_GOT_KEYS);
 }
 
-CASE(keys_fall_on_the_stripes_of_these_vectors, 0)
+CASE(stripe_keys_map_to_the_expected_rows, 0)
 {
     reset();
     EXPECT(ONELOCK_OK, onelock_rows_add(open_store(""), "member", 100, NULL, &error));
@@ -259,7 +251,7 @@ static text settings(client *client)
               "/*M! , @@max_statement_time */ /*!50708 , @@max_execution_time */)");
 }
 
-static onelock_ending note_row_wait_limit(client *client, void *seen)
+static onelock_ending read_row_wait_timeout(client *client, void *seen)
 {
     *(text *)seen = client_ask(client, on_postgres() ? "SHOW lock_timeout"
                                                      : "SELECT CONCAT(@@innodb_lock_wait_timeout, 's')");
@@ -277,7 +269,7 @@ CASE(a_pooled_connection_is_left_as_it_was_found, 0)
     text seen;
     EXPECT(ONELOCK_OK,
            client_transact(&first, WITH(.key = "a", .row = "tally", .wait_ms = 5000, .max_hold_ms = 9000),
-                           note_row_wait_limit, &seen, &error));
+                           read_row_wait_timeout, &seen, &error));
     assert_string_equal(seen.bytes, "7s");
     assert_string_equal(settings(&first).bytes, before.bytes);
 
@@ -290,11 +282,11 @@ CASE(a_pooled_connection_is_left_as_it_was_found, 0)
     assert_int_equal(tally(), 1);
 }
 
-static onelock_ending stay_until_overtaken(client *client, void *overtaken)
+static onelock_ending stay_until_lock_is_lost(client *client, void *overtaken)
 {
     client_ask(client, ADD_ONE);
-    *(bool *)overtaken = client_transact(&second, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS), do_nothing,
-                                         NULL, NULL) == ONELOCK_OK;
+    *(bool *)overtaken =
+        client_try(&second, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS), NULL) == ONELOCK_OK;
     client_ask(client, ADD_ONE);
     client_ask(client, ADD_ONE);
     return ONELOCK_END_COMMIT;
@@ -307,8 +299,8 @@ CASE(a_function_that_overruns_is_rolled_back_while_it_is_stuck, 0)
         mysql_options(first.mysql, MYSQL_OPT_RECONNECT, &(my_bool){1});
     }
     bool overtaken = false;
-    EXPECT(ONELOCK_LOST, client_transact(&first, WITH(.key = "a", .max_hold_ms = 300), stay_until_overtaken,
-                                         &overtaken, &error));
+    EXPECT(ONELOCK_LOST, client_transact(&first, WITH(.key = "a", .max_hold_ms = 300),
+                                         stay_until_lock_is_lost, &overtaken, &error));
     assert_true(overtaken && first.state & ONELOCK_DISCARD);
     assert_int_equal(tally(), 0);
 
@@ -325,10 +317,10 @@ static onelock_ending add_and_stall(client *client, void *relay)
 {
     client_ask(client, ADD_ONE);
     relay_set(relay, RELAY_STALL);
-    return stay_until_overtaken(client, &(bool){false});
+    return stay_until_lock_is_lost(client, &(bool){false});
 }
 
-CASE(lost_replies_are_told_apart, 0)
+CASE(a_lost_reply_gives_the_status_of_its_step, 0)
 {
     reset();
     relay *relay = relay_start(the_sql_server.port);
@@ -346,7 +338,7 @@ CASE(lost_replies_are_told_apart, 0)
                                                 ENDING(ONELOCK_END_COMMIT), &error));
     client_close(&relayed);
 
-    /* The server never hears of the cut, and so keeps max_hold by itself. */
+    /* The shutdown never reaches the server, so the server must enforce max_hold by itself. */
     relayed = client_connect(relay_port(relay));
     client silent = client_connect(relay_port(relay));
     EXPECT(ONELOCK_LOST,
@@ -369,8 +361,7 @@ static long long count_waiters(void)
 
 static void *wait_for_the_key(void *client)
 {
-    client_transact(client, WITH(.key = "a", .wait_ms = ONELOCK_FOREVER, .max_hold_ms = 500), do_nothing,
-                    NULL, NULL);
+    client_try(client, WITH(.key = "a", .wait_ms = ONELOCK_FOREVER, .max_hold_ms = 500), NULL);
     return NULL;
 }
 
@@ -387,8 +378,7 @@ CASE(max_hold_ends_a_hold_that_is_granted_to_a_waiter_that_was_cut_off, 0)
     relay_set(relay, RELAY_STALL);
     release(lock);
     EVENTUALLY(count_waiters() == 0);
-    onelock_status status =
-        client_transact(&second, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS), do_nothing, NULL, NULL);
+    onelock_status status = client_try(&second, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS), NULL);
     relay_stop(relay);
     pthread_join(thread, NULL);
     client_close(&waiter);
@@ -408,7 +398,7 @@ static onelock_ending update_both(client *client, void *data)
                : ONELOCK_END_COMMIT;
 }
 
-static bool cross(size_t index, void *statuses)
+static bool update_in_opposite_order(size_t index, void *statuses)
 {
     client *client = index ? &second : &first;
     ((onelock_status *)statuses)[index] =
@@ -421,7 +411,7 @@ CASE(a_deadlock_is_worth_retrying, 0)
     reset();
     onelock_status statuses[2];
     pthread_barrier_init(&both_hold_a_row, NULL, 2);
-    on_threads(2, cross, statuses);
+    on_threads(2, update_in_opposite_order, statuses);
     assert_int_equal(statuses[0] + statuses[1], ONELOCK_OK + ONELOCK_DEADLOCK);
     assert_int_equal(tally(), 1);
 }

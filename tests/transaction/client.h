@@ -14,7 +14,7 @@ typedef onelock_ending client_fn(client *client, void *data);
 struct client {
     MYSQL *mysql;
     PGconn *postgres;
-    unsigned state; /* the function's while it runs, and then the call's */
+    unsigned state; /* as given to the function, and afterwards as the call returned it */
     client_fn *work;
     void *data;
 };
@@ -41,7 +41,7 @@ onelock_status client_add(client *client, onelock_store *store, const onelock_ne
 /* Makes the whole server read-only, or writable again, also for the connections that are open. */
 void set_server_read_only(bool read_only);
 
-/* The name of an account with all rights, which MySQL's read_only does not bind. Its password is
+/* The name of an account with all rights, which MySQL's read_only does not restrict. Its password is
  * SQL_PASSWORD. */
 const char *superuser(void);
 

@@ -22,7 +22,7 @@ static onelock_ending write_then_demote(client *client, void *data)
     return ONELOCK_END_COMMIT;
 }
 
-static onelock_ending note_run(client *client, void *ran)
+static onelock_ending mark_as_run(client *client, void *ran)
 {
     (void)client;
     *(bool *)ran = true;
@@ -38,8 +38,8 @@ CASE(a_server_that_is_read_only_or_becomes_so_commits_nothing, 0)
         EXPECT_READ_ONLY(client_transact(&own, WITH(.key = "a"), write_then_demote, NULL, &error));
         REQUIRE(own.state & ONELOCK_DISCARD);
         bool ran = false;
-        EXPECT_READ_ONLY(client_transact(&own, WITH(.key = "a"), note_run, &ran, &error));
-        EXPECT_READ_ONLY(client_transact(&own, WITH(.row = "row"), note_run, &ran, &error));
+        EXPECT_READ_ONLY(client_transact(&own, WITH(.key = "a"), mark_as_run, &ran, &error));
+        EXPECT_READ_ONLY(client_transact(&own, WITH(.row = "row"), mark_as_run, &ran, &error));
         REQUIRE(!ran && own.state == ONELOCK_DISCARD);
         set_server_read_only(false);
         assert_int_equal(sql_number("SELECT count(*) FROM marks"), 0);
@@ -57,7 +57,7 @@ typedef struct waiter {
 static void *wait_for_key(void *data)
 {
     waiter *waiter = data;
-    client_transact(&waiter->client, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS), note_run, &waiter->ran,
+    client_transact(&waiter->client, WITH(.key = "a", .wait_ms = TEST_TIMEOUT_MS), mark_as_run, &waiter->ran,
                     &waiter->result);
     return NULL;
 }

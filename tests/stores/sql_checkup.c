@@ -1,4 +1,4 @@
-/* What onelock_examine finds on the SQL stores. */
+/* The checkup of the SQL stores. */
 #include "harness/checkup.h"
 #include "servers/postgres_server.h"
 #include "stores/sql_cases.h"

@@ -49,7 +49,7 @@ CASE(one_connection_is_enough_for_locks_results_and_status, 0)
     drop_tables();
 }
 
-CASE(a_few_waiters_keep_their_turn_where_the_application_has_most_connections, NATIVE_SQL)
+CASE(a_few_waiters_stay_queued_when_the_application_has_most_connections, NATIVE_SQL)
 {
     static outcome wait;
     onelock_store *store = open_store("");

@@ -1,15 +1,15 @@
-/* Crowds of processes, and the stated limits, on a server with its default settings. */
+/* Many processes, and the stated limits, on a server with its default settings. */
 #include "stores/sql_cases.h"
 
 #include <fcntl.h>
 #include <sys/wait.h>
 
 enum {
-    CROWD = 200
+    DUPLICATES = 200
 };
 
-static pid_t crowd[CROWD];
-static int crowd_output;
+static pid_t duplicates[DUPLICATES];
+static int duplicates_output;
 
 static long long waiter_count(void)
 {
@@ -36,11 +36,12 @@ static void start_duplicates(void)
     text url =
         url_as(SQL_USER ":" SQL_PASSWORD, "",
                TEXT("%s=%s&%s", by_dialect("socket", "host"), the_sql_server.socket.bytes, method_option()));
-    for (size_t i = 0; i < CROWD; i++) {
-        crowd[i] = process_start((const char *[]){COMMAND_PATH, "once", "--store", url.bytes, "-w", "120",
-                                                  "key", "--", "echo", "again", NULL},
-                                 crowd_output);
-        /* A burst of connections is refused by any server. It is the waiting that must not fill it. */
+    for (size_t i = 0; i < DUPLICATES; i++) {
+        duplicates[i] = process_start((const char *[]){COMMAND_PATH, "once", "--store", url.bytes, "-w",
+                                                       "120", "key", "--", "echo", "again", NULL},
+                                      duplicates_output);
+        /* A burst of connections is refused by any server. This case checks that waiting does not fill the
+         * server. */
         EVENTUALLY(i % 10 != 0 || application_can_connect());
     }
     EVENTUALLY(waiter_count() >= 10);
@@ -53,15 +54,15 @@ static void start_duplicates(void)
 CASE(more_duplicates_than_connections_get_the_result_and_leave_the_application_some, 0)
 {
     const char *path = TEXT("%s/output", scratch_directory());
-    crowd_output = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
+    duplicates_output = open(path, O_RDWR | O_CREAT | O_APPEND | O_CLOEXEC, 0600);
     EXPECT(ONELOCK_OK, once_calling(open_store(""), "key", start_duplicates, &error));
-    for (size_t i = 0; i < CROWD; i++) {
-        assert_int_equal(process_end(crowd[i], 0), 0);
+    for (size_t i = 0; i < DUPLICATES; i++) {
+        assert_int_equal(process_end(duplicates[i], 0), 0);
     }
-    char output[CROWD * sizeof "again"];
-    assert_int_equal(pread(crowd_output, output, sizeof output, 0), CROWD * strlen("done"));
-    assert_null(memchr(output, 'a', CROWD * strlen("done")));
-    close(crowd_output);
+    char output[DUPLICATES * sizeof "again"];
+    assert_int_equal(pread(duplicates_output, output, sizeof output, 0), DUPLICATES * strlen("done"));
+    assert_null(memchr(output, 'a', DUPLICATES * strlen("done")));
+    close(duplicates_output);
 }
 
 static const char *const *most_keys(const char *start)
@@ -86,16 +87,16 @@ CASE(the_most_keys_of_the_greatest_length_are_held_together, 0)
 CASE(handles_together_leave_half_of_the_servers_lock_table, NATIVE_SQL | POSTGRES_DIALECT)
 {
     onelock_lock *locks[16] = {NULL};
-    onelock_error refusal = {0};
+    onelock_error failure = {0};
     size_t count = 0;
     while (count < COUNT_OF(locks) &&
            onelock_acquire_all(open_store("timeout=10s"), most_keys(TEXT("%zu:", count)), ONELOCK_KEYS_MAX,
                                ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), &locks[count],
-                               &refusal) == ONELOCK_OK) {
+                               &failure) == ONELOCK_OK) {
         count++;
     }
-    EXPECT(ONELOCK_EXHAUSTED, refusal.status);
-    assert_contains(refusal.message, "max_locks_per_transaction, or add method=table");
+    EXPECT(ONELOCK_EXHAUSTED, failure.status);
+    assert_contains(failure.message, "max_locks_per_transaction, or add method=table");
     assert_int_equal(count, 3);
     EXPECT(ONELOCK_OK, probe(open_store(""), "key"));
     while (count > 0) {

@@ -9,7 +9,7 @@
  * form "values -> columns", and the values are $1, $2 and so on. Only some databases have those marked
  * optional.
  *
- * The order matters: a statement uses the table of the nearest SQL_CREATE_ above it. */
+ * The order matters: from SQL_CREATE_LEASES on, each statement follows the one that creates its table. */
 typedef enum sql_statement {
     /* ---- Setting up a connection. "id" is the server's id for a connection ---- */
     SQL_CHECK_PRIMARY,     /* fails on a server that is not the primary */
@@ -125,8 +125,8 @@ typedef enum sql_statement {
     SQL_ANNOUNCE_JOBS,   /* optional; type */
     SQL_LISTEN_FOR_JOBS, /* optional */
     SQL_FINISH_JOBS,     /* ids, claims, count -> 'a' if that many were running; or as SQL_CONFIRM_JOBS */
-    SQL_END_JOB, /* id, claim, new claim, state, delay or -1 to keep its due time, attempts, progress, error
-                  */
+    /* Id, claim, new claim, state, delay or -1 to keep its due time, attempts, progress, error. */
+    SQL_END_JOB,
     SQL_START_JOBS,   /* ids, claims, lease */
     SQL_RENEW_JOBS,   /* ids, claims, lease */
     SQL_CONFIRM_JOBS, /* ids, claims -> 'k', id, claim, progress */
@@ -137,8 +137,8 @@ typedef enum sql_statement {
     SQL_FIND_PENDING, /* type -> 'p'; or no row */
     SQL_PRUNE_JOBS,   /* type, state, age, limit */
     SQL_COUNT_JOBS,   /* first type, last type -> the members of onelock_job_counts */
-    SQL_LIST_JOBS,   /* first type, last type, after id, state or 0, limit -> 'j', job with its payload's size
-                      */
+    /* First type, last type, after id, state or 0, limit -> 'j', job with its payload's size. */
+    SQL_LIST_JOBS,
     SQL_SHOW_JOB,    /* first type, last type, id -> 'j', job */
     SQL_LOCK_JOB,    /* first type, last type, id -> state */
     SQL_RETRY_JOB,   /* first type, last type, id */

@@ -14,7 +14,7 @@
 #define POLL_INTERVAL (5 * MILLISECOND)
 
 /* Turns autocommit off on the primary. On any other server the value is invalid, and the statement fails.
- * read_only does not bind every account, and from MariaDB 12 it is a word. */
+ * read_only does not restrict every account, and from MariaDB 12 it is a word. */
 #define NO_AUTOCOMMIT_OR_FAIL                                                                                \
     "autocommit = IF(CONCAT(@@global.read_only) NOT IN ('0', 'OFF') OR @@global.innodb_read_only, "          \
     "'not the primary', 'OFF')"
@@ -103,8 +103,8 @@ static hex in_hex(const char *name)
     return out;
 }
 
-/* Reads the result of a query whose execute() returned `status`. *value is NO_VALUE for no row, or for NULL.
- */
+/* Reads the result of a query whose execute() returned `status`. *value is NO_VALUE for no row, or for
+ * NULL. */
 static onelock_status read_number(mysql_transaction *own, onelock_status status, long long *value)
 {
     MYSQL_RES *result = status == ONELOCK_OK ? mysql_store_result(own->mysql) : NULL;
@@ -185,8 +185,8 @@ static onelock_status lock_and_begin(transaction *transaction)
     mysql_transaction *own = (mysql_transaction *)transaction;
     long long idle = strtoll(own->settings[IDLE_TIMEOUT], NULL, 10);
     idle = transaction->plan.max_hold ? earlier(idle, max_hold_seconds(&transaction->plan)) : idle;
-    /* Without autocommit, what the function writes after a deadlock has undone its transaction is not kept.
-     */
+    /* A deadlock rolls the transaction back. With autocommit off, the function's later writes are not kept
+     * either. */
     onelock_status status = execute(own, "SET SESSION " NO_AUTOCOMMIT_OR_FAIL ", wait_timeout = %lld, %s = 0",
                                     idle, statement_timeout_name(own));
     while (status == ONELOCK_OK && own->locked < transaction->plan.name_count) {
@@ -282,13 +282,13 @@ static onelock_status check(transaction *transaction, bool to_commit)
     if (own->last_error != ER_SP_DOES_NOT_EXIST) {
         return status == ONELOCK_INVALID ? (transaction->error.status = ONELOCK_FAILED) : status;
     }
-    return deadlock
-               ? error_set(&transaction->error, ONELOCK_DEADLOCK,
-                           "the server rolled the function back, for a deadlock or a conflict: try it again")
-               : error_set(&transaction->error, ONELOCK_UNKNOWN,
-                           "the transaction ended while the function ran, by its own COMMIT, ROLLBACK or "
-                           "DDL, or by a "
-                           "deadlock that it ignored; what it wrote after that was rolled back");
+    if (deadlock) {
+        return error_set(&transaction->error, ONELOCK_DEADLOCK,
+                         "the server rolled the function back, for a deadlock or a conflict: try it again");
+    }
+    return error_set(&transaction->error, ONELOCK_UNKNOWN,
+                     "the transaction ended while the function ran, by its own COMMIT, ROLLBACK or DDL, or "
+                     "by a deadlock that it ignored; what it wrote after that was rolled back");
 }
 
 static onelock_status commit(transaction *transaction)
@@ -309,13 +309,13 @@ static onelock_status clean_up(transaction *transaction)
             own, execute(own, "SELECT RELEASE_LOCK(X'%s') LIMIT 1", in_hex(server_name.text).text),
             &released);
     }
-    return status != ONELOCK_OK
-               ? status
-               : execute(
-                     own,
-                     "SET SESSION autocommit = %s, wait_timeout = %s, innodb_lock_wait_timeout = %s, %s = %s",
-                     own->settings[AUTOCOMMIT], own->settings[IDLE_TIMEOUT], own->settings[ROW_WAIT_TIMEOUT],
-                     statement_timeout_name(own), own->settings[STATEMENT_TIMEOUT]);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    return execute(own,
+                   "SET SESSION autocommit = %s, wait_timeout = %s, innodb_lock_wait_timeout = %s, %s = %s",
+                   own->settings[AUTOCOMMIT], own->settings[IDLE_TIMEOUT], own->settings[ROW_WAIT_TIMEOUT],
+                   statement_timeout_name(own), own->settings[STATEMENT_TIMEOUT]);
 }
 
 onelock_status onelock_mysql_transaction(MYSQL *connection, const onelock_transaction_options *options,

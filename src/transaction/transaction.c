@@ -115,7 +115,7 @@ static onelock_status lock_and_work(transaction *transaction, watchdog *watchdog
     onelock_ending ending = transaction->steps->work(transaction, *state);
     if (!watchdog_set_deadline(watchdog, after(clock_now(), plan->timeout))) {
         return error_set(&transaction->error, ONELOCK_LOST,
-                         "max_hold ran out: the connection was cut, and the transaction rolled back");
+                         "max_hold ran out: the connection was closed, and the transaction rolled back");
     }
     return finish(transaction, ending);
 }

@@ -197,8 +197,8 @@ void pgbouncer_reload(pgbouncer running, const char *settings)
 int pgbouncer_port(void)
 {
     if (!pooler.pid) {
-        /* Few server connections, taken in turn, so that a client's statements really land on different ones.
-         */
+        /* Few server connections, taken in turn, so that a client's statements really land on different
+         * ones. */
         pooler = pgbouncer_start("pool_mode = transaction\n"
                                  "default_pool_size = 4\n"
                                  "min_pool_size = 2\n"

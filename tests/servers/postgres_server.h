@@ -22,8 +22,8 @@ typedef struct pgbouncer {
     int port;
 } pgbouncer;
 
-/* Another, with these lines in its settings. The caller ends it. A reload takes effect soon after it returns.
- */
+/* Another, with these lines in its settings. The caller ends it. A reload takes effect soon after it
+ * returns. */
 pgbouncer pgbouncer_start(const char *settings);
 void pgbouncer_reload(pgbouncer running, const char *settings);
 
@@ -35,8 +35,8 @@ text postgres_program(const char *name);
 
 /* ---- For backends with several servers ---- */
 
-/* Makes the files in the node's directory, with the database and the role. Then it launches and selects it.
- */
+/* Makes the files in the node's directory, with the database and the role. Then it launches and selects
+ * it. */
 void postgres_node_create(sql_node *node);
 void postgres_node_launch(sql_node *node);
 void postgres_node_kill(sql_node *node);

@@ -115,8 +115,8 @@ CASE(tls_verifies_the_authority_and_the_host_name, EACH_SERVER)
     EXPECT(ONELOCK_OK, probe(open_verifying("127.0.0.1", the_port, false, "ca.crt", ""), "key"));
 }
 
-/* SIGPIPE has its default action here, so a SIGPIPE from a write to the broken connection would end the test.
- */
+/* SIGPIPE has its default action here, so a SIGPIPE from a write to the broken connection would end the
+ * test. */
 CASE(tls_hides_the_keys_and_survives_stalls_and_cuts, EACH_SERVER)
 {
     static outcome wait;

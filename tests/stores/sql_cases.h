@@ -71,8 +71,7 @@ static inline const char *method_option(void)
 text guest_url(const char *name, const char *options);
 
 /* An account with all rights on the server, which read_only does not restrict. Its URL is guest_url(ADMIN,
- * ...).
- */
+ * ...). */
 #define ADMIN "chief"
 void add_admin(void);
 

@@ -78,3 +78,13 @@ CASE(the_row_is_in_the_urls_schema, POSTGRES_DIALECT)
     client_close(&own);
     sql_text("DROP SCHEMA \"My Rows\" CASCADE");
 }
+
+CASE(a_job_is_added_in_a_schema_whose_name_has_a_semicolon, POSTGRES_DIALECT)
+{
+    client own = client_connect(the_port);
+    EXPECT(ONELOCK_OK,
+           client_add(&own, open_store("schema=a%3Bb"), ONELOCK_NEW_JOB(.type = "t"), NULL, &error));
+    client_close(&own);
+    assert_int_equal(sql_number("SELECT count(*) FROM \"a;b\".onelock_jobs_v1"), 1);
+    sql_text("DROP SCHEMA \"a;b\" CASCADE");
+}

@@ -10,13 +10,12 @@
 #include <stdio.h>
 #include <sys/socket.h>
 
-/* The library runs each non-blocking call on a stack of its own, and its default is tight for TLS. */
+/* The library runs each non-blocking call on a stack of its own, and its default is too small for TLS. */
 static const size_t call_stack_size = (size_t)256 * 1024;
 
 /* The library loads an authentication plugin when a server first asks for it, and of two connections that do
  * so at once, one is denied. So only one login runs a step at a time. The mutex is not held while a login
- * waits.
- */
+ * waits. */
 static pthread_mutex_t login_mutex = PTHREAD_MUTEX_INITIALIZER;
 
 static void reset_login_mutex(void)
@@ -50,8 +49,8 @@ static int wait_in_handshake(my_socket fd, my_bool reading, int timeout)
 }
 
 /* Once connected, the library makes its socket blocking, and TLS would then read past any deadline. The
- * library may start TLS within that same step, before this runs again. The receive timeout covers that case.
- */
+ * library may start TLS within that same step, before this runs again. The receive timeout covers that
+ * case. */
 static void keep_from_blocking(int fd)
 {
     if (fd >= 0) {

@@ -1,5 +1,4 @@
-/* Sending a script and reading its results. After a timeout, a later call continues where this one stopped.
- */
+/* Sending a script and reading its results. After a timeout, a later call continues the reading. */
 #include "stores/mysql/connection.h"
 
 #include <mysqld_error.h>

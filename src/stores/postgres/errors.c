@@ -1,5 +1,5 @@
-/* The server's and libpq's errors, as statuses and messages. Without an SQLSTATE, the message's text decides.
- */
+/* The server's and libpq's errors, as statuses and messages. Without an SQLSTATE, the message's text
+ * decides. */
 #include "stores/postgres/connection.h"
 
 #include <stdio.h>

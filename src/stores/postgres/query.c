@@ -9,8 +9,7 @@
 
 /* Several statements are sent separately but in one round trip. Each then sees what was committed while the
  * one before it waited. With `prepare`, the server parses and plans them once for the connection. The pool
- * closes the connection after any failure.
- */
+ * closes the connection after any failure. */
 static bool send_pipelined(postgres_connection *connection, sql_statement which, const parameters *all,
                            bool prepare)
 {
@@ -76,7 +75,7 @@ static sql_outcome send_script(postgres_connection *connection, const sql_query 
         }
     }
     sent = sent && (PQpipelineStatus(pg) == PQ_PIPELINE_OFF || PQpipelineSync(pg));
-    return sent ? SQL_DONE : fail_broken(connection->pg, error);
+    return sent ? SQL_DONE : fail_broken(pg, error);
 }
 
 /* As a string, for the caller to free. NULL when out of memory. */
@@ -140,7 +139,7 @@ static sql_outcome wait_for_result(const postgres_connection *connection, nanos 
             return SQL_LATE;
         }
         if (unsent < 0 || !PQconsumeInput(pg)) {
-            return fail_broken(connection->pg, error);
+            return fail_broken(pg, error);
         }
     }
     return SQL_DONE;
@@ -188,13 +187,20 @@ static void append_qualified(buffer *out, const char *text, const char *schema)
     buffer_append_text(out, text);
 }
 
-static sql_outcome run_statement_blocking(PGconn *pg, const char *text, const parameters *all,
-                                          sql_query *reader, onelock_error *error)
+static sql_outcome run_statement_blocking(PGconn *pg, const char *statement, const char *schema,
+                                          const parameters *all, sql_query *reader, onelock_error *error)
 {
+    buffer text = {0};
+    append_qualified(&text, statement, schema);
+    if (text.failed) {
+        buffer_free(&text);
+        return outcome_no_memory(SQL_REFUSED, error);
+    }
     PGresult *result =
-        PQexecParams(pg, text, all->count, all->types, all->values, all->lengths, all->is_binary, 0);
+        PQexecParams(pg, text.bytes, all->count, all->types, all->values, all->lengths, all->is_binary, 0);
     sql_outcome outcome = result ? read_result(result, reader, error) : fail_broken(pg, error);
     PQclear(result);
+    buffer_free(&text);
     /* The caller has just checked that the server is the primary, so the cause is the transaction. */
     if (outcome == SQL_NOT_PRIMARY) {
         error_format(error, ONELOCK_INVALID, 0, "the connection's transaction is read-only");
@@ -208,14 +214,13 @@ sql_outcome run_blocking(void *pg, const database_identity *database, sql_query 
     sql_outcome outcome = SQL_DONE;
     for (const sql_query *query = script; query && outcome == SQL_DONE; query = query->then) {
         parameters all;
-        buffer text = {0};
-        append_qualified(&text, sql_statements[query->statement], database->job_schema);
-        outcome =
-            parameters_encode(&all, query) && !text.failed ? SQL_DONE : outcome_no_memory(SQL_REFUSED, error);
-        for (char *rest = text.bytes; rest && outcome == SQL_DONE;) {
-            outcome = run_statement_blocking(pg, strsep(&rest, ";"), &all, script, error);
+        char *copy = parameters_encode(&all, query) ? strdup(sql_statements[query->statement]) : NULL;
+        outcome = copy ? SQL_DONE : outcome_no_memory(SQL_REFUSED, error);
+        for (char *rest = copy; rest && outcome == SQL_DONE;) {
+            outcome =
+                run_statement_blocking(pg, strsep(&rest, ";"), database->job_schema, &all, script, error);
         }
-        buffer_free(&text);
+        free(copy);
         parameters_free(&all);
     }
     return outcome;

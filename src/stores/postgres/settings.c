@@ -140,8 +140,7 @@ static onelock_status add_environment(const PQconninfoOption *defaults, sql_sett
 /* ---- Splitting libpq's lists of hosts, addresses and ports into the hosts that we try ---- */
 
 /* A copy of the setting, or of what libpq takes from its variables or a service file. NULL when out of
- * memory.
- */
+ * memory. */
 static char *copy_list(const sql_settings *settings, const PQconninfoOption *defaults, const char *name)
 {
     const char *value = settings_get(settings, name);

@@ -81,7 +81,7 @@ static void check_locations(const checkup_state *state, const table_location *lo
     const char *other = NULL;
     for (size_t i = 0; i < TABLE_COUNT; i++) {
         if (tables_check_location(locations, i, &why) != ONELOCK_OK) {
-            checkup_warn(state->report, "what needs a table is refused: %s", why.message);
+            checkup_warn(state->report, "calls that need a table are refused: %s", why.message);
             return;
         }
         other = *locations[i].other ? locations[i].other : other;
@@ -170,7 +170,7 @@ static void check_method(checkup_state *state)
                                 : ONELOCK_OK;
     if (status == ONELOCK_UNSUPPORTED) {
         checkup_warn(state->report,
-                     "a connection pooler stands in between, and would pass a native lock to another "
+                     "a connection pooler is in front of the server, and would pass a native lock to another "
                      "client: connect to the server itself, or add ?method=table");
     } else if (status != ONELOCK_OK) {
         checkup_skip(state->report,

@@ -2,7 +2,8 @@
  *
  * PostgreSQL's default search_path starts with a schema of the role's name, so two roles with the same URL
  * could each get tables of their own. The oldest table of a name is then the right one, and a client whose
- * search_path leads elsewhere is refused. */
+ * search_path leads elsewhere is refused. Only tables that are "shared by default" count: SQL_FIND_TABLES
+ * defines that. */
 #include "stores/sql/store.h"
 
 #include <stdio.h>

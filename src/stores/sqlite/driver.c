@@ -35,8 +35,7 @@ static void disconnect(database *database)
 }
 
 /* A child that inherited a connection would believe that it had its parent's file locks, even on a new
- * connection.
- */
+ * connection. */
 static void before_fork(void)
 {
     pthread_mutex_lock(&all_mutex);

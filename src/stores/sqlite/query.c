@@ -63,8 +63,7 @@ void cache_clear(statement_cache *cache)
 }
 
 /* Prepares the first statement of next->text. *is_cached tells whether the cache has it, and so will finalize
- * it.
- */
+ * it. */
 static int prepare(sqlite3 *connection, statement_cache *cache, struct prepared_statement *next,
                    bool *is_cached)
 {

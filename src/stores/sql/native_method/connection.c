@@ -127,8 +127,7 @@ static onelock_status set_up(native_store *store, sql_connection *sql, nanos dea
     if (status == ONELOCK_OK) {
         status = connection_run_plain(
             sql, sql->behind_pooler ? SQL_PREPARE_BEHIND_POOLER : SQL_PREPARE_NATIVE, deadline, error);
-        /* Another client has prepared the statements on this connection, so the pooler has changed its mode.
-         */
+        /* Another client has prepared statements on this connection, so the pooler has changed its mode. */
         if (sql->outcome == SQL_REFUSED && sql->behind_pooler) {
             store->pooler_keeps_sessions = false;
         }

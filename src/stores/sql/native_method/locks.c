@@ -26,13 +26,12 @@ static onelock_status check_lock_table(native_connection *connection, nanos dead
         earlier(count.numbers[SIZE] / 2 - count.numbers[ADVISORY], count.numbers[SIZE] - count.numbers[ALL]);
     store->lock_allowance = store->hold_count + (size_t)earlier(later(spare, 0), (int64_t)store->lock_share);
     pthread_mutex_unlock(&store->mutex);
-    return spare > 0
-               ? ONELOCK_OK
-               : error_set(
-                     error, ONELOCK_EXHAUSTED,
-                     "the server's lock table is too full: of its %lld entries, advisory locks "
-                     "have %lld and may have half. Raise max_locks_per_transaction, or add method=table "
-                     "to the URL",
+    if (spare > 0) {
+        return ONELOCK_OK;
+    }
+    return error_set(error, ONELOCK_EXHAUSTED,
+                     "the server's lock table is too full: of its %lld entries, advisory locks have %lld and "
+                     "may have half. Raise max_locks_per_transaction, or add method=table to the URL",
                      (long long)count.numbers[SIZE], (long long)count.numbers[ADVISORY]);
 }
 
@@ -119,8 +118,7 @@ static onelock_status take_on_main(native_store *store, driver_request *request,
     onelock_status status;
     bool must_leave_queue = false;
     bool was_demoted;
-    /* A connection to a demoted server is closed when that is detected. A new one may reach the new primary.
-     */
+    /* A connection to a demoted server gets closed, and a new one may reach the new primary. */
     do {
         native_connection *of_wait = request->round > 1 ? wait_main_connection(store, request->serial) : NULL;
         native_connection *connection = native_borrow_main(store, of_wait, batch->deadline, &request->result);
@@ -265,8 +263,7 @@ static void native_release(void *store, driver_request *requests, size_t count, 
     }
 }
 
-/* While any process has the socket open, the server keeps the connection until it has been idle for a lease.
- */
+/* While any process has the socket open, the connection lasts until it is idle for a lease. */
 static int native_anchor(sql_store *base, uint64_t serial)
 {
     native_store *store = (native_store *)base;

@@ -93,8 +93,8 @@ struct native_store {
     int monitor_wakeup_fd;
 };
 
-/* ---- holds.c: all but the last need the mutex, and return NULL if there is no such hold or no memory ----
- */
+/* ---- holds.c: all but the last need the mutex, and return NULL if there is no such hold or no memory
+ * ---- */
 
 hold *hold_add(native_connection *connection, uint64_t serial, const char *name, nanos wanted_until);
 void hold_remove(hold *hold); /* does not free it */

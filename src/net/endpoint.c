@@ -19,8 +19,8 @@
 
 typedef struct addresses {
     size_t count;
-    struct sockaddr_storage at[ADDRESSES_MAX];
-    socklen_t length[ADDRESSES_MAX];
+    struct sockaddr_storage at[RESOLVED_ADDRESSES_MAX];
+    socklen_t length[RESOLVED_ADDRESSES_MAX];
 } addresses;
 
 struct endpoint {
@@ -45,7 +45,8 @@ static int look_up(const endpoint *endpoint, int flags, addresses *found)
         return failure;
     }
     found->count = 0;
-    for (const struct addrinfo *item = list; item && found->count < ADDRESSES_MAX; item = item->ai_next) {
+    for (const struct addrinfo *item = list; item && found->count < RESOLVED_ADDRESSES_MAX;
+         item = item->ai_next) {
         memcpy(&found->at[found->count], item->ai_addr, item->ai_addrlen);
         found->length[found->count++] = item->ai_addrlen;
     }
@@ -181,16 +182,24 @@ static onelock_status resolve(endpoint *endpoint, nanos deadline, nanos refresh_
     return ONELOCK_OK;
 }
 
-onelock_status endpoint_resolve(endpoint *endpoint, nanos deadline, address_list *list, onelock_error *error)
+onelock_status endpoint_resolve_all(endpoint *endpoint, nanos deadline, char (*texts)[ADDRESS_TEXT_SIZE],
+                                    size_t *count, onelock_error *error)
 {
     addresses found;
     onelock_status status = resolve(endpoint, deadline, (deadline - clock_now()) / 2, &found, error);
-    *list = (address_list){.count = found.count};
-    for (size_t i = 0; i < found.count; i++) {
-        getnameinfo((const struct sockaddr *)&found.at[i], found.length[i], list->texts[i], ADDRESS_TEXT_SIZE,
-                    NULL, 0, NI_NUMERICHOST);
+    *count = found.count < *count ? found.count : *count;
+    for (size_t i = 0; i < *count; i++) {
+        texts[i][0] = '\0';
+        getnameinfo((const struct sockaddr *)&found.at[i], found.length[i], texts[i], ADDRESS_TEXT_SIZE, NULL,
+                    0, NI_NUMERICHOST);
     }
     return status;
+}
+
+onelock_status endpoint_resolve(endpoint *endpoint, nanos deadline, address_list *list, onelock_error *error)
+{
+    *list = (address_list){.count = ADDRESSES_MAX};
+    return endpoint_resolve_all(endpoint, deadline, list->texts, &list->count, error);
 }
 
 /* Returns 0 or an errno value. */
@@ -222,8 +231,10 @@ onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, one
     addresses found;
     onelock_status status = resolve(endpoint, deadline, REFRESH_TIMEOUT, &found, error);
     if (status != ONELOCK_OK) {
+        errno = 0;
         return status;
     }
+    found.count = found.count < ADDRESSES_MAX ? found.count : ADDRESSES_MAX;
     int failure = 0;
     for (size_t i = 0; i < found.count; i++) {
         /* An address that does not answer must leave time for the next ones. */
@@ -236,5 +247,6 @@ onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, one
     }
     status = failure == EACCES ? ONELOCK_DENIED : ONELOCK_UNAVAILABLE;
     error_format(error, status, failure, "cannot connect");
+    errno = failure;
     return status;
 }

@@ -7,7 +7,8 @@
 #include <onelock.h>
 
 enum {
-    ADDRESSES_MAX = 8,
+    ADDRESSES_MAX = 8, /* that one connection attempt tries */
+    RESOLVED_ADDRESSES_MAX = 32,
     ADDRESS_TEXT_SIZE = 64 /* an IPv6 address with its zone */
 };
 
@@ -23,7 +24,8 @@ typedef struct endpoint endpoint;
 endpoint *endpoint_new(const char *host, int port);
 void endpoint_free(endpoint *endpoint);
 
-/* Gives a non-blocking socket, to be closed with private_close. Thread-safe. */
+/* Gives a non-blocking socket, to be closed with private_close. After a failure, errno is that of the last
+ * address, or 0 if the host name was not resolved. Thread-safe. */
 onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, onelock_error *error);
 
 /* The next connections begin with the host's address after the one that `fd` reached. Thread-safe. */
@@ -35,5 +37,10 @@ bool endpoint_has_several_addresses(endpoint *endpoint);
 /* For a client library that makes its own sockets: looks the host name up, and gives its addresses as
  * numbers. Those of the last look-up are used if this one fails or takes half of the time. Thread-safe. */
 onelock_status endpoint_resolve(endpoint *endpoint, nanos deadline, address_list *list, onelock_error *error);
+
+/* As endpoint_resolve, for a caller that needs more than ADDRESSES_MAX. *count is the capacity of `texts`,
+ * and becomes the number of addresses. */
+onelock_status endpoint_resolve_all(endpoint *endpoint, nanos deadline, char (*texts)[ADDRESS_TEXT_SIZE],
+                                    size_t *count, onelock_error *error);
 
 #endif

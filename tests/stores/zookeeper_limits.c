@@ -4,6 +4,9 @@
 #include "harness/runner.h"
 #include "servers/zookeeper_server.h"
 
+#include <poll.h>
+#include <sys/socket.h>
+#include <sys/syscall.h>
 #include <sys/wait.h>
 
 static char names[ONELOCK_KEYS_MAX + 1][ONELOCK_KEY_MAX + 1];
@@ -127,6 +130,19 @@ static bool give_largest_result(const onelock_lock *lock, onelock_result *result
     return onelock_result_append(result, zeros, sizeof zeros);
 }
 
+static atomic_bool server_closes_first;
+
+/* Replaces the C library's function. If the flag is set, the result of a connect is read only after the
+ * server has closed that connection, as can happen on a busy machine. */
+__attribute__((visibility("default"))) int getsockopt(int fd, int level, int name, void *value,
+                                                      socklen_t *size)
+{
+    if (server_closes_first && level == SOL_SOCKET && name == SO_ERROR) {
+        poll(&(struct pollfd){.fd = fd}, 1, 1000);
+    }
+    return (int)syscall(SYS_getsockopt, fd, level, name, value, size);
+}
+
 CASE(low_limits_of_the_server_are_named, 0)
 {
     int port = zookeeper_start_spare(
@@ -145,6 +161,10 @@ CASE(low_limits_of_the_server_are_named, 0)
     release(hold_when_free(stores[1], "key"));
     release(hold_when_free(stores[2], "key"));
     expect_refusal(ONELOCK_UNAVAILABLE, "maxClientCnxns", url);
+    server_closes_first = true;
+    text message = refusal_of(open_url(url, NULL), "key", ONELOCK_UNAVAILABLE);
+    server_closes_first = false;
+    assert_contains(message.bytes, "maxClientCnxns");
     release(lock);
     for (size_t i = 0; i < COUNT_OF(stores); i++) {
         close_store(stores[i]);

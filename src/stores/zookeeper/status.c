@@ -62,11 +62,14 @@ static bool run_command(const char *host, int port, const char *command, reply *
     int fd = -1;
     bool connected =
         (server ? endpoint_connect(server, deadline, &fd, error) : error_no_memory(error)) == ONELOCK_OK;
+    /* The server accepted the connection, and closed it before the result of the connect was read. */
+    bool was_closed = !connected && (errno == EPIPE || errno == ECONNRESET);
     ssize_t count = connected ? send(fd, command, strlen(command), MSG_NOSIGNAL) : 0;
     while (count > 0 && reply->size < reply->capacity && socket_wait(fd, POLLIN, deadline)) {
         count = recv(fd, reply->bytes + reply->size, reply->capacity - reply->size, 0);
         reply->size += count > 0 ? (size_t)count : 0;
     }
+    connected |= was_closed;
     reply->ended = connected && count <= 0;
     private_close(fd);
     endpoint_free(server);

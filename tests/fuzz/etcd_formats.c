@@ -1,19 +1,22 @@
 /* etcd's frames, and the keys and values in them. */
 #include "fuzz/fuzz.h"
-#include "stores/etcd/frames.h"
+#include "stores/etcd/connection.h"
 #include "stores/etcd/layout.h"
 
 static void read_key_or_value(slice bytes)
 {
-    ENSURE(line_name_length(bytes) > 0 || maker_of(bytes) == MADE_BY_UNKNOWN);
+    ENSURE(queue_name_length(bytes) > 0 || creator_of(bytes) == CREATOR_UNKNOWN);
     int64_t keep_ms = 0;
-    ENSURE(record_header_parse(bytes.data, bytes.len, &keep_ms) <= bytes.len && keep_ms >= 0);
+    ENSURE(record_header_parse(bytes, &keep_ms) <= bytes.len && keep_ms >= 0);
+    int64_t since_ms;
     holder first;
     holder second;
-    if (value_parse(bytes.data, bytes.len, &first)) {
-        char text[HOLDER_SIZE];
-        slice again = holder_format(&first, text);
-        ENSURE(again.len < sizeof text && value_parse(again.data, again.len, &second));
+    if (entry_value_parse(bytes, &since_ms, &first)) {
+        char text[ENTRY_VALUE_SIZE];
+        handle_identity identity = {.pid = first.pid};
+        stpcpy(identity.host_name, first.host);
+        slice again = entry_value_write(text, since_ms, &identity, first.label);
+        ENSURE(again.len < sizeof text && entry_value_parse(again, &since_ms, &second));
         ENSURE(second.pid == first.pid && strcmp(second.label, first.label) == 0);
     }
 }
@@ -22,7 +25,7 @@ FUZZ(input)
 {
     slice message = {input.left, (uint8_t *)input.at};
     read_key_or_value(message);
-    if (frame_parse(message.data, message.len, &message) == FRAME_WHOLE) {
+    if (frame_parse(input.at, input.left, &message) == FRAME_WHOLE) {
         ENSURE(lies_within((cursor){(const char *)message.data, message.len}, input));
     }
     Pb__RangeReply *range = pb__range_reply__unpack(NULL, message.len, message.data);
@@ -30,9 +33,9 @@ FUZZ(input)
         return;
     }
     etcd_key own;
-    key_of_place("key", "handle", 1, &own);
-    line line = line_in(range, strlen("key"), &own);
-    ENSURE(!line.own || line.ahead || line.first->create_revision == line.own->create_revision);
+    key_of_entry("key", "handle", 1, &own);
+    lock_queue queue = queue_in(range, strlen("key"), &own);
+    ENSURE(!queue.own || queue.ahead || queue.first->create_revision == queue.own->create_revision);
     for (size_t i = 0; i < range->n_pairs; i++) {
         read_key_or_value(range->pairs[i]->key);
         read_key_or_value(range->pairs[i]->value);

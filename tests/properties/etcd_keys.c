@@ -4,12 +4,12 @@
 static void encode_for_etcd(const char *name)
 {
     etcd_key keys[3];
-    key_of_place(name, "handle", 1, &keys[0]);
+    key_of_entry(name, "handle", 1, &keys[0]);
     key_of_tombstone(name, "handle", 1, &keys[1]);
     key_of_record(name, &keys[2]);
     for (size_t role = 0; role < COUNT_OF(keys); role++) {
         claim_stored_key(name, (int)role, keys[role].bytes, keys[role].size);
-        assert_int_equal(line_name_length(key_slice(&keys[role])), role == 0 ? strlen(name) : 0);
+        assert_int_equal(queue_name_length(key_slice(&keys[role])), role == 0 ? strlen(name) : 0);
     }
 }
 

@@ -39,21 +39,21 @@ static size_t count_keys(void)
     url address = {"etcd", .hosts = {{"127.0.0.1", etcd_single.nodes[0].port}}, .host_count = 1, .path = ""};
     client client;
     EXPECT(ONELOCK_OK, etcd_client_open(&client, &address, NULL, &error));
-    key_span everything;
-    span_of_prefix("", &everything);
-    step look = {0};
-    step_read_span(&look, &everything);
+    key_range everything;
+    range_of_prefix("", &everything);
+    step read = {0};
+    step_read_range(&read, &everything);
     onelock_error why;
-    Pb__TxnReply *reply = txn_run(&client, &(step *){&look}, 1,
-                                  &(errand){clock_now() + from_ms(TEST_TIMEOUT_MS), .error = &why});
+    Pb__TxnReply *reply = txn_run(&client, &(step *){&read}, 1,
+                                  &(rpc_context){clock_now() + from_ms(TEST_TIMEOUT_MS), .error = &why});
     if (!reply) {
         STOP("cannot count etcd's keys: %s", why.message);
     }
     size_t count = 0;
-    for (size_t i = 0; i < look.found->n_pairs; i++) {
-        /* These stay for a while after a lost reply. They must expire. */
+    for (size_t i = 0; i < read.found->n_pairs; i++) {
+        /* A tombstone stays for a while after a lost reply. It is a leftover only if it has no lease. */
         static const char tombstone[] = "\0onelock-ended-";
-        const Pb__Pair *pair = look.found->pairs[i];
+        const Pb__Pair *pair = read.found->pairs[i];
         count += !pair->lease || !memmem(pair->key.data, pair->key.len, tombstone, sizeof tombstone - 1);
     }
     reply_free(reply);

@@ -1,8 +1,8 @@
 /* etcd's URLs, nested names, other data, and the lease that a handle's holds share. */
-#include "etcd_cases.h"
+#include "etcd_fixture.h"
 #include "stores/etcd/txn.h"
 
-CASE(bad_urls_name_their_fault, 0)
+CASE(a_bad_url_is_refused_with_its_cause, 0)
 {
     const char *cases[][2] = {
         {"etcd://127.0.0.1/locks", "prefix="},
@@ -23,7 +23,7 @@ CASE(bad_urls_name_their_fault, 0)
     }
 }
 
-CASE(members_that_are_away_or_silent_are_passed_over, 0)
+CASE(unreachable_and_silent_members_are_skipped, 0)
 {
     int closed;
     int silent;
@@ -76,7 +76,7 @@ CASE(nested_names_are_different_locks, 0)
     EXPECT(ONELOCK_OK, onelock_forget(store, "a/done", NULL, &error));
 }
 
-CASE(application_data_is_left_alone, 0)
+CASE(application_data_is_never_changed, 0)
 {
     ETCDCTL(the_port, "put", "config/beef", "data");
     onelock_store *store = open_store("");
@@ -89,7 +89,7 @@ CASE(application_data_is_left_alone, 0)
     ETCDCTL(the_port, "del", "config/beef");
 }
 
-CASE(a_listing_turns_its_pages, 0)
+CASE(a_listing_reads_all_pages, 0)
 {
     static onelock_lock *locks[2100];
     onelock_store *store = open_store("");
@@ -102,8 +102,8 @@ CASE(a_listing_turns_its_pages, 0)
     }
 }
 
-/* Its lease is shared with a hold that lives on, and must move to another. */
-CASE(a_key_whose_release_never_arrives_runs_out, 0)
+/* The key shares its lease with a live hold, so that hold must move to a new lease. */
+CASE(a_key_whose_release_never_arrives_expires, 0)
 {
     relay *relay;
     onelock_store *store = open_relayed("ttl=3s&timeout=4s", &relay);
@@ -111,7 +111,7 @@ CASE(a_key_whose_release_never_arrives_runs_out, 0)
     onelock_lock *lock = hold(store, "invoice");
     onelock_store *rival = open_store("");
     static outcome released;
-    /* Renewals go on, over other connections, while every release is kept back. */
+    /* Renewals continue, over other connections, while every release is delayed. */
     relay_hold_back(relay, "invoice/");
     EXPECT(ONELOCK_OK, onelock_release_async(lock, NULL, note_outcome, &released, &error));
     EVENTUALLY(relay_caught(relay) == 1);
@@ -128,24 +128,24 @@ static text key_of_a_hold(onelock_store *store, const char *name)
     url address = {"etcd", .hosts = {{"127.0.0.1", the_port}}, .host_count = 1, .path = ""};
     client client;
     EXPECT(ONELOCK_OK, etcd_client_open(&client, &address, NULL, &error));
-    key_span line;
-    span_of_line(name, &line);
-    step look = {0};
-    step_read_span(&look, &line);
+    key_range range;
+    range_of_queue(name, &range);
+    step read = {0};
+    step_read_range(&read, &range);
     onelock_error why;
-    Pb__TxnReply *reply = txn_run(&client, &(step *){&look}, 1,
-                                  &(errand){clock_now() + from_ms(TEST_TIMEOUT_MS), .error = &why});
-    REQUIRE(reply && look.found->n_pairs == 1);
+    Pb__TxnReply *reply = txn_run(&client, &(step *){&read}, 1,
+                                  &(rpc_context){clock_now() + from_ms(TEST_TIMEOUT_MS), .error = &why});
+    REQUIRE(reply && read.found->n_pairs == 1);
     text key;
-    format_text(&key, "%.*s", (int)look.found->pairs[0]->key.len, look.found->pairs[0]->key.data);
+    format_text(&key, "%.*s", (int)read.found->pairs[0]->key.len, read.found->pairs[0]->key.data);
     reply_free(reply);
     etcd_client_close(&client);
     release(lock);
     return key;
 }
 
-/* etcd would otherwise walk one more dead key for each earlier hold. */
-CASE(a_handle_takes_a_name_by_one_key_until_a_request_fails, 0)
+/* Otherwise each read of the queue would scan one deleted key for each earlier hold. */
+CASE(a_handle_reuses_one_key_for_a_name_until_a_request_fails, 0)
 {
     relay *relay;
     onelock_store *store = open_relayed("", &relay);

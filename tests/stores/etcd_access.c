@@ -1,5 +1,5 @@
 /* TLS, users and roles. */
-#include "etcd_cases.h"
+#include "etcd_fixture.h"
 #include "servers/sql_server.h"
 
 static etcd_cluster *start_with_tls(bool wants_certificates)
@@ -16,7 +16,7 @@ static etcd_cluster *start_with_tls(bool wants_certificates)
     });
 }
 
-static void hand_over(onelock_store *store, onelock_store *rival, const char *key, const etcd_node *node)
+static void check_handoff(onelock_store *store, onelock_store *rival, const char *key, const etcd_node *node)
 {
     static outcome wait;
     onelock_lock *lock = hold(store, key);
@@ -33,9 +33,9 @@ CASE(tls_verifies_the_authority_and_the_host_name, 0)
     const etcd_node *node = start_with_tls(false)->nodes;
     int port = node->tls_port;
     text ca = tls_file("ca.crt");
-    hand_over(open_url(TEXT("etcds://localhost:%d?cacert=%s", port, ca.bytes), NULL),
-              open_url(TEXT("etcd://127.0.0.1:%d?sni=localhost&cacert=%s", port, ca.bytes), NULL), "key",
-              node);
+    check_handoff(open_url(TEXT("etcds://localhost:%d?cacert=%s", port, ca.bytes), NULL),
+                  open_url(TEXT("etcd://127.0.0.1:%d?sni=localhost&cacert=%s", port, ca.bytes), NULL), "key",
+                  node);
     const char *untrusted[] = {
         TEXT("etcds://127.0.0.1:%d?cacert=%s", port, ca.bytes),
         /* Reading all of the system's authorities is slow under a sanitizer. */
@@ -62,12 +62,12 @@ CASE(tls_presents_a_client_certificate, 0)
     const char *base = TEXT("etcds://localhost:%d?cacert=%s", node->tls_port, tls_file("ca.crt").bytes);
     const char *with_certificate = TEXT("%s&cert=%s", base, tls_file("server.crt").bytes);
     const char *url = TEXT("%s&key=%s", with_certificate, tls_file("server.key").bytes);
-    hand_over(open_url(url, NULL), open_url(url, NULL), "key", node);
+    check_handoff(open_url(url, NULL), open_url(url, NULL), "key", node);
     text why = refusal_of(open_url(TEXT("%s&key=%s", with_certificate, tls_file("ca.key").bytes), NULL),
                           "key", ONELOCK_INVALID);
     assert_contains(why.bytes, "client key");
 
-    /* With TLS 1.3 the reset of the connection can overtake the alert that tells why. */
+    /* With TLS 1.3 the connection's reset can arrive before the alert that gives the reason. */
     onelock_lock *lock;
     onelock_error refusal;
     onelock_status status = onelock_acquire(open_url(base, NULL), "key", NULL, &lock, &refusal);
@@ -89,16 +89,16 @@ CASE(a_user_gets_what_its_role_allows, 0)
     onelock_store *store = open_as("app:hunter%2F2@", cluster);
     EXPECT(ONELOCK_OK, probe(store, "other"));
     ETCDCTL(cluster->nodes->port, "auth", "enable");
-    hand_over(store, open_as("app:hunter%2F2@", cluster), "/locks/key", cluster->nodes);
+    check_handoff(store, open_as("app:hunter%2F2@", cluster), "/locks/key", cluster->nodes);
     text why = refusal_of(store, "other", ONELOCK_DENIED);
     assert_contains(why.bytes, "permission denied");
     refusal_of(store, "/seen/key", ONELOCK_DENIED);
     assert_false(inspect(store, "/seen/key").held);
     onelock_store *root = open_as("root:sesame@", cluster);
-    onelock_lock *on_one_lease[] = {hold(root, "/seen/key"), hold(root, "unseen")};
+    onelock_lock *sharing_a_lease[] = {hold(root, "/seen/key"), hold(root, "unseen")};
     assert_true(inspect(store, "/seen/key").held);
-    release(on_one_lease[0]);
-    release(on_one_lease[1]);
+    release(sharing_a_lease[0]);
+    release(sharing_a_lease[1]);
     why = refusal_of(open_as("", cluster), "/locks/key", ONELOCK_DENIED);
     assert_contains(why.bytes, "give a user and a password");
     why = refusal_of(open_as("app:hunter3@", cluster), "/locks/key", ONELOCK_DENIED);
@@ -122,7 +122,7 @@ CASE(a_checkup_warns_of_a_role_that_does_not_cover_the_prefix, 0)
     int port = start_with_users()->nodes->port;
     ETCDCTL(port, "auth", "enable");
     const char *url = TEXT("etcd://app:hunter%%2F2@127.0.0.1:%d", port);
-    assert_int_equal(findings_beside_version(TEXT("%s?prefix=/locks/", url)).warning_count, 0);
+    assert_int_equal(findings_ignoring_version(TEXT("%s?prefix=/locks/", url)).warning_count, 0);
     assert_true(warns_of(TEXT("%s?prefix=/seen/", url), "--prefix readwrite \"/seen/\""));
     assert_true(warns_of(url, "lacks rights"));
     findings found;
@@ -149,7 +149,7 @@ CASE(no_password_goes_to_a_server_that_is_not_trusted, 0)
     for (size_t i = 0; i < COUNT_OF(untrusted); i++) {
         expect_refusal(ONELOCK_DENIED, "not trusted", untrusted[i]);
     }
-    /* A port without TLS is no reason to go on without it. */
+    /* The client must not fall back to plain text on a port without TLS. */
     expect_refusal(
         ONELOCK_UNAVAILABLE, "",
         TEXT("etcds://app:secret@localhost:%d?cacert=%s&timeout=300ms", cluster->nodes->port, ca.bytes));
@@ -160,11 +160,11 @@ CASE(no_password_goes_to_a_server_that_is_not_trusted, 0)
     stop_own_cluster();
 }
 
-CASE(a_hold_outlasts_its_login, 0)
+CASE(a_hold_survives_the_expiry_of_its_login, 0)
 {
     etcd_cluster *cluster = start_with_users();
     ETCDCTL(cluster->nodes->port, "auth", "enable");
-    /* It is renewed less often than the token expires. */
+    /* The login expires between two renewals. */
     onelock_store *store =
         open_url(TEXT("etcd://app:hunter%%2F2@127.0.0.1:%d?ttl=12s", cluster->nodes->port), NULL);
     onelock_lock *lock = hold(store, "/locks/key");

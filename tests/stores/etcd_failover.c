@@ -1,5 +1,5 @@
 /* A cluster of three, whose nodes are killed or frozen under load. */
-#include "etcd_cases.h"
+#include "etcd_fixture.h"
 #include "harness/load.h"
 
 enum {
@@ -14,7 +14,7 @@ static void start_load(const etcd_cluster *cluster)
     }
 }
 
-static void kill_for_a_while(etcd_cluster *cluster, size_t node)
+static void kill_and_restart(etcd_cluster *cluster, size_t node)
 {
     etcd_node_kill(cluster, node);
     load_await_progress();
@@ -22,19 +22,19 @@ static void kill_for_a_while(etcd_cluster *cluster, size_t node)
     etcd_cluster_await(cluster);
 }
 
-CASE(killing_a_connected_node_or_the_leader_costs_no_hold, 0)
+CASE(holds_survive_the_death_of_a_connected_node_or_the_leader, 0)
 {
     etcd_cluster *cluster = start_own_cluster((etcd_cluster){.size = NODES});
     start_load(cluster);
     load_await_progress();
-    kill_for_a_while(cluster, (etcd_cluster_leader(cluster) + 1) % NODES);
-    kill_for_a_while(cluster, etcd_cluster_leader(cluster));
-    kill_for_a_while(cluster, etcd_cluster_leader(cluster));
+    kill_and_restart(cluster, (etcd_cluster_leader(cluster) + 1) % NODES);
+    kill_and_restart(cluster, etcd_cluster_leader(cluster));
+    kill_and_restart(cluster, etcd_cluster_leader(cluster));
     load_stop();
     stop_own_cluster();
 }
 
-CASE(a_leader_that_falls_silent_costs_no_hold, 0)
+CASE(holds_survive_a_frozen_leader, 0)
 {
     etcd_cluster *cluster = start_own_cluster((etcd_cluster){.size = NODES});
     start_load(cluster);

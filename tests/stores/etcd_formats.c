@@ -1,6 +1,6 @@
 /* Test vectors for what is stored in etcd, and for what is parsed. */
-#include "etcd_cases.h"
-#include "stores/etcd/frames.h"
+#include "etcd_fixture.h"
+#include "stores/etcd/connection.h"
 #include "stores/etcd/layout.h"
 
 #define SLICE(literal) ((slice){sizeof(literal) - 1, (uint8_t *)(literal)})
@@ -9,69 +9,71 @@
 CASE(keys_match_their_vectors, 0)
 {
     etcd_key key;
-    key_of_place("team:42", "00ff", 7, &key);
+    key_of_entry("team:42", "00ff", 7, &key);
     assert_key(key, "team:42/onelock-00ff-7");
-    key_of_place("/a b/\xff%/", "00ff", UINT64_MAX, &key);
+    key_of_entry("/a b/\xff%/", "00ff", UINT64_MAX, &key);
     assert_key(key, "/a b/\xff%//onelock-00ff-18446744073709551615");
     key_of_tombstone("a/b", "00ff", 7, &key);
     assert_key(key, "a/b\0onelock-ended-00ff-7");
     key_of_record("a/b", &key);
     assert_key(key, "a/b\0onelock-result");
 
-    key_span span;
-    span_of_line("a", &span);
-    assert_key(span.start, "a/");
-    assert_key(span.end, "a0");
-    span_of_prefix("a\xff", &span);
-    assert_key(span.start, "a\xff");
-    assert_key(span.end, "b");
-    span_of_prefix("\xff", &span);
-    assert_key(span.end, "\0");
-    span_of_prefix("", &span);
-    assert_key(span.start, "\0");
-    assert_key(span.end, "\0");
+    key_range range;
+    range_of_queue("a", &range);
+    assert_key(range.start, "a/");
+    assert_key(range.end, "a0");
+    range_of_prefix("a\xff", &range);
+    assert_key(range.start, "a\xff");
+    assert_key(range.end, "b");
+    range_of_prefix("\xff", &range);
+    assert_key(range.end, "\0");
+    range_of_prefix("", &range);
+    assert_key(range.start, "\0");
+    assert_key(range.end, "\0");
 }
 
-CASE(a_key_stands_in_one_line_at_most, 0)
+CASE(a_key_is_in_one_queue_at_most, 0)
 {
-    assert_int_equal(line_name_length(SLICE("a/694d7")), 1);
-    assert_int_equal(line_name_length(SLICE("a/b/694d7")), 3);
-    assert_int_equal(line_name_length(SLICE("a//694d7")), 2);
-    assert_int_equal(line_name_length(SLICE("a/b\0onelock-result")), 0);
-    assert_int_equal(line_name_length(SLICE("a")), 0);
-    assert_int_equal(line_name_length((slice){0}), 0);
-    assert_int_equal(maker_of(SLICE("a/onelock-00ff-7")), MADE_BY_ONELOCK);
-    assert_int_equal(maker_of(SLICE("a/694d7")), MADE_BY_ETCD_CLIENT);
-    assert_int_equal(maker_of(SLICE("a/onelock-00ff-7/config")), MADE_BY_UNKNOWN);
-    assert_int_equal(maker_of(SLICE("a/")), MADE_BY_UNKNOWN);
+    assert_int_equal(queue_name_length(SLICE("a/694d7")), 1);
+    assert_int_equal(queue_name_length(SLICE("a/b/694d7")), 3);
+    assert_int_equal(queue_name_length(SLICE("a//694d7")), 2);
+    assert_int_equal(queue_name_length(SLICE("a/b\0onelock-result")), 0);
+    assert_int_equal(queue_name_length(SLICE("a")), 0);
+    assert_int_equal(queue_name_length((slice){0}), 0);
+    assert_int_equal(creator_of(SLICE("a/onelock-00ff-7")), CREATOR_ONELOCK);
+    assert_int_equal(creator_of(SLICE("a/694d7")), CREATOR_ETCD_CLIENT);
+    assert_int_equal(creator_of(SLICE("a/onelock-00ff-7/config")), CREATOR_UNKNOWN);
+    assert_int_equal(creator_of(SLICE("a/")), CREATOR_UNKNOWN);
 }
 
 CASE(values_match_their_vectors, 0)
 {
-    char written[HOLDER_SIZE];
-    slice value = holder_format(&(holder){1700000000123, 42, "web1", "nightly report"}, written);
+    char written[ENTRY_VALUE_SIZE];
+    slice value = entry_value_write(written, 1700000000123,
+                                    &(handle_identity){.pid = 42, .host_name = "web1"}, "nightly report");
     assert_true(same_slice(value, SLICE("onelock:1 1700000000123 42 web1 nightly report")));
+    int64_t since_ms;
     holder read;
-    assert_true(value_parse(value.data, value.len, &read));
-    assert_int_equal(read.since_ms, 1700000000123);
+    assert_true(entry_value_parse(value, &since_ms, &read));
+    assert_int_equal(since_ms, 1700000000123);
     assert_int_equal(read.pid, 42);
     assert_string_equal(read.host, "web1");
     assert_string_equal(read.label, "nightly report");
-    for (size_t size = 0; size < value.len - strlen(read.label); size++) {
-        assert_false(value_parse(value.data, size, &(holder){0}));
+    for (size_t size = 0; size <= strlen("onelock:1 1700000000123 42"); size++) {
+        assert_false(entry_value_parse((slice){size, value.data}, &since_ms, &read));
     }
     const char *damaged[] = {"onelock:2 1 2 h l", "onelock:1 -1 2 h l", "onelock:1 9999999999999999999 2 h l",
                              TEXT("onelock:1 1 2 %065d l", 0), TEXT("onelock:1 1 2 h %0129d", 0)};
     for (size_t i = 0; i < COUNT_OF(damaged); i++) {
-        assert_false(value_parse((const uint8_t *)damaged[i], strlen(damaged[i]), &read));
+        assert_false(entry_value_parse((slice){strlen(damaged[i]), (uint8_t *)damaged[i]}, &since_ms, &read));
     }
 
     int64_t keep_ms;
-    assert_int_equal(record_header_format(500, written), 14);
+    assert_int_equal(record_header_write(written, 500), 14);
     assert_string_equal(written, "onelock:1 500\n");
-    assert_int_equal(record_header_parse((const uint8_t *)"onelock:1 500\nrest", 18, &keep_ms), 14);
+    assert_int_equal(record_header_parse(SLICE("onelock:1 500\nrest"), &keep_ms), 14);
     assert_int_equal(keep_ms, 500);
-    assert_int_equal(record_header_parse((const uint8_t *)"onelock:1 500\n", 13, &keep_ms), 0);
+    assert_int_equal(record_header_parse(SLICE("onelock:1 500"), &keep_ms), 0);
 }
 
 CASE(frames_are_whole_partial_or_refused, 0)
@@ -80,7 +82,7 @@ CASE(frames_are_whole_partial_or_refused, 0)
     grant.ttl = 31;
     buffer frames = {0};
     assert_true(frame_append(&frames, &grant.base));
-    assert_true(same_slice((slice){frames.size, frames.bytes}, SLICE("\0\0\0\0\2\x08\x1f")));
+    assert_true(same_slice((slice){frames.size, (uint8_t *)frames.bytes}, SLICE("\0\0\0\0\2\x08\x1f")));
     slice message;
     for (size_t size = 0; size < frames.size; size++) {
         assert_int_equal(frame_parse(frames.bytes, size, &message), FRAME_PARTIAL);
@@ -88,7 +90,7 @@ CASE(frames_are_whole_partial_or_refused, 0)
     assert_true(frame_append(&frames, &grant.base));
     assert_int_equal(frame_parse(frames.bytes, frames.size, &message), FRAME_WHOLE);
     assert_true(same_slice(message, SLICE("\x08\x1f")));
-    frames_free(&frames);
-    assert_int_equal(frame_parse((const uint8_t *)"\0\1\0\0\1", 5, &message), FRAME_TOO_LARGE);
-    assert_int_equal(frame_parse((const uint8_t *)"<html>", 6, &message), FRAME_MALFORMED);
+    buffer_free(&frames);
+    assert_int_equal(frame_parse("\0\1\0\0\1", 5, &message), FRAME_TOO_LARGE);
+    assert_int_equal(frame_parse("<html>", 6, &message), FRAME_MALFORMED);
 }

@@ -1,9 +1,9 @@
 /* Clusters with low limits or no space, and a process with no descriptors left. */
-#include "etcd_cases.h"
+#include "etcd_fixture.h"
 
 #include <sys/resource.h>
 
-static onelock_store *open_own(const etcd_cluster *cluster, const char *options)
+static onelock_store *open_on(const etcd_cluster *cluster, const char *options)
 {
     return open_url(TEXT("etcd://127.0.0.1:%d?%s", cluster->nodes->port, options), NULL);
 }
@@ -15,14 +15,14 @@ CASE(low_limits_on_a_request_change_no_result, 0)
     static outcome outcomes[150];
     for (size_t limit = 0; limit < COUNT_OF(limits); limit++) {
         etcd_cluster *cluster = start_own_cluster((etcd_cluster){.size = 1, .flags = {limits[limit]}});
-        onelock_store *store = open_own(cluster, "ttl=3s");
+        onelock_store *store = open_on(cluster, "ttl=3s");
         for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
             start_acquire(store, TEXT("%0*zu", ONELOCK_KEY_MAX, i), NULL, &outcomes[i]);
         }
         for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
             EXPECT(ONELOCK_OK, await_outcome(&outcomes[i]));
         }
-        assert_int_equal(count_listed(open_own(cluster, ""), "", 0), COUNT_OF(outcomes));
+        assert_int_equal(count_listed(open_on(cluster, ""), "", 0), COUNT_OF(outcomes));
         int runs = 0;
         EXPECT(ONELOCK_OK, run_once(store, "done", 4, &runs, &error));
         await_renewal(outcomes[COUNT_OF(outcomes) - 1].lock);
@@ -45,7 +45,7 @@ CASE(a_limit_that_is_too_low_is_named, 0)
         (etcd_cluster){.size = 1, .flags = {"--max-txn-ops=3", "--max-request-bytes=500000"}});
     const char *url = TEXT("etcd://127.0.0.1:%d", cluster->nodes->port);
     expect_refusal(ONELOCK_EXHAUSTED, "--max-txn-ops", url);
-    assert_sole_warning(findings_beside_version(url), "--max-request-bytes");
+    assert_sole_warning(findings_ignoring_version(url), "--max-request-bytes");
     stop_own_cluster();
 }
 
@@ -86,12 +86,12 @@ CASE(a_compaction_disturbs_no_holder_or_waiter, 0)
     release(wait.lock);
 }
 
-CASE(a_full_cluster_takes_no_more_writes_and_costs_no_holder_its_lock, 0)
+CASE(a_full_cluster_refuses_writes_and_holders_keep_their_locks, 0)
 {
     etcd_cluster *cluster = start_own_cluster(
         (etcd_cluster){.size = 1, .flags = {"--quota-backend-bytes=400000", "--backend-batch-limit=1"}});
     const etcd_node *node = cluster->nodes;
-    onelock_store *store = open_own(cluster, "ttl=2s");
+    onelock_store *store = open_on(cluster, "ttl=2s");
     onelock_lock *locks[] = {hold(store, "first"), hold(store, "second")};
     /* Locks alone must raise the alarm. */
     onelock_error why = {.status = ONELOCK_OK};
@@ -105,7 +105,7 @@ CASE(a_full_cluster_takes_no_more_writes_and_costs_no_holder_its_lock, 0)
     assert_contains(why.message, "past its quota");
     assert_contains(refusal_of(store, "other", ONELOCK_EXHAUSTED).bytes, "alarm disarm");
 
-    onelock_store *rival = open_own(cluster, "");
+    onelock_store *rival = open_on(cluster, "");
     EVENTUALLY(count_listed(rival, "", 0) == COUNT_OF(locks));
     double revision = etcd_node_metric(node, "etcd_debugging_mvcc_current_revision");
     /* For longer than etcd's lease of 3 s. */

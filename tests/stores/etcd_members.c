@@ -1,14 +1,14 @@
 /* URLs that name a learner, or members of different clusters. */
-#include "etcd_cases.h"
-#include "stores/etcd/errors.h"
+#include "etcd_fixture.h"
+#include "stores/etcd/client.h"
 
-CASE(a_learner_is_passed_over_whatever_code_its_version_gives, 0)
+CASE(a_learner_is_skipped_whatever_error_code_it_gives, 0)
 {
-    /* As etcd 3.4, etcd 3.6 and the proxy give it. */
+    /* The codes from etcd 3.4, etcd 3.6 and the proxy. */
     const grpc_code codes[] = {14, GRPC_FAILED_PRECONDITION, 2};
     for (size_t i = 0; i < COUNT_OF(codes); i++) {
-        assert_int_equal(meaning_of(codes[i], "etcdserver: rpc not supported for learner").cause,
-                         CAUSE_MEMBER);
+        assert_int_equal(classify_error(codes[i], "etcdserver: rpc not supported for learner").cause,
+                         CAUSE_THIS_MEMBER);
     }
     etcd_cluster *cluster = start_own_cluster((etcd_cluster){.size = 1});
     etcd_cluster_add_learner(cluster);
@@ -22,7 +22,7 @@ CASE(a_learner_is_passed_over_whatever_code_its_version_gives, 0)
     EXPECT(ONELOCK_OK, onelock_forget(open_url(url, NULL), "done", NULL, &error));
     EXPECT(ONELOCK_OK, onelock_break(open_url(url, NULL), "key", 0, NULL, &error));
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
-    assert_sole_warning(findings_beside_version(url), "is a learner");
+    assert_sole_warning(findings_ignoring_version(url), "is a learner");
     expect_refusal(ONELOCK_UNAVAILABLE, "name a voting member",
                    TEXT("etcd://127.0.0.1:%d", cluster->nodes[1].port));
     stop_own_cluster();
@@ -66,7 +66,7 @@ CASE(a_handle_does_not_fail_over_to_another_cluster, 0)
     stop_own_cluster();
 }
 
-CASE(a_handle_follows_a_cluster_that_is_made_anew_with_another_id, 0)
+CASE(a_handle_follows_a_cluster_that_is_recreated_with_another_id, 0)
 {
     etcd_cluster *cluster = start_own_cluster((etcd_cluster){.size = 1});
     int port = cluster->nodes->port;

@@ -1,5 +1,5 @@
 /* Sharing locks with the real `etcdctl lock`. */
-#include "etcd_cases.h"
+#include "etcd_fixture.h"
 
 #include <fcntl.h>
 #include <signal.h>
@@ -77,17 +77,17 @@ CASE(etcdctls_lock_is_listed_and_broken_only_by_force, 0)
 }
 
 enum {
-    PEERS_IN_CROWD = 3,
+    PEER_COUNT = 3,
     ADDS_BY_EACH_PEER = 15
 };
 
-typedef struct crowd {
+typedef struct counter {
     onelock_store *stores[3];
     const char *path;
     atomic_long adds;
-} crowd;
+} counter;
 
-static long read_number(const char *path)
+static long load_number(const char *path)
 {
     char digits[24] = "";
     int fd = open(path, O_RDONLY | O_CLOEXEC);
@@ -96,7 +96,7 @@ static long read_number(const char *path)
     return size > 0 ? strtol(digits, NULL, 10) : 0;
 }
 
-static bool write_number(const char *path, long number)
+static bool store_number(const char *path, long number)
 {
     FILE *file = fopen(path, "we");
     return file && fprintf(file, "%ld\n", number) > 0 && fclose(file) == 0;
@@ -104,18 +104,18 @@ static bool write_number(const char *path, long number)
 
 static bool add_until_peers_end(size_t index, void *data)
 {
-    crowd *crowd = data;
+    counter *counter = data;
     int64_t give_up = now_ms() + 3 * TEST_TIMEOUT_MS;
-    for (bool peers_ended = false; !peers_ended; crowd->adds++) {
+    for (bool peers_ended = false; !peers_ended; counter->adds++) {
         onelock_lock *lock;
-        if (onelock_acquire(crowd->stores[index], "counter", ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS),
+        if (onelock_acquire(counter->stores[index], "counter", ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS),
                             &lock, NULL) != ONELOCK_OK) {
             return false;
         }
-        long seen = read_number(crowd->path);
+        long seen = load_number(counter->path);
         usleep(5000);
-        bool written = write_number(crowd->path, seen + 1);
-        peers_ended = read_number(TEXT("%s.peers", crowd->path)) == PEERS_IN_CROWD * ADDS_BY_EACH_PEER;
+        bool written = store_number(counter->path, seen + 1);
+        peers_ended = load_number(TEXT("%s.peers", counter->path)) == PEER_COUNT * ADDS_BY_EACH_PEER;
         if (onelock_release(lock, NULL) != ONELOCK_OK || !written || now_ms() > give_up) {
             return false;
         }
@@ -123,23 +123,23 @@ static bool add_until_peers_end(size_t index, void *data)
     return true;
 }
 
-CASE(a_crowd_with_etcdctl_loses_no_update, 0)
+CASE(contention_with_etcdctl_loses_no_update, 0)
 {
-    crowd crowd = {{open_store(""), open_store(""), open_store("")},
-                   .path = TEXT("%s/sum", scratch_directory())};
-    REQUIRE(write_number(crowd.path, 0) && write_number(TEXT("%s.peers", crowd.path), 0));
+    counter counter = {{open_store(""), open_store(""), open_store("")},
+                       .path = TEXT("%s/sum", scratch_directory())};
+    REQUIRE(store_number(counter.path, 0) && store_number(TEXT("%s.peers", counter.path), 0));
     const char *add =
         "for f in \"$0\" \"$0.peers\"; do read n <\"$f\"; sleep 0.005; echo $((n + 1)) >\"$f\"; done";
     const char *loop = TEXT("for i in $(seq %d); do etcdctl --endpoints=127.0.0.1:%d lock counter -- "
                             "sh -c \"$1\" \"$0\" || exit 1; done",
                             ADDS_BY_EACH_PEER, the_port);
-    pid_t peers[PEERS_IN_CROWD];
+    pid_t peers[PEER_COUNT];
     for (size_t i = 0; i < COUNT_OF(peers); i++) {
-        peers[i] = process_start((const char *[]){"sh", "-c", loop, crowd.path, add, NULL}, -1);
+        peers[i] = process_start((const char *[]){"sh", "-c", loop, counter.path, add, NULL}, -1);
     }
-    on_threads(COUNT_OF(crowd.stores), add_until_peers_end, &crowd);
+    on_threads(COUNT_OF(counter.stores), add_until_peers_end, &counter);
     for (size_t i = 0; i < COUNT_OF(peers); i++) {
         assert_int_equal(process_end(peers[i], 0), 0);
     }
-    assert_int_equal(read_number(crowd.path), crowd.adds + PEERS_IN_CROWD * ADDS_BY_EACH_PEER);
+    assert_int_equal(load_number(counter.path), counter.adds + PEER_COUNT * ADDS_BY_EACH_PEER);
 }

@@ -1,5 +1,5 @@
 /* Every call, through `etcd grpc-proxy`. */
-#include "etcd_cases.h"
+#include "etcd_fixture.h"
 
 #include <signal.h>
 
@@ -30,7 +30,7 @@ static bool take_own_key(size_t index, void *store)
 CASE(a_lease_is_renewed_through_the_proxy_and_ends_with_its_holder, 0)
 {
     relay *relay = relay_start(start_proxy(&etcd_single));
-    /* The lease is 4 s, so after 0.2 s each take must refresh it. */
+    /* The lease is 4 s, so after 0.2 s each take must send a keep-alive. */
     onelock_store *store = open_url(TEXT("etcd://127.0.0.1:%d?ttl=3800ms", relay_port(relay)), NULL);
     onelock_lock *lock = hold(store, "key");
     for (int i = 0; i < 2; i++) {
@@ -38,7 +38,7 @@ CASE(a_lease_is_renewed_through_the_proxy_and_ends_with_its_holder, 0)
         on_threads(8, take_own_key, store);
     }
     await_renewal(lock);
-    /* The proxy would go on renewing if a keep-alive stream were left open. */
+    /* The proxy would keep renewing if a keep-alive stream were left open. */
     relay_set(relay, RELAY_STALL);
     onelock_store *direct = open_store("");
     double renewals = etcd_node_metric(etcd_single.nodes, "etcd_debugging_lease_renewed_total");
@@ -81,11 +81,11 @@ CASE(the_proxys_cache_gives_no_stale_answer, 0)
         assert_int_equal(runs, round);
         EXPECT(ONELOCK_OK, onelock_forget(direct, "done", NULL, &error));
     }
-    findings found = findings_beside_version(url);
+    findings found = findings_ignoring_version(url);
     assert_int_equal(found.warning_count, 0);
     assert_contains(found.identity, "(a gRPC proxy)");
     assert_contains(found.unchecked, "--namespace");
-    assert_sole_warning(findings_beside_version(TEXT("%s?ttl=1s", url)), "proxy delays each renewal");
+    assert_sole_warning(findings_ignoring_version(TEXT("%s?ttl=1s", url)), "proxy delays each renewal");
     close_store(store);
     stop_proxy();
 }
@@ -102,7 +102,7 @@ CASE(a_users_hold_is_renewed_through_the_proxy, 0)
     THROUGHOUT(2600, onelock_held(lock));
     assert_int_equal(inspect(store, "/locks/key").token, onelock_token(lock));
     release(lock);
-    assert_int_equal(findings_beside_version(TEXT("%s&prefix=/locks/", url)).warning_count, 0);
+    assert_int_equal(findings_ignoring_version(TEXT("%s&prefix=/locks/", url)).warning_count, 0);
     close_store(store);
     stop_proxy();
     stop_own_cluster();

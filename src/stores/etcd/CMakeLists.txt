@@ -11,10 +11,9 @@ add_custom_command(OUTPUT rpc.pb-c.c rpc.pb-c.h DEPENDS rpc.proto
   COMMAND ${PROTOC_C} --proto_path=${CMAKE_CURRENT_SOURCE_DIR} --c_out=${CMAKE_CURRENT_BINARY_DIR} rpc.proto)
 
 # The tests use these too.
-add_library(onelock_etcd_client STATIC channel.c client.c errors.c frames.c layout.c members.c pool.c settings.c
-            txn.c rpc.pb-c.c)
+add_library(onelock_etcd_client STATIC client.c connection.c errors.c layout.c members.c settings.c txn.c rpc.pb-c.c)
 target_include_directories(onelock_etcd_client SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(onelock_etcd_client PUBLIC onelock_stream_tls PkgConfig::NGHTTP2 PkgConfig::PROTOBUF_C)
 
-onelock_add_driver(etcd batch.c etcd.c examine.c holds.c inspect.c lease.c records.c take.c watcher.c)
+onelock_add_driver(etcd batch.c checkup.c driver.c inspect.c lease.c listener.c locks.c records.c)
 target_link_libraries(onelock_etcd PRIVATE onelock_openssl_exit onelock_etcd_client)

@@ -1,43 +1,55 @@
-/* Carrying out the core's requests in passes. Each pass is one transaction, with a step for each request
- * that has no result yet. */
+/* Running a batch of takes, renewals or releases in passes. Each pass is one transaction, with a step for
+ * each request that has no result yet. */
 #ifndef ONELOCK_STORES_ETCD_BATCH_H
 #define ONELOCK_STORES_ETCD_BATCH_H
 
-#include "stores/etcd/etcd.h"
+#include "stores/etcd/store.h"
 
-typedef struct attempt {
-    etcd_store *store;
+typedef struct batch_item {
     driver_request *request;
-    etcd_key place;
-    lease lease;    /* for this pass, if the procedure needs one; else the procedure's own */
-    uint64_t news;  /* the watcher's count from before this pass */
+    etcd_key entry; /* the key of the claim's queue entry */
     bool done;      /* the request has its result */
-    uint64_t term;  /* of the reply to this pass */
-    bool confirmed; /* the reply to this pass bears out its lease */
     step step;
-    errand *errand;
-    lease *refreshed; /* shared by the batch, for a procedure that refreshes leases itself */
+    lease retired_lease; /* for a renewal on a full cluster: the lease that was kept alive for it */
 
-    /* Room for what a step points at. */
+    /* Memory that the step points at. */
     etcd_key tombstone;
-    key_span span;
-    char value[HOLDER_SIZE];
-} attempt;
+    key_range range;
+    char value[ENTRY_VALUE_SIZE];
+} batch_item;
 
-typedef struct procedure {
+typedef struct batch batch;
+
+typedef struct operation {
     bool needs_lease;
     bool urgent;
-    /* Fills in the next step, which starts as zeros. `last` is the one before, or NULL for a fresh start. */
-    void (*plan)(attempt *attempt, const step *last);
-    /* Looks at the step's reply, and calls attempt_end if that settles it. */
-    void (*judge)(attempt *attempt);
-    /* Optional: runs in its place if the cluster is past its quota. */
-    const struct procedure *when_full;
-} procedure;
+    /* Fills in the item's step, which starts as zeros. `previous` is NULL in the first pass. */
+    void (*build_step)(const batch *batch, batch_item *item, const step *previous);
+    /* Reads the reply to the step. True if it has set the request's result, which otherwise needs another
+     * pass. */
+    bool (*read_reply)(batch *batch, batch_item *item);
+    /* Optional: runs instead if the cluster is past its quota. */
+    const struct operation *when_full;
+} operation;
 
-void attempt_end(attempt *attempt, onelock_status status);
+struct batch {
+    etcd_store *store;
+    const operation *operation;
+    batch_item *items;
+    size_t count;
+    nanos began;
+    rpc_context context;
+    lease retired_lease; /* the last that was kept alive, which several items may have */
 
-void batch_run(etcd_store *store, const procedure *procedure, driver_request *requests, size_t count,
+    /* The latest pass. */
+    lease lease;                 /* the shared lease, if the operation needs it */
+    uint64_t notification_count; /* from before the request */
+    size_t step_count;
+    Pb__TxnReply *reply;
+    bool lease_confirmed; /* see shared_lease_confirm */
+};
+
+void batch_run(etcd_store *store, const operation *operation, driver_request *requests, size_t count,
                nanos deadline);
 
 #endif

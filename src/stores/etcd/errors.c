@@ -1,17 +1,19 @@
-#include "stores/etcd/errors.h"
+/* etcd's errors, as statuses and messages. */
+#include "stores/etcd/client.h"
 
 #include <string.h>
 
 #define RAISE_REQUEST_SIZE ": raise etcd's --max-request-bytes, or its proxy's --max-send-bytes"
 
-/* The text comes first, because the codes differ between versions, and etcd's gRPC proxy drops them. */
+/* The text is checked before the code, because codes differ between versions and etcd's proxy drops them. */
 static const struct {
     const char *text;
-    error_meaning meaning;
+    error_class result;
 } known_errors[] = {
-    {"no leader", {CAUSE_MEMBER, ONELOCK_UNAVAILABLE, ""}},
-    {"too many requests", {CAUSE_MEMBER, ONELOCK_UNAVAILABLE, ""}},
-    {"not supported for learner", {CAUSE_MEMBER, ONELOCK_UNAVAILABLE, ": name a voting member in the URL"}},
+    {"no leader", {CAUSE_THIS_MEMBER, ONELOCK_UNAVAILABLE, ""}},
+    {"too many requests", {CAUSE_THIS_MEMBER, ONELOCK_UNAVAILABLE, ""}},
+    {"not supported for learner",
+     {CAUSE_THIS_MEMBER, ONELOCK_UNAVAILABLE, ": name a voting member in the URL"}},
     {"invalid auth token", {CAUSE_NEEDS_LOGIN, ONELOCK_DENIED, ""}},
     {"revision of auth store is old", {CAUSE_NEEDS_LOGIN, ONELOCK_DENIED, ""}},
     {"revision in header is old", {CAUSE_NEEDS_LOGIN, ONELOCK_DENIED, ""}},
@@ -31,32 +33,32 @@ static const struct {
     {"message larger than max", {CAUSE_TOO_LARGE, ONELOCK_EXHAUSTED, RAISE_REQUEST_SIZE}},
 };
 
-static error_meaning meaning_of_code(grpc_code code)
+static error_class classify_code(grpc_code code)
 {
     switch (code) {
     case GRPC_UNAUTHENTICATED:
-        return (error_meaning){CAUSE_NEEDS_LOGIN, ONELOCK_DENIED, ""};
+        return (error_class){CAUSE_NEEDS_LOGIN, ONELOCK_DENIED, ""};
     case GRPC_PERMISSION_DENIED:
-        return (error_meaning){CAUSE_NO_PERMISSION, ONELOCK_DENIED, ""};
+        return (error_class){CAUSE_NO_PERMISSION, ONELOCK_DENIED, ""};
     case GRPC_FAILED_PRECONDITION:
-        return (error_meaning){CAUSE_MEMBER, ONELOCK_UNAVAILABLE, ""};
+        return (error_class){CAUSE_THIS_MEMBER, ONELOCK_UNAVAILABLE, ""};
     case GRPC_RESOURCE_EXHAUSTED:
-        return (error_meaning){CAUSE_OTHER, ONELOCK_EXHAUSTED, ""};
+        return (error_class){CAUSE_OTHER, ONELOCK_EXHAUSTED, ""};
     case GRPC_INVALID_ARGUMENT:
     case GRPC_OUT_OF_RANGE:
     case GRPC_UNIMPLEMENTED:
-        return (error_meaning){CAUSE_OTHER, ONELOCK_UNSUPPORTED, ""};
+        return (error_class){CAUSE_OTHER, ONELOCK_UNSUPPORTED, ""};
     default:
-        return (error_meaning){CAUSE_UNKNOWN, ONELOCK_UNAVAILABLE, ""};
+        return (error_class){CAUSE_UNKNOWN, ONELOCK_UNAVAILABLE, ""};
     }
 }
 
-error_meaning meaning_of(grpc_code code, const char *message)
+error_class classify_error(grpc_code code, const char *message)
 {
     for (size_t i = 0; i < sizeof known_errors / sizeof *known_errors; i++) {
         if (strstr(message, known_errors[i].text)) {
-            return known_errors[i].meaning;
+            return known_errors[i].result;
         }
     }
-    return meaning_of_code(code);
+    return classify_code(code);
 }

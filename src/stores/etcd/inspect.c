@@ -1,149 +1,145 @@
-/* Looking at locks, and breaking them. */
-#include "base/error.h"
-#include "stores/etcd/etcd.h"
+/* Inspecting, listing and breaking locks. */
+#include "stores/etcd/store.h"
 
 #include <stdlib.h>
-#include <string.h>
 
 enum {
     PAGE_KEYS = 2000,
-    AGES_REMEMBERED = 64
+    LEASE_CACHE_SIZE = 64
 };
 
 typedef enum selection {
-    SELECT_ANY,
-    SELECT_OURS,
-    SELECT_LOCK_LIKE /* also another client's key that has a lease */
+    SELECT_ANY, /* for an inspect: also a name that is free */
+    SELECT_ONELOCK,
+    SELECT_ALL_LOCKS /* also another client's key that has a lease */
 } selection;
 
-typedef struct subject {
+typedef struct queue_read {
     char name[NAME_LENGTH_MAX + 1];
-    key_span span;
+    key_range range;
     step step;
-} subject;
+} queue_read;
 
-typedef struct survey {
+/* The names to describe, whose queues are read several at a time. */
+typedef struct listing {
     etcd_store *store;
     selection selection;
     driver_sink *sink;
-    errand errand;
+    rpc_context context;
     size_t count;
-    subject subjects[STEPS_MAX];
+    queue_read reads[STEPS_MAX];
     /* Many holds share a lease. */
     struct {
         int64_t id;
-        lease_age age;
-    } ages[AGES_REMEMBERED];
-} survey;
+        lease_time time;
+    } lease_cache[LEASE_CACHE_SIZE];
+} listing;
 
-static onelock_status find_remaining_ms(survey *survey, int64_t lease, int64_t *remaining_ms)
+static onelock_status find_remaining_ms(listing *listing, int64_t lease, int64_t *remaining_ms)
 {
     *remaining_ms = -1;
     if (!lease) {
         return ONELOCK_OK;
     }
-    size_t slot = (uint64_t)lease % AGES_REMEMBERED;
-    if (survey->ages[slot].id != lease) {
-        if (survey->selection != SELECT_ANY) {
-            survey->errand.deadline = clock_now() + survey->store->timeout;
+    size_t slot = (uint64_t)lease % LEASE_CACHE_SIZE;
+    if (listing->lease_cache[slot].id != lease) {
+        if (listing->selection != SELECT_ANY) {
+            listing->context.deadline = clock_now() + listing->store->timeout;
         }
-        onelock_status status =
-            lease_ask_age(&survey->store->client, lease, &survey->ages[slot].age, &survey->errand);
+        onelock_status status = lease_read_time(&listing->store->client, lease,
+                                                &listing->lease_cache[slot].time, &listing->context);
         if (status != ONELOCK_OK) {
-            /* Newer versions want the right to read every key of the lease. */
-            return survey->errand.cause == CAUSE_NO_PERMISSION ? ONELOCK_OK : status;
+            /* Newer versions require permission to read every key of the lease. */
+            return listing->context.cause == CAUSE_NO_PERMISSION ? ONELOCK_OK : status;
         }
-        survey->ages[slot].id = lease;
+        listing->lease_cache[slot].id = lease;
     }
-    *remaining_ms = later(survey->ages[slot].age.left_s, 0) * 1000;
+    *remaining_ms = later(listing->lease_cache[slot].time.left_s, 0) * 1000;
     return ONELOCK_OK;
 }
 
-static onelock_status describe(survey *survey, const subject *subject)
+static onelock_status describe(listing *listing, const queue_read *read)
 {
-    line line = line_in(subject->step.found, strlen(subject->name), NULL);
-    const Pb__Pair *first = line.first;
-    bool ours = first && maker_of(first->key) == MADE_BY_ONELOCK;
-    if (survey->selection != SELECT_ANY && !ours &&
-        !(survey->selection == SELECT_LOCK_LIKE && first && first->lease)) {
+    lock_queue queue = queue_in(read->step.found, strlen(read->name), NULL);
+    const Pb__Pair *first = queue.first;
+    bool by_onelock = first && creator_of(first->key) == CREATOR_ONELOCK;
+    if (listing->selection != SELECT_ANY && !by_onelock &&
+        !(listing->selection == SELECT_ALL_LOCKS && first && first->lease)) {
         return ONELOCK_OK;
     }
-    holder holder;
-    if (!ours || !value_parse(first->value.data, first->value.len, &holder)) {
-        holder = (struct holder){0};
-    }
     onelock_info info = {
-        .key = subject->name,
+        .key = read->name,
         .held = first,
-        .foreign = first && !ours,
-        .host = holder.host,
-        .pid = holder.pid,
-        .label = holder.label,
-        .since_ms = holder.since_ms,
-        .token = ours ? (uint64_t)first->create_revision : 0,
-        .waiters = first ? line.length - 1 : 0,
+        .foreign = first && !by_onelock,
+        .token = by_onelock ? (uint64_t)first->create_revision : 0,
+        .waiters = first ? queue.length - 1 : 0,
         .holders = first ? 1 : 0,
     };
-    onelock_status status = first ? find_remaining_ms(survey, first->lease, &info.remaining_ms) : ONELOCK_OK;
+    holder holder;
+    int64_t since_ms;
+    if (by_onelock && entry_value_parse(first->value, &since_ms, &holder)) {
+        holder_describe(&holder, &info);
+        info.since_ms = since_ms;
+    }
+    onelock_status status = first ? find_remaining_ms(listing, first->lease, &info.remaining_ms) : ONELOCK_OK;
     if (status == ONELOCK_OK) {
-        survey->sink->add(survey->sink, &info);
+        listing->sink->add(listing->sink, &info);
     }
     return status;
 }
 
-static void add_subject(survey *survey, const void *name, size_t length)
+static void add_name(listing *listing, const void *name, size_t length)
 {
-    subject *subject = &survey->subjects[survey->count++];
-    *(char *)mempcpy(subject->name, name, length) = '\0';
-    span_of_line(subject->name, &subject->span);
-    subject->step = (step){0};
-    step_read_span(&subject->step, &subject->span);
+    queue_read *read = &listing->reads[listing->count++];
+    *(char *)mempcpy(read->name, name, length) = '\0';
+    range_of_queue(read->name, &read->range);
+    read->step = (step){0};
+    step_read_range(&read->step, &read->range);
 }
 
-/* Reads as many of the subjects from `*next` on as one transaction takes, and moves `*next` past them. */
-static onelock_status describe_some(survey *survey, size_t *next)
+/* Describes as many names as fit in one transaction, starting at *next, and advances *next. */
+static onelock_status describe_some(listing *listing, size_t *next)
 {
-    client *client = &survey->store->client;
-    subject *subjects = &survey->subjects[*next];
-    size_t most = txn_steps_max(client);
-    size_t count = survey->count - *next < most ? survey->count - *next : most;
+    client *client = &listing->store->client;
+    queue_read *reads = &listing->reads[*next];
+    size_t count = txn_limit_steps(client, listing->count - *next);
     step *steps[STEPS_MAX];
     for (size_t i = 0; i < count; i++) {
-        steps[i] = &subjects[i].step;
+        steps[i] = &reads[i].step;
     }
-    Pb__TxnReply *reply = txn_run(client, steps, count, &survey->errand);
+    Pb__TxnReply *reply = txn_run(client, steps, count, &listing->context);
     if (!reply) {
-        return txn_lower_steps_max(client, count, &survey->errand) ? ONELOCK_OK
-                                                                   : survey->errand.error->status;
+        return txn_lower_steps_max(client, count, &listing->context) ? ONELOCK_OK
+                                                                     : listing->context.error->status;
     }
     onelock_status status = ONELOCK_OK;
     for (size_t i = 0; i < count && status == ONELOCK_OK; i++) {
-        status = describe(survey, &subjects[i]);
+        status = describe(listing, &reads[i]);
     }
     *next += count;
     reply_free(reply);
     return status;
 }
 
-static onelock_status describe_subjects(survey *survey, nanos timeout)
+static onelock_status describe_names(listing *listing, nanos timeout)
 {
     onelock_status status = ONELOCK_OK;
-    for (size_t next = 0; next < survey->count && status == ONELOCK_OK;) {
-        survey->errand.deadline = clock_now() + timeout;
-        status = describe_some(survey, &next);
+    for (size_t next = 0; next < listing->count && status == ONELOCK_OK;) {
+        listing->context.deadline = clock_now() + timeout;
+        status = describe_some(listing, &next);
     }
-    survey->count = 0;
+    listing->count = 0;
     return status;
 }
 
-static survey *survey_new(etcd_store *store, selection selection, driver_sink *sink, onelock_error *error)
+static listing *listing_new(etcd_store *store, selection selection, driver_sink *sink, onelock_error *error)
 {
-    survey *made = calloc(1, sizeof *made);
+    listing *made = calloc(1, sizeof *made);
     if (made) {
         made->store = store;
         made->selection = selection;
         made->sink = sink;
-        made->errand.error = error;
+        made->context.error = error;
     }
     return made;
 }
@@ -151,39 +147,39 @@ static survey *survey_new(etcd_store *store, selection selection, driver_sink *s
 onelock_status etcd_inspect(void *store, const char *name, driver_sink *sink, nanos deadline,
                             onelock_error *error)
 {
-    survey *survey = survey_new(store, SELECT_ANY, sink, error);
-    if (!survey) {
+    listing *listing = listing_new(store, SELECT_ANY, sink, error);
+    if (!listing) {
         return error_no_memory(error);
     }
-    add_subject(survey, name, strlen(name));
-    onelock_status status = describe_subjects(survey, deadline - clock_now());
-    free(survey);
+    add_name(listing, name, strlen(name));
+    onelock_status status = describe_names(listing, deadline - clock_now());
+    free(listing);
     return status;
 }
 
-static onelock_status survey_page(survey *survey, const Pb__RangeReply *page, size_t prefix_length)
+static onelock_status describe_page(listing *listing, const Pb__RangeReply *page, size_t prefix_length)
 {
     onelock_status status = ONELOCK_OK;
     slice last_name = {0};
     for (size_t i = 0; i < page->n_pairs && status == ONELOCK_OK; i++) {
         slice key = page->pairs[i]->key;
-        slice name = {line_name_length(key), key.data};
-        place_maker maker = maker_of(key);
-        bool wanted = maker == MADE_BY_ONELOCK ||
-                      (maker == MADE_BY_ETCD_CLIENT && survey->selection == SELECT_LOCK_LIKE);
+        slice name = {queue_name_length(key), key.data};
+        key_creator creator = creator_of(key);
+        bool wanted = creator == CREATOR_ONELOCK ||
+                      (creator == CREATOR_ETCD_CLIENT && listing->selection == SELECT_ALL_LOCKS);
         if (wanted && name.len >= prefix_length && !same_slice(name, last_name)) {
-            add_subject(survey, name.data, name.len);
+            add_name(listing, name.data, name.len);
             last_name = name;
         }
-        if (survey->count == STEPS_MAX || (survey->count > 0 && i + 1 == page->n_pairs)) {
-            status = describe_subjects(survey, survey->store->timeout);
+        if (listing->count == STEPS_MAX || (listing->count > 0 && i + 1 == page->n_pairs)) {
+            status = describe_names(listing, listing->store->timeout);
         }
     }
     return status;
 }
 
-/* Makes `start` the first key after the page. */
-static onelock_status turn_page(const Pb__RangeReply *page, buffer *start, onelock_error *error)
+/* Sets `start` to the first key after the page. */
+static onelock_status start_next_page(const Pb__RangeReply *page, buffer *start, onelock_error *error)
 {
     slice last = page->pairs[page->n_pairs - 1]->key;
     start->size = 0;
@@ -194,41 +190,42 @@ static onelock_status turn_page(const Pb__RangeReply *page, buffer *start, onelo
 
 onelock_status etcd_list(void *store, const char *prefix, bool force, driver_sink *sink, onelock_error *error)
 {
-    survey *survey = survey_new(store, force ? SELECT_LOCK_LIKE : SELECT_OURS, sink, error);
-    if (!survey) {
+    listing *listing = listing_new(store, force ? SELECT_ALL_LOCKS : SELECT_ONELOCK, sink, error);
+    if (!listing) {
         return error_no_memory(error);
     }
-    key_span span;
-    span_of_prefix(prefix, &span);
+    key_range range;
+    range_of_prefix(prefix, &range);
     buffer start = {0};
     onelock_status status = ONELOCK_OK;
     for (bool more = true; more && status == ONELOCK_OK;) {
         step scan = {0};
-        step_read_span(&scan, &span);
-        scan.range.key = start.size ? (slice){start.size, start.bytes} : scan.range.key;
+        step_read_range(&scan, &range);
+        scan.range.key = start.size ? (slice){start.size, (uint8_t *)start.bytes} : scan.range.key;
         scan.range.limit = PAGE_KEYS;
         scan.range.keys_only = true;
-        survey->errand.deadline = clock_now() + survey->store->timeout;
-        Pb__TxnReply *reply = txn_run(&survey->store->client, &(step *){&scan}, 1, &survey->errand);
-        status = reply ? survey_page(survey, scan.found, strlen(prefix)) : error->status;
+        listing->context.deadline = clock_now() + listing->store->timeout;
+        Pb__TxnReply *reply = txn_run(&listing->store->client, &(step *){&scan}, 1, &listing->context);
+        status = reply ? describe_page(listing, scan.found, strlen(prefix)) : error->status;
         more = reply && scan.found->more && scan.found->n_pairs > 0;
         if (more && status == ONELOCK_OK) {
-            status = turn_page(scan.found, &start, error);
+            status = start_next_page(scan.found, &start, error);
         }
         reply_free(reply);
     }
-    frames_free(&start);
-    free(survey);
+    buffer_free(&start);
+    free(listing);
     return status;
 }
 
-static onelock_status remove_holder(etcd_store *store, const Pb__Pair *first, bool *removed, errand *errand)
+static onelock_status remove_holder(etcd_store *store, const Pb__Pair *first, bool *removed,
+                                    rpc_context *context)
 {
     step removal = {0};
     step_if_created_at(&removal, first->key, first->create_revision);
     step_delete(&removal, first->key);
-    Pb__TxnReply *reply = txn_run(&store->client, &(step *){&removal}, 1, errand);
-    onelock_status status = reply ? ONELOCK_OK : errand->error->status;
+    Pb__TxnReply *reply = txn_run(&store->client, &(step *){&removal}, 1, context);
+    onelock_status status = reply ? ONELOCK_OK : context->error->status;
     *removed = reply && removal.succeeded;
     reply_free(reply);
     return status;
@@ -238,27 +235,27 @@ onelock_status etcd_break(void *handle, const char *name, bool force, bool *brok
                           nanos deadline, onelock_error *error)
 {
     etcd_store *store = handle;
-    errand errand = {deadline, .error = error};
-    key_span span;
-    span_of_line(name, &span);
-    step look = {0};
-    step_read_span(&look, &span);
-    Pb__TxnReply *reply = txn_run(&store->client, &(step *){&look}, 1, &errand);
+    rpc_context context = {deadline, .error = error};
+    key_range range;
+    range_of_queue(name, &range);
+    step read = {0};
+    step_read_range(&read, &range);
+    Pb__TxnReply *reply = txn_run(&store->client, &(step *){&read}, 1, &context);
     if (!reply) {
         return error->status;
     }
-    const Pb__Pair *first = line_in(look.found, strlen(name), NULL).first;
-    bool ours = first && maker_of(first->key) == MADE_BY_ONELOCK;
+    const Pb__Pair *first = queue_in(read.found, strlen(name), NULL).first;
+    bool by_onelock = first && creator_of(first->key) == CREATOR_ONELOCK;
     onelock_status status = ONELOCK_OK;
-    if (ours || (first && first->lease && force)) {
-        status = remove_holder(store, first, broken, &errand);
-        *token = ours && *broken ? (uint64_t)first->create_revision : 0;
+    if (by_onelock || (first && first->lease && force)) {
+        status = remove_holder(store, first, broken, &context);
+        *token = by_onelock && *broken ? (uint64_t)first->create_revision : 0;
     } else if (first) {
         status =
             error_set(error, ONELOCK_DENIED,
                       KEY_FORMAT " is held by a key that onelock did not write, and was left alone: %s", name,
                       first->lease ? "force the break if it is another client's lock"
-                                   : "it has no lease, so it is data and no lock");
+                                   : "it has no lease, so it is data and not a lock");
     }
     reply_free(reply);
     return status;

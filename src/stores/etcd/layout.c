@@ -2,13 +2,11 @@
 
 #include <inttypes.h>
 #include <stdio.h>
-#include <string.h>
 
-#define PLACE_MARK "onelock-"
-#define VALUE_MARK "onelock:1 "
+#define ENTRY_KEY_PREFIX "onelock-"
+#define VALUE_PREFIX "onelock:1 "
 
 enum {
-    NUMBER_DIGITS_MAX = 18,
     LEASE_DIGITS_MAX = 16
 };
 
@@ -19,33 +17,33 @@ bool same_slice(slice a, slice b)
 
 #define format_key(key, ...) ((key)->size = (size_t)snprintf((char *)(key)->bytes, KEY_SIZE, __VA_ARGS__))
 
-void span_of_line(const char *name, key_span *span)
+void range_of_queue(const char *name, key_range *range)
 {
-    format_key(&span->start, "%s/", name);
-    format_key(&span->end, "%s%c", name, '/' + 1);
+    format_key(&range->start, "%s/", name);
+    format_key(&range->end, "%s%c", name, '/' + 1);
 }
 
-void span_of_prefix(const char *prefix, key_span *span)
+void range_of_prefix(const char *prefix, key_range *range)
 {
-    format_key(&span->start, "%s", prefix);
-    etcd_key *end = &span->end;
-    *end = span->start;
+    format_key(&range->start, "%s", prefix);
+    etcd_key *end = &range->end;
+    *end = range->start;
     while (end->size > 0 && ++end->bytes[end->size - 1] == 0) {
         end->size--;
     }
-    /* To etcd, a lone NUL is both the first key and the lack of an end. */
-    span->start.size += span->start.size == 0;
+    /* In etcd, a single NUL as the start is the first key, and as the end means no limit. */
+    range->start.size += range->start.size == 0;
     end->size += end->size == 0;
 }
 
-void key_of_place(const char *name, const char *handle, uint64_t era, etcd_key *key)
+void key_of_entry(const char *name, const char *handle_id, uint64_t generation, etcd_key *key)
 {
-    format_key(key, "%s/" PLACE_MARK "%s-%" PRIu64, name, handle, era);
+    format_key(key, "%s/" ENTRY_KEY_PREFIX "%s-%" PRIu64, name, handle_id, generation);
 }
 
-void key_of_tombstone(const char *name, const char *handle, uint64_t era, etcd_key *key)
+void key_of_tombstone(const char *name, const char *handle_id, uint64_t generation, etcd_key *key)
 {
-    format_key(key, "%s%conelock-ended-%s-%" PRIu64, name, '\0', handle, era);
+    format_key(key, "%s%conelock-ended-%s-%" PRIu64, name, '\0', handle_id, generation);
 }
 
 void key_of_record(const char *name, etcd_key *key)
@@ -53,7 +51,7 @@ void key_of_record(const char *name, etcd_key *key)
     format_key(key, "%s%conelock-result", name, '\0');
 }
 
-size_t line_name_length(slice key)
+size_t queue_name_length(slice key)
 {
     const uint8_t *slash =
         key.len && !memchr(key.data, '\0', key.len) ? memrchr(key.data, '/', key.len) : NULL;
@@ -61,103 +59,68 @@ size_t line_name_length(slice key)
     return length <= NAME_LENGTH_MAX ? length : 0;
 }
 
-static bool skip_text(slice *rest, const char *text)
+key_creator creator_of(slice key)
 {
-    size_t length = strlen(text);
-    if (rest->len < length || memcmp(rest->data, text, length) != 0) {
-        return false;
-    }
-    *rest = (slice){rest->len - length, rest->data + length};
-    return true;
-}
-
-place_maker maker_of(slice key)
-{
-    size_t length = line_name_length(key);
+    size_t length = queue_name_length(key);
     if (length == 0) {
-        return MADE_BY_UNKNOWN;
+        return CREATOR_UNKNOWN;
     }
-    slice last = {key.len - length - 1, key.data + length + 1};
-    if (skip_text(&last, PLACE_MARK)) {
-        return MADE_BY_ONELOCK;
+    cursor last_part = {(const char *)key.data + length + 1, key.len - length - 1};
+    if (cursor_skip(&last_part, ENTRY_KEY_PREFIX)) {
+        return CREATOR_ONELOCK;
     }
-    size_t digits = 0;
-    while (digits < last.len && strchr("0123456789abcdef", last.data[digits])) {
-        digits++;
-    }
-    return digits == last.len && digits > 0 && digits <= LEASE_DIGITS_MAX ? MADE_BY_ETCD_CLIENT
-                                                                          : MADE_BY_UNKNOWN;
+    char digits[LEASE_DIGITS_MAX + 1];
+    bool is_lease_id = last_part.left > 0 && cursor_copy(last_part, digits, sizeof digits) &&
+                       strspn(digits, "0123456789abcdef") == last_part.left;
+    return is_lease_id ? CREATOR_ETCD_CLIENT : CREATOR_UNKNOWN;
 }
 
-line line_in(const Pb__RangeReply *range, size_t name_length, const etcd_key *own)
+lock_queue queue_in(const Pb__RangeReply *reply, size_t name_length, const etcd_key *own_key)
 {
-    line line = {0};
-    for (size_t i = 0; own && i < range->n_pairs; i++) {
-        line.own = same_slice(range->pairs[i]->key, key_slice(own)) ? range->pairs[i] : line.own;
+    lock_queue queue = {0};
+    for (size_t i = 0; own_key && i < reply->n_pairs; i++) {
+        queue.own = same_slice(reply->pairs[i]->key, key_slice(own_key)) ? reply->pairs[i] : queue.own;
     }
-    for (size_t i = 0; i < range->n_pairs; i++) {
-        const Pb__Pair *pair = range->pairs[i];
-        if (line_name_length(pair->key) != name_length) {
+    for (size_t i = 0; i < reply->n_pairs; i++) {
+        const Pb__Pair *pair = reply->pairs[i];
+        if (queue_name_length(pair->key) != name_length) {
             continue;
         }
-        line.length++;
-        if (!line.first || pair->create_revision < line.first->create_revision) {
-            line.first = pair;
+        queue.length++;
+        if (!queue.first || pair->create_revision < queue.first->create_revision) {
+            queue.first = pair;
         }
-        if (line.own && pair->create_revision < line.own->create_revision &&
-            (!line.ahead || pair->create_revision > line.ahead->create_revision)) {
-            line.ahead = pair;
+        if (queue.own && pair->create_revision < queue.own->create_revision &&
+            (!queue.ahead || pair->create_revision > queue.ahead->create_revision)) {
+            queue.ahead = pair;
         }
     }
-    return line;
+    return queue;
 }
 
-static bool read_number(slice *rest, const char *ending, int64_t *number)
+slice entry_value_write(char out[ENTRY_VALUE_SIZE], int64_t since_ms, const handle_identity *identity,
+                        const char *label)
 {
-    size_t digits = 0;
-    for (*number = 0; digits < NUMBER_DIGITS_MAX && rest->len && *rest->data >= '0' && *rest->data <= '9';
-         digits++, rest->len--) {
-        *number = *number * 10 + (*rest->data++ - '0');
-    }
-    return digits > 0 && skip_text(rest, ending);
+    char *end = stpcpy(write_number(stpcpy(out, VALUE_PREFIX), since_ms), " ");
+    return (slice){(size_t)(holder_write(end, identity, label) - out), (uint8_t *)out};
 }
 
-static bool read_text(slice *rest, size_t length, char *text, size_t room)
+bool entry_value_parse(slice value, int64_t *since_ms, holder *holder)
 {
-    if (length >= room) {
-        return false;
-    }
-    *(char *)mempcpy(text, rest->data, length) = '\0';
-    *rest = (slice){rest->len - length, rest->data + length};
-    return true;
+    cursor text = {(const char *)value.data, value.len};
+    return cursor_skip(&text, VALUE_PREFIX) && cursor_number(&text, since_ms) && cursor_skip(&text, " ") &&
+           holder_parse(text, holder);
 }
 
-slice holder_format(const holder *holder, char text[HOLDER_SIZE])
+size_t record_header_write(char out[RECORD_HEADER_SIZE], int64_t keep_ms)
 {
-    int size = snprintf(text, HOLDER_SIZE, VALUE_MARK "%" PRId64 " %" PRId64 " %.*s %s", holder->since_ms,
-                        holder->pid, (int)strcspn(holder->host, " "), holder->host, holder->label);
-    return (slice){(size_t)size, (uint8_t *)text};
+    return (size_t)snprintf(out, RECORD_HEADER_SIZE, VALUE_PREFIX "%" PRId64 "\n", keep_ms);
 }
 
-bool value_parse(const uint8_t *bytes, size_t size, holder *holder)
+size_t record_header_parse(slice value, int64_t *keep_ms)
 {
-    slice rest = {size, (uint8_t *)bytes};
-    if (!skip_text(&rest, VALUE_MARK) || !read_number(&rest, " ", &holder->since_ms) ||
-        !read_number(&rest, " ", &holder->pid)) {
-        return false;
-    }
-    const uint8_t *space = memchr(rest.data, ' ', rest.len);
-    return space && read_text(&rest, (size_t)(space - rest.data), holder->host, sizeof holder->host) &&
-           skip_text(&rest, " ") && read_text(&rest, rest.len, holder->label, sizeof holder->label);
-}
-
-size_t record_header_format(int64_t keep_ms, char text[RECORD_HEADER_SIZE])
-{
-    return (size_t)snprintf(text, RECORD_HEADER_SIZE, VALUE_MARK "%" PRId64 "\n", keep_ms);
-}
-
-size_t record_header_parse(const uint8_t *bytes, size_t size, int64_t *keep_ms)
-{
-    slice rest = {size, (uint8_t *)bytes};
-    return skip_text(&rest, VALUE_MARK) && read_number(&rest, "\n", keep_ms) ? size - rest.len : 0;
+    cursor text = {(const char *)value.data, value.len};
+    bool valid =
+        cursor_skip(&text, VALUE_PREFIX) && cursor_number(&text, keep_ms) && cursor_skip(&text, "\n");
+    return valid ? value.len - text.left : 0;
 }

@@ -1,264 +1,242 @@
 #include "stores/etcd/lease.h"
 
-#include "base/error.h"
-#include "base/thread.h"
-
-#include <rpc.pb-c.h>
-
-#define LONGEST_LEASE (9000000000 * SECOND)
-#define LEAST_SLACK (200 * MILLISECOND)
+#define LEASE_MAX (9000000000 * SECOND)
 /* Time for the proxy to forget a stream that was cancelled. */
 #define PROXY_PAUSE (50 * MILLISECOND)
 
-static lease lease_from(const Pb__LeaseReply *reply, nanos sent)
+static nanos round_up_to_seconds(nanos time)
 {
-    nanos granted = earlier(later(reply->ttl, 0), LONGEST_LEASE / SECOND) * SECOND;
-    return (lease){granted ? reply->id : 0, granted, after(sent, granted),
-                   reply->header ? reply->header->raft_term : 0};
+    return (time + SECOND - 1) / SECOND * SECOND;
 }
 
-onelock_status lease_grant(client *client, nanos span, lease *lease, errand *errand)
+/* Sends a grant or a keep-alive. The lease is counted from `sent`. */
+static onelock_status request_lease(client *client, rpc rpc, nanos sent, lease *lease, rpc_context *context)
 {
-    span = earlier(later(span, 1), LONGEST_LEASE);
-    Pb__Grant grant = PB__GRANT__INIT;
-    grant.ttl = (span + SECOND - 1) / SECOND;
-    nanos sent = clock_now();
-    /* Not as a write: a lease that nobody hears of has no keys, and runs out. */
-    Pb__LeaseReply *reply = client_call(
-        client, (rpc){"Lease/LeaseGrant", &grant.base, .reply_type = &pb__lease_reply__descriptor}, errand);
+    rpc.reply_type = &pb__lease_reply__descriptor;
+    Pb__LeaseReply *reply = client_call(client, rpc, context);
     if (!reply) {
-        return errand->error->status;
+        return context->error->status;
     }
-    *lease = lease_from(reply, sent);
+    nanos granted = earlier(later(reply->ttl, 0), LEASE_MAX / SECOND) * SECOND;
+    *lease = (struct lease){granted ? reply->id : 0, granted, after(sent, granted),
+                            reply->header ? reply->header->raft_term : 0};
     reply_free(reply);
-    if (!lease->id || lease->granted < span) {
-        return error_set(errand->error, ONELOCK_UNSUPPORTED, "the server grants no lease of %lld s",
-                         (long long)grant.ttl);
-    }
     return ONELOCK_OK;
 }
 
-static void *ask_about(client *client, const char *method, int64_t id,
-                       const ProtobufCMessageDescriptor *reply_type, errand *errand)
+onelock_status lease_grant(client *client, nanos ttl, lease *lease, rpc_context *context)
+{
+    ttl = round_up_to_seconds(earlier(later(ttl, 1), LEASE_MAX));
+    Pb__Grant grant = PB__GRANT__INIT;
+    grant.ttl = ttl / SECOND;
+    /* It may be repeated, unlike other writes: a lease whose reply was lost has no keys, and expires. */
+    onelock_status status =
+        request_lease(client, (rpc){"Lease/LeaseGrant", .request = &grant.base}, clock_now(), lease, context);
+    if (status == ONELOCK_OK && (!lease->id || lease->granted < ttl)) {
+        return error_set(context->error, ONELOCK_UNSUPPORTED, "the server grants no lease of %lld s",
+                         (long long)grant.ttl);
+    }
+    return status;
+}
+
+static onelock_status send_keep_alive(client *client, nanos sent, lease *lease, rpc_context *context)
 {
     Pb__Lease request = PB__LEASE__INIT;
-    request.id = id;
-    return client_call(client, (rpc){method, &request.base, .reply_type = reply_type}, errand);
+    request.id = lease->id;
+    rpc rpc = {"Lease/LeaseKeepAlive", &request.base, .is_stream = true};
+    return request_lease(client, rpc, sent, lease, context);
 }
 
 void lease_revoke(client *client, int64_t id, nanos deadline)
 {
+    Pb__Lease request = PB__LEASE__INIT;
+    request.id = id;
+    rpc rpc = {"Lease/LeaseRevoke", &request.base, .reply_type = &pb__empty__descriptor};
     onelock_error ignored;
-    reply_free(ask_about(client, "Lease/LeaseRevoke", id, &pb__empty__descriptor,
-                         &(errand){deadline, .error = &ignored}));
+    reply_free(client_call(client, rpc, &(rpc_context){deadline, .error = &ignored}));
 }
 
-onelock_status lease_ask_age(client *client, int64_t id, lease_age *age, errand *errand)
-{
-    Pb__TimeToLiveReply *reply =
-        ask_about(client, "Lease/LeaseTimeToLive", id, &pb__time_to_live_reply__descriptor, errand);
-    if (!reply) {
-        return errand->error->status;
-    }
-    age->granted_s = earlier(later(reply->granted_ttl, 0), LONGEST_LEASE / SECOND);
-    /* A leader that has yet to take the leases over says that they never end. */
-    age->left_s = earlier(later(reply->ttl, -1), age->granted_s);
-    reply_free(reply);
-    return ONELOCK_OK;
-}
-
-static onelock_status send_keep_alive(client *client, nanos sent, lease *lease, errand *errand)
+onelock_status lease_read_time(client *client, int64_t id, lease_time *time, rpc_context *context)
 {
     Pb__Lease request = PB__LEASE__INIT;
-    request.id = lease->id;
-    Pb__LeaseReply *reply = client_call(
-        client, (rpc){"Lease/LeaseKeepAlive", &request.base, &pb__lease_reply__descriptor, .is_stream = true},
-        errand);
+    request.id = id;
+    rpc rpc = {"Lease/LeaseTimeToLive", &request.base, .reply_type = &pb__time_to_live_reply__descriptor};
+    Pb__TimeToLiveReply *reply = client_call(client, rpc, context);
     if (!reply) {
-        return errand->error->status;
+        return context->error->status;
     }
-    *lease = lease_from(reply, sent);
+    time->granted_s = earlier(later(reply->granted_ttl, 0), LEASE_MAX / SECOND);
+    /* Until a new leader has taken over the leases, it reports that they never end. */
+    time->left_s = earlier(later(reply->ttl, -1), time->granted_s);
     reply_free(reply);
     return ONELOCK_OK;
 }
 
-static onelock_status describe_lateness(const session *session, onelock_error *error)
+/* ---- The shared lease ---- */
+
+static onelock_status describe_timeout(const client *client, onelock_error *error)
 {
     return error_set(error, ONELOCK_UNAVAILABLE, "no lease in time%s",
-                     session->client->behind_proxy ? ": etcd's gRPC proxy takes up to 0.6 s to refresh one"
-                                                   : "");
+                     client->behind_proxy ? ": etcd's gRPC proxy takes up to 0.6 s to renew one" : "");
 }
 
 static bool lasts_until(const lease *lease, nanos end)
 {
-    return lease->id && lease->good_until >= end;
+    return lease->id && lease->valid_until >= end;
 }
 
-/* The proxy refreshes a lease by itself while a stream for it is open, and gives each answer to all such
- * streams. So a stream that overlaps another may get an answer that is older than its request, or may wait
- * for a third of the lease. */
-static onelock_status keep_alive_through_proxy(session *session, nanos needed_until, lease *lease,
-                                               errand *errand)
+/* While a keep-alive stream is open, the proxy sends keep-alives by itself, and copies each reply to all of
+ * the lease's streams. So a stream that overlaps another may get a reply that is older than its request, or
+ * may wait for a third of the lease. */
+static onelock_status keep_alive_through_proxy(shared_lease *shared, nanos needed_until, lease *lease,
+                                               rpc_context *context)
 {
-    pthread_mutex_lock(&session->mutex);
+    pthread_mutex_lock(&shared->mutex);
     nanos now;
     for (;;) {
         now = clock_now();
-        if (session->current.id == lease->id && lasts_until(&session->current, needed_until)) {
-            *lease = session->current;
-            pthread_mutex_unlock(&session->mutex);
+        if (shared->current.id == lease->id && lasts_until(&shared->current, needed_until)) {
+            *lease = shared->current;
+            pthread_mutex_unlock(&shared->mutex);
             return ONELOCK_OK;
         }
-        if (now >= errand->deadline) {
-            pthread_mutex_unlock(&session->mutex);
-            return describe_lateness(session, errand->error);
+        if (now >= context->deadline) {
+            pthread_mutex_unlock(&shared->mutex);
+            return describe_timeout(shared->client, context->error);
         }
-        if (now >= session->next_keep_alive) {
+        if (now >= shared->next_keep_alive) {
             break;
         }
-        wait_until(&session->keep_alive_ended, &session->mutex,
-                   earlier(session->next_keep_alive, errand->deadline));
+        wait_until(&shared->keep_alive_ended, &shared->mutex,
+                   earlier(shared->next_keep_alive, context->deadline));
     }
-    session->next_keep_alive = NEVER;
-    /* The answer may be to an earlier request that got none. */
-    nanos sent = session->unanswered_since ? session->unanswered_since : now;
-    pthread_mutex_unlock(&session->mutex);
+    shared->next_keep_alive = NEVER;
+    /* The reply may belong to an earlier keep-alive that timed out. */
+    nanos sent = shared->unanswered_since ? shared->unanswered_since : now;
+    pthread_mutex_unlock(&shared->mutex);
 
-    /* A renewal may be waiting behind this one. */
-    struct errand brief = *errand;
-    brief.deadline = earlier(errand->deadline, now + PROXY_INTERVAL + later(SECOND, session->span / 8));
-    onelock_status status = send_keep_alive(session->client, sent, lease, &brief);
-    errand->cause = brief.cause;
-    /* After an election, the proxy can pass on a time to live that never ends. */
-    nanos asked = (session_request(session) + SECOND - 1) / SECOND * SECOND;
-    lease->good_until = earlier(lease->good_until, sent + asked);
+    /* A shorter deadline, because a renewal may be waiting for its turn. */
+    rpc_context limited = *context;
+    limited.deadline = earlier(context->deadline, now + PROXY_INTERVAL + later(SECOND, shared->ttl / 8));
+    onelock_status status = send_keep_alive(shared->client, sent, lease, &limited);
+    context->cause = limited.cause;
+    /* After an election, the proxy can report a time to live that never ends. */
+    lease->valid_until = earlier(lease->valid_until, sent + round_up_to_seconds(shared->ttl + LEASE_MARGIN));
 
-    pthread_mutex_lock(&session->mutex);
-    session->unanswered_since = status == ONELOCK_OK ? 0 : sent;
-    session->next_keep_alive = clock_now() + PROXY_PAUSE;
-    if (status == ONELOCK_OK && lease->id == session->current.id) {
-        session->current = *lease;
+    pthread_mutex_lock(&shared->mutex);
+    shared->unanswered_since = status == ONELOCK_OK ? 0 : sent;
+    shared->next_keep_alive = clock_now() + PROXY_PAUSE;
+    if (status == ONELOCK_OK && lease->id == shared->current.id) {
+        shared->current = *lease;
     }
-    pthread_cond_broadcast(&session->keep_alive_ended);
-    pthread_mutex_unlock(&session->mutex);
+    pthread_cond_broadcast(&shared->keep_alive_ended);
+    pthread_mutex_unlock(&shared->mutex);
     return status;
 }
 
-bool session_replaces_leases(const session *session)
+/* Sets the lease's id to 0 if it has expired, or if `may_replace` and it must be replaced. */
+static onelock_status keep_alive(shared_lease *shared, nanos needed_until, bool may_replace, lease *lease,
+                                 rpc_context *context)
 {
-    return session->client->behind_proxy && session->client->settings.user;
-}
-
-/* Leaves the lease with the id 0 if it is gone, or if `may_replace` and it is to be replaced. */
-static onelock_status keep_alive(session *session, nanos needed_until, bool may_replace, lease *lease,
-                                 errand *errand)
-{
-    client *client = session->client;
+    client *client = shared->client;
     if (!client->behind_proxy) {
-        onelock_status status = send_keep_alive(client, clock_now(), lease, errand);
+        onelock_status status = send_keep_alive(client, clock_now(), lease, context);
         if (status == ONELOCK_OK || !client->behind_proxy) {
             return status;
         }
-        pthread_mutex_lock(&session->mutex);
-        session->next_keep_alive = later(session->next_keep_alive, clock_now() + PROXY_PAUSE);
-        pthread_mutex_unlock(&session->mutex);
+        /* That failure has shown that there is a proxy. */
+        pthread_mutex_lock(&shared->mutex);
+        shared->next_keep_alive = later(shared->next_keep_alive, clock_now() + PROXY_PAUSE);
+        pthread_mutex_unlock(&shared->mutex);
     }
-    if (may_replace && session_replaces_leases(session)) {
+    /* The proxy sends keep-alives without the user's login, and newer servers refuse those. */
+    if (may_replace && client->settings.user) {
         *lease = (struct lease){0};
         return ONELOCK_OK;
     }
-    return keep_alive_through_proxy(session, needed_until, lease, errand);
+    return keep_alive_through_proxy(shared, needed_until, lease, context);
 }
 
-void session_init(session *session, client *client, nanos span)
+void shared_lease_init(shared_lease *shared, client *client, nanos ttl)
 {
-    *session = (struct session){client, span, .mutex = PTHREAD_MUTEX_INITIALIZER,
-                                .keep_alive_ended = PTHREAD_COND_INITIALIZER};
+    *shared = (shared_lease){client, ttl, .mutex = PTHREAD_MUTEX_INITIALIZER,
+                             .keep_alive_ended = PTHREAD_COND_INITIALIZER};
 }
 
-void session_close(session *session, nanos deadline)
+void shared_lease_close(shared_lease *shared, nanos deadline)
 {
-    if (session->current.id && session->client->answers) {
-        lease_revoke(session->client, session->current.id, deadline);
+    if (shared->current.id && shared->client->reachable) {
+        lease_revoke(shared->client, shared->current.id, deadline);
     }
 }
 
-nanos session_request(const session *session)
+/* Replaces the lease `id` with `next`, unless another thread has replaced it. Returns the current lease. */
+static lease replace(shared_lease *shared, int64_t id, lease next)
 {
-    return session->span + LEAST_SLACK;
-}
-
-/* Puts `next` in the place of the lease `id`, unless another thread has replaced that. Returns the current.
- */
-static lease replace(session *session, int64_t id, lease next)
-{
-    pthread_mutex_lock(&session->mutex);
-    if (session->current.id == id && (next.id != id || next.good_until > session->current.good_until)) {
-        session->current = next;
+    pthread_mutex_lock(&shared->mutex);
+    if (shared->current.id == id && (next.id != id || next.valid_until > shared->current.valid_until)) {
+        shared->current = next;
     }
-    next = session->current;
-    pthread_mutex_unlock(&session->mutex);
+    next = shared->current;
+    pthread_mutex_unlock(&shared->mutex);
     return next;
 }
 
-onelock_status session_lease(session *session, nanos since, lease *given, errand *errand)
+onelock_status shared_lease_get(shared_lease *shared, nanos since, lease *given, rpc_context *context)
 {
-    pthread_mutex_lock(&session->mutex);
-    lease known = session->current;
-    pthread_mutex_unlock(&session->mutex);
-    while (!lasts_until(&known, since + session->span)) {
-        if (clock_now() >= errand->deadline) {
-            return describe_lateness(session, errand->error);
+    pthread_mutex_lock(&shared->mutex);
+    lease known = shared->current;
+    pthread_mutex_unlock(&shared->mutex);
+    while (!lasts_until(&known, since + shared->ttl)) {
+        if (clock_now() >= context->deadline) {
+            return describe_timeout(shared->client, context->error);
         }
         lease next = known;
-        onelock_status status = known.id
-                                    ? keep_alive(session, since + session->span, true, &next, errand)
-                                    : lease_grant(session->client, session_request(session), &next, errand);
+        bool is_new = !known.id;
+        onelock_status status = is_new
+                                    ? lease_grant(shared->client, shared->ttl + LEASE_MARGIN, &next, context)
+                                    : keep_alive(shared, since + shared->ttl, true, &next, context);
         if (status != ONELOCK_OK) {
             return status;
         }
-        bool is_new = !known.id;
-        known = replace(session, known.id, next);
+        known = replace(shared, known.id, next);
         if (is_new && known.id != next.id) {
-            lease_revoke(session->client, next.id, errand->deadline);
+            lease_revoke(shared->client, next.id, context->deadline);
         }
     }
     *given = known;
     return ONELOCK_OK;
 }
 
-onelock_status session_refresh_other(session *session, lease *lease, errand *errand)
+onelock_status shared_lease_keep_retired(shared_lease *shared, lease *lease, rpc_context *context)
 {
-    nanos needed_until = clock_now() + session->span;
+    nanos needed_until = clock_now() + shared->ttl;
     onelock_status status;
     do {
-        status = clock_now() < errand->deadline ? keep_alive(session, needed_until, false, lease, errand)
-                                                : describe_lateness(session, errand->error);
+        status = clock_now() < context->deadline ? keep_alive(shared, needed_until, false, lease, context)
+                                                 : describe_timeout(shared->client, context->error);
     } while (status == ONELOCK_OK && lease->id && !lasts_until(lease, needed_until));
     return status;
 }
 
-bool session_confirm(session *session, const lease *lease, uint64_t term)
+bool shared_lease_confirm(shared_lease *shared, const lease *lease, uint64_t term)
 {
     if (term <= lease->term) {
         return true;
     }
-    pthread_mutex_lock(&session->mutex);
-    if (session->current.term < term) {
-        session->current.good_until = 0;
+    pthread_mutex_lock(&shared->mutex);
+    if (shared->current.term < term) {
+        shared->current.valid_until = 0;
     }
-    pthread_mutex_unlock(&session->mutex);
+    pthread_mutex_unlock(&shared->mutex);
     return false;
 }
 
-void session_retire(session *session, int64_t id)
+void shared_lease_retire(shared_lease *shared, int64_t id)
 {
-    replace(session, id, (lease){0});
-}
-
-void session_retire_any(session *session)
-{
-    pthread_mutex_lock(&session->mutex);
-    session->current = (lease){0};
-    pthread_mutex_unlock(&session->mutex);
+    pthread_mutex_lock(&shared->mutex);
+    if (!id || shared->current.id == id) {
+        shared->current = (lease){0};
+    }
+    pthread_mutex_unlock(&shared->mutex);
 }

@@ -1,72 +1,67 @@
-/* etcd's leases, and the session: the one lease that a handle's holds and places share.
+/* etcd's leases, and the shared lease: the one lease that all of a handle's queue entries have.
  *
- * It is asked for a little longer than the handle's lease, so that for a while after each refresh a take has
- * a whole lease without a further request. */
+ * The shared lease is a little longer than the handle's ttl. So for a while after each keep-alive, a take
+ * gets a whole ttl without another request. */
 #ifndef ONELOCK_STORES_ETCD_LEASE_H
 #define ONELOCK_STORES_ETCD_LEASE_H
 
 #include "stores/etcd/client.h"
 
-/* How often `etcd grpc-proxy` sends keep-alives on. */
+/* How often `etcd grpc-proxy` forwards keep-alives. */
 #define PROXY_INTERVAL (500 * MILLISECOND)
+/* How much longer the shared lease is than the ttl, at least. */
+#define LEASE_MARGIN (200 * MILLISECOND)
+/* Short, because revoking an unused lease is only cleanup. */
+#define REVOKE_TIMEOUT (250 * MILLISECOND)
 
 typedef struct lease {
     int64_t id; /* 0 for none */
     nanos granted;
-    nanos good_until;
-    uint64_t term; /* of the leader that last vouched for it */
+    nanos valid_until;
+    uint64_t term; /* the Raft term of its grant or last keep-alive */
 } lease;
 
-/* It lasts at least `span`, which is rounded up to whole seconds, and is cut to etcd's 285 years. */
-onelock_status lease_grant(client *client, nanos span, lease *lease, errand *errand);
+/* `ttl` is rounded up to whole seconds, and is limited to etcd's 285 years. */
+onelock_status lease_grant(client *client, nanos ttl, lease *lease, rpc_context *context);
 
-/* Failure is harmless, because the lease runs out by itself. */
+/* A failure is harmless, because the lease expires by itself. */
 void lease_revoke(client *client, int64_t id, nanos deadline);
 
 /* By the leader's clock, in whole seconds. */
-typedef struct lease_age {
-    int64_t left_s; /* rounded down; negative if the lease is gone */
+typedef struct lease_time {
+    int64_t left_s; /* rounded down; negative if the lease has expired */
     int64_t granted_s;
-} lease_age;
+} lease_time;
 
-onelock_status lease_ask_age(client *client, int64_t id, lease_age *age, errand *errand);
+onelock_status lease_read_time(client *client, int64_t id, lease_time *time, rpc_context *context);
 
-typedef struct session {
+typedef struct shared_lease {
     client *client;
-    nanos span;            /* the handle's lease */
+    nanos ttl;
     pthread_mutex_t mutex; /* guards the rest, and is never held during I/O */
     lease current;
 
     /* Keep-alives go through a proxy one at a time. */
     pthread_cond_t keep_alive_ended;
     nanos next_keep_alive;  /* NEVER while one is under way */
-    nanos unanswered_since; /* when the first that got no answer was sent; 0 after an answer */
-} session;
+    nanos unanswered_since; /* when the first keep-alive with no reply was sent; 0 after a reply */
+} shared_lease;
 
-void session_init(session *session, client *client, nanos span);
-void session_close(session *session, nanos deadline);
+void shared_lease_init(shared_lease *shared, client *client, nanos ttl);
+void shared_lease_close(shared_lease *shared, nanos deadline);
 
-/* What to ask etcd for. */
-nanos session_request(const session *session);
+/* Gives a lease that is valid for the ttl from `since`. It is never older than a lease given before. */
+onelock_status shared_lease_get(shared_lease *shared, nanos since, lease *lease, rpc_context *context);
 
-/* The proxy sends keep-alives without the user's login, and newer servers refuse those. So with a user behind
- * a proxy, the session gets a new lease in place of each refresh. */
-bool session_replaces_leases(const session *session);
+/* Keeps a retired lease alive for the ttl. Sets its id to 0 if it has expired. */
+onelock_status shared_lease_keep_retired(shared_lease *shared, lease *lease, rpc_context *context);
 
-/* Gives a lease that is good for the handle's span from `since`. It is never older than one given before. */
-onelock_status session_lease(session *session, nanos since, lease *lease, errand *errand);
+/* Call it when a quorum has replied in that term. False if the lease's term is older: a former leader may
+ * have accepted the keep-alive, so the next shared_lease_get sends another. */
+bool shared_lease_confirm(shared_lease *shared, const lease *lease, uint64_t term);
 
-/* Refreshes a lease other than the current one, for the handle's span. Leaves it with the id 0 if it is gone.
- */
-onelock_status session_refresh_other(session *session, lease *lease, errand *errand);
-
-/* Whether the lease can be counted on, now that a quorum has answered in that term. A deposed leader may
- * have accepted the refresh, and then the next session_lease makes another. */
-bool session_confirm(session *session, const lease *lease, uint64_t term);
-
-/* Live holds and places move to the next lease as they are renewed. This one is then refreshed no more, so
- * whatever was left on it by mistake runs out. */
-void session_retire(session *session, int64_t id);
-void session_retire_any(session *session);
+/* Stops using the lease `id`, or with 0, whichever is current. Live queue entries move to the next lease at
+ * their next request, and any key that was left behind expires. */
+void shared_lease_retire(shared_lease *shared, int64_t id);
 
 #endif

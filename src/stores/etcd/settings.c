@@ -12,16 +12,16 @@ enum {
     DEFAULT_PORT = 2379
 };
 
-/* The files are named as etcdctl's flags are. */
-const char *const settings_options[] = {"cacert", "cert", "key", "sni", NULL};
+/* The first three have the names of etcdctl's flags. */
+const char *const etcd_options[] = {"cacert", "cert", "key", "sni", NULL};
 
 static onelock_status add_member(settings *settings, url_host host, onelock_error *error)
 {
     bool is_socket = host.name[0] == '/';
-    size_t most = is_socket ? sizeof(struct sockaddr_un){0}.sun_path - 1 : HOST_NAME_LENGTH_MAX;
-    if (!host.name[0] || strlen(host.name) > most) {
+    size_t max_length = is_socket ? sizeof(struct sockaddr_un){0}.sun_path - 1 : HOST_NAME_LENGTH_MAX;
+    if (!host.name[0] || strlen(host.name) > max_length) {
         return error_set(error, ONELOCK_INVALID, "each of the URL's hosts must have from 1 to %zu bytes",
-                         most);
+                         max_length);
     }
     if (!is_socket && strpbrk(host.name, "/?#@[]\\")) {
         return error_set(error, ONELOCK_INVALID, "the URL's hosts must look like HOST:PORT,HOST:PORT");
@@ -35,16 +35,16 @@ static onelock_status add_member(settings *settings, url_host host, onelock_erro
     return member->endpoint ? ONELOCK_OK : error_no_memory(error);
 }
 
-/* The path is made absolute, because each new connection reads the file. A link is left as it is, because
- * certificates are renewed by pointing it elsewhere. */
+/* Each new connection reads the file, and the working directory may change. Symbolic links are not resolved,
+ * because certificates are often renewed by changing a link. */
 static char *absolute_path(const char *given)
 {
-    char *here = *given == '/' ? strdup("") : getcwd(NULL, 0);
+    char *directory = *given == '/' ? strdup("") : getcwd(NULL, 0);
     char *path;
-    if (!here || asprintf(&path, "%s%s%s", here, *here ? "/" : "", given) < 0) {
+    if (!directory || asprintf(&path, "%s%s%s", directory, *directory ? "/" : "", given) < 0) {
         path = NULL;
     }
-    free(here);
+    free(directory);
     return path;
 }
 
@@ -53,8 +53,8 @@ static onelock_status read_tls(settings *settings, const url *url, onelock_error
     if (url_get(url, "key") && !url_get(url, "cert")) {
         return error_set(error, ONELOCK_INVALID, "the URL has key= without cert=");
     }
-    struct url *kept = &settings->tls_options;
-    for (const char *const *option = settings_options; *option; option++) {
+    struct url *tls_options = &settings->tls_options;
+    for (const char *const *option = etcd_options; *option; option++) {
         const char *given = url_get(url, *option);
         if (!given) {
             continue;
@@ -69,13 +69,14 @@ static onelock_status read_tls(settings *settings, const url *url, onelock_error
         if (!value) {
             return error_no_memory(error);
         }
-        kept->options[kept->option_count++] = (url_option){*option, value};
+        tls_options->options[tls_options->option_count++] = (url_option){*option, value};
     }
-    settings->tls = strcmp(url->scheme, "etcds") == 0 || kept->option_count > 0;
+    settings->tls = strcmp(url->scheme, "etcds") == 0 || tls_options->option_count > 0;
     return ONELOCK_OK;
 }
 
-onelock_status settings_read(settings *settings, const url *url, const char *password, onelock_error *error)
+onelock_status etcd_settings_read(settings *settings, const url *url, const char *password,
+                                  onelock_error *error)
 {
     *settings = (struct settings){0};
     if (url->path[0] && url->path[1]) {
@@ -102,7 +103,7 @@ onelock_status settings_read(settings *settings, const url *url, const char *pas
     return status;
 }
 
-void settings_free(settings *settings)
+void etcd_settings_free(settings *settings)
 {
     for (size_t i = 0; i < settings->member_count; i++) {
         endpoint_free(settings->members[i].endpoint);

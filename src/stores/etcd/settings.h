@@ -1,4 +1,4 @@
-/* What an etcd:// URL says. It does not change once it is read. */
+/* The settings in an etcd:// URL. They are constant after the open. */
 #ifndef ONELOCK_STORES_ETCD_SETTINGS_H
 #define ONELOCK_STORES_ETCD_SETTINGS_H
 
@@ -20,16 +20,16 @@ typedef struct settings {
     member members[URL_HOSTS_MAX];
     size_t member_count;
     bool tls;
-    url tls_options; /* only its options, whose values it owns */
-    /* Each is NULL if it was not given. */
-    char *user;
+    url tls_options; /* only `options` is set, with allocated values */
+    char *user;      /* NULL if the URL has none */
     char *password;
 } settings;
 
-extern const char *const settings_options[];
+extern const char *const etcd_options[];
 
-/* Call settings_free afterwards, whatever it returns. */
-onelock_status settings_read(settings *settings, const url *url, const char *password, onelock_error *error);
-void settings_free(settings *settings);
+/* Call etcd_settings_free afterwards, whatever it returns. */
+onelock_status etcd_settings_read(settings *settings, const url *url, const char *password,
+                                  onelock_error *error);
+void etcd_settings_free(settings *settings);
 
 #endif

@@ -1,4 +1,4 @@
-/* Steps: reads, and conditional writes, of which one transaction carries several. */
+/* Transactions. Each has several independent steps, and a step is a read or a conditional write. */
 #ifndef ONELOCK_STORES_ETCD_TXN_H
 #define ONELOCK_STORES_ETCD_TXN_H
 
@@ -6,7 +6,7 @@
 #include "stores/etcd/layout.h"
 
 enum {
-    /* With the steps' own operations, under the 128 that etcd allows by default. */
+    /* With the operations inside the steps, this stays under etcd's default --max-txn-ops of 128. */
     STEPS_MAX = 64,
     STEP_COMPARES_MAX = 3
 };
@@ -24,32 +24,36 @@ typedef struct step {
     bool succeeded;
     const Pb__RangeReply *found; /* if it reads */
 
+    /* Memory for the request. */
     Pb__Compare *compare_list[STEP_COMPARES_MAX];
     Pb__Op ops[3];
     Pb__Op *op_list[3];
     Pb__Txn txn;
-    Pb__Op whole;
-    Pb__Put probe_put;
-    Pb__Delete probe_delete;
-    Pb__Op probe;
+    Pb__Op op;
+    Pb__Put check_put;
+    Pb__Op check_op;
 } step;
 
 /* A revision of 0 means that the key is missing. */
 void step_if_created_at(step *step, slice key, int64_t revision);
 void step_if_unchanged(step *step, const Pb__Pair *pair);
-void step_if_empty(step *step, const key_span *span);
+void step_if_empty(step *step, const key_range *range);
 
 void step_put(step *step, slice key, slice value, int64_t lease);
 void step_delete(step *step, slice key);
 void step_read(step *step, slice key);
-void step_read_span(step *step, const key_span *span);
+void step_read_range(step *step, const key_range *range);
 
-/* How many steps a transaction may have. etcd does not tell its limits, so they are found by trial. */
-size_t txn_steps_max(const client *client);
+/* After a read of one key. NULL if the key is missing. */
+const Pb__Pair *step_found_pair(const step *step);
+
+/* How many of `count` steps fit in one transaction. etcd does not report its limits, so they are found by
+ * trial. */
+size_t txn_limit_steps(const client *client, size_t count);
 /* After a transaction of `count` steps has failed. True if it was too large, and the limit is now lower. */
-bool txn_lower_steps_max(client *client, size_t count, const errand *errand);
+bool txn_lower_steps_max(client *client, size_t count, const rpc_context *context);
 
-/* The reply, which the steps then point into, for reply_free; or NULL. */
-Pb__TxnReply *txn_run(client *client, step *const *steps, size_t count, errand *errand);
+/* Returns as client_call does. The steps then point into the reply. */
+Pb__TxnReply *txn_run(client *client, step *const *steps, size_t count, rpc_context *context);
 
 #endif

@@ -1,10 +1,10 @@
-/* What a check-up finds. */
-#include "etcd_cases.h"
-#include "stores/etcd/members.h"
+/* What a checkup reports. */
+#include "etcd_fixture.h"
+#include "stores/etcd/client.h"
 
 CASE(a_checkup_gives_the_version_and_the_real_lease, 0)
 {
-    findings checkup = findings_beside_version(store_url("").bytes);
+    findings checkup = findings_ignoring_version(store_url("").bytes);
     assert_contains(checkup.server.bytes, "etcd 3.");
     assert_int_equal(checkup.lease_ms, 31500);
     assert_int_equal(checkup.warning_count, 0);
@@ -47,13 +47,13 @@ CASE(a_checkup_warns_of_short_leases_and_of_wrong_or_absent_members, 0)
 {
     int port =
         start_own_cluster((etcd_cluster){.size = 1, .flags = {"--election-timeout=1000"}})->nodes->port;
-    findings checkup = findings_beside_version(TEXT("etcd://127.0.0.1:%d?ttl=500ms", port));
+    findings checkup = findings_ignoring_version(TEXT("etcd://127.0.0.1:%d?ttl=500ms", port));
     assert_int_equal(checkup.lease_ms, 2500);
     assert_sole_warning(checkup, "shortest lease is 2 s");
     const char *both = TEXT("etcd://127.0.0.1:%d,127.0.0.1:%d", port, the_port);
-    assert_sole_warning(findings_beside_version(both), "different clusters");
+    assert_sole_warning(findings_ignoring_version(both), "different clusters");
     stop_own_cluster();
-    assert_sole_warning(findings_beside_version(both), "a member is away");
+    assert_sole_warning(findings_ignoring_version(both), "a member is unreachable");
 }
 
 CASE(a_full_cluster_refuses_clearly_and_the_checkup_says_why, 0)
@@ -63,6 +63,6 @@ CASE(a_full_cluster_refuses_clearly_and_the_checkup_says_why, 0)
     const char *url = TEXT("etcd://127.0.0.1:%d", port);
     text why = refusal_of(open_url(url, NULL), "key", ONELOCK_EXHAUSTED);
     assert_contains(why.bytes, "database space exceeded");
-    assert_sole_warning(findings_beside_version(url), "alarm disarm");
+    assert_sole_warning(findings_ignoring_version(url), "alarm disarm");
     stop_own_cluster();
 }

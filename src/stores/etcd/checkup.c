@@ -1,28 +1,25 @@
-/* What `onelock doctor` learns of a cluster. */
-#include "base/error.h"
-#include "stores/etcd/etcd.h"
-#include "stores/etcd/members.h"
+/* Checking a cluster, for `onelock doctor`. */
+#include "stores/etcd/store.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
-/* How often the leader looks for leases that have run out. */
-#define SWEEP (500 * MILLISECOND)
+/* How often the leader checks for expired leases. */
+#define EXPIRY_INTERVAL (500 * MILLISECOND)
 #define DEFAULT_QUOTA (INT64_C(2048) << 20)
 
-/* What the members have told so far. */
+/* What the members have reported so far. */
 typedef struct summary {
-    const char *first; /* the address of the first that answered */
+    const char *first; /* the address of the first that replied */
     uint64_t cluster_id;
     bool has_other_cluster;
     bool warned_of_version;
     bool lacks_quota;
 } summary;
 
-static void examine_status(const Pb__StatusReply *status, const char *address, summary *summary,
-                           driver_checkup *checkup)
+static void check_status(const Pb__StatusReply *status, const char *address, summary *summary,
+                         driver_checkup *checkup)
 {
     for (size_t i = 0; i < status->n_errors; i++) {
         checkup_warn(checkup, "%s reports \"%.100s\", so it may grant no locks: %s", address,
@@ -57,19 +54,19 @@ static void examine_status(const Pb__StatusReply *status, const char *address, s
     }
 }
 
-static void examine_member(etcd_store *store, size_t member, summary *summary, driver_checkup *checkup)
+static void check_member(etcd_store *store, size_t member, summary *summary, driver_checkup *checkup)
 {
     const char *address = store->client.settings.members[member].address;
     onelock_error why;
     Pb__StatusReply *status =
-        member_status(&store->client, member, &(errand){clock_now() + store->timeout, .error = &why});
+        member_status(&store->client, member, &(rpc_context){clock_now() + store->timeout, .error = &why});
     if (!status) {
         if (why.status == ONELOCK_UNAVAILABLE) {
-            checkup_warn(
-                checkup,
-                "a member is away (%.300s), so the cluster bears one failure fewer: start it, or take "
-                "it out of the URL",
-                why.message);
+            checkup_warn(checkup,
+                         "a member is unreachable (%.300s), so the cluster tolerates one failure fewer: "
+                         "start it, or take "
+                         "it out of the URL",
+                         why.message);
         }
         checkup_skip(
             checkup,
@@ -78,7 +75,7 @@ static void examine_member(etcd_store *store, size_t member, summary *summary, d
             address, why.message);
         return;
     }
-    uint64_t cluster_id = cluster_id_in(&status->base);
+    uint64_t cluster_id = status->header ? status->header->cluster_id : 0;
     if (!summary->first) {
         summary->first = address;
         summary->cluster_id = cluster_id;
@@ -87,94 +84,98 @@ static void examine_member(etcd_store *store, size_t member, summary *summary, d
         summary->has_other_cluster = true;
         checkup_warn(checkup, DIFFERENT_CLUSTERS, summary->first, address);
     }
-    examine_status(status, address, summary, checkup);
+    check_status(status, address, summary, checkup);
     reply_free(status);
 }
 
-static summary examine_members(etcd_store *store, driver_checkup *checkup)
+static summary check_members(etcd_store *store, driver_checkup *checkup)
 {
     summary summary = {0};
     snprintf(checkup->server, sizeof checkup->server, "etcd");
     for (size_t i = 0; i < store->client.settings.member_count; i++) {
-        examine_member(store, i, &summary, checkup);
+        check_member(store, i, &summary, checkup);
     }
     checkup_skip(
         checkup,
-        "whether history is compacted%s, because etcd does not tell: a full database grants no locks",
+        "whether history is compacted%s, because etcd does not report that: a full database grants no locks",
         summary.lacks_quota ? ", and whether the quota is the default" : "");
     return summary;
 }
 
-/* Reads the line of a name that nobody uses, and removes a place that is not in it. */
-static void examine_rights(etcd_store *store, const char *name, driver_checkup *checkup)
+/* Reads the queue of a name that nobody uses, and deletes a queue entry that does not exist. */
+static void check_permissions(etcd_store *store, const char *name, driver_checkup *checkup)
 {
-    key_span span;
-    etcd_key place;
-    span_of_line(name, &span);
-    key_of_place(name, store->handle, 0, &place);
-    step look = {0};
+    key_range range;
+    etcd_key entry;
+    range_of_queue(name, &range);
+    key_of_entry(name, store->identity->id, 0, &entry);
+    step read = {0};
     step removal = {0};
-    step_read_span(&look, &span);
-    step_delete(&removal, key_slice(&place));
+    step_read_range(&read, &range);
+    step_delete(&removal, key_slice(&entry));
     onelock_error why;
-    errand errand = {clock_now() + store->timeout, .error = &why};
-    Pb__TxnReply *reply = txn_run(&store->client, (step *[]){&look, &removal}, 2, &errand);
-    if (!reply && errand.cause == CAUSE_NO_PERMISSION) {
+    rpc_context context = {clock_now() + store->timeout, .error = &why};
+    Pb__TxnReply *reply = txn_run(&store->client, (step *[]){&read, &removal}, 2, &context);
+    if (!reply && context.cause == CAUSE_NO_PERMISSION) {
         checkup_warn(checkup,
                      "the account lacks rights under the URL's prefix, so requests for locks may fail: run "
                      "`etcdctl role grant-permission ROLE --prefix readwrite " KEY_FORMAT
                      "`, or set prefix= to what its role covers",
                      store->prefix);
     } else if (!reply) {
-        checkup_skip(checkup,
-                     "whether the account may write under the prefix, because the trial failed (%.300s)",
-                     why.message);
+        checkup_skip(
+            checkup,
+            "whether the account may write under the prefix, because the test request failed (%.300s)",
+            why.message);
     }
     reply_free(reply);
 }
 
-/* Deletes a missing key, in a request as large as that for the largest result. A put could pass the quota. */
-static void examine_request_size(etcd_store *store, const char *name, driver_checkup *checkup)
+/* Deletes a missing key, in a request as large as that for the largest result. A put could exceed the quota.
+ */
+static void check_request_size(etcd_store *store, const char *name, driver_checkup *checkup)
 {
     /* The transaction has the key twice. */
     size_t size = (RECORD_SIZE_MAX + 4 * KEY_SIZE) / 2;
     char *key = calloc(1, size);
     onelock_error why;
-    errand errand = {clock_now() + store->timeout, .error = &why};
+    rpc_context context = {clock_now() + store->timeout, .error = &why};
     Pb__TxnReply *reply = NULL;
     if (key) {
         stpcpy(key, name);
         step removal = {0};
         step_delete(&removal, (slice){size, (uint8_t *)key});
-        reply = txn_run(&store->client, &(step *){&removal}, 1, &errand);
+        reply = txn_run(&store->client, &(step *){&removal}, 1, &context);
     } else {
         (void)error_no_memory(&why);
     }
-    if (!reply && errand.cause == CAUSE_TOO_LARGE) {
+    if (!reply && context.cause == CAUSE_TOO_LARGE) {
         checkup_warn(checkup, "a run-once result of %d KiB cannot be stored: %.300s",
                      ONELOCK_RESULT_MAX >> 10, why.message);
     } else if (!reply) {
-        checkup_skip(checkup,
-                     "whether the largest run-once result can be stored, because the trial failed (%.300s)",
-                     why.message);
+        checkup_skip(
+            checkup,
+            "whether the largest run-once result can be stored, because the test request failed (%.300s)",
+            why.message);
     }
     reply_free(reply);
     free(key);
 }
 
+/* With a user, the lease is replaced instead: see lease.c. */
 static bool keeps_alive_through_proxy(const etcd_store *store)
 {
-    return store->client.behind_proxy && !session_replaces_leases(&store->session);
+    return store->client.behind_proxy && !store->client.settings.user;
 }
 
-static void examine_proxy(const etcd_store *store, driver_checkup *checkup)
+static void check_proxy(const etcd_store *store, driver_checkup *checkup)
 {
     checkup_skip(checkup,
                  "whether etcd's gRPC proxy adds a --namespace, or has endpoints in several clusters, "
-                 "because it does not tell: a key would then be another lock");
+                 "because it does not report that: a key would then be another lock");
     /* The time that a renewal gives one member. */
     nanos time =
-        earlier(store->timeout, store->session.span / 3) / (store->client.settings.member_count > 1 ? 2 : 1);
+        earlier(store->timeout, store->lease.ttl / 3) / (store->client.settings.member_count > 1 ? 2 : 1);
     if (keeps_alive_through_proxy(store) && time < PROXY_INTERVAL * 3 / 2) {
         checkup_warn(checkup,
                      "etcd's gRPC proxy delays each renewal by up to 0.6 s, so a live holder may lose its "
@@ -182,16 +183,16 @@ static void examine_proxy(const etcd_store *store, driver_checkup *checkup)
     }
 }
 
-/* On a session of its own, because a handle with a fresh lease sends no keep-alive. */
-static void examine_renewal(etcd_store *store, int64_t id, driver_checkup *checkup)
+/* Does not use the handle's shared lease, which sends no keep-alive while it is new. */
+static void check_renewal(etcd_store *store, int64_t id, driver_checkup *checkup)
 {
-    session trial;
-    session_init(&trial, &store->client, store->session.span);
+    shared_lease trial;
+    shared_lease_init(&trial, &store->client, store->lease.ttl);
     trial.current.id = id;
     lease renewed;
     onelock_error why;
-    errand errand = {clock_now() + store->timeout, .error = &why};
-    if (session_lease(&trial, clock_now(), &renewed, &errand) != ONELOCK_OK) {
+    rpc_context context = {clock_now() + store->timeout, .error = &why};
+    if (shared_lease_get(&trial, clock_now(), &renewed, &context) != ONELOCK_OK) {
         checkup_warn(
             checkup,
             "a lease could not be renewed (%.300s), so a live holder may lose its lock: see the server's log",
@@ -201,35 +202,34 @@ static void examine_renewal(etcd_store *store, int64_t id, driver_checkup *check
     }
 }
 
-/* Grants a lease, refreshes it and revokes it. */
-static onelock_status examine_lease(etcd_store *store, driver_checkup *checkup, onelock_error *error)
+/* Grants a lease, renews it and revokes it. */
+static onelock_status check_lease(etcd_store *store, driver_checkup *checkup, onelock_error *error)
 {
     client *client = &store->client;
-    nanos asked = session_request(&store->session);
+    nanos requested = store->lease.ttl + LEASE_MARGIN;
     lease trial = {0};
-    errand errand = {clock_now() + store->timeout, .error = error};
-    onelock_status status = lease_grant(client, asked, &trial, &errand);
-    if (status != ONELOCK_OK && errand.cause == CAUSE_NO_SPACE) {
+    rpc_context context = {clock_now() + store->timeout, .error = error};
+    onelock_status status = lease_grant(client, requested, &trial, &context);
+    if (status != ONELOCK_OK && context.cause == CAUSE_NO_SPACE) {
         checkup_skip(checkup, "whether leases are renewed, because a full cluster grants none");
         return ONELOCK_OK;
     }
     if (status != ONELOCK_OK) {
         return status;
     }
-    examine_renewal(store, trial.id, checkup);
+    check_renewal(store, trial.id, checkup);
     lease_revoke(client, trial.id, clock_now() + store->timeout);
-    /* The proxy goes on refreshing for one lease after a client falls silent in the middle of a keep-alive.
-     */
-    checkup->lease = trial.granted * (keeps_alive_through_proxy(store) ? 2 : 1) + SWEEP;
-    if (trial.granted >= asked + SECOND) {
+    /* If a client goes silent during a keep-alive, the proxy keeps renewing for one more lease. */
+    checkup->lease = trial.granted * (keeps_alive_through_proxy(store) ? 2 : 1) + EXPIRY_INTERVAL;
+    if (trial.granted >= requested + SECOND) {
         checkup_warn(
             checkup,
             "the cluster's shortest lease is %lld s, so a dead holder keeps its lock for longer than "
-            "the ttl, and an election may end a live one's: raise the ttl above that",
+            "the ttl, and an election may end a live holder's lock: raise the ttl above that",
             (long long)(trial.granted / SECOND));
     }
     if (client->behind_proxy) {
-        examine_proxy(store, checkup);
+        check_proxy(store, checkup);
     }
     return ONELOCK_OK;
 }
@@ -244,22 +244,22 @@ static void identify(client *client, driver_checkup *checkup)
     checkup_identify(checkup, "cluster", "%" PRIx64, cluster_id);
 }
 
-onelock_status etcd_examine(void *handle, driver_checkup *checkup, onelock_error *error)
+onelock_status etcd_checkup(void *handle, driver_checkup *checkup, onelock_error *error)
 {
     etcd_store *store = handle;
-    onelock_status status = examine_lease(store, checkup, error);
-    /* It is INVALID if the members are in different clusters, which is for a warning. */
+    onelock_status status = check_lease(store, checkup, error);
+    /* INVALID means that the members are in different clusters, which check_members reports as a warning. */
     if (status != ONELOCK_OK && status != ONELOCK_INVALID) {
         return status;
     }
     identify(&store->client, checkup);
-    char name[sizeof store->prefix + HANDLE_LENGTH];
-    snprintf(name, sizeof name, "%s%s", store->prefix, store->handle);
+    char name[sizeof store->prefix + HANDLE_ID_LENGTH];
+    snprintf(name, sizeof name, "%s%s", store->prefix, store->identity->id);
     if (status == ONELOCK_OK) {
-        examine_rights(store, name, checkup);
-        examine_request_size(store, name, checkup);
+        check_permissions(store, name, checkup);
+        check_request_size(store, name, checkup);
     } else {
         checkup_skip(checkup, "leases, rights and the size of requests, because the URL is refused");
     }
-    return examine_members(store, checkup).has_other_cluster ? ONELOCK_OK : status;
+    return check_members(store, checkup).has_other_cluster ? ONELOCK_OK : status;
 }

@@ -1,43 +1,32 @@
-/* etcd://, where a lock is a line of leased keys, as `etcdctl lock` has it. */
-#include "stores/etcd/etcd.h"
+/* etcd://, where a lock is a queue of keys with leases, in the layout of `etcdctl lock`. */
+#include "stores/etcd/store.h"
 
-#include "base/error.h"
-
-#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <sys/random.h>
-
-#define CLOSE_PATIENCE (250 * MILLISECOND)
 
 static void etcd_close(void *handle)
 {
     etcd_store *store = handle;
-    watcher_close(&store->watcher);
-    session_close(&store->session, clock_now() + earlier(store->timeout, CLOSE_PATIENCE));
+    watches_close(&store->watches);
+    shared_lease_close(&store->lease, clock_now() + earlier(store->timeout, REVOKE_TIMEOUT));
     etcd_client_close(&store->client);
     free(store);
 }
 
 static onelock_status etcd_open(const driver_setup *setup, void **handle, onelock_error *error)
 {
-    uint64_t random[2];
-    if (getentropy(random, sizeof random) != 0) {
-        return error_system(error, errno, "cannot get random bytes");
-    }
     etcd_store *store = calloc(1, sizeof *store);
     if (!store) {
         return error_no_memory(error);
     }
+    store->identity = setup->identity;
+    store->callbacks = setup->callbacks;
     store->timeout = setup->timeout;
-    store->era = 1;
-    store->process.pid = setup->identity->pid;
-    snprintf(store->process.host, sizeof store->process.host, "%s", setup->identity->host_name);
-    snprintf(store->handle, sizeof store->handle, "%016" PRIx64 "%016" PRIx64, random[0], random[1]);
+    store->generation = 1;
     const char *prefix = url_get(setup->url, "prefix");
     snprintf(store->prefix, sizeof store->prefix, "%s", prefix ? prefix : "");
-    session_init(&store->session, &store->client, setup->lease);
-    watcher_init(&store->watcher, &store->client, setup);
+    shared_lease_init(&store->lease, &store->client, setup->lease);
+    watches_init(&store->watches);
     onelock_status status = etcd_client_open(&store->client, setup->url, setup->password, error);
     if (status != ONELOCK_OK) {
         etcd_close(store);
@@ -56,11 +45,11 @@ static unsigned etcd_features(const void *store)
 __attribute__((visibility("default"))) const driver onelock_driver = {
     .abi = DRIVER_ABI,
     .reach = REACH_NETWORK,
-    .options = settings_options,
+    .options = etcd_options,
     .open = etcd_open,
     .close = etcd_close,
     .features = etcd_features,
-    .checkup = etcd_examine,
+    .checkup = etcd_checkup,
     .take = etcd_take,
     .renew = etcd_renew,
     .release = etcd_release,

@@ -1,21 +1,21 @@
-/* What etcd's own cases share. */
-#ifndef ONELOCK_TESTS_ETCD_CASES_H
-#define ONELOCK_TESTS_ETCD_CASES_H
+/* Helpers for etcd's own cases. */
+#ifndef ONELOCK_TESTS_ETCD_FIXTURE_H
+#define ONELOCK_TESTS_ETCD_FIXTURE_H
 
 #include "harness/checkup.h"
 #include "harness/runner.h"
 #include "servers/etcd_cluster.h"
 
-/* Starts a cluster beside the backend's, and first stops any that a failed case has left. */
-etcd_cluster *start_own_cluster(etcd_cluster plan);
+/* Starts a second cluster, apart from the backend's, and first stops any that a failed case has left. */
+etcd_cluster *start_own_cluster(etcd_cluster config);
 void stop_own_cluster(void);
 
-/* The same, with the users root:sesame and app:hunter/2, but with logins not yet enabled. The second may
+/* As start_own_cluster, with the users root:sesame and app:hunter/2. Logins are not enabled yet. `app` may
  * write under /locks/ and read under /seen/. */
 etcd_cluster *start_with_users(void);
 
 /* As findings_of, without the warning of an old version, which depends on the etcd that is installed. */
-findings findings_beside_version(const char *url);
+findings findings_ignoring_version(const char *url);
 
 /* Calls run-once with work that gives a result of that size, and adds to *runs if the work is done. */
 onelock_status run_once(onelock_store *store, const char *key, size_t size, int *runs, onelock_error *error);

@@ -1,11 +1,11 @@
-#include "etcd_cases.h"
+#include "etcd_fixture.h"
 
 static etcd_cluster own;
 
-etcd_cluster *start_own_cluster(etcd_cluster plan)
+etcd_cluster *start_own_cluster(etcd_cluster config)
 {
     stop_own_cluster();
-    own = plan;
+    own = config;
     own.name = "etcd-own";
     etcd_cluster_start(&own);
     return &own;
@@ -31,7 +31,7 @@ etcd_cluster *start_with_users(void)
     return cluster;
 }
 
-findings findings_beside_version(const char *url)
+findings findings_ignoring_version(const char *url)
 {
     findings found = findings_of(url);
     char *bug = strstr(found.warnings, "bug 15247");
@@ -49,7 +49,7 @@ typedef struct work {
     int *runs;
 } work;
 
-static bool give_zeros(const onelock_lock *lock, onelock_result *result, void *data)
+static bool return_zeros(const onelock_lock *lock, onelock_result *result, void *data)
 {
     (void)lock;
     static char zeros[ONELOCK_RESULT_MAX];
@@ -60,8 +60,8 @@ static bool give_zeros(const onelock_lock *lock, onelock_result *result, void *d
 
 onelock_status run_once(onelock_store *store, const char *key, size_t size, int *runs, onelock_error *error)
 {
-    return onelock_once(store, key, ONELOCK_ONCE_OPTIONS(.wait_ms = 1), give_zeros, &(work){size, runs}, NULL,
-                        error);
+    return onelock_once(store, key, ONELOCK_ONCE_OPTIONS(.wait_ms = 1), return_zeros, &(work){size, runs},
+                        NULL, error);
 }
 
 void await_renewal(const onelock_lock *lock)

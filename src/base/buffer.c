@@ -51,5 +51,5 @@ void buffer_clear(buffer *buffer, size_t keep)
 void buffer_free(buffer *buffer)
 {
     free(buffer->bytes);
-    *buffer = (struct buffer){0};
+    *buffer = (struct byte_buffer){0};
 }

@@ -7,7 +7,8 @@
 #include <stdint.h>
 #include <string.h>
 
-typedef struct buffer {
+/* The tag is not `buffer`, because libzookeeper's header has that. */
+typedef struct byte_buffer {
     char *bytes; /* followed by a NUL that `size` does not count; NULL until something is added */
     size_t size;
     size_t capacity;

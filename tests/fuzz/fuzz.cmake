@@ -27,7 +27,7 @@ add_fuzzer(redis_replies replies.c calls.c LINK onelock_redis_common onelock_str
 add_fuzzer(memcached_replies replies.c calls.c WITH ${memcached_sources} LINK PkgConfig::CRYPTO)
 add_fuzzer(etcd_formats etcd_formats.c LINK onelock_etcd_client)
 add_fuzzer(zookeeper_nodes zookeeper_nodes.c
-           WITH ${source}/stores/zookeeper/nodes.c ${source}/stores/zookeeper/status.c)
+           WITH ${source}/stores/zookeeper/layout.c ${source}/stores/zookeeper/four_letter.c)
 add_fuzzer(file_table file_table.c calls.c
            WITH ${file_sources} ${source}/driver/module.c)
 target_compile_definitions(fuzz_file_table PRIVATE MODULE_DIRECTORY="${ONELOCK_MODULE_DIRECTORY}")

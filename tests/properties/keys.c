@@ -5,7 +5,7 @@
 #include "stores/memcached/items.h"
 #include "stores/mysql/layout.h"
 #include "stores/postgres/layout.h"
-#include "stores/zookeeper/nodes.h"
+#include "stores/zookeeper/layout.h"
 
 #include <ctype.h>
 
@@ -89,13 +89,13 @@ static void encode_for_zookeeper(const char *name)
     char path[NODE_NAME_SIZE + 1];
     char read[NAME_LENGTH_MAX + 1];
     assert_true(is_valid_path(path, (size_t)sprintf(path, "/%s", node.text)) && !strchr(node.text, '/'));
-    assert_true(node_name_parse(node.text, strlen(node.text), read));
+    assert_true(node_name_parse((cursor){node.text, strlen(node.text)}, read));
     assert_string_equal(read, name);
     assert_string_not_equal(node.text, RESULTS_NODE);
     claim_text(name, 0, node.text);
     if (has_alias(name)) {
         assert_true(is_valid_path(path, (size_t)sprintf(path, "/%s", name)));
-        assert_false(node_name_parse(name, strlen(name), read));
+        assert_false(node_name_parse((cursor){name, strlen(name)}, read));
         claim_text(name, 1, name);
     }
 }

@@ -16,7 +16,7 @@ static size_t node_count;
 static pid_t pids[ZOOKEEPER_NODES + 1];
 static int ports[ZOOKEEPER_NODES + 1][PORTS];
 static bool real_settings;
-static zookeeper_tuning tuning;
+static zookeeper_config config;
 
 void zookeeper_use_real_settings(void)
 {
@@ -33,7 +33,7 @@ pid_t zookeeper_pid(size_t node)
     return pids[node];
 }
 
-const char *zookeeper_ask(size_t node, const char *command)
+const char *zookeeper_command(size_t node, const char *command)
 {
     static char reply[65536];
     size_t size = 0;
@@ -53,7 +53,7 @@ const char *zookeeper_ask(size_t node, const char *command)
 
 long long zookeeper_number(size_t node, const char *command, const char *name)
 {
-    const char *found = strstr(zookeeper_ask(node, command), name);
+    const char *found = strstr(zookeeper_command(node, command), name);
     return found ? strtoll(found + strlen(name), NULL, 0) : -1;
 }
 
@@ -100,7 +100,7 @@ static void configure(size_t node)
     file = create_file(node, "zoo.cfg");
     fprintf(file, "dataDir=%s\nclientPortAddress=127.0.0.1\nclientPort=%d\n", directory_of(node).bytes,
             zookeeper_port(node));
-    /* On 3.8 an election can stall until initLimit is up, so that is far below the longest session. */
+    /* On 3.8 an election can stall until initLimit has passed, so that is far below the longest session. */
     fprintf(file, "tickTime=100\ninitLimit=20\nsyncLimit=30\nmaxSessionTimeout=%d\n",
             node_count > 1 ? ZOOKEEPER_CLUSTER_SESSION_MAX_MS : 3600000);
     fprintf(file, "maxClientCnxns=0\nadmin.enableServer=false\n4lw.commands.whitelist=*\n");
@@ -108,7 +108,7 @@ static void configure(size_t node)
     for (size_t i = 0; i < node_count && node_count > 1 && node != ZOOKEEPER_SPARE; i++) {
         fprintf(file, "%s\n", zookeeper_server_line(i).bytes);
     }
-    fputs(tuning.settings ? tuning.settings : "", file);
+    fputs(config.settings ? config.settings : "", file);
     fclose(file);
 }
 
@@ -118,16 +118,17 @@ static void launch(size_t node)
     pids[node] = server_start((const char *[]){
         "java", "-Xmx256m", "-XX:+UseSerialGC", "-XX:-UsePerfData",
         real_settings ? "-XX:TieredStopAtLevel=4" : "-XX:TieredStopAtLevel=1",
-        "-Dzookeeper.jmx.log4j.disable=true", tuning.property ? tuning.property : "-Dunused",
-        TEXT("-Dznode.container.checkIntervalMs=%d", tuning.reap_every_ms ? tuning.reap_every_ms : 60000),
+        "-Dzookeeper.jmx.log4j.disable=true", config.property ? config.property : "-Dunused",
+        TEXT("-Dznode.container.checkIntervalMs=%d",
+             config.container_check_ms ? config.container_check_ms : 60000),
         "-cp", "/usr/share/java/zookeeper.jar", "org.apache.zookeeper.server.quorum.QuorumPeerMain",
         TEXT("%s/zoo.cfg", directory_of(node).bytes), NULL});
 }
 
-/* Slower than EVENTUALLY alone, so that the questions do not crowd out a starting server. */
-static bool says(size_t node, const char *words)
+/* Slower than EVENTUALLY alone, so that the commands do not slow down a starting server. */
+static bool srvr_contains(size_t node, const char *words)
 {
-    if (pids[node] && server_runs(pids[node]) && strstr(zookeeper_ask(node, "srvr"), words)) {
+    if (pids[node] && server_runs(pids[node]) && strstr(zookeeper_command(node, "srvr"), words)) {
         return true;
     }
     usleep(20000);
@@ -139,7 +140,7 @@ void zookeeper_await_serving(void)
 {
     int64_t give_up = now_ms() + 6 * TEST_TIMEOUT_MS;
     for (size_t node = 0; node < node_count; node++) {
-        while (pids[node] && !says(node, "Mode: ")) {
+        while (pids[node] && !srvr_contains(node, "Mode: ")) {
             REQUIRE(now_ms() < give_up);
         }
     }
@@ -159,7 +160,7 @@ void zookeeper_restart(size_t node)
     launch(node);
     zookeeper_await_serving();
     /* A 3.8 follower serves before it has applied its backlog. If the leader dies meanwhile, it can keep a
-     * deleted node for good.
+     * deleted node permanently.
      */
     long long latest = zookeeper_number(zookeeper_leader(), "srvr", "Zxid: ");
     bool epoch_has_writes = (uint32_t)latest != 0; /* until then, only the leader shows the new epoch */
@@ -169,21 +170,21 @@ void zookeeper_restart(size_t node)
 size_t zookeeper_leader(void)
 {
     size_t node = 0;
-    EVENTUALLY(says(node = (node + 1) % node_count, "Mode: leader"));
+    EVENTUALLY(srvr_contains(node = (node + 1) % node_count, "Mode: leader"));
     return node;
 }
 
-int zookeeper_start_spare(zookeeper_tuning changes)
+int zookeeper_start_spare(zookeeper_config changes)
 {
     zookeeper_kill(ZOOKEEPER_SPARE);
     remove_tree(directory_of(ZOOKEEPER_SPARE).bytes);
     if (!zookeeper_port(ZOOKEEPER_SPARE)) {
         pick_ports(ZOOKEEPER_SPARE, 1);
     }
-    tuning = changes;
+    config = changes;
     launch(ZOOKEEPER_SPARE);
-    tuning = (zookeeper_tuning){0};
-    for (int64_t give_up = now_ms() + 6 * TEST_TIMEOUT_MS; !says(ZOOKEEPER_SPARE, "Mode: ");) {
+    config = (zookeeper_config){0};
+    for (int64_t give_up = now_ms() + 6 * TEST_TIMEOUT_MS; !srvr_contains(ZOOKEEPER_SPARE, "Mode: ");) {
         REQUIRE(now_ms() < give_up);
     }
     return zookeeper_port(ZOOKEEPER_SPARE);
@@ -209,11 +210,11 @@ static void restart(bool keep_data)
     zookeeper_await_serving();
 }
 
-void zookeeper_restart_with(zookeeper_tuning changes)
+void zookeeper_restart_with(zookeeper_config changes)
 {
-    tuning = changes;
+    config = changes;
     restart(false);
-    tuning = (zookeeper_tuning){0};
+    config = (zookeeper_config){0};
 }
 
 static int start_nodes(size_t count)
@@ -234,7 +235,7 @@ static int start_cluster(void)
     return start_nodes(ZOOKEEPER_NODES);
 }
 
-/* A relay's port stands alone. */
+/* With a relay's port, the URL has only that host. */
 static text url(int port)
 {
     text out;
@@ -247,7 +248,7 @@ static text url(int port)
     return out;
 }
 
-/* With a node that does not answer, something is left to put right. */
+/* A node that does not reply counts as one leftover, so that the servers are restarted. */
 static size_t count_ephemerals(void)
 {
     size_t count = 0;

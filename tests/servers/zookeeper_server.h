@@ -23,7 +23,7 @@ int zookeeper_port(size_t node);
 pid_t zookeeper_pid(size_t node);
 
 /* The reply to a four-letter command, until the next call; "" if the node is down. */
-const char *zookeeper_ask(size_t node, const char *command);
+const char *zookeeper_command(size_t node, const char *command);
 
 /* The number after `name` in that reply, in decimal or hex; -1 if it is not there. */
 long long zookeeper_number(size_t node, const char *command, const char *name);
@@ -34,26 +34,26 @@ long long zookeeper_number(size_t node, const char *command, const char *name);
 void zookeeper_kill(size_t node);
 void zookeeper_restart(size_t node);
 
-typedef struct zookeeper_tuning {
-    const char *settings; /* more lines of zoo.cfg */
-    const char *property; /* one more -D for the JVM */
-    int reap_every_ms;    /* how often empty containers are removed */
-} zookeeper_tuning;
+typedef struct zookeeper_config {
+    const char *settings;   /* more lines of zoo.cfg */
+    const char *property;   /* one more -D for the JVM */
+    int container_check_ms; /* how often empty containers are removed */
+} zookeeper_config;
 
-/* Starts empty servers in their place. The backend's restart undoes it. */
-void zookeeper_restart_with(zookeeper_tuning changes);
+/* Replaces the servers with empty ones that have these settings, until the backend's next restart. */
+void zookeeper_restart_with(zookeeper_config changes);
 
 /* Returns once every running node serves. */
 void zookeeper_await_serving(void);
 
-/* Starts an empty server beside the backend's, in place of any earlier one, and returns its port. It is
+/* Starts an extra, empty server, replacing any earlier one, and returns its port. It is
  * standalone unless the settings list servers, among which its id is 4. zookeeper_kill ends it. */
-int zookeeper_start_spare(zookeeper_tuning changes);
+int zookeeper_start_spare(zookeeper_config changes);
 
-/* The server.ID= line of a node, without its end, and also of the spare before it has started. */
+/* A node's server.ID= line, without the newline. It also works for the spare before that has started. */
 text zookeeper_server_line(size_t node);
 
-/* Waits until there is one. */
+/* Waits until there is a leader. */
 size_t zookeeper_leader(void);
 
 #endif

@@ -1,11 +1,11 @@
-/* The nodes on the server: their layout, other clients', and how many stay. */
-#include "stores/zookeeper/nodes.h"
-#include "stores/zookeeper/places.h"
+/* The nodes on the server: their layout, other clients' nodes, and how many stay. */
+#include "stores/zookeeper/entries.h"
+#include "stores/zookeeper/layout.h"
 #include "zookeeper_peer.h"
 
 #include <regex.h>
 
-#define FOREIGN_CONTENDER "/_c_ffffffff-ffff-4fff-bfff-ffffffffffff-lock-"
+#define FOREIGN_ENTRY "/_c_ffffffff-ffff-4fff-bfff-ffffffffffff-lock-"
 
 static bool matches(const char *text, const char *pattern)
 {
@@ -34,7 +34,7 @@ CASE(a_hold_is_an_ephemeral_child_named_as_curator_names_it, 0)
     peer_close();
 }
 
-CASE(another_clients_contenders_share_the_queue, 0)
+CASE(another_clients_entries_share_the_queue, 0)
 {
     static outcome waits[2];
     peer_connect();
@@ -42,8 +42,8 @@ CASE(another_clients_contenders_share_the_queue, 0)
     onelock_lock *lock = hold(store, "key");
     start_wait(open_store(""), "key", &waits[0]);
     await_waiters(store, "key", 1);
-    /* Its name sorts last and its number does not. */
-    text theirs = peer_create(ZOOKEEPER_ROOT "/key" FOREIGN_CONTENDER, "10.0.0.1", ZOO_EPHEMERAL_SEQUENTIAL);
+    /* This entry is last by name, but not by sequence number. */
+    text theirs = peer_create(ZOOKEEPER_ROOT "/key" FOREIGN_ENTRY, "10.0.0.1", ZOO_EPHEMERAL_SEQUENTIAL);
     start_wait(open_store(""), "key", &waits[1]);
     await_waiters(store, "key", 3);
     release(lock);
@@ -64,13 +64,13 @@ CASE(another_clients_lock_is_listed_and_broken_only_by_force, 0)
     peer_connect();
     onelock_store *store = open_store("");
     EXPECT(ONELOCK_OK, probe(store, "key"));
-    text theirs = peer_create(ZOOKEEPER_ROOT "/key" FOREIGN_CONTENDER, "10.0.0.1", ZOO_EPHEMERAL_SEQUENTIAL);
+    text theirs = peer_create(ZOOKEEPER_ROOT "/key" FOREIGN_ENTRY, "10.0.0.1", ZOO_EPHEMERAL_SEQUENTIAL);
     assert_int_equal(count_listed(store, "", 0), 0);
     assert_int_equal(count_listed(store, "", ONELOCK_FORCE), 1);
     EXPECT(ONELOCK_DENIED, onelock_break(store, "key", 0, NULL, &error));
-    assert_true(peer_sees(theirs.bytes));
+    assert_true(peer_exists(theirs.bytes));
     EXPECT(ONELOCK_OK, onelock_break(store, "key", ONELOCK_FORCE, NULL, &error));
-    assert_false(peer_sees(theirs.bytes));
+    assert_false(peer_exists(theirs.bytes));
     peer_close();
 }
 
@@ -88,7 +88,7 @@ CASE(application_data_is_never_changed, 0)
     EXPECT(ONELOCK_DENIED, onelock_break(store, "tree", ONELOCK_FORCE, NULL, &error));
     assert_contains(refusal_of(store, "member", ONELOCK_DENIED).bytes, "ephemeral");
     assert_int_equal(count_listed(store, "", ONELOCK_FORCE), 0);
-    /* Enough for the handle to retire the nodes of the keys above. */
+    /* Enough for the handle to evict the idle nodes of the keys above. */
     for (int i = 0; i < 8 * IDLE_PARENTS; i++) {
         EXPECT(ONELOCK_OK, probe(store, TEXT("other:%d", i)));
     }
@@ -97,7 +97,7 @@ CASE(application_data_is_never_changed, 0)
     peer_close();
 }
 
-CASE(a_broken_hold_takes_no_other_of_its_renewal_with_it, 0)
+CASE(a_broken_hold_does_not_end_the_others_in_its_renewal, 0)
 {
     onelock_store *store = open_store("ttl=3s");
     onelock_lock *locks[8];
@@ -123,7 +123,7 @@ static long long count_nodes(void)
     return count;
 }
 
-CASE(nodes_level_off_after_many_keys, 0)
+CASE(the_node_count_stays_bounded_after_many_keys, 0)
 {
     onelock_store *store = open_store("");
     EXPECT(ONELOCK_OK, probe(store, "first"));
@@ -134,19 +134,19 @@ CASE(nodes_level_off_after_many_keys, 0)
     assert_true(count_nodes() <= before + IDLE_PARENTS);
 }
 
-CASE(the_server_reaps_idle_nodes_and_tokens_still_rise, 0)
+CASE(the_server_deletes_empty_nodes_and_tokens_still_rise, 0)
 {
-    zookeeper_restart_with((zookeeper_tuning){.reap_every_ms = 1});
+    zookeeper_restart_with((zookeeper_config){.container_check_ms = 1});
     peer_connect();
     onelock_store *store = open_store("");
     uint64_t token = 0;
-    /* Most of these race with the reaper. */
+    /* Most of these race with the server's deletion of empty containers. */
     for (int i = 0; i < 200; i++) {
         onelock_lock *lock = hold(store, "key");
         assert_true(onelock_token(lock) > token);
         token = onelock_token(lock);
         release(lock);
-        EVENTUALLY(i % 20 || !peer_sees(ZOOKEEPER_ROOT "/key"));
+        EVENTUALLY(i % 20 || !peer_exists(ZOOKEEPER_ROOT "/key"));
     }
     peer_close();
     the_backend->restart(false);
@@ -159,7 +159,7 @@ static bool succeed(const onelock_lock *lock, onelock_result *result, void *runs
     return onelock_result_append(result, "done", 4);
 }
 
-CASE(expired_results_are_swept_and_live_ones_kept, 0)
+CASE(expired_results_are_deleted_and_live_ones_kept, 0)
 {
     enum {
         RESULTS = 200
@@ -169,14 +169,14 @@ CASE(expired_results_are_swept_and_live_ones_kept, 0)
     EXPECT(ONELOCK_OK, onelock_once(store, "kept", NULL, succeed, &runs, NULL, &error));
     for (int i = 0; runs <= RESULTS; i++) {
         text key;
-        if (result_bucket_of(format_text(&key, "brief:%d", i)) == result_bucket_of("kept")) {
+        if (record_bucket_of(format_text(&key, "brief:%d", i)) == record_bucket_of("kept")) {
             EXPECT(ONELOCK_OK, onelock_once(store, key.bytes, ONELOCK_ONCE_OPTIONS(.keep_ms = 1), succeed,
                                             &runs, NULL, &error));
         }
     }
     peer_connect();
     struct Stat bucket;
-    peer_read(TEXT(ZOOKEEPER_ROOT "/%%results/%02x", result_bucket_of("kept")), &bucket);
+    peer_read(TEXT(ZOOKEEPER_ROOT "/%%results/%02x", record_bucket_of("kept")), &bucket);
     peer_close();
     assert_in_range(bucket.numChildren, 1, RESULTS / 10);
     EXPECT(ONELOCK_OK, onelock_once(store, "kept", NULL, succeed, &runs, NULL, &error));

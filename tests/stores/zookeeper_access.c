@@ -21,7 +21,7 @@ CASE(a_root_is_made_when_needed_and_keeps_locks_apart, 0)
     onelock_store *deep = open_as("", "/a/b%20c/d/");
     assert_false(inspect(deep, "key").held);
     assert_int_equal(count_listed(deep, "", 0), 0);
-    assert_false(peer_sees("/a"));
+    assert_false(peer_exists("/a"));
     onelock_lock *locks[] = {hold(deep, "key"), hold(open_as("", ""), "key")};
     peer_only_child("/a/b c/d/key");
     peer_only_child("/onelock/key");
@@ -43,6 +43,7 @@ CASE(a_bad_url_is_refused_with_its_cause, 0)
     expect_refusal(ONELOCK_INVALID, "colon", url_of("a%3Ab:secret@", "").bytes);
     expect_refusal(ONELOCK_INVALID, "acl", url_of("", "?acl=creator").bytes);
     expect_refusal(ONELOCK_INVALID, "acl", url_of("app:secret@", "?acl=world").bytes);
+    expect_refusal(ONELOCK_INVALID, "Unix sockets", TEXT("zookeeper://%%2Fnowhere:%d", the_port));
     expect_refusal(ONELOCK_INVALID, "chroot", url_of("", "?chroot=a").bytes);
 }
 
@@ -104,16 +105,16 @@ CASE(digest_authentication_keeps_other_accounts_out, 0)
                &wait);
     await_waiters(store, "key", 1);
 
-    const char *strangers[] = {"", "app:secret@", "other:secret@"};
-    for (size_t i = 0; i < COUNT_OF(strangers); i++) {
-        expect_refusal(ONELOCK_DENIED, "ACL", url_of(strangers[i], "/private").bytes);
-        expect_refusal(ONELOCK_DENIED, "ACL", url_of(strangers[i], "/private/further/down").bytes);
-        onelock_store *stranger = open_as(strangers[i], "/private");
+    const char *other_accounts[] = {"", "app:secret@", "other:secret@"};
+    for (size_t i = 0; i < COUNT_OF(other_accounts); i++) {
+        expect_refusal(ONELOCK_DENIED, "ACL", url_of(other_accounts[i], "/private").bytes);
+        expect_refusal(ONELOCK_DENIED, "ACL", url_of(other_accounts[i], "/private/further/down").bytes);
+        onelock_store *other = open_as(other_accounts[i], "/private");
         onelock_report *report;
-        EXPECT(ONELOCK_DENIED, onelock_inspect(stranger, "key", &report, &error));
-        EXPECT(ONELOCK_DENIED, onelock_list(stranger, "", 0, &report, &error));
-        EXPECT(ONELOCK_DENIED, onelock_break(stranger, "key", ONELOCK_FORCE, NULL, &error));
-        assert_sole_warning(findings_of(url_of(strangers[i], "/private").bytes), "ACL");
+        EXPECT(ONELOCK_DENIED, onelock_inspect(other, "key", &report, &error));
+        EXPECT(ONELOCK_DENIED, onelock_list(other, "", 0, &report, &error));
+        EXPECT(ONELOCK_DENIED, onelock_break(other, "key", ONELOCK_FORCE, NULL, &error));
+        assert_sole_warning(findings_of(url_of(other_accounts[i], "/private").bytes), "ACL");
     }
     assert_int_equal(findings_of(url_of("app:se:cret%20word@", "/private").bytes).warning_count, 0);
     release(lock);
@@ -121,7 +122,7 @@ CASE(digest_authentication_keeps_other_accounts_out, 0)
     release(wait.lock);
 }
 
-CASE(a_login_outlasts_its_connection, 0)
+CASE(a_login_survives_a_reconnection, 0)
 {
     relay *relay;
     open_relayed("", &relay);

@@ -1,5 +1,6 @@
-/* Keys with characters that layout 1 escapes and Curator does not. The peer stands for both other sides. */
-#include "stores/zookeeper/nodes.h"
+/* Keys with characters that layout 1 escapes and Curator does not. The peer plays both Curator and a version
+ * of onelock without aliases. */
+#include "stores/zookeeper/layout.h"
 #include "zookeeper_peer.h"
 
 /* With a full-width colon. */
@@ -11,7 +12,7 @@
 
 static text peer_join(const char *parent)
 {
-    if (!peer_sees(parent)) {
+    if (!peer_exists(parent)) {
         peer_create(parent, "", ZOO_PERSISTENT);
     }
     return peer_create(TEXT("%s/_c_ffffffff-ffff-4fff-bfff-ffffffffffff-lock-", parent), "10.0.0.1",
@@ -21,7 +22,7 @@ static text peer_join(const char *parent)
 static int count_children(const char *path)
 {
     struct Stat node = {0};
-    if (peer_sees(path)) {
+    if (peer_exists(path)) {
         peer_read(path, &node);
     }
     return node.numChildren;
@@ -67,7 +68,7 @@ CASE(a_key_keeps_its_name_exactly_where_the_server_allows_that, 0)
     peer_close();
 }
 
-CASE(a_hold_is_under_both_names_and_leaves_neither, 0)
+CASE(a_hold_has_an_entry_under_both_names_and_leaves_none_behind, 0)
 {
     onelock_store *store = open_with_peer(SHORT_TTL);
     onelock_lock *lock = hold(store, KEY);
@@ -76,7 +77,7 @@ CASE(a_hold_is_under_both_names_and_leaves_neither, 0)
     assert_true(info.held && !info.foreign && info.waiters == 0 && info.token == onelock_token(lock));
     assert_int_equal(count_listed(store, "", 0), 1);
     release(lock);
-    assert_true(count_children(ESCAPED_NODE) == 0 && !peer_sees(ALIAS_NODE));
+    assert_true(count_children(ESCAPED_NODE) == 0 && !peer_exists(ALIAS_NODE));
 
     lock = hold(store, KEY);
     EXPECT(ONELOCK_OK, onelock_break(store, KEY, 0, NULL, &error));
@@ -107,7 +108,7 @@ CASE(a_holder_under_either_name_keeps_the_key_busy, 0)
         EXPECT(ONELOCK_DENIED, onelock_break(store, KEY, 0, NULL, &error));
         assert_int_equal(wait.calls, 0);
         EXPECT(ONELOCK_OK, onelock_break(store, KEY, ONELOCK_FORCE, NULL, &error));
-        assert_false(peer_sees(theirs.bytes));
+        assert_false(peer_exists(theirs.bytes));
         EXPECT(ONELOCK_OK, await_outcome(&wait));
         release(wait.lock);
     }

@@ -7,7 +7,7 @@
 static size_t count_sessions(size_t node)
 {
     size_t count = 0;
-    for (const char *at = zookeeper_ask(node, "cons"); (at = strstr(at, "sid=0x")); at++) {
+    for (const char *at = zookeeper_command(node, "cons"); (at = strstr(at, "sid=0x")); at++) {
         count++;
     }
     return count;
@@ -35,23 +35,23 @@ static void start_load(void)
     }
 }
 
-static void kill_for_a_while(size_t node)
+static void kill_and_restart(size_t node)
 {
     zookeeper_kill(node);
     load_await_progress();
     zookeeper_restart(node);
 }
 
-CASE(killing_a_connected_node_or_the_leader_costs_no_hold, 0)
+CASE(holds_survive_the_death_of_a_connected_node_or_the_leader, 0)
 {
     start_load();
-    kill_for_a_while((zookeeper_leader() + 1) % ZOOKEEPER_NODES);
-    kill_for_a_while(zookeeper_leader());
-    kill_for_a_while(zookeeper_leader());
+    kill_and_restart((zookeeper_leader() + 1) % ZOOKEEPER_NODES);
+    kill_and_restart(zookeeper_leader());
+    kill_and_restart(zookeeper_leader());
     load_stop();
 }
 
-CASE(a_leader_that_falls_silent_costs_no_hold, 0)
+CASE(holds_survive_a_frozen_leader, 0)
 {
     start_load();
     size_t leader = zookeeper_leader();
@@ -84,7 +84,7 @@ CASE(a_leader_without_a_quorum_grants_and_renews_nothing, 0)
     onelock_release(next, NULL);
 }
 
-static bool give_result(const onelock_lock *lock, onelock_result *result, void *data)
+static bool return_result(const onelock_lock *lock, onelock_result *result, void *data)
 {
     (void)lock, (void)data;
     return onelock_result_append(result, "done", 4);
@@ -92,10 +92,10 @@ static bool give_result(const onelock_lock *lock, onelock_result *result, void *
 
 static onelock_status run_once(onelock_store *store, onelock_error *error)
 {
-    return onelock_once(store, "done", ONELOCK_ONCE_OPTIONS(.wait_ms = 1), give_result, NULL, NULL, error);
+    return onelock_once(store, "done", ONELOCK_ONCE_OPTIONS(.wait_ms = 1), return_result, NULL, NULL, error);
 }
 
-/* It cannot know that the others have not elected a new leader. */
+/* The other nodes may have elected a new leader, and it cannot know. */
 CASE(a_leader_without_a_quorum_answers_nothing, 0)
 {
     size_t leader = zookeeper_leader();
@@ -127,8 +127,8 @@ CASE(an_observer_serves_locks, 0)
     const char *members = TEXT("%s\n%s\n%s\n%s:observer\npeerType=observer\n", zookeeper_server_line(0).bytes,
                                zookeeper_server_line(1).bytes, zookeeper_server_line(2).bytes,
                                zookeeper_server_line(ZOOKEEPER_SPARE).bytes);
-    int port = zookeeper_start_spare((zookeeper_tuning){.settings = members});
-    assert_contains(zookeeper_ask(ZOOKEEPER_SPARE, "srvr"), "Mode: observer");
+    int port = zookeeper_start_spare((zookeeper_config){.settings = members});
+    assert_contains(zookeeper_command(ZOOKEEPER_SPARE, "srvr"), "Mode: observer");
     onelock_store *observer = open_url(TEXT("zookeeper://127.0.0.1:%d" ZOOKEEPER_ROOT, port), NULL);
     onelock_store *voter = open_store("");
     onelock_lock *lock = hold_when_free(observer, "key");

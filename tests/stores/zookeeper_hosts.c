@@ -18,7 +18,7 @@ enum {
 CASE(servers_of_different_ensembles_are_refused, 0)
 {
     text url =
-        url_with(zookeeper_start_spare((zookeeper_tuning){.settings = "4lw.commands.whitelist=srvr\n"}),
+        url_with(zookeeper_start_spare((zookeeper_config){.settings = "4lw.commands.whitelist=srvr\n"}),
                  "/two?timeout=20s");
     findings found = findings_of(url.bytes);
     assert_sole_warning(found, "a standalone server beside others");
@@ -54,13 +54,13 @@ CASE(two_addresses_of_one_server_are_compared_only_once, 0)
     assert_in_range(zookeeper_number(0, "srvr", "Zxid: ") - before, 1, 6 * HANDLES);
 }
 
-CASE(a_read_only_server_is_passed_over, 0)
+CASE(a_read_only_server_is_skipped, 0)
 {
     /* Its ensemble's other members never start. */
     const char *members = TEXT("%s\n%s\n%s\n", zookeeper_server_line(1).bytes, zookeeper_server_line(2).bytes,
                                zookeeper_server_line(ZOOKEEPER_SPARE).bytes);
-    int port = zookeeper_start_spare((zookeeper_tuning){members, .property = "-Dreadonlymode.enabled=true"});
-    assert_contains(zookeeper_ask(ZOOKEEPER_SPARE, "srvr"), "Mode: read-only");
+    int port = zookeeper_start_spare((zookeeper_config){members, .property = "-Dreadonlymode.enabled=true"});
+    assert_contains(zookeeper_command(ZOOKEEPER_SPARE, "srvr"), "Mode: read-only");
     text url = url_with(port, ZOOKEEPER_ROOT);
     onelock_lock *lock = hold(open_store(""), "key");
     for (int i = 0; i < HANDLES; i++) {

@@ -23,8 +23,8 @@ static void make_longest_keys(char filler)
     }
 }
 
-/* With the longest root for which the manual promises that, and the longest prefix. One timeout must cover
- * the release of all keys of a call. */
+/* Has the longest prefix, and the longest root with which the docs promise that any call's keys fit. One
+ * timeout must cover the release of all keys of a call. */
 static text longest_url(int port, const char *options)
 {
     text url;
@@ -69,7 +69,7 @@ CASE(the_server_restarts_after_the_fullest_session_has_ended, 0)
     EXPECT(ONELOCK_LOST, onelock_release(all, &error));
 }
 
-CASE(a_release_makes_room_in_the_session, 0)
+CASE(a_release_frees_capacity_in_the_session, 0)
 {
     make_longest_keys('\xfe');
     onelock_store *store = open_url(longest_url(the_port, "").bytes, NULL);
@@ -110,7 +110,7 @@ CASE(a_session_with_many_waits_can_reconnect, 0)
 }
 
 /* A handle starts at a random host, so the URL is opened many times. */
-CASE(a_silent_host_leaves_a_first_try_time_for_another, 0)
+CASE(the_first_request_has_time_to_skip_a_silent_host, 0)
 {
     int silent;
     int listener = listen_on_free_port(&silent);
@@ -123,7 +123,7 @@ CASE(a_silent_host_leaves_a_first_try_time_for_another, 0)
     close(listener);
 }
 
-static bool give_largest_result(const onelock_lock *lock, onelock_result *result, void *data)
+static bool return_largest_result(const onelock_lock *lock, onelock_result *result, void *data)
 {
     (void)lock, (void)data;
     static char zeros[ONELOCK_RESULT_MAX];
@@ -146,7 +146,7 @@ __attribute__((visibility("default"))) int getsockopt(int fd, int level, int nam
 CASE(low_limits_of_the_server_are_named, 0)
 {
     int port = zookeeper_start_spare(
-        (zookeeper_tuning){"maxClientCnxns=3\n", .property = "-Djute.maxbuffer=100000"});
+        (zookeeper_config){"maxClientCnxns=3\n", .property = "-Djute.maxbuffer=100000"});
     const char *url = TEXT("zookeeper://127.0.0.1:%d", port);
     findings found = findings_of(url);
     assert_contains(found.warnings, "jute.maxbuffer is below the default");
@@ -155,7 +155,7 @@ CASE(low_limits_of_the_server_are_named, 0)
     onelock_store *stores[] = {open_url(url, NULL), open_url(url, NULL), open_url(url, NULL)};
     onelock_lock *lock = hold_when_free(stores[0], "held");
     onelock_error why;
-    assert_int_equal(onelock_once(stores[0], "large", NULL, give_largest_result, NULL, NULL, &why),
+    assert_int_equal(onelock_once(stores[0], "large", NULL, return_largest_result, NULL, NULL, &why),
                      ONELOCK_EXHAUSTED);
     assert_contains(why.message, "jute.maxbuffer");
     release(hold_when_free(stores[1], "key"));
@@ -177,14 +177,14 @@ CASE(a_server_that_gives_only_local_sessions_is_refused, 0)
     /* An ensemble of one, because a standalone server has no local sessions. */
     const char *settings = TEXT("standaloneEnabled=false\nlocalSessionsEnabled=true\n%s\n",
                                 zookeeper_server_line(ZOOKEEPER_SPARE).bytes);
-    int port = zookeeper_start_spare((zookeeper_tuning){.settings = settings});
+    int port = zookeeper_start_spare((zookeeper_config){.settings = settings});
     expect_refusal(ONELOCK_UNSUPPORTED, "localSessionsUpgradingEnabled",
                    TEXT("zookeeper://127.0.0.1:%d", port));
     zookeeper_kill(ZOOKEEPER_SPARE);
 }
 
 /* The client's threads have the default stack, which `ulimit -s` sets. Only two such stacks fit. */
-CASE(no_room_for_the_clients_threads_is_an_error, 0)
+CASE(no_memory_for_the_clients_threads_is_an_error, 0)
 {
 #if defined(__SANITIZE_ADDRESS__) || defined(__SANITIZE_THREAD__)
     skip();
@@ -193,9 +193,9 @@ CASE(no_room_for_the_clients_threads_is_an_error, 0)
         TEXT("ulimit -s 1000000 && ulimit -v 2900000 && exec timeout 20 '%s' status --store '%s' key 2>&1",
              COMMAND_PATH, store_url("").bytes),
         "re");
-    text said = {""};
-    REQUIRE(output && fread(said.bytes, 1, sizeof said.bytes - 1, output) > 0);
+    text printed = {""};
+    REQUIRE(output && fread(printed.bytes, 1, sizeof printed.bytes - 1, output) > 0);
     int status = pclose(output);
-    assert_contains(said.bytes, "cannot start the ZooKeeper client's threads");
+    assert_contains(printed.bytes, "cannot start the ZooKeeper client's threads");
     assert_true(WIFEXITED(status) && WEXITSTATUS(status) != 0);
 }

@@ -45,7 +45,7 @@ void peer_delete(const char *path)
     assert_int_equal(zoo_delete(client, path, -1), ZOK);
 }
 
-bool peer_sees(const char *path)
+bool peer_exists(const char *path)
 {
     int code = zoo_exists(client, path, 0, NULL);
     REQUIRE(code == ZOK || code == ZNONODE);

@@ -16,7 +16,7 @@ text peer_create(const char *path, const char *data, int mode);
 /* Whether the server allows a node with that path, which must not exist. */
 bool peer_may_create(const char *path);
 void peer_delete(const char *path);
-bool peer_sees(const char *path);
+bool peer_exists(const char *path);
 
 /* `stat` may be NULL. */
 text peer_read(const char *path, struct Stat *stat);

@@ -1,4 +1,4 @@
-/* Sessions that the server shortens, lengthens or forgets, and what the client takes from its process. */
+/* Sessions that the server shortens, lengthens or forgets, and the client's effects on its process. */
 #include "harness/checkup.h"
 #include "harness/runner.h"
 #include "servers/zookeeper_server.h"
@@ -6,9 +6,9 @@
 #include <fcntl.h>
 #include <sys/stat.h>
 
-CASE(a_hold_goes_by_the_session_that_the_server_grants, 0)
+CASE(a_lease_follows_the_session_timeout_that_the_server_grants, 0)
 {
-    zookeeper_restart_with((zookeeper_tuning){.settings = TEXT("maxSessionTimeout=%d\n", SHORT_TTL_MS)});
+    zookeeper_restart_with((zookeeper_config){.settings = TEXT("maxSessionTimeout=%d\n", SHORT_TTL_MS)});
     findings found = findings_of(store_url("ttl=1h").bytes);
     assert_int_equal(found.lease_ms, SHORT_TTL_MS);
     assert_sole_warning(found, "maxSessionTimeout");
@@ -24,7 +24,7 @@ CASE(a_hold_goes_by_the_session_that_the_server_grants, 0)
     the_backend->restart(false);
 }
 
-CASE(a_longer_session_is_warned_of_and_not_counted_on, 0)
+CASE(a_longer_session_gives_a_warning_and_no_longer_lease, 0)
 {
     findings found = findings_of(store_url("ttl=100ms").bytes);
     assert_int_equal(found.lease_ms, 200);
@@ -35,7 +35,7 @@ CASE(a_longer_session_is_warned_of_and_not_counted_on, 0)
 }
 
 /* Such a server refuses a session that has seen later transactions than its own, with no reason given. */
-CASE(a_server_that_lost_its_data_is_found_out_long_before_the_lease_ends, 0)
+CASE(a_servers_data_loss_is_detected_long_before_the_lease_ends, 0)
 {
     onelock_store *idle = open_store("ttl=1h");
     for (int i = 0; i < 100; i++) {
@@ -65,16 +65,16 @@ static size_t count_inherited_sockets(void)
     return count;
 }
 
-CASE(the_client_prints_nothing_reseeds_nothing_and_passes_on_no_socket, 0)
+CASE(the_client_prints_nothing_reseeds_nothing_and_leaks_no_socket_to_children, 0)
 {
     srandom(42);
     long first = random();
     srandom(42);
     relay *relay;
     onelock_store *store = open_relayed("", &relay);
-    FILE *said = tmpfile();
+    FILE *captured = tmpfile();
     int standard_error = dup(STDERR_FILENO);
-    REQUIRE(said && dup2(fileno(said), STDERR_FILENO) >= 0);
+    REQUIRE(captured && dup2(fileno(captured), STDERR_FILENO) >= 0);
     size_t inherited_before = count_inherited_sockets();
     relay_drop_reply_to(relay, "invoice");
     onelock_status status = probe(store, "invoice");
@@ -83,7 +83,7 @@ CASE(the_client_prints_nothing_reseeds_nothing_and_passes_on_no_socket, 0)
     dup2(standard_error, STDERR_FILENO);
     close(standard_error);
     struct stat file;
-    REQUIRE(fstat(fileno(said), &file) == 0 && fclose(said) == 0);
+    REQUIRE(fstat(fileno(captured), &file) == 0 && fclose(captured) == 0);
 
     assert_int_equal(status, ONELOCK_OK);
     assert_int_equal(file.st_size, 0);

@@ -13,7 +13,7 @@ target_include_directories(zookeeper_client SYSTEM INTERFACE ${ZOOKEEPER_INCLUDE
 target_compile_definitions(zookeeper_client INTERFACE THREADED)
 target_link_libraries(zookeeper_client INTERFACE ${ZOOKEEPER_LIBRARY})
 
-onelock_add_driver(zookeeper client.c examine.c holds.c hosts.c look.c nodes.c places.c records.c
-                   request_size.c session.c status.c take.c trip.c watches.c zookeeper.c)
+onelock_add_driver(zookeeper checkup.c connection.c driver.c ensemble.c entries.c errors.c four_letter.c inspect.c
+                   layout.c listener.c locks.c pipeline.c records.c request_size.c session.c settings.c take.c)
 target_include_directories(onelock_zookeeper SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_link_libraries(onelock_zookeeper PRIVATE zookeeper_client)

@@ -1,45 +1,45 @@
-/* Finding out whether the server takes a request of some size. It tells its limit to no client, and closes
- * the connection on a request that is too large. */
-#include "stores/zookeeper/zookeeper.h"
+/* Testing whether the server accepts a request of some size. It does not report its limit, and closes the
+ * connection when a request is too large. */
+#include "stores/zookeeper/pipeline.h"
 
-/* One lost connection may be chance. */
+/* One lost connection may have another cause. */
 enum {
     TRIES = 2
 };
 
-static size_verdict try_path(zookeeper_store *store, const char *path, nanos deadline)
+static onelock_status try_path(zookeeper_store *store, const char *path, nanos deadline)
 {
-    round_trip *trip;
-    if (trip_begin(store, deadline, &trip, NULL) != ONELOCK_OK) {
-        return SIZE_UNKNOWN;
+    pipeline *pipeline = pipeline_begin(store, deadline, NULL);
+    if (!pipeline) {
+        return ONELOCK_UNAVAILABLE;
     }
-    size_verdict verdict = SIZE_UNKNOWN;
     /* A short request shows first that the connection works. */
-    ask_stat(trip, store->root);
-    if (trip_await(trip, deadline, NULL) == ONELOCK_OK) {
-        ask_stat(trip, path);
-        if (trip_await(trip, deadline, NULL) == ONELOCK_OK) {
-            verdict = SIZE_ACCEPTED;
-        } else if (trip_lost_connection(trip)) {
-            verdict = SIZE_REFUSED;
+    send_stat(pipeline, store->root);
+    onelock_status status = ONELOCK_UNAVAILABLE;
+    if (pipeline_wait(pipeline) == ONELOCK_OK) {
+        send_stat(pipeline, path);
+        if (pipeline_wait(pipeline) == ONELOCK_OK) {
+            status = ONELOCK_OK;
+        } else if (pipeline->failure == ZCONNECTIONLOSS) {
+            status = ONELOCK_EXHAUSTED;
         }
     }
-    trip_end(trip);
-    return verdict;
+    pipeline_end(pipeline);
+    return status;
 }
 
-size_verdict try_request_size(zookeeper_store *store, size_t size, nanos deadline)
+onelock_status try_request_size(zookeeper_store *store, size_t size, nanos deadline)
 {
     char *path = calloc(1, size + 1);
     if (!path) {
-        return SIZE_UNKNOWN;
+        return ONELOCK_UNAVAILABLE;
     }
     memset(path, 'x', size);
     path[0] = '/';
-    size_verdict verdict = SIZE_REFUSED;
-    for (int i = 0; i < TRIES && verdict == SIZE_REFUSED; i++) {
-        verdict = try_path(store, path, deadline);
+    onelock_status status = ONELOCK_EXHAUSTED;
+    for (int i = 0; i < TRIES && status == ONELOCK_EXHAUSTED; i++) {
+        status = try_path(store, path, deadline);
     }
     free(path);
-    return verdict;
+    return status;
 }

@@ -1,341 +1,297 @@
-/* Taking: joining a lock's children, and watching the one ahead. A free lock takes one round trip.
+/* Taking a lock: joining its queue, and watching the entry ahead. A free lock takes one round trip.
  *
- * Where the name has an alias, only the first under the name's own node joins the alias's children. That
- * order rules out a deadlock. */
-#include "base/error.h"
-#include "stores/zookeeper/hosts.h"
-#include "stores/zookeeper/sizes.h"
-#include "stores/zookeeper/zookeeper.h"
+ * If the name has an alias, a claim joins the alias's queue only when it is first in the name's own queue.
+ * That order prevents a deadlock. */
+#include "stores/zookeeper/pipeline.h"
 
-/* The server's numbers wrap at 2^31, and start again only with a new parent. */
+/* The server's sequence numbers wrap at 2^31, and start again only under a new parent. */
 #define SEQUENCE_LIMIT 2000000000
 
-/* Watches outlast a change of server, so this is only a backstop. */
-#define POLL_BACKSTOP (5 * SECOND)
+/* Watches survive a change of server, so this poll is rarely needed. */
+#define POLL_WATCHED (5 * SECOND)
 #define POLL_PAST_WATCH_LIMIT (500 * MILLISECOND)
+/* A node that the account may not read cannot be watched. */
+#define POLL_UNREADABLE (100 * MILLISECOND)
 
-/* Each step reads the answers to the last one's requests, and either asks for more or sets the result. */
-typedef struct attempt attempt;
-typedef void step_fn(attempt *attempt);
-struct attempt {
+/* One take, as a state machine. Each step reads the replies to the previous step's requests. It then sends
+ * more requests and sets `next`, or leaves `next` NULL to end the take with the request's result. */
+typedef struct take take;
+typedef void step_fn(take *take);
+struct take {
     zookeeper_store *store;
-    round_trip *trip;
+    pipeline *pipeline;
     driver_request *request;
     nanos began;
-    uint64_t serial; /* of the place that it is working on */
-    place place;
-    uint64_t token; /* while that place is under the alias, the other's */
+    queue_entry entry; /* a copy of the one that it is working on */
+    uint64_t token;    /* from the entry in the name's own queue */
     bool leaves_alias;
     step_fn *next;
-    const answer *root, *parent, *own, *children, *ahead;
+    const reply *root, *parent, *own, *children, *ahead;
 };
 
-static step_fn after_create, judge_lineup;
+static step_fn after_create, after_delete, check_queue;
 
-static void begin_place(attempt *attempt, uint64_t serial);
+static void start_entry(take *take, bool is_alias);
 
-static node_path parent_path(const attempt *attempt)
+static bool has_entry(const take *take, bool is_alias)
 {
-    return lock_path(attempt->store, attempt->request->name, is_alias(attempt->serial));
+    return entries_get(&take->store->entries, take->request, is_alias, &(queue_entry){0});
 }
 
-static node_path contender_path(const attempt *attempt, cursor child)
+static node_path parent_path(const take *take)
 {
-    return child_path(attempt->store, attempt->request->name, is_alias(attempt->serial), child);
+    return entry_parent_path(take->store, &take->entry);
 }
 
-static bool has_place(const attempt *attempt, uint64_t serial)
+static void list_queue(take *take)
 {
-    return places_get(&attempt->store->places, serial, &(place){0});
+    take->children = send_list(take->pipeline, parent_path(take).text);
+    take->next = check_queue;
 }
 
-static void forget_place(attempt *attempt)
+static void create_entry(take *take, bool with_parent)
 {
-    places_remove(&attempt->store->places, attempt->serial);
+    zookeeper_store *store = take->store;
+    take->entry.sequence = 0;
+    take->entry.token = 0;
+    entries_update(&store->entries, &take->entry);
+    char data[ENTRY_DATA_SIZE];
+    entry_data_write(data, store->identity, take->request->label);
+    take->parent =
+        with_parent ? send_create(take->pipeline, parent_path(take).text, "", ZOO_CONTAINER) : NULL;
+    take->own =
+        send_create(take->pipeline, entry_path(store, &take->entry).text, data, ZOO_EPHEMERAL_SEQUENTIAL);
+    take->root = send_stat(take->pipeline, store->root);
+    list_queue(take);
+    take->next = after_create;
 }
 
-static void save_place(attempt *attempt)
+static void delete_entry(take *take, node_path path)
 {
-    places_update(&attempt->store->places, attempt->serial, attempt->place);
+    take->own = send_delete(take->pipeline, path.text);
+    take->next = after_delete;
 }
 
-static void list_children(attempt *attempt)
+static void fail(take *take, int code, const char *path)
 {
-    attempt->children = ask_children(attempt->trip, parent_path(attempt).text);
-    attempt->next = judge_lineup;
+    describe_node_error(code, path, &take->request->result);
+    /* The core releases a claim only if it may be in the store. */
+    take->request->maybe_applied = has_entry(take, false) || has_entry(take, true);
 }
 
-static void create(attempt *attempt, bool with_parent)
+static void after_create_root(take *take)
 {
-    const zookeeper_store *store = attempt->store;
-    const driver_request *request = attempt->request;
-    attempt->place = (place){.made_parent = attempt->place.made_parent};
-    save_place(attempt);
-    char data[HOLDER_SIZE];
-    stpcpy(stpcpy(data, store->process), request->label);
-    attempt->parent =
-        with_parent ? ask_create(attempt->trip, parent_path(attempt).text, "", ZOO_CONTAINER) : NULL;
-    attempt->own = ask_create(attempt->trip, own_path(store, request->name, attempt->serial, -1).text, data,
-                              ZOO_EPHEMERAL_SEQUENTIAL);
-    attempt->root = ask_stat(attempt->trip, store->root);
-    list_children(attempt);
-    attempt->next = after_create;
-}
-
-static void refuse(attempt *attempt, const answer *answer)
-{
-    describe_answer(answer, parent_path(attempt).text, &attempt->request->result);
-    /* The core releases only what it knows may be there. */
-    attempt->request->maybe_applied =
-        has_place(attempt, attempt->serial) || has_place(attempt, attempt->serial ^ ALIAS_BIT);
-}
-
-static void after_create_root(attempt *attempt)
-{
-    if (attempt->root->code == ZOK || attempt->root->code == ZNODEEXISTS) {
-        create(attempt, true);
+    int code = take->root->code;
+    if (code == ZOK || code == ZNODEEXISTS) {
+        create_entry(take, true);
         return;
     }
-    /* Every node above it was asked for too, so one that is still missing was denied. */
-    forget_place(attempt);
-    describe_answer(attempt->root->code == ZNONODE ? &(answer){.code = ZNOAUTH} : attempt->root,
-                    attempt->store->root, &attempt->request->result);
-    attempt->request->maybe_applied = has_place(attempt, attempt->serial ^ ALIAS_BIT);
+    /* Its ancestors were requested too, so if one is still missing, creating it was denied. */
+    entries_remove(&take->store->entries, &take->entry);
+    fail(take, code == ZNONODE ? ZNOAUTH : code, take->store->root);
 }
 
-static void after_stat(attempt *attempt)
+static void after_stat(take *take)
 {
-    const answer *failed = attempt->own->code != ZOK ? attempt->own : attempt->root;
-    if (failed->code == ZNONODE) {
-        create(attempt, true);
-    } else if (failed->code != ZOK) {
-        refuse(attempt, failed);
+    int code = take->own->code != ZOK ? take->own->code : take->root->code;
+    if (code == ZNONODE) {
+        create_entry(take, true);
+    } else if (code != ZOK) {
+        fail(take, code, parent_path(take).text);
     } else {
-        attempt->place.transaction = attempt->own->stat.czxid;
-        attempt->place.token = token_of(attempt->root->stat.ctime, attempt->place.transaction);
-        save_place(attempt);
-        judge_lineup(attempt);
+        take->entry.token = token_of(take->root->stat.ctime, take->own->stat.czxid);
+        entries_update(&take->store->entries, &take->entry);
+        check_queue(take);
     }
 }
 
-static void after_create(attempt *attempt)
+static void after_create(take *take)
 {
-    int parent_code = attempt->parent ? attempt->parent->code : ZNODEEXISTS;
-    attempt->place.made_parent |= parent_code == ZOK;
-    if (attempt->own->code == ZOK) {
-        session_note_write(attempt->store, attempt->own->stat.ctime, attempt->own->stat.czxid);
-        attempt->place.sequence = sequence_of((cursor){attempt->own->bytes, attempt->own->size});
-        after_stat(attempt);
-    } else if (attempt->own->code == ZNONODE && parent_code == ZNONODE) {
-        attempt->root = ask_create_all(attempt->trip, attempt->store->root);
-        attempt->next = after_create_root;
-    } else if (attempt->own->code == ZNONODE && (parent_code == ZOK || parent_code == ZNODEEXISTS)) {
-        create(attempt, true);
+    int code = take->own->code;
+    int parent_code = take->parent ? take->parent->code : ZNODEEXISTS;
+    take->entry.created_parent |= parent_code == ZOK;
+    if (code == ZOK) {
+        session_save_write(take->store, &take->own->stat);
+        take->entry.sequence = sequence_of(take->own->data);
+        after_stat(take);
+    } else if (code == ZNONODE && parent_code == ZNONODE) {
+        take->root = send_create_all(take->pipeline, take->store->root);
+        take->next = after_create_root;
+    } else if (code == ZNONODE && (parent_code == ZOK || parent_code == ZNODEEXISTS)) {
+        create_entry(take, true);
     } else {
-        forget_place(attempt);
-        refuse(attempt, attempt->own->code == ZNONODE && attempt->parent ? attempt->parent : attempt->own);
+        entries_remove(&take->store->entries, &take->entry);
+        fail(take, code == ZNONODE ? parent_code : code, parent_path(take).text);
     }
 }
 
-static void on_node_ahead(zhandle_t *client, int type, int state, const char *path, void *context)
+static void after_watch(take *take)
 {
-    (void)client;
-    (void)state;
-    zookeeper_store *store = context;
-    if (type == ZOO_SESSION_EVENT) {
+    if (take->ahead->code == ZNONODE) {
+        list_queue(take);
         return;
     }
-    watches_fired(&store->watches, path);
-    cursor rest = {path, strlen(path)};
-    char name[NAME_LENGTH_MAX + 1];
-    cursor parent =
-        cursor_skip(&rest, store->root) && cursor_skip(&rest, "/") ? cursor_field(&rest, '/') : rest;
-    if (lock_name_parse(parent.at, parent.left, name)) {
-        store->host->wake(store->host, name, strlen(name), 0);
-    }
+    take->request->result.status = ONELOCK_BUSY;
+    take->request->poll_after = take->ahead->code != ZOK ? POLL_UNREADABLE
+                                : take->ahead->watch     ? POLL_WATCHED
+                                                         : POLL_PAST_WATCH_LIMIT;
 }
 
-static void after_watch(attempt *attempt)
+/* Goes back to the entry in the name's own queue, and deletes that too if the take is busy or has failed. */
+static void return_from_alias(take *take)
 {
-    if (attempt->ahead->code == ZNONODE) {
-        list_children(attempt);
-        return;
-    }
-    attempt->request->result.status = ONELOCK_BUSY;
-    /* A node that may not be read cannot be watched. */
-    attempt->request->poll_after = attempt->ahead->code != ZOK ? 100 * MILLISECOND
-                                   : attempt->ahead->watch     ? POLL_BACKSTOP
-                                                               : POLL_PAST_WATCH_LIMIT;
-}
-
-static step_fn after_leaving;
-
-/* Goes back to the name's own node. If the request has its result, that place is given up too. */
-static void return_from_alias(attempt *attempt)
-{
-    const driver_request *request = attempt->request;
-    attempt->serial = request->serial;
-    attempt->leaves_alias = false;
-    places_get(&attempt->store->places, attempt->serial, &attempt->place);
-    if (request->result.status == ONELOCK_OK) {
-        list_children(attempt);
-        return;
-    }
-    attempt->own =
-        ask_delete(attempt->trip,
-                   own_path(attempt->store, request->name, attempt->serial, attempt->place.sequence).text);
-    attempt->next = after_leaving;
-}
-
-static void end_place(attempt *attempt)
-{
-    forget_place(attempt);
-    if (is_alias(attempt->serial)) {
-        return_from_alias(attempt);
-    }
-}
-
-static void after_leaving(attempt *attempt)
-{
-    if (attempt->own->code == ZOK || attempt->own->code == ZNONODE) {
-        end_place(attempt);
+    take->leaves_alias = false;
+    entries_get(&take->store->entries, take->request, false, &take->entry);
+    if (take->request->result.status == ONELOCK_OK) {
+        list_queue(take);
     } else {
-        refuse(attempt, attempt->own);
+        delete_entry(take, entry_path(take->store, &take->entry));
     }
 }
 
-static void leave(attempt *attempt, cursor own)
+static void forget_entry(take *take)
 {
-    attempt->own = ask_delete(attempt->trip, contender_path(attempt, own).text);
-    attempt->next = after_leaving;
+    entries_remove(&take->store->entries, &take->entry);
+    if (take->entry.is_alias) {
+        return_from_alias(take);
+    }
 }
 
-static void grant(attempt *attempt)
+static void after_delete(take *take)
 {
-    if (!is_alias(attempt->serial)) {
-        attempt->token = attempt->place.token;
-        if (has_alias(attempt->request->name)) {
-            begin_place(attempt, attempt->serial | ALIAS_BIT);
+    if (take->own->code == ZOK || take->own->code == ZNONODE) {
+        forget_entry(take);
+    } else {
+        fail(take, take->own->code, parent_path(take).text);
+    }
+}
+
+/* The entry is first in its queue. */
+static void grant(take *take)
+{
+    if (!take->entry.is_alias) {
+        take->token = take->entry.token;
+        if (has_alias(take->request->name)) {
+            start_entry(take, true);
             return;
         }
     }
-    if (!session_is_fresh(attempt->store)) {
-        ask_confirm(attempt->trip);
-        list_children(attempt);
+    /* The lease counts from the last confirmation, so that must be recent. */
+    if (!session_confirmed_within(take->store, session_safe_lease(take->store) / 8)) {
+        send_confirm(take->pipeline);
+        list_queue(take);
         return;
     }
-    attempt->request->token = attempt->token;
-    attempt->request->lease = session_lease_from(attempt->store, attempt->began);
+    take->request->token = take->token;
+    take->request->lease = session_lease_from(take->store, take->began);
 }
 
-static void judge_lineup(attempt *attempt)
+static void check_queue(take *take)
 {
-    const zookeeper_store *store = attempt->store;
-    driver_request *request = attempt->request;
-    lineup line = own_lineup(store, attempt->serial, attempt->children);
-    int64_t sequence = sequence_of(line.own);
-    if (attempt->children->code != ZOK && attempt->children->code != ZNONODE) {
-        refuse(attempt, attempt->children);
-    } else if (attempt->leaves_alias && line.own.left) {
-        leave(attempt, line.own);
-    } else if (attempt->leaves_alias) {
-        end_place(attempt);
-    } else if (!line.own.left) {
-        create(attempt, true);
+    driver_request *request = take->request;
+    node_queue queue = entry_queue(take->store, &take->entry, take->children->data);
+    int64_t sequence = sequence_of(queue.own);
+    if (take->children->code != ZOK && take->children->code != ZNONODE) {
+        fail(take, take->children->code, parent_path(take).text);
+    } else if (take->leaves_alias && queue.own.left) {
+        delete_entry(take, child_path(parent_path(take), queue.own));
+    } else if (take->leaves_alias) {
+        forget_entry(take);
+    } else if (!queue.own.left) {
+        create_entry(take, true);
     } else if (sequence < 0 || sequence >= SEQUENCE_LIMIT) {
-        leave(attempt, line.own);
-        ask_delete(attempt->trip, parent_path(attempt).text);
+        delete_entry(take, child_path(parent_path(take), queue.own));
+        send_delete(take->pipeline, parent_path(take).text);
         error_format(&request->result, ONELOCK_UNAVAILABLE, 0,
                      KEY_FORMAT " has used up its sequence numbers: they start again once it is free",
                      request->name);
-    } else if (!attempt->place.token) {
-        /* The answer to its creation was lost. */
-        attempt->place.sequence = sequence;
-        attempt->own = ask_stat(attempt->trip, contender_path(attempt, line.own).text);
-        attempt->root = ask_stat(attempt->trip, store->root);
-        attempt->next = after_stat;
-    } else if (!line.ahead.left) {
-        grant(attempt);
-    } else if (!is_alias(attempt->serial) && has_place(attempt, attempt->serial | ALIAS_BIT)) {
-        /* Its node was deleted and made anew, and the one now ahead would wait for it under the alias. */
-        attempt->leaves_alias = true;
-        begin_place(attempt, attempt->serial | ALIAS_BIT);
+    } else if (!take->entry.token) {
+        /* The reply to the entry's creation was lost. */
+        take->entry.sequence = sequence;
+        take->own = send_stat(take->pipeline, child_path(parent_path(take), queue.own).text);
+        take->root = send_stat(take->pipeline, take->store->root);
+        take->next = after_stat;
+    } else if (!queue.ahead.left) {
+        grant(take);
+    } else if (!take->entry.is_alias && has_entry(take, true)) {
+        /* This entry was deleted and created again. The claim that is now ahead of it would wait behind this
+         * claim's entry under the alias, which is a deadlock. */
+        take->leaves_alias = true;
+        start_entry(take, true);
     } else if (request->queue) {
-        attempt->ahead = ask_data(attempt->trip, contender_path(attempt, line.ahead).text, on_node_ahead);
-        attempt->next = after_watch;
+        take->ahead = send_get(take->pipeline, child_path(parent_path(take), queue.ahead).text, true);
+        take->next = after_watch;
     } else {
         request->result.status = ONELOCK_BUSY;
-        leave(attempt, line.own);
+        delete_entry(take, child_path(parent_path(take), queue.own));
     }
 }
 
-static void begin_place(attempt *attempt, uint64_t serial)
+static void start_entry(take *take, bool is_alias)
 {
-    places *places = &attempt->store->places;
-    driver_request *request = attempt->request;
-    attempt->serial = serial;
-    if (places_get(places, serial, &attempt->place)) {
-        if (!attempt->place.token) {
-            /* A creation that got no answer has been carried out by then, or never will be. */
-            ask_confirm(attempt->trip);
+    entry_table *entries = &take->store->entries;
+    if (entries_get(entries, take->request, is_alias, &take->entry)) {
+        if (!take->entry.token) {
+            /* After this write, a creation that got no reply has been applied, or never will be. */
+            send_confirm(take->pipeline);
         }
-        list_children(attempt);
+        list_queue(take);
         return;
     }
-    size_t path_size = encoded_size(parent_path(attempt).text) + strlen("/") + CONTENDER_LENGTH;
-    if (places_add(places, serial, request->name, path_size, &request->result) == ONELOCK_OK) {
-        create(attempt, is_alias(serial) || !parent_is_idle(places, request->name));
-    } else if (is_alias(serial)) {
-        return_from_alias(attempt);
+    size_t path_size = encoded_size(parent_path(take).text) + strlen("/") + ENTRY_NAME_LENGTH;
+    if (entries_add(entries, &take->entry, path_size, &take->request->result) == ONELOCK_OK) {
+        create_entry(take, is_alias || !parent_is_idle(entries, take->request->name));
+    } else if (is_alias) {
+        return_from_alias(take);
     }
 }
 
-static onelock_status run_to_end(attempt *attempts, size_t count, nanos deadline, onelock_error *failure)
+static onelock_status run_steps(pipeline *pipeline, take *takes, size_t count)
 {
     for (int round = 0; round < ROUNDS_MAX; round++) {
-        onelock_status status = trip_await(attempts->trip, deadline, failure);
+        onelock_status status = pipeline_wait(pipeline);
         if (status != ONELOCK_OK) {
             return status;
         }
-        bool going = false;
-        for (attempt *each = attempts; each < attempts + count; each++) {
+        bool finished = true;
+        for (take *each = takes; each < takes + count; each++) {
             step_fn *step = each->next;
             each->next = NULL;
             if (step) {
                 step(each);
             }
-            going |= each->next != NULL;
+            finished &= !each->next;
         }
-        if (!going) {
+        if (finished) {
             return ONELOCK_OK;
         }
     }
-    return error_set(failure, ONELOCK_UNAVAILABLE, "the lock's nodes keep changing under other clients");
+    return error_set(pipeline->error, ONELOCK_UNAVAILABLE, "other clients keep changing the lock's nodes");
 }
 
 void zookeeper_take(void *store, driver_request *requests, size_t count, nanos deadline)
 {
     nanos began = clock_now();
-    round_trip *trip;
     onelock_error failure;
-    if (count == 0 || trip_begin_checked(store, true, deadline, &trip, &failure) != ONELOCK_OK) {
+    pipeline *pipeline = count ? pipeline_begin_checked(store, true, deadline, &failure) : NULL;
+    if (!pipeline) {
         for (size_t i = 0; i < count; i++) {
             requests[i].result = failure;
         }
         return;
     }
-    attempt attempts[BATCH_MAX];
+    take takes[BATCH_MAX];
     for (size_t i = 0; i < count; i++) {
-        attempts[i] = (attempt){store, trip, &requests[i], .began = began};
+        takes[i] = (take){store, pipeline, &requests[i], .began = began};
         error_clear(&requests[i].result);
-        begin_place(&attempts[i], requests[i].serial);
+        start_entry(&takes[i], false);
     }
-    bool failed = run_to_end(attempts, count, deadline, &failure) != ONELOCK_OK;
+    bool failed = run_steps(pipeline, takes, count) != ONELOCK_OK;
     for (size_t i = 0; i < count && failed; i++) {
-        if (attempts[i].next) {
+        if (takes[i].next) {
             requests[i].result = failure;
             requests[i].maybe_applied = true;
         }
     }
-    trip_end(trip);
+    pipeline_end(pipeline);
 }

@@ -1,107 +1,103 @@
-/* Checking the deployment. */
-#include "base/error.h"
-#include "stores/zookeeper/hosts.h"
-#include "stores/zookeeper/sizes.h"
-#include "stores/zookeeper/status.h"
-#include "stores/zookeeper/zookeeper.h"
+/* Checking an ensemble, for `onelock doctor`. */
+#include "stores/zookeeper/pipeline.h"
 
-/* What the servers have told so far. */
+/* What the servers have reported so far. */
 typedef struct summary {
     size_t standalone;
     size_t in_ensemble;
-    int64_t connections_max; /* the lowest limit that one has; 0 for none */
+    int64_t connections_max; /* the lowest maxClientCnxns; 0 for none */
     bool lacks_conf;
     bool lacks_mntr;
 } summary;
 
-static void check_settings(const zookeeper_store *store, const char *host, int port,
-                           const server_status *status, summary *summary, driver_checkup *checkup)
+static void check_settings(const zookeeper_store *store, const server *server, const server_info *info,
+                           summary *summary, driver_checkup *checkup)
 {
-    int64_t limit = status_ask_number(host, port, "conf", "maxClientCnxns=", clock_now() + store->timeout);
+    int64_t limit = server_read_number(server, "conf", "maxClientCnxns=", clock_now() + store->timeout);
     summary->lacks_conf |= limit < 0;
     if (limit > 0 && (!summary->connections_max || limit < summary->connections_max)) {
         summary->connections_max = limit;
     }
-    if (status->standalone) {
+    if (info->standalone) {
         return;
     }
     int64_t mismatches =
-        status_ask_number(host, port, "mntr", "zk_digest_mismatches_count\t", clock_now() + store->timeout);
+        server_read_number(server, "mntr", "zk_digest_mismatches_count\t", clock_now() + store->timeout);
     summary->lacks_mntr |= mismatches < 0;
     if (mismatches > 0) {
         checkup_warn(
             checkup,
-            "%.200s:%d has other data than its leader, so its clients may see the wrong holder: empty "
+            "%.200s:%d has different data from its leader, so its clients may see the wrong holder: empty "
             "its data directory, and restart it",
-            host, port);
+            server->host, server->port);
     }
 }
 
-static void check_server(const zookeeper_store *store, const char *host, int port, summary *summary,
+static void check_server(const zookeeper_store *store, const server *server, summary *summary,
                          driver_checkup *checkup)
 {
-    server_status status;
-    if (!status_ask(host, port, &status, clock_now() + store->timeout, NULL)) {
+    server_info info;
+    if (!server_read_info(server, &info, clock_now() + store->timeout, NULL)) {
         checkup_warn(
             checkup,
             "%.200s:%d cannot be reached, so fewer servers can fail: start it, or take it out of the URL",
-            host, port);
-    } else if (status.lacks_quorum) {
+            server->host, server->port);
+    } else if (info.lacks_quorum) {
         checkup_warn(checkup,
                      "%.200s:%d is not part of a quorum, so it serves no locks and fewer servers can fail: "
                      "see its log",
-                     host, port);
-    } else if (!*status.version) {
+                     server->host, server->port);
+    } else if (!*info.version) {
         checkup_skip(checkup,
                      "the version and the state of %.200s:%d, because it did not answer the command srvr",
-                     host, port);
+                     server->host, server->port);
     } else {
-        snprintf(checkup->server, sizeof checkup->server, "ZooKeeper %s", status.version);
-        summary->standalone += status.standalone;
-        summary->in_ensemble += !status.standalone;
-        check_settings(store, host, port, &status, summary, checkup);
+        snprintf(checkup->server, sizeof checkup->server, "ZooKeeper %s", info.version);
+        summary->standalone += info.standalone;
+        summary->in_ensemble += !info.standalone;
+        check_settings(store, server, &info, summary, checkup);
     }
 }
 
 static summary check_servers(const zookeeper_store *store, driver_checkup *checkup)
 {
-    const ensemble *ensemble = &store->ensemble;
     snprintf(checkup->server, sizeof checkup->server, "ZooKeeper");
     summary summary = {0};
-    for (size_t i = 0; i < ensemble->count; i++) {
-        check_server(store, ensemble->hosts[i], ensemble->ports[i], &summary, checkup);
+    for (size_t i = 0; i < store->server_count; i++) {
+        check_server(store, &store->servers[i], &summary, checkup);
     }
     if (summary.connections_max) {
         checkup_warn(
             checkup,
-            "a server takes %lld connections from one machine, and each handle has one, so a crowd of "
+            "a server takes %lld connections from one machine, and each handle has one, so many "
             "waiters can keep out other clients, or a holder that must reconnect: raise maxClientCnxns "
             "if a machine may have that many",
             (long long)summary.connections_max);
     }
     if (summary.lacks_conf) {
-        checkup_skip(checkup, "whether a crowd of waiters can use up maxClientCnxns, because "
+        checkup_skip(checkup, "whether many waiters can use up maxClientCnxns, because "
                               "4lw.commands.whitelist does not allow the command conf");
     }
     if (summary.lacks_mntr) {
-        checkup_skip(checkup, "whether a server has other data than its leader, because "
+        checkup_skip(checkup, "whether a server has different data from its leader, because "
                               "4lw.commands.whitelist does not allow the command mntr");
     }
     checkup_skip(
         checkup,
-        "whether the servers wait for the disk and purge their logs, because ZooKeeper does not tell: "
+        "whether the servers wait for the disk and purge their logs, because ZooKeeper does not report that: "
         "forceSync=no can lose locks, and without autopurge.purgeInterval the disk fills up");
     return summary;
 }
 
 /* False if the roots do not show whether the hosts are one ensemble. */
-static bool check_hosts(zookeeper_store *store, round_trip *trip, driver_checkup *checkup)
+static bool check_roots(pipeline *pipeline, driver_checkup *checkup)
 {
-    host_comparison comparison;
-    onelock_error why;
-    if (hosts_compare(store, trip, &comparison, clock_now() + store->timeout, &why) != ONELOCK_OK) {
+    zookeeper_store *store = pipeline->store;
+    root_comparison comparison;
+    pipeline->deadline = clock_now() + store->timeout;
+    if (compare_roots(pipeline, &comparison) != ONELOCK_OK) {
         checkup_skip(checkup, "whether the hosts are one ensemble, because a request failed (%.300s)",
-                     why.message);
+                     pipeline->error->message);
         return false;
     }
     if (comparison.differs) {
@@ -121,28 +117,29 @@ static bool check_hosts(zookeeper_store *store, round_trip *trip, driver_checkup
 
 static void check_request_size(zookeeper_store *store, driver_checkup *checkup)
 {
-    size_verdict verdict = try_request_size(store, REQUEST_BYTES_MAX, clock_now() + store->timeout);
-    if (verdict == SIZE_REFUSED) {
+    onelock_status status = try_request_size(store, REQUEST_BYTES_MAX, clock_now() + store->timeout);
+    if (status == ONELOCK_EXHAUSTED) {
         checkup_warn(
             checkup,
             "the server's jute.maxbuffer is below the default, so large results may be refused, and a "
             "handle with many keys can lose them or stop the ensemble: raise it to 1048575");
-    } else if (verdict == SIZE_UNKNOWN) {
-        checkup_skip(checkup,
-                     "whether jute.maxbuffer is below the default, because the trial failed: a handle with "
-                     "many keys could then stop the ensemble");
+    } else if (status != ONELOCK_OK) {
+        checkup_skip(
+            checkup,
+            "whether jute.maxbuffer is below the default, because the test request failed: a handle with "
+            "many keys could then stop the ensemble");
     }
 }
 
 /* The configuration has a line server.ID=HOST:PORT:... for each member of an ensemble. */
-static void identify_ensemble(const answer *configuration, driver_checkup *checkup)
+static void identify_ensemble(const reply *configuration, driver_checkup *checkup)
 {
     if (configuration->code != ZOK) {
         checkup_skip(checkup, "which servers are in the ensemble, because /zookeeper/config may not be read");
         return;
     }
     char members[400] = "";
-    for (cursor lines = {configuration->bytes, configuration->size}; lines.left;) {
+    for (cursor lines = configuration->data; lines.left;) {
         cursor line = cursor_field(&lines, '\n');
         if (cursor_skip(&line, "server.")) {
             cursor_field(&line, '=');
@@ -157,61 +154,51 @@ static void identify_ensemble(const answer *configuration, driver_checkup *check
 
 static void check_session(zookeeper_store *store, driver_checkup *checkup)
 {
-    pthread_mutex_lock(&store->mutex);
-    checkup->lease = store->granted;
-    pthread_mutex_unlock(&store->mutex);
+    checkup->lease = store->session_timeout;
     long long granted_ms = checkup->lease / MILLISECOND;
-    long long asked_ms = store->lease / MILLISECOND;
-    if (granted_ms < asked_ms) {
+    long long requested_ms = store->lease / MILLISECOND;
+    if (granted_ms < requested_ms) {
         checkup_warn(
             checkup,
             "the server grants sessions of %lld ms, not %lld, so a shorter outage ends a hold: lower ttl, "
             "or raise the servers' maxSessionTimeout",
-            granted_ms, asked_ms);
-    } else if (granted_ms > asked_ms) {
+            granted_ms, requested_ms);
+    } else if (granted_ms > requested_ms) {
         checkup_warn(
             checkup,
             "the server grants sessions of %lld ms, not %lld, so a dead holder's lock lasts that long: "
             "raise ttl, or lower the servers' minSessionTimeout",
-            granted_ms, asked_ms);
+            granted_ms, requested_ms);
     }
 }
 
-static void check_root(const zookeeper_store *store, const answer *root, driver_checkup *checkup)
-{
-    if (root->code == ZNOAUTH) {
-        checkup_warn(
-            checkup,
-            "the ACL of %.200s keeps this account out, so no lock can be taken: check the URL's user "
-            "and password",
-            store->root);
-    }
-}
-
-onelock_status zookeeper_examine(void *handle, driver_checkup *checkup, onelock_error *error)
+onelock_status zookeeper_checkup(void *handle, driver_checkup *checkup, onelock_error *error)
 {
     zookeeper_store *store = handle;
-    nanos deadline = clock_now() + store->timeout;
-    round_trip *trip;
-    onelock_status status = trip_begin(store, deadline, &trip, error);
-    if (status != ONELOCK_OK) {
-        return status;
+    onelock_error why;
+    pipeline *pipeline = pipeline_begin(store, clock_now() + store->timeout, &why);
+    if (!pipeline) {
+        return error_copy(error, &why);
     }
-    ask_catch_up(trip);
-    const answer *root = ask_data(trip, store->root, NULL);
-    const answer *configuration = ask_data(trip, ZOO_CONFIG_NODE, NULL);
-    status = trip_await(trip, deadline, error);
-    if (status != ONELOCK_OK) {
-        trip_end(trip);
-        return status;
+    send_sync(pipeline);
+    const reply *root = send_get(pipeline, store->root, false);
+    const reply *configuration = send_get(pipeline, ZOO_CONFIG_NODE, false);
+    if (pipeline_wait(pipeline) != ONELOCK_OK) {
+        pipeline_end(pipeline);
+        return error_copy(error, &why);
     }
     checkup_identify(checkup, "address", "%s", client_address(store->client).text);
     identify_ensemble(configuration, checkup);
     checkup_identify(checkup, "path", "%s", store->root);
     check_session(store, checkup);
-    check_root(store, root, checkup);
-    bool hosts_are_known = store->addresses.count == 1 || check_hosts(store, trip, checkup);
-    trip_end(trip);
+    if (root->code == ZNOAUTH) {
+        checkup_warn(checkup,
+                     "the ACL of %.200s denies this account access, so no lock can be taken: check the URL's "
+                     "user and password",
+                     store->root);
+    }
+    bool hosts_are_known = store->addresses.count == 1 || check_roots(pipeline, checkup);
+    pipeline_end(pipeline);
     summary summary = check_servers(store, checkup);
     if (!hosts_are_known && summary.standalone > 0 && summary.standalone + summary.in_ensemble > 1) {
         checkup_warn(checkup,

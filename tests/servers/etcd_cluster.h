@@ -35,8 +35,7 @@ void etcd_cluster_stop(etcd_cluster *cluster);
 /* Adds a node that does not vote, and returns once it has a leader. */
 void etcd_cluster_add_learner(etcd_cluster *cluster);
 
-/* Starts `etcd grpc-proxy` in front of the first node, and returns once it listens. End it with process_end.
- */
+/* Starts `etcd grpc-proxy` in front of the first node, and waits for it. End it with process_end. */
 pid_t etcd_proxy_start(const etcd_cluster *cluster, int *port);
 
 void etcd_node_kill(etcd_cluster *cluster, size_t node);

@@ -64,8 +64,7 @@ static void check_member(etcd_store *store, size_t member, summary *summary, dri
         if (why.status == ONELOCK_UNAVAILABLE) {
             checkup_warn(checkup,
                          "a member is unreachable (%.300s), so the cluster tolerates one failure fewer: "
-                         "start it, or take "
-                         "it out of the URL",
+                         "start it, or take it out of the URL",
                          why.message);
         }
         checkup_skip(
@@ -131,8 +130,7 @@ static void check_permissions(etcd_store *store, const char *name, driver_checku
     reply_free(reply);
 }
 
-/* Deletes a missing key, in a request as large as that for the largest result. A put could exceed the quota.
- */
+/* Deletes a missing key, in a request of the largest result's size. A put could exceed the quota. */
 static void check_request_size(etcd_store *store, const char *name, driver_checkup *checkup)
 {
     /* The transaction has the key twice. */
@@ -172,7 +170,7 @@ static void check_proxy(const etcd_store *store, driver_checkup *checkup)
 {
     checkup_skip(checkup,
                  "whether etcd's gRPC proxy adds a --namespace, or has endpoints in several clusters, "
-                 "because it does not report that: a key would then be another lock");
+                 "because it does not report that: the same key could then mean different locks");
     /* The time that a renewal gives one member. */
     nanos time =
         earlier(store->timeout, store->lease.ttl / 3) / (store->client.settings.member_count > 1 ? 2 : 1);
@@ -225,7 +223,7 @@ static onelock_status check_lease(etcd_store *store, driver_checkup *checkup, on
         checkup_warn(
             checkup,
             "the cluster's shortest lease is %lld s, so a dead holder keeps its lock for longer than "
-            "the ttl, and an election may end a live holder's lock: raise the ttl above that",
+            "the ttl, and an election may end a live hold: raise the ttl above that",
             (long long)(trial.granted / SECOND));
     }
     if (client->behind_proxy) {

@@ -155,8 +155,7 @@ static void fail_over(client *client, size_t member)
     }
 }
 
-/* Tries each member once, starting with the current one. A write that may have been applied is not repeated.
- */
+/* Tries each member once, from the current one on. A write that may have been applied is not repeated. */
 static void call_cluster(rpc_state *state)
 {
     client *client = state->client;

@@ -134,14 +134,14 @@ static onelock_status describe_names(listing *listing, nanos timeout)
 
 static listing *listing_new(etcd_store *store, selection selection, driver_sink *sink, onelock_error *error)
 {
-    listing *made = calloc(1, sizeof *made);
-    if (made) {
-        made->store = store;
-        made->selection = selection;
-        made->sink = sink;
-        made->context.error = error;
+    listing *listing = calloc(1, sizeof *listing);
+    if (listing) {
+        listing->store = store;
+        listing->selection = selection;
+        listing->sink = sink;
+        listing->context.error = error;
     }
-    return made;
+    return listing;
 }
 
 onelock_status etcd_inspect(void *store, const char *name, driver_sink *sink, nanos deadline,

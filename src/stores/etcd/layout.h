@@ -68,8 +68,7 @@ slice entry_value_write(char out[ENTRY_VALUE_SIZE], int64_t since_ms, const hand
                         const char *label);
 bool entry_value_parse(slice value, int64_t *since_ms, holder *holder);
 
-/* A record's value is a header and then its bytes. Both return the header's size; 0 if there is no valid one.
- */
+/* A record's value is a header and then its bytes. Both return the header's size, or 0 if it is invalid. */
 size_t record_header_write(char out[RECORD_HEADER_SIZE], int64_t keep_ms);
 size_t record_header_parse(slice value, int64_t *keep_ms);
 

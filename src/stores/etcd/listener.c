@@ -6,8 +6,7 @@
 
 #define POLL_UNWATCHED (100 * MILLISECOND)
 #define POLL_WATCHED (500 * MILLISECOND)
-/* A name stays watched for this long after its last wait, so that the waits for a busy lock share one watch.
- */
+/* A name stays watched for this long after its last wait, so that repeated waits share one watch. */
 #define IDLE_TIMEOUT (5 * SECOND)
 /* The stream is replaced this often, to drop idle names and to follow the client to another member. */
 #define STREAM_LIFETIME (10 * SECOND)

@@ -178,8 +178,8 @@ static void build_release(const batch *batch, batch_item *item, const step *prev
         step_if_created_at(&item->step, key_slice(&item->entry), (int64_t)item->request->token);
     }
     step_delete(&item->step, key_slice(&item->entry));
-    if (batch->operation->needs_lease) {
-        /* The unanswered take has this lease or an older one, so it cannot succeed after the tombstone
+    if (item->request->unanswered_take && batch->lease.id) {
+        /* That take has this lease or an older one, so it cannot succeed after the tombstone
          * expires. */
         step_put(&item->step, tombstone_of(batch, item), (slice){0}, batch->lease.id);
     }
@@ -198,8 +198,7 @@ void etcd_release(void *handle, driver_request *requests, size_t count, nanos de
     static const operation with_tombstone = {
         .needs_lease = true, .build_step = build_release, .read_reply = read_release, .when_full = &plain};
     etcd_store *store = handle;
-    /* The two kinds are sent separately, so that a plain release never depends on a lease or on free space.
-     */
+    /* The two kinds are sent separately, so that a plain release needs no lease and no free space. */
     for (size_t first = 0, end = 0; first < count; first = end) {
         bool unanswered_take = requests[first].unanswered_take;
         while (end < count && requests[end].unanswered_take == unanswered_take) {

@@ -40,12 +40,13 @@ static void check_server(const zookeeper_store *store, const server *server, sum
     if (!server_read_info(server, &info, clock_now() + store->timeout, NULL)) {
         checkup_warn(
             checkup,
-            "%.200s:%d cannot be reached, so fewer servers can fail: start it, or take it out of the URL",
+            "%.200s:%d cannot be reached, so the ensemble tolerates fewer failures: start it, or take it "
+            "out of the URL",
             server->host, server->port);
     } else if (info.lacks_quorum) {
         checkup_warn(checkup,
-                     "%.200s:%d is not part of a quorum, so it serves no locks and fewer servers can fail: "
-                     "see its log",
+                     "%.200s:%d is not part of a quorum, so it serves no locks and the ensemble tolerates "
+                     "fewer failures: see its log",
                      server->host, server->port);
     } else if (!*info.version) {
         checkup_skip(checkup,

@@ -72,8 +72,7 @@ static int try_threads(void)
     return failure;
 }
 
-/* Without a descriptor for its socket, the client retries and reports nothing. Returns 0 or an errno value.
- */
+/* Without a descriptor for its socket, the client retries silently. Returns 0 or an errno value. */
 static int try_descriptors(int count)
 {
     int fd = private_socket(AF_UNIX, SOCK_STREAM);
@@ -134,8 +133,7 @@ __attribute__((no_sanitize("thread"))) static int socket_of(zhandle_t *client)
     return (*(const volatile zsock_t *const *)client)->sock;
 }
 
-/* -1 if there is none. The client may close its socket at any time, and another file may then get the number.
- */
+/* -1 if there is none. The client may close its socket at any time, and its number may be reused. */
 static int duplicate_socket(zhandle_t *client)
 {
     int fd = socket_of(client);

@@ -34,8 +34,7 @@ typedef struct entry_table {
     } idle_parents[IDLE_PARENTS];
 } entry_table;
 
-/* Empties the table, and reports each hold as dropped unless `callbacks` is NULL. No other thread may use it.
- */
+/* Empties the table, and reports each hold as dropped unless `callbacks` is NULL. Not thread-safe. */
 void entries_clear(entry_table *table, driver_callbacks *callbacks);
 
 /* EXHAUSTED when out of memory, or if a path of that size would exceed EPHEMERAL_BYTES_MAX. */
@@ -51,8 +50,8 @@ void entries_remove(entry_table *table, const queue_entry *entry);
 bool entries_find_failed_release(entry_table *table, uint64_t *serial, char name[NAME_LENGTH_MAX + 1]);
 
 bool parent_is_idle(entry_table *table, const char *name);
-/* If this evicts a node that the session created, returns its lock's name, for the caller to delete and free.
- */
+/* If this evicts a node that the session created, returns that lock's name. The caller deletes the node and
+ * frees the name. */
 char *parent_keep_idle(entry_table *table, const char *name, bool created_here);
 
 #endif

@@ -65,8 +65,7 @@ unsigned record_bucket_of(const char *name);
 node_path bucket_path(const char *root, const char *name);
 node_path record_path(const char *root, const char *name);
 
-/* This node says that a URL's hosts have been found to be one ensemble. `hash` is the sum of their host_hash.
- */
+/* This node records that a URL's hosts are one ensemble. `hash` is the sum of their host_hash values. */
 node_path hosts_marker_path(const char *root, uint64_t hash);
 uint64_t host_hash(const char *host, int port);
 
@@ -93,8 +92,7 @@ bool entry_data_parse(cursor data, holder *holder);
 bool record_data_write(buffer *out, const driver_record *record);
 bool record_data_parse(cursor data, int64_t *keep_ms, cursor *payload);
 
-/* Transaction ids start again when an ensemble loses its data, but then the root gets a later creation time.
- */
+/* Transaction ids start again when an ensemble loses its data, but then the root is newer. */
 uint64_t token_of(int64_t root_created_ms, int64_t zxid);
 
 #endif

@@ -136,8 +136,7 @@ void zookeeper_renew(void *store, driver_request *requests, size_t count, nanos 
     run_batch(store, renew_batch, requests, count, deadline);
 }
 
-/* Otherwise the nodes of keys that are used once would accumulate: the server deletes only 10,000 a minute.
- */
+/* Otherwise empty nodes would accumulate, because the server deletes only 10,000 a minute. */
 static void delete_unused_parent(pipeline *pipeline, const queue_entry *entry)
 {
     zookeeper_store *store = pipeline->store;

@@ -103,8 +103,7 @@ onelock_status resolve_servers(zookeeper_store *store, onelock_error *error);
 onelock_status client_start(zookeeper_store *store, const char *addresses, nanos session_timeout,
                             watcher_fn watcher, zhandle_t **client, onelock_error *error);
 
-/* These three act on the client's current connection. After a disconnect, the client tries the next server.
- */
+/* These three act on the client's current connection. After a disconnect, it tries the next server. */
 peer_address client_address(zhandle_t *client);
 void client_set_close_on_exec(zhandle_t *client);
 void client_disconnect(zhandle_t *client);

@@ -146,13 +146,14 @@ static onelock_status call_member(rpc_state *state, nanos connect_deadline, onel
     return status == ONELOCK_OK ? check_reply(state, error) : status;
 }
 
-/* Does nothing if another request has left that member already. */
-static void fail_over(client *client, size_t member)
+/* Returns the next member. It becomes the current one, unless another request has failed over already. */
+static size_t fail_over(client *client, size_t member)
 {
     size_t next = (member + 1) % client->settings.member_count;
     if (next != member && atomic_compare_exchange_strong(&client->member, &(size_t){member}, next)) {
         pool_close_idle(&client->pools[member]);
     }
+    return next;
 }
 
 /* Tries each member once, from the current one on. A write that may have been applied is not repeated. */
@@ -162,7 +163,7 @@ static void call_cluster(rpc_state *state)
     rpc_context *context = state->context;
     size_t count = client->settings.member_count;
     state->member = state->rpc.member ? *state->rpc.member : client->member;
-    for (size_t left = state->rpc.member ? 1 : count;; left--, state->member = (state->member + 1) % count) {
+    for (size_t left = state->rpc.member ? 1 : count;; left--) {
         /* A silent member must leave time for the next. */
         nanos now = clock_now();
         nanos member_deadline = left > 1 ? now + (context->deadline - now) / 2 : context->deadline;
@@ -187,7 +188,7 @@ static void call_cluster(rpc_state *state)
         if (fails_everywhere) {
             return;
         }
-        fail_over(client, state->member);
+        state->member = fail_over(client, state->member);
         if (may_have_written || left == 1 || clock_now() >= context->deadline) {
             return;
         }

@@ -45,6 +45,10 @@ onelock_status stream_receive(stream *stream, char *bytes, size_t *size, onelock
 onelock_status socket_send(int fd, const char *bytes, size_t *size, onelock_error *error);
 onelock_status socket_receive(int fd, char *bytes, size_t *size, onelock_error *error);
 
+/* Makes stream_receive wait up to `timeout` for the first byte, which saves a call of poll(2). False if the
+ * stream cannot do that, as with TLS. */
+bool stream_set_receive_timeout(stream *stream, nanos timeout);
+
 onelock_status describe_no_answer(onelock_error *error);
 /* `number` is an errno value, or 0 for an orderly end. */
 onelock_status describe_broken_connection(int number, onelock_error *error);

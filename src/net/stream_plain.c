@@ -10,10 +10,12 @@ onelock_status stream_settings_new(const url *url, const char *protocol, stream_
     *settings = NULL;
     for (const char *const *name = (const char *const[]){TLS_OPTIONS, NULL}; *name; name++) {
         if (url_get(url, *name)) {
-            const char *rest = strchr(url->scheme, '+');
+            /* A scheme for TLS has an s after its first word. Redis's schemes for Unix sockets have none. */
+            const char *scheme = strstr(url->scheme, "unix") ? "redis" : url->scheme;
+            int length = (int)strcspn(scheme, "+");
             return error_set(error, ONELOCK_INVALID,
-                             "the option %s is for TLS, which %s:// lacks: use rediss%s://", *name,
-                             url->scheme, rest && !strstr(rest, "unix") ? rest : "");
+                             "the option %s is for TLS, which %s:// lacks: use %.*ss%s://", *name,
+                             url->scheme, length, scheme, scheme + length);
         }
     }
     return ONELOCK_OK;

@@ -1,6 +1,7 @@
 #include "base/error.h"
 #include "net/stream.h"
 
+#include <fcntl.h>
 #include <sys/socket.h>
 
 onelock_status describe_no_answer(onelock_error *error)
@@ -24,10 +25,17 @@ static onelock_status count_moved(ssize_t moved, size_t *size, onelock_error *er
 
 onelock_status socket_send(int fd, const char *bytes, size_t *size, onelock_error *error)
 {
-    return count_moved(send(fd, bytes, *size, MSG_NOSIGNAL), size, error);
+    return count_moved(send(fd, bytes, *size, MSG_NOSIGNAL | MSG_DONTWAIT), size, error);
 }
 
 onelock_status socket_receive(int fd, char *bytes, size_t *size, onelock_error *error)
 {
     return count_moved(recv(fd, bytes, *size, 0), size, error);
+}
+
+bool stream_set_receive_timeout(stream *stream, nanos timeout)
+{
+    struct timeval limit = {timeout / SECOND, timeout % SECOND / MICROSECOND};
+    return !stream->session && setsockopt(stream->fd, SOL_SOCKET, SO_RCVTIMEO, &limit, sizeof limit) == 0 &&
+           fcntl(stream->fd, F_SETFL, 0) == 0;
 }

@@ -42,7 +42,7 @@ _onelock_values() {
     --on-loss) echo stop warn ;;
     --state) echo waiting running "done" failed cancelled any ;;
     --store)
-        echo {memory,file,redis,rediss,redis+sentinel,redis+cluster,mysql,postgres,zookeeper,etcd,memcached}://
+        echo {memory,file,redis,rediss,redis+sentinel,redis+cluster,mysql,postgres,zookeeper,etcd,memcached,memcacheds}://
         ;;
     esac
 }

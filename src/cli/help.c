@@ -8,7 +8,7 @@
 #define COMMON_HELP                                                                                          \
     "      --store URL     file:///DIR for one host, or SCHEME://[USER:PASS@]HOST[:PORT][/PATH] with\n"      \
     "                      redis, rediss, redis+sentinel, redis+cluster, zookeeper, etcd, memcached,\n"      \
-    "                      mysql or postgres. On the last two, native locks and those of\n"                  \
+    "                      memcacheds, mysql or postgres. On the last two, native locks and those of\n"      \
     "                      ?method=table do not exclude each other\n"                                        \
     "  -v, --verbose       say which store is in use, and what is going on\n"
 #define JSON_HELP "      --json          print JSON\n"

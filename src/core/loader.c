@@ -26,6 +26,7 @@ static const store_kind kinds[] = {
     {" etcd etcds ", .module = "etcd",
      .package = "libnghttp2-dev, libssl-dev, libprotobuf-c-dev and protobuf-c-compiler"},
     {" memcached memcache ", .module = "memcached", .package = "libssl-dev"},
+    {" memcacheds memcaches ", .module = "memcacheds", .package = "libssl-dev"},
 };
 
 #define SUPPORTED                                                                                            \

@@ -110,4 +110,4 @@ def test_the_table_of_stores_is_what_the_drivers_declare(home):
             }
             assert {name: printed[name] for name in declared} == declared, row[0]
     modules = {module.stem for module in BUILD.glob("lib/onelock-*/*.so")}
-    assert schemes == (modules - {"sqlite", "rediss"}) | {"memory", "file"}
+    assert schemes == (modules - {"sqlite", "rediss", "memcacheds"}) | {"memory", "file"}

@@ -17,14 +17,13 @@ function(add_fuzzer name)
 endfunction()
 
 file(GLOB file_sources ${source}/stores/file/*.c)
-file(GLOB memcached_sources ${source}/stores/memcached/*.c)
 
 add_fuzzer(url url.c)
 add_fuzzer(duration duration.c WITH ${source}/core/duration.c)
 add_fuzzer(record record.c WITH ${source}/recipes/once/result.c)
 add_fuzzer(redis_texts redis_texts.c WITH ${source}/stores/redis/keys.c ${source}/stores/redis/texts.c)
 add_fuzzer(redis_replies replies.c calls.c LINK onelock_redis_common onelock_stream_plain)
-add_fuzzer(memcached_replies replies.c calls.c WITH ${memcached_sources} LINK PkgConfig::CRYPTO)
+add_fuzzer(memcached_replies replies.c calls.c LINK onelock_memcached_common onelock_stream_plain)
 add_fuzzer(etcd_formats etcd_formats.c LINK onelock_etcd_client)
 add_fuzzer(zookeeper_nodes zookeeper_nodes.c
            WITH ${source}/stores/zookeeper/layout.c ${source}/stores/zookeeper/four_letter.c)

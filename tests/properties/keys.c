@@ -2,7 +2,7 @@
  * same names. */
 #include "stores/redis/keys.h"
 #include "properties/properties.h"
-#include "stores/memcached/items.h"
+#include "stores/memcached/layout.h"
 #include "stores/mysql/layout.h"
 #include "stores/postgres/layout.h"
 #include "stores/zookeeper/layout.h"
@@ -70,7 +70,7 @@ void postgres_keys_never_meet(void **random_state)
 
 static void encode_for_memcached(const char *name)
 {
-    const item_kind kinds[] = {ITEM_LOCK, ITEM_WAITERS, ITEM_RESULT};
+    const item_kind kinds[] = {ITEM_LOCK, ITEM_WAITERS, ITEM_RECORD};
     for (size_t role = 0; role < COUNT_OF(kinds); role++) {
         item_key key = item_key_of(kinds[role], name);
         assert_null(strpbrk(key.text, " \t\r\n\x7f"));

@@ -1,15 +1,15 @@
 #include "servers/memcached_server.h"
 
 #include "harness/process.h"
-#include "stores/memcached/items.h"
+#include "stores/memcached/layout.h"
 
 #include <signal.h>
 #include <sys/socket.h>
 
 static pid_t server;
-static int port;
+static int server_port;
 
-const char *memcached_ask(const char *commands)
+const char *memcached_ask_at(int port, const char *commands)
 {
     static char replies[1 << 21];
     int fd = connect_to_port(port);
@@ -17,7 +17,7 @@ const char *memcached_ask(const char *commands)
     setsockopt(fd, SOL_SOCKET, SO_RCVTIMEO, &(struct timeval){TEST_TIMEOUT_MS / 1000, 0},
                sizeof(struct timeval));
     REQUIRE(send(fd, commands, strlen(commands), MSG_NOSIGNAL) == (ssize_t)strlen(commands));
-    /* The crawler answers from another thread, and gives up on a client that has shut its end. */
+    /* The crawler answers from another thread, and stops if the client has shut down its side. */
     bool crawls = strstr(commands, "lru_crawler");
     if (!crawls) {
         shutdown(fd, SHUT_WR);
@@ -34,26 +34,49 @@ const char *memcached_ask(const char *commands)
     return replies;
 }
 
-static bool listens(void)
+const char *memcached_ask(const char *commands)
+{
+    return memcached_ask_at(server_port, commands);
+}
+
+static bool listens(pid_t pid, int port)
 {
     int fd = connect_to_port(port);
-    return server_runs(server) && fd >= 0 && close(fd) == 0;
+    return server_runs(pid) && fd >= 0 && close(fd) == 0;
+}
+
+pid_t memcached_start(const char *const *arguments, int port)
+{
+    const char *argv[24] = {"memcached", "-t", "2"};
+    for (size_t count = 3; *arguments; count++) {
+        REQUIRE(count + 1 < COUNT_OF(argv));
+        argv[count] = *arguments++;
+    }
+    pid_t pid = server_start(argv);
+    EVENTUALLY(listens(pid, port));
+    return pid;
+}
+
+text memcached_accounts_file(const char *lines)
+{
+    text path;
+    format_text(&path, "%s/accounts", server_directory("memcached").bytes);
+    FILE *file = fopen(path.bytes, "we");
+    REQUIRE(file && fputs(lines, file) >= 0 && fclose(file) == 0);
+    return path;
 }
 
 static void launch(const char *const *arguments)
 {
-    text number;
-    const char *argv[24] = {"memcached", "-l", "127.0.0.1", "-p", format_text(&number, "%d", port),
-                            "-t",        "2"};
-    for (size_t count = 7; *arguments; count++) {
-        REQUIRE(count + 1 < COUNT_OF(argv));
-        argv[count] = *arguments++;
+    const char *all[20] = {"-l", "127.0.0.1", "-p", TEXT("%d", server_port)};
+    for (size_t count = 4; *arguments; count++) {
+        REQUIRE(count + 1 < COUNT_OF(all));
+        all[count] = *arguments++;
     }
-    server = server_start(argv);
-    EVENTUALLY(listens());
+    server = memcached_start(all, server_port);
 }
 
-/* With its memory in a file, which a server that is stopped by USR1 leaves for the next. */
+/* Its memory is in a file, which the next server reads if this one is stopped with SIGUSR1. */
 static void launch_restartable(void)
 {
     launch((const char *[]){"-m", "64", "-e", TEXT("%s/memory", server_directory("memcached").bytes), NULL});
@@ -61,11 +84,11 @@ static void launch_restartable(void)
 
 static int start(void)
 {
-    close(listen_on_free_port(&port));
+    close(listen_on_free_port(&server_port));
     launch_restartable();
-    /* Past the second for which a driver waits on a new server, so that short timeouts work at once. */
+    /* The driver waits a second for a new server. Wait here, so that cases with short timeouts work. */
     EVENTUALLY(strtol(strstr(memcached_ask("stats\r\n"), "uptime ") + strlen("uptime "), NULL, 10) >= 4);
-    return port;
+    return server_port;
 }
 
 static void stop(void)
@@ -77,7 +100,7 @@ static void restart(bool keep_data)
 {
     process_end(server, keep_data ? SIGUSR1 : SIGKILL);
     if (keep_data) {
-        /* It discards a file that was saved in the current second. */
+        /* memcached discards a file that was saved in the current second. */
         time_t stopped = time(NULL);
         EVENTUALLY(time(NULL) > stopped);
     } else {
@@ -92,10 +115,10 @@ void memcached_restart_with(const char *const *arguments)
     launch(arguments);
 }
 
-static text url_at(int at)
+static text url_at(int port)
 {
     text out;
-    format_text(&out, "memcached://127.0.0.1:%d?", at);
+    format_text(&out, "memcached://127.0.0.1:%d?", port);
     return out;
 }
 
@@ -109,11 +132,11 @@ static text decode_key(const char *at)
     return key;
 }
 
-/* A free item stays for a while after a lost reply. It must expire. */
+/* A guard item stays for a while after a lost reply. It must expire. */
 static bool is_leftover(const char *key)
 {
     const char *item = memcached_ask(TEXT("mg %s v t\r\n", key));
-    return strncmp(item, "VA", 2) == 0 && (!strstr(item, "\r\n" ITEM_MARK " ") || strstr(item, " t-1"));
+    return strncmp(item, "VA", 2) == 0 && (!strstr(item, "\r\n" VALUE_PREFIX " ") || strstr(item, " t-1"));
 }
 
 static size_t count_items(void)

@@ -5,7 +5,7 @@
 
 #include <sys/socket.h>
 
-CASE(a_hold_is_an_item_at_its_own_name_that_an_add_respects, 0)
+CASE(a_hold_is_an_item_at_its_own_name_and_makes_an_add_fail, 0)
 {
     onelock_store *store = open_store("prefix=app:");
     onelock_lock *lock = hold_with(store, "team:42", ONELOCK_OPTIONS(.label = "nightly report"));
@@ -50,14 +50,14 @@ CASE(an_item_that_replaced_the_lock_is_neither_renewed_nor_removed, 0)
     }
 }
 
-CASE(a_key_cannot_be_taken_for_a_command, 0)
+CASE(a_key_cannot_inject_a_command, 0)
 {
     memcached_ask("set bystander 0 0 1\r\n1\r\n");
     EXPECT(ONELOCK_OK, probe(open_store(""), "a\r\nflush_all\r\n"));
     assert_string_equal(memcached_ask("md bystander\r\n"), "HD\r\n");
 }
 
-/* The server takes more than 30 days for a date. */
+/* The server reads an expiry of more than 30 days as a Unix time. */
 CASE(the_longest_lease_is_kept_in_full, 0)
 {
     onelock_store *store = open_store("ttl=30d");
@@ -88,7 +88,7 @@ static void fill_server(onelock_store *store)
 
 static const char *const small_server[] = {"-m", "2", "-I", "512k", "-o", "no_lru_maintainer", NULL};
 
-CASE(an_evicted_lock_lets_another_in_and_its_holder_hears, 0)
+CASE(an_evicted_lock_lets_another_in_and_its_holder_is_notified, 0)
 {
     memcached_restart_with(small_server);
     onelock_store *store = open_store("ttl=1h");
@@ -159,8 +159,8 @@ static bool lock_until_end(size_t index, void *data)
     return passed;
 }
 
-/* 0 if the server has no room for it. */
-static int connect_if_room(void)
+/* 0 if the server is at its connection limit. */
+static int try_connect(void)
 {
     int fd = connect_to_port(the_port);
     char reply[8] = "";
@@ -180,7 +180,7 @@ CASE(threads_share_the_connections_that_they_have_when_the_server_allows_no_more
     handle.lock = hold_when_free(handle.store, "held");
     int others[64];
     size_t count = 0;
-    while ((others[count] = connect_if_room())) {
+    while ((others[count] = try_connect())) {
         REQUIRE(++count < COUNT_OF(others));
     }
     handle.end_ms = now_ms() + SHORT_TTL_MS;
@@ -213,7 +213,7 @@ CASE(a_result_past_the_servers_item_size_is_refused_with_the_cause, 0)
 }
 
 /* Each restart gives the same CAS value to the first lock. */
-CASE(a_hold_from_before_a_restart_spares_the_next_and_tokens_rise, 0)
+CASE(a_hold_from_before_a_restart_does_not_release_the_next_and_tokens_rise, 0)
 {
     the_backend->restart(false);
     onelock_lock *lock = hold_when_free(open_store("ttl=1h"), "key");

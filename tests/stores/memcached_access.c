@@ -23,7 +23,7 @@ CASE(a_bad_url_is_refused_with_its_cause, 0)
     expect_refusal(ONELOCK_INVALID, "binary", url_of("", "?binary=true").bytes);
 }
 
-CASE(a_unix_socket_serves, 0)
+CASE(a_unix_socket_works, 0)
 {
     const char *path = TEXT("%s/socket", server_directory("memcached-unix").bytes);
     pid_t server = server_start((const char *[]){"memcached", "-s", path, NULL});
@@ -33,12 +33,9 @@ CASE(a_unix_socket_serves, 0)
     process_end(server, SIGKILL);
 }
 
-CASE(a_server_with_accounts_wants_the_right_password, 0)
+CASE(a_server_with_accounts_needs_the_right_password, 0)
 {
-    const char *accounts = TEXT("%s/accounts", server_directory("memcached").bytes);
-    FILE *file = fopen(accounts, "we");
-    REQUIRE(file && fputs("app:right:secret\n", file) >= 0 && fclose(file) == 0);
-    memcached_restart_with((const char *[]){"-Y", accounts, NULL});
+    memcached_restart_with((const char *[]){"-Y", memcached_accounts_file("app:right:secret\n").bytes, NULL});
     release(hold_when_free(open_url(url_of("app:right:secret@", "").bytes, NULL), "key"));
     expect_refusal(ONELOCK_DENIED, "refused the user and password", url_of("app:secret@", "").bytes);
     expect_refusal(ONELOCK_DENIED, "password_file=", url_of("", "").bytes);

@@ -1,6 +1,6 @@
 /* Test vectors for what is stored in memcached, and for what is parsed. */
 #include "harness/runner.h"
-#include "stores/memcached/items.h"
+#include "stores/memcached/layout.h"
 #include "stores/memcached/reply.h"
 
 #define SIZED(literal) (literal), sizeof(literal) - 1
@@ -22,7 +22,7 @@ CASE(keys_match_their_vectors, 0)
                         "onelock:1:k:53ef2a9f0a40e314440fd670d720a17dede98162cf9969caa61c1692309b0c00");
     assert_string_equal(item_key_of(ITEM_WAITERS, "team:42").text,
                         "onelock:1:w:6ccdcad717babcff748ddcb8d9efb0e27588503f05bad0009fff2463bf613fdc");
-    assert_string_equal(item_key_of(ITEM_RESULT, "team:42").text,
+    assert_string_equal(item_key_of(ITEM_RECORD, "team:42").text,
                         "onelock:1:r:6ccdcad717babcff748ddcb8d9efb0e27588503f05bad0009fff2463bf613fdc");
 }
 
@@ -30,7 +30,7 @@ CASE(a_locks_value_matches_its_vector, 0)
 {
     static const char vector[] = "onelock:1 00ff:7 99 0 1700000000 42 web1 nightly report";
     char bytes[LOCK_VALUE_SIZE];
-    lock_value value = {"00ff:7", 99, 0, 1700000000, 42, "web1", "nightly report"};
+    lock_value value = {"00ff:7", 99, 0, 1700000000, "42 web1 nightly report"};
     assert_true(cursor_equals(lock_value_format(&value, bytes), vector));
     value = (lock_value){0};
     assert_true(lock_value_parse(SIZED(vector), &value));
@@ -38,12 +38,16 @@ CASE(a_locks_value_matches_its_vector, 0)
     for (size_t size = 0; size < strlen(vector) - strlen("web1 nightly report"); size++) {
         assert_false(lock_value_parse(vector, size, &value));
     }
+    static const char guard[] = "onelock:1  0 1700000030 0 0  ";
+    assert_true(cursor_equals(lock_value_format(&(lock_value){.guarded_until = 1700000030}, bytes), guard));
+    assert_true(lock_value_parse(SIZED(guard), &value) && !*value.claim);
 }
 
 CASE(a_list_of_waiters_drops_the_expired_and_is_bounded, 0)
 {
     static waiter_list list;
-    waiter_list_parse(SIZED("onelock:1 100 old:1\n130 own:1\njunk\n120 live:1\n"), "own:1", 100, &list);
+    waiter_list_parse((cursor){SIZED("onelock:1 100 old:1\n130 own:1\njunk\n120 live:1\n")}, "own:1", 100,
+                      &list);
     assert_true(cursor_equals((cursor){list.bytes, list.size}, "onelock:1 120 live:1\n"));
     assert_int_equal(list.own_until, 130);
     while (waiter_list_add(&list, TEXT("%0*d", CLAIM_ID_SIZE - 1, 0), INT64_MAX)) {
@@ -65,7 +69,7 @@ CASE(a_reply_is_read_only_when_it_is_whole, 0)
     assert_int_equal(reply_parse(SIZED("HD t-1\r\nEN\r\n"), &reply), 8);
     assert_int_equal(reply.seconds_left, -1);
     assert_int_equal(reply_parse(SIZED("STAT pid 1\r\nSTAT time 5\r\nEND\r\n"), &reply), 30);
-    assert_true(cursor_equals(reply_statistic(reply.body.at, reply.body.left, "time"), "5"));
+    assert_true(cursor_equals(reply_statistic(&reply, "time"), "5"));
 
     const char *foreign[] = {"HTTP/1.1 400\r\n", "-ERR\r\n", "VA x\r\n", "VA 1\r\nabc", "VA 9999999999\r\n"};
     for (size_t i = 0; i < COUNT_OF(foreign); i++) {

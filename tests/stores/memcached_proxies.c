@@ -1,4 +1,4 @@
-/* Proxies and load balancers, which a stand-in plays. It has no items. */
+/* Proxies and load balancers, simulated by a fake server that has no items. */
 #include "harness/checkup.h"
 #include "harness/runner.h"
 
@@ -9,20 +9,20 @@ enum {
     CLIENTS_MAX = 16
 };
 
-typedef struct stand_in {
-    const char *stats; /* its reply; NULL for a server's own */
-    int server_count;  /* that new connections go to in turn */
+typedef struct fake_proxy {
+    const char *stats; /* the reply to `stats`; NULL for that of a real server */
+    int server_count;  /* new connections go to these servers in turn */
     bool answers_once; /* and then closes the connection, so that the next request needs a new one */
     int listener;
     int port;
     pthread_t thread;
-} stand_in;
+} fake_proxy;
 
 /* False when the connection is to be closed. */
-static bool answer(const stand_in *proxy, int fd, int server)
+static bool answer(const fake_proxy *proxy, int fd, int server)
 {
     char request[1024] = "";
-    bool goes_on = recv(fd, request, sizeof request - 1, 0) > 0;
+    bool stays_open = recv(fd, request, sizeof request - 1, 0) > 0;
     char *rest;
     for (const char *line = strtok_r(request, "\r\n", &rest); line; line = strtok_r(NULL, "\r\n", &rest)) {
         const char *own =
@@ -32,14 +32,14 @@ static bool answer(const stand_in *proxy, int fd, int server)
                             : is_get                   ? "EN\r\n"
                                                        : "ERROR\r\n";
         send(fd, reply, strlen(reply), MSG_NOSIGNAL);
-        goes_on &= !(is_get && proxy->answers_once);
+        stays_open &= !(is_get && proxy->answers_once);
     }
-    return goes_on;
+    return stays_open;
 }
 
 static void *serve(void *data)
 {
-    const stand_in *proxy = data;
+    const fake_proxy *proxy = data;
     struct pollfd fds[1 + CLIENTS_MAX] = {{proxy->listener, POLLIN, 0}};
     size_t count = 1;
     while (count < COUNT_OF(fds) && poll(fds, count, TEST_TIMEOUT_MS) > 0 && !(fds[0].revents & POLLHUP)) {
@@ -59,9 +59,9 @@ static void *serve(void *data)
     return NULL;
 }
 
-static stand_in proxy;
+static fake_proxy proxy;
 
-static text start_proxy(stand_in settings)
+static text start_proxy(fake_proxy settings)
 {
     proxy = settings;
     proxy.listener = listen_on_free_port(&proxy.port);
@@ -85,7 +85,7 @@ CASE(a_server_that_gives_no_statistics_is_refused_with_that_cause, 0)
                              "STAT version 1\r\nEND\r\n"};
     for (size_t i = 0; i < COUNT_OF(replies); i++) {
         expect_refusal(ONELOCK_UNSUPPORTED, "in reply to stats",
-                       start_proxy((stand_in){replies[i], .server_count = 1}).bytes);
+                       start_proxy((fake_proxy){replies[i], .server_count = 1}).bytes);
         stop_proxy();
     }
 }
@@ -93,7 +93,7 @@ CASE(a_server_that_gives_no_statistics_is_refused_with_that_cause, 0)
 CASE(a_checkup_names_the_address_and_a_proxy_and_says_what_it_could_not_check, 0)
 {
     const char *stats = "STAT time 1800000000\r\nSTAT uptime 60\r\nSTAT proxy_conn_requests 1\r\nEND\r\n";
-    findings found = findings_of(start_proxy((stand_in){stats, .server_count = 1}).bytes);
+    findings found = findings_of(start_proxy((fake_proxy){stats, .server_count = 1}).bytes);
     stop_proxy();
     assert_sole_warning(found, "is a proxy");
     assert_contains(found.unchecked, "evicts locks");
@@ -102,11 +102,11 @@ CASE(a_checkup_names_the_address_and_a_proxy_and_says_what_it_could_not_check, 0
 
 CASE(a_url_that_leads_to_two_servers_is_warned_of_and_refused, 0)
 {
-    assert_sole_warning(findings_of(start_proxy((stand_in){.server_count = 2}).bytes),
+    assert_sole_warning(findings_of(start_proxy((fake_proxy){.server_count = 2}).bytes),
                         "more than one server");
     stop_proxy();
     onelock_store *store =
-        open_url(start_proxy((stand_in){.server_count = 2, .answers_once = true}).bytes, NULL);
+        open_url(start_proxy((fake_proxy){.server_count = 2, .answers_once = true}).bytes, NULL);
     onelock_error errors[3];
     for (size_t i = 0; i < COUNT_OF(errors); i++) {
         onelock_report *report;

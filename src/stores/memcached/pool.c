@@ -1,66 +1,40 @@
-#include "stores/memcached/pool.h"
-
+/* A handle's pool of connections, which must all lead to the same server process. */
 #include "base/error.h"
-#include "base/thread.h"
+#include "stores/memcached/store.h"
 
 #include <poll.h>
-#include <stdlib.h>
 
-/* A link that has been idle for this long is checked before it is used. */
+/* A connection that has been idle for this long may have been closed by the server, so it is checked. */
 #define CHECK_AFTER (2 * MILLISECOND)
 
-/* After a failure to connect, callers share the connections that are open for this long. */
-#define OPEN_BACKOFF SECOND
-
-/* The server counts its uptime from 2, and its first tick may come at once. */
 enum {
-    UPTIME_AFTER_A_SECOND = 4
+    /* The server counts its uptime from 2, and may add the first second at once. */
+    UPTIME_AFTER_A_SECOND = 4,
+    /* An idle connection keeps no larger buffer. */
+    KEPT_CAPACITY = 4 * STREAM_CHUNK
 };
 
-void pool_init(link_pool *pool)
+/* A server process that was replaced cannot come back. If the previous one answers again, the URL leads to
+ * several servers. Sets *first_seen to when the handle first reached the connection's server. */
+static onelock_status check_server(memcached_store *store, const connection *connection, nanos began,
+                                   nanos *first_seen, onelock_error *error)
 {
-    *pool = (link_pool){0};
-    pthread_mutex_init(&pool->mutex, NULL);
-    pthread_cond_init(&pool->returned, NULL);
-}
-
-static void close_idle_links(link_pool *pool)
-{
-    while (pool->idle_count > 0) {
-        link_close(pool->idle[--pool->idle_count]);
+    pthread_mutex_lock(&store->mutex);
+    bool is_other = !same_server(connection->server, store->server);
+    bool is_previous = is_other && same_server(connection->server, store->previous_server);
+    bool replied_before_change = is_previous && began <= store->server_first_seen;
+    if (is_other && !replied_before_change) {
+        store->previous_server = store->server;
+        store->server = connection->server;
+        store->server_first_seen = connection->opened;
     }
-}
-
-void pool_close(link_pool *pool)
-{
-    close_idle_links(pool);
-    endpoint_free(pool->endpoint);
-    if (pool->login) {
-        explicit_bzero(pool->login, strlen(pool->login));
-    }
-    free(pool->login);
-}
-
-/* A server that has restarted never comes back, so one that does shows that the URL leads to several. Gives
- * the time at which this one was first met. */
-static onelock_status note_server(link_pool *pool, const memcached_link *link, nanos began, nanos *met_at,
-                                  onelock_error *error)
-{
-    pthread_mutex_lock(&pool->mutex);
-    bool is_other = !same_server(link->server, pool->server);
-    bool is_previous = is_other && same_server(link->server, pool->previous_server);
-    bool is_late =
-        is_previous && began <= pool->server_met_at; /* it may have answered before it was replaced */
-    if (is_other && !is_late) {
-        pool->previous_server = pool->server;
-        pool->server = link->server;
-        pool->server_met_at = link->greeted_at;
-        close_idle_links(pool);
-    }
-    *met_at = pool->server_met_at;
-    pthread_mutex_unlock(&pool->mutex);
-    if (is_late) {
+    *first_seen = store->server_first_seen;
+    pthread_mutex_unlock(&store->mutex);
+    if (replied_before_change) {
         return error_set(error, ONELOCK_UNAVAILABLE, "the server has just been replaced");
+    }
+    if (is_other) {
+        pool_close_idle(&store->pool);
     }
     if (is_previous) {
         return error_set(
@@ -70,144 +44,79 @@ static onelock_status note_server(link_pool *pool, const memcached_link *link, n
     return ONELOCK_OK;
 }
 
-/* Tokens build on the second in which the server started. If none is granted within that second, a restart
- * always brings a higher one. */
-static onelock_status let_server_settle(const memcached_link *link, nanos met_at, nanos deadline,
-                                        onelock_error *error)
+/* Tokens are based on the second in which the server started. If no lock is granted within that second, the
+ * tokens after a restart are always higher. */
+static onelock_status wait_if_just_started(const connection *connection, nanos first_seen, nanos deadline,
+                                           onelock_error *error)
 {
-    if (link->greeted - link->server.started >= UPTIME_AFTER_A_SECOND) {
+    if (connection->opened_server_time - connection->server.started >= UPTIME_AFTER_A_SECOND) {
         return ONELOCK_OK;
     }
-    if (met_at + SECOND > deadline) {
+    if (first_seen + SECOND > deadline) {
         return error_set(error, ONELOCK_UNAVAILABLE,
                          "the server has only just started: try again in a second");
     }
-    /* The end of this link would mean another process, which may have started in the same second. */
-    if (socket_wait(link->fd, POLLIN, met_at + SECOND)) {
-        return error_set(error, ONELOCK_UNAVAILABLE, "the server hung up");
-    }
-    return ONELOCK_OK;
+    /* If the connection ends, the next one may reach a new process that started in the same second. */
+    bool has_ended = socket_wait(connection->stream.fd, POLLIN, first_seen + SECOND);
+    return has_ended ? describe_broken_connection(0, error) : ONELOCK_OK;
 }
 
-static onelock_status open_link(link_pool *pool, nanos deadline, memcached_link **link, onelock_error *error)
+static onelock_status open_for_pool(void *context, pool_request *request, onelock_error *error)
 {
+    memcached_store *store = context;
     nanos began = clock_now();
-    nanos met_at = 0;
-    onelock_status status = link_open(pool->endpoint, pool->login, deadline, link, error);
-    status = status == ONELOCK_OK ? note_server(pool, *link, began, &met_at, error) : status;
-    status = status == ONELOCK_OK ? let_server_settle(*link, met_at, deadline, error) : status;
-    if (status != ONELOCK_OK) {
-        link_close(*link);
-        *link = NULL;
+    /* A server at its connection limit may not answer, so half of the time is kept for an open connection. */
+    nanos deadline = request->has_others ? began + (request->deadline - began) / 2 : request->deadline;
+    nanos first_seen = 0;
+    connection *opened = NULL;
+    onelock_status status = connection_open(&store->settings, deadline, &opened, error);
+    status = status == ONELOCK_OK ? check_server(store, opened, began, &first_seen, error) : status;
+    status = status == ONELOCK_OK ? wait_if_just_started(opened, first_seen, deadline, error) : status;
+    if (status == ONELOCK_OK) {
+        request->connection = opened;
+    } else if (opened) {
+        connection_close(opened);
     }
+    request->fail_at_once = status != ONELOCK_UNAVAILABLE && status != ONELOCK_EXHAUSTED;
     return status;
 }
 
-static bool has_gone_stale(const memcached_link *link)
+static connection_state check_for_pool(void *context, pool_request *request)
 {
-    return clock_now() - link->last_used > CHECK_AFTER && socket_wait(link->fd, POLLIN, 0);
+    memcached_store *store = context;
+    const connection *idle = request->connection;
+    pthread_mutex_lock(&store->mutex);
+    bool is_current = same_server(idle->server, store->server);
+    pthread_mutex_unlock(&store->mutex);
+    bool has_ended = clock_now() - idle->last_used > CHECK_AFTER && socket_wait(idle->stream.fd, POLLIN, 0);
+    return is_current && !has_ended ? CONNECTION_READY : CONNECTION_BROKEN;
 }
 
-/* The functions from here to pool_borrow are called with the mutex held. */
-
-static bool has_open_links(const link_pool *pool)
+static void close_for_pool(void *connection)
 {
-    return pool->idle_count > 0 || pool->lent > pool->opening;
+    connection_close(connection);
 }
 
-static bool must_wait(const link_pool *pool, bool urgent)
-{
-    if (!urgent && (pool->lent >= LINKS_MAX || pool->urgent_waiters > 0)) {
-        return true;
-    }
-    return pool->idle_count == 0 && has_open_links(pool) && pool->open_failed_at &&
-           clock_now() < pool->open_failed_at + OPEN_BACKOFF;
-}
+const connection_pool_config memcached_pool_config = {
+    .max_requests = 6,
+    .max_urgent = 2,
+    .open_backoff = SECOND,
+    .open = open_for_pool,
+    .check = check_for_pool,
+    .close = close_for_pool,
+};
 
-static bool await_turn(link_pool *pool, bool urgent, nanos deadline)
+void return_connection(memcached_store *store, const pool_request *request, bool is_usable)
 {
-    if (!must_wait(pool, urgent)) {
-        return true;
+    connection *used = request->connection;
+    used->last_used = clock_now();
+    if (used->in.capacity > KEPT_CAPACITY || used->out.capacity > KEPT_CAPACITY) {
+        buffer_free(&used->in);
+        buffer_free(&used->out);
+        used->parsed = 0;
     }
-    pool->urgent_waiters += urgent;
-    while (must_wait(pool, urgent) && wait_until(&pool->returned, &pool->mutex, deadline)) {
+    if (!is_usable) {
+        pool_close_idle(&store->pool);
     }
-    pool->urgent_waiters -= urgent;
-    if (urgent) {
-        pthread_cond_broadcast(&pool->returned);
-    }
-    return !must_wait(pool, urgent);
-}
-
-/* In place of one that was lent. A full server may leave it unanswered, so time is kept for using another. */
-static onelock_status replace_link(link_pool *pool, nanos deadline, memcached_link **link,
-                                   onelock_error *error)
-{
-    pool->opening++;
-    nanos now = clock_now();
-    deadline = has_open_links(pool) ? now + (deadline - now) / 2 : deadline;
-    pthread_mutex_unlock(&pool->mutex);
-    onelock_status status = open_link(pool, deadline, link, error);
-    pthread_mutex_lock(&pool->mutex);
-    pool->opening--;
-    pool->open_failed_at = status == ONELOCK_OK ? 0 : clock_now();
-    if (status != ONELOCK_OK) {
-        pool->lent--;
-        pthread_cond_broadcast(&pool->returned);
-    }
-    return status;
-}
-
-onelock_status pool_borrow(link_pool *pool, bool urgent, nanos deadline, memcached_link **link,
-                           onelock_error *error)
-{
-    onelock_status status;
-    pthread_mutex_lock(&pool->mutex);
-    for (;;) {
-        if (!await_turn(pool, urgent, deadline)) {
-            status = error_set(error, ONELOCK_UNAVAILABLE, "no answer in time on any of %zu connections",
-                               pool->lent);
-            break;
-        }
-        pool->lent++;
-        *link = pool->idle_count ? pool->idle[--pool->idle_count] : NULL;
-        if (*link) {
-            pthread_mutex_unlock(&pool->mutex);
-            if (!has_gone_stale(*link)) {
-                return ONELOCK_OK;
-            }
-            link_close(*link);
-            *link = NULL;
-            pthread_mutex_lock(&pool->mutex);
-        }
-        status = replace_link(pool, deadline, link, error);
-        bool is_shortage = status == ONELOCK_UNAVAILABLE || status == ONELOCK_EXHAUSTED;
-        if (!is_shortage || !has_open_links(pool) || clock_now() >= deadline) {
-            break;
-        }
-    }
-    pthread_mutex_unlock(&pool->mutex);
-    return status;
-}
-
-void pool_return(link_pool *pool, memcached_link *link, bool sound)
-{
-    if (sound) {
-        link_trim(link);
-        link->last_used = clock_now();
-    }
-    pthread_mutex_lock(&pool->mutex);
-    pool->lent--;
-    if (!sound) {
-        /* What ended one connection has most likely ended all. */
-        close_idle_links(pool);
-    } else if (pool->idle_count < LINKS_MAX && same_server(link->server, pool->server)) {
-        pool->idle[pool->idle_count++] = link;
-        link = NULL;
-    }
-    /* While connections are short, not every waiter may take this one. */
-    (pool->open_failed_at || pool->urgent_waiters ? pthread_cond_broadcast
-                                                  : pthread_cond_signal)(&pool->returned);
-    pthread_mutex_unlock(&pool->mutex);
-    link_close(link);
+    pool_return(&store->pool, request, is_usable ? CONNECTION_READY : CONNECTION_BROKEN);
 }

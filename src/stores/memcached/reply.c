@@ -84,9 +84,9 @@ ssize_t reply_parse(const char *bytes, size_t size, reply *reply)
     return (ssize_t)used;
 }
 
-cursor reply_statistic(const char *bytes, size_t size, const char *name)
+cursor reply_statistic(const reply *stats, const char *name)
 {
-    for (cursor lines = {bytes, size}; lines.left;) {
+    for (cursor lines = stats->body; lines.left;) {
         cursor line = cursor_field(&lines, '\n');
         if (cursor_skip(&line, "STAT ") && cursor_equals(cursor_field(&line, ' '), name)) {
             return cursor_field(&line, '\r');

@@ -16,7 +16,7 @@ typedef enum reply_kind {
     REPLY_DONE,
     REPLY_VALUE,
     REPLY_MISSING,
-    REPLY_CONFLICT, /* an add met an item, or the item had another CAS value */
+    REPLY_CONFLICT, /* an `add` found an item, or the item had another CAS value */
     REPLY_STATS,
     REPLY_ERROR
 } reply_kind;
@@ -25,14 +25,14 @@ typedef struct reply {
     reply_kind kind;
     int64_t cas;          /* 0 if not given */
     int64_t seconds_left; /* -1 if not given, or if the item does not expire */
-    bool stale;           /* the item has been marked so, which gave it a new CAS value */
+    bool stale;           /* the item was marked stale, which changed its CAS value */
     cursor body;          /* the value, the lines of statistics, or the error's line */
 } reply;
 
-/* Returns the size of the first reply; 0 if more bytes are needed; -1 if memcached would not send this. */
+/* Returns the size of the first reply; 0 if more bytes are needed; -1 if this is not memcached's protocol. */
 ssize_t reply_parse(const char *bytes, size_t size, reply *reply);
 
-/* One value from the body of REPLY_STATS. Empty if it is not there. */
-cursor reply_statistic(const char *bytes, size_t size, const char *name);
+/* One value of a REPLY_STATS. Empty if it is not there. */
+cursor reply_statistic(const reply *stats, const char *name);
 
 #endif

@@ -1,64 +1,58 @@
-/* Keeping the list of a lock's waiters. It is there to be counted: who gets the lock does not depend on it.
- */
-#include "stores/memcached/memcached.h"
+/* The list of a lock's waiters. It is only counted, and does not decide who gets the lock. */
+#include "stores/memcached/store.h"
 
-/* After a conflict, the next poll tries again. A full server only leaves the count wrong. */
-static void accept_outcome(errand *errand, const reply *reply)
+/* After a conflict, the next poll tries again. On a full server, only the count is wrong. */
+static void ignore_reply(operation *op, const reply *reply)
 {
-    (void)errand;
-    (void)reply;
+    (void)op, (void)reply;
 }
 
-static void write_list(errand *errand, const reply *found, const waiter_list *list, step_fn *next)
+static void write_list(operation *op, const reply *item, const waiter_list *list, step_fn *next)
 {
     if (list->count == 0) {
-        ask_delete(errand, ITEM_WAITERS, found->cas, next);
+        send_delete(op, ITEM_WAITERS, item->cas, next);
         return;
     }
-    int64_t seconds = later(list->last_until - link_server_time(errand->link), 0);
-    ask_put(errand, ITEM_WAITERS, found->cas, seconds * SECOND, (cursor){list->bytes, list->size},
-            (cursor){0}, next);
-    errand->if_full = accept_outcome;
+    int64_t seconds = later(list->last_until - server_time(op->connection), 0);
+    send_put(op, ITEM_WAITERS, item->cas, seconds * SECOND, (cursor){list->bytes, list->size}, (cursor){0},
+             next);
+    op->if_full = ignore_reply;
 }
 
-static void read_list(const errand *errand, const reply *found, waiter_list *list)
-{
-    waiter_list_parse(found->body.at, found->body.left, errand->claim, link_server_time(errand->link), list);
-}
-
-static void add_own_entry(errand *errand, const reply *found)
+static void add_own_entry(operation *op, const reply *item)
 {
     waiter_list list;
-    read_list(errand, found, &list);
-    int64_t now = link_server_time(errand->link);
-    int64_t span = seconds_for(errand->store->lease);
-    if (list.own_until - now <= (span + 1) / 2 && waiter_list_add(&list, errand->claim, now + span)) {
-        write_list(errand, found, &list, accept_outcome);
+    int64_t now = server_time(op->connection);
+    waiter_list_parse(item->body, op->claim, now, &list);
+    int64_t seconds = ttl_seconds(op->store->lease);
+    /* An entry is rewritten only after half of its time has passed. */
+    if (list.own_until - now <= (seconds + 1) / 2 && waiter_list_add(&list, op->claim, now + seconds)) {
+        write_list(op, item, &list, ignore_reply);
     }
 }
 
-void join_waiters(errand *errand)
+void join_waiters(operation *op)
 {
-    ask_get(errand, ITEM_WAITERS, add_own_entry);
+    send_get(op, ITEM_WAITERS, add_own_entry);
 }
 
-static void leave_unless_done(errand *errand, const reply *reply)
+static void retry_leave_on_conflict(operation *op, const reply *reply)
 {
     if (reply->kind == REPLY_CONFLICT) {
-        leave_waiters(errand);
+        leave_waiters(op);
     }
 }
 
-static void remove_own_entry(errand *errand, const reply *found)
+static void remove_own_entry(operation *op, const reply *item)
 {
     waiter_list list;
-    read_list(errand, found, &list);
+    waiter_list_parse(item->body, op->claim, server_time(op->connection), &list);
     if (list.own_until) {
-        write_list(errand, found, &list, leave_unless_done);
+        write_list(op, item, &list, retry_leave_on_conflict);
     }
 }
 
-void leave_waiters(errand *errand)
+void leave_waiters(operation *op)
 {
-    ask_get(errand, ITEM_WAITERS, remove_own_entry);
+    send_get(op, ITEM_WAITERS, remove_own_entry);
 }

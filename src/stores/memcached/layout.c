@@ -1,6 +1,5 @@
-#include "stores/memcached/items.h"
+#include "stores/memcached/layout.h"
 
-#include "base/number.h"
 #include "base/sha256.h"
 
 #include <inttypes.h>
@@ -37,12 +36,13 @@ item_key item_key_of(item_kind kind, const char *name)
 
 cursor lock_value_format(const lock_value *value, char out[LOCK_VALUE_SIZE])
 {
-    char *end = stpcpy(stpcpy(stpcpy(out, ITEM_MARK), value->claim), " ");
-    const int64_t numbers[] = {value->token, value->guarded_until, value->since, value->pid};
+    char *end = stpcpy(stpcpy(stpcpy(out, VALUE_PREFIX), value->claim), " ");
+    const int64_t numbers[] = {value->token, value->guarded_until, value->since};
     for (size_t i = 0; i < sizeof numbers / sizeof *numbers; i++) {
         end = stpcpy(write_number(end, numbers[i]), " ");
     }
-    end = stpcpy(stpcpy(stpcpy(end, value->host), " "), value->label);
+    /* A guard item has the pid 0, and an empty host and label. */
+    end = stpcpy(end, *value->claim ? value->holder : "0  ");
     return (cursor){out, (size_t)(end - out)};
 }
 
@@ -51,7 +51,7 @@ static bool read_number(cursor *text, int64_t *number)
     return cursor_number(text, number) && cursor_skip(text, " ");
 }
 
-/* So that no sum or product of a stored time overflows. */
+/* The limit keeps arithmetic on a stored time from overflowing. */
 static bool read_time(cursor *text, int64_t *time)
 {
     return read_number(text, time) && *time < NEVER / SECOND;
@@ -60,12 +60,11 @@ static bool read_time(cursor *text, int64_t *time)
 bool lock_value_parse(const char *bytes, size_t size, lock_value *value)
 {
     cursor text = {bytes, size};
-    return cursor_skip(&text, ITEM_MARK) &&
+    return cursor_skip(&text, VALUE_PREFIX) &&
            cursor_copy(cursor_field(&text, ' '), value->claim, sizeof value->claim) &&
            read_number(&text, &value->token) && read_time(&text, &value->guarded_until) &&
-           read_time(&text, &value->since) && read_number(&text, &value->pid) &&
-           cursor_copy(cursor_field(&text, ' '), value->host, sizeof value->host) &&
-           cursor_copy(text, value->label, sizeof value->label);
+           read_time(&text, &value->since) && holder_parse(text, &(holder){0}) &&
+           cursor_copy(text, value->holder, sizeof value->holder);
 }
 
 bool waiter_list_add(waiter_list *list, const char *claim, int64_t until)
@@ -79,13 +78,12 @@ bool waiter_list_add(waiter_list *list, const char *claim, int64_t until)
     return true;
 }
 
-void waiter_list_parse(const char *bytes, size_t size, const char *own_claim, int64_t now, waiter_list *list)
+void waiter_list_parse(cursor lines, const char *own_claim, int64_t now, waiter_list *list)
 {
     list->count = 0;
     list->last_until = list->own_until = 0;
-    list->size = (size_t)sprintf(list->bytes, ITEM_MARK);
-    cursor lines = {bytes, size};
-    for (bool ours = cursor_skip(&lines, ITEM_MARK); ours && lines.left;) {
+    list->size = (size_t)sprintf(list->bytes, VALUE_PREFIX);
+    for (bool ours = cursor_skip(&lines, VALUE_PREFIX); ours && lines.left;) {
         cursor line = cursor_field(&lines, '\n');
         int64_t until;
         char claim[CLAIM_ID_SIZE];

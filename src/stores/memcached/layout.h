@@ -1,12 +1,11 @@
 /* The items that onelock keeps in memcached: their keys and their values. */
-#ifndef ONELOCK_STORES_MEMCACHED_ITEMS_H
-#define ONELOCK_STORES_MEMCACHED_ITEMS_H
+#ifndef ONELOCK_STORES_MEMCACHED_LAYOUT_H
+#define ONELOCK_STORES_MEMCACHED_LAYOUT_H
 
-#include "base/cursor.h"
-#include "driver/driver.h"
+#include "driver/holder.h"
 
 /* Every value starts with this. */
-#define ITEM_MARK "onelock:1 "
+#define VALUE_PREFIX "onelock:1 "
 
 enum {
     ITEM_KEY_MAX = 250,
@@ -19,7 +18,7 @@ enum {
 typedef enum item_kind {
     ITEM_LOCK = 'k',
     ITEM_WAITERS = 'w',
-    ITEM_RESULT = 'r'
+    ITEM_RECORD = 'r'
 } item_kind;
 
 typedef struct item_key {
@@ -30,30 +29,28 @@ item_key item_key_of(item_kind kind, const char *name);
 
 /* Times are the server's, in Unix seconds. */
 typedef struct lock_value {
-    char claim[CLAIM_ID_SIZE]; /* "" for a free key, whose item is there only to make a late add fail */
-    int64_t token;             /* 0: it follows from the item's CAS value */
-    int64_t guarded_until;     /* before this, a release leaves a free item in place of none */
+    char claim[CLAIM_ID_SIZE]; /* "" in a guard item, which only makes a late `add` fail */
+    int64_t token;             /* 0 if it is computed from the item's CAS value */
+    int64_t guarded_until;     /* before this, a release leaves a guard item */
     int64_t since;
-    int64_t pid;
-    char host[HOST_LENGTH_MAX + 1];
-    char label[ONELOCK_LABEL_MAX + 1];
+    char holder[HOLDER_TEXT_SIZE];
 } lock_value;
 
 cursor lock_value_format(const lock_value *value, char out[LOCK_VALUE_SIZE]);
 
-/* False if onelock did not write it. */
+/* False if onelock did not write the value. */
 bool lock_value_parse(const char *bytes, size_t size, lock_value *value);
 
-/* A list of waiters, without those whose time has passed, and without one claim's own entry. */
+/* A list of waiters, without expired entries, and without the entry of `own_claim`. */
 typedef struct waiter_list {
     size_t count;
     int64_t last_until;
-    int64_t own_until; /* 0 if that claim was not listed */
+    int64_t own_until; /* 0 if `own_claim` was not listed */
     size_t size;
     char bytes[WAITERS_VALUE_SIZE];
 } waiter_list;
 
-void waiter_list_parse(const char *bytes, size_t size, const char *own_claim, int64_t now, waiter_list *list);
+void waiter_list_parse(cursor lines, const char *own_claim, int64_t now, waiter_list *list);
 
 /* False if the list is full. */
 bool waiter_list_add(waiter_list *list, const char *claim, int64_t until);

@@ -80,7 +80,7 @@ target_link_libraries(sql_names PRIVATE test_servers)
 add_test(NAME sql_names COMMAND sql_names)
 
 add_executable(properties properties/etcd_keys.c properties/keys.c properties/main.c properties/collisions.c
-  properties/texts.c ${source}/stores/memcached/layout.c ${source}/stores/redis/keys.c ${source}/stores/zookeeper/layout.c)
+  properties/texts.c ${source}/stores/memcached/layout.c ${source}/stores/redis/layout.c ${source}/stores/zookeeper/layout.c)
 target_include_directories(properties SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_link_libraries(properties PRIVATE test_servers onelock_base PkgConfig::CRYPTO)
 add_test(NAME properties COMMAND properties)

@@ -1,8 +1,8 @@
-/* A whole driver against a server that says whatever the input does: a line with the URL, a line of calls,
- * and then the replies, with a form feed wherever the server pauses.
+/* A whole driver against a fake server. The input is a line with the URL, a line of calls, and then the
+ * server's replies, with a form feed wherever the server pauses.
  *
- * This file takes the place of net/endpoint.c and net/wait.c, so no address in a URL or a reply is ever
- * looked up or dialled. */
+ * This file replaces net/endpoint.c and net/wait.c, so no address in a URL or a reply is ever resolved or
+ * connected to. */
 #include "base/error.h"
 #include "base/private_fd.h"
 #include "fuzz/fuzz.h"
@@ -44,7 +44,7 @@ bool endpoint_has_several_addresses(endpoint *endpoint)
     return strchr((char *)endpoint, '.');
 }
 
-static void hang_up(int client)
+static void close_server_end(int client)
 {
     if (server_ends[client]) {
         close(server_ends[client]);
@@ -62,11 +62,11 @@ onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, one
         ENSURE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
         *fd = private_twin(ends[0]);
         ENSURE(close(ends[0]) == 0 && *fd > 0 && *fd < DESCRIPTORS_MAX);
-        hang_up(*fd);
+        close_server_end(*fd);
         server_ends[*fd] = ends[1];
     }
     pthread_mutex_unlock(&mutex);
-    /* Not an outage, which a driver may sit out until its deadline. */
+    /* Not ONELOCK_UNAVAILABLE, which a driver may retry until its deadline. */
     return answers ? ONELOCK_OK : error_set(error, ONELOCK_DENIED, "the input has ended");
 }
 
@@ -80,7 +80,7 @@ int socket_wait_or_wake(int fd, short events, int wakeup_fd, nanos deadline)
         if (reply.left) {
             send(server_ends[fd], reply.at, reply.left, MSG_NOSIGNAL);
         } else {
-            hang_up(fd);
+            close_server_end(fd);
         }
         poll(&watch, 1, 0);
     }
@@ -101,7 +101,7 @@ FUZZ(input)
         onelock_driver.close(store);
     }
     for (int fd = 0; fd < DESCRIPTORS_MAX; fd++) {
-        hang_up(fd);
+        close_server_end(fd);
     }
     free(url);
 }

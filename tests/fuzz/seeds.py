@@ -74,13 +74,12 @@ SEEDS: dict[str, list[bytes]] = {
     "url": [b"redis://me:p%40ss@one:1,[::1]:2/a%20b?ttl=2s&password=x%26", b" file:///var/locks\n"],
     "duration": [b"1h30m", b"1.5", b"500ms 7d"],
     "record": [b"onelock1 d 3600000 5\nprintresult", b"onelock1 a 1 -1\n"],
-    "redis_texts": [
+    "redis_parsers": [
         b"offer 1 2 3 key",
         b"wake 1 2 3 key",
         b"drop 1 0 0 key",
         b"MOVED 1 ::1:6379",
         b"ASK 1 host:1",
-        b"1 host label\nrole:master",
         b"ERR @user_script:2: @user_script: 2: -OOM\nredis.call('hset', key)",
         b"a{b}:onelock-x:onelock-key",
     ],

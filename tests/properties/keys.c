@@ -1,10 +1,10 @@
 /* Each store's encoding of names. etcd's is in another file, because its header and ZooKeeper's define the
  * same names. */
-#include "stores/redis/keys.h"
 #include "properties/properties.h"
 #include "stores/memcached/layout.h"
 #include "stores/mysql/layout.h"
 #include "stores/postgres/layout.h"
+#include "stores/redis/layout.h"
 #include "stores/zookeeper/layout.h"
 
 #include <ctype.h>
@@ -18,7 +18,7 @@ static void encode_for_redis(const char *name)
 {
     redis_keys keys;
     keys_of(name, &keys);
-    const char *all[] = {keys.lock, keys.queue, keys.places, keys.ended, keys.result};
+    const char *all[] = {keys.lock, keys.queue, keys.entries, keys.ended, keys.result};
     for (size_t role = 0; role < COUNT_OF(all); role++) {
         claim_text(name, (int)role, all[role]);
         assert_int_equal(name_length_in(all[role], strlen(all[role])), role == 0 ? strlen(name) : 0);

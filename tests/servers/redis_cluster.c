@@ -37,28 +37,28 @@ static bool has_the_map(redis_node *node)
         }
     }
     freeReplyObject(ranges);
-    return right == SLOTS && node_says(node, "cluster_state:ok", "CLUSTER INFO");
+    return right == SLOTS && node_reply_has(node, "cluster_state:ok", "CLUSTER INFO");
 }
 
-static void settle_all_but(const redis_node *left_out)
+static void await_map_on_all_but(const redis_node *left_out)
 {
     for (redis_node *node = the_group.nodes; node < the_group.nodes + the_group.node_count; node++) {
         EVENTUALLY(node == left_out || !node->pid || has_the_map(node));
     }
 }
 
-static void settle(void)
+static void await_map(void)
 {
-    settle_all_but(NULL);
+    await_map_on_all_but(NULL);
 }
 
 static void promote(redis_shard *shard)
 {
     node_text(shard->primary, "CLUSTER FAILOVER TAKEOVER");
-    settle_all_but(shard->replica);
+    await_map_on_all_but(shard->replica);
 }
 
-/* Each meets every other, which is quicker than gossip. */
+/* CLUSTER MEET for every pair is quicker than gossip. */
 static void introduce_nodes(void)
 {
     redis_node *end = the_group.nodes + the_group.node_count;
@@ -78,7 +78,7 @@ static int start(const char *program, bool replicated)
     the_group.promote = promote;
     /* A primary that has lost all of its slots follows their new owner by itself. */
     the_group.follow = shard_await_replica;
-    the_group.settle = settle;
+    the_group.await_ready = await_map;
     group_start(REDIS_CLUSTER_NODE, SHARDS_MAX, replicated);
     for (int i = 0; i < SHARDS_MAX; i++) {
         int first = i * SLOTS / SHARDS_MAX;
@@ -89,7 +89,7 @@ static int start(const char *program, bool replicated)
         }
     }
     introduce_nodes();
-    settle();
+    await_map();
     for (redis_shard *shard = the_group.shards; replicated && shard < the_group.shards + SHARDS_MAX;
          shard++) {
         node_text(shard->replica, "CLUSTER REPLICATE %s", id_of(shard->primary).bytes);
@@ -121,7 +121,7 @@ void slot_end_move(const char *key, redis_shard *to)
     node_text(to->primary, "CLUSTER SETSLOT %d NODE %s", slot, id.bytes);
     node_text(owners[slot]->primary, "CLUSTER SETSLOT %d NODE %s", slot, id.bytes);
     owners[slot] = to;
-    settle();
+    await_map();
 }
 
 static int start_redis(void)

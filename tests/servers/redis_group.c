@@ -50,7 +50,7 @@ void group_restart(bool keep_data)
     for (size_t i = 0; i < the_group.shard_count && the_group.shards[i].replica; i++) {
         the_group.follow(&the_group.shards[i]);
     }
-    the_group.settle();
+    the_group.await_ready();
 }
 
 size_t group_leftovers(void)
@@ -90,8 +90,8 @@ static long long replication_offset(redis_node *node)
 
 void shard_await_replica(redis_shard *shard)
 {
-    EVENTUALLY(node_says(shard->replica, "master_link_status:up", "INFO replication") &&
-               node_says(shard->primary, "state=online", "INFO replication"));
+    EVENTUALLY(node_reply_has(shard->replica, "master_link_status:up", "INFO replication") &&
+               node_reply_has(shard->primary, "state=online", "INFO replication"));
     long long written = replication_offset(shard->primary);
     EVENTUALLY(replication_offset(shard->replica) >= written);
 }
@@ -114,7 +114,7 @@ void shard_fail_over(redis_shard *shard)
     shard_promote(shard);
 }
 
-void shard_mend(redis_shard *shard)
+void shard_repair(redis_shard *shard)
 {
     if (!shard->replica->pid) {
         forget_data(shard->replica);
@@ -122,5 +122,5 @@ void shard_mend(redis_shard *shard)
     }
     restore_replication(shard->replica);
     the_group.follow(shard);
-    the_group.settle();
+    the_group.await_ready();
 }

@@ -1,5 +1,5 @@
 /* Redis on several servers, and failing them over. One of these backends runs at a time, from its start to
- * its stop; each has a twin on Valkey.
+ * its stop; each also exists for Valkey.
  *
  *   redis_cluster_backend     a cluster of three primaries
  *   redis_replicated_backend  the same, with a replica for each
@@ -16,7 +16,7 @@
 /* Further abilities. */
 enum {
     REDIS_CLUSTERED = 1 << 24,
-    REDIS_WATCHED = 1 << 25, /* by sentinels */
+    REDIS_SENTINELS = 1 << 25, /* it has sentinels */
     REDIS_REPLICATED = 1 << 26
 };
 
@@ -37,17 +37,17 @@ typedef struct redis_group {
     redis_node nodes[2 * SHARDS_MAX];
     int members[2 * SHARDS_MAX + 1];
 
-    /* What differs between a cluster and sentinels. Each brings the servers into line with the shards. */
+    /* What differs between a cluster and sentinels. Each makes the servers match `shards`. */
     void (*promote)(redis_shard *shard);
     void (*follow)(redis_shard *shard);
-    void (*settle)(void);
+    void (*await_ready)(void);
 } redis_group;
 
 extern redis_group the_group;
 
 redis_shard *shard_of(const char *key);
 
-/* The replica gets no more writes, until shard_mend. */
+/* The replica gets no more writes, until shard_repair. */
 void shard_cut_replication(redis_shard *shard);
 /* Returns when the replica has all that the primary has. */
 void shard_await_replica(redis_shard *shard);
@@ -57,8 +57,8 @@ void shard_await_replica(redis_shard *shard);
 void shard_promote(redis_shard *shard);
 /* Kills the primary first. */
 void shard_fail_over(redis_shard *shard);
-/* After any of these, gives the primary a working replica again. Thaw a frozen node first. */
-void shard_mend(redis_shard *shard);
+/* After any of the functions above, gives the primary a working replica again. Thaw a frozen node first. */
+void shard_repair(redis_shard *shard);
 
 /* ---- redis_cluster.c ---- */
 
@@ -81,7 +81,8 @@ void group_stop(void);
 void group_restart(bool keep_data);
 size_t group_leftovers(void);
 
-/* Their addresses as a URL has them; or that port's alone, if it is not the first's and so is a relay's. */
+/* The nodes' addresses, for a URL. If `port` is not the first node's, it is a relay's, and is the only one.
+ */
 text hosts_of(const redis_node *nodes, size_t count, int port);
 
 #endif

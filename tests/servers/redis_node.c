@@ -49,7 +49,7 @@ void node_choose_ports(redis_node *node)
     REQUIRE(mkdir(node->directory.bytes, 0700) == 0);
 }
 
-/* Anew for each start, because sentinels rewrite it. */
+/* Written for each start, because sentinels rewrite it. */
 static void write_configuration(const redis_node *node, const char *path)
 {
     FILE *file = fopen(path, "we");
@@ -101,7 +101,7 @@ void node_discard(redis_node *node)
 }
 
 /* A sentinel ends the connections of a node whose role it changes. */
-static redisReply *ask(redis_node *node, const char *format, va_list arguments)
+static redisReply *run_command(redis_node *node, const char *format, va_list arguments)
 {
     REQUIRE(node->pid);
     char *command;
@@ -125,9 +125,9 @@ static redisReply *ask(redis_node *node, const char *format, va_list arguments)
     return reply;
 }
 
-static redisReply *demand(redis_node *node, const char *format, va_list arguments)
+static redisReply *run_or_fail(redis_node *node, const char *format, va_list arguments)
 {
-    redisReply *reply = ask(node, format, arguments);
+    redisReply *reply = run_command(node, format, arguments);
     if (reply->type == REDIS_REPLY_ERROR) {
         STOP("%s: %s", format, reply->str);
     }
@@ -138,7 +138,7 @@ long long node_number(redis_node *node, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    redisReply *reply = demand(node, format, arguments);
+    redisReply *reply = run_or_fail(node, format, arguments);
     va_end(arguments);
     long long number = reply->type == REDIS_REPLY_ARRAY ? (long long)reply->elements : reply->integer;
     freeReplyObject(reply);
@@ -149,7 +149,7 @@ text node_text(redis_node *node, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    redisReply *reply = demand(node, format, arguments);
+    redisReply *reply = run_or_fail(node, format, arguments);
     va_end(arguments);
     const redisReply *first = reply->elements ? reply->element[0] : reply;
     text out;
@@ -158,22 +158,22 @@ text node_text(redis_node *node, const char *format, ...)
     return out;
 }
 
-static bool mentions(const redisReply *reply, const char *part)
+static bool reply_has(const redisReply *reply, const char *part)
 {
     bool found = reply->str && strstr(reply->str, part);
     for (size_t i = 0; i < reply->elements && !found; i++) {
-        found = mentions(reply->element[i], part);
+        found = reply_has(reply->element[i], part);
     }
     return found;
 }
 
-bool node_says(redis_node *node, const char *part, const char *format, ...)
+bool node_reply_has(redis_node *node, const char *part, const char *format, ...)
 {
     va_list arguments;
     va_start(arguments, format);
-    redisReply *reply = ask(node, format, arguments);
+    redisReply *reply = run_command(node, format, arguments);
     va_end(arguments);
-    bool found = mentions(reply, part);
+    bool found = reply_has(reply, part);
     freeReplyObject(reply);
     return found;
 }

@@ -1,4 +1,4 @@
-/* One Redis or Valkey process, and speaking to it as another client. */
+/* One Redis or Valkey process, and sending it commands as another client. */
 #ifndef ONELOCK_TESTS_REDIS_NODE_H
 #define ONELOCK_TESTS_REDIS_NODE_H
 
@@ -25,7 +25,7 @@ typedef enum redis_kind {
 
 typedef struct redis_node {
     redis_kind kind;
-    bool tls;      /* its port speaks nothing else */
+    bool tls;      /* its port accepts only TLS */
     text settings; /* further lines of its configuration */
 
     pid_t pid; /* 0 while it is down */
@@ -35,12 +35,12 @@ typedef struct redis_node {
     redisContext *client;
 } redis_node;
 
-/* For a node that others must be told of before it starts. */
+/* For a node that must be in other nodes' settings before it starts. */
 void node_choose_ports(redis_node *node);
 
 /* Returns when it answers. The first start picks its ports, and later ones keep them. */
 void node_start(redis_node *node);
-/* Both do nothing to one that is down. After the second, a start makes a new node. */
+/* Both accept a node that is down. After node_discard, a start makes a new node. */
 void node_kill(redis_node *node);
 void node_discard(redis_node *node);
 
@@ -53,9 +53,9 @@ long long node_number(redis_node *node, const char *format, ...);
 text node_text(redis_node *node, const char *format, ...);
 
 /* Whether the reply, which may be an error, has `part` in any of its strings. */
-bool node_says(redis_node *node, const char *part, const char *format, ...);
+bool node_reply_has(redis_node *node, const char *part, const char *format, ...);
 
-/* How often the command, in small letters, has run since the statistics were reset. */
+/* How often the command, in lower case, has run since the statistics were reset. */
 long long node_calls(redis_node *node, const char *command);
 
 /* As a backend's leftovers. */

@@ -4,11 +4,12 @@ redis_node the_sentinels[SENTINEL_COUNT];
 
 static bool names(redis_node *sentinel, const redis_node *primary)
 {
-    return node_says(sentinel, TEXT("%d", primary->port), "SENTINEL get-master-addr-by-name " PRIMARY_NAME);
+    return node_reply_has(sentinel, TEXT("%d", primary->port),
+                          "SENTINEL get-master-addr-by-name " PRIMARY_NAME);
 }
 
-/* A sentinel that starts afresh learns of the replica at once, and else only every ten seconds. */
-static void settle(void)
+/* A new sentinel finds the replica at once. A running one looks only every ten seconds. */
+static void restart_sentinels(void)
 {
     const redis_shard *shard = &the_group.shards[0];
     for (size_t i = 0; i < SENTINEL_COUNT; i++) {
@@ -23,15 +24,15 @@ static void settle(void)
         node_start(sentinel);
     }
     for (size_t i = 0; i < SENTINEL_COUNT; i++) {
-        EVENTUALLY(node_says(&the_sentinels[i], TEXT("%d", shard->primary->port),
-                             "SENTINEL replicas " PRIMARY_NAME));
+        EVENTUALLY(node_reply_has(&the_sentinels[i], TEXT("%d", shard->primary->port),
+                                  "SENTINEL replicas " PRIMARY_NAME));
     }
 }
 
-/* The last one leads, so those that clients ask first must hear of it from another. */
+/* The last sentinel leads the failover, so the ones that clients ask first must learn of it from that one. */
 void sentinels_promote(redis_shard *shard, size_t first)
 {
-    EVENTUALLY(node_says(&the_sentinels[SENTINEL_COUNT - 1], "OK", "SENTINEL FAILOVER " PRIMARY_NAME));
+    EVENTUALLY(node_reply_has(&the_sentinels[SENTINEL_COUNT - 1], "OK", "SENTINEL FAILOVER " PRIMARY_NAME));
     for (size_t i = first; i < SENTINEL_COUNT; i++) {
         EVENTUALLY(!the_sentinels[i].pid || names(&the_sentinels[i], shard->primary));
     }
@@ -53,9 +54,9 @@ static int start(const char *program)
     redis_program = program;
     the_group.promote = promote;
     the_group.follow = follow;
-    the_group.settle = settle;
+    the_group.await_ready = restart_sentinels;
     group_start(REDIS_SERVER, 1, true);
-    shard_mend(&the_group.shards[0]);
+    shard_repair(&the_group.shards[0]);
     return the_sentinels[0].port;
 }
 
@@ -87,7 +88,7 @@ static text url(int port)
 
 #define SENTINEL_BACKEND(name, start)                                                                        \
     {                                                                                                        \
-        name, REDIS_ABILITIES | REDIS_WATCHED | REDIS_REPLICATED, start, stop, url, group_restart,           \
+        name, REDIS_ABILITIES | REDIS_SENTINELS | REDIS_REPLICATED, start, stop, url, group_restart,         \
             group_leftovers, .members = the_group.members                                                    \
     }
 

@@ -30,7 +30,7 @@ CASE(a_locks_value_matches_its_vector, 0)
 {
     static const char vector[] = "onelock:1 00ff:7 99 0 1700000000 42 web1 nightly report";
     char bytes[LOCK_VALUE_SIZE];
-    lock_value value = {"00ff:7", 99, 0, 1700000000, "42 web1 nightly report"};
+    lock_value value = {"00ff:7", 99, 0, 1700000000, {SIZED("42 web1 nightly report")}};
     assert_true(cursor_equals(lock_value_format(&value, bytes), vector));
     value = (lock_value){0};
     assert_true(lock_value_parse(SIZED(vector), &value));

@@ -1,7 +1,7 @@
 /* What is particular to one Redis server. */
 #include "harness/runner.h"
 #include "servers/redis_server.h"
-#include "stores/redis/keys.h"
+#include "stores/redis/layout.h"
 #include "stores/redis_account.h"
 
 #include <fcntl.h>
@@ -20,7 +20,7 @@ CASE(a_lock_is_a_hash_with_one_owner_and_an_expiry, 0)
     release(lock);
 }
 
-CASE(a_release_is_announced_on_redissons_channel, 0)
+CASE(a_release_is_published_on_redissons_channel, 0)
 {
     redisContext *listener = redis_connect();
     freeReplyObject(redisCommand(listener, "PSUBSCRIBE redisson_lock__channel:*"));
@@ -35,6 +35,30 @@ CASE(a_release_is_announced_on_redissons_channel, 0)
         freeReplyObject(message);
     }
     redisFree(listener);
+}
+
+/* Other versions of onelock share the channel and the message. */
+CASE(a_grant_to_a_waiter_is_published_on_its_handles_channel, 0)
+{
+    static outcome wait;
+    onelock_lock *lock = hold(open_store(""), "key");
+    start_wait(open_store(""), "key", &wait);
+    EVENTUALLY(node_reply_has(&redis_server, " 1 x ", "HVALS key:onelock-places{key}"));
+    text waiter = redis_text("LINDEX key:onelock-queue{key} 0");
+    const char *channel = TEXT("onelock:1:news:%.32s", waiter.bytes);
+    assert_true(node_reply_has(&redis_server, channel, "PUBSUB CHANNELS"));
+    redisContext *listener = redis_connect();
+    freeReplyObject(redisCommand(listener, "SUBSCRIBE %s", channel));
+    release(lock);
+    EXPECT(ONELOCK_OK, await_outcome(&wait));
+    redisReply *message;
+    REQUIRE(redisGetReply(listener, (void **)&message) == REDIS_OK && message->elements == 3);
+    assert_contains(message->element[2]->str, TEXT("offer %s ", waiter.bytes + 33));
+    assert_contains(message->element[2]->str,
+                    TEXT(" %llu key", (unsigned long long)onelock_token(wait.lock)));
+    freeReplyObject(message);
+    redisFree(listener);
+    release(wait.lock);
 }
 
 CASE(other_clients_locks_are_waited_for, 0)
@@ -52,7 +76,7 @@ CASE(other_clients_locks_are_waited_for, 0)
     EVENTUALLY(redis_number("PUBSUB CHANNELS redisson_lock__channel:*") == 0);
 }
 
-CASE(application_data_is_left_alone, 0)
+CASE(application_data_is_never_changed, 0)
 {
     onelock_store *store = open_store("");
     redis_text("SET text hello");
@@ -82,7 +106,7 @@ CASE(application_data_is_left_alone, 0)
     assert_int_equal(redis_number("DEL list"), 1);
 }
 
-CASE(a_long_run_of_hand_overs_leaves_other_clients_a_turn, 0)
+CASE(a_long_run_of_grants_to_waiters_leaves_other_clients_a_turn, 0)
 {
     const char *path = TEXT("%s/counter", scratch_directory());
     int fd = open(path, O_RDWR | O_CREAT | O_TRUNC, 0600);
@@ -91,12 +115,12 @@ CASE(a_long_run_of_hand_overs_leaves_other_clients_a_turn, 0)
     for (int i = 0; i < 6; i++) {
         child_send(child_start(SHORT_TTL), TEXT("add %s 100000000", path));
     }
-    /* Taken only while waiters are queued, which a plain hand-over never allows. */
-    const char *barge =
+    /* Taken only while waiters are queued, which needs a gap between two grants. */
+    const char *take_in_gap =
         "return redis.call('exists', KEYS[2]) == 1 and redis.call('set', KEYS[1], 'x', 'nx', 'px', 5) "
         "and 1 or 0";
     for (int turn = 0; turn < 3; turn++) {
-        EVENTUALLY(redis_number("EVAL %s 2 counter counter:onelock-queue{counter}", barge) == 1);
+        EVENTUALLY(redis_number("EVAL %s 2 counter counter:onelock-queue{counter}", take_in_gap) == 1);
         EVENTUALLY(strcmp(redis_text("TYPE counter").bytes, "hash") == 0);
     }
 }
@@ -154,9 +178,9 @@ CASE(a_release_before_the_subscription_is_not_missed, 0)
     release(wait.lock);
 }
 
-/* The holder listens, so the news of each break races with its release, which comes a little later each time.
- */
-CASE(a_release_that_meets_the_news_of_a_break_reports_the_loss, 0)
+/* The holder listens, so the notification of each break races with its release, which is a little later in
+ * each round. */
+CASE(a_release_that_races_with_the_notification_of_a_break_reports_the_loss, 0)
 {
     static outcome wait;
     onelock_store *store = open_store("");
@@ -186,7 +210,7 @@ CASE(killed_connections_and_flushed_scripts_cost_no_lock, 0)
     release(lock);
 }
 
-CASE(a_server_out_of_memory_evicts_or_refuses_and_holders_are_told, 0)
+CASE(a_server_out_of_memory_evicts_or_refuses_and_holders_are_notified, 0)
 {
     onelock_store *store = open_store(SHORT_TTL);
     onelock_lock *kept = hold(store, "kept");
@@ -211,8 +235,8 @@ CASE(a_checkup_names_the_server_and_warns_of_eviction, 0)
     const char *version = strchr(checkup.server.bytes, ' ');
     REQUIRE(version && version[1]);
     assert_contains(checkup.server.bytes, valkey ? "Valkey " : "Redis ");
-    assert_true(
-        node_says(&redis_server, TEXT("%s_version:%s\r", valkey ? "valkey" : "redis", version + 1), "INFO"));
+    assert_true(node_reply_has(&redis_server,
+                               TEXT("%s_version:%s\r", valkey ? "valkey" : "redis", version + 1), "INFO"));
     assert_true(warns_of(store_url("replicas=1").bytes, "add replicas"));
 
     redis_text("CONFIG SET maxmemory-policy allkeys-lru");
@@ -238,7 +262,7 @@ CASE(keys_are_encoded_as_these_vectors_say, 0)
         keys_of(vectors[i][0], &keys);
         assert_string_equal(keys.lock, vectors[i][1]);
         assert_string_equal(keys.queue, vectors[i][2]);
-        assert_string_equal(keys.places, vectors[i][3]);
+        assert_string_equal(keys.entries, vectors[i][3]);
     }
 }
 
@@ -263,10 +287,10 @@ CASE(any_names_keys_share_a_cluster_slot_and_lead_back_to_it, 0)
         keys_of(name, &keys);
         assert_int_equal(slot_on(&node, keys.lock), slot_of_name(name));
         assert_int_equal(name_length_in(keys.lock, strlen(keys.lock)), strlen(name));
-        const char *sides[] = {keys.queue, keys.places, keys.ended, keys.result};
-        for (size_t side = 0; side < COUNT_OF(sides); side++) {
-            assert_int_equal(slot_on(&node, sides[side]), slot_of_name(name));
-            assert_int_equal(name_length_in(sides[side], strlen(sides[side])), 0);
+        const char *others[] = {keys.queue, keys.entries, keys.ended, keys.result};
+        for (size_t k = 0; k < COUNT_OF(others); k++) {
+            assert_int_equal(slot_on(&node, others[k]), slot_of_name(name));
+            assert_int_equal(name_length_in(others[k], strlen(others[k])), 0);
         }
     }
     node_discard(&node);

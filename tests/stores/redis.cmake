@@ -3,12 +3,12 @@ add_library(redis_account STATIC stores/redis_account.c)
 target_compile_definitions(redis_account PRIVATE PAGE_PATH="${PROJECT_SOURCE_DIR}/docs/stores/redis.md")
 target_link_libraries(redis_account PUBLIC test_harness onelock_base)
 
-add_executable(redis_tests stores/redis.c stores/redis_access.c stores/redis_texts.c stores/redis_tls.c
-                           ${source}/stores/redis/keys.c ${source}/stores/redis/texts.c)
+add_executable(redis_tests stores/redis.c stores/redis_access.c stores/redis_parsers.c stores/redis_tls.c
+                           ${source}/stores/redis/layout.c ${source}/stores/redis/errors.c)
 target_link_libraries(redis_tests PRIVATE redis_account)
 add_suite(store redis_tests redis PEERS valkey)
 
-add_executable(redis_deployment_tests stores/redis_examine.c stores/redis_limits.c stores/redis_majority.c
+add_executable(redis_deployment_tests stores/redis_checkup.c stores/redis_limits.c stores/redis_majority.c
                stores/redis_roles.c stores/redis_scripts.c ${PROJECT_BINARY_DIR}/src/stores/redis/scripts.c)
 target_link_libraries(redis_deployment_tests PRIVATE redis_account)
 add_suite(deployment redis_deployment_tests PEERS valkey)

@@ -1,4 +1,4 @@
-/* Getting in: accounts, sockets and URLs. */
+/* Accounts, sockets and URLs. */
 #include "harness/runner.h"
 #include "servers/redis_server.h"
 #include "stores/redis_account.h"
@@ -59,7 +59,7 @@ CASE(the_usual_spellings_reach_the_same_server, 0)
     release(lock);
 }
 
-CASE(a_socket_serves_every_feature, 0)
+CASE(a_socket_supports_every_feature, 0)
 {
     use_every_feature(TEXT("redis+unix://%s?", redis_socket().bytes));
     expect_refusal(ONELOCK_UNAVAILABLE, "No such file", TEXT("unix://%s.absent", redis_socket().bytes));

@@ -16,7 +16,7 @@ static void move_slot(const char *key)
     slot_end_move(key, to);
 }
 
-CASE(keys_with_any_braces_are_held_together_listed_and_handed_over, REDIS_CLUSTERED)
+CASE(keys_with_any_braces_are_held_together_listed_and_granted_to_waiters, REDIS_CLUSTERED)
 {
     static outcome wait;
     const char *keys[] = {"a",     "b",   "c",     "{",   "}",   "{}",    "}{",
@@ -24,7 +24,7 @@ CASE(keys_with_any_braces_are_held_together_listed_and_handed_over, REDIS_CLUSTE
     for (size_t i = 0; i < the_group.node_count; i++) {
         node_text(&the_group.nodes[i], "CONFIG RESETSTAT");
     }
-    /* One seed, and that a replica. */
+    /* The only seed is a replica. */
     onelock_store *store = open_url(TEXT("redis+cluster://127.0.0.1:%d", shard_of("a")->replica->port), NULL);
     onelock_store *rival = open_store("");
     onelock_lock *lock;
@@ -43,8 +43,8 @@ CASE(keys_with_any_braces_are_held_together_listed_and_handed_over, REDIS_CLUSTE
         release(wait.lock);
     }
     for (size_t i = 0; i < SHARDS_MAX; i++) {
-        assert_true(node_says(the_group.shards[i].primary, "cmdstat_hset", "INFO commandstats"));
-        assert_false(node_says(the_group.shards[i].primary, "MOVED", "INFO errorstats"));
+        assert_true(node_reply_has(the_group.shards[i].primary, "cmdstat_hset", "INFO commandstats"));
+        assert_false(node_reply_has(the_group.shards[i].primary, "MOVED", "INFO errorstats"));
     }
 }
 
@@ -76,7 +76,7 @@ CASE(a_waiter_that_listens_on_the_slots_old_node_holds_only_what_it_was_granted,
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "moving");
     start_wait(open_store(""), "moving", &wait);
-    EVENTUALLY(node_says(shard_of("moving")->primary, " 1 x ", "HVALS moving:onelock-places{moving}"));
+    EVENTUALLY(node_reply_has(shard_of("moving")->primary, " 1 x ", "HVALS moving:onelock-places{moving}"));
     move_slot("moving");
     release(lock);
     EXPECT(ONELOCK_OK, await_outcome(&wait));
@@ -101,7 +101,7 @@ CASE(a_silent_primary_costs_no_hold_on_the_others, REDIS_CLUSTERED)
 
 #define CHANNEL "redisson_lock__channel:{key}"
 
-CASE(a_release_is_announced_on_redissons_sharded_and_plain_channels, REDIS_CLUSTERED)
+CASE(a_release_is_published_on_redissons_sharded_and_plain_channels, REDIS_CLUSTERED)
 {
     const char *commands[] = {"SSUBSCRIBE " CHANNEL, "SUBSCRIBE " CHANNEL};
     for (size_t i = 0; i < COUNT_OF(commands); i++) {
@@ -116,10 +116,10 @@ CASE(a_release_is_announced_on_redissons_sharded_and_plain_channels, REDIS_CLUST
     }
 }
 
-CASE(redissons_sharded_announcement_wakes_a_waiter, REDIS_CLUSTERED)
+CASE(redissons_sharded_release_message_wakes_a_waiter, REDIS_CLUSTERED)
 {
     enum {
-        WAKES_WANTED = 500 /* more than polling asks in all of TEST_TIMEOUT_MS */
+        WAKES_WANTED = 500 /* more than polling sends in all of TEST_TIMEOUT_MS */
     };
     static outcome wait;
     redis_node *node = shard_of("key")->primary;
@@ -135,7 +135,7 @@ CASE(redissons_sharded_announcement_wakes_a_waiter, REDIS_CLUSTERED)
     EVENTUALLY(node_number(node, "PUBSUB SHARDCHANNELS") == 0);
 }
 
-CASE(a_checkup_covers_every_primary_and_a_plain_url_is_told_of_the_cluster, REDIS_CLUSTERED)
+CASE(a_checkup_covers_every_primary_and_a_plain_url_is_refused_with_the_right_scheme, REDIS_CLUSTERED)
 {
     findings checkup;
     EXPECT(ONELOCK_OK, examine_url(store_url("").bytes, &checkup, &error));
@@ -163,7 +163,7 @@ static void freeze_or_thaw_others(const redis_node *left_out, void (*change)(pid
     }
 }
 
-CASE(a_primary_that_is_cut_off_from_its_cluster_answers_nothing_and_its_holder_is_told, REDIS_CLUSTERED)
+CASE(a_primary_that_is_cut_off_from_its_cluster_answers_nothing_and_its_holder_is_notified, REDIS_CLUSTERED)
 {
     redis_node *primary = shard_of("key")->primary;
     onelock_store *store =
@@ -172,18 +172,18 @@ CASE(a_primary_that_is_cut_off_from_its_cluster_answers_nothing_and_its_holder_i
     int64_t lease_ends = now_ms() + onelock_remaining_ms(lock);
     freeze_or_thaw_others(primary, process_freeze);
     set_node_timeout(primary, 300);
-    EVENTUALLY(node_says(primary, "cluster_state:fail", "CLUSTER INFO"));
+    EVENTUALLY(node_reply_has(primary, "cluster_state:fail", "CLUSTER INFO"));
     onelock_report *report;
     onelock_status listed = onelock_list(store, "none", 0, &report, NULL);
     EVENTUALLY(!onelock_held(lock));
-    int64_t told = now_ms();
+    int64_t notified = now_ms();
     freeze_or_thaw_others(primary, process_thaw);
     /* A node rejoins after its timeout. */
-    the_group.settle();
+    the_group.await_ready();
     set_node_timeout(primary, 60000);
-    the_group.settle();
+    the_group.await_ready();
     assert_int_equal(listed, ONELOCK_UNAVAILABLE);
-    assert_true(told < lease_ends - 1000);
+    assert_true(notified < lease_ends - 1000);
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
 }
 
@@ -197,7 +197,7 @@ CASE(a_cluster_with_several_databases_keeps_them_apart_and_another_refuses, REDI
     node_text(&node, "CLUSTER ADDSLOTSRANGE 0 16383");
     const char *url = TEXT("redis+cluster://127.0.0.1:%d", node.port);
     if (has_databases) {
-        EVENTUALLY(node_says(&node, "cluster_state:ok", "CLUSTER INFO"));
+        EVENTUALLY(node_reply_has(&node, "cluster_state:ok", "CLUSTER INFO"));
         onelock_lock *lock = hold(open_url(url, NULL), "app:key");
         use_every_feature(TEXT("%s?db=1", url));
         release(lock);

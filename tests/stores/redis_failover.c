@@ -24,10 +24,10 @@ CASE(a_hold_and_a_wait_outlive_a_failover, REDIS_REPLICATED)
     EXPECT(ONELOCK_OK, await_outcome(&wait));
     assert_true(onelock_token(wait.lock) > token);
     release(wait.lock);
-    shard_mend(shard);
+    shard_repair(shard);
 }
 
-CASE(a_holder_is_told_when_the_new_primary_lacks_its_lock, REDIS_REPLICATED)
+CASE(a_holder_is_notified_when_the_new_primary_lacks_its_lock, REDIS_REPLICATED)
 {
     static outcome loss;
     redis_shard *shard = shard_of("key");
@@ -38,12 +38,12 @@ CASE(a_holder_is_told_when_the_new_primary_lacks_its_lock, REDIS_REPLICATED)
     shard_fail_over(shard);
     onelock_lock *rivals = hold_when_free(open_store(""), "key");
     EXPECT(ONELOCK_LOST, await_outcome(&loss));
-    /* So it was the new primary that told it, and not its own clock. */
+    /* The lease has not ended, so the loss was reported by the new primary. */
     assert_true(now_ms() < end);
     assert_true(onelock_token(rivals) > onelock_token(lock));
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
     release(rivals);
-    shard_mend(shard);
+    shard_repair(shard);
 }
 
 CASE(with_confirmation_only_what_the_replica_has_is_granted, REDIS_REPLICATED)
@@ -57,11 +57,11 @@ CASE(with_confirmation_only_what_the_replica_has_is_granted, REDIS_REPLICATED)
     onelock_store *rival = open_store("");
     release(hold_when_free(rival, "key"));
     EXPECT(ONELOCK_BUSY, probe(rival, "{key}:confirmed"));
-    shard_mend(shard);
+    shard_repair(shard);
     release(confirmed);
 }
 
-CASE(a_hand_over_and_a_renewal_need_confirmation_too, REDIS_REPLICATED)
+CASE(a_grant_to_a_waiter_and_a_renewal_need_confirmation_too, REDIS_REPLICATED)
 {
     static outcome wait;
     redis_shard *shard = shard_of("key");
@@ -69,13 +69,13 @@ CASE(a_hand_over_and_a_renewal_need_confirmation_too, REDIS_REPLICATED)
     onelock_lock *lock = hold(store, "key");
     onelock_lock *unrenewed = hold(open_store("replicas=1&" SHORT_TTL), "{key}:other");
     start_wait(open_store("replicas=1&timeout=1s"), "key", &wait);
-    EVENTUALLY(node_says(shard->primary, " 1 x ", "HVALS key:onelock-places{key}"));
+    EVENTUALLY(node_reply_has(shard->primary, " 1 x ", "HVALS key:onelock-places{key}"));
     shard_cut_replication(shard);
     release(lock);
     EVENTUALLY(!onelock_held(unrenewed));
     assert_int_equal(wait.calls, 0);
     EXPECT(ONELOCK_LOST, onelock_release(unrenewed, &error));
-    shard_mend(shard);
+    shard_repair(shard);
     EXPECT(ONELOCK_OK, await_outcome(&wait));
     release(wait.lock);
 }
@@ -101,7 +101,7 @@ CASE(a_handle_leaves_a_primary_that_is_replaced_alive_or_frozen, REDIS_REPLICATE
             process_freeze(old);
         }
         shard_promote(shard);
-        /* A living one grants locks until it or the handle hears of the change. */
+        /* A live old primary grants locks until it or the handle learns of the change. */
         for (int64_t end = now_ms() + TEST_TIMEOUT_MS, there = 0; !there;) {
             REQUIRE(now_ms() < end);
             onelock_lock *lock = hold_when_free(store, "key");
@@ -109,11 +109,11 @@ CASE(a_handle_leaves_a_primary_that_is_replaced_alive_or_frozen, REDIS_REPLICATE
             onelock_release(lock, NULL);
         }
         process_thaw(old);
-        shard_mend(shard);
+        shard_repair(shard);
     }
 }
 
-typedef struct crowd {
+typedef struct contenders {
     onelock_store *stores[3];
     pthread_t threads[3];
     atomic_size_t next;
@@ -123,61 +123,61 @@ typedef struct crowd {
     pthread_mutex_t mutex; /* guards the rest */
     onelock_lock *holder;
     uint64_t token;
-} crowd;
+} contenders;
 
-static void note_grant(crowd *crowd, onelock_lock *lock)
+static void check_grant(contenders *clients, onelock_lock *lock)
 {
-    pthread_mutex_lock(&crowd->mutex);
+    pthread_mutex_lock(&clients->mutex);
     if (onelock_held(lock)) {
-        crowd->faults +=
-            (crowd->holder && onelock_held(crowd->holder)) || onelock_token(lock) <= crowd->token;
-        crowd->holder = lock;
-        crowd->token = onelock_token(lock);
-        crowd->grants++;
+        clients->faults +=
+            (clients->holder && onelock_held(clients->holder)) || onelock_token(lock) <= clients->token;
+        clients->holder = lock;
+        clients->token = onelock_token(lock);
+        clients->grants++;
     }
-    pthread_mutex_unlock(&crowd->mutex);
+    pthread_mutex_unlock(&clients->mutex);
 }
 
 static void *take_turns(void *data)
 {
-    crowd *crowd = data;
-    onelock_store *store = crowd->stores[crowd->next++];
-    while (!crowd->stopping) {
+    contenders *clients = data;
+    onelock_store *store = clients->stores[clients->next++];
+    while (!clients->stopping) {
         onelock_lock *lock;
         if (onelock_acquire(store, "key", ONELOCK_OPTIONS(.wait_ms = 500), &lock, NULL) == ONELOCK_OK) {
-            note_grant(crowd, lock);
+            check_grant(clients, lock);
             usleep(5000);
-            pthread_mutex_lock(&crowd->mutex);
-            crowd->holder = crowd->holder == lock ? NULL : crowd->holder;
-            pthread_mutex_unlock(&crowd->mutex);
+            pthread_mutex_lock(&clients->mutex);
+            clients->holder = clients->holder == lock ? NULL : clients->holder;
+            pthread_mutex_unlock(&clients->mutex);
             onelock_release(lock, NULL);
         }
     }
     return NULL;
 }
 
-CASE(a_crowd_with_confirmation_never_overlaps_through_failovers, REDIS_REPLICATED)
+CASE(holders_with_confirmation_never_overlap_through_failovers, REDIS_REPLICATED)
 {
-    static crowd crowd = {.mutex = PTHREAD_MUTEX_INITIALIZER};
-    for (size_t i = 0; i < COUNT_OF(crowd.stores); i++) {
-        crowd.stores[i] = open_store("replicas=1&ttl=3s&timeout=1s");
+    static contenders clients = {.mutex = PTHREAD_MUTEX_INITIALIZER};
+    for (size_t i = 0; i < COUNT_OF(clients.stores); i++) {
+        clients.stores[i] = open_store("replicas=1&ttl=3s&timeout=1s");
     }
-    for (size_t i = 0; i < COUNT_OF(crowd.threads); i++) {
-        REQUIRE(pthread_create(&crowd.threads[i], NULL, take_turns, &crowd) == 0);
+    for (size_t i = 0; i < COUNT_OF(clients.threads); i++) {
+        REQUIRE(pthread_create(&clients.threads[i], NULL, take_turns, &clients) == 0);
     }
     for (int round = 0; round < 3; round++) {
         if (round > 0) {
             shard_fail_over(shard_of("key"));
-            shard_mend(shard_of("key"));
+            shard_repair(shard_of("key"));
         }
-        int before = crowd.grants;
-        EVENTUALLY(crowd.grants > before + 30);
+        int before = clients.grants;
+        EVENTUALLY(clients.grants > before + 30);
     }
-    crowd.stopping = true;
-    for (size_t i = 0; i < COUNT_OF(crowd.threads); i++) {
-        pthread_join(crowd.threads[i], NULL);
+    clients.stopping = true;
+    for (size_t i = 0; i < COUNT_OF(clients.threads); i++) {
+        pthread_join(clients.threads[i], NULL);
     }
-    assert_int_equal(crowd.faults, 0);
+    assert_int_equal(clients.faults, 0);
 }
 
 CASE(the_documented_rights_are_enough_for_a_group, REDIS_REPLICATED)

@@ -13,7 +13,7 @@ static bool give_largest(const onelock_lock *lock, onelock_result *result, void 
     return onelock_result_append(result, largest, sizeof largest);
 }
 
-CASE(a_full_server_renews_hands_over_and_releases_every_kind_of_hold, 0)
+CASE(a_full_server_renews_grants_to_waiters_and_releases_every_kind_of_hold, 0)
 {
     const onelock_options *kinds[] = {ONELOCK_OPTIONS(.shared = false), ONELOCK_OPTIONS(.shared = true),
                                       ONELOCK_OPTIONS(.permits = 1), ONELOCK_OPTIONS(.permits = 2)};
@@ -42,7 +42,7 @@ CASE(a_full_server_renews_hands_over_and_releases_every_kind_of_hold, 0)
     redis_text("CONFIG SET maxmemory 0");
 }
 
-/* Without channels, a waiter learns of a hand-over from its next take. */
+/* Without channels, a waiter learns of its grant from its next take. */
 CASE(a_waiter_that_polls_gets_its_turn_on_a_full_server, 0)
 {
     static outcome wait;
@@ -84,7 +84,7 @@ CASE(a_server_with_no_connection_left_costs_no_holder_its_lock_or_its_release, 0
     node_start(&primary);
     format_text(&replica.settings, "replicaof 127.0.0.1 %d\n", primary.port);
     node_start(&replica);
-    EVENTUALLY(node_says(&primary, "state=online", "INFO replication"));
+    EVENTUALLY(node_reply_has(&primary, "state=online", "INFO replication"));
     const char *url = TEXT("redis://127.0.0.1:%d?" SHORT_TTL, primary.port);
     onelock_lock *confirmed = hold_when_free(open_url(TEXT("%s&replicas=1", url), NULL), "confirmed");
     onelock_lock *plain = hold(open_url(url, NULL), "plain");
@@ -149,7 +149,7 @@ CASE(the_most_keys_and_the_largest_result_fit_the_smallest_buffers, 0)
     }
     redis_text("CONFIG SET proto-max-bulk-len 1mb");
     redis_text("CONFIG SET client-query-buffer-limit 1mb");
-    assert_false(node_says(&redis_server, "OK", "CONFIG SET proto-max-bulk-len 1023kb"));
+    assert_false(node_reply_has(&redis_server, "OK", "CONFIG SET proto-max-bulk-len 1023kb"));
     onelock_store *store = open_store("timeout=20s");
     onelock_lock *lock;
     EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, COUNT_OF(keys), NULL, &lock, &error));
@@ -169,7 +169,7 @@ CASE(a_server_that_cannot_save_is_reported_at_once, 0)
     REQUIRE(mkdir(obstacle, 0700) == 0);
     redis_text("CONFIG SET save %s", "3600 1");
     redis_text("BGSAVE");
-    EVENTUALLY(node_says(&redis_server, "rdb_last_bgsave_status:err", "INFO persistence"));
+    EVENTUALLY(node_reply_has(&redis_server, "rdb_last_bgsave_status:err", "INFO persistence"));
     rmdir(obstacle);
     expect_refusal(ONELOCK_EXHAUSTED, "cannot write to its disk", store_url("").bytes);
     the_backend->restart(false);

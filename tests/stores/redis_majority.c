@@ -1,4 +1,5 @@
-/* Sentinels that disagree, or cannot be reached. They are told what to say, and cannot tell each other. */
+/* Sentinels that disagree, or cannot be reached. Each is configured with its answer, and they
+ * cannot exchange messages. */
 #include "harness/runner.h"
 #include "servers/redis_node.h"
 #include "stores/redis_account.h"
@@ -23,7 +24,7 @@ static void stop_all(void)
     node_discard(&new_primary);
 }
 
-/* Only the test and onelock may publish, so no sentinel hears from another. */
+/* Sentinels exchange messages with PUBLISH, so this keeps them apart. */
 #define NO_GOSSIP "user default on nopass ~* &* +@all -publish\n"
 
 static void start_sentinel(size_t index, const redis_node *primary, int epoch, const char *more)
@@ -59,7 +60,7 @@ static void start_all(void)
     }
 }
 
-/* `listed` has a letter for each sentinel of the URL. A small letter gives it by another name. */
+/* `listed` has a letter for each sentinel of the URL. A lower-case letter gives it by another name. */
 static text url_listing(const char *listed, const char *options)
 {
     text url;
@@ -87,7 +88,7 @@ static bool url_leads_to(const char *listed, redis_node *primary)
     return grants_on(open_url(url_listing(listed, "").bytes, NULL), primary);
 }
 
-CASE(all_clients_follow_the_majority_and_holders_on_the_old_primary_are_told, 0)
+CASE(all_clients_follow_the_majority_and_holders_on_the_old_primary_are_notified, 0)
 {
     const char *lists[] = {"ABC", "CBA", "A", "aA"};
     onelock_store *stores[COUNT_OF(lists)];
@@ -132,7 +133,7 @@ CASE(without_a_majority_the_highest_epoch_wins_and_a_tie_is_refused, 0)
     stop_all();
 }
 
-CASE(a_minority_does_not_lead_back_to_the_old_primary, 0)
+CASE(a_minority_does_not_switch_a_handle_back_to_the_old_primary, 0)
 {
     start_all();
     start_sentinel(B, &new_primary, 1, "");
@@ -149,7 +150,7 @@ CASE(a_minority_does_not_lead_back_to_the_old_primary, 0)
 
 static bool sees_down(size_t index, const char *instances)
 {
-    return node_says(&sentinels[index], "s_down", "SENTINEL %s name", instances);
+    return node_reply_has(&sentinels[index], "s_down", "SENTINEL %s name", instances);
 }
 
 /* The client is on the old primary's side of the partition. */

@@ -6,7 +6,7 @@
 /* Promise 4 gives a holder 3 s here, and its lease is twice that. */
 #define TIMING "ttl=6s&timeout=1s"
 enum {
-    TOLD_WITHIN_MS = 5000
+    NOTIFIED_WITHIN_MS = 5000
 };
 
 /* It keeps its data, because the primary that it is given never answers. */
@@ -34,8 +34,9 @@ static void make_replica_without_stale_reads(redis_node *node)
 static void require_a_replica(redis_node *node)
 {
     node_text(node, "CONFIG SET min-replicas-to-write 1");
-    /* Its scripts ignore that, so the checkup must warn, and it is demoted in another way. */
-    bool is_redis_6 = node_says(node, "redis_version:6.", "INFO server");
+    /* In Redis 6, scripts ignore that setting, so the checkup must warn, and the server is demoted in
+     * another way. */
+    bool is_redis_6 = node_reply_has(node, "redis_version:6.", "INFO server");
     assert_int_equal(warns_of(TEXT("redis://127.0.0.1:%d", node->port), "min-replicas-to-write"), is_redis_6);
     if (is_redis_6) {
         make_replica(node);
@@ -47,7 +48,7 @@ static void require_a_replica(redis_node *node)
 
 static void restart_and_load_slowly(redis_node *node)
 {
-    /* It answers clients after each so many bytes. In Redis 6 that is always 2 MiB. */
+    /* A loading server answers clients at this interval, in bytes. In Redis 6 that is always 2 MiB. */
     const char *interval = "--loading-process-events-interval-bytes";
     bool is_adjustable = node_number(node, "CONFIG GET %s", interval + strlen("--")) > 0;
     node_text(node, "CONFIG SET rdbcompression no");
@@ -88,7 +89,7 @@ static void start_with_limited_account(redis_node *node)
     node_start(node);
 }
 
-/* A link to a socket stands for a host name: connections stay where they are when it moves. */
+/* A symbolic link to a socket acts as a host name: changing it does not affect open connections. */
 static text point_name_at(size_t index, const redis_node *node)
 {
     text path;
@@ -106,7 +107,7 @@ static onelock_store *open_by_name(size_t index)
                     NULL);
 }
 
-CASE(a_holder_on_a_demoted_server_is_told_in_time_and_its_handle_follows_the_name, 0)
+CASE(a_holder_on_a_demoted_server_is_notified_in_time_and_its_handle_follows_the_name, 0)
 {
     onelock_store *stores[COUNT_OF(demotions)];
     onelock_lock *locks[COUNT_OF(demotions)];
@@ -124,7 +125,7 @@ CASE(a_holder_on_a_demoted_server_is_told_in_time_and_its_handle_follows_the_nam
     }
     for (size_t i = 0; i < COUNT_OF(demotions); i++) {
         EVENTUALLY(!onelock_held(locks[i]));
-        assert_in_range(now_ms() - taken_ms[i], 0, TOLD_WITHIN_MS);
+        assert_in_range(now_ms() - taken_ms[i], 0, NOTIFIED_WITHIN_MS);
     }
     redis_text("ACL SETUSER limited on >secret ~* &* +@all");
     for (size_t i = 0; i < COUNT_OF(demotions); i++) {
@@ -204,7 +205,7 @@ CASE(a_writable_replica_answers_no_call_and_new_handles_write_nothing_to_it, 0)
     node_discard(node);
 }
 
-CASE(a_writable_replica_hands_no_lock_to_a_waiter, 0)
+CASE(a_writable_replica_grants_no_lock_to_a_waiter, 0)
 {
     static outcome wait;
     const char *accounts[] = {"", "limited:secret@"};
@@ -215,7 +216,7 @@ CASE(a_writable_replica_hands_no_lock_to_a_waiter, 0)
         onelock_store *waiter = open_url(url, NULL);
         onelock_lock *lock = hold(open_url(url, NULL), "key");
         start_wait(waiter, "key", &wait);
-        EVENTUALLY(node_says(node, " 1 x ", "HVALS key:onelock-places{key}"));
+        EVENTUALLY(node_reply_has(node, " 1 x ", "HVALS key:onelock-places{key}"));
         make_writable_replica(node);
         onelock_release(lock, NULL);
         THROUGHOUT(200, wait.calls == 0);
@@ -244,7 +245,7 @@ CASE(a_waiter_listens_on_the_new_primary_behind_a_name, 0)
     node_discard(&nodes[0]);
 }
 
-CASE(the_check_of_the_role_has_no_round_trip_of_its_own, 0)
+CASE(the_role_check_has_no_round_trip_of_its_own, 0)
 {
     release(hold(open_store(""), "loads the scripts"));
     relay *relay;
@@ -255,7 +256,7 @@ CASE(the_check_of_the_role_has_no_round_trip_of_its_own, 0)
     assert_int_equal(relay_requests(relay), 2 + 3);
 }
 
-CASE(a_server_that_cannot_tell_its_role_is_used_and_the_checkup_says_so, 0)
+CASE(a_server_that_cannot_report_its_role_is_used_and_the_checkup_says_so, 0)
 {
     redis_node *node = &nodes[0];
     node_discard(node);
@@ -296,7 +297,7 @@ static bool take_until_refused(size_t index, void *data)
         racers->demoted = true;
         return racers->rounds >= 500;
     }
-    for (int refusals = 0; refusals < 3; racers->rounds++) {
+    for (int failures = 0; failures < 3; racers->rounds++) {
         bool was_demoted = racers->demoted;
         onelock_lock *lock = NULL;
         onelock_status status = onelock_acquire(racers->store, TEXT("key%zu", index), NULL, &lock, NULL);
@@ -304,7 +305,7 @@ static bool take_until_refused(size_t index, void *data)
         if (was_demoted && status != ONELOCK_UNAVAILABLE) {
             return false;
         }
-        refusals += was_demoted;
+        failures += was_demoted;
     }
     return true;
 }

@@ -47,7 +47,7 @@ CASE(each_command_and_key_in_a_script_is_literal_and_no_call_is_nested, 0)
     }
 }
 
-/* A stand-in for Dragonfly. Its clock stands still, in whole milliseconds, and undeclared keys are refused.
+/* Simulates Dragonfly. Its clock is fixed, in whole milliseconds, and undeclared keys are refused.
  */
 static const char dragonfly[] = "local real = redis\n"
                                 "local _G = {dragonfly = %s}\n"

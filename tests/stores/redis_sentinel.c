@@ -3,7 +3,7 @@
 #include "servers/redis_group.h"
 #include "stores/redis_account.h"
 
-CASE(one_sentinel_that_answers_is_enough_and_a_known_primary_needs_none, REDIS_WATCHED)
+CASE(one_sentinel_that_answers_is_enough_and_a_known_primary_needs_none, REDIS_SENTINELS)
 {
     node_kill(&the_sentinels[0]);
     process_freeze(the_sentinels[1].pid);
@@ -13,10 +13,10 @@ CASE(one_sentinel_that_answers_is_enough_and_a_known_primary_needs_none, REDIS_W
     THROUGHOUT(3000, onelock_held(lock));
     release(lock);
     expect_refusal(ONELOCK_UNAVAILABLE, "127.0.0.1", store_url("timeout=300ms").bytes);
-    shard_mend(shard_of("key"));
+    shard_repair(shard_of("key"));
 }
 
-CASE(a_sentinel_has_a_password_of_its_own, REDIS_WATCHED)
+CASE(a_sentinel_has_a_password_of_its_own, REDIS_SENTINELS)
 {
     redis_node sentinel = {.kind = REDIS_SENTINEL};
     format_text(&sentinel.settings, "sentinel monitor name 127.0.0.1 %d 2\n", shard_of("key")->primary->port);
@@ -32,12 +32,12 @@ CASE(a_sentinel_has_a_password_of_its_own, REDIS_WATCHED)
     onelock_lock *lock = hold(open_url(TEXT("%ssentinel_password_file=%s", url, path), NULL), "key");
     EXPECT(ONELOCK_BUSY,
            probe(open_url(TEXT("%ssentinel_username=asker&sentinel_password=secret", url), NULL), "key"));
-    assert_true(node_says(shard_of("key")->primary, "db2:keys=1", "INFO keyspace"));
+    assert_true(node_reply_has(shard_of("key")->primary, "db2:keys=1", "INFO keyspace"));
     release(lock);
     node_discard(&sentinel);
 }
 
-CASE(a_wrong_name_scheme_or_role_is_told, REDIS_WATCHED)
+CASE(a_wrong_name_scheme_or_role_is_reported, REDIS_SENTINELS)
 {
     expect_refusal(ONELOCK_INVALID, "no primary named \"other\"",
                    TEXT("redis+sentinel://127.0.0.1:%d/other", the_port));

@@ -1,4 +1,4 @@
-/* rediss://. The certificate names localhost alone, and serves clients too. */
+/* rediss://. The certificate names only localhost, and is also valid as a client certificate. */
 #include "harness/runner.h"
 #include "servers/sql_server.h"
 #include "stores/redis_account.h"
@@ -40,7 +40,7 @@ CASE(tls_checks_the_servers_authority_and_name, 0)
     expect_refusal(ONELOCK_DENIED, "mismatch", trusting_url("127.0.0.1", "").bytes);
     expect_refusal(ONELOCK_DENIED, "mismatch", trusting_url("localhost", "sni=other.test").bytes);
     expect_refusal(ONELOCK_DENIED, "not trusted", TEXT("%sssl_check_hostname=false", bare));
-    assert_true(node_says(&server, "cmdstat_hset:calls=1,", "INFO commandstats"));
+    assert_true(node_reply_has(&server, "cmdstat_hset:calls=1,", "INFO commandstats"));
 
     EXPECT(ONELOCK_OK, probe(open_url(trusting_url("127.0.0.1", "sni=localhost").bytes, NULL), "key"));
     EXPECT(ONELOCK_OK,
@@ -49,7 +49,7 @@ CASE(tls_checks_the_servers_authority_and_name, 0)
     node_discard(&server);
 }
 
-CASE(tls_shows_a_client_certificate, 0)
+CASE(tls_presents_a_client_certificate, 0)
 {
     start_with_tls(&server, REDIS_SERVER, "");
     const char *protocols[] = {"TLSv1.2", "TLSv1.3"};

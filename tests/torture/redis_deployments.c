@@ -41,7 +41,7 @@ static void fail_over(random_state *rng)
 {
     redis_shard *shard = some_shard(rng);
     shard_fail_over(shard);
-    shard_restore(shard);
+    shard_repair(shard);
 }
 
 static void fail_over_to_laggard(random_state *rng)
@@ -50,7 +50,7 @@ static void fail_over_to_laggard(random_state *rng)
     shard_cut_replication(shard);
     usleep(1000 * random_index(rng, 300));
     shard_fail_over(shard);
-    shard_restore(shard);
+    shard_repair(shard);
 }
 
 /* The old primary wakes up believing that it still is. */
@@ -61,7 +61,7 @@ static void replace_frozen_primary(random_state *rng)
     process_freeze(old);
     shard_promote(shard);
     process_thaw(old);
-    shard_restore(shard);
+    shard_repair(shard);
 }
 
 /* The primary and the first sentinel are cut from the other servers, which promote the replica. Clients reach
@@ -81,7 +81,7 @@ static void split_sentinels(random_state *rng)
     usleep(1000 * LEASE_MS);
     sleep_random(rng);
     network_heal();
-    shard_restore(shard);
+    shard_repair(shard);
 }
 
 static void move_slot(random_state *rng)

@@ -15,7 +15,7 @@ static void report_holder(operation *op, const reply *reply)
     holder holder;
     if (!read_lock(op, reply, &value)) {
         info.held = info.foreign = reply->kind == REPLY_VALUE;
-    } else if (*value.claim && holder_parse((cursor){value.holder, strlen(value.holder)}, &holder)) {
+    } else if (*value.claim && holder_parse(value.holder, &holder)) {
         holder_describe(&holder, &info);
         info.held = true;
         info.since_ms = value.since * 1000;

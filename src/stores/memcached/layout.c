@@ -1,6 +1,7 @@
 #include "stores/memcached/layout.h"
 
 #include "base/sha256.h"
+#include "driver/holder.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -42,7 +43,7 @@ cursor lock_value_format(const lock_value *value, char out[LOCK_VALUE_SIZE])
         end = stpcpy(write_number(end, numbers[i]), " ");
     }
     /* A guard item has the pid 0, and an empty host and label. */
-    end = stpcpy(end, *value->claim ? value->holder : "0  ");
+    end = *value->claim ? mempcpy(end, value->holder.at, value->holder.left) : stpcpy(end, "0  ");
     return (cursor){out, (size_t)(end - out)};
 }
 
@@ -59,12 +60,13 @@ static bool read_time(cursor *text, int64_t *time)
 
 bool lock_value_parse(const char *bytes, size_t size, lock_value *value)
 {
-    cursor text = {bytes, size};
-    return cursor_skip(&text, VALUE_PREFIX) &&
-           cursor_copy(cursor_field(&text, ' '), value->claim, sizeof value->claim) &&
-           read_number(&text, &value->token) && read_time(&text, &value->guarded_until) &&
-           read_time(&text, &value->since) && holder_parse(text, &(holder){0}) &&
-           cursor_copy(text, value->holder, sizeof value->holder);
+    cursor *text = &value->holder;
+    *text = (cursor){bytes, size};
+    return cursor_skip(text, VALUE_PREFIX) &&
+           cursor_copy(cursor_field(text, ' '), value->claim, sizeof value->claim) &&
+           read_number(text, &value->token) && read_time(text, &value->guarded_until) &&
+           read_time(text, &value->since) && text->left < HOLDER_TEXT_SIZE &&
+           holder_parse(*text, &(holder){0});
 }
 
 bool waiter_list_add(waiter_list *list, const char *claim, int64_t until)

@@ -2,7 +2,8 @@
 #ifndef ONELOCK_STORES_MEMCACHED_LAYOUT_H
 #define ONELOCK_STORES_MEMCACHED_LAYOUT_H
 
-#include "driver/holder.h"
+#include "base/cursor.h"
+#include "driver/driver.h"
 
 /* Every value starts with this. */
 #define VALUE_PREFIX "onelock:1 "
@@ -33,12 +34,12 @@ typedef struct lock_value {
     int64_t token;             /* 0 if it is computed from the item's CAS value */
     int64_t guarded_until;     /* before this, a release leaves a guard item */
     int64_t since;
-    char holder[HOLDER_TEXT_SIZE];
+    cursor holder; /* "PID HOST LABEL" */
 } lock_value;
 
 cursor lock_value_format(const lock_value *value, char out[LOCK_VALUE_SIZE]);
 
-/* False if onelock did not write the value. */
+/* False if onelock did not write the value. Otherwise `value` points into `bytes`. */
 bool lock_value_parse(const char *bytes, size_t size, lock_value *value);
 
 /* A list of waiters, without expired entries, and without the entry of `own_claim`. */

@@ -84,12 +84,14 @@ static void save_put_result(operation *op, const reply *reply)
 }
 
 /* Keeps the token and the guard time that `value` has. */
-static void put_own_hold(operation *op, int64_t cas, lock_value *value)
+static void put_own_hold(operation *op, int64_t cas, lock_value value)
 {
-    stpcpy(value->claim, op->claim);
-    holder_write(value->holder, op->store->identity, op->request->label);
-    value->since = server_time(op->connection);
-    put_lock(op, cas, op->store->lease, value, save_put_result);
+    char text[HOLDER_TEXT_SIZE];
+    value.holder =
+        (cursor){text, (size_t)(holder_write(text, op->store->identity, op->request->label) - text)};
+    stpcpy(value.claim, op->claim);
+    value.since = server_time(op->connection);
+    put_lock(op, cas, op->store->lease, &value, save_put_result);
     /* This gives the new item's CAS value, or else the current holder. */
     send_get(op, ITEM_LOCK, take_if_free);
 }
@@ -100,12 +102,12 @@ static void take_if_free(operation *op, const reply *reply)
     bool readable = read_lock(op, reply, &value);
     bool own = readable && strcmp(value.claim, op->claim) == 0;
     if (reply->kind == REPLY_MISSING) {
-        put_own_hold(op, 0, &(lock_value){0});
+        put_own_hold(op, 0, (lock_value){0});
     } else if (own && op->stored) {
         op->request->token = (uint64_t)value.token;
         end_take(op, ONELOCK_OK);
     } else if (own || (readable && !*value.claim)) {
-        put_own_hold(op, reply->cas, &value);
+        put_own_hold(op, reply->cas, value);
     } else {
         end_take(op, ONELOCK_BUSY);
     }
@@ -116,7 +118,7 @@ static void start_take(operation *op)
     if (op->request->round > 1) {
         send_get(op, ITEM_LOCK, take_if_free);
     } else {
-        put_own_hold(op, 0, &(lock_value){0});
+        put_own_hold(op, 0, (lock_value){0});
     }
 }
 

@@ -2,6 +2,7 @@
 #ifndef ONELOCK_STORES_MEMCACHED_STORE_H
 #define ONELOCK_STORES_MEMCACHED_STORE_H
 
+#include "driver/holder.h"
 #include "net/connection_pool.h"
 #include "stores/memcached/connection.h"
 #include "stores/memcached/layout.h"

@@ -8,8 +8,8 @@ include(${PROJECT_SOURCE_DIR}/scripts/cmake/EmbedLua.cmake)
 onelock_embed_lua(${CMAKE_CURRENT_BINARY_DIR}/scripts.c ${CMAKE_CURRENT_SOURCE_DIR}/lua
                   take renew release inspect break get put forget rights)
 add_library(onelock_redis_common OBJECT
-  batch.c connection.c discovery.c examine.c examine_rights.c examine_settings.c inspect.c keys.c leg.c node.c
-  pipeline.c records.c redis.c refusal.c role.c sentinel.c sentinels.c settings.c subscriber.c texts.c topology.c
+  batch.c checkup.c connection.c discovery.c driver.c errors.c inspect.c layout.c listener.c locks.c node.c pipeline.c
+  records.c role.c sentinel_client.c sentinel_majority.c settings.c topology.c
   ${CMAKE_CURRENT_BINARY_DIR}/scripts.c)
 target_link_libraries(onelock_redis_common PUBLIC onelock_base PkgConfig::HIREDIS)
 

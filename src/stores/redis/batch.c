@@ -1,249 +1,265 @@
-#include "base/error.h"
-#include "stores/redis/leg.h"
-#include "stores/redis/redis.h"
+/* Running a script for a batch of requests. Each pass sends the unfinished requests to their nodes. A request
+ * needs another pass if its node lacks the script, has been replaced, or redirects it. */
+#include "stores/redis/store.h"
 
 #include <stdlib.h>
 
-/* Enough to be redirected twice and to load the script. More passes than this mean that a slot is moving. */
 enum {
-    PROMPT_PASSES = 4
+    /* Enough to be redirected twice and to load the script. More passes mean that a slot is moving. */
+    PASSES_WITHOUT_BACKOFF = 4,
+    WORDS_MAX = 16
 };
-#define PAUSE_MOST (20 * MILLISECOND)
-/* How long an item whose slot is moving may keep back the answers of the rest. */
-#define SHARED_PATIENCE (50 * MILLISECOND)
+#define BACKOFF_MAX (20 * MILLISECOND)
+/* How long a request whose slot is moving may delay the results of the other requests. */
+#define SHARED_DELAY_MAX (50 * MILLISECOND)
 
-/* An item that has no answer yet. */
-typedef struct attempt {
-    size_t index;
-    bool asking;       /* its node is importing the slot */
-    bool lacks_script; /* its node does */
+typedef struct pending_request {
+    driver_request *request;
+    bool sends_asking; /* its node is importing the slot */
+    bool node_lacks_script;
     bool sent_source;
     bool rerouted;
-    leg *leg;
-    size_t reply; /* among its leg's */
-} attempt;
+    node_batch *node_batch; /* in this pass; NULL if it has no node */
+    size_t reply_index;     /* in that batch */
+} pending_request;
 
-typedef struct run {
+typedef struct batch_state {
     script_batch *batch;
     topology *topology;
+    deployment deployment;
     nanos deadline;
-    bool may_repeat;
+    bool may_retry;
     size_t count;
-    attempt attempts[BATCH_MAX];
-    route routes[BATCH_MAX];
+    pending_request pending[BATCH_MAX];
+    route routes[BATCH_MAX];            /* one for each pending request */
     redisReply *replies[3 * BATCH_MAX]; /* at most ASKING, the script and WAIT for each */
-    leg only_leg;                       /* so that one server needs no allocation */
-} run;
+    node_batch single_node_batch;       /* so that one server needs no allocation */
+} batch_state;
 
 void batch_add(script_batch *batch, const char *const *words)
 {
-    const char *all[WORDS_MAX + 1] = {"EVALSHA", batch->kind->script->sha1};
-    if (batch->with_source) {
-        all[0] = "EVAL";
-        all[1] = batch->kind->script->source;
-    }
+    const char *all[WORDS_MAX + 1] = {batch->with_source ? "EVAL" : "EVALSHA",
+                                      batch->with_source ? batch->script->source : batch->script->sha1};
     for (size_t i = 0; words[i] && i + 2 < WORDS_MAX; i++) {
         all[i + 2] = words[i];
     }
-    commands_add_bytes(batch->commands, all, batch->payload, batch->payload_size);
+    request_add(&batch->node_batch->request, all, batch->payload);
 }
 
-onelock_status batch_explain(const script_batch *batch, const redisReply *reply, onelock_error *error)
+/* Adds all pending requests for the node. If it lacks the script, the first request loads it for the rest. */
+static void fill_node_batch(batch_state *state, node_batch *target)
 {
-    if (reply && batch->store->settings.deployment == CLUSTER &&
-        (is_error(reply, "TRYAGAIN") || is_error(reply, "ASK ") || is_error(reply, "MOVED "))) {
-        return error_set(error, ONELOCK_UNAVAILABLE, "the key's slot is still moving between nodes: %.200s",
-                         reply->str);
-    }
-    if (!reply) {
-        return error_copy(error, batch->failure);
-    }
-    onelock_error why;
-    onelock_status status = server_refusal(reply, &why);
-    /* Within a script, the server does not say which command it lacks or forbids. */
-    if (reply->type == REDIS_REPLY_ERROR && (status == ONELOCK_DENIED || status == ONELOCK_UNSUPPORTED)) {
-        cursor command = command_on_line(batch->kind->script->source, parse_error(reply->str).script_line);
-        if (command.left) {
-            return error_set(error, status, "the command %.*s failed: %s", (int)command.left, command.at,
-                             why.message);
-        }
-    }
-    return error_copy(error, &why);
-}
-
-/* Words all the attempts for the leg's node. The first that lacks the script loads it for the rest. */
-static void fill_leg(run *run, leg *leg)
-{
-    script_batch *batch = run->batch;
-    batch->node = leg->node;
-    batch->commands = &leg->request.commands;
-    /* A login has a round trip of its own, which the check of the role shares. */
-    batch->before_role = leg->request.before_role =
-        batch->kind->may_go_first && !leg->node->contacted && !needs_login(leg->node->server.login);
-    bool loaded = false;
-    for (size_t i = 0; i < run->count; i++) {
-        attempt *attempt = &run->attempts[i];
-        if (run->routes[i].node != leg->node) {
+    script_batch *batch = state->batch;
+    const login *login = target->node->server.login;
+    batch->node_batch = target;
+    /* A login needs a round trip anyway, and the role check shares it. */
+    target->request.before_role =
+        batch->safe_on_replica && !target->node->contacted && !login->password && !*login->database;
+    bool has_source = false;
+    for (size_t i = 0; i < state->count; i++) {
+        pending_request *pending = &state->pending[i];
+        if (state->routes[i].node != target->node) {
             continue;
         }
-        if (attempt->asking) {
-            commands_add(&leg->request.commands, (const char *[]){"ASKING", NULL});
+        if (pending->sends_asking) {
+            request_add(&target->request, COMMAND("ASKING"), (cursor){0});
         }
-        attempt->leg = leg;
-        attempt->reply = leg->request.commands.count;
-        attempt->sent_source = batch->with_source = attempt->lacks_script && !loaded;
-        loaded |= attempt->sent_source;
-        batch->kind->ask(batch, attempt->index);
+        pending->node_batch = target;
+        pending->reply_index = target->request.command_count;
+        pending->sent_source = batch->with_source = pending->node_lacks_script && !has_source;
+        has_source |= pending->sent_source;
+        if (batch->add_request) {
+            batch->add_request(batch, pending->request);
+        } else {
+            batch_add(batch, batch->words);
+        }
     }
 }
 
-static size_t plan_legs(run *run, leg *legs)
+/* Returns how many batches it has filled. */
+static size_t split_by_node(batch_state *state, node_batch *batches)
 {
     size_t count = 0;
-    redisReply **replies = run->replies;
-    for (size_t i = 0; i < run->count; i++) {
-        if (run->attempts[i].leg || !run->routes[i].node) {
+    redisReply **replies = state->replies;
+    for (size_t i = 0; i < state->count; i++) {
+        if (state->pending[i].node_batch || !state->routes[i].node) {
             continue;
         }
-        leg *leg = &legs[count++];
-        leg->node = run->routes[i].node;
-        leg->request = (pipeline_request){.replies = replies, .deadline = run->deadline};
-        leg->replicas = run->batch->kind->confirmed ? run->topology->settings->replicas : 0;
-        fill_leg(run, leg);
-        replies += leg->request.commands.count + 1;
+        node_batch *target = &batches[count++];
+        target->node = state->routes[i].node;
+        target->request = (pipeline_request){.replies = replies, .deadline = state->deadline};
+        target->replicas = state->batch->needs_replicas ? state->topology->settings->replicas : 0;
+        fill_node_batch(state, target);
+        replies += target->request.command_count + 1;
     }
     return count;
 }
 
-static bool follow_cluster(run *run, attempt *attempt, route *route, const redisReply *reply)
+/* True if the script has not run, and may run in another pass. `reply` is NULL after a failure. */
+static bool prepare_retry(batch_state *state, pending_request *pending, route *route, const redisReply *reply)
 {
-    redirection to;
-    if (reply->type == REDIS_REPLY_ERROR && parse_redirection(reply->str, &to)) {
-        attempt->asking = !to.for_good;
-        topology_redirect(run->topology, route, &to);
-        return true;
+    pending->node_lacks_script = reply && is_error(reply, "NOSCRIPT") && !pending->sent_source;
+    if (pending->node_lacks_script || state->deployment == ONE_SERVER) {
+        return pending->node_lacks_script;
     }
-    if (is_error(reply, "TRYAGAIN")) {
-        attempt->asking = false;
-        topology_leave(run->topology, route, 1);
-        return true;
-    }
-    return false;
-}
-
-/* Prepares another pass, if the script has not run and might then. `reply` is NULL after a failure. */
-static bool goes_again(run *run, attempt *attempt, route *route, const redisReply *reply)
-{
-    deployment deployment = run->topology->settings->deployment;
-    attempt->lacks_script = reply && is_error(reply, "NOSCRIPT") && !attempt->sent_source;
-    if (attempt->lacks_script || deployment == ONE_SERVER) {
-        return attempt->lacks_script;
-    }
-    const leg *leg = attempt->leg;
-    bool deposed = reply && (is_not_primary(reply) || is_cluster_down(reply));
-    /* Slots seldom move alone, so one that has is a reason to ask for the whole map. */
+    const node_batch *sent = pending->node_batch;
+    bool demoted = reply && (is_not_primary(reply) || is_cluster_down(reply));
+    /* Slots seldom move alone, so after one has moved, the whole map is read again. */
     bool moved = reply && is_error(reply, "MOVED ");
-    topology_report(run->topology, leg->node,
-                    !reply || deposed || moved || leg->unconfirmed.status != ONELOCK_OK);
-    if (!run->may_repeat) {
+    topology_report(state->topology, sent->node,
+                    !reply || demoted || moved || sent->unconfirmed.status != ONELOCK_OK);
+    if (!state->may_retry) {
         return false;
     }
-    /* A handle that was idle during a failover learns of it here. */
-    if ((deposed || (!reply && !leg->request.sent && leg->failure.status == ONELOCK_UNAVAILABLE)) &&
-        !attempt->rerouted) {
-        attempt->rerouted = true;
-        attempt->asking = false;
-        topology_leave(run->topology, route, 1);
-        return true;
+    /* This is where a handle that was idle during a failover learns of it. */
+    bool unreachable = !reply && !sent->request.sent && sent->failure.status == ONELOCK_UNAVAILABLE;
+    bool reroutes = (demoted || unreachable) && !pending->rerouted;
+    bool from_cluster = reply && reply->type == REDIS_REPLY_ERROR && state->deployment == CLUSTER;
+    address to;
+    if (reroutes || (from_cluster && is_error(reply, "TRYAGAIN"))) {
+        pending->rerouted |= reroutes;
+        pending->sends_asking = false;
+        topology_release(state->topology, route, 1);
+    } else if (from_cluster && parse_redirection(reply->str, &to)) {
+        pending->sends_asking = !moved;
+        topology_redirect(state->topology, route, &to, moved);
+    } else {
+        return false;
     }
-    return reply && deployment == CLUSTER && follow_cluster(run, attempt, route, reply);
+    return true;
 }
 
-/* True if it has its answer. */
-static bool conclude(run *run, attempt *attempt, route *route, const onelock_error *unrouted)
+static void describe_script_error(const batch_state *state, const redisReply *reply, onelock_error *error)
 {
-    script_batch *batch = run->batch;
-    const leg *leg = attempt->leg;
-    redisReply *reply = leg ? leg->request.replies[attempt->reply] : NULL;
-    if (leg && attempt->asking) {
-        freeReplyObject(leg->request.replies[attempt->reply - 1]);
+    if (state->deployment == CLUSTER &&
+        (is_error(reply, "TRYAGAIN") || is_error(reply, "ASK ") || is_error(reply, "MOVED "))) {
+        error_format(error, ONELOCK_UNAVAILABLE, 0, "the key's slot is still moving between nodes: %.200s",
+                     reply->str);
+        return;
     }
-    bool answered = !leg || !goes_again(run, attempt, route, reply);
-    if (answered) {
-        batch->node = route->node;
-        batch->failure = leg ? &leg->failure : unrouted;
-        batch->unconfirmed = leg && leg->unconfirmed.status != ONELOCK_OK ? &leg->unconfirmed : NULL;
-        batch->sent = leg && leg->request.sent;
-        /* A holder has been served by some node. If this one has served nobody, the primary has changed. */
-        batch->not_primary =
-            !leg || leg->request.not_primary || !leg->node->has_served || (reply && is_cluster_down(reply));
-        batch->kind->answer(batch, attempt->index, reply);
-        topology_leave(run->topology, route, 1);
+    onelock_status status = describe_error_reply(reply, error);
+    /* Within a script, the server does not say which command it lacks or forbids. */
+    if (status == ONELOCK_DENIED || status == ONELOCK_UNSUPPORTED) {
+        cursor command = command_on_line(state->batch->script->source, parse_error(reply->str).script_line);
+        if (command.left) {
+            error_format(error, status, 0, "the command %.*s failed: %s", (int)command.left, command.at,
+                         error->message);
+        }
+    }
+}
+
+static void set_result(batch_state *state, node_batch *sent, driver_request *request, const redisReply *reply)
+{
+    onelock_error *result = &request->result;
+    error_clear(result);
+    state->batch->node_batch = sent;
+    if (!reply) {
+        error_copy(result, &sent->failure);
+        request->maybe_applied = sent->request.sent;
+    } else if (!state->batch->read_reply(state->batch, request, reply)) {
+        describe_script_error(state, reply, result);
+        /* A script that fails half-way keeps what it has written. */
+        request->maybe_applied = reply->type != REDIS_REPLY_ERROR || strstr(reply->str, "user_script");
+    } else if (result->status == ONELOCK_OK && sent->unconfirmed.status != ONELOCK_OK) {
+        /* The core releases an unconfirmed grant when the claim ends. A release from here might arrive late,
+         * and remove the hold that the claim's next take had got. */
+        error_copy(result, &sent->unconfirmed);
+        request->maybe_applied = true;
+    }
+    /* Some node has served the holder. If this node has served no request, the primary has changed. */
+    request->not_primary =
+        result->status == ONELOCK_UNAVAILABLE &&
+        (sent->request.not_primary || !sent->node->has_served || (reply && is_cluster_down(reply)));
+}
+
+/* False if the request needs another pass. `no_node` is the result of a request that was sent nowhere. */
+static bool finish_request(batch_state *state, pending_request *pending, route *route,
+                           const onelock_error *no_node)
+{
+    node_batch *sent = pending->node_batch;
+    redisReply *reply = sent ? sent->request.replies[pending->reply_index] : NULL;
+    if (sent && pending->sends_asking) {
+        freeReplyObject(sent->request.replies[pending->reply_index - 1]);
+    }
+    bool finished = !sent || !prepare_retry(state, pending, route, reply);
+    if (!sent) {
+        pending->request->not_primary = error_copy(&pending->request->result, no_node) == ONELOCK_UNAVAILABLE;
+    } else if (finished) {
+        set_result(state, sent, pending->request, reply);
+    }
+    if (finished) {
+        topology_release(state->topology, route, 1);
     }
     freeReplyObject(reply);
-    attempt->leg = NULL;
-    return answered;
+    pending->node_batch = NULL;
+    return finished;
 }
 
-static void make_pass(run *run, nanos repeat_until)
+static void run_pass(batch_state *state, nanos retry_until)
 {
-    onelock_error unrouted;
-    topology_route(run->topology, run->routes, run->count, run->deadline, &unrouted);
-    size_t most_legs = 1;
-    for (size_t i = 1; i < run->count; i++) {
-        most_legs += run->routes[i].node != run->routes[0].node;
+    onelock_error no_node;
+    topology_route(state->topology, state->routes, state->count, state->deadline, &no_node);
+    size_t most_nodes = 1;
+    for (size_t i = 1; i < state->count; i++) {
+        most_nodes += state->routes[i].node != state->routes[0].node;
     }
-    leg *legs = most_legs == 1 ? &run->only_leg : malloc(most_legs * sizeof *legs);
-    size_t leg_count = legs ? plan_legs(run, legs) : 0;
-    if (!legs) {
-        (void)error_no_memory(&unrouted);
+    node_batch *batches = most_nodes == 1 ? &state->single_node_batch : malloc(most_nodes * sizeof *batches);
+    size_t batch_count = batches ? split_by_node(state, batches) : 0;
+    if (!batches) {
+        (void)error_no_memory(&no_node);
     }
-    legs_run(legs, leg_count);
-    for (size_t i = 0; i < leg_count && run->topology->settings->deployment != ONE_SERVER; i++) {
-        if (legs[i].failure.status != ONELOCK_OK) {
-            node_blame(legs[i].node, &legs[i].failure);
+    node_batches_run(batches, batch_count);
+    for (size_t i = 0; i < batch_count && state->deployment != ONE_SERVER; i++) {
+        if (batches[i].failure.status != ONELOCK_OK) {
+            error_add_address(&batches[i].failure, &batches[i].node->server.address);
         }
     }
-    run->may_repeat = clock_now() < repeat_until;
-    size_t asked = run->count;
-    run->count = 0;
-    for (size_t i = 0; i < asked; i++) {
-        if (!conclude(run, &run->attempts[i], &run->routes[i], &unrouted)) {
-            run->attempts[run->count] = run->attempts[i];
-            run->routes[run->count++] = run->routes[i];
+    state->may_retry = clock_now() < retry_until;
+    size_t kept = 0;
+    for (size_t i = 0; i < state->count; i++) {
+        if (!finish_request(state, &state->pending[i], &state->routes[i], &no_node)) {
+            state->pending[kept] = state->pending[i];
+            state->routes[kept++] = state->routes[i];
         }
     }
-    if (most_legs > 1) {
-        free(legs);
+    state->count = kept;
+    if (most_nodes > 1) {
+        free(batches);
     }
 }
 
-void batch_run(script_batch *batch, nanos deadline)
+void batch_run(script_batch batch, driver_request *requests, size_t count, nanos deadline)
 {
-    run run;
-    run.batch = batch;
-    run.topology = &batch->store->topology;
-    run.deadline = deadline;
-    run.count = batch->count;
-    bool clustered = batch->store->settings.deployment == CLUSTER;
-    for (size_t i = 0; i < run.count; i++) {
-        run.attempts[i] = (attempt){.index = i};
-        run.routes[i] = (route){clustered ? slot_of_name(batch->kind->name(batch, i)) : 0, NULL};
+    batch_state state; /* too large to fill with zeros */
+    state.batch = &batch;
+    state.topology = &batch.store->topology;
+    state.deployment = batch.store->settings.deployment;
+    state.deadline = deadline;
+    state.count = count;
+    for (size_t i = 0; i < count; i++) {
+        state.pending[i] = (pending_request){.request = &requests[i]};
+        state.routes[i] = (route){state.deployment == CLUSTER ? slot_of_name(requests[i].name) : 0, NULL};
     }
-    nanos repeat_until = deadline;
-    nanos pause = 0;
-    for (unsigned pass = 0; run.count > 0; pass++) {
-        if (pass >= PROMPT_PASSES) {
-            /* The last pass needs time to be answered: an overdue one ends the connection for all. */
+    nanos retry_until = deadline;
+    nanos backoff = 0;
+    for (unsigned pass = 0; state.count > 0; pass++) {
+        if (pass >= PASSES_WITHOUT_BACKOFF) {
+            /* The last pass needs time for its reply, because a timeout ends the connection for all threads.
+             */
             nanos now = clock_now();
-            nanos patience = (deadline - now) / 4 * 3;
-            repeat_until =
-                earlier(repeat_until,
-                        now + (run.count < batch->count ? earlier(patience, SHARED_PATIENCE) : patience));
-            pause = earlier(2 * pause + MILLISECOND, PAUSE_MOST);
-            struct timespec rest = to_timespec(later(earlier(pause, repeat_until - now), 0));
-            nanosleep(&rest, NULL);
+            nanos limit = earlier((deadline - now) / 4 * 3, state.count < count ? SHARED_DELAY_MAX : NEVER);
+            retry_until = earlier(retry_until, now + limit);
+            backoff = earlier(2 * backoff + MILLISECOND, BACKOFF_MAX);
+            struct timespec delay = to_timespec(later(earlier(backoff, retry_until - now), 0));
+            nanosleep(&delay, NULL);
         }
-        make_pass(&run, repeat_until);
+        run_pass(&state, retry_until);
     }
+}
+
+onelock_status batch_run_one(script_batch batch, const char *name, nanos deadline, onelock_error *error)
+{
+    driver_request request = {.name = name};
+    batch_run(batch, &request, 1, deadline);
+    return error_copy(error, &request.result);
 }

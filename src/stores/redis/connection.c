@@ -1,70 +1,40 @@
 #include "stores/redis/connection.h"
 
-#include "base/error.h"
 #include "base/number.h"
 #include "base/private_fd.h"
 
 #include <poll.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 
-enum {
-    USUAL_COMMAND_SIZE = 512
-};
-
-void commands_append(commands *commands, const char *bytes, size_t size)
+static char *write_header(char *out, char type, size_t number)
 {
-    if (commands->size + size > commands->capacity) {
-        size_t capacity = commands->size + size + commands->capacity + USUAL_COMMAND_SIZE;
-        char *grown = realloc(commands->bytes, capacity);
-        if (!grown) {
-            commands->out_of_memory = true;
-            return;
-        }
-        commands->bytes = grown;
-        commands->capacity = capacity;
-    }
-    if (size > 0) {
-        memcpy(commands->bytes + commands->size, bytes, size);
-        commands->size += size;
-    }
+    *out = type;
+    return stpcpy(write_number(out + 1, (int64_t)number), "\r\n");
 }
 
-void commands_add(commands *commands, const char *const *words)
+static char *write_word(char *out, const char *bytes, size_t size)
 {
-    commands_add_bytes(commands, words, NULL, 0);
+    return stpcpy(mempcpy(write_header(out, '$', size), bytes, size), "\r\n");
 }
 
-static void append_header(commands *commands, char type, size_t number)
-{
-    char header[1 + NUMBER_SIZE + 2] = {type};
-    const char *end = stpcpy(write_number(header + 1, (int64_t)number), "\r\n");
-    commands_append(commands, header, (size_t)(end - header));
-}
-
-static void append_word(commands *commands, const char *bytes, size_t size)
-{
-    append_header(commands, '$', size);
-    commands_append(commands, bytes, size);
-    commands_append(commands, "\r\n", 2);
-}
-
-/* Not with hiredis, whose formatting was half of the client's work for a lock. */
-void commands_add_bytes(commands *commands, const char *const *words, const char *last, size_t last_size)
+/* hiredis can do this too, but its formatting takes as much time as all the other work for a lock. */
+void append_command(buffer *out, const char *const *words, cursor last)
 {
     size_t count = 0;
-    while (words[count]) {
-        count++;
+    size_t text_size = last.left;
+    for (; words[count]; count++) {
+        text_size += strlen(words[count]);
     }
-    append_header(commands, '*', count + (last != NULL));
+    char *start = buffer_reserve(out, text_size + (count + 2) * (NUMBER_SIZE + strlen("$\r\n\r\n")));
+    if (!start) {
+        return;
+    }
+    char *end = write_header(start, '*', count + (last.at != NULL));
     for (size_t i = 0; i < count; i++) {
-        append_word(commands, words[i], strlen(words[i]));
+        end = write_word(end, words[i], strlen(words[i]));
     }
-    if (last) {
-        append_word(commands, last, last_size);
-    }
-    commands->count++;
+    end = last.at ? write_word(end, last.at, last.left) : end;
+    buffer_commit(out, (size_t)(end - start));
 }
 
 short connection_events(const connection *connection)
@@ -74,20 +44,17 @@ short connection_events(const connection *connection)
 
 onelock_status connection_flush(connection *connection, onelock_error *error)
 {
-    commands *unsent = &connection->unsent;
-    if (unsent->out_of_memory) {
+    buffer *unsent = &connection->unsent;
+    if (unsent->failed) {
         return error_no_memory(error);
     }
     size_t sent = unsent->size;
     onelock_status status = sent ? stream_send(&connection->stream, unsent->bytes, &sent, error) : ONELOCK_OK;
-    if (sent > 0) {
-        unsent->size -= sent;
-        memmove(unsent->bytes, unsent->bytes + sent, unsent->size);
-    }
+    buffer_consume(unsent, sent);
     return status;
 }
 
-onelock_status connection_fill(connection *connection, onelock_error *error)
+onelock_status connection_receive(connection *connection, onelock_error *error)
 {
     char bytes[STREAM_CHUNK];
     size_t size = sizeof bytes;
@@ -96,11 +63,11 @@ onelock_status connection_fill(connection *connection, onelock_error *error)
                                                                                      : error_no_memory(error);
 }
 
-onelock_status connection_reply(connection *connection, redisReply **reply, onelock_error *error)
+onelock_status connection_next_reply(connection *connection, redisReply **reply, onelock_error *error)
 {
     *reply = NULL;
     if (redisReaderGetReply(connection->reader, (void **)reply) != REDIS_OK) {
-        return error_set(error, ONELOCK_UNAVAILABLE, "the server does not speak Redis: %s",
+        return error_set(error, ONELOCK_UNAVAILABLE, "the server's reply is not in Redis's protocol: %s",
                          connection->reader->errstr);
     }
     return ONELOCK_OK;
@@ -110,12 +77,12 @@ onelock_status connection_await(connection *connection, redisReply **reply, nano
                                 onelock_error *error)
 {
     onelock_status status;
-    while ((status = connection_reply(connection, reply, error)) == ONELOCK_OK && !*reply) {
+    while ((status = connection_next_reply(connection, reply, error)) == ONELOCK_OK && !*reply) {
         status = connection_flush(connection, error);
         if (status == ONELOCK_OK) {
             bool ready = clock_now() < deadline &&
                          socket_wait(connection->stream.fd, connection_events(connection), deadline);
-            status = ready ? connection_fill(connection, error) : describe_no_answer(error);
+            status = ready ? connection_receive(connection, error) : describe_no_answer(error);
         }
         if (status != ONELOCK_OK) {
             return status;
@@ -145,26 +112,26 @@ onelock_status connection_begin(connection *connection, const server *server, na
                                 ? endpoint_connect(server->endpoint, deadline, &stream->fd, error)
                                 : error_no_memory(error);
     if (status == ONELOCK_OK) {
-        /* A request that has been given up must not be delivered by the kernel long afterwards. */
+        /* After a close, the kernel must not go on to deliver a request that has timed out. */
         setsockopt(stream->fd, SOL_SOCKET, SO_LINGER, &(struct linger){1, 0}, sizeof(struct linger));
-        status = stream_start(stream, login->stream, server->host, deadline, error);
+        status = stream_start(stream, login->tls, server->address.host, deadline, error);
     }
     if (status != ONELOCK_OK) {
         connection_close(connection);
         return status;
     }
     if (login->user) {
-        commands_add(&connection->unsent, (const char *[]){"AUTH", login->user, login->password, NULL});
+        connection_add(connection, COMMAND("AUTH", login->user, login->password));
     } else if (login->password) {
-        commands_add(&connection->unsent, (const char *[]){"AUTH", login->password, NULL});
+        connection_add(connection, COMMAND("AUTH", login->password));
     }
     if (*login->database) {
-        commands_add(&connection->unsent, (const char *[]){"SELECT", login->database, NULL});
+        connection_add(connection, COMMAND("SELECT", login->database));
     }
     return ONELOCK_OK;
 }
 
-/* Answered before any script is sent, which would otherwise run as another user or in another database. */
+/* No script may be sent before this succeeds, or it could run as another user or in another database. */
 onelock_status connection_finish_login(connection *connection, const login *login, nanos deadline,
                                        onelock_error *error)
 {
@@ -174,7 +141,7 @@ onelock_status connection_finish_login(connection *connection, const login *logi
         redisReply *reply;
         status = connection_await(connection, &reply, deadline, error);
         if (reply) {
-            status = reply->type == REDIS_REPLY_STATUS ? ONELOCK_OK : server_refusal(reply, error);
+            status = reply->type == REDIS_REPLY_STATUS ? ONELOCK_OK : describe_error_reply(reply, error);
             freeReplyObject(reply);
         }
     }
@@ -199,6 +166,6 @@ void connection_close(connection *connection)
     if (connection->reader) {
         redisReaderFree(connection->reader);
     }
-    free(connection->unsent.bytes);
+    buffer_free(&connection->unsent);
     *connection = (struct connection){.stream.fd = -1};
 }

@@ -1,101 +1,134 @@
-/* Looking at Redis locks, and breaking them. */
-#include "base/error.h"
-#include "stores/redis/redis.h"
-#include "stores/redis/texts.h"
+/* Inspecting, listing and breaking locks. */
+#include "stores/redis/store.h"
 
 #include <stdlib.h>
-#include <string.h>
 
-typedef enum selection {
-    SELECT_ANY,
-    SELECT_OURS,
-    SELECT_LOCK_LIKE /* also a string or hash that expires */
-} selection;
+/* Which keys to report. */
+typedef enum filter {
+    FILTER_NONE,
+    FILTER_ONELOCK,
+    FILTER_POSSIBLE_LOCKS /* also any string or hash that expires */
+} filter;
 
-typedef struct survey {
-    const char *names[BATCH_MAX];
-    size_t count;
-    selection selection;
+typedef struct inspection {
+    filter filter;
     driver_sink *sink;
-    onelock_status status;
-    onelock_error *error;
-} survey;
+} inspection;
 
-static const char *name_surveyed(const script_batch *batch, size_t index)
+static bool is_lock_type(const char *type)
 {
-    return ((const survey *)batch->items)->names[index];
+    return strcmp(type, "hash") == 0 || strcmp(type, "string") == 0;
 }
 
-static void ask_inspect(script_batch *batch, size_t index)
+static void add_inspect(script_batch *batch, const driver_request *request)
 {
     redis_keys keys;
-    keys_of(name_surveyed(batch, index), &keys);
-    batch_add(batch, (const char *[]){"3", keys.lock, keys.queue, keys.places, NULL});
+    keys_of(request->name, &keys);
+    batch_add(batch, COMMAND("3", keys.lock, keys.queue, keys.entries));
 }
 
-static void answer_inspect(script_batch *batch, size_t index, const redisReply *reply)
+static bool read_inspect(script_batch *batch, driver_request *request, const redisReply *reply)
 {
-    survey *survey = batch->items;
-    if (!reply || reply->type != REDIS_REPLY_ARRAY || reply->elements != 7 || !reply->element[6]->str ||
-        !reply->element[0]->str || !reply->element[3]->str || !reply->element[4]->str) {
-        /* An account may scan keys that it may not read, and those are not its locks. */
-        bool hidden = reply && survey->selection != SELECT_ANY && reply->str &&
-                      strstr(reply->str, "NOPERM") && strstr(reply->str, "key");
-        survey->status = hidden ? survey->status : batch_explain(batch, reply, survey->error);
-        return;
+    const inspection *inspection = batch->data;
+    redisReply *const *parts = reply->element;
+    if (reply->type != REDIS_REPLY_ARRAY || reply->elements != 7 || !parts[0]->str || !parts[3]->str ||
+        !parts[4]->str || !parts[6]->str) {
+        /* SCAN also returns keys that the account may not read. A listing leaves those out. */
+        return inspection->filter != FILTER_NONE && reply->str && strstr(reply->str, "NOPERM") &&
+               strstr(reply->str, "key");
     }
-    const char *type = reply->element[0]->str;
-    const char *mode = reply->element[6]->str;
+    const char *type = parts[0]->str;
+    const char *mode = parts[6]->str;
     onelock_info info = {
-        .key = survey->names[index],
+        .key = request->name,
         .held = strcmp(type, "none") != 0,
-        .token = strtoull(reply->element[3]->str, NULL, 10),
-        .waiters = (size_t)reply->element[2]->integer,
-        .holders = (size_t)reply->element[5]->integer,
+        .token = strtoull(parts[3]->str, NULL, 10),
+        .waiters = (size_t)parts[2]->integer,
+        .holders = (size_t)parts[5]->integer,
         .shared = *mode == HOLD_SHARED,
         .permits = *mode == HOLD_PERMIT ? (uint32_t)strtoul(mode + 1, NULL, 10) : 0,
     };
     info.foreign = info.held && !info.token;
-    info.remaining_ms = info.held ? reply->element[1]->integer : 0;
+    info.remaining_ms = info.held ? parts[1]->integer : 0;
     info.since_ms = (int64_t)(info.token / 1000);
-    parse_holder(reply->element[4]->str, &info);
-    bool lock_like = info.remaining_ms >= 0 && (strcmp(type, "hash") == 0 || strcmp(type, "string") == 0);
-    if (survey->selection == SELECT_ANY || info.token ||
-        (survey->selection == SELECT_LOCK_LIKE && lock_like)) {
-        survey->sink->add(survey->sink, &info);
+    holder holder = {0};
+    holder_parse((cursor){parts[4]->str, parts[4]->len}, &holder);
+    holder_describe(&holder, &info);
+    if (inspection->filter == FILTER_NONE || info.token ||
+        (inspection->filter == FILTER_POSSIBLE_LOCKS && info.remaining_ms >= 0 && is_lock_type(type))) {
+        inspection->sink->add(inspection->sink, &info);
     }
+    return true;
 }
 
-static onelock_status run_survey(redis_store *store, survey *survey, nanos deadline)
+static script_batch inspect_batch(redis_store *store, inspection *inspection)
 {
-    static const script_kind inspection = {&script_inspect, name_surveyed, ask_inspect, answer_inspect,
-                                           .confirmed = false};
-    batch_run(&(script_batch){store, &inspection, survey, .count = survey->count}, deadline);
-    survey->count = 0;
-    return survey->status;
+    return (script_batch){store, &script_inspect, read_inspect, add_inspect, .data = inspection};
 }
 
 onelock_status redis_inspect(void *store, const char *name, driver_sink *sink, nanos deadline,
                              onelock_error *error)
 {
-    return run_survey(store, &(survey){{name}, 1, SELECT_ANY, sink, ONELOCK_OK, error}, deadline);
+    return batch_run_one(inspect_batch(store, &(inspection){FILTER_NONE, sink}), name, deadline, error);
 }
 
-static onelock_status survey_page(redis_store *store, const redisReply *page, const char *prefix,
-                                  survey *survey)
+typedef struct listing {
+    redis_store *store;
+    inspection inspection;
+    size_t prefix_length;
+    char pattern[2 * NAME_LENGTH_MAX + 2];
+    driver_request requests[BATCH_MAX];
+} listing;
+
+static onelock_status inspect_keys(listing *listing, const redisReply *keys, onelock_error *error)
 {
-    for (size_t i = 0; i < page->elements && survey->status == ONELOCK_OK; i++) {
-        const redisReply *key = page->element[i];
-        size_t length = key->str ? name_length_in(key->str, key->len) : 0;
-        if (length > 0 && length >= strlen(prefix)) {
-            key->str[length] = '\0';
-            survey->names[survey->count++] = key->str;
+    for (size_t next = 0; next < keys->elements;) {
+        size_t count = 0;
+        while (next < keys->elements && count < BATCH_MAX) {
+            const redisReply *key = keys->element[next++];
+            size_t length = key->str ? name_length_in(key->str, key->len) : 0;
+            if (length > 0 && length >= listing->prefix_length) {
+                key->str[length] = '\0';
+                listing->requests[count++].name = key->str;
+            }
         }
-        if (survey->count == BATCH_MAX || i + 1 == page->elements) {
-            run_survey(store, survey, clock_now() + store->timeout);
+        batch_run(inspect_batch(listing->store, &listing->inspection), listing->requests, count,
+                  clock_now() + listing->store->settings.timeout);
+        for (size_t i = 0; i < count; i++) {
+            if (listing->requests[i].result.status != ONELOCK_OK) {
+                return error_copy(error, &listing->requests[i].result);
+            }
         }
     }
-    return survey->status;
+    return ONELOCK_OK;
+}
+
+static onelock_status scan_primary(node *primary, void *data, onelock_error *error)
+{
+    listing *listing = data;
+    const char *by_type = listing->inspection.filter == FILTER_ONELOCK ? "TYPE" : NULL;
+    char position[64] = "0";
+    onelock_status status;
+    do {
+        redisReply *reply;
+        pipeline_request scan = {.replies = &reply,
+                                 .deadline = clock_now() + listing->store->settings.timeout};
+        request_add(&scan,
+                    COMMAND("SCAN", position, "MATCH", listing->pattern, "COUNT", "1000", by_type, "hash"),
+                    (cursor){0});
+        status = pipeline_call(&primary->requests, &scan, error);
+        buffer_free(&scan.commands);
+        if (status == ONELOCK_OK) {
+            bool is_page = reply->type == REDIS_REPLY_ARRAY && reply->elements == 2 &&
+                           reply->element[0]->str &&
+                           cursor_copy((cursor){reply->element[0]->str, reply->element[0]->len}, position,
+                                       sizeof position);
+            status = is_page ? inspect_keys(listing, reply->element[1], error)
+                             : describe_error_reply(reply, error);
+        }
+        freeReplyObject(reply);
+    } while (status == ONELOCK_OK && strcmp(position, "0") != 0);
+    return status;
 }
 
 static void write_pattern(char *pattern, const char *prefix)
@@ -109,99 +142,49 @@ static void write_pattern(char *pattern, const char *prefix)
     stpcpy(pattern, "*");
 }
 
-typedef struct listing {
-    redis_store *store;
-    const char *prefix;
-    survey survey;
-} listing;
-
-static onelock_status scan_primary(node *primary, void *data, onelock_error *error)
-{
-    listing *listing = data;
-    redis_store *store = listing->store;
-    char pattern[2 * NAME_LENGTH_MAX + 2];
-    write_pattern(pattern, listing->prefix);
-    const char *only = listing->survey.selection == SELECT_OURS ? "TYPE" : NULL;
-    char cursor[64] = "0";
-    onelock_status status;
-    do {
-        redisReply *reply;
-        status = pipeline_ask(
-            &primary->requests,
-            (const char *[]){"SCAN", cursor, "MATCH", pattern, "COUNT", "1000", only, "hash", NULL}, &reply,
-            clock_now() + store->timeout, error);
-        if (status != ONELOCK_OK) {
-            return status;
-        }
-        if (reply->type == REDIS_REPLY_ARRAY && reply->elements == 2 && reply->element[0]->str &&
-            reply->element[0]->len < sizeof cursor) {
-            stpcpy(cursor, reply->element[0]->str);
-            status = survey_page(store, reply->element[1], listing->prefix, &listing->survey);
-        } else {
-            status = server_refusal(reply, error);
-        }
-        freeReplyObject(reply);
-    } while (status == ONELOCK_OK && strcmp(cursor, "0") != 0);
-    return status;
-}
-
 onelock_status redis_list(void *handle, const char *prefix, bool force, driver_sink *sink,
                           onelock_error *error)
 {
     redis_store *store = handle;
-    listing listing = {
-        store, prefix, {.selection = force ? SELECT_LOCK_LIKE : SELECT_OURS, .sink = sink, .error = error}};
-    return topology_each_primary(&store->topology, SEARCH_ROUTINE, scan_primary, &listing,
-                                 clock_now() + store->timeout, error);
-}
-
-typedef struct breaking {
-    const char *name;
-    bool force;
-    long long outcome;
-    onelock_status status;
-    onelock_error *error;
-} breaking;
-
-static const char *name_broken(const script_batch *batch, size_t index)
-{
-    return ((const breaking *)batch->items)[index].name;
-}
-
-static void ask_break(script_batch *batch, size_t index)
-{
-    const breaking *breaking = (struct breaking *)batch->items + index;
-    redis_keys keys;
-    keys_of(breaking->name, &keys);
-    /* It has no use for the last key, whose absence keeps it from starting in a slot that is moving. There it
-     * would be stopped half-way, at the key that it has deleted. */
-    batch_add(batch, (const char *[]){"4", keys.lock, keys.queue, keys.places, keys.ended,
-                                      breaking->force ? "1" : "0", channel_kind(batch->store), NULL});
-}
-
-static void answer_break(script_batch *batch, size_t index, const redisReply *reply)
-{
-    breaking *breaking = (struct breaking *)batch->items + index;
-    if (reply && reply->type == REDIS_REPLY_INTEGER) {
-        breaking->outcome = reply->integer;
-    } else if (reply && reply->type == REDIS_REPLY_STRING) {
-        bool forcible = strcmp(reply->str, "hash") == 0 || strcmp(reply->str, "string") == 0;
-        breaking->status = error_set(
-            breaking->error, ONELOCK_DENIED,
-            KEY_FORMAT " is a %.20s that onelock did not write, and was left alone%s", breaking->name,
-            reply->str, forcible ? ": force the break if it is another client's lock" : "");
-    } else {
-        breaking->status = batch_explain(batch, reply, breaking->error);
+    listing *listing = calloc(1, sizeof *listing);
+    if (!listing) {
+        return error_no_memory(error);
     }
+    listing->store = store;
+    listing->inspection = (inspection){force ? FILTER_POSSIBLE_LOCKS : FILTER_ONELOCK, sink};
+    listing->prefix_length = strlen(prefix);
+    write_pattern(listing->pattern, prefix);
+    onelock_status status = topology_each_primary(&store->topology, SEARCH_ROUTINE, scan_primary, listing,
+                                                  clock_now() + store->settings.timeout, error);
+    free(listing);
+    return status;
+}
+
+static bool read_break(script_batch *batch, driver_request *request, const redisReply *reply)
+{
+    if (reply->type == REDIS_REPLY_STRING) {
+        error_format(&request->result, ONELOCK_DENIED, 0,
+                     KEY_FORMAT " is a %.20s that onelock did not write, so it was not removed%s",
+                     request->name, reply->str,
+                     is_lock_type(reply->str) ? ": force the break if it is another client's lock" : "");
+    }
+    *(long long *)batch->data = reply->integer;
+    return reply->type == REDIS_REPLY_STRING || reply->type == REDIS_REPLY_INTEGER;
 }
 
 onelock_status redis_break(void *store, const char *name, bool force, bool *broken, uint64_t *token,
                            nanos deadline, onelock_error *error)
 {
-    breaking breaking = {.name = name, .force = force, .error = error};
-    static const script_kind kind = {&script_break, name_broken, ask_break, answer_break, .confirmed = false};
-    batch_run(&(script_batch){store, &kind, &breaking, .count = 1}, deadline);
-    *broken = breaking.outcome > 0;
-    *token = breaking.outcome > 1 ? (uint64_t)breaking.outcome : 0;
-    return breaking.status;
+    redis_keys keys;
+    keys_of(name, &keys);
+    /* The script names `ended` only because a cluster refuses to start it in a moving slot if a key is
+     * absent. Otherwise the cluster would stop it half-way, at the key that it has just deleted. */
+    const char *const *words =
+        COMMAND("4", keys.lock, keys.queue, keys.entries, keys.ended, force ? "1" : "0", channel_kind(store));
+    long long result = 0;
+    script_batch batch = {store, &script_break, read_break, .words = words, .data = &result};
+    onelock_status status = batch_run_one(batch, name, deadline, error);
+    *broken = result > 0;
+    *token = result > 1 ? (uint64_t)result : 0;
+    return status;
 }

@@ -1,81 +1,75 @@
 #include "stores/redis/pipeline.h"
 
-#include "base/error.h"
-#include "base/thread.h"
-
 #include <poll.h>
 #include <semaphore.h>
-#include <stdlib.h>
-#include <string.h>
 #include <sys/socket.h>
 
-/* A connection that has rested this long is checked first: a request that fails on it has an unknown outcome.
- */
-#define REST_BEFORE_CHECK MILLISECOND
-/* A caller that is woken and does not run keeps the others' commands back for no longer than this. */
-#define GATHER_PATIENCE MILLISECOND
+/* A connection that has been idle for this long is checked before use, because a request that fails on a
+ * closed connection has an unknown outcome. */
+#define CHECK_AFTER MILLISECOND
+/* The longest that commands are held back for a woken caller that does not run. */
+#define HOLD_BACK_TIME_MAX MILLISECOND
 
 enum {
-    /* Past this many bytes, commands are not kept back, so that the server has work meanwhile. */
-    GATHERED_MOST = 4096,
-    ROUSED_AT_ONCE = 64
+    /* More bytes than this are sent at once, so that the server has work meanwhile. */
+    HOLD_BACK_SIZE_MAX = 4096,
+    WAKEUPS_MAX = 64
 };
 
 typedef struct call {
     STAILQ_ENTRY(call) next;
     sem_t wake;
-    bool asleep; /* and nobody has undertaken to wake it */
+    bool asleep; /* and not yet in a wakeup_list */
     pipeline_request *request;
-    size_t expected; /* with the replies to the check of the role, which come last */
+    size_t expected; /* replies, including those to the role check, which come last */
     size_t received;
-    bool shares_check; /* the check behind a later call stands for its own */
+    bool shares_check; /* it uses the role check of a later call */
     bool answered;
-    role_answer role;
+    role_check role;
     onelock_status status;
     onelock_error *error;
 } call;
 
-/* Callers to wake once the mutex is free, since each would otherwise wake only to wait for that. */
-typedef struct sleepers {
+/* Callers to wake after the mutex is unlocked. If woken earlier, each would only wait for the mutex. */
+typedef struct wakeup_list {
     size_t count;
-    sem_t *wakes[ROUSED_AT_ONCE];
-} sleepers;
+    sem_t *semaphores[WAKEUPS_MAX];
+} wakeup_list;
 
-static void wake_all(sleepers *sleepers)
+static void post_wakeups(wakeup_list *wakeups)
 {
-    for (size_t i = 0; i < sleepers->count; i++) {
-        sem_post(sleepers->wakes[i]);
+    for (size_t i = 0; i < wakeups->count; i++) {
+        sem_post(wakeups->semaphores[i]);
     }
-    sleepers->count = 0;
+    wakeups->count = 0;
 }
 
-static void rouse(pipeline *pipeline, call *call, sleepers *sleepers)
+static void add_wakeup(pipeline *pipeline, call *call, wakeup_list *wakeups)
 {
     if (!call->asleep) {
         return;
     }
-    if (sleepers->count == ROUSED_AT_ONCE) {
-        wake_all(sleepers);
+    if (wakeups->count == WAKEUPS_MAX) {
+        post_wakeups(wakeups);
     }
     call->asleep = false;
-    pipeline->rousing++;
-    if (sleepers->count == 0) {
-        pipeline->gathers_until = clock_now() + GATHER_PATIENCE;
+    pipeline->waking++;
+    if (wakeups->count == 0) {
+        pipeline->hold_back_until = clock_now() + HOLD_BACK_TIME_MAX;
     }
-    sleepers->wakes[sleepers->count++] = &call->wake;
+    wakeups->semaphores[wakeups->count++] = &call->wake;
 }
 
-static void unlock_and_wake(pipeline *pipeline, sleepers *sleepers)
+static void unlock_and_wake(pipeline *pipeline, wakeup_list *wakeups)
 {
     pthread_mutex_unlock(&pipeline->mutex);
-    wake_all(sleepers);
+    post_wakeups(wakeups);
 }
 
-/* Until it is roused, or the deadline. */
-static void sleep_on(pipeline *pipeline, call *own, nanos deadline, sleepers *sleepers)
+static void sleep_until_woken(pipeline *pipeline, call *own, nanos deadline, wakeup_list *wakeups)
 {
     own->asleep = true;
-    unlock_and_wake(pipeline, sleepers);
+    unlock_and_wake(pipeline, wakeups);
     struct timespec until = to_timespec(clock_read(CLOCK_MONOTONIC) + earlier(deadline - clock_now(), DAY));
     bool woken = sem_clockwait(&own->wake, CLOCK_MONOTONIC, &until) == 0;
     pthread_mutex_lock(&pipeline->mutex);
@@ -83,61 +77,56 @@ static void sleep_on(pipeline *pipeline, call *own, nanos deadline, sleepers *sl
         own->asleep = false;
         return;
     }
-    /* The semaphore must outlast a post that is on its way. */
+    /* Another thread is about to post the semaphore, so it must not be destroyed before that. */
     while (!woken) {
         woken = sem_wait(&own->wake) == 0;
     }
-    pipeline->rousing--;
+    pipeline->waking--;
 }
 
-void pipeline_init(pipeline *pipeline, const server *server, bool needs_primary)
+void pipeline_init(pipeline *pipeline, const server *server, bool checks_role)
 {
-    *pipeline = (struct pipeline){server, needs_primary, .connection.stream.fd = -1};
+    *pipeline = (struct pipeline){server, checks_role, .connection.stream.fd = -1};
     pthread_mutex_init(&pipeline->mutex, NULL);
-    pthread_cond_init(&pipeline->settled, NULL);
+    pthread_cond_init(&pipeline->transition_ended, NULL);
     STAILQ_INIT(&pipeline->calls);
-}
-
-void pipeline_close(pipeline *pipeline)
-{
-    connection_close(&pipeline->connection);
 }
 
 bool pipeline_is_open(pipeline *pipeline)
 {
     pthread_mutex_lock(&pipeline->mutex);
-    bool is_open = !pipeline->unsettled && pipeline->connection.stream.fd >= 0;
+    bool is_open = !pipeline->in_transition && pipeline->connection.stream.fd >= 0;
     pthread_mutex_unlock(&pipeline->mutex);
     return is_open;
 }
 
-static void fail_calls(pipeline *pipeline, const onelock_error *why, sleepers *sleepers)
+static void fail_calls(pipeline *pipeline, const onelock_error *why, wakeup_list *wakeups)
 {
     pipeline->last_unsent = NULL;
     for (call *call; (call = STAILQ_FIRST(&pipeline->calls));) {
         STAILQ_REMOVE_HEAD(&pipeline->calls, next);
         call->status = error_copy(call->error, why);
-        rouse(pipeline, call, sleepers);
+        add_wakeup(pipeline, call, wakeups);
     }
-    if (pipeline->reading) {
-        pipeline->unsettled = true;
+    if (pipeline->has_reader) {
+        pipeline->in_transition = true;
         shutdown(pipeline->connection.stream.fd, SHUT_RD);
     } else {
         connection_close(&pipeline->connection);
     }
 }
 
-static void settle(pipeline *pipeline)
+static void end_transition(pipeline *pipeline)
 {
-    pipeline->unsettled = false;
-    pthread_cond_broadcast(&pipeline->settled);
+    pipeline->in_transition = false;
+    pthread_cond_broadcast(&pipeline->transition_ended);
 }
 
-static onelock_status get_connected(pipeline *pipeline, pipeline_request *request, onelock_error *error)
+static onelock_status ensure_connected(pipeline *pipeline, pipeline_request *request, onelock_error *error)
 {
     nanos deadline = request->deadline;
-    while (pipeline->unsettled) {
-        if (!wait_until(&pipeline->settled, &pipeline->mutex, deadline)) {
+    while (pipeline->in_transition) {
+        if (!wait_until(&pipeline->transition_ended, &pipeline->mutex, deadline)) {
             return describe_no_answer(error);
         }
     }
@@ -147,29 +136,29 @@ static onelock_status get_connected(pipeline *pipeline, pipeline_request *reques
         return describe_no_answer(error);
     }
     bool idle = connection->stream.fd >= 0 && STAILQ_EMPTY(&pipeline->calls);
-    bool rested = now - pipeline->last_used > REST_BEFORE_CHECK;
-    if (idle && rested && socket_wait(connection->stream.fd, POLLIN, 0)) {
+    bool may_have_ended = now - pipeline->last_used > CHECK_AFTER;
+    if (idle && may_have_ended && socket_wait(connection->stream.fd, POLLIN, 0)) {
         connection_close(connection);
     }
     pipeline->last_used = now;
     if (connection->stream.fd >= 0) {
         return ONELOCK_OK;
     }
-    pipeline->unsettled = true;
+    pipeline->in_transition = true;
     pthread_mutex_unlock(&pipeline->mutex);
     onelock_status status =
-        pipeline->needs_primary && !request->before_role
+        pipeline->checks_role && !request->before_role
             ? connect_to_primary(connection, pipeline->server, deadline, &request->not_primary, error)
             : connection_open(connection, pipeline->server, deadline, error);
     pthread_mutex_lock(&pipeline->mutex);
-    settle(pipeline);
+    end_transition(pipeline);
     return status;
 }
 
-static void note_reply(pipeline *pipeline, call *call, redisReply *reply)
+static void store_reply(pipeline *pipeline, call *call, redisReply *reply)
 {
     pipeline_request *request = call->request;
-    if (call->received < request->commands.count) {
+    if (call->received < request->command_count) {
         request->replies[call->received] = reply;
         request->not_primary |= is_not_primary(reply);
     } else {
@@ -180,7 +169,7 @@ static void note_reply(pipeline *pipeline, call *call, redisReply *reply)
 }
 
 /* Ends the calls up to `last`, which has all of its replies. */
-static onelock_status finish_calls(pipeline *pipeline, const call *last, sleepers *sleepers,
+static onelock_status finish_calls(pipeline *pipeline, const call *last, wakeup_list *wakeups,
                                    onelock_error *error)
 {
     bool not_primary = false;
@@ -194,7 +183,7 @@ static onelock_status finish_calls(pipeline *pipeline, const call *last, sleeper
         each->request->not_primary |= last->role.not_primary;
         not_primary |= each->request->not_primary;
         each->answered = true;
-        rouse(pipeline, each, sleepers);
+        add_wakeup(pipeline, each, wakeups);
     } while (each != last);
     if (!not_primary) {
         return ONELOCK_OK;
@@ -207,68 +196,68 @@ static onelock_status finish_calls(pipeline *pipeline, const call *last, sleeper
     return error_set(error, ONELOCK_UNAVAILABLE, "the server has stopped serving as the primary");
 }
 
-static onelock_status deliver_replies(pipeline *pipeline, sleepers *sleepers, onelock_error *error)
+static onelock_status deliver_replies(pipeline *pipeline, wakeup_list *wakeups, onelock_error *error)
 {
     redisReply *reply;
     onelock_status status = ONELOCK_OK;
     while (status == ONELOCK_OK &&
-           (status = connection_reply(&pipeline->connection, &reply, error)) == ONELOCK_OK && reply) {
+           (status = connection_next_reply(&pipeline->connection, &reply, error)) == ONELOCK_OK && reply) {
         call *receiver = STAILQ_FIRST(&pipeline->calls);
         while (receiver && receiver->received == receiver->expected) {
             receiver = STAILQ_NEXT(receiver, next);
         }
-        /* Nor does a server answer what has not been sent. */
+        /* A reply that no sent command waits for is an error, and ends the connection. */
         if (!receiver || receiver == pipeline->last_unsent || is_final_reply(reply)) {
-            status = server_refusal(reply, error);
+            status = describe_error_reply(reply, error);
             freeReplyObject(reply);
             return status;
         }
-        note_reply(pipeline, receiver, reply);
+        store_reply(pipeline, receiver, reply);
         if (receiver->received == receiver->expected && !receiver->shares_check) {
-            status = finish_calls(pipeline, receiver, sleepers, error);
+            status = finish_calls(pipeline, receiver, wakeups, error);
         }
     }
     return status;
 }
 
-static bool gathers(const pipeline *pipeline)
+static bool should_hold_back(const pipeline *pipeline)
 {
-    return pipeline->rousing > 0 && !pipeline->clogged && pipeline->connection.unsent.size < GATHERED_MOST &&
-           clock_now() < pipeline->gathers_until;
+    return pipeline->waking > 0 && !pipeline->socket_full &&
+           pipeline->connection.unsent.size < HOLD_BACK_SIZE_MAX && clock_now() < pipeline->hold_back_until;
 }
 
-static onelock_status send_unless_gathering(pipeline *pipeline, onelock_error *error)
+static onelock_status send_or_hold_back(pipeline *pipeline, onelock_error *error)
 {
-    if (pipeline->unsettled || gathers(pipeline)) {
+    if (pipeline->in_transition || should_hold_back(pipeline)) {
         return ONELOCK_OK;
     }
     pipeline->last_unsent = NULL;
     onelock_status status = connection_flush(&pipeline->connection, error);
-    pipeline->clogged = pipeline->connection.unsent.size > 0;
+    pipeline->socket_full = pipeline->connection.unsent.size > 0;
     return status;
 }
 
-static onelock_status read_for_all(pipeline *pipeline, nanos deadline, sleepers *sleepers,
+static onelock_status read_for_all(pipeline *pipeline, nanos deadline, wakeup_list *wakeups,
                                    onelock_error *error)
 {
     connection *connection = &pipeline->connection;
     short wanted = connection_events(connection);
-    if (gathers(pipeline)) {
+    if (should_hold_back(pipeline)) {
         wanted = POLLIN;
-        deadline = earlier(deadline, pipeline->gathers_until);
+        deadline = earlier(deadline, pipeline->hold_back_until);
     }
-    pipeline->reading = true;
-    unlock_and_wake(pipeline, sleepers);
+    pipeline->has_reader = true;
+    unlock_and_wake(pipeline, wakeups);
     int events = socket_wait(connection->stream.fd, wanted, deadline);
     pthread_mutex_lock(&pipeline->mutex);
-    pipeline->reading = false;
-    if (pipeline->unsettled) {
+    pipeline->has_reader = false;
+    if (pipeline->in_transition) {
         connection_close(connection);
-        settle(pipeline);
+        end_transition(pipeline);
         return ONELOCK_OK;
     }
-    onelock_status status = events & ~POLLOUT ? connection_fill(connection, error) : ONELOCK_OK;
-    return status == ONELOCK_OK ? deliver_replies(pipeline, sleepers, error) : status;
+    onelock_status status = events & ~POLLOUT ? connection_receive(connection, error) : ONELOCK_OK;
+    return status == ONELOCK_OK ? deliver_replies(pipeline, wakeups, error) : status;
 }
 
 static bool is_pending(const call *call)
@@ -276,44 +265,44 @@ static bool is_pending(const call *call)
     return call->status == ONELOCK_OK && !call->answered;
 }
 
-/* Replies come in order, so one that is overdue ends the connection for every call on it. */
-static void await_replies(pipeline *pipeline, call *own, nanos deadline, sleepers *sleepers)
+/* Replies come in order, so an overdue reply ends the connection for every call on it. */
+static void await_replies(pipeline *pipeline, call *own, nanos deadline, wakeup_list *wakeups)
 {
     onelock_error why;
-    onelock_status status = send_unless_gathering(pipeline, &why);
+    onelock_status status = send_or_hold_back(pipeline, &why);
     while (status == ONELOCK_OK && is_pending(own)) {
-        if (pipeline->reading) {
-            sleep_on(pipeline, own, deadline, sleepers);
+        if (pipeline->has_reader) {
+            sleep_until_woken(pipeline, own, deadline, wakeups);
         }
-        /* Also past the deadline: this process may have been stopped while the reply came. */
-        if (!pipeline->reading && is_pending(own)) {
-            status = read_for_all(pipeline, deadline, sleepers, &why);
+        /* Read even after the deadline, because this process may have been stopped while the reply came. */
+        if (!pipeline->has_reader && is_pending(own)) {
+            status = read_for_all(pipeline, deadline, wakeups, &why);
         }
         if (status == ONELOCK_OK) {
             status = is_pending(own) && clock_now() >= deadline ? describe_no_answer(&why)
-                                                                : send_unless_gathering(pipeline, &why);
+                                                                : send_or_hold_back(pipeline, &why);
         }
     }
     if (status != ONELOCK_OK) {
-        fail_calls(pipeline, &why, sleepers);
-    } else if (!pipeline->reading && !STAILQ_EMPTY(&pipeline->calls)) {
-        rouse(pipeline, STAILQ_FIRST(&pipeline->calls), sleepers);
+        fail_calls(pipeline, &why, wakeups);
+    } else if (!pipeline->has_reader && !STAILQ_EMPTY(&pipeline->calls)) {
+        add_wakeup(pipeline, STAILQ_FIRST(&pipeline->calls), wakeups);
     }
 }
 
 static void enqueue(pipeline *pipeline, call *own)
 {
-    commands *unsent = &pipeline->connection.unsent;
+    buffer *unsent = &pipeline->connection.unsent;
     call *previous = pipeline->last_unsent;
-    /* Calls that are sent together need one check, behind the last of them. */
+    /* Calls that are sent together need only one role check, after the last of them. */
     if (previous && pipeline->last_check_size > 0 && !own->request->blocks) {
         unsent->size -= pipeline->last_check_size;
-        previous->expected = previous->request->commands.count;
+        previous->expected = previous->request->command_count;
         previous->shares_check = true;
     }
-    commands_append(unsent, own->request->commands.bytes, own->request->commands.size);
+    buffer_append(unsent, own->request->commands.bytes, own->request->commands.size);
     size_t size_before_check = unsent->size;
-    if (pipeline->needs_primary) {
+    if (pipeline->checks_role) {
         own->role = role_add_check(&pipeline->connection);
         own->expected += own->role.replies_left;
     }
@@ -322,11 +311,11 @@ static void enqueue(pipeline *pipeline, call *own)
     STAILQ_INSERT_TAIL(&pipeline->calls, own, next);
 }
 
-/* An error reply stays true whatever the server's role. */
-static void drop_replies(pipeline_request *request, bool keeps_errors)
+/* An error reply is valid whatever the server's role. */
+static void free_replies(pipeline_request *request, bool keeps_errors)
 {
     bool dropped = false;
-    for (redisReply **reply = request->replies; reply < request->replies + request->commands.count; reply++) {
+    for (redisReply **reply = request->replies; reply < request->replies + request->command_count; reply++) {
         if (*reply && !(keeps_errors && (*reply)->type == REDIS_REPLY_ERROR)) {
             freeReplyObject(*reply);
             *reply = NULL;
@@ -338,39 +327,24 @@ static void drop_replies(pipeline_request *request, bool keeps_errors)
 
 onelock_status pipeline_call(pipeline *pipeline, pipeline_request *request, onelock_error *error)
 {
-    const commands *commands = &request->commands;
-    call own = {.request = request, .expected = commands->count, .error = error};
-    memset(request->replies, 0, commands->count * sizeof(redisReply *));
+    call own = {.request = request, .expected = request->command_count, .error = error};
+    memset(request->replies, 0, request->command_count * sizeof(redisReply *));
     request->not_primary = false;
     sem_init(&own.wake, 0, 0);
-    sleepers sleepers;
-    sleepers.count = 0;
+    wakeup_list wakeups;
+    wakeups.count = 0;
     pthread_mutex_lock(&pipeline->mutex);
-    own.status = commands->out_of_memory ? error_no_memory(error) : get_connected(pipeline, request, error);
+    own.status =
+        request->commands.failed ? error_no_memory(error) : ensure_connected(pipeline, request, error);
     request->sent = own.status == ONELOCK_OK;
     if (request->sent) {
         enqueue(pipeline, &own);
-        await_replies(pipeline, &own, request->deadline, &sleepers);
+        await_replies(pipeline, &own, request->deadline, &wakeups);
     }
-    unlock_and_wake(pipeline, &sleepers);
+    unlock_and_wake(pipeline, &wakeups);
     sem_destroy(&own.wake);
     if (own.status != ONELOCK_OK || own.role.status != ONELOCK_OK) {
-        drop_replies(request, own.status == ONELOCK_OK);
+        free_replies(request, own.status == ONELOCK_OK);
     }
     return own.status != ONELOCK_OK ? own.status : own.role.status;
-}
-
-onelock_status pipeline_ask(pipeline *pipeline, const char *const *words, redisReply **reply, nanos deadline,
-                            onelock_error *error)
-{
-    pipeline_request request = {.replies = reply, .deadline = deadline};
-    commands_add(&request.commands, words);
-    *reply = NULL;
-    onelock_status status = pipeline_call(pipeline, &request, error);
-    free(request.commands.bytes);
-    if (status != ONELOCK_OK) {
-        freeReplyObject(*reply);
-        *reply = NULL;
-    }
-    return status;
 }

@@ -1,53 +1,57 @@
-/* One connection that all of a handle's threads send on without waiting for each other.
+/* One connection on which all of a handle's threads send, without waiting for each other's replies.
  *
- * It has no thread: one of the callers reads the replies of all, and passes that on when it has its own.
- * While callers that it woke have yet to run, new commands are left for the last of them to send together. */
+ * It has no thread. One caller reads the replies for all, and when it has its own, the next caller takes
+ * over. While woken callers have not run yet, new commands are held back, so that the last caller sends them
+ * all in one write. */
 #ifndef ONELOCK_STORES_REDIS_PIPELINE_H
 #define ONELOCK_STORES_REDIS_PIPELINE_H
 
-#include "stores/redis/role.h"
+#include "base/thread.h"
+#include "stores/redis/connection.h"
 
-#include <pthread.h>
 #include <sys/queue.h>
 
 typedef struct pipeline {
     const server *server;
-    bool needs_primary;    /* the server's role is checked after the calls that are sent together */
+    bool checks_role; /* after each group of calls that are sent together */
+
     pthread_mutex_t mutex; /* guards the rest; not held while waiting for the socket */
-    pthread_cond_t settled;
+    pthread_cond_t transition_ended;
     connection connection;
-    bool unsettled; /* a caller is connecting, or the reader has yet to let go of a broken connection */
-    bool reading;
+    bool in_transition; /* a caller is connecting, or the reader has yet to close a broken connection */
+    bool has_reader;
+    bool socket_full; /* the last send left some bytes unsent */
     nanos last_used;
-    size_t rousing; /* callers that have been woken, and have yet to run */
-    nanos gathers_until;
-    bool clogged;              /* the socket did not take all that it was last given */
-    struct call *last_unsent;  /* the last call, until sending it is first tried */
-    size_t last_check_size;    /* how much of what is unsent is that call's check of the role */
-    STAILQ_HEAD(, call) calls; /* that wait for replies, in the order that they were sent */
+    size_t waking; /* callers that have been woken, and have not run yet */
+    nanos hold_back_until;
+    struct call *last_unsent;  /* the last call, until the first attempt to send it */
+    size_t last_check_size;    /* the size of that call's role check, which ends the unsent bytes */
+    STAILQ_HEAD(, call) calls; /* that wait for replies, in the order in which they were sent */
 } pipeline;
 
-void pipeline_init(pipeline *pipeline, const server *server, bool needs_primary);
-void pipeline_close(pipeline *pipeline);
+void pipeline_init(pipeline *pipeline, const server *server, bool checks_role);
 bool pipeline_is_open(pipeline *pipeline);
 
 typedef struct pipeline_request {
-    commands commands;    /* the caller frees their bytes */
-    redisReply **replies; /* with room for one for each command; the caller frees them */
+    buffer commands; /* the caller frees it */
+    size_t command_count;
+    redisReply **replies; /* an array with an element for each command; the caller frees the replies */
     nanos deadline;
-    bool blocks;      /* the server may keep its last reply back */
-    bool before_role; /* on a new connection, it is sent without waiting to learn the server's role */
+    bool blocks;      /* the server may delay the last reply */
+    bool before_role; /* on a new connection, send it without waiting to learn the server's role */
 
     bool sent;        /* the server may have run a command that has no reply */
-    bool not_primary; /* and the connection has been closed, so that the next call resolves the host again */
+    bool not_primary; /* the connection has then been closed, so the next call resolves the host again */
 } pipeline_request;
 
-/* `error` is not NULL. After a failure, replies are NULL. Only errors are kept, if it was the check of the
- * role that failed. */
-onelock_status pipeline_call(pipeline *pipeline, pipeline_request *request, onelock_error *error);
+static inline void request_add(pipeline_request *request, const char *const *words, cursor last)
+{
+    append_command(&request->commands, words, last);
+    request->command_count++;
+}
 
-/* The same for one command, whose `words` end with NULL. There is no reply after a failure. */
-onelock_status pipeline_ask(pipeline *pipeline, const char *const *words, redisReply **reply, nanos deadline,
-                            onelock_error *error);
+/* `error` is not NULL. After a failure, the replies are NULL, except that error replies are kept if only the
+ * role check failed. */
+onelock_status pipeline_call(pipeline *pipeline, pipeline_request *request, onelock_error *error);
 
 #endif

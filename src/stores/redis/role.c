@@ -1,24 +1,22 @@
-#include "stores/redis/role.h"
+/* Checking that a server is a primary. A replica may accept writes, and not every account may read the role
+ * in a script. So each request is followed by a command that shows the role, in the same round trip. */
+#include "stores/redis/connection.h"
 
-#include "base/error.h"
-
-#include <string.h>
-
-role_answer role_add_check(connection *connection)
+role_check role_add_check(connection *connection)
 {
-    /* A primary answers at once that no replica is needed, and a replica refuses the command. */
+    /* A primary replies to WAIT 0 at once, and a replica refuses it. */
     static const char wait[] = "*3\r\n$4\r\nWAIT\r\n$1\r\n0\r\n$1\r\n1\r\n";
     static const char hello[] = "*2\r\n$5\r\nHELLO\r\n$1\r\n2\r\n";
-    role_answer answer = {.asked = connection->role_check};
-    if (answer.asked == ROLE_CHECK_UNDECIDED || answer.asked == ROLE_CHECK_WAIT) {
-        commands_append(&connection->unsent, wait, strlen(wait));
-        answer.replies_left++;
+    role_check check = {.command = connection->role_command};
+    if (check.command == ROLE_BY_BOTH || check.command == ROLE_BY_WAIT) {
+        buffer_append_text(&connection->unsent, wait);
+        check.replies_left++;
     }
-    if (answer.asked == ROLE_CHECK_UNDECIDED || answer.asked == ROLE_CHECK_HELLO) {
-        commands_append(&connection->unsent, hello, strlen(hello));
-        answer.replies_left++;
+    if (check.command == ROLE_BY_BOTH || check.command == ROLE_BY_HELLO) {
+        buffer_append_text(&connection->unsent, hello);
+        check.replies_left++;
     }
-    return answer;
+    return check;
 }
 
 bool is_replica_role(const char *role)
@@ -26,34 +24,33 @@ bool is_replica_role(const char *role)
     return strcmp(role, "replica") == 0 || strcmp(role, "slave") == 0;
 }
 
-void role_read_reply(connection *connection, role_answer *answer, const redisReply *reply,
-                     onelock_error *error)
+void role_read_reply(connection *connection, role_check *check, const redisReply *reply, onelock_error *error)
 {
-    answer->replies_left--;
-    if (answer->decided) {
+    check->replies_left--;
+    if (check->decided) {
         return;
     }
     const char *role = reply_field(reply, "role");
-    answer->decided = true;
+    check->decided = true;
     if (is_replica_role(role) || is_error(reply, "ERR WAIT cannot be used with")) {
-        answer->not_primary = true;
-        answer->status = error_set(error, ONELOCK_UNAVAILABLE,
-                                   "the server is a replica, and only the primary grants locks");
+        check->not_primary = true;
+        check->status = error_set(error, ONELOCK_UNAVAILABLE,
+                                  "the server is a replica, and only the primary grants locks");
     } else if (reply->type == REDIS_REPLY_INTEGER || *role) {
-        connection->role_check = *role ? ROLE_CHECK_HELLO : ROLE_CHECK_WAIT;
+        connection->role_command = *role ? ROLE_BY_HELLO : ROLE_BY_WAIT;
     } else if (is_not_primary(reply) || is_final_reply(reply) || is_error(reply, "NOAUTH") ||
                is_error(reply, "BUSY ")) {
-        answer->not_primary = is_not_primary(reply);
-        answer->status = server_refusal(reply, error);
-    } else if (answer->asked != ROLE_CHECK_UNDECIDED) {
+        check->not_primary = is_not_primary(reply);
+        check->status = describe_error_reply(reply, error);
+    } else if (check->command != ROLE_BY_BOTH) {
         /* The account may have lost the right. The next request tries both commands. */
-        connection->role_check = ROLE_CHECK_UNDECIDED;
-        answer->status =
-            error_set(error, ONELOCK_UNAVAILABLE, "the server did not say that it is the primary");
-    } else if (answer->replies_left > 0) {
-        answer->decided = false;
+        connection->role_command = ROLE_BY_BOTH;
+        check->status =
+            error_set(error, ONELOCK_UNAVAILABLE, "the server did not confirm that it is the primary");
+    } else if (check->replies_left > 0) {
+        check->decided = false;
     } else {
-        connection->role_check = ROLE_CHECK_NONE;
+        connection->role_command = ROLE_UNKNOWN;
     }
 }
 
@@ -61,18 +58,18 @@ typedef struct connect_attempt {
     const server *server;
     nanos deadline;
     bool pings_first;
-    bool hung_up; /* the connection ended before the check was answered */
-    role_answer role;
+    bool was_closed; /* the connection ended before the check was answered */
+    role_check role;
 } connect_attempt;
 
 static onelock_status ping(connection *connection, const login *login, nanos deadline, onelock_error *error)
 {
-    commands_add(&connection->unsent, (const char *[]){"PING", NULL});
+    connection_add(connection, COMMAND("PING"));
     redisReply *reply = NULL;
     onelock_status status = connection_finish_login(connection, login, deadline, error);
     status = status == ONELOCK_OK ? connection_await(connection, &reply, deadline, error) : status;
     if (reply && reply->type != REDIS_REPLY_STATUS) {
-        status = server_refusal(reply, error);
+        status = describe_error_reply(reply, error);
     }
     freeReplyObject(reply);
     return status;
@@ -81,7 +78,7 @@ static onelock_status ping(connection *connection, const login *login, nanos dea
 static onelock_status open_and_check(connection *connection, connect_attempt *attempt, onelock_error *error)
 {
     const login *login = attempt->server->login;
-    attempt->hung_up = false;
+    attempt->was_closed = false;
     onelock_status status = connection_begin(connection, attempt->server, attempt->deadline, error);
     if (status == ONELOCK_OK && attempt->pings_first) {
         status = ping(connection, login, attempt->deadline, error);
@@ -102,7 +99,7 @@ static onelock_status open_and_check(connection *connection, connect_attempt *at
             freeReplyObject(reply);
         }
     }
-    attempt->hung_up = status == ONELOCK_UNAVAILABLE && clock_now() < attempt->deadline;
+    attempt->was_closed = status == ONELOCK_UNAVAILABLE && clock_now() < attempt->deadline;
     status = status == ONELOCK_OK ? attempt->role.status : status;
     if (attempt->role.not_primary) {
         endpoint_avoid(attempt->server->endpoint, connection->stream.fd);
@@ -118,15 +115,14 @@ onelock_status connect_to_primary(connection *connection, const server *server, 
 {
     connect_attempt attempt = {server, deadline, .pings_first = false};
     onelock_status status = open_and_check(connection, &attempt, error);
-    /* twemproxy closes the connection at a command that it does not know. A PING tells that from an outage.
-     */
-    if (attempt.hung_up) {
+    /* twemproxy closes the connection at an unknown command. If PING works, it is not an outage. */
+    if (attempt.was_closed) {
         attempt.pings_first = true;
         status = open_and_check(connection, &attempt, error);
     }
-    if (attempt.hung_up) {
+    if (attempt.was_closed) {
         status = connection_open(connection, server, deadline, error);
-        connection->role_check = ROLE_CHECK_NONE;
+        connection->role_command = ROLE_UNKNOWN;
     }
     *not_primary = attempt.role.not_primary;
     return status;

@@ -4,7 +4,6 @@
 
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 #include <sys/un.h>
 
 enum {
@@ -12,23 +11,21 @@ enum {
     SENTINEL_PORT = 26379,
     DATABASE_MAX = 999999999,
     REPLICAS_MAX = 100,
-    PASSWORD_MAX = 4096
+    PASSWORD_MAX = 4096,
+    SOCKET_PATH_MAX = sizeof(struct sockaddr_un){0}.sun_path - 1
 };
 
-const char *const redis_options[] = {
-    "db", "replicas", "sentinel_username", "sentinel_password", "sentinel_password_file", TLS_OPTIONS, NULL};
-
-static bool names_socket(const url *url)
+static bool is_unix_socket(const url *url)
 {
     return strstr(url->scheme, "unix");
 }
 
-url_host settings_host(const settings *settings, const url *url, size_t index)
+address settings_address(const settings *settings, const url *url, size_t index)
 {
     url_host host = index < url->host_count ? url->hosts[index] : (url_host){"", 0};
-    host.name = names_socket(url) ? url->path : *host.name ? host.name : "localhost";
-    host.port = host.port ? host.port : settings->deployment == SENTINEL ? SENTINEL_PORT : SERVER_PORT;
-    return host;
+    const char *name = is_unix_socket(url) ? url->path : *host.name ? host.name : "localhost";
+    int default_port = settings->deployment == SENTINEL ? SENTINEL_PORT : SERVER_PORT;
+    return address_of(name, host.port ? host.port : default_port);
 }
 
 static onelock_status check_hosts(const settings *settings, const url *url, onelock_error *error)
@@ -38,14 +35,13 @@ static onelock_status check_hosts(const settings *settings, const url *url, onel
                          "%s:// takes one host: several are for redis+sentinel:// and redis+cluster://",
                          url->scheme);
     }
-    if (names_socket(url) && (url->host_count || strlen(url->path) < 2)) {
+    if (is_unix_socket(url) && (url->host_count || strlen(url->path) < 2)) {
         return error_set(error, ONELOCK_INVALID, "%s:// needs a socket's absolute path: %s:///run/redis.sock",
                          url->scheme, url->scheme);
     }
-    const char *host = settings_host(settings, url, 0).name;
-    if (*host == '/' && strlen(host) >= sizeof(struct sockaddr_un){0}.sun_path) {
-        return error_set(error, ONELOCK_INVALID, "a socket's path is at most %zu bytes",
-                         sizeof(struct sockaddr_un){0}.sun_path - 1);
+    address first = settings_address(settings, url, 0);
+    if (*first.host == '/' && strlen(first.host) > SOCKET_PATH_MAX) {
+        return error_set(error, ONELOCK_INVALID, "a socket's path is at most %d bytes", SOCKET_PATH_MAX);
     }
     return ONELOCK_OK;
 }
@@ -68,7 +64,7 @@ static onelock_status read_database(settings *settings, const char *in_path, con
 
 static onelock_status read_path(settings *settings, const url *url, onelock_error *error)
 {
-    const char *path = names_socket(url) ? "" : url->path + (*url->path == '/');
+    const char *path = is_unix_socket(url) ? "" : url->path + (*url->path == '/');
     if (settings->deployment == SENTINEL) {
         size_t length = strcspn(path, "/");
         if (length == 0) {
@@ -84,7 +80,7 @@ static onelock_status read_path(settings *settings, const url *url, onelock_erro
     return read_database(settings, path, url_get(url, "db"), error);
 }
 
-static onelock_status keep_credentials(login *login, const char *user, const char *password,
+static onelock_status copy_credentials(login *login, const char *user, const char *password,
                                        onelock_error *error)
 {
     password = user && !password ? "" : password;
@@ -130,7 +126,7 @@ static onelock_status read_sentinel_login(settings *settings, const url *url, on
     char line[PASSWORD_MAX];
     onelock_status status = path ? read_first_line(path, line, error) : ONELOCK_OK;
     if (status == ONELOCK_OK) {
-        status = keep_credentials(&settings->sentinel_login, user, path ? line : password, error);
+        status = copy_credentials(&settings->sentinel_login, user, path ? line : password, error);
     }
     explicit_bzero(line, sizeof line);
     return status;
@@ -139,36 +135,29 @@ static onelock_status read_sentinel_login(settings *settings, const url *url, on
 onelock_status settings_read(settings *settings, const driver_setup *setup, onelock_error *error)
 {
     const url *url = setup->url;
-    *settings = (struct settings){strstr(url->scheme, "+sentinel")  ? SENTINEL
-                                  : strstr(url->scheme, "+cluster") ? CLUSTER
-                                                                    : ONE_SERVER,
-                                  .replicas = 0};
+    deployment deployment = strstr(url->scheme, "+sentinel")  ? SENTINEL
+                            : strstr(url->scheme, "+cluster") ? CLUSTER
+                                                              : ONE_SERVER;
+    *settings = (struct settings){deployment, setup->identity, setup->callbacks, .timeout = setup->timeout};
     const char *replicas = url_get(url, "replicas");
     if (replicas && !url_number(replicas, REPLICAS_MAX, &settings->replicas)) {
         return error_set(error, ONELOCK_INVALID, "the option replicas must be a number from 0 to %d",
                          REPLICAS_MAX);
     }
+    /* As in redis-cli, a single word before the @ is the password. */
+    bool is_single_word = url->user && !url->password && !setup->password;
+    const char *user = is_single_word ? NULL : url->user;
+    const char *password = is_single_word ? url->user : setup->password;
     onelock_status status = check_hosts(settings, url, error);
-    if (status == ONELOCK_OK) {
-        status = read_path(settings, url, error);
-    }
-    if (status == ONELOCK_OK) {
-        /* As for redis-cli, a lone word before the @ is the password. */
-        bool lone = url->user && !url->password && !setup->password;
-        status = keep_credentials(&settings->login, lone ? NULL : url->user,
-                                  lone ? url->user : setup->password, error);
-    }
-    if (status == ONELOCK_OK) {
-        status = read_sentinel_login(settings, url, error);
-    }
-    if (status == ONELOCK_OK) {
-        status = stream_settings_new(url, NULL, &settings->stream, error);
-    }
-    settings->login.stream = settings->sentinel_login.stream = settings->stream;
+    status = status == ONELOCK_OK ? read_path(settings, url, error) : status;
+    status = status == ONELOCK_OK ? copy_credentials(&settings->login, user, password, error) : status;
+    status = status == ONELOCK_OK ? read_sentinel_login(settings, url, error) : status;
+    status = status == ONELOCK_OK ? stream_settings_new(url, NULL, &settings->login.tls, error) : status;
+    settings->sentinel_login.tls = settings->login.tls;
     return status;
 }
 
-static void forget_credentials(login *login)
+static void free_credentials(login *login)
 {
     if (login->password) {
         explicit_bzero(login->password, strlen(login->password));
@@ -179,8 +168,8 @@ static void forget_credentials(login *login)
 
 void settings_free(settings *settings)
 {
-    forget_credentials(&settings->login);
-    forget_credentials(&settings->sentinel_login);
+    free_credentials(&settings->login);
+    free_credentials(&settings->sentinel_login);
     free(settings->primary_name);
-    stream_settings_free(settings->stream);
+    stream_settings_free(settings->login.tls);
 }

@@ -1,5 +1,5 @@
--- Returns an exclusive hold's token, 1 for any other, 0 if the key was free, or the type of what it left alone.
--- include announce.lua
+-- Returns an exclusive hold's token, 1 for any other, 0 if the key was free, or the type of a key that it kept.
+-- include publish.lua
 -- include grant.lua
 -- include now.lua
 -- include token.lua
@@ -17,7 +17,7 @@ elseif holders.mode == 'foreign' and not (force and (kind == 'hash' or kind == '
 end
 redis.call('del', LOCK)
 for _, holder in ipairs(holders) do
-    tell(holder.id, 'drop', '0', '0')
+    notify(holder.id, 'drop', '0', '0')
 end
-pass_on({})
+grant_or_publish({})
 return holders.mode == 'x' and tonumber(holders[1].token) or 1

@@ -1,4 +1,4 @@
--- Writing a holder. Each run of a script pays for every function that it defines, so this comes only where needed.
+-- Writing a holder. Each run of a script pays for every function that it defines, so include files only where needed.
 local clock = redis.call('time')
 
 -- The time in microseconds, as text: Lua would print the number in exponent form. Dragonfly may give numbers.
@@ -10,7 +10,7 @@ local function add_holder(mode, id, token, holder, value, keep_ms)
     local field = 'onelock:1:' .. mode .. ':' .. id .. ' ' .. token .. ' ' .. holder
     redis.call('hset', LOCK, field, value)
     if redis.pcall('pexpire', LOCK, keep_ms) ~= 1 then
-        -- The account may lack the right, and the lock would never end. The second try raises the error.
+        -- The account may lack the right, and then the lock would never expire. The second try raises the error.
         redis.call('hdel', LOCK, field)
         redis.call('pexpire', LOCK, keep_ms)
     end

@@ -1,15 +1,15 @@
--- Who holds the lock. It is included after the uncontended case, which then does not pay for defining it.
+-- Reading and adding holders. Include it after the uncontended case, which then does not pay for defining it.
 
--- A list of holders, with their `mode`: 'x', 's', 'p' and a number, 'foreign', or nil if the key is free.
--- `left` is the milliseconds until a lease ends, or -1. A sharer's lease ends at its field's value, and those
--- that have ended are removed, which sets `had_expired`. With `may_sample`, a list of very many holders has only
--- some of them, and then `is_sample` is set.
+-- Returns a list of holders, with their `mode`: 'x', 's', 'p' and a number, 'foreign', or nil if the key is free.
+-- `left` is the milliseconds until the first lease ends, or -1. For a shared hold or a permit, the field's value is
+-- the end of its lease. Expired holders are removed, which sets `had_expired`. With `may_sample`, only some of very
+-- many holders are read, which sets `is_sample`.
 local function read_holders(may_sample)
     local holders = {left = redis.call('pttl', LOCK)}
     if holders.left == -2 then
         return holders
     end
-    -- A sample first, because it may be a huge hash of the application's.
+    -- A sample first, because the key may be a huge hash of the application's.
     local scan = holders.left >= 0 and redis.pcall('hscan', LOCK, '0', 'count', '32') or {}
     if scan.err and not string.find(scan.err, 'WRONGTYPE') then
         scan = redis.call('hscan', LOCK, '0') -- raises the error
@@ -43,10 +43,10 @@ end
 -- Also renews a holder.
 local function grant(holders, mode, id, token, holder, lease_ms)
     if mode == 'x' then
-        add_holder(mode, id, token, holder, '1', whole(lease_ms))
+        add_holder(mode, id, token, holder, '1', integer_text(lease_ms))
     else
         local keep_ms = math.max(redis.call('pttl', LOCK), lease_ms)
-        add_holder(mode, id, token, holder, whole(now + lease_ms), whole(keep_ms))
+        add_holder(mode, id, token, holder, integer_text(now + lease_ms), integer_text(keep_ms))
     end
     holders.left = holders.mode and math.min(holders.left, lease_ms) or lease_ms
     holders[#holders + 1], holders.mode = {id = id}, mode

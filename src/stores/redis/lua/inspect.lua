@@ -1,6 +1,6 @@
 -- Returns {type, milliseconds left, waiters, token, 'PID HOST LABEL', holders, mode}, of the earliest holder.
 -- The token is '' unless the key is onelock's.
--- include announce.lua
+-- include publish.lua
 -- include grant.lua
 -- include now.lua
 -- include token.lua
@@ -10,7 +10,7 @@
 
 local waiters = 0
 for _, id in ipairs(redis.call('lrange', QUEUE, '0', '-1')) do
-    waiters = waiters + (read_place(id).expires > now and 1 or 0)
+    waiters = waiters + (read_entry(id).expires > now and 1 or 0)
 end
 local holders = read_holders()
 local first = holders[1] or {token = '', holder = '', left = holders.left}

@@ -1,7 +1,7 @@
 -- The queue of waiters.
-local function read_place(id)
+local function read_entry(id)
     local expires, round, listens, mode, holder =
-        string.match(redis.call('hget', PLACES, id) or '', '^(%d+) (%d+) (%d) (%w+) (.*)$')
+        string.match(redis.call('hget', ENTRIES, id) or '', '^(%d+) (%d+) (%d) (%w+) (.*)$')
     return {
         id = id, expires = tonumber(expires) or 0, round = round, listens = listens == '1',
         mode = mode, holder = holder,
@@ -13,57 +13,58 @@ local function channel_of(id)
     return 'onelock:1:news:' .. string.sub(id, 1, 32)
 end
 
--- False if the claim's handle is known not to be subscribed on this server. It may be on another, which messages
--- reach too, so an offer must not be published just to count its listeners.
-local function is_heard(id)
+-- False if the claim's handle is known not to be subscribed on this server. PUBLISH also returns a count, but it must
+-- not be used for this, because its message reaches a handle that is subscribed on another server.
+local function is_subscribed(id)
     return redis.pcall('pubsub', 'numsub', channel_of(id))[2] ~= 0
 end
 
-local function tell(id, news, round, number)
-    local message = news .. ' ' .. string.sub(id, 34) .. ' ' .. round .. ' ' .. number .. ' ' .. LOCK
+local function notify(id, kind, round, number)
+    local message = kind .. ' ' .. string.sub(id, 34) .. ' ' .. round .. ' ' .. number .. ' ' .. LOCK
     redis.pcall('publish', channel_of(id), message)
 end
 
-local function drop_head(id)
+local function remove_first(id)
     redis.call('lpop', QUEUE)
-    redis.call('hdel', PLACES, id)
+    redis.call('hdel', ENTRIES, id)
 end
 
-local function first_place()
+local function first_entry()
     while true do
         local id = redis.call('lindex', QUEUE, '0')
-        local place = id and read_place(id)
-        if not place or place.expires > now then
-            return place
+        local entry = id and read_entry(id)
+        if not entry or entry.expires > now then
+            return entry
         end
-        drop_head(id)
+        remove_first(id)
     end
 end
 
--- Grants the lock to waiters from the front, while they fit and are not `asker`. True if it is the asker's turn.
--- A lease is what was left of the place, because its waiter counts from the request that renewed that.
--- A waiter takes an offer without asking, so only a server that is known to be the primary makes one.
-local function hand_over(holders, asker)
+-- Grants the lock to waiters from the front of the queue, while their modes allow. Returns true if it stops at
+-- `caller` or at the end of the queue. A grant expires when its queue entry would have, because the waiter counts its
+-- lease from the request that wrote the entry. A waiter accepts an offer without another request, so only a server
+-- that is known to be the primary sends an offer.
+local function grant_to_waiters(holders, caller)
     local is_primary
     while admits(holders, holders.mode) do
-        local place = first_place()
-        if not place or place.id == asker then
+        local entry = first_entry()
+        if not entry or entry.id == caller then
             return true
-        elseif not admits(holders, place.mode) then
+        elseif not admits(holders, entry.mode) then
             break
         end
-        drop_head(place.id)
-        local token = (not place.listens or is_heard(place.id)) and new_token()
+        remove_first(entry.id)
+        local token = (not entry.listens or is_subscribed(entry.id)) and new_token()
         if token then
-            grant(holders, place.mode, place.id, token, place.holder, place.expires - now)
+            grant(holders, entry.mode, entry.id, token, entry.holder, entry.expires - now)
             if is_primary == nil then
                 is_primary = read_role() == 'master'
             end
         end
         if token and is_primary then
-            tell(place.id, 'offer', place.round, token)
+            notify(entry.id, 'offer', entry.round, token)
         else
-            tell(place.id, 'wake', place.round, '0')
+            notify(entry.id, 'wake', entry.round, '0')
         end
     end
     return false
@@ -71,19 +72,19 @@ end
 
 -- It reads first, because after any write a full server would accept a new holder.
 local function leave_queue(id)
-    if redis.call('hexists', PLACES, id) == 1 then
-        redis.call('hdel', PLACES, id)
+    if redis.call('hexists', ENTRIES, id) == 1 then
+        redis.call('hdel', ENTRIES, id)
         redis.call('lrem', QUEUE, '1', id)
         if redis.call('exists', QUEUE) == 0 then
-            redis.call('del', PLACES)
+            redis.call('del', ENTRIES)
         end
     end
 end
 
-local function pass_on(holders)
-    hand_over(holders)
+local function grant_or_publish(holders)
+    grant_to_waiters(holders)
     if not holders.mode then
-        redis.call('del', PLACES)
-        announce_free()
+        redis.call('del', ENTRIES)
+        publish_release()
     end
 end

@@ -2,7 +2,7 @@
 local field, lease_ms = ARGV[1], ARGV[2]
 local value = redis.pcall('hget', LOCK, field)
 if type(value) ~= 'string' then
-    -- Another type at the key is another client's lock. Any other error says nothing of the hold.
+    -- Another type at the key is another client's lock. Any other error does not show whether the lock is held.
     return value and not string.find(value.err, 'WRONGTYPE') and value or 0
 elseif string.sub(field, 11, 11) == 'x' then
     return redis.call('pexpire', LOCK, lease_ms)

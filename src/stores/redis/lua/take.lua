@@ -1,18 +1,19 @@
--- Returns the token; minus the number of permits, if the holders name another; or, if the lock is busy,
+-- Returns the token; minus the number of permits, if the holders use another number; or, if the lock is busy,
 -- {milliseconds until it may be free or -1, 1 if it is foreign}.
--- `terms` is 'ROUND LISTENS MODE', with - for LISTENS if the claim does not wait.
--- A fifth argument says that the client has yet to learn the server's role.
+-- `parameters` is 'ROUND LISTENS MODE', where LISTENS is 1 if the handle is subscribed, 0 if it polls,
+-- and - if the claim does not wait.
+-- A fifth argument says that the client does not know the server's role yet.
 -- include grant.lua
-local claim, claimant, lease_text, terms = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
+local claim, holder_text, lease_text, parameters = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
 if ARGV[5] then
     -- include role.lua
     if read_role() == 'slave' then
         return redis.error_reply('READONLY The server is a replica.')
     end
 end
-local exclusive = string.sub(terms, -1) == 'x'
-if exclusive and not is_dragonfly and redis.call('exists', LOCK, PLACES, ENDED) == 0 then
-    add_holder('x', claim, time_text, claimant, '1', lease_text)
+local exclusive = string.sub(parameters, -1) == 'x'
+if exclusive and not is_dragonfly and redis.call('exists', LOCK, ENTRIES, ENDED) == 0 then
+    add_holder('x', claim, time_text, holder_text, '1', lease_text)
     return tonumber(time_text)
 elseif redis.call('sismember', ENDED, claim) == 1 then
     return {-1, 0}
@@ -20,62 +21,62 @@ end
 
 -- include now.lua
 -- include token.lua
--- include place.lua
+-- include entry.lua
 -- include holders.lua
 
 local lease = tonumber(lease_text)
-local waits, wanted = string.match(terms, ' (.) (.*)')
+local waits, wanted = string.match(parameters, ' (.) (.*)')
 waits = waits ~= '-'
 
 -- A claim's first take has no hold to look for, so it can join very many holders without reading them all.
-local present = read_holders(not exclusive and string.sub(terms, 1, 2) == '1 ')
-if present.is_sample then
-    if present.mode == wanted and not present.had_expired and redis.call('exists', PLACES) == 0 then
+local current = read_holders(not exclusive and string.sub(parameters, 1, 2) == '1 ')
+if current.is_sample then
+    if current.mode == wanted and not current.had_expired and redis.call('exists', ENTRIES) == 0 then
         local count = wanted ~= 's' and redis.pcall('hlen', LOCK)
         if not count or type(count) == 'number' and count < tonumber(wanted:sub(2)) then
-            return grant(present, wanted, claim, new_token(), claimant, lease)
+            return grant(current, wanted, claim, new_token(), holder_text, lease)
         end
     end
-    present = read_holders()
+    current = read_holders()
 end
 
-for _, own in ipairs(present) do
+for _, own in ipairs(current) do
     if own.id == claim then
         allow_writes_when_full()
-        return grant(present, wanted, claim, own.token, own.holder, lease)
+        return grant(current, wanted, claim, own.token, own.holder, lease)
     end
 end
-if waits and present.mode == 'x' then
-    keep_place(claim, terms, claimant, lease)
-    return {present.left, 0}
+if waits and current.mode == 'x' then
+    write_entry(claim, parameters, holder_text, lease)
+    return {current.left, 0}
 end
 
--- include announce.lua
+-- include publish.lua
 -- include role.lua
 -- include queue.lua
 
-local permits = wanted:find('^p') and (present.mode or ''):match('^p(%d+)')
-if permits and present.mode ~= wanted then
+local permits = wanted:find('^p') and (current.mode or ''):match('^p(%d+)')
+if permits and current.mode ~= wanted then
     leave_queue(claim)
-    hand_over(present)
+    grant_to_waiters(current)
     return -permits
 end
 
--- The gap is for clients that do not queue, and a single try is one of those.
-local gap = not present.mode and (tonumber(redis.call('hget', PLACES, 'gap')) or 0) - now or 0
+-- The gap is for clients that do not queue, which includes a take that does not wait.
+local gap = not current.mode and (tonumber(redis.call('hget', ENTRIES, 'gap')) or 0) - now or 0
 if gap > 0 and waits then
-    present.left = gap
-elseif (gap > 0 or hand_over(present, claim)) and admits(present, wanted) then
+    current.left = gap
+elseif (gap > 0 or grant_to_waiters(current, claim)) and admits(current, wanted) then
     leave_queue(claim)
-    local token = grant(present, wanted, claim, new_token(), claimant, lease)
-    hand_over(present)
+    local token = grant(current, wanted, claim, new_token(), holder_text, lease)
+    grant_to_waiters(current)
     return token
 end
 
 if waits then
-    keep_place(claim, terms, claimant, lease)
+    write_entry(claim, parameters, holder_text, lease)
 else
     leave_queue(claim)
-    hand_over(present)
+    grant_to_waiters(current)
 end
-return {present.left, present.mode == 'foreign' and 1 or 0}
+return {current.left, current.mode == 'foreign' and 1 or 0}

@@ -1,23 +1,82 @@
-/* What a server's error replies mean. */
+#include "stores/redis/errors.h"
+
 #include "base/error.h"
-#include "stores/redis/connection.h"
-#include "stores/redis/texts.h"
 
-#include <string.h>
-
-static bool starts_with(cursor text, const char *start)
-{
-    return cursor_skip(&text, start);
-}
-
-static bool contains(cursor text, const char *part)
+static const char *find(cursor text, const char *part)
 {
     return memmem(text.at, text.left, part, strlen(part));
 }
 
+/* Moves past the first `part` in the text. */
+static bool skip_past(cursor *text, const char *part)
+{
+    const char *found = find(*text, part);
+    if (found) {
+        cursor_advance(text, (size_t)(found - text->at) + strlen(part));
+    }
+    return found;
+}
+
+error_parts parse_error(const char *text)
+{
+    /* Redis repeats the arguments of a command that it does not know, and one of them may be the password. */
+    const char *arguments = strstr(text, ", with args");
+    error_parts parts = {{text, arguments ? (size_t)(arguments - text) : strlen(text)}, 0};
+    /* Redis 6 has "... @user_script:LINE: CAUSE". */
+    for (cursor rest = parts.cause; skip_past(&rest, "user_script:");) {
+        int64_t line = 0;
+        cursor_skip(&rest, " ");
+        cursor_number(&rest, &line);
+        parts.script_line = parts.script_line ? parts.script_line : (unsigned)line;
+        if (cursor_skip(&rest, ": ") && rest.left) {
+            cursor_skip(&rest, "-");
+            parts.cause = rest;
+        }
+    }
+    /* Later versions have "CAUSE script: SHA1, on @user_script:LINE." */
+    const char *location = find(parts.cause, ", on @user_script:");
+    size_t sha1_part = strlen(" script: ") + 40;
+    if (location && (size_t)(location - parts.cause.at) >= sha1_part) {
+        parts.cause.left = (size_t)(location - parts.cause.at) - sha1_part;
+    }
+    while (parts.cause.left && parts.cause.at[parts.cause.left - 1] == ' ') {
+        parts.cause.left--;
+    }
+    return parts;
+}
+
+cursor command_on_line(const char *script, unsigned line)
+{
+    cursor rest = {script, strlen(script)};
+    cursor text = {script, 0};
+    for (; line > 0 && rest.left; line--) {
+        text = cursor_field(&rest, '\n');
+    }
+    bool has_one_call = line == 0 && skip_past(&text, "redis.call('") && !find(text, "redis.call('");
+    return has_one_call ? cursor_field(&text, '\'') : (cursor){script, 0};
+}
+
+bool parse_redirection(const char *text, address *to)
+{
+    cursor rest = {text, strlen(text)};
+    if (!(cursor_skip(&rest, "MOVED ") || cursor_skip(&rest, "ASK ")) ||
+        !cursor_number(&rest, &(int64_t){0}) || !cursor_skip(&rest, " ")) {
+        return false;
+    }
+    /* The last colon, because an IPv6 address comes without brackets. */
+    const char *colon = strrchr(rest.at, ':');
+    long port;
+    if (!colon || !url_number(colon + 1, UINT16_MAX, &port)) {
+        return false;
+    }
+    to->port = (int)port;
+    return cursor_copy((cursor){rest.at, (size_t)(colon - rest.at)}, to->host, sizeof to->host);
+}
+
 bool is_error(const redisReply *reply, const char *code)
 {
-    return reply->type == REDIS_REPLY_ERROR && starts_with(parse_error(reply->str).cause, code);
+    cursor cause = reply->type == REDIS_REPLY_ERROR ? parse_error(reply->str).cause : (cursor){"", 0};
+    return cursor_skip(&cause, code);
 }
 
 bool is_not_primary(const redisReply *reply)
@@ -40,7 +99,7 @@ bool is_cluster_down(const redisReply *reply)
 
 bool is_final_reply(const redisReply *reply)
 {
-    /* The first is how it meets a long command from a client with no password. */
+    /* A protocol error is the reply to a long command from a client that has not logged in. */
     return is_error(reply, "ERR Protocol error") || is_error(reply, "DENIED Redis is running") ||
            is_error(reply, "DENIED Running in") || is_error(reply, "ERR max number of clients");
 }
@@ -48,7 +107,7 @@ bool is_final_reply(const redisReply *reply)
 #define NEEDS_PASSWORD " (put a password or password_file= in the URL)"
 #define NEEDS_COMMAND " (the server has renamed, disabled or never had a command that onelock needs)"
 
-/* The first that matches counts. Rights come first, because their messages may quote a key. */
+/* The first match is used. Errors about rights come first, because they may quote a key. */
 static const struct {
     const char *text;
     onelock_status status;
@@ -95,22 +154,28 @@ static const struct {
     {"NOREPLICAS ", ONELOCK_UNAVAILABLE, " (the server has fewer replicas than min-replicas-to-write)"},
 };
 
-onelock_status server_refusal(const redisReply *reply, onelock_error *error)
+onelock_status describe_error_reply(const redisReply *reply, onelock_error *error)
 {
     if (reply->type != REDIS_REPLY_ERROR) {
         return error_set(error, ONELOCK_UNAVAILABLE, "the server's reply is not what Redis would send");
     }
     cursor cause = parse_error(reply->str).cause;
     if (cause.left == 0) {
-        return error_set(error, ONELOCK_UNAVAILABLE, "the server refused, and gave no reason");
+        return error_set(error, ONELOCK_UNAVAILABLE, "the server replied with an empty error");
     }
     int length = (int)earlier((int64_t)cause.left, 200);
     for (size_t i = 0; i < sizeof known_errors / sizeof *known_errors; i++) {
-        if (contains(cause, known_errors[i].text)) {
+        if (find(cause, known_errors[i].text)) {
             return error_set(error, known_errors[i].status, "%.*s%s", length, cause.at,
                              known_errors[i].advice);
         }
     }
-    /* Loading, busy with a script, or a proxy that has no server: all of them may pass. */
+    /* The server is loading or is busy with a script, or a proxy has no server. These may be temporary. */
     return error_set(error, ONELOCK_UNAVAILABLE, "%.*s", length, cause.at);
+}
+
+void error_add_address(onelock_error *error, const address *address)
+{
+    error_format(error, error->status, 0, strchr(address->host, ':') ? "[%s]:%d: %s" : "%s:%d: %s",
+                 address->host, address->port, error->message);
 }

@@ -1,15 +1,16 @@
-/* The driver's readers of what servers say. */
+/* The parsers of channel messages and error replies. */
 #include "harness/runner.h"
-#include "stores/redis/texts.h"
+#include "stores/redis/errors.h"
+#include "stores/redis/layout.h"
 
-CASE(news_is_read_whole_or_not_at_all, 0)
+CASE(a_notification_is_parsed_whole_or_not_at_all, 0)
 {
-    news news;
-    assert_true(parse_news("offer 7 2 1700000000000001  a key", &news));
-    assert_true(news.kind == NEWS_OFFER && news.serial == 7 && news.round == 2 &&
-                news.number == 1700000000000001);
-    assert_string_equal(news.key, " a key");
-    assert_true(parse_news("drop 7 0 0 key", &news) && news.kind == NEWS_DROP);
+    redis_notification parsed;
+    assert_true(parse_notification("offer 7 2 1700000000000001  a key", &parsed));
+    assert_true(parsed.kind == NOTIFY_OFFER && parsed.serial == 7 && parsed.round == 2 &&
+                parsed.number == 1700000000000001);
+    assert_true(cursor_equals(parsed.key, " a key"));
+    assert_true(parse_notification("drop 7 0 0 key", &parsed) && parsed.kind == NOTIFY_DROP);
     const char *wrong[] = {"",
                            "0",
                            "offer",
@@ -21,16 +22,16 @@ CASE(news_is_read_whole_or_not_at_all, 0)
                            "wake 7 2 5",
                            "sleep 7 2 5 key"};
     for (size_t i = 0; i < COUNT_OF(wrong); i++) {
-        assert_false(parse_news(wrong[i], &news));
+        assert_false(parse_notification(wrong[i], &parsed));
     }
 }
 
 CASE(a_redirection_may_have_any_host_or_none, 0)
 {
-    redirection to;
-    assert_true(parse_redirection("MOVED 3999 ::1:6381", &to) && to.for_good && to.port == 6381);
+    address to;
+    assert_true(parse_redirection("MOVED 3999 ::1:6381", &to) && to.port == 6381);
     assert_string_equal(to.host, "::1");
-    assert_true(parse_redirection("ASK 0 :6380", &to) && !to.for_good && to.port == 6380 && !*to.host);
+    assert_true(parse_redirection("ASK 0 :6380", &to) && to.port == 6380 && !*to.host);
     const char *wrong[] = {"",
                            "MOVED ",
                            "MOVED 1 host",
@@ -43,14 +44,7 @@ CASE(a_redirection_may_have_any_host_or_none, 0)
     }
 }
 
-CASE(an_info_field_is_found_by_its_whole_name, 0)
-{
-    const char *info = "# Memory\r\nmaxmemory_human:1K\r\nmaxmemory:1024\r\n";
-    assert_string_equal(info_field(info, "maxmemory"), "1024\r\n");
-    assert_string_equal(info_field(info, "memory"), "");
-}
-
-CASE(the_cause_of_a_scripts_error_is_found_in_each_versions_wording, 0)
+CASE(the_cause_of_a_scripts_error_is_found_in_each_versions_format, 0)
 {
     const char *sha1 = TEXT("%040d", 0);
     const char *errors[] = {

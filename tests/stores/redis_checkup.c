@@ -24,21 +24,21 @@ CASE(a_checkup_warns_of_what_a_restart_loses, 0)
     the_backend->restart(false);
 }
 
-CASE(a_checkup_uses_info_or_config_and_says_what_neither_told, 0)
+CASE(a_checkup_uses_info_or_config_and_says_what_neither_gave, 0)
 {
-    const char *url = TEXT("redis://examiner:secret@127.0.0.1:%d", the_port);
+    const char *url = TEXT("redis://checker:secret@127.0.0.1:%d", the_port);
     redis_text("CONFIG SET maxmemory 1gb");
     redis_text("CONFIG SET maxmemory-policy allkeys-lru");
     const char *denied[][2] = {{"-info", "number of replicas"}, {"-config", "CONFIG GET"}};
     for (size_t i = 0; i < COUNT_OF(denied); i++) {
-        redis_text("ACL SETUSER examiner on >secret ~* &* +@all %s", denied[i][0]);
+        redis_text("ACL SETUSER checker on >secret ~* &* +@all %s", denied[i][0]);
         findings found = findings_of(url);
         assert_contains(found.warnings, "evicts");
         assert_contains(found.warnings, "set appendonly yes");
         assert_contains(found.unchecked, denied[i][1]);
         assert_null(strstr(found.unchecked, "evicts"));
     }
-    redis_text("ACL SETUSER examiner -@dangerous");
+    redis_text("ACL SETUSER checker -@dangerous");
     findings found = findings_of(url);
     assert_int_equal(found.warning_count, 0);
     assert_contains(found.unchecked, "whether a full server evicts locks");
@@ -70,10 +70,10 @@ CASE(a_disabled_command_is_named_and_not_retried, 0)
     node_discard(&node);
 }
 
-CASE(a_right_that_a_script_lacks_is_named_and_not_taken_for_a_busy_key, 0)
+CASE(a_right_that_a_script_lacks_is_named_and_not_reported_as_a_busy_key, 0)
 {
-    const char *url = TEXT("redis://examiner:secret@127.0.0.1:%d", the_port);
-    redis_text("ACL SETUSER examiner on >secret ~* &* +@all -hscan");
+    const char *url = TEXT("redis://checker:secret@127.0.0.1:%d", the_port);
+    redis_text("ACL SETUSER checker on >secret ~* &* +@all -hscan");
     onelock_lock *lock = hold_with(open_store(""), "key", ONELOCK_OPTIONS(.shared = true));
     expect_refusal(ONELOCK_DENIED, "hscan", url);
     release(lock);

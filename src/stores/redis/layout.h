@@ -1,0 +1,64 @@
+/* The keys, hash fields and channel messages that onelock has in Redis. docs/stores/redis.md describes them.
+ */
+#ifndef ONELOCK_STORES_REDIS_LAYOUT_H
+#define ONELOCK_STORES_REDIS_LAYOUT_H
+
+#include "base/cursor.h"
+#include "driver/driver.h"
+
+/* Followed by a handle's id. */
+#define HANDLE_CHANNEL "onelock:1:news:"
+/* Followed by a lock's key, which is put in braces unless it has an opening brace. */
+#define REDISSON_CHANNEL "redisson_lock__channel:"
+
+enum {
+    REDIS_KEY_SIZE = 2 * NAME_LENGTH_MAX + 64,
+    CLUSTER_SLOTS = 16384
+};
+
+/* They are all in one cluster slot, and no two names have a key in common. */
+typedef struct redis_keys {
+    char lock[REDIS_KEY_SIZE];
+    char queue[REDIS_KEY_SIZE];   /* the waiters' ids, in order */
+    char entries[REDIS_KEY_SIZE]; /* their queue entries, by id */
+    char ended[REDIS_KEY_SIZE];   /* claims whose take must be ignored if it arrives late */
+    char result[REDIS_KEY_SIZE];
+} redis_keys;
+
+void keys_of(const char *name, redis_keys *keys);
+
+unsigned slot_of_name(const char *name);
+
+/* If `key` is a lock's key, returns the length of the lock's name, which is the start of `key`. Else 0. */
+size_t name_length_in(const char *key, size_t length);
+
+/* What the scripts need to know about a claim. */
+typedef struct script_claim {
+    redis_keys keys;
+    char id[64];        /* "HANDLE:SERIAL" */
+    char mode[16];      /* "x", "s", or "p" and the number of permits */
+    char field[384];    /* in the lock's hash: "onelock:1:MODE:ID TOKEN PID HOST LABEL" */
+    const char *holder; /* the end of `field`, from PID on */
+} script_claim;
+
+void script_claim_of(const handle_identity *identity, const driver_request *request, script_claim *claim);
+
+typedef enum notification_kind {
+    NOTIFY_OFFER,
+    NOTIFY_WAKE,
+    NOTIFY_DROP
+} notification_kind;
+
+/* A message on a handle's channel. */
+typedef struct redis_notification {
+    notification_kind kind;
+    int64_t serial;
+    int64_t round;
+    int64_t number; /* an offer's token, or a wakeup's delay in milliseconds */
+    cursor key;
+} redis_notification;
+
+/* "offer SERIAL ROUND TOKEN KEY", "wake SERIAL ROUND DELAY_MS KEY" or "drop SERIAL 0 0 KEY". */
+bool parse_notification(const char *message, redis_notification *parsed);
+
+#endif

@@ -1,0 +1,45 @@
+/* The subscriber: a listener for one server's notifications to this handle, and for Redisson's release
+ * messages. It starts at the first wait on that server. */
+#ifndef ONELOCK_STORES_REDIS_LISTENER_H
+#define ONELOCK_STORES_REDIS_LISTENER_H
+
+#include "net/listener.h"
+#include "stores/redis/connection.h"
+
+/* Waiters on more foreign locks than this only poll. */
+enum {
+    WATCHES_MAX = 256
+};
+
+/* A subscription to a foreign lock's Redisson channel. It lasts while a waiter keeps polling that lock. */
+typedef struct watch {
+    char *channel;
+    char *name;
+    nanos last_polled;
+    bool subscribed;
+} watch;
+
+typedef struct subscriber {
+    const server *server;
+    const settings *settings;
+    listener listener;
+    nanos backoff;          /* only the thread uses it */
+    atomic_bool subscribed; /* the server has confirmed the subscription to the handle's channel */
+    atomic_bool must_reconnect;
+
+    pthread_mutex_t mutex; /* guards the rest; not held during a callback */
+    size_t watch_count;
+    watch watches[WATCHES_MAX];
+} subscriber;
+
+/* `subscriber` must be all zeros. */
+void subscriber_init(subscriber *subscriber, const server *server, const settings *settings);
+void subscriber_close(subscriber *subscriber);
+
+/* Replaces its connection, if it has one. Does not wait. */
+void subscriber_reconnect(subscriber *subscriber);
+
+/* Call it after each busy take of a waiter. Starts the thread, and a watch if the lock is foreign. */
+void subscriber_add_waiter(subscriber *subscriber, const char *name, bool is_foreign);
+
+#endif

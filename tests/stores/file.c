@@ -20,19 +20,19 @@ CASE(a_process_stopped_at_any_instruction_blocks_nobody, 0)
     unsigned seed = 1;
     uint64_t token = 0;
     for (int round = 0; round < 40; round++) {
-        child_client *churner = child_start("ttl=100ms");
+        child_client *busy_client = child_start("ttl=100ms");
         /* Long enough to need three slots. */
         const char *key = TEXT("%0400d", 0);
-        child_send(churner, TEXT("churn %s", key));
+        child_send(busy_client, TEXT("churn %s", key));
         usleep(1000 + (unsigned)rand_r(&seed) % 2000);
-        process_freeze(churner->pid);
+        process_freeze(busy_client->pid);
         onelock_lock *lock = hold_when_free(store, key);
         assert_true(onelock_token(lock) > token);
         token = onelock_token(lock);
-        process_thaw(churner->pid);
+        process_thaw(busy_client->pid);
         THROUGHOUT(5, inspect(store, key).token == token);
         release(lock);
-        child_kill(churner);
+        child_kill(busy_client);
     }
     /* The dead processes' slots were used again. */
     struct stat status;
@@ -52,7 +52,7 @@ CASE(used_keys_do_not_grow_the_table, 0)
     assert_int_equal(status.st_size, offsetof(table_file, slots) + sizeof(slot) * COLUMNS);
 }
 
-CASE(a_table_that_is_emptied_tells_holders_and_serves_waiters, 0)
+CASE(a_table_that_is_emptied_notifies_holders_and_admits_waiters, 0)
 {
     static outcome wait;
     onelock_store *store = open_store("ttl=1h");
@@ -72,7 +72,7 @@ CASE(a_table_that_is_emptied_tells_holders_and_serves_waiters, 0)
     EXPECT(ONELOCK_OK, probe(store, "key"));
 }
 
-CASE(an_unknown_format_is_refused_and_left_alone, 0)
+CASE(an_unknown_format_is_refused_and_not_changed, 0)
 {
     close_store(open_store(""));
     int fd = open(file_table().bytes, O_RDWR);
@@ -112,7 +112,7 @@ CASE(a_time_namespace_for_children_does_not_shift_this_processes_leases, 0)
 {
     int result[2];
     REQUIRE(pipe(result) == 0);
-    child_client *rival = child_start("");
+    child_client *other_client = child_start("");
     pid_t child = fork();
     if (child == 0) {
         prctl(PR_SET_PDEATHSIG, SIGKILL);
@@ -129,12 +129,12 @@ CASE(a_time_namespace_for_children_does_not_shift_this_processes_leases, 0)
     }
     onelock_status status = ONELOCK_FAILED;
     ssize_t got = read(result[0], &status, sizeof status);
-    onelock_status seen = child_call(rival, "acquire key 0");
+    onelock_status seen = child_call(other_client, "acquire key 0");
     process_end(child, SIGKILL);
     close(result[0]);
     close(result[1]);
     if (got > 0 && status == ONELOCK_UNSUPPORTED) {
-        skip(); /* it takes root, and a kernel that lets such a process start threads */
+        skip(); /* it needs root, and a kernel that lets such a process start threads */
     }
     EXPECT(ONELOCK_BUSY, seen);
 }
@@ -198,7 +198,7 @@ static onelock_status become_user(child_client *child_client, int user)
 {
     onelock_status status = child_call(child_client, TEXT("reopen user %d", user));
     if (status == ONELOCK_UNSUPPORTED) {
-        skip(); /* it takes root */
+        skip(); /* it needs root */
     }
     return status;
 }
@@ -229,7 +229,7 @@ CASE(two_users_exclude_each_other_or_are_denied, 0)
     child_kill(first);
 }
 
-CASE(jobs_outlast_the_table_of_locks, 0)
+CASE(jobs_survive_the_removal_of_the_lock_table, 0)
 {
     onelock_store *store = open_store("");
     const onelock_new_job *job = ONELOCK_NEW_JOB(.type = "mail", .unique_key = "welcome");
@@ -244,7 +244,7 @@ CASE(jobs_outlast_the_table_of_locks, 0)
 CASE(a_link_in_place_of_the_table_is_not_followed, 0)
 {
     close_store(open_store(""));
-    const char *target = TEXT("%s/precious", scratch_directory());
+    const char *target = TEXT("%s/target", scratch_directory());
     close(open(target, O_WRONLY | O_CREAT, 0600));
     REQUIRE(unlink(file_table().bytes) == 0 && symlink(target, file_table().bytes) == 0);
     onelock_store *store;

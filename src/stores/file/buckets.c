@@ -1,33 +1,23 @@
-#include "stores/file/shelf.h"
-
-#include "stores/file/directory.h"
+#include "stores/file/buckets.h"
 
 #include <dirent.h>
-#include <errno.h>
-#include <fcntl.h>
 #include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/stat.h>
 #include <unistd.h>
 
-#define SWEEP_EVERY (200 * MILLISECOND)
-#define SWEEP_FOR (10 * MILLISECOND)
+#define CLEAN_EVERY (200 * MILLISECOND)
+#define CLEAN_FOR (10 * MILLISECOND)
 
-shelf_path results_path_of(const results *results, uint64_t machine)
+file_path result_dir_path(const result_dirs *dirs, uint64_t machine)
 {
-    shelf_path path;
-    snprintf(path.text, sizeof path.text, "%s/" RESULTS_PREFIX "%016" PRIx64, results->directory, machine);
-    return path;
+    return format_path("%s/" RESULTS_PREFIX "%016" PRIx64, dirs->parent, machine);
 }
 
-shelf_path shelf_path_of(const results *results, uint64_t machine, unsigned shelf, const char *file)
+file_path bucket_path(const result_dirs *dirs, uint64_t machine, unsigned bucket, const char *file)
 {
-    shelf_path path;
-    snprintf(path.text, sizeof path.text, "%s/" RESULTS_PREFIX "%016" PRIx64 "/%02x%s%s", results->directory,
-             machine, shelf, *file ? "/" : "", file);
-    return path;
+    return format_path("%s/" RESULTS_PREFIX "%016" PRIx64 "/%02x%s%s", dirs->parent, machine, bucket,
+                       *file ? "/" : "", file);
 }
 
 int64_t expiry_of(const char *file)
@@ -41,8 +31,8 @@ static bool is_record(const char *file)
            strlen(file) < RECORD_NAME_SIZE;
 }
 
-/* Tickets have a fixed width, so names sort as they do. */
-static void note_found(found_files *found, uint64_t machine, const char *file)
+/* Tickets have a fixed width, so a name's files sort in the order of their tickets. */
+static void insert_sorted(found_files *found, uint64_t machine, const char *file)
 {
     size_t at = found->count < FOUND_MAX ? found->count++ : FOUND_MAX;
     for (; at > 0 && strcmp(found->files[at - 1].name, file) < 0; at--) {
@@ -56,11 +46,11 @@ static void note_found(found_files *found, uint64_t machine, const char *file)
     }
 }
 
-/* With no `hash` it only sweeps, and also removes the shelf if that is empty. */
-static int search_directory(const results *results, uint64_t machine, unsigned shelf, const char *hash,
+/* With no `hash` it only removes expired files, and then the bucket if it is empty. */
+static int search_directory(const result_dirs *dirs, uint64_t machine, unsigned bucket, const char *hash,
                             found_files *found)
 {
-    shelf_path path = shelf_path_of(results, machine, shelf, "");
+    file_path path = bucket_path(dirs, machine, bucket, "");
     int fd = open(path.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
     DIR *listing = fd < 0 ? NULL : fdopendir(fd);
     if (!listing) {
@@ -82,76 +72,56 @@ static int search_directory(const results *results, uint64_t machine, unsigned s
         }
         empty = false;
         if (hash && strncmp(item->d_name, hash, HASH_DIGITS) == 0) {
-            note_found(found, machine, item->d_name);
+            insert_sorted(found, machine, item->d_name);
         }
     }
     int failure = errno == ENOENT ? 0 : errno;
-    if (empty && !hash && (shelf != DRAFTS || machine != results->machine)) {
+    if (empty && !hash && (bucket != TEMPORARY_BUCKET || machine != dirs->machine)) {
         rmdir(path.text);
     }
     closedir(listing);
     return failure;
 }
 
-int shelf_search(const results *results, unsigned shelf, const char *hash, found_files *found)
+int bucket_search(const result_dirs *dirs, unsigned bucket, const char *hash, found_files *found)
 {
     found->count = 0;
-    int failure = search_directory(results, results->machine, shelf, hash, found);
-    for (size_t i = 0; !failure && i < results->all.count; i++) {
-        uint64_t machine = results->all.items[i];
-        failure = machine == results->machine ? 0 : search_directory(results, machine, shelf, hash, found);
-        /* It was made before the directory was shared with this user. */
+    int failure = search_directory(dirs, dirs->machine, bucket, hash, found);
+    for (size_t i = 0; !failure && i < dirs->all.count; i++) {
+        uint64_t machine = dirs->all.items[i];
+        failure = machine == dirs->machine ? 0 : search_directory(dirs, machine, bucket, hash, found);
+        /* A directory that denies access was made before the store was shared with this user. */
         failure = failure == EACCES ? 0 : failure;
     }
     return failure;
 }
 
-/* Moved into place, so that nobody meets it before its permissions are set. */
-static int make_shared_directory(const results *results, const char *path)
+int bucket_make(const result_dirs *dirs, unsigned bucket)
 {
-    if (access(path, F_OK) == 0) {
-        return 0;
-    }
-    char draft[sizeof(shelf_path) + 8];
-    snprintf(draft, sizeof draft, "%s.XXXXXX", path);
-    int fd = mkdtemp(draft) ? open(draft, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
-    int failure =
-        fd >= 0 && directory_share(fd, results->directory, true) && rename(draft, path) == 0 ? 0 : errno;
-    if (fd >= 0) {
-        close(fd);
-    }
-    if (failure) {
-        rmdir(draft);
-    }
-    return failure && access(path, F_OK) != 0 ? failure : 0;
-}
-
-int shelf_make(const results *results, unsigned shelf)
-{
-    int failure = make_shared_directory(results, results_path_of(results, results->machine).text);
+    int failure = make_shared_directory(result_dir_path(dirs, dirs->machine).text, dirs->parent);
     return failure ? failure
-                   : make_shared_directory(results, shelf_path_of(results, results->machine, shelf, "").text);
+                   : make_shared_directory(bucket_path(dirs, dirs->machine, bucket, "").text, dirs->parent);
 }
 
-void results_sweep(const results *results, const table *table)
+void remove_expired_records(const result_dirs *dirs, const table *table)
 {
     nanos now = table_now(table);
-    nanos last = table->file->swept_at;
+    nanos last = table->file->cleaned_at;
     /* A time in the future is from an earlier boot. */
-    if ((last > now - SWEEP_EVERY && last < now + SWEEP_EVERY) || !table_can_write(table, table->file) ||
-        !atomic_compare_exchange_strong(&table->file->swept_at, &last, now)) {
+    if ((last > now - CLEAN_EVERY && last < now + CLEAN_EVERY) || !table_can_write(table, table->file) ||
+        !atomic_compare_exchange_strong(&table->file->cleaned_at, &last, now)) {
         return;
     }
-    if (results->all.count == 0 && access(results_path_of(results, results->machine).text, F_OK) != 0) {
+    if (dirs->all.count == 0 && access(result_dir_path(dirs, dirs->machine).text, F_OK) != 0) {
         return;
     }
-    for (unsigned swept = 0; swept <= SHELVES && table_now(table) - now < SWEEP_FOR; swept++) {
+    for (unsigned cleaned = 0; cleaned <= BUCKETS && table_now(table) - now < CLEAN_FOR; cleaned++) {
         found_files none;
-        shelf_search(results, table->file->next_shelf++ % (SHELVES + 1), NULL, &none);
+        bucket_search(dirs, table->file->next_bucket++ % (BUCKETS + 1), NULL, &none);
     }
-    for (size_t i = 0; i < results->all.count; i++) {
-        if (results->all.items[i] != results->machine) {
-            rmdir(results_path_of(results, results->all.items[i]).text);
+    for (size_t i = 0; i < dirs->all.count; i++) {
+        if (dirs->all.items[i] != dirs->machine) {
+            rmdir(result_dir_path(dirs, dirs->all.items[i]).text);
         }
     }
 }

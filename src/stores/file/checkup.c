@@ -1,6 +1,5 @@
 /* What doctor reports of the directory. */
-#include "base/error.h"
-#include "stores/file/file.h"
+#include "stores/file/store.h"
 
 #include <grp.h>
 #include <linux/fs.h>
@@ -49,50 +48,49 @@ static account_name group_name(gid_t group)
     return name_or_number(found ? found->gr_name : NULL, group);
 }
 
-/* Who has some right on a file. In rising order. */
-typedef enum audience_kind {
-    AUDIENCE_OWNER,
-    AUDIENCE_GROUP,
-    AUDIENCE_ACL,
-    AUDIENCE_ALL
-} audience_kind;
+/* Who has some permission on a file, from the fewest users to the most. */
+typedef enum access_scope {
+    SCOPE_OWNER,
+    SCOPE_GROUP,
+    SCOPE_ACL,
+    SCOPE_ALL
+} access_scope;
 
-typedef struct audience {
-    audience_kind kind;
+typedef struct allowed_users {
+    access_scope kind;
     uid_t user;
     gid_t group;
-} audience;
+} allowed_users;
 
-/* `right` is S_IWOTH or S_IXOTH. Returns 0 or an errno value. */
-static int narrow_to(audience *users, const char *path, mode_t right)
+/* Restricts *users to those with that permission on the path: S_IWOTH or S_IXOTH. */
+static int restrict_users(allowed_users *users, const char *path, mode_t permission)
 {
     struct stat status;
     if (stat(path, &status) != 0) {
         return errno;
     }
-    audience_kind kind = status.st_mode & right << 3 ? AUDIENCE_GROUP : AUDIENCE_OWNER;
-    if (status.st_mode & right) {
-        kind = AUDIENCE_ALL;
-    } else if (kind == AUDIENCE_GROUP && getxattr(path, "system.posix_acl_access", NULL, 0) > 0) {
-        kind = AUDIENCE_ACL;
+    access_scope kind = status.st_mode & permission << 3 ? SCOPE_GROUP : SCOPE_OWNER;
+    if (status.st_mode & permission) {
+        kind = SCOPE_ALL;
+    } else if (kind == SCOPE_GROUP && getxattr(path, "system.posix_acl_access", NULL, 0) > 0) {
+        kind = SCOPE_ACL;
     }
     if (kind < users->kind) {
-        *users = (audience){kind, status.st_uid, status.st_gid};
+        *users = (allowed_users){kind, status.st_uid, status.st_gid};
     }
     return 0;
 }
 
 /* A user must be able to write the directory and the table, and to search each directory above them. */
-static int find_users(const table *table, const char *directory, audience *users)
+static int find_users(const table *table, const char *directory, allowed_users *users)
 {
-    *users = (audience){.kind = AUDIENCE_ALL};
-    int failure = narrow_to(users, directory, S_IWOTH);
-    failure = failure ? failure : narrow_to(users, table->path.text, S_IWOTH);
-    file_path above;
-    snprintf(above.text, sizeof above.text, "%s", directory);
+    *users = (allowed_users){.kind = SCOPE_ALL};
+    int failure = restrict_users(users, directory, S_IWOTH);
+    failure = failure ? failure : restrict_users(users, table->path.text, S_IWOTH);
+    file_path above = format_path("%s", directory);
     for (char *slash; !failure && (slash = strrchr(above.text, '/')) && slash != above.text;) {
         *slash = '\0';
-        failure = narrow_to(users, above.text, S_IXOTH);
+        failure = restrict_users(users, above.text, S_IXOTH);
     }
     return failure;
 }
@@ -101,24 +99,24 @@ static void describe_users(const table *table, const char *directory, driver_che
 {
     char *text = checkup->excludes;
     size_t size = sizeof checkup->excludes;
-    audience users;
+    allowed_users users;
     if (find_users(table, directory, &users) != 0) {
         snprintf(text, size, "this host's users who may write the directory");
         checkup_skip(checkup, "which users may use the store, because its permissions cannot be read");
-    } else if (users.kind == AUDIENCE_OWNER) {
+    } else if (users.kind == SCOPE_OWNER) {
         account_name user = user_name(users.user);
         checkup_identify(checkup, "users", "only %s%s", user.text, users.user ? ", and root" : "");
         snprintf(text, size,
                  "this host's user %s only. Each user%s has a separate default store. " HOW_TO_SHARE,
                  user.text, users.user ? ", root too," : "");
-    } else if (users.kind == AUDIENCE_GROUP) {
+    } else if (users.kind == SCOPE_GROUP) {
         account_name user = user_name(users.user);
         account_name group = group_name(users.group);
         checkup_identify(checkup, "users", "%s and the group %s%s", user.text, group.text,
                          users.user ? ", and root" : "");
         snprintf(text, size, "this host's user %s and group %s, if they use this URL. " HOW_TO_SHARE,
                  user.text, group.text);
-    } else if (users.kind == AUDIENCE_ACL) {
+    } else if (users.kind == SCOPE_ACL) {
         checkup_identify(checkup, "users", "those that an access control list admits");
         snprintf(text, size, "this host's users that an access control list admits, if they use this URL");
         checkup_skip(checkup, "which users the access control list admits: see getfacl");
@@ -128,9 +126,9 @@ static void describe_users(const table *table, const char *directory, driver_che
     }
 }
 
-static void examine_file_system(const table *table, driver_checkup *checkup)
+static void check_file_system(const table *table, driver_checkup *checkup)
 {
-    const file_system *system = &table->system;
+    const file_system *system = &table->file_system;
     int flags;
     if (system->kind == FS_NETWORK) {
         checkup_warn(
@@ -165,35 +163,34 @@ static void examine_file_system(const table *table, driver_checkup *checkup)
             "disk fills up: remove %s while no lock is held",
             table->path.text);
     } else if (!system->name) {
-        checkup_skip(checkup,
-                     "whether the directory survives a reboot, or is shared with other hosts, because "
-                     "its type of file system is unknown");
+        checkup_skip(checkup, "whether the directory survives a reboot, or is shared with other hosts, "
+                              "because its type of file system is unknown");
     }
 }
 
-static void examine_other_tables(const file_store *store, driver_checkup *checkup)
+static void check_other_tables(const file_store *store, driver_checkup *checkup)
 {
-    survey survey;
-    int failure = survey_take(&survey, &store->table, store->directory);
-    free(survey.results.items);
-    const char *other = *survey.also_in_use.text ? survey.also_in_use.text : survey.unknown_user.text;
+    directory_scan scan;
+    int failure = scan_directory(&scan, &store->table, store->directory);
+    free(scan.machines.items);
+    const char *other = *scan.also_in_use.text ? scan.also_in_use.text : scan.unknown_user.text;
     if (*other) {
         checkup_warn(
             checkup,
             "%s is in use too, and its holders are not excluded. Version 0.1.0 makes a second table in "
             "a container with its own boot id: stop it or upgrade it",
             other);
-    } else if (failure || survey.unlisted || *survey.unreadable.text) {
+    } else if (failure || scan.listing_denied || *scan.unreadable.text) {
         checkup_skip(checkup,
                      "whether a container with its own boot id uses another table, because the directory "
                      "or a table in it cannot be read");
     }
 }
 
-onelock_status file_examine(void *handle, driver_checkup *checkup, onelock_error *error)
+onelock_status file_checkup(void *handle, driver_checkup *checkup, onelock_error *error)
 {
     file_store *store = handle;
-    onelock_status status = enter_table(store, error);
+    onelock_status status = begin_table_use(store, NULL, error);
     if (status != ONELOCK_OK) {
         return status;
     }
@@ -201,23 +198,23 @@ onelock_status file_examine(void *handle, driver_checkup *checkup, onelock_error
     file_path real;
     if (!realpath(store->directory, real.text)) {
         status = file_error(error, errno, "resolve", store->directory);
-        leave_table(store);
+        end_table_use(store);
         return status;
     }
     checkup_identify(checkup, "directory", "%s", real.text);
-    if (table->system.name) {
-        checkup_identify(checkup, "filesystem", "%s", table->system.name);
+    if (table->file_system.name) {
+        checkup_identify(checkup, "filesystem", "%s", table->file_system.name);
     } else {
-        checkup_identify(checkup, "filesystem", "type 0x%x", table->system.type);
+        checkup_identify(checkup, "filesystem", "type 0x%x", table->file_system.type);
     }
     describe_users(table, real.text, checkup);
-    examine_file_system(table, checkup);
-    examine_other_tables(store, checkup);
+    check_file_system(table, checkup);
+    check_other_tables(store, checkup);
     if (table->clock_offsets.unknown) {
         checkup_skip(checkup, "whether a time namespace shifts this process's clock, which would end leases "
                               "early, because /proc does not show this process");
     }
-    file_examine_jobs(store->directory, table->system.kind, checkup);
-    leave_table(store);
+    file_checkup_jobs(store->directory, table->file_system.kind, checkup);
+    end_table_use(store);
     return error_clear(error);
 }

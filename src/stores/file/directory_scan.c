@@ -1,6 +1,5 @@
-#include "stores/file/survey.h"
-
 #include "base/private_fd.h"
+#include "stores/file/table_choice.h"
 
 #include <fnmatch.h>
 #include <stdlib.h>
@@ -18,22 +17,14 @@ typedef enum table_user {
     USER_UNKNOWN
 } table_user;
 
-/* What is read of a table without mapping it. */
-typedef struct table_facts {
+/* What is read of a table's file without mapping it. */
+typedef struct table_header {
     struct stat status;
     uint64_t magic;
     uint64_t machine;
     uint64_t mount;
     uint64_t last_ticket;
-} table_facts;
-
-typedef struct scan {
-    const table *table;
-    const char *directory;
-    survey *survey;
-    ino_t inode_in_use;
-    machine_list other_hosts;
-} scan;
+} table_header;
 
 static bool is_table_name(const char *name)
 {
@@ -66,210 +57,210 @@ static int list_add(machine_list *list, uint64_t machine)
     return 0;
 }
 
-/* Returns 0 or an errno value; EISDIR for anything but a regular file. */
-static int read_facts(int fd, table_facts *facts)
+/* Fails with EISDIR for anything but a regular file. */
+static int read_header(int fd, table_header *header)
 {
     uint64_t words[offsetof(table_file, last_ticket) / 8 + 1] = {0};
-    if (fstat(fd, &facts->status) != 0) {
+    if (fstat(fd, &header->status) != 0) {
         return errno;
     }
-    if (!S_ISREG(facts->status.st_mode)) {
+    if (!S_ISREG(header->status.st_mode)) {
         return EISDIR;
     }
     if (pread(fd, words, sizeof words, 0) < 0) {
         return errno;
     }
-    facts->magic = words[offsetof(table_file, magic) / 8];
-    facts->machine = words[offsetof(table_file, machine) / 8];
-    facts->mount = words[offsetof(table_file, mount) / 8];
-    facts->last_ticket = words[offsetof(table_file, last_ticket) / 8];
+    header->magic = words[offsetof(table_file, magic) / 8];
+    header->machine = words[offsetof(table_file, machine) / 8];
+    header->mount = words[offsetof(table_file, mount) / 8];
+    header->last_ticket = words[offsetof(table_file, last_ticket) / 8];
     return 0;
 }
 
-static bool is_this_machines(const table_facts *facts)
+static bool is_from_this_machine(const table_header *header)
 {
     uint64_t machine;
-    return this_machine(&machine) == 0 && facts->machine == machine;
+    return machine_hash(&machine) == 0 && header->machine == machine;
 }
 
-static bool is_this_mounts(const table *table, const table_facts *facts)
+static bool is_from_this_mount(const table *table, const table_header *header)
 {
-    return table->system.kind == FS_FUSE
-               ? facts->mount == mount_hash(facts->status.st_dev, &table->clock_offsets)
-               : table->system.kind == FS_LOCAL && facts->mount == 0;
+    return table->file_system.kind == FS_FUSE
+               ? header->mount == mount_hash(header->status.st_dev, &table->clock_offsets)
+               : table->file_system.kind == FS_LOCAL && header->mount == 0;
 }
 
-static table_user user_of(const table *table, int fd, const table_facts *facts)
+static table_user user_of(const table *table, int fd, const table_header *header)
 {
-    if (table->system.kind == FS_NETWORK) {
-        return is_this_machines(facts) ? USER_NONE : USER_OTHER_HOST;
+    if (table->file_system.kind == FS_NETWORK) {
+        return is_from_this_machine(header) ? USER_NONE : USER_OTHER_HOST;
     }
-    if (facts->mount == NETWORK_MOUNT) {
+    if (header->mount == NETWORK_MOUNT) {
         return USER_OTHER_HOST;
     }
-    struct flock owners = {.l_type = F_WRLCK, .l_len = NAME_LOCKS};
+    struct flock owners = {.l_type = F_WRLCK, .l_len = FILE_NAME_LOCKS};
     if (fcntl(fd, F_GETLK, &owners) != 0) {
         return USER_UNKNOWN;
     }
     if (owners.l_type == F_UNLCK) {
         return USER_NONE;
     }
-    /* A handle's lock has no pid. One that a file server or a FUSE program holds for a handle has. */
+    /* A handle's own lock has no pid. A lock that a file server or FUSE program holds for it has a pid.
+     */
     if (owners.l_pid == -1) {
         return USER_THIS_KERNEL;
     }
-    if (table->system.kind == FS_LOCAL) {
+    if (table->file_system.kind == FS_LOCAL) {
         return USER_OTHER_HOST;
     }
-    return is_this_mounts(table, facts) ? USER_THIS_KERNEL : USER_UNKNOWN;
+    return is_from_this_mount(table, header) ? USER_THIS_KERNEL : USER_UNKNOWN;
 }
 
-static void note_in_use(scan *scan, const char *name, ino_t inode)
+static void add_table_in_use(directory_scan *scan, const char *name, ino_t inode)
 {
-    survey *survey = scan->survey;
-    if (!*survey->in_use.text) {
-        stpcpy(survey->in_use.text, name);
+    if (!*scan->in_use.text) {
+        stpcpy(scan->in_use.text, name);
         scan->inode_in_use = inode;
-    } else if (inode != scan->inode_in_use || scan->table->system.kind != FS_LOCAL) {
+    } else if (inode != scan->inode_in_use || scan->table->file_system.kind != FS_LOCAL) {
         /* FUSE may keep the pages and locks of one file separately for each of its names. */
-        stpcpy(survey->also_in_use.text, name);
+        stpcpy(scan->also_in_use.text, name);
     }
 }
 
-static int note_table(scan *scan, const char *name, const table_facts *facts, table_user user)
+static int add_table(directory_scan *scan, const char *name, const table_header *header, table_user user)
 {
-    survey *survey = scan->survey;
     if (user == USER_OTHER_HOST) {
-        return list_add(&scan->other_hosts, facts->machine);
+        return list_add(&scan->other_hosts, header->machine);
     }
     if (user == USER_UNKNOWN) {
-        stpcpy(survey->unknown_user.text, name);
+        stpcpy(scan->unknown_user.text, name);
     } else if (user == USER_THIS_KERNEL) {
-        note_in_use(scan, name, facts->status.st_ino);
+        add_table_in_use(scan, name, header->status.st_ino);
     }
-    /* A higher ticket is damage, and must not pass to the next table. */
-    if (facts->magic == TABLE_MAGIC && facts->last_ticket >= survey->last_ticket &&
-        facts->last_ticket < NAME_LOCKS / 2) {
-        stpcpy(survey->newest.text, name);
-        survey->last_ticket = facts->last_ticket;
-        /* Through another FUSE mount it may be another host's, and each must know its own tables. */
-        survey->machine = is_this_mounts(scan->table, facts) ? facts->machine : survey->machine;
+    /* A ticket above this limit means damage, and the next table must not continue from it. */
+    if (header->magic == TABLE_MAGIC && header->last_ticket >= scan->last_ticket &&
+        header->last_ticket < FILE_NAME_LOCKS / 2) {
+        stpcpy(scan->newest.text, name);
+        scan->last_ticket = header->last_ticket;
+        /* A table from another FUSE mount may be another host's. Hosts must not share a `machine`, because
+         * each recognises its own tables by it. */
+        scan->machine = is_from_this_mount(scan->table, header) ? header->machine : scan->machine;
     }
     return 0;
 }
 
-static int survey_table(scan *scan, const char *name)
+static int scan_table(directory_scan *scan, const char *name)
 {
     const table *table = scan->table;
     file_path path = path_in(scan->directory, name);
-    table_facts facts = {0};
+    table_header header = {0};
     int fd = open(path.text, O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
-    int failure = fd < 0 ? errno : read_facts(fd, &facts);
+    int failure = fd < 0 ? errno : read_header(fd, &header);
     if (!failure) {
-        failure = note_table(scan, name, &facts, user_of(table, fd, &facts));
+        failure = add_table(scan, name, &header, user_of(table, fd, &header));
     }
     if (fd >= 0) {
         close(fd);
     }
-    if (failure == EACCES && table->system.kind != FS_NETWORK && lstat(path.text, &facts.status) == 0 &&
-        facts.status.st_mtime >= boot_time(&table->clock_offsets) / SECOND) {
-        stpcpy(scan->survey->unreadable.text, name);
+    nanos boot_time = clock_read(CLOCK_REALTIME) - table_now(table);
+    if (failure == EACCES && table->file_system.kind != FS_NETWORK && lstat(path.text, &header.status) == 0 &&
+        header.status.st_mtime >= boot_time / SECOND) {
+        stpcpy(scan->unreadable.text, name);
     }
     bool is_no_table = failure == ENOENT || failure == ESTALE || failure == ELOOP || failure == EISDIR;
     return is_no_table || failure == EACCES ? 0 : failure;
 }
 
-static int survey_name(const char *name, void *data)
+static int scan_name(const char *name, void *data)
 {
-    scan *scan = data;
+    directory_scan *scan = data;
     if (fnmatch(RESULTS_PREFIX HEX_16, name, 0) == 0) {
-        return list_add(&scan->survey->results, strtoull(name + strlen(RESULTS_PREFIX), NULL, 16));
+        return list_add(&scan->machines, strtoull(name + strlen(RESULTS_PREFIX), NULL, 16));
     }
     if (!is_table_name(name) || is_open_name(scan->table, name)) {
         return 0;
     }
-    scan->survey->has_other_names = true;
-    return survey_table(scan, name);
+    scan->has_other_tables = true;
+    return scan_table(scan, name);
 }
 
-/* A host that keeps its name keeps its results directory, where version 0.1.0 looks too. */
-static int choose_machine(const table *table, survey *survey)
+/* A host that keeps its name keeps its results directory, which version 0.1.0 uses too. */
+static int choose_machine(directory_scan *scan)
 {
     uint64_t own;
-    int failure = this_machine(&own);
-    if (table->system.kind == FS_NETWORK || list_has(&survey->results, own) ||
-        !list_has(&survey->results, survey->machine)) {
-        survey->machine = own;
+    int failure = machine_hash(&own);
+    if (scan->table->file_system.kind == FS_NETWORK || list_has(&scan->machines, own) ||
+        !list_has(&scan->machines, scan->machine)) {
+        scan->machine = own;
     }
     return failure;
 }
 
-int survey_take(survey *survey, const table *table, const char *directory)
+int scan_directory(directory_scan *scan, const table *table, const char *directory)
 {
-    *survey = (struct survey){0};
-    scan scan = {table, directory, .survey = survey};
+    *scan = (directory_scan){table, .directory = directory};
     if (table->file) {
-        note_in_use(&scan, strrchr(table->path.text, '/') + 1, table->inode);
+        add_table_in_use(scan, strrchr(table->path.text, '/') + 1, table->inode);
     }
-    int failure = directory_list(directory, survey_name, &scan);
-    survey->unlisted = failure == EACCES;
-    failure = survey->unlisted ? 0 : failure;
+    int failure = list_directory(directory, scan_name, scan);
+    scan->listing_denied = failure == EACCES;
+    failure = scan->listing_denied ? 0 : failure;
 
     size_t kept = 0;
-    for (size_t i = 0; i < survey->results.count; i++) {
-        if (!list_has(&scan.other_hosts, survey->results.items[i])) {
-            survey->results.items[kept++] = survey->results.items[i];
+    for (size_t i = 0; i < scan->machines.count; i++) {
+        if (!list_has(&scan->other_hosts, scan->machines.items[i])) {
+            scan->machines.items[kept++] = scan->machines.items[i];
         }
     }
-    survey->results.count = kept;
-    free(scan.other_hosts.items);
-    return failure || table->file ? failure : choose_machine(table, survey);
+    scan->machines.count = kept;
+    free(scan->other_hosts.items);
+    return failure || table->file ? failure : choose_machine(scan);
 }
 
-/* Another host's locks may not be visible here, so its table stays until no lease in it can be left. */
-static bool may_remove(const table *table, const table_facts *facts)
+/* Another host's locks may not be visible here, so its table stays until all of its leases have ended. */
+static bool may_remove(const table *table, const table_header *header)
 {
-    bool abandoned = facts->status.st_mtime < (clock_read(CLOCK_REALTIME) - ABANDONED_AFTER) / SECOND;
-    bool same_side = (table->system.kind == FS_NETWORK) || facts->mount != NETWORK_MOUNT;
-    return (facts->magic == TABLE_MAGIC || facts->magic == 0) &&
-           (abandoned || is_this_mounts(table, facts) || (same_side && is_this_machines(facts)));
+    bool abandoned = header->status.st_mtime < (clock_read(CLOCK_REALTIME) - ABANDONED_AFTER) / SECOND;
+    bool may_be_own = (table->file_system.kind == FS_NETWORK) || header->mount != NETWORK_MOUNT;
+    return (header->magic == TABLE_MAGIC || header->magic == 0) &&
+           (abandoned || is_from_this_mount(table, header) || (may_be_own && is_from_this_machine(header)));
 }
 
-/* Locks out whoever would open the table by that name. False if a process uses it by that name, or may. */
-static bool lock_name(const table *table, int fd, const char *name, const table_facts *facts)
+/* Keeps others from opening the table by that name. False if a process may be using it by that name. */
+static bool lock_file_name(const table *table, int fd, const char *name, const table_header *header)
 {
-    if (!table->file || table->system.kind != FS_LOCAL || facts->status.st_ino != table->inode) {
-        return lock_bytes(fd, F_WRLCK, 0, NAME_LOCKS) == 0;
+    if (!table->file || table->file_system.kind != FS_LOCAL || header->status.st_ino != table->inode) {
+        return lock_bytes(fd, F_WRLCK, 0, FILE_NAME_LOCKS) == 0;
     }
-    /* Version 0.1.0 locks no name. A read lock on all owners conflicts with its handles, and with no others.
-     */
-    return lock_bytes(fd, F_WRLCK, name_lock_of(name), 1) == 0 && lock_bytes(fd, F_RDLCK, 0, NAME_LOCKS) == 0;
+    /* Version 0.1.0 locks no name. A read lock on all owners conflicts only with its handles. */
+    return lock_bytes(fd, F_WRLCK, file_name_lock(name), 1) == 0 &&
+           lock_bytes(fd, F_RDLCK, 0, FILE_NAME_LOCKS) == 0;
 }
 
-void remove_unused_name(const table *table, const char *directory, const char *name)
+void unlink_unused_table(const table *table, const char *directory, const char *name)
 {
     file_path path = path_in(directory, name);
     int fd = private_open(path.text, O_RDWR | O_NOFOLLOW | O_NONBLOCK);
-    table_facts facts = {0};
+    table_header header = {0};
     struct stat now;
-    if (fd >= 0 && read_facts(fd, &facts) == 0 && may_remove(table, &facts) &&
-        lock_name(table, fd, name, &facts) && lstat(path.text, &now) == 0 &&
-        now.st_ino == facts.status.st_ino) {
+    if (fd >= 0 && read_header(fd, &header) == 0 && may_remove(table, &header) &&
+        lock_file_name(table, fd, name, &header) && lstat(path.text, &now) == 0 &&
+        now.st_ino == header.status.st_ino) {
         unlink(path.text);
     }
     private_close(fd);
 }
 
-static int remove_if_unused(const char *name, void *data)
+static int unlink_if_unused(const char *name, void *data)
 {
-    const scan *scan = data;
+    const directory_scan *scan = data;
     if (is_table_name(name) && !is_open_name(scan->table, name)) {
-        remove_unused_name(scan->table, scan->directory, name);
+        unlink_unused_table(scan->table, scan->directory, name);
     }
     return 0;
 }
 
-void remove_unused_names(const table *table, const char *directory)
+void unlink_unused_tables(const table *table, const char *directory)
 {
-    directory_list(directory, remove_if_unused, &(scan){table, .directory = directory});
+    list_directory(directory, unlink_if_unused, &(directory_scan){table, .directory = directory});
 }

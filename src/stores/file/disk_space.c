@@ -1,5 +1,5 @@
-/* Keeping a full disk from showing as SIGBUS. The table's blocks are reserved before they are used. That is
- * not enough after a snapshot, or when btrfs has no room for metadata, so on a nearly full disk the kernel
+/* Preventing SIGBUS on a full disk. The table's blocks are reserved before they are used. That is
+ * not enough after a snapshot, or when btrfs has no space for metadata, so on a nearly full disk the kernel
  * tries each write first. */
 #include "stores/file/table.h"
 
@@ -12,7 +12,8 @@
 #define CHECK_SPACE_EVERY (10 * MILLISECOND)
 #define NEARLY_FULL_BYTES (UINT64_C(64) << 20)
 
-/* Each write goes to the end as it is then, so it cannot overwrite a row that another process has added. */
+/* Each write goes to the current end of the file, so it cannot overwrite a row that another process has
+ * added. */
 static int append_zeros(int fd, off_t size)
 {
     static const char zeros[4096];
@@ -46,7 +47,7 @@ int table_reserve(const table *table, uint32_t rows)
     if (fstat(table->fd, &status) != 0) {
         return errno;
     }
-    /* Only what is missing: a full XFS refuses even blocks that the file has. */
+    /* Only what is missing is reserved: a full XFS refuses even the blocks that the file has. */
     if (status.st_size >= size) {
         return 0;
     }
@@ -61,7 +62,7 @@ int table_reserve(const table *table, uint32_t rows)
     if (failure != EOPNOTSUPP) {
         return failure;
     }
-    return table->system.kind == FS_LOCAL ? append_zeros(table->fd, size) : extend_sparsely(table->fd);
+    return table->file_system.kind == FS_LOCAL ? append_zeros(table->fd, size) : extend_sparsely(table->fd);
 }
 
 int table_grow(const table *table, uint32_t rows)
@@ -75,8 +76,8 @@ int table_grow(const table *table, uint32_t rows)
 
 void table_check_space(table *table)
 {
-    /* Elsewhere the question is a slow request, and a write to a mapping reserves no space. */
-    if (table->system.kind != FS_LOCAL) {
+    /* On other file systems, fstatfs is a slow request, and a write to a mapping reserves no space. */
+    if (table->file_system.kind != FS_LOCAL) {
         return;
     }
     nanos now = clock_read(CLOCK_MONOTONIC_COARSE);
@@ -90,11 +91,11 @@ void table_check_space(table *table)
     table->space_checked_at = now;
 }
 
-bool page_accepts_write(const void *place)
+bool page_accepts_write(const void *address)
 {
     /* The kernel atomically adds 0 to the word, and reports EFAULT where a process would get the signal. */
     uint32_t unused = 0;
-    return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, NULL, place,
+    return syscall(SYS_futex, &unused, FUTEX_WAKE_OP_PRIVATE, 0, NULL, address,
                    FUTEX_OP(FUTEX_OP_ADD, 0, FUTEX_OP_CMP_EQ, 0)) >= 0 ||
            errno != EFAULT;
 }

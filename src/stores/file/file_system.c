@@ -1,16 +1,11 @@
-#include "stores/file/file_system.h"
+#include "stores/file/os.h"
 
-#include "base/error.h"
-
-#include <fcntl.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
-#include <sys/resource.h>
 #include <sys/stat.h>
 #include <sys/sysmacros.h>
 #include <sys/vfs.h>
-#include <unistd.h>
 
 static const file_system known_systems[] = {
     {FS_LOCAL, 0xef53, "ext2, ext3 or ext4"},
@@ -61,7 +56,7 @@ static int classify_fuse(const char *path, file_system *found)
     FILE *mounts = fopen("/proc/self/mountinfo", "re");
     if (!mounts) {
         found->kind = FS_NETWORK;
-        return is_shortage(errno) ? errno : 0;
+        return is_out_of_resources(errno) ? errno : 0;
     }
     char device[32];
     snprintf(device, sizeof device, " %u:%u ", major(status.st_dev), minor(status.st_dev));
@@ -92,47 +87,4 @@ int file_system_of(const char *path, file_system *found)
         }
     }
     return found->kind == FS_FUSE ? classify_fuse(path, found) : 0;
-}
-
-int read_start(const char *path, void *bytes, size_t size)
-{
-    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
-    int failure = fd < 0 || read(fd, bytes, size) < 0 ? errno : 0;
-    if (fd >= 0) {
-        close(fd);
-    }
-    return failure;
-}
-
-int check_size_limit(off_t size)
-{
-    struct rlimit limit;
-    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)size > limit.rlim_cur ? EFBIG : 0;
-}
-
-onelock_status file_error(onelock_error *error, int number, const char *action, const char *path)
-{
-    onelock_status status = error_status_of(number);
-    const char *explanation = "";
-    switch (number) {
-    case ENOSPC:
-        explanation = ", because the disk is full";
-        break;
-    case EFBIG:
-        explanation = ", because of the file size limit (ulimit -f)";
-        status = ONELOCK_EXHAUSTED;
-        break;
-    case ENODEV:
-    case ENOLCK:
-    case ENOSYS:
-    case EINVAL:
-    case EOPNOTSUPP:
-        explanation = ", because the file system lacks shared mappings, locks or hard links";
-        status = ONELOCK_UNSUPPORTED;
-        break;
-    default:
-        break;
-    }
-    error_format(error, status, number, "cannot %s %.150s%s", action, path, explanation);
-    return status;
 }

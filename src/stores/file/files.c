@@ -1,26 +1,28 @@
-#include "stores/file/directory.h"
-
 #include "base/private_fd.h"
-#include "stores/file/file_system.h"
+#include "stores/file/os.h"
 
 #include <dirent.h>
-#include <fcntl.h>
 #include <linux/fs.h>
+#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/ioctl.h>
+#include <sys/resource.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
-file_path path_in(const char *directory, const char *name)
+file_path format_path(const char *format, ...)
 {
     file_path path;
-    snprintf(path.text, sizeof path.text, "%s/%s", directory, name);
+    va_list arguments;
+    va_start(arguments, format);
+    vsnprintf(path.text, sizeof path.text, format, arguments);
+    va_end(arguments);
     return path;
 }
 
-onelock_status directory_make(const char *directory, onelock_error *error)
+onelock_status make_directories(const char *directory, onelock_error *error)
 {
     if (access(directory, F_OK) == 0) {
         return ONELOCK_OK;
@@ -37,7 +39,7 @@ onelock_status directory_make(const char *directory, onelock_error *error)
     return ONELOCK_OK;
 }
 
-bool directory_share(int fd, const char *directory, bool is_directory)
+bool share_like_directory(int fd, const char *directory, bool is_directory)
 {
     struct stat status;
     if (stat(directory, &status) != 0) {
@@ -50,7 +52,28 @@ bool directory_share(int fd, const char *directory, bool is_directory)
     return fchmod(fd, (status.st_mode & S_IWOTH ? 0777 : group) & (is_directory ? 0777 : 0666)) == 0;
 }
 
-/* With copy-on-write, each change to a mapped page needs free space. Only an empty file takes the flag. */
+int make_shared_directory(const char *path, const char *directory)
+{
+    if (access(path, F_OK) == 0) {
+        return 0;
+    }
+    /* Renamed at the end, so that no process finds it before its permissions are set. */
+    file_path temporary = format_path("%s.XXXXXX", path);
+    int fd =
+        mkdtemp(temporary.text) ? open(temporary.text, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC) : -1;
+    int failure =
+        fd >= 0 && share_like_directory(fd, directory, true) && rename(temporary.text, path) == 0 ? 0 : errno;
+    if (fd >= 0) {
+        close(fd);
+    }
+    if (failure) {
+        rmdir(temporary.text);
+    }
+    return failure && access(path, F_OK) != 0 ? failure : 0;
+}
+
+/* With copy-on-write, each change to a mapped page needs free space. The flag can be set only on an empty
+ * file. */
 static void turn_off_copy_on_write(int fd)
 {
     int flags;
@@ -60,44 +83,43 @@ static void turn_off_copy_on_write(int fd)
     }
 }
 
-static int fill(int fd, const char *directory, file_content content)
+static int write_content(int fd, const char *directory, file_content content)
 {
     if (content.mapped) {
         turn_off_copy_on_write(fd);
     }
     errno = ENOSPC; /* what a short write means */
-    bool filled = write(fd, content.bytes, content.size) == (ssize_t)content.size &&
-                  directory_share(fd, directory, false) && (!content.durable || fsync(fd) == 0);
-    return filled ? 0 : errno;
+    bool written = write(fd, content.bytes, content.size) == (ssize_t)content.size &&
+                   share_like_directory(fd, directory, false) && (!content.durable || fsync(fd) == 0);
+    return written ? 0 : errno;
 }
 
-int directory_make_file(const char *directory, const char *name, file_content content)
+int make_shared_file(const char *directory, const char *name, file_content content)
 {
     int failure = check_size_limit((off_t)content.size);
     if (failure) {
         return failure;
     }
-    /* Linked into place, so that nobody meets it before its permissions are set. */
-    char draft[PATH_MAX];
-    snprintf(draft, sizeof draft, "%s/%s.XXXXXX", directory, name);
-    int fd = mkostemp(draft, O_CLOEXEC);
+    /* Linked at the end, so that no process finds it before its permissions are set. */
+    file_path temporary = format_path("%s/%s.XXXXXX", directory, name);
+    int fd = mkostemp(temporary.text, O_CLOEXEC);
     if (fd < 0) {
         return errno;
     }
     fd = fd_above_stdio(fd);
-    failure = fd < 0 ? errno : fill(fd, directory, content);
+    failure = fd < 0 ? errno : write_content(fd, directory, content);
     /* Before the link: a close drops the POSIX locks that another thread's SQLite has on the file. */
     if (fd >= 0 && close(fd) != 0 && !failure) {
         failure = errno;
     }
-    if (!failure && link(draft, path_in(directory, name).text) != 0 && errno != EEXIST) {
+    if (!failure && link(temporary.text, path_in(directory, name).text) != 0 && errno != EEXIST) {
         failure = errno;
     }
-    unlink(draft);
+    unlink(temporary.text);
     return failure;
 }
 
-int directory_list(const char *directory, int (*visit)(const char *name, void *data), void *data)
+int list_directory(const char *directory, int (*visit)(const char *name, void *data), void *data)
 {
     DIR *listing = opendir(directory);
     if (!listing) {
@@ -110,4 +132,47 @@ int directory_list(const char *directory, int (*visit)(const char *name, void *d
     failure = failure ? failure : errno;
     closedir(listing);
     return failure;
+}
+
+int read_file_start(const char *path, void *bytes, size_t size)
+{
+    int fd = open(path, O_RDONLY | O_CLOEXEC | O_NONBLOCK);
+    int failure = fd < 0 || read(fd, bytes, size) < 0 ? errno : 0;
+    if (fd >= 0) {
+        close(fd);
+    }
+    return failure;
+}
+
+int check_size_limit(off_t size)
+{
+    struct rlimit limit;
+    return getrlimit(RLIMIT_FSIZE, &limit) == 0 && (rlim_t)size > limit.rlim_cur ? EFBIG : 0;
+}
+
+onelock_status file_error(onelock_error *error, int number, const char *action, const char *path)
+{
+    onelock_status status = error_status_of(number);
+    const char *explanation = "";
+    switch (number) {
+    case ENOSPC:
+        explanation = ", because the disk is full";
+        break;
+    case EFBIG:
+        explanation = ", because of the file size limit (ulimit -f)";
+        status = ONELOCK_EXHAUSTED;
+        break;
+    case ENODEV:
+    case ENOLCK:
+    case ENOSYS:
+    case EINVAL:
+    case EOPNOTSUPP:
+        explanation = ", because the file system lacks shared mappings, locks or hard links";
+        status = ONELOCK_UNSUPPORTED;
+        break;
+    default:
+        break;
+    }
+    error_format(error, status, number, "cannot %s %.150s%s", action, path, explanation);
+    return status;
 }

@@ -1,9 +1,5 @@
-#include "stores/file/host.h"
+#include "stores/file/os.h"
 
-#include "base/error.h"
-#include "stores/file/file_system.h"
-
-#include <limits.h>
 #include <stdlib.h>
 #include <string.h>
 #include <sys/stat.h>
@@ -21,8 +17,8 @@
 onelock_status read_boot_id(char id[BOOT_ID_LENGTH + 1], onelock_error *error)
 {
     memset(id, 0, BOOT_ID_LENGTH + 1);
-    int failure = read_start(BOOT_ID_FILE, id, BOOT_ID_LENGTH);
-    if (is_shortage(failure)) {
+    int failure = read_file_start(BOOT_ID_FILE, id, BOOT_ID_LENGTH);
+    if (is_out_of_resources(failure)) {
         return file_error(error, failure, "read", BOOT_ID_FILE);
     }
     if (strlen(id) != BOOT_ID_LENGTH) {
@@ -31,13 +27,13 @@ onelock_status read_boot_id(char id[BOOT_ID_LENGTH + 1], onelock_error *error)
     return ONELOCK_OK;
 }
 
-int this_machine(uint64_t *machine)
+int machine_hash(uint64_t *machine)
 {
     char identity[32 + HOST_NAME_MAX + 1] = "";
-    int failure = read_start("/etc/machine-id", identity, 32);
+    int failure = read_file_start("/etc/machine-id", identity, 32);
     gethostname(identity + 32, HOST_NAME_MAX);
     *machine = XXH3_64bits(identity, sizeof identity);
-    return is_shortage(failure) ? failure : 0;
+    return is_out_of_resources(failure) ? failure : 0;
 }
 
 static nanos offset_of(const char *clock, const char *text)
@@ -53,15 +49,15 @@ static nanos offset_of(const char *clock, const char *text)
 onelock_status read_clock_offsets(clock_offsets *offsets, onelock_error *error)
 {
     char text[256] = "";
-    int failure = read_start(OFFSETS_FILE, text, sizeof text - 1);
-    if (is_shortage(failure)) {
+    int failure = read_file_start(OFFSETS_FILE, text, sizeof text - 1);
+    if (is_out_of_resources(failure)) {
         return file_error(error, failure, "read", OFFSETS_FILE);
     }
     /* A kernel without time namespaces has no such file. */
     bool unknown = failure && (failure != ENOENT || access("/proc/self/ns", F_OK) != 0);
     *offsets = (clock_offsets){offset_of("boottime", text), offset_of("monotonic", text), unknown};
 
-    /* The file describes the namespace of this process's children, which is another after unshare(2). */
+    /* The file describes the namespace of this process's children, which differs after unshare(2). */
     struct stat own;
     struct stat children;
     if (!offsets->boottime || stat("/proc/self/ns/time", &own) != 0 ||
@@ -74,11 +70,6 @@ onelock_status read_clock_offsets(clock_offsets *offsets, onelock_error *error)
                : error_set(error, ONELOCK_UNSUPPORTED,
                            "this process has made a time namespace for its children, which hides the offset "
                            "of its own clock: open the store first, or in a child");
-}
-
-nanos boot_time(const clock_offsets *offsets)
-{
-    return clock_read(CLOCK_REALTIME) - (clock_now() - offsets->boottime);
 }
 
 uint64_t mount_hash(dev_t device, const clock_offsets *offsets)

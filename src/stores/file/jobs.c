@@ -1,12 +1,10 @@
 /* Jobs are in a SQLite database in the store's directory, through a module that is loaded at their first use.
  *
  * SQLite's shared memory does not reach across hosts, so on a network file system each host has a database.
- * Version 0.1.0 did the same on all of FUSE. There, one database is now the current one, and the others are
- * merged into it. */
-#include "base/error.h"
-#include "driver/job_queue.h"
+ * Version 0.1.0 did the same on all of FUSE. On a FUSE file system that is not known as a network one, this
+ * version has one current database, and the others are merged into it. */
 #include "driver/module.h"
-#include "stores/file/file.h"
+#include "stores/file/store.h"
 
 #include <fnmatch.h>
 #include <inttypes.h>
@@ -24,13 +22,6 @@
 typedef struct database_name {
     char text[sizeof "jobs-0123456789abcdef.sqlite"];
 } database_name;
-
-/* The module's queue, with merges before its requests. */
-typedef struct fuse_queue {
-    job_queue_driver driver;
-    const file_store *store;
-    _Atomic nanos merged_at;
-} fuse_queue;
 
 /* The databases that are named for a host, and not empty. */
 typedef struct database_list {
@@ -51,7 +42,7 @@ static onelock_status load_sqlite(const job_queue_driver **driver, onelock_error
 }
 
 /* Never opens a database: a close would drop the locks that SQLite has on it in this process. */
-static int note_database(const char *name, void *data)
+static int add_database(const char *name, void *data)
 {
     database_list *list = data;
     if (fnmatch(HOST_DATABASES, name, 0) != 0 || strcmp(name, list->except) == 0) {
@@ -72,11 +63,11 @@ static int note_database(const char *name, void *data)
     return 0;
 }
 
-/* The name that version 0.1.0 uses. Returns 0 or an errno value. */
+/* The name that version 0.1.0 uses. */
 static int own_database(file_system_kind kind, database_name *name)
 {
     uint64_t machine = 0;
-    int failure = kind == FS_LOCAL ? 0 : this_machine(&machine);
+    int failure = kind == FS_LOCAL ? 0 : machine_hash(&machine);
     snprintf(name->text, sizeof name->text, "jobs-%016" PRIx64 ".sqlite", machine);
     if (kind == FS_LOCAL) {
         stpcpy(name->text, LOCAL_DATABASE);
@@ -84,11 +75,11 @@ static int own_database(file_system_kind kind, database_name *name)
     return failure;
 }
 
-/* Returns 0 or an errno value; EPROTO if the file names no database. */
+/* Fails with EPROTO if the file names no database. */
 static int read_current(const char *directory, database_name *name)
 {
     *name = (database_name){""};
-    int failure = read_start(path_in(directory, CURRENT_FILE).text, name->text, sizeof name->text - 1);
+    int failure = read_file_start(path_in(directory, CURRENT_FILE).text, name->text, sizeof name->text - 1);
     return failure || fnmatch(HOST_DATABASES, name->text, 0) == 0 ? failure : EPROTO;
 }
 
@@ -99,11 +90,11 @@ static int choose_current(const char *directory)
     database_list list = {directory, .except = ""};
     int failure = own_database(FS_FUSE, &name);
     if (!failure && access(path_in(directory, name.text).text, F_OK) != 0) {
-        failure = directory_list(directory, note_database, &list);
+        failure = list_directory(directory, add_database, &list);
         name = list.count ? list.newest : name;
     }
     file_content content = {name.text, strlen(name.text), .durable = true};
-    return failure && failure != EACCES ? failure : directory_make_file(directory, CURRENT_FILE, content);
+    return failure && failure != EACCES ? failure : make_shared_file(directory, CURRENT_FILE, content);
 }
 
 static onelock_status find_database(const char *directory, file_system_kind kind, database_name *name,
@@ -130,48 +121,45 @@ static const char *name_of(const job_table *table)
 static onelock_status merge_and_ask(void *handle, sql_query *script, nanos deadline, bool *maybe_applied,
                                     onelock_error *error)
 {
-    fuse_queue *queue = handle;
-    const job_table *jobs = &queue->store->jobs;
+    file_store *store = handle;
+    const job_table *jobs = &store->jobs;
     nanos began = clock_now();
-    if (!queue->merged_at || began - queue->merged_at >= MERGE_EVERY) {
-        database_list list = {queue->store->directory, name_of(jobs), .merge_into = jobs};
-        directory_list(list.directory, note_database, &list);
+    if (!store->merged_at || began - store->merged_at >= MERGE_EVERY) {
+        database_list list = {store->directory, name_of(jobs), .merge_into = jobs};
+        list_directory(list.directory, add_database, &list);
         nanos now = clock_now();
-        queue->merged_at = now;
+        store->merged_at = now;
         deadline = after(deadline, now - began);
     }
     return jobs->driver->ask(jobs->queue, script, deadline, maybe_applied, error);
 }
 
-static onelock_status open_table(file_store *store, onelock_error *error)
+static onelock_status open_database(file_store *store, onelock_error *error)
 {
     const job_queue_driver *driver;
     onelock_status status = load_sqlite(&driver, error);
     if (status != ONELOCK_OK) {
         return status;
     }
-    pthread_rwlock_rdlock(&store->mapping);
-    file_system_kind kind = store->table.system.kind;
-    leave_table(store);
+    pthread_rwlock_rdlock(&store->table_lock);
+    file_system_kind kind = store->table.file_system.kind;
+    pthread_rwlock_unlock(&store->table_lock);
     database_name name;
-    if ((kind == FS_FUSE && (status = directory_make(store->directory, error)) != ONELOCK_OK) ||
+    if ((kind == FS_FUSE && (status = make_directories(store->directory, error)) != ONELOCK_OK) ||
         (status = find_database(store->directory, kind, &name, error)) != ONELOCK_OK) {
         return status;
     }
     char *path = strdup(path_in(store->directory, name.text).text);
-    fuse_queue *merging = kind == FS_FUSE ? malloc(sizeof *merging) : NULL;
-    void *queue = path && (merging || kind != FS_FUSE) ? driver->open(path) : NULL;
+    void *queue = path ? driver->open(path) : NULL;
     if (!queue) {
-        free(merging);
         free(path);
         return error_no_memory(error);
     }
-    if (merging) {
-        *merging = (fuse_queue){*driver, .store = store};
-        merging->driver.ask = merge_and_ask;
+    if (kind == FS_FUSE) {
+        store->merging_driver = *driver;
+        store->merging_driver.ask = merge_and_ask;
     }
     store->jobs = (job_table){driver, queue, .path = path};
-    store->fuse_queue = merging;
     return ONELOCK_OK;
 }
 
@@ -179,27 +167,18 @@ onelock_status file_job_table(void *handle, job_table *table, onelock_error *err
 {
     file_store *store = handle;
     pthread_mutex_lock(&store->jobs_mutex);
-    onelock_status status = store->jobs.queue ? ONELOCK_OK : open_table(store, error);
-    fuse_queue *merging = store->fuse_queue;
-    *table = merging ? (job_table){&merging->driver, merging, .path = store->jobs.path} : store->jobs;
+    onelock_status status = store->jobs.queue ? ONELOCK_OK : open_database(store, error);
+    *table = store->merging_driver.ask ? (job_table){&store->merging_driver, store, .path = store->jobs.path}
+                                       : store->jobs;
     pthread_mutex_unlock(&store->jobs_mutex);
     if (status != ONELOCK_OK || access(table->path, F_OK) == 0) {
         return status;
     }
-    status = directory_make(store->directory, error);
+    status = make_directories(store->directory, error);
     int failure = status == ONELOCK_OK
-                      ? directory_make_file(store->directory, name_of(table), (file_content){.bytes = ""})
+                      ? make_shared_file(store->directory, name_of(table), (file_content){.bytes = ""})
                       : 0;
     return failure ? file_error(error, failure, "make a file in", store->directory) : status;
-}
-
-void file_close_jobs(file_store *store)
-{
-    if (store->jobs.queue) {
-        store->jobs.driver->close(store->jobs.queue);
-        free(store->jobs.path);
-        free(store->fuse_queue);
-    }
 }
 
 /* SQLite's "WAL-reset bug". Its fix was also released for two older branches. */
@@ -209,7 +188,7 @@ static bool has_wal_reset_bug(int version)
            !(version >= 3044006 && version < 3045000);
 }
 
-static void examine_sqlite(driver_checkup *checkup)
+static void check_sqlite_version(driver_checkup *checkup)
 {
     const job_queue_driver *driver;
     onelock_error why;
@@ -229,13 +208,13 @@ static void examine_sqlite(driver_checkup *checkup)
     }
 }
 
-void file_examine_jobs(const char *directory, file_system_kind kind, driver_checkup *checkup)
+void file_checkup_jobs(const char *directory, file_system_kind kind, driver_checkup *checkup)
 {
     database_name name = {""};
     int failure = kind == FS_FUSE ? read_current(directory, &name) : own_database(kind, &name);
     database_list others = {directory, .except = name.text};
     if (!failure || failure == ENOENT) {
-        failure = directory_list(directory, note_database, &others);
+        failure = list_directory(directory, add_database, &others);
     }
     if (failure) {
         checkup_skip(checkup, "whether the directory has jobs that this host does not work, because it or "
@@ -248,14 +227,15 @@ void file_examine_jobs(const char *directory, file_system_kind kind, driver_chec
         checkup_identify(checkup, "jobs", "%s", name.text);
     }
     if (exists || (kind == FS_FUSE && others.count > 0)) {
-        examine_sqlite(checkup);
+        check_sqlite_version(checkup);
     }
     if (others.count > 0 && kind != FS_FUSE) {
-        checkup_warn(checkup,
-                     "this host does not work the jobs of %zu other database%s, such as %s. Each belongs to "
-                     "another host, or to an earlier name of this one. To take one over, stop its users and "
-                     "this host's, and rename it and its -wal file to %s",
-                     others.count, others.count == 1 ? "" : "s", others.newest.text, name.text);
+        checkup_warn(
+            checkup,
+            "this host does not work the jobs of %zu other database%s, such as %s. Each belongs to "
+            "another host, or to an earlier name of this one. To use one of them here, stop its users and "
+            "this host's, and rename it and its -wal file to %s",
+            others.count, others.count == 1 ? "" : "s", others.newest.text, name.text);
     } else if (others.count > 0 && exists) {
         checkup_warn(
             checkup,

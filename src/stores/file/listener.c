@@ -1,119 +1,104 @@
-#include "stores/file/bell.h"
+/* Wakeups between processes. The sender raises the counter of the waiter's column, and wakes the futex of
+ * the waiter's handle. That handle's thread then tells the core of its waiters in each changed column.
+ *
+ * net/listener.h does not fit here, because a thread cannot wait for a futex and a descriptor at once. */
+#include "stores/file/store.h"
 
-#include "base/thread.h"
-#include "stores/file/queue.h"
-
-#include <limits.h>
 #include <linux/futex.h>
-#include <string.h>
 #include <sys/syscall.h>
 #include <unistd.h>
 
-static _Atomic uint32_t *bell_of(const table *table, uint64_t owner)
+static _Atomic uint32_t *futex_of(const table *table, uint64_t owner)
 {
-    return &table->file->bells[owner % BELLS];
+    return &table->file->futexes[owner % FUTEXES];
 }
 
-static void wake_listeners(_Atomic uint32_t *bell)
+static void futex_wake_all(_Atomic uint32_t *futex)
 {
-    syscall(SYS_futex, bell, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
+    syscall(SYS_futex, futex, FUTEX_WAKE, INT_MAX, NULL, NULL, 0);
 }
 
-static void ring(const table *table, uint32_t column, uint64_t owner)
+void wake_first_waiter(const queue *queue)
 {
-    /* Otherwise the waiter is left with polling. */
-    if (table_can_write(table, table->file)) {
-        ++table->file->turns[column];
-        ++*bell_of(table, owner);
-        wake_listeners(bell_of(table, owner));
+    const table *table = queue->table;
+    entry waiter = queue_first_waiter(queue);
+    /* If the disk is too full for the wakeup, the waiter still polls. */
+    if (waiter.slot && table_can_write(table, table->file)) {
+        ++table->file->wakeups[queue->column];
+        ++*futex_of(table, waiter.owner);
+        futex_wake_all(futex_of(table, waiter.owner));
     }
 }
 
-void ring_next(const table *table, const subject *subject, nanos now)
+static void notify_if_own_waiter(const file_store *store, uint32_t column, slot *slot)
 {
-    entry waiter = queue_first_waiter(table, subject, now);
-    if (waiter.slot) {
-        ring(table, subject->column, waiter.owner);
-    }
-}
-
-static void wake_if_waiting(const bell_listener *listener, uint32_t column, slot *slot)
-{
-    const table *table = listener->table;
+    const table *table = &store->table;
     bool waits = slot->owner == table->owner && !slot->since_ms && slot->hash % COLUMNS == column;
     entry waiter = waits ? entry_at(table, slot) : (entry){0};
     entry_text text;
     if (waiter.slot && entry_read(table, column, waiter, &text)) {
-        listener->host->wake(listener->host, text.name, strlen(text.name), 0);
+        store->callbacks->wake(store->callbacks, text.name, strlen(text.name), 0);
     }
 }
 
-static void wake_waiters_in(const bell_listener *listener, uint32_t column)
+static void notify_own_waiters(const file_store *store, uint32_t column)
 {
-    const table *table = listener->table;
-    uint32_t height = table_height(table, column);
-    for (uint32_t row = 0; row < height; row++) {
-        wake_if_waiting(listener, column, &table->file->slots[row][column]);
+    const table *table = &store->table;
+    uint32_t rows = table_used_rows(table, column);
+    for (uint32_t row = 0; row < rows; row++) {
+        notify_if_own_waiter(store, column, &table->file->slots[row][column]);
     }
-    uint32_t end = height < CROWDED_ROWS ? 0 : table_overflow_end(table);
+    uint32_t end = rows < OVERFLOW_FIRST_ROW ? 0 : table_overflow_end(table);
     for (uint32_t number = OVERFLOW_START; number < end; number++) {
-        wake_if_waiting(listener, column, table_slot(table, number));
+        notify_if_own_waiter(store, column, table_slot(table, number));
     }
 }
 
-/* The timeout is for a file that was cut short: nobody can wake a futex in it, and reading it raises SIGBUS.
- */
-static void wait_for_ring(const bell_listener *listener, _Atomic uint32_t *bell, uint32_t rings)
+static void *run_listener(void *argument)
 {
-    while (syscall(SYS_futex, bell, FUTEX_WAIT, rings, &(struct timespec){.tv_sec = 2}, NULL, 0) != 0 &&
-           errno == ETIMEDOUT && !listener->stopping) {
-    }
-}
-
-static void *listen_for_bell(void *argument)
-{
-    bell_listener *listener = argument;
-    const table *table = listener->table;
-    _Atomic uint32_t *bell = bell_of(table, table->owner);
-    uint32_t turns_seen[COLUMNS] = {0};
-    while (!listener->stopping) {
-        uint32_t rings = *bell;
+    file_store *store = argument;
+    const table *table = &store->table;
+    _Atomic uint32_t *futex = futex_of(table, table->owner);
+    uint32_t wakeups_seen[COLUMNS] = {0};
+    while (!store->listener_stopping) {
+        uint32_t value = *futex;
         for (uint32_t column = 0; column < COLUMNS; column++) {
-            uint32_t turns = table->file->turns[column];
-            if (turns != turns_seen[column]) {
-                turns_seen[column] = turns;
-                wake_waiters_in(listener, column);
+            uint32_t wakeups = table->file->wakeups[column];
+            if (wakeups != wakeups_seen[column]) {
+                wakeups_seen[column] = wakeups;
+                notify_own_waiters(store, column);
             }
         }
-        wait_for_ring(listener, bell, rings);
+        /* The timeout is for a truncated file: nobody can wake a futex there, and a read raises SIGBUS. */
+        while (syscall(SYS_futex, futex, FUTEX_WAIT, value, &(struct timespec){.tv_sec = 2}, NULL, 0) != 0 &&
+               errno == ETIMEDOUT && !store->listener_stopping) {
+        }
     }
     return NULL;
 }
 
-void bell_listen(bell_listener *listener, const table *table, driver_callbacks *host)
+void file_start_listener(file_store *store)
 {
-    if (listener->started || atomic_exchange(&listener->started, true)) {
+    if (store->listener_started || atomic_exchange(&store->listener_started, true)) {
         return;
     }
-    listener->table = table;
-    listener->host = host;
-    listener->stopping = false;
-    listener->started = thread_start(&listener->thread, "onelock-listen", listen_for_bell, listener) == 0;
+    store->listener_stopping = false;
+    store->listener_started = thread_start(&store->listener, "onelock-listen", run_listener, store) == 0;
 }
 
-void bell_stop(bell_listener *listener)
+void file_stop_listener(file_store *store)
 {
-    if (!listener->started) {
+    if (!store->listener_started) {
         return;
     }
-    listener->stopping = true;
-    /* The file may have been cut short, and the bell with it. */
-    table_reserve(listener->table, 1);
-    /* Repeated in case the thread was about to wait. Changing the bell would need room on the disk. */
+    store->listener_stopping = true;
+    /* If the file has been truncated, this brings the futex's page back. */
+    table_reserve(&store->table, 1);
+    /* Repeated in case the thread was about to wait. Changing the futex's value would need disk space. */
     struct timespec soon;
     do {
-        wake_listeners(bell_of(listener->table, listener->table->owner));
+        futex_wake_all(futex_of(&store->table, store->table.owner));
         soon = to_timespec(clock_read(CLOCK_REALTIME) + MILLISECOND);
-    } while (pthread_timedjoin_np(listener->thread, NULL, &soon) == ETIMEDOUT);
-    listener->started = false;
+    } while (pthread_timedjoin_np(store->listener, NULL, &soon) == ETIMEDOUT);
+    store->listener_started = false;
 }

@@ -1,52 +1,60 @@
-/* A column has room for 4,096 slots, which all of its names share. So a crowded name puts its further entries
- * in other columns, as overflow entries. Version 0.1.0 does not see those, and waits for their proxy instead:
- * - A proxy's lease is extended before that of any of its entries, and they all end when it does.
- * - No ordinary entry has a ticket between a proxy's and those of its entries. It would wait for the proxy,
- * and they for it. */
-#include "base/error.h"
+/* A column has 4,096 slots, which all of its names share. So a name with very many entries puts the further
+ * ones in other columns, from OVERFLOW_START on. These overflow entries take one slot each.
+ *
+ * Version 0.1.0 does not read overflow entries. It waits for their proxy, which is an entry in the name's own
+ * column. Two rules make that correct:
+ * - A proxy's lease is extended before that of any of its entries, and they all end when the proxy ends.
+ * - No ordinary entry has a ticket between that of a proxy and those of its entries. That would be a
+ *   deadlock: the ordinary entry would wait for the proxy, and the proxy's entries for the ordinary entry. */
 #include "stores/file/queue.h"
 
 enum {
-    /* A name may fill CROWDED_ROWS slots of its column; only this many once half of the column has been used.
-     */
-    CROWDED_SLOTS_MIN = 64,
+    /* A name's limit once half of its column has been used. Until then, the limit is OVERFLOW_FIRST_ROW. */
+    REDUCED_SLOT_LIMIT = 64,
     ADD_TRIES = 64
 };
 
-static bool is_crowded(const table *table, const subject *subject, const entry_draft *draft, nanos now)
+bool needs_overflow(const queue *queue, const new_entry *content)
 {
-    uint32_t height = table_height(table, subject->column);
-    if (height < CROWDED_ROWS) {
+    uint32_t rows = table_used_rows(queue->table, queue->column);
+    if (rows < OVERFLOW_FIRST_ROW) {
         return false;
     }
-    size_t most =
-        (height < ROWS_MAX / 2 ? CROWDED_ROWS : CROWDED_SLOTS_MIN) / entry_slots_for(subject, draft);
+    size_t limit =
+        (rows < ROWS_MAX / 2 ? OVERFLOW_FIRST_ROW : REDUCED_SLOT_LIMIT) / entry_slots_for(queue, content);
     size_t count = 0;
-    for (uint32_t row = 0; row < height && count < most; row++) {
-        const slot *slot = &table->file->slots[row][subject->column];
-        count += slot->hash == subject->hash && slot->expires > now;
+    for (uint32_t row = 0; row < rows && count < limit; row++) {
+        const slot *slot = column_slot(queue, row);
+        count += slot->hash == queue->hash && slot->expires > queue->now;
     }
     uint32_t at = OVERFLOW_START;
-    for (const slot *slot; count < most && (slot = next_overflow_slot(table, subject, &at));) {
-        count += slot->expires > now;
+    for (const slot *slot; count < limit && (slot = next_overflow_slot(queue, &at));) {
+        count += slot->expires > queue->now;
     }
-    return count >= most;
+    return count >= limit;
 }
 
-static bool has_live_entry(const table *table, const subject *subject, entry proxy, nanos now)
+static entry proxy_at(const queue *queue, uint32_t row)
+{
+    slot *slot = column_slot(queue, row);
+    return slot->serial == PROXY_SERIAL ? entry_at(queue->table, slot) : (entry){0};
+}
+
+static bool has_live_entry(const queue *queue, entry proxy)
 {
     uint32_t at = OVERFLOW_START;
-    for (slot *slot; (slot = next_overflow_slot(table, subject, &at));) {
-        entry found = entry_at(table, slot);
-        if (found.slot && slot->more == proxy_link(table, proxy) && entry_lives(table, found, now)) {
+    for (slot *slot; (slot = next_overflow_slot(queue, &at));) {
+        entry found = entry_at(queue->table, slot);
+        if (found.slot && slot->other_slots == proxy_reference(queue->table, proxy) &&
+            entry_is_live(queue, found)) {
             return true;
         }
     }
     return false;
 }
 
-/* Always changes `expires`, so that an end_if_unused that has missed the caller's entry fails. */
-static bool extend_proxy(entry proxy, nanos now, nanos expires)
+/* Always changes `expires`, so that a concurrent end_if_unused that has missed the caller's entry fails. */
+bool extend_proxy(entry proxy, nanos now, nanos expires)
 {
     nanos seen = proxy.slot->expires;
     while (seen > now && proxy.slot->ticket == proxy.ticket) {
@@ -57,113 +65,101 @@ static bool extend_proxy(entry proxy, nanos now, nanos expires)
     return false;
 }
 
-/* Only a proxy that is ready: until then its maker may still write to it. */
-static void end_if_unused(const table *table, const subject *subject, entry proxy, nanos now)
+/* A proxy whose owner is still a handle is incomplete, and is skipped: that handle may still write to it. */
+static void end_if_unused(const queue *queue, entry proxy)
 {
     nanos seen = proxy.slot->expires;
-    if (proxy.owner >= PROXY_OWNERS && (seen <= now || !has_live_entry(table, subject, proxy, now)) &&
-        table_can_write(table, proxy.slot) && proxy.slot->ticket == proxy.ticket &&
+    if (proxy.owner >= PROXY_OWNERS && (seen <= queue->now || !has_live_entry(queue, proxy)) &&
+        table_can_write(queue->table, proxy.slot) && proxy.slot->ticket == proxy.ticket &&
         atomic_compare_exchange_strong(&proxy.slot->expires, &seen, 0)) {
-        entry_free_proxy(table, subject->column, proxy);
+        entry_free_proxy(queue, proxy);
     }
 }
 
-/* The name's newest proxy, if the mode may join it. Frees the column's expired proxies on the way. */
-static entry find_proxy(const table *table, const subject *subject, hold_mode mode, nanos now)
+/* The name's newest proxy, if an entry of that mode may use it. Also frees the column's expired proxies. */
+static entry find_proxy(const queue *queue, hold_mode mode)
 {
     entry newest = {0};
-    uint32_t height = table_height(table, subject->column);
-    for (uint32_t row = 0; row < height; row++) {
-        slot *slot = &table->file->slots[row][subject->column];
-        entry found = slot->serial == PROXY_SERIAL ? entry_at(table, slot) : (entry){0};
+    uint32_t rows = table_used_rows(queue->table, queue->column);
+    for (uint32_t row = 0; row < rows; row++) {
+        entry found = proxy_at(queue, row);
         if (!found.slot || found.owner < PROXY_OWNERS) {
             continue;
         }
-        if (slot->expires <= now) {
-            end_if_unused(table, subject, found, now);
-        } else if (found.ticket > newest.ticket && entry_is_on(table, subject, found)) {
+        if (found.slot->expires <= queue->now) {
+            end_if_unused(queue, found);
+        } else if (found.ticket > newest.ticket && entry_is_in(queue, found)) {
             newest = found;
         }
     }
-    /* One with no live entry may have been seen as dead, and then its slots may be taken at any time. */
-    bool may_join = newest.slot && (newest.mode.kind == HOLD_EXCLUSIVE || mode.kind == HOLD_SHARED) &&
-                    table_can_write(table, newest.slot) && has_live_entry(table, subject, newest, now);
-    return may_join ? newest : (entry){0};
+    /* Another process may have found a proxy with no live entry dead, and may take its slots at any time. */
+    bool may_use = newest.slot && (newest.mode.kind == HOLD_EXCLUSIVE || mode.kind == HOLD_SHARED) &&
+                   table_can_write(queue->table, newest.slot) && has_live_entry(queue, newest);
+    return may_use ? newest : (entry){0};
 }
 
-static bool has_entry_between(const table *table, const subject *subject, entry proxy, entry own, nanos now)
+static bool has_ordinary_entry_between(const queue *queue, entry proxy, entry own)
 {
-    uint32_t height = table_height(table, subject->column);
-    for (uint32_t row = 0; row < height; row++) {
-        slot *slot = &table->file->slots[row][subject->column];
-        entry found = slot->hash == subject->hash ? entry_at(table, slot) : (entry){0};
+    uint32_t rows = table_used_rows(queue->table, queue->column);
+    for (uint32_t row = 0; row < rows; row++) {
+        slot *slot = column_slot(queue, row);
+        entry found = slot->hash == queue->hash ? entry_at(queue->table, slot) : (entry){0};
         if (found.slot && found.ticket > proxy.ticket && found.ticket < own.ticket &&
-            slot->serial != PROXY_SERIAL && entry_lives(table, found, now)) {
+            slot->serial != PROXY_SERIAL && entry_is_live(queue, found)) {
             return true;
         }
     }
     return false;
 }
 
-static onelock_status add_overflow(table *table, const subject *subject, const entry_draft *draft,
-                                   entry *added, onelock_error *error)
+/* BUSY means that the queue changed meanwhile, and that another try may succeed. */
+static onelock_status try_to_add(queue queue, const new_entry *content, bool reuse_proxy, entry *added)
 {
+    queue.now = table_now(queue.table);
+    entry proxy = reuse_proxy ? find_proxy(&queue, content->request->mode) : (entry){0};
+    onelock_status status = proxy.slot ? ONELOCK_OK : entry_add_proxy(&queue, content, &proxy);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    status = entry_add_overflow(&queue, content, proxy, added);
+    if (status == ONELOCK_OK) {
+        if (extend_proxy(proxy, queue.now, content->expires) &&
+            !has_ordinary_entry_between(&queue, proxy, *added)) {
+            return ONELOCK_OK;
+        }
+        entry_remove(&queue, *added);
+        status = ONELOCK_BUSY;
+    }
+    end_if_unused(&queue, proxy);
+    return status;
+}
+
+onelock_status overflow_add(const queue *queue, const new_entry *content, entry *added)
+{
+    table *table = queue->table;
     int failure = table->has_proxy_lock ? 0 : lock_bytes(table->fd, F_RDLCK, PROXY_OWNERS, 0);
     if (failure) {
-        return file_error(error, failure, "lock", table->path.text);
+        return file_error(&content->request->result, failure, "lock", table->path.text);
     }
     table->has_proxy_lock = true;
     for (int tries = 0; tries < ADD_TRIES; tries++) {
-        nanos now = table_now(table);
-        entry proxy = tries == 0 ? find_proxy(table, subject, draft->request->mode, now) : (entry){0};
-        onelock_status status =
-            proxy.slot ? ONELOCK_OK : entry_add_proxy(table, subject, draft, &proxy, error);
-        if (status != ONELOCK_OK) {
-            return status;
-        }
-        status = entry_add_overflow(table, subject, draft, proxy, added, error);
-        if (status == ONELOCK_OK) {
-            if (extend_proxy(proxy, now, draft->expires) &&
-                !has_entry_between(table, subject, proxy, *added, now)) {
-                return ONELOCK_OK;
-            }
-            entry_remove(table, subject, *added);
-        }
-        end_if_unused(table, subject, proxy, now);
-        if (status != ONELOCK_OK) {
+        onelock_status status = try_to_add(*queue, content, tries == 0, added);
+        if (status != ONELOCK_BUSY) {
             return status;
         }
     }
-    return error_set(error, ONELOCK_UNAVAILABLE,
-                     "the queue of " KEY_FORMAT " changed during each of %d tries to join it", subject->name,
+    return error_set(&content->request->result, ONELOCK_UNAVAILABLE,
+                     "the queue of " KEY_FORMAT " changed during each of %d tries to join it", queue->name,
                      ADD_TRIES);
 }
 
-onelock_status queue_add(table *table, const subject *subject, const entry_draft *draft, entry *added,
-                         onelock_error *error)
+void end_unused_proxies(const queue *queue)
 {
-    return is_crowded(table, subject, draft, draft->now) ? add_overflow(table, subject, draft, added, error)
-                                                         : entry_add(table, subject, draft, added, error);
-}
-
-onelock_status queue_renew(const table *table, entry own, nanos now, nanos expires, onelock_error *error)
-{
-    entry proxy = own.is_overflow ? entry_proxy(table, own) : (entry){0};
-    if (!table_can_write(table, own.slot) || (proxy.slot && !table_can_write(table, proxy.slot))) {
-        return table_disk_full(table, error);
-    }
-    bool proxy_lives = !own.is_overflow || (proxy.slot && extend_proxy(proxy, now, expires));
-    return proxy_lives && entry_set_expiry(own, now, expires) ? ONELOCK_OK : ONELOCK_LOST;
-}
-
-void queue_end_unused_proxies(const table *table, const subject *subject, nanos now)
-{
-    uint32_t height = table->file->overflow_end ? table_height(table, subject->column) : 0;
-    for (uint32_t row = 0; row < height; row++) {
-        slot *slot = &table->file->slots[row][subject->column];
-        entry found = slot->serial == PROXY_SERIAL ? entry_at(table, slot) : (entry){0};
-        if (found.slot && slot->hash == subject->hash) {
-            end_if_unused(table, subject, found, now);
+    uint32_t rows = queue->table->file->overflow_end ? table_used_rows(queue->table, queue->column) : 0;
+    for (uint32_t row = 0; row < rows; row++) {
+        entry found = proxy_at(queue, row);
+        if (found.slot && found.slot->hash == queue->hash) {
+            end_if_unused(queue, found);
         }
     }
 }

@@ -3,29 +3,28 @@
 enum {
     LONG_QUEUE = 16,
     MANY_ENDED = 8,
-    LIVE_OWNERS = 251
+    OWNER_CACHE_SIZE = 251
 };
 
 /* Goes through the name's column, and then through the overflow slots if the column has a proxy. */
 typedef struct queue_scan {
-    const table *table;
-    const subject *subject;
+    const queue *queue;
     uint32_t row;
-    uint32_t height;
+    uint32_t used_rows;
     uint32_t overflow_at; /* 0 until a proxy is seen */
 } queue_scan;
 
-static queue_scan scan_of(const table *table, const subject *subject)
+static queue_scan scan_of(const queue *queue)
 {
-    return (queue_scan){table, subject, .height = table_height(table, subject->column)};
+    return (queue_scan){queue, .used_rows = table_used_rows(queue->table, queue->column)};
 }
 
-/* The next slot that has the subject's hash and has not been seen to end. Proxies are left out. */
+/* The next slot that has the name's hash and is not marked as ended. Proxies are skipped. */
 static inline slot *next_slot(queue_scan *scan)
 {
-    while (scan->row < scan->height) {
-        slot *slot = &scan->table->file->slots[scan->row++][scan->subject->column];
-        if (slot->hash != scan->subject->hash || !slot->expires) {
+    while (scan->row < scan->used_rows) {
+        slot *slot = column_slot(scan->queue, scan->row++);
+        if (slot->hash != scan->queue->hash || !slot->expires) {
             continue;
         }
         if (slot->serial != PROXY_SERIAL) {
@@ -34,73 +33,72 @@ static inline slot *next_slot(queue_scan *scan)
         scan->overflow_at = OVERFLOW_START;
     }
     slot *slot = NULL;
-    while (scan->overflow_at && (slot = next_overflow_slot(scan->table, scan->subject, &scan->overflow_at)) &&
+    while (scan->overflow_at && (slot = next_overflow_slot(scan->queue, &scan->overflow_at)) &&
            !slot->expires) {
     }
     return slot;
 }
 
-static inline entry next_candidate(queue_scan *scan, bool only_waiting)
+/* The name's next entry with a ticket below that number. It may not be live. */
+static inline entry next_entry(queue_scan *scan, uint64_t below, bool only_waiters)
 {
     for (slot *slot; (slot = next_slot(scan));) {
-        entry found = only_waiting && slot->since_ms ? (entry){0} : entry_at(scan->table, slot);
-        if (found.slot) {
+        entry found = only_waiters && slot->since_ms ? (entry){0} : entry_at(scan->queue->table, slot);
+        if (found.slot && found.ticket < below && entry_is_in(scan->queue, found)) {
             return found;
         }
     }
     return (entry){0};
 }
 
-/* Asks the kernel only about the owner of the lowest ticket, and looks again if that has ended. */
-static entry lowest_live(const table *table, const subject *subject, bool waiting, nanos now)
+/* Asks the kernel only about the owner of the lowest ticket, and scans again if that entry has ended. */
+static entry lowest_live(const queue *queue, bool only_waiters)
 {
     for (int ended = 1;; ended++) {
-        entry lowest = {0};
-        queue_scan scan = scan_of(table, subject);
-        for (entry found; (found = next_candidate(&scan, waiting)).slot;) {
-            if ((!lowest.slot || found.ticket < lowest.ticket) && entry_is_on(table, subject, found)) {
-                lowest = found;
-            }
+        entry lowest = {.ticket = ALL_TICKETS};
+        queue_scan scan = scan_of(queue);
+        for (entry found; (found = next_entry(&scan, lowest.ticket, only_waiters)).slot;) {
+            lowest = found;
         }
-        if (!lowest.slot || entry_lives(table, lowest, now)) {
+        if (!lowest.slot || entry_is_live(queue, lowest)) {
             return lowest;
         }
-        /* After many deaths, one pass ends them all, in place of one pass for each. */
+        /* After many deaths, one scan ends all of their entries, instead of one scan for each. */
         if (ended == MANY_ENDED) {
-            queue_count(table, subject, UINT64_MAX, now);
+            queue_summarize(queue, ALL_TICKETS);
         }
     }
 }
 
-entry queue_head(const table *table, const subject *subject, nanos now)
+entry queue_head(const queue *queue)
 {
-    return lowest_live(table, subject, false, now);
+    return lowest_live(queue, false);
 }
 
-entry queue_first_waiter(const table *table, const subject *subject, nanos now)
+entry queue_first_waiter(const queue *queue)
 {
-    return lowest_live(table, subject, true, now);
+    return lowest_live(queue, true);
 }
 
-bool queue_has_entry_below(const table *table, const subject *subject, uint64_t below, nanos now)
+bool queue_has_entry_below(const queue *queue, uint64_t below)
 {
-    queue_scan scan = scan_of(table, subject);
-    for (entry found; (found = next_candidate(&scan, false)).slot;) {
-        if (found.ticket < below && entry_is_on(table, subject, found) && entry_lives(table, found, now)) {
+    queue_scan scan = scan_of(queue);
+    for (entry found; (found = next_entry(&scan, below, false)).slot;) {
+        if (entry_is_live(queue, found)) {
             return true;
         }
     }
     return false;
 }
 
-bool queue_surely_admits(const table *table, const subject *subject, uint64_t below, hold_mode mode)
+bool queue_surely_admits(const queue *queue, uint64_t below, hold_mode mode)
 {
     size_t count = 0;
-    queue_scan scan = scan_of(table, subject);
+    queue_scan scan = scan_of(queue);
     for (const slot *slot; (slot = next_slot(&scan));) {
-        /* One with no number yet may be ahead. */
+        /* An entry with no ticket yet may be ahead. */
         uint64_t ticket = slot->ticket;
-        bool is_ahead = ticket && (ticket < below || ticket & TICKET_UNDRAWN);
+        bool is_ahead = ticket && (ticket < below || ticket & TICKET_UNASSIGNED);
         if (is_ahead && !mode_admits(mode_of(slot->mode), ++count, mode)) {
             return false;
         }
@@ -108,28 +106,25 @@ bool queue_surely_admits(const table *table, const subject *subject, uint64_t be
     return true;
 }
 
-bool queue_is_long(const table *table, const subject *subject, uint64_t below, nanos now)
+bool queue_is_long(const queue *queue, uint64_t below)
 {
     size_t count = 0;
-    queue_scan scan = scan_of(table, subject);
-    for (entry found; (found = next_candidate(&scan, true)).slot;) {
-        if (found.ticket >= below || !entry_is_on(table, subject, found)) {
-            continue;
-        }
-        /* Only the first is checked with the kernel, since each check takes longer the more handles there
-         * are. */
-        if ((count > 0 || entry_lives(table, found, now)) && ++count == LONG_QUEUE) {
+    queue_scan scan = scan_of(queue);
+    for (entry found; (found = next_entry(&scan, below, true)).slot;) {
+        /* Only the first is checked with the kernel, because a check is slow when there are many handles. */
+        if ((count > 0 || entry_is_live(queue, found)) && ++count == LONG_QUEUE) {
             return true;
         }
     }
     return false;
 }
 
-bool queue_draw_tickets(const table *table, const subject *subject)
+bool queue_assign_tickets(const queue *queue)
 {
-    queue_scan scan = scan_of(table, subject);
+    const table *table = queue->table;
+    queue_scan scan = scan_of(queue);
     for (slot *slot; (slot = next_slot(&scan));) {
-        if (slot->ticket & TICKET_UNDRAWN && !entry_at(table, slot).slot &&
+        if (slot->ticket & TICKET_UNASSIGNED && !entry_at(table, slot).slot &&
             !(table_can_write(table, slot) && table_can_write(table, table->file))) {
             return false;
         }
@@ -137,40 +132,37 @@ bool queue_draw_tickets(const table *table, const subject *subject)
     return true;
 }
 
-queue_census queue_count(const table *table, const subject *subject, uint64_t below, nanos now)
+queue_summary queue_summarize(const queue *queue, uint64_t below)
 {
-    queue_census census = {0};
-    uint64_t live_owners[LIVE_OWNERS] = {0}; /* a cache, to ask the kernel once about each */
-    queue_scan scan = scan_of(table, subject);
-    for (entry found; (found = next_candidate(&scan, false)).slot;) {
-        if (found.ticket >= below || !entry_is_on(table, subject, found)) {
-            continue;
-        }
-        uint64_t *cached = &live_owners[found.owner % LIVE_OWNERS];
-        if (!(*cached == found.owner && found.slot->expires > now) && !entry_lives(table, found, now)) {
+    queue_summary summary = {0};
+    uint64_t live_owners[OWNER_CACHE_SIZE] = {0}; /* so that the kernel is asked once about each */
+    queue_scan scan = scan_of(queue);
+    for (entry found; (found = next_entry(&scan, below, false)).slot;) {
+        uint64_t *cached = &live_owners[found.owner % OWNER_CACHE_SIZE];
+        if (!(*cached == found.owner && found.slot->expires > queue->now) && !entry_is_live(queue, found)) {
             continue;
         }
         *cached = found.owner;
-        census.mixed |= census.count++ > 0 && !same_mode(census.head.mode, found.mode);
-        census.granted += found.slot->since_ms != 0;
-        census.head = !census.head.slot || found.ticket < census.head.ticket ? found : census.head;
+        summary.mixed_modes |= summary.count++ > 0 && !same_mode(summary.head.mode, found.mode);
+        summary.granted += found.slot->since_ms != 0;
+        summary.head = !summary.head.slot || found.ticket < summary.head.ticket ? found : summary.head;
     }
-    return census;
+    return summary;
 }
 
-entry queue_end_holds(const table *table, const subject *subject, nanos now)
+entry queue_end_holds(const queue *queue)
 {
-    /* The head counts as a holder even before it has noticed. Whoever this lets in is spared. */
-    entry head = queue_head(table, subject, now);
-    entry waiter = queue_first_waiter(table, subject, now);
-    uint64_t below = waiter.slot ? waiter.ticket : table->file->last_ticket + 1;
+    /* The head counts as a holder even before its owner has seen the grant. A waiter that becomes a holder
+     * because of this call keeps its hold. */
+    entry head = queue_head(queue);
+    entry waiter = queue_first_waiter(queue);
+    uint64_t below = waiter.slot ? waiter.ticket : queue->table->file->last_ticket + 1;
     entry ended = {0};
-    queue_scan scan = scan_of(table, subject);
-    for (entry found; head.slot && (found = next_candidate(&scan, false)).slot;) {
+    queue_scan scan = scan_of(queue);
+    for (entry found; head.slot && (found = next_entry(&scan, ALL_TICKETS, false)).slot;) {
         bool holds =
             found.ticket == head.ticket || (head.mode.kind != HOLD_EXCLUSIVE && found.ticket < below);
-        if (holds && entry_is_on(table, subject, found) && table_can_write(table, found.slot) &&
-            entry_set_expiry(found, now, 0)) {
+        if (holds && table_can_write(queue->table, found.slot) && entry_set_expiry(found, queue->now, 0)) {
             ended = found;
         }
     }

@@ -1,50 +1,156 @@
-/* The entries of one name. */
+/* A name's queue: the entries of its holders and waiters, in the order of their tickets. An entry is live
+ * while its lease runs and its owner is alive. */
 #ifndef ONELOCK_STORES_FILE_QUEUE_H
 #define ONELOCK_STORES_FILE_QUEUE_H
 
-#include "stores/file/entry.h"
+#include "driver/driver.h"
+#include "stores/file/table.h"
 
-/* ---- queue.c: reading them, in the name's column and in the overflow slots ---- */
+/* Every ticket is below it. */
+#define ALL_TICKETS UINT64_MAX
 
-/* The live entry with the lowest ticket; of those that wait, for the second. */
-entry queue_head(const table *table, const subject *subject, nanos now);
-entry queue_first_waiter(const table *table, const subject *subject, nanos now);
+/* Where a name's entries are, for one request. */
+typedef struct queue {
+    table *table;
+    const char *name;
+    size_t length;
+    uint64_t hash;
+    uint32_t column;
+    nanos now; /* leases are compared with this time */
+} queue;
+
+/* An entry as it was read. `slot` is NULL for none. */
+typedef struct entry {
+    slot *slot;
+    uint64_t ticket;
+    uint64_t owner;
+    hold_mode mode;
+    bool is_overflow;
+} entry;
+
+typedef struct entry_text {
+    const char *label;
+    const char *host;
+    char name[ENTRY_SLOTS_MAX * SLOT_TEXT + 3];
+} entry_text;
+
+typedef struct new_entry {
+    driver_request *request; /* its `result` gets the message of a failure */
+    const handle_identity *identity;
+    nanos expires;
+} new_entry;
+
+static inline hold_mode mode_of(uint32_t stored)
+{
+    return (hold_mode){(hold_kind)(stored & 0xff), (stored & ~MODE_OVERFLOW) >> 8};
+}
+
+static inline slot *column_slot(const queue *queue, uint32_t row)
+{
+    return &queue->table->file->slots[row][queue->column];
+}
+
+/* The next overflow slot with the name's hash, or NULL. *at is a slot number, at first OVERFLOW_START. */
+static inline slot *next_overflow_slot(const queue *queue, uint32_t *at)
+{
+    for (uint32_t end = table_overflow_end(queue->table); *at < end;) {
+        uint32_t number = (*at)++;
+        slot *slot = table_slot(queue->table, number);
+        if (slot->hash == queue->hash && number % COLUMNS != queue->column) {
+            return slot;
+        }
+    }
+    return NULL;
+}
+
+/* ---- queue_entry.c: one entry ---- */
+
+queue queue_of(table *table, const char *name, size_t length);
+
+/* How many slots an ordinary entry takes in its name's column. */
+size_t entry_slots_for(const queue *queue, const new_entry *content);
+
+/* Each adds an entry at the back of the queue: an ordinary entry, a proxy, or an overflow entry. */
+onelock_status entry_add(const queue *queue, const new_entry *content, entry *added);
+onelock_status entry_add_proxy(const queue *queue, const new_entry *content, entry *added);
+onelock_status entry_add_overflow(const queue *queue, const new_entry *content, entry proxy, entry *added);
+
+/* Frees one of this handle's entries. Its slot must be writable. */
+void entry_remove(const queue *queue, entry own);
+
+/* Frees a proxy that has ended, unless another process frees it first. */
+void entry_free_proxy(const queue *queue, entry proxy);
+
+/* The entry that starts in a slot. Assigns its ticket if it has none yet, unless the disk is too full. */
+entry entry_at(const table *table, slot *slot);
+
+/* A request's driver_data says which slot has the entry of its claim. */
+uint64_t entry_driver_data(const table *table, entry own);
+entry entry_of_request(const table *table, const driver_request *request);
+
+/* What an overflow entry has in `other_slots`: its proxy's row, and the low bits of its proxy's ticket. */
+uint64_t proxy_reference(const table *table, entry proxy);
+
+/* An overflow entry's proxy, unless the proxy has ended. */
+entry entry_proxy(const table *table, entry overflow);
+
+/* False if the entry has been removed meanwhile. */
+bool entry_read(const table *table, uint32_t column, entry entry, entry_text *text);
+
+/* Compares the names, since two may have one hash. False for an overflow entry whose proxy has ended. */
+bool entry_is_in(const queue *queue, entry entry);
+
+/* Moves the end of a lease; 0 ends the lease. False if it had ended already. The slot must be writable. */
+bool entry_set_expiry(entry entry, nanos now, nanos expires);
+
+/* Whether the entry's lease is still running, and its proxy, if it has one, has not ended. */
+bool entry_is_unexpired(const table *table, entry entry, nanos now);
+
+/* Ends an entry that has expired or whose owner is dead. So false is final, and no late renewal undoes it. */
+bool entry_is_live(const queue *queue, entry entry);
+
+/* ---- queue.c: all of a name's entries, in its column and in the overflow slots ---- */
+
+/* The live entry with the lowest ticket. The second function counts only waiters. */
+entry queue_head(const queue *queue);
+entry queue_first_waiter(const queue *queue);
 
 /* Whether any live entry has a ticket below that number. */
-bool queue_has_entry_below(const table *table, const subject *subject, uint64_t below, nanos now);
+bool queue_has_entry_below(const queue *queue, uint64_t below);
 
 /* Whether the entries below that ticket would admit the mode even if all were live. Makes no system call. */
-bool queue_surely_admits(const table *table, const subject *subject, uint64_t below, hold_mode mode);
+bool queue_surely_admits(const queue *queue, uint64_t below, hold_mode mode);
 
 /* Whether many entries wait ahead of that ticket, and at least one of them is live. */
-bool queue_is_long(const table *table, const subject *subject, uint64_t below, nanos now);
+bool queue_is_long(const queue *queue, uint64_t below);
 
-/* Draws the tickets that their owners have yet to. False if the disk is too full for that. */
-bool queue_draw_tickets(const table *table, const subject *subject);
+/* Assigns a ticket to each entry that has none yet. False if the disk is too full for that. */
+bool queue_assign_tickets(const queue *queue);
 
 /* The live entries with tickets below some number. */
-typedef struct queue_census {
+typedef struct queue_summary {
     entry head;
     size_t count;
     size_t granted;
-    bool mixed; /* in their modes */
-} queue_census;
+    bool mixed_modes;
+} queue_summary;
 
-queue_census queue_count(const table *table, const subject *subject, uint64_t below, nanos now);
+queue_summary queue_summarize(const queue *queue, uint64_t below);
 
-/* Returns one of those that it ended. */
-entry queue_end_holds(const table *table, const subject *subject, nanos now);
+/* Returns one of the entries that it ended. */
+entry queue_end_holds(const queue *queue);
 
-/* ---- overflow.c: changing them, and the proxies that overflow entries need ---- */
+/* ---- overflow.c: names with too many entries for their column ---- */
 
-/* Puts a claim at the back of its name's queue. */
-onelock_status queue_add(table *table, const subject *subject, const entry_draft *draft, entry *added,
-                         onelock_error *error);
+bool needs_overflow(const queue *queue, const new_entry *content);
 
-/* Gives one of this handle's entries a new end of its lease: OK, LOST, or EXHAUSTED on a full disk. */
-onelock_status queue_renew(const table *table, entry own, nanos now, nanos expires, onelock_error *error);
+/* Adds an overflow entry, and a proxy for it if there is none that it may use. */
+onelock_status overflow_add(const queue *queue, const new_entry *content, entry *added);
+
+/* False if the proxy has ended. Its slot must be writable. */
+bool extend_proxy(entry proxy, nanos now, nanos expires);
 
 /* Ends the proxies that have no live entry left, so that version 0.1.0 need not wait for their leases. */
-void queue_end_unused_proxies(const table *table, const subject *subject, nanos now);
+void end_unused_proxies(const queue *queue);
 
 #endif

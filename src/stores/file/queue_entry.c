@@ -1,6 +1,5 @@
-#include "stores/file/entry.h"
-
-#include "base/error.h"
+/* Adding, reading and removing one queue entry, with atomic operations and no lock. */
+#include "stores/file/queue.h"
 
 #include <string.h>
 
@@ -12,14 +11,14 @@ enum {
 };
 
 _Static_assert(NAME_LENGTH_MAX + ONELOCK_LABEL_MAX + HOST_LENGTH_MAX + 3 <= TEXT_MAX, "any text must fit");
-_Static_assert(NAME_LENGTH_MAX + SLOT_TEXT <= TEXT_MAX, "so must a name and an overflow entry's text");
+_Static_assert(NAME_LENGTH_MAX + SLOT_TEXT <= TEXT_MAX, "a name and an overflow entry's text must fit");
 
-#define PUT(place, value) atomic_store_explicit(&(place), (value), memory_order_release)
+#define PUT(field, value) atomic_store_explicit(&(field), (value), memory_order_release)
 
-subject subject_of(const char *name, size_t length)
+queue queue_of(table *table, const char *name, size_t length)
 {
     uint64_t hash = XXH3_64bits(name, length);
-    return (subject){name, length, hash, (uint32_t)(hash % COLUMNS)};
+    return (queue){table, name, length, hash, (uint32_t)(hash % COLUMNS), table_now(table)};
 }
 
 static size_t slots_for(size_t text_size)
@@ -32,30 +31,32 @@ static uint32_t row_of(const table *table, const slot *slot)
     return table_slot_number(table, slot) / COLUMNS;
 }
 
-static slot *continuation(const table *table, uint32_t column, uint64_t more, size_t index)
+static slot *continuation(const table *table, uint32_t column, uint64_t other_slots, size_t index)
 {
-    uint32_t row = (uint16_t)(more >> (16 * (index - 1)));
+    uint32_t row = (uint16_t)(other_slots >> (16 * (index - 1)));
     return &table->file->slots[row < table_rows(table) ? row : 0][column];
 }
 
-/* A living owner's slot is never taken, even long past its lease: it may thaw, and go on writing. */
-static bool is_abandoned(const table *table, const slot *slot, uint64_t owner, nanos now, uint64_t *living)
+/* A live owner's slot is never taken, even long past its lease: the owner may be frozen, and write later. */
+static bool is_abandoned(const table *table, const slot *slot, uint64_t owner, nanos now,
+                         uint64_t *live_owner)
 {
-    if (owner == *living || slot->expires > now) {
+    if (owner == *live_owner || slot->expires > now) {
         return false;
     }
-    if (table_owner_lives(table, owner)) {
-        *living = owner;
+    if (table_owner_is_alive(table, owner)) {
+        *live_owner = owner;
         return false;
     }
     return true;
 }
 
 /* Takes the first slot that is free or abandoned: in the column, or among the overflow slots outside it. */
-static onelock_status allocate(const table *table, uint32_t column, bool overflow, nanos now, slot **taken,
-                               onelock_error *error)
+static onelock_status allocate(const queue *queue, bool overflow, slot **taken, onelock_error *error)
 {
-    uint64_t living = table->owner;
+    const table *table = queue->table;
+    uint32_t column = queue->column;
+    uint64_t live_owner = table->owner;
     uint32_t end = overflow ? OVERFLOW_END : ROWS_MAX * COLUMNS;
     for (uint32_t number = overflow ? OVERFLOW_START : column; number < end;
          number += overflow ? 1 : COLUMNS) {
@@ -68,7 +69,7 @@ static onelock_status allocate(const table *table, uint32_t column, bool overflo
         uint64_t ticket = slot->ticket;
         uint64_t owner = slot->owner;
         if ((overflow && number % COLUMNS == column) ||
-            (owner && !is_abandoned(table, slot, owner, now, &living))) {
+            (owner && !is_abandoned(table, slot, owner, queue->now, &live_owner))) {
             continue;
         }
         if (!table_can_write(table, slot)) {
@@ -76,14 +77,14 @@ static onelock_status allocate(const table *table, uint32_t column, bool overflo
         }
         if ((!owner || atomic_compare_exchange_strong(&slot->ticket, &ticket, 0)) &&
             atomic_compare_exchange_strong(&slot->owner, &owner, table->owner)) {
-            raise_to(overflow ? &table->file->overflow_end : &table->file->heights[column],
+            raise_to(overflow ? &table->file->overflow_end : &table->file->used_rows[column],
                      (overflow ? number : row) + 1);
             *taken = slot;
             return ONELOCK_OK;
         }
     }
     return error_set(error, ONELOCK_EXHAUSTED,
-                     "the lock table is full: it has room for about 900,000 short keys");
+                     "the lock table is full: its capacity is about 900,000 short keys");
 }
 
 static void write_text(slot *slot, const char *text, size_t size)
@@ -100,9 +101,9 @@ typedef struct entry_fields {
     uint64_t serial;
     uint32_t mode;
     int64_t since_ms;
-    uint64_t more;
+    uint64_t other_slots;
     size_t text_size;
-    uint64_t drawn_before; /* tells apart the entries of one take, which may add several */
+    uint64_t last_ticket; /* differs between the entries of one take, which may add several */
 } entry_fields;
 
 static uint32_t stored_mode(hold_mode mode)
@@ -110,49 +111,51 @@ static uint32_t stored_mode(hold_mode mode)
     return mode.kind | mode.permits << 8;
 }
 
-static onelock_status publish(const table *table, const subject *subject, const entry_draft *draft,
-                              slot *first, entry_fields fields, entry *added, onelock_error *error)
+static onelock_status publish(const queue *queue, const new_entry *content, slot *first, entry_fields fields,
+                              entry *added)
 {
-    PUT(first->hash, subject->hash);
-    PUT(first->expires, draft->expires);
+    const table *table = queue->table;
+    PUT(first->hash, queue->hash);
+    PUT(first->expires, content->expires);
     PUT(first->serial, fields.serial);
     PUT(first->since_ms, fields.since_ms);
-    PUT(first->more, fields.more);
-    PUT(first->pid, draft->pid);
+    PUT(first->other_slots, fields.other_slots);
+    PUT(first->pid, content->identity->pid);
     PUT(first->text_size, (uint32_t)fields.text_size);
     PUT(first->mode, fields.mode);
-    /* Shown before its number is drawn: whoever does not see the entry has a lower number than it will get.
-     */
-    const uint64_t unique[] = {table->owner, draft->request->serial, draft->request->round,
-                               fields.drawn_before};
-    first->ticket = TICKET_UNDRAWN | XXH3_64bits(unique, sizeof unique);
+    /* As in Lamport's bakery algorithm, the entry is visible before it gets its number. So a process that has
+     * a ticket already, and does not see this entry, is ahead of it. */
+    const uint64_t unique[] = {table->owner, content->request->serial, content->request->round,
+                               fields.last_ticket};
+    first->ticket = TICKET_UNASSIGNED | XXH3_64bits(unique, sizeof unique);
     *added = entry_at(table, first);
     if (added->slot) {
         return ONELOCK_OK;
     }
-    return first->ticket & TICKET_UNDRAWN && table->disk_nearly_full
-               ? table_disk_full(table, error)
-               : error_set(error, ONELOCK_UNAVAILABLE, "the lock table was overwritten");
+    return first->ticket & TICKET_UNASSIGNED && table->disk_nearly_full
+               ? table_disk_full(table, &content->request->result)
+               : error_set(&content->request->result, ONELOCK_UNAVAILABLE, "the lock table was overwritten");
 }
 
-size_t entry_slots_for(const subject *subject, const entry_draft *draft)
+size_t entry_slots_for(const queue *queue, const new_entry *content)
 {
-    return slots_for(subject->length + strlen(draft->request->label) + strlen(draft->host) + 3);
+    return slots_for(queue->length + strlen(content->request->label) + strlen(content->identity->host_name) +
+                     3);
 }
 
-static onelock_status add_to_column(const table *table, const subject *subject, const entry_draft *draft,
-                                    entry_fields fields, entry *added, onelock_error *error)
+static onelock_status add_to_column(const queue *queue, const new_entry *content, entry_fields fields,
+                                    entry *added)
 {
     char text[TEXT_MAX + 8];
-    char *end = mempcpy(text, subject->name, subject->length + 1);
-    end = stpcpy(stpcpy(end, draft->request->label) + 1, draft->host) + 1;
+    char *end = mempcpy(text, queue->name, queue->length + 1);
+    end = stpcpy(stpcpy(end, content->request->label) + 1, content->identity->host_name) + 1;
     memset(end, 0, 8);
     size_t size = fields.text_size = (size_t)(end - text);
 
     slot *slots[ENTRY_SLOTS_MAX] = {0};
     size_t count = 0;
     do {
-        onelock_status status = allocate(table, subject->column, false, draft->now, &slots[count], error);
+        onelock_status status = allocate(queue, false, &slots[count], &content->request->result);
         if (!slots[count]) {
             while (count > 0) {
                 slots[--count]->owner = 0;
@@ -160,116 +163,113 @@ static onelock_status add_to_column(const table *table, const subject *subject, 
             return status;
         }
         write_text(slots[count], text + count * SLOT_TEXT, size - count * SLOT_TEXT);
-        fields.more |= count ? (uint64_t)row_of(table, slots[count]) << (16 * (count - 1)) : 0;
+        fields.other_slots |= count ? (uint64_t)row_of(queue->table, slots[count]) << (16 * (count - 1)) : 0;
     } while (++count < slots_for(size));
-    return publish(table, subject, draft, slots[0], fields, added, error);
+    return publish(queue, content, slots[0], fields, added);
 }
 
-onelock_status entry_add(const table *table, const subject *subject, const entry_draft *draft, entry *added,
-                         onelock_error *error)
+onelock_status entry_add(const queue *queue, const new_entry *content, entry *added)
 {
-    entry_fields fields = {draft->request->serial, .mode = stored_mode(draft->request->mode)};
-    return add_to_column(table, subject, draft, fields, added, error);
+    entry_fields fields = {content->request->serial, .mode = stored_mode(content->request->mode)};
+    return add_to_column(queue, content, fields, added);
 }
 
 /* Gives the slots of an entry to another owner, the first slot last. */
-static void change_owner(const table *table, uint32_t column, entry entry, uint64_t more, size_t text_size,
+static void change_owner(const queue *queue, entry entry, uint64_t other_slots, size_t text_size,
                          uint64_t owner)
 {
     size_t count = slots_for(text_size);
     for (size_t i = 1; i < count && i < ENTRY_SLOTS_MAX; i++) {
-        slot *part = continuation(table, column, more, i);
-        if (table_can_write(table, part)) {
+        slot *part = continuation(queue->table, queue->column, other_slots, i);
+        if (table_can_write(queue->table, part)) {
             atomic_compare_exchange_strong(&part->owner, &(uint64_t){entry.owner}, owner);
         }
     }
     atomic_compare_exchange_strong(&entry.slot->owner, &entry.owner, owner);
 }
 
-onelock_status entry_add_proxy(const table *table, const subject *subject, const entry_draft *draft,
-                               entry *added, onelock_error *error)
+onelock_status entry_add_proxy(const queue *queue, const new_entry *content, entry *added)
 {
     /* Version 0.1.0 would count a proxy as one permit, so a proxy for permits is exclusive. */
     entry_fields fields = {
-        PROXY_SERIAL, draft->request->mode.kind == HOLD_SHARED ? HOLD_SHARED : HOLD_EXCLUSIVE,
-        .since_ms = clock_read(CLOCK_REALTIME) / MILLISECOND, .drawn_before = table->file->last_ticket};
-    onelock_status status = add_to_column(table, subject, draft, fields, added, error);
+        PROXY_SERIAL, content->request->mode.kind == HOLD_SHARED ? HOLD_SHARED : HOLD_EXCLUSIVE,
+        .since_ms = clock_read(CLOCK_REALTIME) / MILLISECOND, .last_ticket = queue->table->file->last_ticket};
+    onelock_status status = add_to_column(queue, content, fields, added);
     if (status == ONELOCK_OK) {
-        /* Now it is ready: it lives while any handle has the lock on all proxy owners. */
+        /* This completes the proxy. Its new owner is alive while any handle has locked PROXY_OWNERS. */
         uint64_t owner = PROXY_OWNERS | added->ticket;
-        change_owner(table, subject->column, *added, added->slot->more, added->slot->text_size, owner);
+        change_owner(queue, *added, added->slot->other_slots, added->slot->text_size, owner);
         added->owner = owner;
     }
     return status;
 }
 
-onelock_status entry_add_overflow(const table *table, const subject *subject, const entry_draft *draft,
-                                  entry proxy, entry *added, onelock_error *error)
+onelock_status entry_add_overflow(const queue *queue, const new_entry *content, entry proxy, entry *added)
 {
     slot *slot = NULL;
-    onelock_status status = allocate(table, subject->column, true, draft->now, &slot, error);
+    onelock_status status = allocate(queue, true, &slot, &content->request->result);
     if (!slot) {
         return status;
     }
-    /* The name is empty, since the proxy has it. Beside a very long label, the host's name is cut short. */
+    /* The name is empty, since the proxy has it. After a very long label, the host name is truncated. */
     char text[TEXT_MAX] = "";
-    stpcpy(stpcpy(text + 1, draft->request->label) + 1, draft->host);
+    stpcpy(stpcpy(text + 1, content->request->label) + 1, content->identity->host_name);
     text[SLOT_TEXT - 1] = '\0';
     write_text(slot, text, SLOT_TEXT);
-    entry_fields fields = {draft->request->serial, stored_mode(draft->request->mode) | MODE_OVERFLOW,
-                           .more = proxy_link(table, proxy), .text_size = SLOT_TEXT,
-                           .drawn_before = table->file->last_ticket};
-    return publish(table, subject, draft, slot, fields, added, error);
+    entry_fields fields = {content->request->serial, stored_mode(content->request->mode) | MODE_OVERFLOW,
+                           .other_slots = proxy_reference(queue->table, proxy), .text_size = SLOT_TEXT,
+                           .last_ticket = queue->table->file->last_ticket};
+    return publish(queue, content, slot, fields, added);
 }
 
-void entry_remove(const table *table, const subject *subject, entry own)
+void entry_remove(const queue *queue, entry own)
 {
-    uint64_t more = own.slot->more;
+    uint64_t other_slots = own.slot->other_slots;
     size_t count = slots_for(own.slot->text_size);
     own.slot->ticket = 0;
     PUT(own.slot->expires, 0);
     for (size_t i = 1; i < count && i < ENTRY_SLOTS_MAX; i++) {
-        slot *part = continuation(table, subject->column, more, i);
-        if (table_can_write(table, part)) {
+        slot *part = continuation(queue->table, queue->column, other_slots, i);
+        if (table_can_write(queue->table, part)) {
             PUT(part->owner, 0);
         }
     }
     PUT(own.slot->owner, 0);
 }
 
-void entry_free_proxy(const table *table, uint32_t column, entry proxy)
+void entry_free_proxy(const queue *queue, entry proxy)
 {
-    uint64_t more = proxy.slot->more;
+    uint64_t other_slots = proxy.slot->other_slots;
     size_t text_size = proxy.slot->text_size;
     if (atomic_compare_exchange_strong(&proxy.slot->ticket, &proxy.ticket, 0)) {
-        change_owner(table, column, proxy, more, text_size, 0);
+        change_owner(queue, proxy, other_slots, text_size, 0);
     }
 }
 
 entry entry_at(const table *table, slot *slot)
 {
     uint64_t ticket = slot->ticket;
-    if (ticket & TICKET_UNDRAWN && table_can_write(table, slot) && table_can_write(table, table->file)) {
-        atomic_compare_exchange_strong(&slot->ticket, &ticket, table_draw(table));
+    if (ticket & TICKET_UNASSIGNED && table_can_write(table, slot) && table_can_write(table, table->file)) {
+        atomic_compare_exchange_strong(&slot->ticket, &ticket, table_next_ticket(table));
         ticket = slot->ticket;
     }
-    /* Undrawn again is a newer entry, which stands behind anything that the caller has. */
+    /* If the ticket is unassigned again, the slot has a newer entry, which is behind any of the caller's. */
     uint64_t owner = slot->owner;
     uint32_t mode = slot->mode;
-    if (!ticket || ticket & TICKET_UNDRAWN || slot->ticket != ticket) {
+    if (!ticket || ticket & TICKET_UNASSIGNED || slot->ticket != ticket) {
         return (entry){0};
     }
     return (entry){slot, ticket, owner, mode_of(mode), mode & MODE_OVERFLOW};
 }
 
-uint64_t entry_note(const table *table, entry own)
+uint64_t entry_driver_data(const table *table, entry own)
 {
     return table_slot_number(table, own.slot) + 1;
 }
 
 entry entry_of_request(const table *table, const driver_request *request)
 {
-    /* The note may be about a table that has been replaced. */
+    /* The slot number may be from a table that has been replaced. */
     if (request->driver_data == 0 || request->driver_data > table_rows(table) * COLUMNS) {
         return (entry){0};
     }
@@ -280,30 +280,30 @@ entry entry_of_request(const table *table, const driver_request *request)
     return is_own ? found : (entry){0};
 }
 
-uint64_t proxy_link(const table *table, entry proxy)
+uint64_t proxy_reference(const table *table, entry proxy)
 {
     return proxy.ticket * ROWS_MAX + row_of(table, proxy.slot);
 }
 
 entry entry_proxy(const table *table, entry overflow)
 {
-    uint64_t link = overflow.slot->more;
-    if (link % ROWS_MAX >= table_rows(table)) {
+    uint64_t reference = overflow.slot->other_slots;
+    if (reference % ROWS_MAX >= table_rows(table)) {
         return (entry){0};
     }
-    entry proxy = entry_at(table, &table->file->slots[link % ROWS_MAX][overflow.slot->hash % COLUMNS]);
-    bool is_running = proxy.slot && proxy_link(table, proxy) == link && proxy.slot->expires;
+    entry proxy = entry_at(table, &table->file->slots[reference % ROWS_MAX][overflow.slot->hash % COLUMNS]);
+    bool is_running = proxy.slot && proxy_reference(table, proxy) == reference && proxy.slot->expires;
     return is_running ? proxy : (entry){0};
 }
 
-/* `text` has room for the longest text and three more bytes. */
-static bool read_text(const table *table, uint32_t column, entry entry, size_t most, char *text)
+/* `text` has space for the longest text and three more bytes. */
+static bool read_text(const table *table, uint32_t column, entry entry, size_t limit, char *text)
 {
     size_t size = entry.slot->text_size;
-    size = size < most ? size : most;
-    uint64_t more = entry.slot->more;
+    size = size < limit ? size : limit;
+    uint64_t other_slots = entry.slot->other_slots;
     for (size_t i = 0; i * 8 < size; i++) {
-        slot *part = i < SLOT_WORDS ? entry.slot : continuation(table, column, more, i / SLOT_WORDS);
+        slot *part = i < SLOT_WORDS ? entry.slot : continuation(table, column, other_slots, i / SLOT_WORDS);
         uint64_t word = part->text[i % SLOT_WORDS];
         memcpy(text + i * 8, &word, sizeof word);
     }
@@ -317,20 +317,20 @@ bool entry_read(const table *table, uint32_t column, entry entry, entry_text *te
     if (!named.slot || !read_text(table, column, named, TEXT_MAX, text->name)) {
         return false;
     }
-    /* An overflow entry's own text starts with an empty name, which takes the place of this name's end. */
+    /* An overflow entry's own text starts with an empty name, whose NUL also ends this name. */
     char *name_end = text->name + strnlen(text->name, entry.is_overflow ? NAME_LENGTH_MAX : TEXT_MAX);
-    bool whole = !entry.is_overflow || read_text(table, column, entry, SLOT_TEXT, name_end);
+    bool unchanged = !entry.is_overflow || read_text(table, column, entry, SLOT_TEXT, name_end);
     text->label = strchr(name_end, '\0') + 1;
     text->host = strchr(text->label, '\0') + 1;
-    return whole;
+    return unchanged;
 }
 
-bool entry_is_on(const table *table, const subject *subject, entry entry)
+bool entry_is_in(const queue *queue, entry entry)
 {
     entry_text text;
-    struct entry named = entry.is_overflow ? entry_proxy(table, entry) : entry;
-    return named.slot && read_text(table, subject->column, named, subject->length + 1, text.name) &&
-           strcmp(text.name, subject->name) == 0 && entry.slot->ticket == entry.ticket;
+    struct entry named = entry.is_overflow ? entry_proxy(queue->table, entry) : entry;
+    return named.slot && read_text(queue->table, queue->column, named, queue->length + 1, text.name) &&
+           strcmp(text.name, queue->name) == 0 && entry.slot->ticket == entry.ticket;
 }
 
 bool entry_set_expiry(entry entry, nanos now, nanos expires)
@@ -349,14 +349,16 @@ bool entry_is_unexpired(const table *table, entry entry, nanos now)
     return entry.slot->expires > now && (!entry.is_overflow || entry_proxy(table, entry).slot);
 }
 
-bool entry_lives(const table *table, entry entry, nanos now)
+bool entry_is_live(const queue *queue, entry entry)
 {
+    const table *table = queue->table;
     if (entry.is_overflow && !entry_proxy(table, entry).slot) {
         return false;
     }
     nanos seen = entry.slot->expires;
     while (seen && entry.slot->ticket == entry.ticket) {
-        if ((seen > now && table_owner_lives(table, entry.owner)) || !table_can_write(table, entry.slot)) {
+        if ((seen > queue->now && table_owner_is_alive(table, entry.owner)) ||
+            !table_can_write(table, entry.slot)) {
             return true;
         }
         /* This races with a late renewal, and only one of the two succeeds. */

@@ -1,11 +1,9 @@
-/* Run-once records, as files. A holder writes a draft, checks its lock, and renames the draft into place. Its
- * successor first removes any draft, so a holder that was frozen after that check finds nothing to rename. */
-#include "base/error.h"
+/* Records, as files. A holder writes a temporary file, checks its lock, and renames the file. The next holder
+ * first removes any temporary file, so a holder that was frozen after its check has nothing to rename. */
 #include "base/private_fd.h"
-#include "stores/file/file.h"
-#include "stores/file/shelf.h"
+#include "stores/file/buckets.h"
+#include "stores/file/store.h"
 
-#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -16,7 +14,7 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Another process may remove a file or an empty shelf between two steps. */
+/* Another process may remove a file or an empty bucket between two steps. */
 enum {
     TRIES = 8
 };
@@ -31,8 +29,8 @@ typedef struct file_header {
 typedef struct record_call {
     const table *table;
     const char *name;
-    results results;
-    unsigned shelf;
+    result_dirs dirs;
+    unsigned bucket;
     char hash[HASH_DIGITS + 1];
     bool holding;                 /* get */
     driver_record *got;           /* get */
@@ -41,16 +39,15 @@ typedef struct record_call {
     bool *found;                  /* forget */
 } record_call;
 
-/* Has one descriptor open at a time, and is harmless to repeat. Returns 0 or an errno value; ECANCELED if the
- * lock is lost. */
+/* Has one descriptor open at a time, and is harmless to repeat. Fails with ECANCELED if the lock is lost. */
 typedef int record_fn(const record_call *call);
 
-/* The oldest first, so that none comes back into view. Returns 0 or an errno value. */
-static int remove_files(const record_call *call, unsigned shelf, const found_files *found)
+/* The oldest first, so that a reader never finds an older record as the newest. */
+static int remove_files(const record_call *call, unsigned bucket, const found_files *found)
 {
     for (size_t i = found->count; i-- > 0;) {
         const found_file *file = &found->files[i];
-        if (unlink(shelf_path_of(&call->results, file->machine, shelf, file->name).text) != 0 &&
+        if (unlink(bucket_path(&call->dirs, file->machine, bucket, file->name).text) != 0 &&
             errno != ENOENT) {
             return errno;
         }
@@ -58,11 +55,11 @@ static int remove_files(const record_call *call, unsigned shelf, const found_fil
     return 0;
 }
 
-/* A file that a power cut left short is no record. Returns 0 or an errno value. */
+/* A file that a power cut left incomplete counts as no record. */
 static int read_record(const record_call *call, const found_file *file)
 {
     const char *name = call->name;
-    int fd = open(shelf_path_of(&call->results, file->machine, call->shelf, file->name).text,
+    int fd = open(bucket_path(&call->dirs, file->machine, call->bucket, file->name).text,
                   O_RDONLY | O_NOFOLLOW | O_NONBLOCK | O_CLOEXEC);
     if (fd < 0) {
         return errno;
@@ -88,13 +85,13 @@ static int read_record(const record_call *call, const found_file *file)
     return failure;
 }
 
-static int get(const record_call *call)
+static int get_record(const record_call *call)
 {
     found_files found = {0};
-    int failure = call->holding ? shelf_search(&call->results, DRAFTS, call->hash, &found) : 0;
-    failure = failure ? failure : remove_files(call, DRAFTS, &found);
+    int failure = call->holding ? bucket_search(&call->dirs, TEMPORARY_BUCKET, call->hash, &found) : 0;
+    failure = failure ? failure : remove_files(call, TEMPORARY_BUCKET, &found);
     for (int tries = 0; !failure && tries < TRIES; tries++) {
-        failure = shelf_search(&call->results, call->shelf, call->hash, &found);
+        failure = bucket_search(&call->dirs, call->bucket, call->hash, &found);
         failure = failure || !found.count ? failure : read_record(call, &found.files[0]);
         if (failure != ENOENT) {
             break;
@@ -104,15 +101,14 @@ static int get(const record_call *call)
     return failure;
 }
 
-/* Returns 0 or an errno value. */
-static int write_draft(const record_call *call, const char *path)
+static int write_temporary(const record_call *call, const char *path)
 {
     const driver_request *holder = call->holder;
     const driver_record *record = call->given;
     file_header header = {(uint32_t)holder->name_length, (uint32_t)record->size};
     ssize_t size = (ssize_t)(sizeof header + holder->name_length + record->size);
     int failure = check_size_limit(size);
-    failure = failure ? failure : shelf_make(&call->results, DRAFTS);
+    failure = failure ? failure : bucket_make(&call->dirs, TEMPORARY_BUCKET);
     int fd = failure ? -1 : fd_above_stdio(open(path, O_WRONLY | O_CREAT | O_EXCL | O_CLOEXEC, 0600));
     if (fd < 0) {
         return failure ? failure : errno;
@@ -120,26 +116,26 @@ static int write_draft(const record_call *call, const char *path)
     const struct iovec parts[] = {
         {&header, sizeof header}, {(char *)holder->name, holder->name_length}, {record->bytes, record->size}};
     errno = ENOSPC; /* what a short write means */
-    bool written = writev(fd, parts, 3) == size && directory_share(fd, call->results.directory, false) &&
+    bool written = writev(fd, parts, 3) == size && share_like_directory(fd, call->dirs.parent, false) &&
                    (!record->durable || fsync(fd) == 0);
     failure = written ? 0 : errno;
     /* A network file system reports a full disk only now. */
     return close(fd) == 0 || failure ? failure : errno;
 }
 
-/* The shelf and the results directory may be new too. Not every file system can sync a directory. */
+/* The bucket and the results directory may be new too. Not every file system can sync a directory. */
 static int sync_directories(const record_call *call)
 {
-    const results *results = &call->results;
-    shelf_path shelf = shelf_path_of(results, results->machine, call->shelf, "");
-    shelf_path shelves = results_path_of(results, results->machine);
-    const char *const paths[] = {shelf.text, shelves.text, results->directory};
+    const result_dirs *dirs = &call->dirs;
+    file_path bucket = bucket_path(dirs, dirs->machine, call->bucket, "");
+    file_path buckets = result_dir_path(dirs, dirs->machine);
+    const char *const paths[] = {bucket.text, buckets.text, dirs->parent};
     for (size_t i = 0; i < sizeof paths / sizeof *paths; i++) {
         int fd = open(paths[i], O_RDONLY | O_DIRECTORY | O_CLOEXEC);
         if (fd >= 0) {
             fsync(fd);
             close(fd);
-        } else if (is_shortage(errno)) {
+        } else if (is_out_of_resources(errno)) {
             return errno;
         }
     }
@@ -155,31 +151,30 @@ static bool still_holds(const record_call *call)
 
 static int publish(const record_call *call)
 {
-    const results *results = &call->results;
+    const result_dirs *dirs = &call->dirs;
     if (!table_can_write(call->table, call->table->file)) {
         return ENOSPC;
     }
     char file[RECORD_NAME_SIZE];
     int64_t expires_ms = (clock_read(CLOCK_REALTIME) + call->given->keep) / MILLISECOND + 1;
-    snprintf(file, sizeof file, "%s.%016" PRIx64 ".%" PRId64, call->hash, table_draw(call->table),
+    snprintf(file, sizeof file, "%s.%016" PRIx64 ".%" PRId64, call->hash, table_next_ticket(call->table),
              expires_ms);
-    shelf_path draft = shelf_path_of(results, results->machine, DRAFTS, file);
-    int failure = write_draft(call, draft.text);
+    file_path temporary = bucket_path(dirs, dirs->machine, TEMPORARY_BUCKET, file);
+    int failure = write_temporary(call, temporary.text);
     failure = failure || still_holds(call) ? failure : ECANCELED;
-    failure = failure ? failure : shelf_make(results, call->shelf);
-    if (failure ||
-        rename(draft.text, shelf_path_of(results, results->machine, call->shelf, file).text) != 0) {
+    failure = failure ? failure : bucket_make(dirs, call->bucket);
+    if (failure || rename(temporary.text, bucket_path(dirs, dirs->machine, call->bucket, file).text) != 0) {
         failure = failure ? failure : errno;
-        unlink(draft.text);
+        unlink(temporary.text);
     }
     return failure || !call->given->durable ? failure : sync_directories(call);
 }
 
-static int put(const record_call *call)
+static int put_record(const record_call *call)
 {
-    /* Listed before the lock is checked, so none of these is a successor's. */
+    /* Listed before the lock is checked, so none of these files is a later holder's. */
     found_files earlier;
-    int failure = shelf_search(&call->results, call->shelf, call->hash, &earlier);
+    int failure = bucket_search(&call->dirs, call->bucket, call->hash, &earlier);
     if (!call->given->bytes && !still_holds(call)) {
         return ECANCELED;
     }
@@ -187,15 +182,15 @@ static int put(const record_call *call)
          tries++) {
         failure = publish(call);
     }
-    return failure ? failure : remove_files(call, call->shelf, &earlier);
+    return failure ? failure : remove_files(call, call->bucket, &earlier);
 }
 
-static int forget(const record_call *call)
+static int forget_record(const record_call *call)
 {
     found_files files;
-    int failure = shelf_search(&call->results, call->shelf, call->hash, &files);
+    int failure = bucket_search(&call->dirs, call->bucket, call->hash, &files);
     *call->found = files.count > 0;
-    return failure ? failure : remove_files(call, call->shelf, &files);
+    return failure ? failure : remove_files(call, call->bucket, &files);
 }
 
 /* A handle keeps one descriptor spare, so that work which used up all others can still store its result. */
@@ -217,45 +212,47 @@ static int run_with_spare(file_store *store, const record_call *call, record_fn 
     return failure;
 }
 
-static onelock_status serve(file_store *store, record_call call, record_fn *run, onelock_error *error)
+static onelock_status run_call(file_store *store, record_call call, record_fn *run, onelock_error *error)
 {
-    onelock_status status = enter_table(store, error);
+    onelock_status status = begin_table_use(store, NULL, error);
     if (status != ONELOCK_OK) {
         return status;
     }
     XXH128_hash_t hash = XXH3_128bits(call.name, strlen(call.name));
     snprintf(call.hash, sizeof call.hash, "%016" PRIx64 "%016" PRIx64, hash.high64, hash.low64);
-    call.shelf = (unsigned)(hash.high64 >> 56);
+    call.bucket = (unsigned)(hash.high64 >> 56);
     call.table = &store->table;
-    call.results = (results){store->directory, store->table.file->machine, store->results};
-    results_sweep(&call.results, call.table);
+    call.dirs = (result_dirs){store->directory, store->table.file->machine, store->machines};
+    remove_expired_records(&call.dirs, call.table);
     int failure = run_with_spare(store, &call, run);
-    leave_table(store);
+    end_table_use(store);
     if (failure == ECANCELED) {
         return ONELOCK_LOST;
     }
-    return failure ? file_error(error, failure, run == put ? "store a result in" : "use the results in",
-                                store->directory)
-                   : ONELOCK_OK;
+    return failure
+               ? file_error(error, failure, run == put_record ? "store a result in" : "use the results in",
+                            store->directory)
+               : ONELOCK_OK;
 }
 
 onelock_status file_get_record(void *store, const char *name, bool holding, driver_record *record,
                                nanos deadline, onelock_error *error)
 {
     (void)deadline;
-    return serve(store, (record_call){.name = name, .holding = holding, .got = record}, get, error);
+    return run_call(store, (record_call){.name = name, .holding = holding, .got = record}, get_record, error);
 }
 
 onelock_status file_put_record(void *store, const driver_request *holder, const driver_record *record,
                                nanos deadline, onelock_error *error)
 {
     (void)deadline;
-    return serve(store, (record_call){.name = holder->name, .holder = holder, .given = record}, put, error);
+    return run_call(store, (record_call){.name = holder->name, .holder = holder, .given = record}, put_record,
+                    error);
 }
 
 onelock_status file_forget_record(void *store, const char *name, bool *found, nanos deadline,
                                   onelock_error *error)
 {
     (void)deadline;
-    return serve(store, (record_call){.name = name, .found = found}, forget, error);
+    return run_call(store, (record_call){.name = name, .found = found}, forget_record, error);
 }

@@ -1,31 +1,58 @@
 /* A file:// handle. */
-#ifndef ONELOCK_STORES_FILE_FILE_H
-#define ONELOCK_STORES_FILE_FILE_H
+#ifndef ONELOCK_STORES_FILE_STORE_H
+#define ONELOCK_STORES_FILE_STORE_H
 
-#include "stores/file/bell.h"
-#include "stores/file/survey.h"
+#include "base/thread.h"
+#include "driver/job_queue.h"
+#include "stores/file/queue.h"
+#include "stores/file/table_choice.h"
 
 typedef struct file_store {
-    pthread_rwlock_t mapping; /* read-locked to use the next three, write-locked to map the table anew */
-    table table;
-    machine_list results;
-    bell_listener listener;
     table_name own_table; /* named for this process's boot id */
     nanos lease;
-    int64_t pid;
-    driver_callbacks *host;
-    char host_name[HOST_LENGTH_MAX + 1];
-    pthread_mutex_t spare_mutex; /* guards changes to the next; taken after `mapping` */
-    atomic_int spare_fd;         /* closed to make room for a result's file; -1 if there is none */
-    pthread_mutex_t jobs_mutex;  /* guards the next two; taken before `mapping` */
+    const handle_identity *identity;
+    driver_callbacks *callbacks;
+
+    pthread_rwlock_t table_lock; /* read-locked to use this group, and write-locked to reopen the table */
+    table table;
+    machine_list machines; /* those of this host's results directories */
+    pthread_t listener;
+    atomic_bool listener_started;
+    atomic_bool listener_stopping;
+
+    pthread_mutex_t spare_mutex; /* guards changes to spare_fd; taken after table_lock */
+    atomic_int spare_fd;         /* closed when a record needs a descriptor; -1 if there is none */
+
+    pthread_mutex_t jobs_mutex; /* guards the next two; taken before table_lock */
     job_table jobs;
-    struct fuse_queue *fuse_queue;
+    job_queue_driver merging_driver; /* only on FUSE: SQLite's driver, with merges before its requests */
+    _Atomic nanos merged_at;
+
     char directory[];
 } file_store;
 
-/* On success the table is the one that other processes would open, and the caller must call leave_table. */
-onelock_status enter_table(file_store *store, onelock_error *error);
-onelock_status leave_table(file_store *store);
+/* ---- driver.c ---- */
+
+/* On success, table_lock is held until end_table_use, and the table is the one that other processes would
+ * open. After a failure, *is_gone says whether the old table is gone, and this handle's holds with it. It may
+ * be NULL. */
+onelock_status begin_table_use(file_store *store, bool *is_gone, onelock_error *error);
+void end_table_use(file_store *store);
+
+/* ---- locks.c ---- */
+
+driver_batch_fn file_take, file_renew, file_release;
+
+/* ---- listener.c ---- */
+
+/* Wakes only the first waiter. If that gets a shared hold or a permit, it wakes the next one. */
+void wake_first_waiter(const queue *queue);
+
+/* Does nothing if the thread runs already. If it cannot start, waiters only poll. */
+void file_start_listener(file_store *store);
+
+/* Not at the same time as file_start_listener. */
+void file_stop_listener(file_store *store);
 
 /* ---- inspect.c ---- */
 
@@ -39,14 +66,13 @@ onelock_status file_break(void *store, const char *name, bool force, bool *broke
 /* ---- jobs.c ---- */
 
 onelock_status file_job_table(void *store, job_table *table, onelock_error *error);
-void file_close_jobs(file_store *store);
 
 /* Creates nothing. */
-void file_examine_jobs(const char *directory, file_system_kind kind, driver_checkup *checkup);
+void file_checkup_jobs(const char *directory, file_system_kind kind, driver_checkup *checkup);
 
-/* ---- examine.c ---- */
+/* ---- checkup.c ---- */
 
-onelock_status file_examine(void *store, driver_checkup *checkup, onelock_error *error);
+onelock_status file_checkup(void *store, driver_checkup *checkup, onelock_error *error);
 
 /* ---- records.c ---- */
 

@@ -10,7 +10,8 @@
 #define XXH_INLINE_ALL
 #include <xxhash.h>
 
-/* Numbers wait for the clock when they are this little ahead of it. Further ahead, it has stepped back. */
+/* If tickets are less than this ahead of the clock, the next ticket waits for the clock. If they are further
+ * ahead, the clock has stepped back. */
 enum {
     PACING_US = 100
 };
@@ -22,12 +23,12 @@ void raise_to(_Atomic uint32_t *counter, uint32_t least)
     }
 }
 
-uint64_t table_draw(const table *table)
+uint64_t table_next_ticket(const table *table)
 {
     for (;;) {
         uint64_t last = table->file->last_ticket;
         uint64_t now = (uint64_t)(clock_read(CLOCK_REALTIME) / MICROSECOND);
-        /* A new table starts from the clock, so the numbers must not outrun it. */
+        /* A new table starts from the clock, so tickets must not get ahead of it. */
         if (last >= now && last - now < PACING_US) {
             continue;
         }
@@ -44,12 +45,12 @@ int lock_bytes(int fd, short type, uint64_t start, uint64_t length)
     return fcntl(fd, F_OFD_SETLK, &bytes) == 0 ? 0 : errno;
 }
 
-uint64_t name_lock_of(const char *name)
+uint64_t file_name_lock(const char *name)
 {
-    return NAME_LOCKS + XXH3_64bits(name, strlen(name)) % (PROXY_OWNERS - NAME_LOCKS);
+    return FILE_NAME_LOCKS + XXH3_64bits(name, strlen(name)) % (PROXY_OWNERS - FILE_NAME_LOCKS);
 }
 
-bool table_owner_lives(const table *table, uint64_t owner)
+bool table_owner_is_alive(const table *table, uint64_t owner)
 {
     /* The kernel does not report this descriptor's own locks. */
     if (owner == table->owner || (owner >= PROXY_OWNERS && table->has_proxy_lock)) {
@@ -71,20 +72,20 @@ int table_check(table *table)
         return ESTALE;
     }
     if (stat(table->path.text, &status) != 0) {
-        bool may_pass = errno == ENOMEM || errno == EIO || errno == EINTR || errno == ETIMEDOUT;
-        return may_pass ? errno : ESTALE;
+        bool is_temporary = errno == ENOMEM || errno == EIO || errno == EINTR || errno == ETIMEDOUT;
+        return is_temporary ? errno : ESTALE;
     }
     if (!same_file(table, &status) || status.st_size < table_size_for(0)) {
         return ESTALE;
     }
     off_t needed = table_size_for(table_rows(table));
-    bool whole = status.st_size >= needed || (fstat(table->fd, &status) == 0 && status.st_size >= needed);
+    bool complete = status.st_size >= needed || (fstat(table->fd, &status) == 0 && status.st_size >= needed);
     table_check_space(table);
-    return whole && table->file->magic == TABLE_MAGIC ? 0 : ESTALE;
+    return complete && table->file->magic == TABLE_MAGIC ? 0 : ESTALE;
 }
 
 /* The mapping gets a descriptor of its own: in a forked child it would keep the owner's lock alive.
- * Returns 0 or an errno value; ENOENT if the file is missing or has just been replaced. */
+ * Fails with ENOENT if the file is missing or has just been replaced. */
 static int map(table *table)
 {
     struct stat status;
@@ -111,7 +112,7 @@ static int map(table *table)
     return failure;
 }
 
-/* Also completes a file that was emptied or cut short. */
+/* Also completes a file that was emptied or truncated. */
 static int prepare_header(table *table)
 {
     uint64_t magic = 0;
@@ -128,25 +129,25 @@ static int prepare_header(table *table)
         return ENOSPC;
     }
     file->magic = TABLE_MAGIC;
-    if (table->system.kind != FS_LOCAL) {
-        file->mount =
-            table->system.kind == FS_FUSE ? mount_hash(table->device, &table->clock_offsets) : NETWORK_MOUNT;
+    if (table->file_system.kind != FS_LOCAL) {
+        file->mount = table->file_system.kind == FS_FUSE ? mount_hash(table->device, &table->clock_offsets)
+                                                         : NETWORK_MOUNT;
     }
     uint64_t machine;
-    if (!file->machine && !(failure = this_machine(&machine))) {
+    if (!file->machine && !(failure = machine_hash(&machine))) {
         atomic_compare_exchange_strong(&file->machine, &(uint64_t){0}, machine);
     }
     raise_to(&file->rows, 1);
     return failure || table_rows(table) == 1 ? failure : table_reserve(table, table_rows(table));
 }
 
-/* From here on nobody removes the name. A process that is removing it has the same bytes locked. */
+/* After this, no process unlinks the name. A process that is unlinking it now has the same bytes locked. */
 static int register_owner(table *table, const char *name)
 {
-    table->owner = table_draw(table);
+    table->owner = table_next_ticket(table);
     int failure = lock_bytes(table->fd, F_RDLCK, table->owner, 1);
-    if (!failure && table->system.kind == FS_LOCAL) {
-        failure = lock_bytes(table->fd, F_RDLCK, name_lock_of(name), 1);
+    if (!failure && table->file_system.kind == FS_LOCAL) {
+        failure = lock_bytes(table->fd, F_RDLCK, file_name_lock(name), 1);
     }
     failure = failure ? failure : table_check(table);
     return failure == EAGAIN || failure == ESTALE ? ENOENT : failure;

@@ -2,47 +2,43 @@
 #ifndef ONELOCK_STORES_FILE_TABLE_H
 #define ONELOCK_STORES_FILE_TABLE_H
 
-#include "stores/file/directory.h"
-#include "stores/file/file_system.h"
-#include "stores/file/host.h"
 #include "stores/file/layout.h"
-
-#include <fcntl.h>
+#include "stores/file/os.h"
 
 typedef struct table {
     table_file *file; /* NULL while it is closed */
-    int fd;           /* holds the lock that shows `owner` to be alive */
+    int fd;           /* has the kernel lock that shows that `owner` is alive */
     uint64_t owner;
     dev_t device;
     ino_t inode;
     clock_offsets clock_offsets;
-    file_system system;
+    file_system file_system;
     atomic_bool has_proxy_lock;
     atomic_bool disk_nearly_full;
     _Atomic nanos space_checked_at;
     file_path path;
 } table;
 
-/* Maps the file and registers as an owner. The caller has set `clock_offsets` and `system`.
- * Returns 0 or an errno value: ENOENT if the name is missing or being removed, EPROTO for another format. */
+/* Maps the file and registers as an owner. The caller has set clock_offsets and file_system.
+ * Fails with ENOENT if the name is missing or being removed, and with EPROTO for another format. */
 int table_open(table *table, const char *directory, const char *name);
 void table_close(table *table);
 
-/* Call it before each use of the mapping. Returns 0; ESTALE if the file has been removed, replaced or cut
- * short; or another errno value if that cannot be known now. */
+/* Call it before each use of the mapping. Fails with ESTALE if the file has been removed, replaced or
+ * truncated, and with another value if that cannot be known now. */
 int table_check(table *table);
 
-/* A number above all that were drawn before, and close to the Unix time in microseconds. */
-uint64_t table_draw(const table *table);
+/* A number above all earlier tickets, and close to the Unix time in microseconds. */
+uint64_t table_next_ticket(const table *table);
 
-bool table_owner_lives(const table *table, uint64_t owner);
+bool table_owner_is_alive(const table *table, uint64_t owner);
 
-/* Locks bytes of a table's file without waiting. A length of 0 is all from `start` on. Returns 0 or an errno
- * value: EAGAIN if another has them. */
+/* Locks bytes of a table's file without waiting. A length of 0 is all from `start` on. Fails with EAGAIN if
+ * there is a conflicting lock. */
 int lock_bytes(int fd, short type, uint64_t start, uint64_t length);
 
 /* The byte that is locked by the handles that opened a table by this name. */
-uint64_t name_lock_of(const char *name);
+uint64_t file_name_lock(const char *name);
 
 static inline nanos table_now(const table *table)
 {
@@ -61,14 +57,14 @@ static inline uint32_t table_rows(const table *table)
 }
 
 /* Bounded, so that a damaged file cannot send a reader past its end. */
-static inline uint32_t table_height(const table *table, uint32_t column)
+static inline uint32_t table_used_rows(const table *table, uint32_t column)
 {
-    uint32_t height = table->file->heights[column];
+    uint32_t used = table->file->used_rows[column];
     uint32_t rows = table_rows(table);
-    return height < rows ? height : rows;
+    return used < rows ? used : rows;
 }
 
-/* Likewise bounded. */
+/* Bounded for the same reason. */
 static inline uint32_t table_overflow_end(const table *table)
 {
     uint32_t end = table->file->overflow_end;
@@ -89,23 +85,24 @@ static inline uint32_t table_slot_number(const table *table, const slot *slot)
 /* Sets a shared counter to at least `least`. */
 void raise_to(_Atomic uint32_t *counter, uint32_t least);
 
-/* ---- space.c: disk space ---- */
+/* ---- disk_space.c ---- */
 
-/* Makes room for that many rows. The header must be writable. Returns 0 or an errno value. */
+/* Reserves disk space for that many rows, and records that in the header. The header must be writable. */
 int table_grow(const table *table, uint32_t rows);
 
-/* As table_grow, but leaves the header alone. */
+/* As table_grow, but does not write to the header. */
 int table_reserve(const table *table, uint32_t rows);
 
-/* Updates `disk_nearly_full`, unless it has just been. */
+/* Updates `disk_nearly_full`, unless that was done very recently. */
 void table_check_space(table *table);
 
-bool page_accepts_write(const void *place);
+bool page_accepts_write(const void *address);
 
-/* Ask before each write to the header or to a slot. A write that needs space on a full disk raises SIGBUS. */
-static inline bool table_can_write(const table *table, const void *place)
+/* Call it before each write to the header or to a slot. A write that needs space on a full disk raises
+ * SIGBUS. */
+static inline bool table_can_write(const table *table, const void *address)
 {
-    return !table->disk_nearly_full || page_accepts_write(place);
+    return !table->disk_nearly_full || page_accepts_write(address);
 }
 
 /* The error for when table_can_write is false. */

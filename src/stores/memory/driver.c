@@ -1,20 +1,20 @@
-/* memory://, where the handle's own table of waiting threads is the lock. Only run-once records are kept
- * here. */
+/* memory://, where the handle's own table of waiting threads is the lock. Only run-once records are
+ * stored_record * here. */
+#include "driver/driver.h"
 #include "base/error.h"
 #include "base/thread.h"
 #include "base/timer_heap.h"
-#include "driver/driver.h"
 
 #include <search.h>
 #include <stdlib.h>
 #include <string.h>
 
-typedef struct kept {
-    const char *name; /* first, so that a pointer to a name serves as one to search for */
+typedef struct stored_record {
+    const char *name; /* first, so that a pointer to a name can be the search key */
     timer expiry;
     size_t size;
     char bytes[];
-} kept;
+} stored_record;
 
 typedef struct memory_store {
     pthread_mutex_t mutex; /* guards the rest */
@@ -49,21 +49,21 @@ static int compare_names(const void *a, const void *b)
     return strcmp(*(const char *const *)a, *(const char *const *)b);
 }
 
-static void discard(memory_store *store, kept *record)
+static void discard(memory_store *store, stored_record *record)
 {
     timer_heap_set(&store->expiries, &record->expiry, NEVER);
     tdelete(record, &store->tree, compare_names);
     free(record);
 }
 
-/* Also sweeps. */
-static kept *lock_and_find(memory_store *store, const char *name, nanos now)
+/* Also removes the expired records. The caller unlocks the mutex. */
+static stored_record *lock_and_find(memory_store *store, const char *name, nanos now)
 {
     pthread_mutex_lock(&store->mutex);
     while (store->expiries.first && store->expiries.first->due <= now) {
-        discard(store, CONTAINER_OF(store->expiries.first, kept, expiry));
+        discard(store, CONTAINER_OF(store->expiries.first, stored_record, expiry));
     }
-    kept **node = tfind(&name, &store->tree, compare_names);
+    stored_record **node = tfind(&name, &store->tree, compare_names);
     return node ? *node : NULL;
 }
 
@@ -74,7 +74,7 @@ static onelock_status memory_get_record(void *handle, const char *name, bool hol
     (void)deadline;
     memory_store *store = handle;
     nanos now = clock_now();
-    const kept *found = lock_and_find(store, name, now);
+    const stored_record *found = lock_and_find(store, name, now);
     char *bytes = found ? malloc(found->size + 1) : NULL;
     if (bytes) {
         *record = (driver_record){memcpy(bytes, found->bytes, found->size), found->size,
@@ -84,21 +84,22 @@ static onelock_status memory_get_record(void *handle, const char *name, bool hol
     return found && !bytes ? error_no_memory(error) : ONELOCK_OK;
 }
 
-/* The core has checked the holder, and keeps it from changing meanwhile. */
+/* The core has checked that `holder` holds the name, and keeps the hold from ending during this call. */
 static onelock_status memory_put_record(void *handle, const driver_request *holder,
                                         const driver_record *record, nanos deadline, onelock_error *error)
 {
     (void)deadline;
     memory_store *store = handle;
-    kept *made = record->bytes ? malloc(sizeof *made + record->size + holder->name_length + 1) : NULL;
+    stored_record *made =
+        record->bytes ? malloc(sizeof *made + record->size + holder->name_length + 1) : NULL;
     if (made) {
-        *made = (kept){made->bytes + record->size, {.due = NEVER}, record->size};
+        *made = (stored_record){made->bytes + record->size, {.due = NEVER}, record->size};
         stpcpy(mempcpy(made->bytes, record->bytes, record->size), holder->name);
     } else if (record->bytes) {
         return error_no_memory(error);
     }
     nanos now = clock_now();
-    kept *old = lock_and_find(store, holder->name, now);
+    stored_record *old = lock_and_find(store, holder->name, now);
     if (old) {
         discard(store, old);
     }
@@ -118,7 +119,7 @@ static onelock_status memory_forget_record(void *handle, const char *name, bool 
     (void)deadline;
     (void)error;
     memory_store *store = handle;
-    kept *old = lock_and_find(store, name, clock_now());
+    stored_record *old = lock_and_find(store, name, clock_now());
     *found = old;
     if (old) {
         discard(store, old);

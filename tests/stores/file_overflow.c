@@ -1,4 +1,4 @@
-/* Keys with more holders and waiters than a column of the table has room for. */
+/* Keys with more holders and waiters than fit in a column of the table. */
 #include "harness/runner.h"
 #include "stores/file/layout.h"
 
@@ -9,7 +9,7 @@
 
 enum {
     /* Enough for some to be overflow entries, with a key that takes three slots. */
-    CROWD = 400
+    MANY_HOLDERS = 400
 };
 
 #define LONG_KEY TEXT("%0500d", 0)
@@ -54,10 +54,10 @@ static void hold_all_permits(const char *prefix, const char *key, const char *la
     const onelock_options *permit = ONELOCK_OPTIONS(.permits = permits, .label = label);
     const char *options = TEXT("%s%s", *prefix ? "prefix=" : "", prefix);
     onelock_store *store = open_store(options);
-    onelock_store *rival = open_store(options);
+    onelock_store *second = open_store(options);
     child_client *other = child_start(options);
     hold_many(store, key, permit, 0, permits / 2);
-    hold_many(rival, key, permit, permits / 2, permits - 1);
+    hold_many(second, key, permit, permits / 2, permits - 1);
     EXPECT(ONELOCK_OK, child_call(other, TEXT("share %s %u", key, permits)));
     EXPECT(ONELOCK_BUSY, try_with(store, key, permit));
     EXPECT(ONELOCK_BUSY, probe(store, key));
@@ -80,26 +80,26 @@ CASE(the_most_permits_can_be_held, 0)
     hold_all_permits("", "pool", "", ONELOCK_PERMITS_MAX);
 }
 
-CASE(a_key_with_more_holders_than_its_column_takes_leaves_room_for_other_keys, 0)
+CASE(a_key_with_more_holders_than_fit_in_its_column_leaves_slots_for_other_keys, 0)
 {
     hold_all_permits(TEXT("%0*d", ONELOCK_PREFIX_MAX, 0), LONG_KEY, TEXT("%0*d", ONELOCK_LABEL_MAX, 0),
                      ROWS_MAX / ENTRY_SLOTS_MAX + 10);
 }
 
-CASE(waiters_behind_a_crowd_take_turns, 0)
+CASE(waiters_behind_overflow_entries_are_served_in_order, 0)
 {
     static outcome waits[24];
     const char *key = LONG_KEY;
     onelock_store *store = open_store("");
-    hold_many(store, key, ONELOCK_OPTIONS(.shared = true), 0, CROWD);
+    hold_many(store, key, ONELOCK_OPTIONS(.shared = true), 0, MANY_HOLDERS);
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
         start_wait(open_store(""), key, &waits[i]);
         await_waiters(store, key, i + 1);
     }
-    release_many(0, CROWD - 1);
+    release_many(0, MANY_HOLDERS - 1);
     assert_int_equal(inspect(store, key).holders, 1);
     assert_int_equal(waits[0].calls, 0);
-    release(locks[CROWD - 1]);
+    release(locks[MANY_HOLDERS - 1]);
     uint64_t token = 0;
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
         EXPECT(ONELOCK_OK, await_outcome(&waits[i]));
@@ -116,11 +116,11 @@ CASE(an_overflow_entry_is_renewed_and_ends_like_any_other, 0)
     const char *key = LONG_KEY;
     onelock_store *store = open_store(SHORT_TTL);
     child_client *frozen = child_start("ttl=500ms");
-    hold_many(store, key, ONELOCK_OPTIONS(.shared = true), 0, CROWD);
+    hold_many(store, key, ONELOCK_OPTIONS(.shared = true), 0, MANY_HOLDERS);
     EXPECT(ONELOCK_OK, child_call(frozen, TEXT("share %s 0", key)));
     process_freeze(frozen->pid);
-    release_many(0, CROWD - 1);
-    onelock_lock *last = locks[CROWD - 1];
+    release_many(0, MANY_HOLDERS - 1);
+    onelock_lock *last = locks[MANY_HOLDERS - 1];
     THROUGHOUT(SHORT_TTL_MS + 200, onelock_held(last) && probe(store, key) == ONELOCK_BUSY);
     assert_int_equal(inspect(store, key).holders, 1);
 

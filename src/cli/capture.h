@@ -1,23 +1,22 @@
-/* Passes the command's standard output on as it comes, and keeps a copy. */
-#ifndef ONELOCK_CLI_OUTPUT_H
-#define ONELOCK_CLI_OUTPUT_H
+/* Forwards the command's standard output as it comes, and keeps a copy. */
+#ifndef ONELOCK_CLI_CAPTURE_H
+#define ONELOCK_CLI_CAPTURE_H
 
 #include <onelock.h>
 #include <pthread.h>
 
-typedef struct output {
+typedef struct capture {
     int pipe[2]; /* the command writes to the second */
-    int ended;   /* an eventfd */
+    int ended;   /* an eventfd, set when the command has ended */
     int failure; /* an errno value, from writing to standard output */
     onelock_result *copy;
     pthread_t thread;
-} output;
+} capture;
 
 /* False, with errno, on failure. */
-bool output_begin(output *output, onelock_result *copy);
+bool capture_begin(capture *capture, onelock_result *copy);
 
-/* The command has ended. What it has written is passed on; what it left in the background is not waited for.
- */
-void output_end(output *output);
+/* Call it when the command has ended. Forwards what is in the pipe, and waits for no background process. */
+void capture_end(capture *capture);
 
 #endif

@@ -1,22 +1,49 @@
 #include "command.h"
 
-#include "say.h"
+#include "messages.h"
 
 #include <errno.h>
+#include <fcntl.h>
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 #include <sys/wait.h>
 #include <unistd.h>
 
-static _Noreturn void become_command(const command *command, const run *run, stop_plan *plan,
-                                     const guardian *guardian, pid_t job)
+static bool is_pipe(int fd)
+{
+    struct stat status;
+    return fstat(fd, &status) == 0 && (S_ISFIFO(status.st_mode) || S_ISSOCK(status.st_mode));
+}
+
+/* In a pipeline, the other programs, such as a pager, keep the terminal until the command needs it. */
+static terminal terminal_open(void)
+{
+    int fd = open("/dev/tty", O_RDONLY | O_NONBLOCK | O_CLOEXEC);
+    return (terminal){fd,
+                      fd >= 0 && isatty(STDIN_FILENO) && !is_pipe(STDOUT_FILENO) && !is_pipe(STDERR_FILENO)};
+}
+
+static bool is_foreground(const terminal *terminal, pid_t group)
+{
+    return terminal->fd >= 0 && tcgetpgrp(terminal->fd) == group;
+}
+
+/* False if `from` is not the foreground group. SIGTTOU must be blocked. */
+static bool terminal_pass(const terminal *terminal, pid_t from, pid_t to)
+{
+    return is_foreground(terminal, from) && tcsetpgrp(terminal->fd, to) == 0;
+}
+
+static _Noreturn void exec_command(const command *command, const run *run, stop_plan *plan,
+                                   const watchdog *watchdog, pid_t job)
 {
     setpgid(0, 0);
-    /* The guardian cannot miss this: it sees onelock's death only after exec has closed our lifeline too. */
+    /* The watchdog cannot miss this: it sees onelock's death only after exec closes parent_pipe here too. */
     plan->group = getpid();
     if (!run->options->warn_on_loss) {
-        guardian_set_tripwire(guardian);
+        watchdog_arm_kill_pipe(watchdog);
     }
     if (command->terminal.wanted) {
         terminal_pass(&command->terminal, job, getpid());
@@ -37,13 +64,13 @@ static _Noreturn void become_command(const command *command, const run *run, sto
     _exit(status_for_exec_failure(errno));
 }
 
-bool command_start(command *command, const run *run, stop_plan *plan, const guardian *guardian)
+bool command_start(command *command, const run *run, stop_plan *plan, const watchdog *watchdog)
 {
     *command = (struct command){.terminal = terminal_open()};
     pid_t job = getpgrp();
     command->pid = fork();
     if (command->pid == 0) {
-        become_command(command, run, plan, guardian, job);
+        exec_command(command, run, plan, watchdog, job);
     }
     if (command->pid > 0) {
         setpgid(command->pid, command->pid);
@@ -52,13 +79,13 @@ bool command_start(command *command, const run *run, stop_plan *plan, const guar
     return command->pid > 0;
 }
 
-void command_pass_signal(command *command, int number, bool from_keyboard)
+void command_forward_signal(command *command, int number, bool from_keyboard)
 {
     switch (number) {
     case SIGUSR1:
     case SIGUSR2:
     case SIGALRM:
-        /* These mean something to one program, and would kill its children. */
+        /* These are meant for one program, and would kill its children, so the group does not get them. */
         kill(command->pid, number);
         break;
     case SIGTTIN:
@@ -82,7 +109,7 @@ void command_pass_signal(command *command, int number, bool from_keyboard)
         kill(-command->pid, number);
         break;
     default:
-        command->passed_on = number;
+        command->forwarded = number;
         command->by_keyboard = from_keyboard;
         kill(-command->pid, number);
     }
@@ -99,8 +126,7 @@ void command_stopped(command *command, int number)
     terminal *terminal = &command->terminal;
     bool needs_terminal = terminal->fd >= 0 && (number == SIGTTIN || number == SIGTTOU);
     terminal->wanted |= needs_terminal;
-    if (needs_terminal &&
-        (terminal_is_with(terminal, getpgrp()) || terminal_is_with(terminal, command->pid))) {
+    if (needs_terminal && (is_foreground(terminal, getpgrp()) || is_foreground(terminal, command->pid))) {
         command->suspended = true;
         return;
     }
@@ -108,8 +134,8 @@ void command_stopped(command *command, int number)
     if (!had_terminal && !needs_terminal && !command->stop_asked) {
         return; /* whoever stopped it will continue it, and the lock is kept meanwhile */
     }
-    /* Unwrapped, the terminal would have stopped the whole job. */
-    signals_suffer(command->stop_asked ? getpid() : 0, needs_terminal ? number : SIGTSTP);
+    /* Without onelock, the terminal would have stopped the whole job. */
+    signals_raise_default(command->stop_asked ? getpid() : 0, needs_terminal ? number : SIGTSTP);
     if (needs_terminal && !was_continued()) {
         kill(-command->pid, SIGHUP); /* no shell is left to bring this job to the foreground */
     }
@@ -133,10 +159,10 @@ int command_ended(const command *command, int wait_status, run *run)
         return WEXITSTATUS(wait_status);
     }
     int number = WTERMSIG(wait_status);
-    bool passed_on = command->passed_on == number;
-    if (number == SIGINT && (passed_on ? command->by_keyboard : had_terminal)) {
+    bool forwarded = command->forwarded == number;
+    if (number == SIGINT && (forwarded ? command->by_keyboard : had_terminal)) {
         run->keyboard_signal = number;
-        run->shell_missed_it = !passed_on;
+        run->shell_missed_signal = !forwarded;
     }
     return EXIT_SIGNAL_BASE + number;
 }

@@ -1,25 +1,31 @@
-/* The wrapped command, as a job that behaves as it would unwrapped. */
+/* The wrapped command. Signals, job control and the terminal behave as they would without onelock. */
 #ifndef ONELOCK_CLI_COMMAND_H
 #define ONELOCK_CLI_COMMAND_H
 
-#include "guardian.h"
 #include "run.h"
-#include "terminal.h"
+#include "watchdog.h"
+
+/* The controlling terminal. The command has its own process group, so that all of its processes can be
+ * stopped, and only the foreground group may read from a terminal. */
+typedef struct terminal {
+    int fd;      /* -1 if there is none */
+    bool wanted; /* the command gets it whenever onelock's job is in the foreground */
+} terminal;
 
 typedef struct command {
     pid_t pid; /* also its group */
     terminal terminal;
-    bool stop_asked;  /* onelock got SIGTSTP and passed it on */
-    bool suspended;   /* onelock stopped along with it, and is to continue it */
-    int passed_on;    /* the last signal that was passed on to end it */
+    bool stop_asked;  /* onelock got SIGTSTP and forwarded it */
+    bool suspended;   /* onelock stopped together with the command, and must continue it */
+    int forwarded;    /* the last signal that was forwarded to end the command */
     bool by_keyboard; /* that signal came from the terminal */
 } command;
 
-/* False, with errno, if there is no process. A failure to execute is left in the plan. */
-bool command_start(command *command, const run *run, stop_plan *plan, const guardian *guardian);
+/* False, with errno, if there is no process. A failure of exec is recorded in the plan. */
+bool command_start(command *command, const run *run, stop_plan *plan, const watchdog *watchdog);
 
 /* For any signal to onelock but SIGCHLD. */
-void command_pass_signal(command *command, int number, bool from_keyboard);
+void command_forward_signal(command *command, int number, bool from_keyboard);
 
 /* The command was stopped by that signal. May stop onelock too, and then returns when it is continued. */
 void command_stopped(command *command, int number);

@@ -1,7 +1,7 @@
 # Bash completion for onelock. It never contacts a store.
 # shellcheck shell=bash
 
-# The words that may follow a subcommand, or its first word.
+# The subcommands of the group $1, or the top-level ones if $1 is empty.
 _onelock_subcommands() {
     case $1 in
     "") echo run once forget status ls break doctor jobs schema rows ;;
@@ -58,7 +58,7 @@ _onelock_offer() {
     return 0
 }
 
-# Completes the command that starts at COMP_WORDS[$1], as if it stood alone.
+# Completes the command that starts at COMP_WORDS[$1], as if it had been typed without onelock.
 _onelock_wrapped_command() {
     if declare -F _comp_command_offset >/dev/null; then
         _comp_command_offset "$1"
@@ -74,7 +74,7 @@ _onelock_wrapped_command() {
 _onelock() {
     local IFS=$' \t\n' words=() dashes=0 i
     COMPREPLY=()
-    # Bash splits words at = and :, which keys and URLs are full of.
+    # Bash splits words at = and :, which are common in keys and URLs.
     for ((i = 1; i <= COMP_CWORD; i++)); do
         if ((i > 1)) && [[ ${COMP_WORDS[i]-} =~ ^[=:@]+$ || ${COMP_WORDS[i - 1]} =~ ^[=:@]+$ ]]; then
             words[-1]+=${COMP_WORDS[i]-}

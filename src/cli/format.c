@@ -1,4 +1,4 @@
-#include "look.h"
+#include "format.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -6,22 +6,9 @@
 #include <string.h>
 #include <time.h>
 
-int look(const options *options, look_fn *act)
+short_text format_duration(int64_t ms)
 {
-    onelock_store *store;
-    int status = open_store(options, NULL, NULL, &store);
-    if (status != 0) {
-        return status;
-    }
-    onelock_error error;
-    status = act(options, store, &error) == ONELOCK_OK ? 0 : say_failure(&error);
-    onelock_close(store);
-    return finish_output(status);
-}
-
-phrase span_of(int64_t ms)
-{
-    phrase out;
+    short_text out;
     int64_t seconds = ms / 1000;
     if (ms < 0) {
         snprintf(out.text, sizeof out.text, "no expiry");
@@ -37,9 +24,9 @@ phrase span_of(int64_t ms)
     return out;
 }
 
-phrase time_of(int64_t unix_ms)
+short_text format_time(int64_t unix_ms)
 {
-    phrase out = {"-"};
+    short_text out = {"-"};
     struct tm parts;
     if (unix_ms > 0 && localtime_r(&(time_t){unix_ms / 1000}, &parts)) {
         strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%S%z", &parts);
@@ -87,13 +74,18 @@ void print_json(json_t *value)
     json_decref(value);
 }
 
+printable printable_or_dash(const char *text)
+{
+    return make_printable(*text ? text : "-");
+}
+
 void print_cell(const char *text, int columns)
 {
-    printable cell = make_printable(text);
+    printable cell = printable_or_dash(text);
     printf("%s%*s  ", cell.text, columns > cell.columns ? columns - cell.columns : 0, "");
 }
 
-int widened(int columns, const char *text)
+int fit_width(int columns, const char *text)
 {
     enum {
         WIDEST = 48

@@ -1,24 +1,19 @@
-/* What the subcommands that report have in common. */
-#ifndef ONELOCK_CLI_LOOK_H
-#define ONELOCK_CLI_LOOK_H
+/* Formatting reports, as text and as JSON. */
+#ifndef ONELOCK_CLI_FORMAT_H
+#define ONELOCK_CLI_FORMAT_H
 
-#include "say.h"
+#include "messages.h"
 
 #include <jansson.h>
 
-typedef onelock_status look_fn(const options *options, onelock_store *store, onelock_error *error);
-
-/* Runs `act` on the store that the options name, and returns the exit status. */
-int look(const options *options, look_fn *act);
-
-typedef struct phrase {
+typedef struct short_text {
     char text[48];
-} phrase;
+} short_text;
 
-phrase span_of(int64_t ms);
-phrase time_of(int64_t unix_ms);
+short_text format_duration(int64_t ms);
+short_text format_time(int64_t unix_ms);
 
-/* `bytes` is followed by a NUL. NULL gives null, as does a number that is not known. */
+/* `bytes` is followed by a NUL. NULL, or a number that is not known, becomes JSON's null. */
 void set_bytes(json_t *object, const char *name, const char *bytes, size_t size);
 void set_text(json_t *object, const char *name, const char *text);
 void set_number(json_t *object, const char *name, bool known, int64_t number);
@@ -26,9 +21,14 @@ void set_number(json_t *object, const char *name, bool known, int64_t number);
 /* Frees the value. */
 void print_json(json_t *value);
 
+/* "-" for an empty text. */
+printable printable_or_dash(const char *text);
+
+/* Pads the text, or a dash, to that width. */
 void print_cell(const char *text, int columns);
 
-/* A column's width with that text in it. One very long text does not widen every line. */
-int widened(int columns, const char *text);
+/* The width that a column needs for that text too. A very long text is ignored, so as not to widen every
+ * line. */
+int fit_width(int columns, const char *text);
 
 #endif

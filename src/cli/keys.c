@@ -1,14 +1,14 @@
 /* status, ls, break and forget. */
-#include "look.h"
+#include "format.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
 
-/* Or, where there is no token, how many hold the key. */
-static phrase token_of(const onelock_info *info)
+/* For a shared hold or permits, which have no token, gives the number of holders. */
+static short_text token_of(const onelock_info *info)
 {
-    phrase out;
+    short_text out;
     if (info->permits) {
         snprintf(out.text, sizeof out.text, "%zu of %" PRIu32, info->holders, info->permits);
     } else if (info->shared) {
@@ -19,18 +19,18 @@ static phrase token_of(const onelock_info *info)
     return out;
 }
 
-void say_holder(const onelock_info *info)
+void log_holder(const onelock_info *info)
 {
     if (info->connection) {
-        say("\"%s\" is held by database connection %" PRId64 "%s", info->key, info->connection,
-            info->foreign ? ", which is not a onelock store's" : "");
+        log_line("\"%s\" is held by database connection %" PRId64 "%s", info->key, info->connection,
+                 info->foreign ? ", which does not belong to onelock" : "");
     } else if (info->foreign) {
-        say("\"%s\" is held by something other than onelock (time left: %s)", info->key,
-            span_of(info->remaining_ms).text);
+        log_line("\"%s\" is held by something other than onelock (time left: %s)", info->key,
+                 format_duration(info->remaining_ms).text);
     } else if (info->held) {
-        say("\"%s\" is held by process %" PRId64 " on %s%s%s%s since %s; %zu waiting", info->key, info->pid,
-            info->host, *info->label ? " (" : "", info->label, *info->label ? ")" : "",
-            time_of(info->since_ms).text, info->waiters);
+        log_line("\"%s\" is held by process %" PRId64 " on %s%s%s%s since %s; %zu waiting", info->key,
+                 info->pid, info->host, *info->label ? " (" : "", info->label, *info->label ? ")" : "",
+                 format_time(info->since_ms).text, info->waiters);
     }
 }
 
@@ -63,12 +63,13 @@ static void print_status(const onelock_info *info)
     } else if (info->held && !info->foreign) {
         printf("  host     %s\n", make_printable(info->host).text);
         printf("  process  %" PRId64 "\n", info->pid);
-        printf("  label    %s\n", *info->label ? make_printable(info->label).text : "-");
-        printf("  since    %s\n", time_of(info->since_ms).text);
+        printf("  label    %s\n", printable_or_dash(info->label).text);
+        printf("  since    %s\n", format_time(info->since_ms).text);
         printf("  %s  %s\n", info->token ? "token  " : "holders", token_of(info).text);
     }
     if (info->held && !info->connection) {
-        printf("  lease    %s%s\n", span_of(info->remaining_ms).text, info->remaining_ms < 0 ? "" : " left");
+        printf("  lease    %s%s\n", format_duration(info->remaining_ms).text,
+               info->remaining_ms < 0 ? "" : " left");
     }
     if (info->held || info->waiters) {
         printf("  waiters  %zu\n", info->waiters);
@@ -81,8 +82,8 @@ static void print_table(const onelock_report *report)
     int host_columns = (int)strlen("HOST");
     const onelock_info *info;
     for (size_t i = 0; (info = onelock_report_at(report, i)); i++) {
-        key_columns = widened(key_columns, info->key);
-        host_columns = widened(host_columns, info->host);
+        key_columns = fit_width(key_columns, info->key);
+        host_columns = fit_width(host_columns, info->host);
     }
     if (onelock_report_count(report) > 0) {
         printf("%-*s  %-*s  %7s  %-24s  %16s  %7s  %s\n", key_columns, "KEY", host_columns, "HOST", "PID",
@@ -90,17 +91,17 @@ static void print_table(const onelock_report *report)
     }
     for (size_t i = 0; (info = onelock_report_at(report, i)); i++) {
         print_cell(info->key, key_columns);
-        print_cell(*info->host ? info->host : "-", host_columns);
+        print_cell(info->host, host_columns);
         if (info->foreign) {
             printf("%7s  %-24s  %16s  %7zu  (not onelock's)\n", "-", "-", "-", info->waiters);
         } else {
-            printf("%7" PRId64 "  %-24s  %16s  %7zu  %s\n", info->pid, time_of(info->since_ms).text,
-                   token_of(info).text, info->waiters, *info->label ? make_printable(info->label).text : "-");
+            printf("%7" PRId64 "  %-24s  %16s  %7zu  %s\n", info->pid, format_time(info->since_ms).text,
+                   token_of(info).text, info->waiters, printable_or_dash(info->label).text);
         }
     }
 }
 
-static onelock_status show_key(const options *options, onelock_store *store, onelock_error *error)
+onelock_status show_key(const options *options, onelock_store *store, onelock_error *error)
 {
     onelock_report *report;
     onelock_status status = onelock_inspect(store, options->words[0], &report, error);
@@ -113,7 +114,7 @@ static onelock_status show_key(const options *options, onelock_store *store, one
     return status;
 }
 
-static onelock_status list_keys(const options *options, onelock_store *store, onelock_error *error)
+onelock_status list_keys(const options *options, onelock_store *store, onelock_error *error)
 {
     onelock_report *report;
     onelock_status status =
@@ -143,7 +144,7 @@ static void print_removal(const options *options, bool removed, const char *word
     }
 }
 
-static onelock_status break_key(const options *options, onelock_store *store, onelock_error *error)
+onelock_status break_key(const options *options, onelock_store *store, onelock_error *error)
 {
     bool broken;
     onelock_status status =
@@ -154,7 +155,7 @@ static onelock_status break_key(const options *options, onelock_store *store, on
     return status;
 }
 
-static onelock_status forget_key(const options *options, onelock_store *store, onelock_error *error)
+onelock_status forget_key(const options *options, onelock_store *store, onelock_error *error)
 {
     bool forgotten;
     onelock_status status = onelock_forget(store, options->words[0], &forgotten, error);
@@ -162,24 +163,4 @@ static onelock_status forget_key(const options *options, onelock_store *store, o
         print_removal(options, forgotten, "forgotten", "nothing was kept");
     }
     return status;
-}
-
-int forget_main(const options *options)
-{
-    return look(options, forget_key);
-}
-
-int status_main(const options *options)
-{
-    return look(options, show_key);
-}
-
-int ls_main(const options *options)
-{
-    return look(options, list_keys);
-}
-
-int break_main(const options *options)
-{
-    return look(options, break_key);
 }

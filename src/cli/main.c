@@ -17,9 +17,8 @@ static void reserve_standard_streams(void)
 int main(int argc, char **argv)
 {
     reserve_standard_streams();
-    static options options;
-    options_parse(argc, argv, &options);
-    int status = options.subcommand->run(&options);
-    free(options.words);
+    const options *options = options_parse(argc, argv);
+    int status = options->subcommand->run(options);
+    free(options->words);
     return status;
 }

@@ -1,4 +1,4 @@
-#include "say.h"
+#include "messages.h"
 
 #include <errno.h>
 #include <locale.h>
@@ -13,10 +13,11 @@ static bool reorders_text(wchar_t character)
     return (character >= 0x202a && character <= 0x202e) || (character >= 0x2066 && character <= 0x2069);
 }
 
-/* Cron has no locale, and its mail should show the same keys as a shell does. */
+/* Cron sets no locale, and its mail should show the same keys as a shell does. */
 static locale_t utf8;
 
-/* The first conversion loads more, under locks of libc's that ThreadSanitizer cannot see. */
+/* Converts one character now, because the first conversion loads data under locks that ThreadSanitizer cannot
+ * see. */
 static void load_utf8(void)
 {
     utf8 = newlocale(LC_CTYPE_MASK, "C.UTF-8", (locale_t)0);
@@ -49,7 +50,7 @@ printable make_printable(const char *text)
     return out;
 }
 
-void say(const char *format, ...)
+void log_line(const char *format, ...)
 {
     char line[PRINTABLE_SIZE];
     va_list arguments;
@@ -59,9 +60,9 @@ void say(const char *format, ...)
     fprintf(stderr, "onelock: %s\n", make_printable(line).text);
 }
 
-int say_failure(const onelock_error *error)
+int log_failure(const onelock_error *error)
 {
-    say("%s", error->message);
+    log_line("%s", error->message);
     switch (error->status) {
     case ONELOCK_INVALID:
     case ONELOCK_UNSUPPORTED:
@@ -78,9 +79,9 @@ int say_failure(const onelock_error *error)
     }
 }
 
-int say_system_failure(const char *what)
+int log_system_failure(const char *what)
 {
-    say("%s: %s", what, strerror(errno));
+    log_line("%s: %s", what, strerror(errno));
     return EXIT_UNAVAILABLE;
 }
 
@@ -99,9 +100,9 @@ printable describe_store(const onelock_store *store)
     return make_printable(text);
 }
 
-void say_store(const onelock_store *store)
+void log_store(const onelock_store *store)
 {
-    say("the store is %s", describe_store(store).text);
+    log_line("the store is %s", describe_store(store).text);
 }
 
 int open_store(const options *options, onelock_event_fn on_event, void *data, onelock_store **store)
@@ -110,10 +111,10 @@ int open_store(const options *options, onelock_event_fn on_event, void *data, on
     const onelock_config *config =
         ONELOCK_CONFIG(.ttl_ms = options->ttl_ms, .on_event = on_event, .on_event_data = data);
     if (onelock_open(options->store, config, store, &error) != ONELOCK_OK) {
-        return say_failure(&error);
+        return log_failure(&error);
     }
     if (options->verbose) {
-        say_store(*store);
+        log_store(*store);
     }
     return 0;
 }
@@ -121,7 +122,7 @@ int open_store(const options *options, onelock_event_fn on_event, void *data, on
 int finish_output(int status)
 {
     if (fflush(stdout) != 0 || ferror(stdout)) {
-        say_system_failure("cannot write to standard output");
+        log_system_failure("cannot write to standard output");
         return EXIT_OUTPUT;
     }
     return status;

@@ -1,6 +1,6 @@
-/* onelock's own words. Keys and labels are other people's text, and reach a terminal only escaped. */
-#ifndef ONELOCK_CLI_SAY_H
-#define ONELOCK_CLI_SAY_H
+/* onelock's own messages. Keys and labels are untrusted text, so they are escaped before they are printed. */
+#ifndef ONELOCK_CLI_MESSAGES_H
+#define ONELOCK_CLI_MESSAGES_H
 
 #include "options.h"
 
@@ -17,18 +17,18 @@ typedef struct printable {
 printable make_printable(const char *text);
 
 /* One line on standard error. */
-void say(const char *format, ...) __attribute__((format(printf, 1, 2)));
+void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 
-/* Each says what went wrong, and returns the exit status for it. The second adds errno's text. */
-int say_failure(const onelock_error *error);
-int say_system_failure(const char *what);
+/* Each logs the failure, and returns the exit status for it. The second adds errno's text. */
+int log_failure(const onelock_error *error);
+int log_system_failure(const char *what);
 
-/* As a shell's, for an errno value. */
+/* The exit status that a shell would give for that errno value. */
 int status_for_exec_failure(int failure);
 
 /* The URL, and where it came from. */
 printable describe_store(const onelock_store *store);
-void say_store(const onelock_store *store);
+void log_store(const onelock_store *store);
 
 /* Opens the store that the options name. Returns 0 or an exit status. */
 int open_store(const options *options, onelock_event_fn on_event, void *data, onelock_store **store);
@@ -38,6 +38,6 @@ int finish_output(int status);
 
 /* ---- keys.c ---- */
 
-void say_holder(const onelock_info *info);
+void log_holder(const onelock_info *info);
 
 #endif

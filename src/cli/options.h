@@ -4,7 +4,7 @@
 
 #include <onelock.h>
 
-/* The rest are sysexits.h's, by the same numbers. */
+/* Those below 126 have the numbers of sysexits.h, and the others those of a shell. */
 enum {
     EXIT_USAGE = 64,
     EXIT_REFUSED = 65,
@@ -25,26 +25,29 @@ enum {
 
 typedef struct options options;
 
+typedef onelock_status store_action(const options *options, onelock_store *store, onelock_error *error);
+
 typedef struct subcommand {
-    const char *name;                   /* one word, or a group's and its own */
+    const char *name;                   /* such as "run", or "jobs add" in the group "jobs" */
     int (*run)(const options *options); /* NULL for a group, whose word_name lists its members */
-    const char *letters;                /* of the options that it takes, besides the common ones */
-    size_t least_words;
-    size_t most_words;
+    store_action *action;               /* if `run` is run_on_store */
+    const char *letters;                /* its options besides the common ones: see options.c */
+    size_t min_words;
+    size_t max_words;
     const char *word_name;
-    bool wraps; /* a command follows "--" */
+    bool has_command; /* a command follows "--" */
     const char *help;
 } subcommand;
 
 struct options {
     const subcommand *subcommand;
-    const char **words; /* keys, or a prefix */
+    const char **words; /* the positional arguments, such as keys */
     size_t word_count;
     char **command;
     const char *store;
     const char *label;
     const char *remark;
-    size_t stripes; /* 0: one plain row */
+    int stripes; /* 0: one plain row */
     int64_t wait_ms;
     int64_t ttl_ms;      /* 0: the URL's */
     int64_t max_hold_ms; /* 0: no limit */
@@ -54,20 +57,20 @@ struct options {
     const char *fingerprint;
     bool at_most_once;
     int busy_status;
-    uint32_t permits;
+    int permits;
     bool shared;
     bool warn_on_loss;
     bool verbose;
     bool json;
     bool force;
 
-    /* Of jobs. 0 or NULL: the default. */
+    /* For jobs. 0 or NULL means the default. */
     int64_t delay_ms;
     int64_t time_limit_ms;
     int64_t retry_ms;
-    int32_t priority;
-    int32_t attempts;
-    size_t workers;
+    int priority;
+    int attempts;
+    int workers;
     const char *unique_key;
     const char *state;
     const char *name;
@@ -76,34 +79,28 @@ struct options {
     bool drain;
 };
 
-/* Exits after --help, --version or a mistake. The caller frees options->words. */
-void options_parse(int argc, char **argv, options *options);
+/* Exits after --help, --version or a usage error. Call it only once. The caller frees `words`. */
+const options *options_parse(int argc, char **argv);
 
-/* ---- help.c ---- */
+/* ---- subcommands.c ---- */
 
 extern const char general_help[];
 
 /* NULL if there is none of that name. `group` may be NULL. */
 const subcommand *subcommand_named(const subcommand *group, const char *name);
 
-/* ---- The subcommands, which return the exit status ---- */
+/* ---- The subcommands with their own `run`, which returns the exit status ---- */
 
 int run_main(const options *options);
 int once_main(const options *options);
-int forget_main(const options *options);
-int status_main(const options *options);
-int ls_main(const options *options);
-int break_main(const options *options);
-int schema_main(const options *options);
-int doctor_main(const options *options);
-int rows_add_main(const options *options);
-int rows_ls_main(const options *options);
-int rows_switch_main(const options *options);
 int jobs_add_main(const options *options);
-int jobs_ls_main(const options *options);
-int jobs_show_main(const options *options);
-int jobs_change_main(const options *options);
-int jobs_switch_main(const options *options);
 int jobs_work_main(const options *options);
+
+/* ---- The actions: keys.c, tables.c, jobs/manage.c and doctor/report.c ---- */
+
+store_action show_key, list_keys, break_key, forget_key;
+store_action print_schema, add_rows, list_rows, switch_rows;
+store_action list_jobs, show_job, change_job, switch_type;
+store_action run_doctor;
 
 #endif

@@ -1,6 +1,6 @@
 #include "run.h"
 
-#include "say.h"
+#include "messages.h"
 
 #include <unistd.h>
 
@@ -9,14 +9,14 @@ static int release(run *run, onelock_lock *lock, int status)
     onelock_error error;
     onelock_status result = onelock_release(lock, &error);
     if (result == ONELOCK_LOST) {
-        if (!run->loss_said) {
-            say("%s", error.message);
+        if (!run->loss_logged) {
+            log_line("%s", error.message);
         }
         return run->options->warn_on_loss && !run->stopped ? status : EXIT_LOST;
     }
     if (result != ONELOCK_OK && !run->stopped) {
-        say("the release was not confirmed, so the key may stay held until its lease ends: %s",
-            error.message);
+        log_line("the release was not confirmed, so the key may stay held until its lease ends: %s",
+                 error.message);
     }
     return run->stopped ? EXIT_LOST : status;
 }
@@ -24,15 +24,15 @@ static int release(run *run, onelock_lock *lock, int status)
 int run_begin(run *run)
 {
     return signals_begin(&run->signals) ? open_store(run->options, run_on_event, run, &run->store)
-                                        : say_system_failure("cannot watch for signals");
+                                        : log_system_failure("cannot watch for signals");
 }
 
 int run_end(run *run, int status)
 {
     onelock_close(run->store);
-    /* A session's leader has no shell above it on this terminal. */
+    /* A session leader has no parent shell on this terminal. */
     if (run->keyboard_signal && !run->stopped && getsid(0) != getpid()) {
-        signals_suffer(run->shell_missed_it ? 0 : getpid(), run->keyboard_signal);
+        signals_raise_default(run->shell_missed_signal ? 0 : getpid(), run->keyboard_signal);
     }
     return status;
 }

@@ -1,4 +1,4 @@
-/* One `onelock run`: the wait for the keys, then the command's life under them. */
+/* One `onelock run`: waiting for the keys, and then running the command while they are held. */
 #ifndef ONELOCK_CLI_RUN_H
 #define ONELOCK_CLI_RUN_H
 
@@ -12,31 +12,40 @@ typedef struct run {
     signals signals;
     onelock_store *store;
     const onelock_lock *lock;
-    const int *output;            /* a pipe for the command's standard output; NULL for onelock's own */
-    atomic_bool rides_out_outage; /* a wait is under way, and has yet to say that the store is away */
-    bool loss_said;
+    const int *output;          /* a pipe for the command's standard output; NULL for onelock's own */
+    atomic_bool may_log_outage; /* a wait is under way, and has not logged an outage yet */
+    bool loss_logged;
     bool stopped; /* by onelock, for a loss or for --max-hold */
 
-    /* After Ctrl-C a shell gives up a script only if it got the signal too, and its child died of it. */
+    /* After Ctrl-C, a shell ends its script only if the shell got the signal too, and its child died of it.
+     */
     int keyboard_signal;
-    bool shell_missed_it;
+    bool shell_missed_signal;
 } run;
 
-/* run.c: the first returns 0 or an exit status. The second returns `status`, unless Ctrl-C ends the process.
- */
+/* ---- run.c ---- */
+
+/* Returns 0 or an exit status. */
 int run_begin(run *run);
+
+/* Returns `status`, unless Ctrl-C ends the process. */
 int run_end(run *run, int status);
 
-/* waiting.c: the first sets *lock, or else returns the exit status. */
+/* ---- acquire.c ---- */
+
+/* Sets *lock, or else returns the exit status. */
 int run_acquire(run *run, onelock_lock **lock);
-bool run_explains(const run *run);
-void run_say_holders(const run *run);
-void run_note_signal(run *run, int number);
-/* The label, or else the command's name, in `name`. */
-const char *run_label(const run *run, char name[ONELOCK_LABEL_MAX + 1]);
+bool run_logs_waits(const run *run);
+void run_log_holders(const run *run);
+void run_record_signal(run *run, int number);
 void run_on_event(const onelock_event *event, void *run);
 
-/* supervise.c: runs the command to its end, and returns the exit status. */
+/* Returns the --label, or else the command's name, which it copies to `name`. */
+const char *run_label(const run *run, char name[ONELOCK_LABEL_MAX + 1]);
+
+/* ---- supervise.c ---- */
+
+/* Runs the command to its end, and returns the exit status. */
 int run_supervise(run *run);
 
 #endif

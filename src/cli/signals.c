@@ -12,39 +12,39 @@ static bool is_ignored(int number)
     return sigaction(number, NULL, &action) == 0 && action.sa_handler == SIG_IGN;
 }
 
-static void take(signals *signals, const int *numbers)
+static void intercept(signals *signals, const int *numbers)
 {
     for (; *numbers; numbers++) {
         if (!is_ignored(*numbers)) {
-            sigaddset(&signals->taken, *numbers);
+            sigaddset(&signals->intercepted, *numbers);
         }
     }
-    pthread_sigmask(SIG_BLOCK, &signals->taken, NULL);
-    signals->fd = signalfd(signals->fd, &signals->taken, SFD_CLOEXEC | SFD_NONBLOCK);
+    pthread_sigmask(SIG_BLOCK, &signals->intercepted, NULL);
+    signals->fd = signalfd(signals->fd, &signals->intercepted, SFD_CLOEXEC | SFD_NONBLOCK);
 }
 
 bool signals_begin(signals *signals)
 {
-    *signals = (struct signals){.fd = -1, .nudge = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
-    /* A reader of our messages that has gone is no reason to drop the lock. */
+    *signals = (struct signals){.fd = -1, .wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK)};
+    /* If standard error is a closed pipe, SIGPIPE must not end the process and its lock. */
     sigset_t broken_pipe;
     sigemptyset(&broken_pipe);
     sigaddset(&broken_pipe, SIGPIPE);
     pthread_sigmask(SIG_BLOCK, &broken_pipe, &signals->inherited_mask);
     signals->inherited_ignoring_children = signal(SIGCHLD, SIG_DFL) == SIG_IGN;
-    sigemptyset(&signals->taken);
-    take(signals, (const int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, 0});
-    return signals->fd >= 0 && signals->nudge >= 0;
+    sigemptyset(&signals->intercepted);
+    intercept(signals, (const int[]){SIGHUP, SIGINT, SIGQUIT, SIGTERM, SIGUSR1, SIGUSR2, SIGALRM, 0});
+    return signals->fd >= 0 && signals->wakeup_fd >= 0;
 }
 
 void signals_add_children(signals *signals)
 {
-    take(signals, (const int[]){SIGCHLD, 0});
+    intercept(signals, (const int[]){SIGCHLD, 0});
 }
 
 void signals_add_job_control(signals *signals)
 {
-    take(signals, (const int[]){SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH, 0});
+    intercept(signals, (const int[]){SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH, 0});
 }
 
 void signals_restore(const signals *signals)
@@ -53,14 +53,14 @@ void signals_restore(const signals *signals)
     pthread_sigmask(SIG_SETMASK, &signals->inherited_mask, NULL);
 }
 
-void signals_nudge(const signals *signals)
+void signals_wake(const signals *signals)
 {
-    eventfd_write(signals->nudge, 1);
+    eventfd_write(signals->wakeup_fd, 1);
 }
 
 int signals_wait(signals *signals, int timeout_ms)
 {
-    struct pollfd fds[] = {{signals->fd, POLLIN, 0}, {signals->nudge, POLLIN, 0}};
+    struct pollfd fds[] = {{signals->fd, POLLIN, 0}, {signals->wakeup_fd, POLLIN, 0}};
     poll(fds, 2, timeout_ms);
     struct signalfd_siginfo info;
     if (fds[0].revents && read(signals->fd, &info, sizeof info) == sizeof info) {
@@ -68,11 +68,11 @@ int signals_wait(signals *signals, int timeout_ms)
         return (int)info.ssi_signo;
     }
     eventfd_t count;
-    eventfd_read(signals->nudge, &count);
+    eventfd_read(signals->wakeup_fd, &count);
     return 0;
 }
 
-void signals_suffer(pid_t target, int number)
+void signals_raise_default(pid_t target, int number)
 {
     sigset_t only;
     sigset_t before;

@@ -1,4 +1,4 @@
-/* What wakes the main thread: signals, taken as they come, and nudges from the library's callbacks. */
+/* What wakes the main thread: signals, which are read from a signalfd, and wakeups from other threads. */
 #ifndef ONELOCK_CLI_SIGNALS_H
 #define ONELOCK_CLI_SIGNALS_H
 
@@ -8,33 +8,33 @@
 
 typedef struct signals {
     int fd;
-    int nudge;
-    sigset_t taken;
+    int wakeup_fd;
+    sigset_t intercepted;
     sigset_t inherited_mask;
     bool inherited_ignoring_children;
-    bool from_keyboard; /* the last one came from the terminal */
+    bool from_keyboard; /* the last signal came from the terminal */
 } signals;
 
-/* Takes the signals that would end the process. One that it was started ignoring stays ignored. */
+/* Intercepts the signals that would end the process. A signal that was ignored at the start stays ignored. */
 bool signals_begin(signals *signals);
 
-/* Each also takes SIGCHLD; the second, those of job control too. */
+/* Both also intercept SIGCHLD. The second adds the signals of job control. */
 void signals_add_children(signals *signals);
 void signals_add_job_control(signals *signals);
 
-/* In a child: back to what the process was started with. */
+/* Restores the signal mask and the handling of SIGCHLD that the process was started with. */
 void signals_restore(const signals *signals);
 
 /* From any thread. */
-void signals_nudge(const signals *signals);
+void signals_wake(const signals *signals);
 
-/* The next signal; or 0 after a nudge, or once `timeout_ms` has passed, unless that is negative. */
+/* The next signal; or 0 after a wakeup, or once `timeout_ms` has passed, unless that is negative. */
 int signals_wait(signals *signals, int timeout_ms);
 
 /* Sends a signal to `target`, which includes this process, and takes its default action. */
-void signals_suffer(pid_t target, int number);
+void signals_raise_default(pid_t target, int number);
 
-/* Milliseconds on the clock that leases are on. */
+/* Milliseconds, on the same clock as leases. */
 int64_t now_ms(void);
 
 #endif

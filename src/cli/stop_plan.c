@@ -1,4 +1,4 @@
-#include "stop.h"
+#include "stop_plan.h"
 
 #include <signal.h>
 #include <stddef.h>
@@ -6,7 +6,7 @@
 
 /* A killed process stays in its group until it is reaped, which its new parent may never do. */
 enum {
-    REAPING_PATIENCE_MS = 200,
+    REAP_TIMEOUT_MS = 200,
     EMPTY_POLL_MS = 5
 };
 
@@ -44,19 +44,21 @@ static int64_t kill_margin(const stop_plan *plan)
     return least(plan->ttl_ms / 10, 500);
 }
 
-static int64_t term_lead(const stop_plan *plan)
+/* How long before the lease's end TERM is sent. */
+static int64_t term_margin(const stop_plan *plan)
 {
     return least(plan->grace_ms + kill_margin(plan), plan->ttl_ms / 3);
 }
 
-void stop_soon(stop_plan *plan, int64_t now)
+void stop_plan_begin(stop_plan *plan, int64_t now)
 {
     if (plan->lease_ends != NEVER_MS) {
-        plan->lease_ends = least(plan->lease_ends, now + term_lead(plan));
+        plan->lease_ends = least(plan->lease_ends, now + term_margin(plan));
     }
 }
 
-/* A stopped command is not continued to take its TERM: it would go on working, behind the shell's back. */
+/* A stopped command gets no SIGCONT with its TERM: it would continue its work, while the shell shows it as
+ * stopped. */
 static void send_once(pid_t group, _Atomic int64_t *sent, int number, int64_t now)
 {
     int64_t unsent = 0;
@@ -66,12 +68,12 @@ static void send_once(pid_t group, _Atomic int64_t *sent, int number, int64_t no
     }
 }
 
-int64_t stop_step(stop_plan *plan, int64_t now)
+int64_t stop_plan_step(stop_plan *plan, int64_t now)
 {
-    /* First, so that a plan's next command never meets the deadline of its last. */
+    /* Read first, so that a plan's next command is never stopped for the previous command's deadline. */
     pid_t group = plan->group;
     int64_t lease_ends = plan->lease_ends;
-    int64_t term_at = least(plan->hold_ends, lease_ends - term_lead(plan));
+    int64_t term_at = least(plan->hold_ends, lease_ends - term_margin(plan));
     if (!plan->term_sent && now < term_at) {
         return term_at;
     }
@@ -87,7 +89,7 @@ int64_t stop_step(stop_plan *plan, int64_t now)
     return now + EMPTY_POLL_MS;
 }
 
-bool stop_finished(const stop_plan *plan, int64_t now)
+bool stop_plan_finished(const stop_plan *plan, int64_t now)
 {
-    return kill(-plan->group, 0) != 0 || (plan->kill_sent && now - plan->kill_sent > REAPING_PATIENCE_MS);
+    return kill(-plan->group, 0) != 0 || (plan->kill_sent && now - plan->kill_sent > REAP_TIMEOUT_MS);
 }

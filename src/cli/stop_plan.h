@@ -1,7 +1,7 @@
-/* When the command's process group gets TERM and KILL. onelock and its guardian share the plan and both
- * follow it, so it is kept to if either of them is alive. Times are now_ms()'s. */
-#ifndef ONELOCK_CLI_STOP_H
-#define ONELOCK_CLI_STOP_H
+/* When the command's process group gets TERM and KILL. onelock and its watchdog share the plan and both
+ * follow it, so it is carried out if either of them is alive. Times are from now_ms(). */
+#ifndef ONELOCK_CLI_STOP_PLAN_H
+#define ONELOCK_CLI_STOP_PLAN_H
 
 #include <stdatomic.h>
 #include <stdbool.h>
@@ -16,7 +16,7 @@ typedef struct stop_plan {
     int64_t hold_ends; /* from --max-hold */
     _Atomic pid_t group;
     _Atomic int64_t lease_ends; /* NEVER_MS with --on-loss warn */
-    _Atomic int64_t term_sent;  /* 0 until then */
+    _Atomic int64_t term_sent;  /* the time; 0 before that */
     _Atomic int64_t kill_sent;
     _Atomic int exec_failure; /* an errno value */
 } stop_plan;
@@ -24,7 +24,7 @@ typedef struct stop_plan {
 /* In memory that children share, and with nothing due. NULL on failure. */
 stop_plan *stop_plans_new(size_t count, int64_t ttl_ms, int64_t grace_ms);
 
-/* Readies a plan whose command has ended for another. */
+/* After a command has ended, prepares its plan for the next command. */
 void stop_plan_clear(stop_plan *plan);
 
 /* Rounded down at both ends. `now` must be from before the remaining time was read. */
@@ -34,12 +34,12 @@ static inline int64_t lease_end(int64_t now, int64_t remaining_ms)
 }
 
 /* The lock is gone, or nobody will renew it: TERM is due now. */
-void stop_soon(stop_plan *plan, int64_t now);
+void stop_plan_begin(stop_plan *plan, int64_t now);
 
 /* Sends what is due. Returns when to call it again. */
-int64_t stop_step(stop_plan *plan, int64_t now);
+int64_t stop_plan_step(stop_plan *plan, int64_t now);
 
 /* After TERM: true once the group is empty, or KILL has had time to work. */
-bool stop_finished(const stop_plan *plan, int64_t now);
+bool stop_plan_finished(const stop_plan *plan, int64_t now);
 
 #endif

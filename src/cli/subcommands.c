@@ -1,5 +1,5 @@
 /* The subcommands, and what --help says of each. */
-#include "options.h"
+#include "messages.h"
 
 #include <onelock/jobs.h>
 #include <stdio.h>
@@ -10,7 +10,7 @@
     "                      redis, rediss, redis+sentinel, redis+cluster, zookeeper, etcd, memcached,\n"      \
     "                      memcacheds, mysql or postgres. On the last two, native locks and those of\n"      \
     "                      ?method=table do not exclude each other\n"                                        \
-    "  -v, --verbose       say which store is in use, and what is going on\n"
+    "  -v, --verbose       print which store is in use, and the progress\n"
 #define JSON_HELP "      --json          print JSON\n"
 
 const char general_help[] =
@@ -29,12 +29,12 @@ const char general_help[] =
     "  ls       list the held keys\n"
     "  break    end a key's hold\n"
     "  doctor   check that locking works on this store, and what could break it\n"
-    "  jobs     add jobs to a queue, and work them off on many machines\n"
+    "  jobs     add jobs to a queue, and run them on many machines\n"
     "  schema   print the SQL that creates onelock's tables\n"
     "  rows     manage the rows that transactions lock\n"
     "\n"
     "The store is --store URL, else $ONELOCK_STORE, else the line in ~/.config/onelock/store,\n"
-    "else that in /etc/onelock/store, else this host's ~/.local/state/onelock.\n"
+    "else the line in /etc/onelock/store, else this host's ~/.local/state/onelock.\n"
     "\n"
     "More: onelock SUBCOMMAND --help, onelock --version, man onelock\n";
 
@@ -100,7 +100,7 @@ static const char ls_help[] =
 static const char break_help[] =
     "Usage: onelock break [OPTION]... KEY\n"
     "\n"
-    "End the key's hold. The next waiter gets in before the holder has heard of it.\n"
+    "End the key's hold. The next waiter gets the key before the holder is told.\n"
     "A native SQL lock is ended with its connection, and so with that connection's other locks.\n"
     "\n"
     "  -f, --force         also remove a string or hash that onelock did not write, or end\n"
@@ -119,7 +119,7 @@ static const char rows_help[] =
     "       onelock rows enable|disable NAME [--stripes N]\n"
     "\n"
     "Manage the rows that transactions lock with FOR UPDATE, on a mysql:// or postgres:// store.\n"
-    "Adding a row that exists changes its remark at most. The URL's prefix does not apply.\n"
+    "Adding a row that exists changes only its remark. The URL's prefix does not apply.\n"
     "\n"
     "      --remark TEXT   what the row is for\n"
     "      --stripes N     the N rows NAME#0, NAME#1 and so on, in place of NAME\n" JSON_HELP COMMON_HELP;
@@ -127,9 +127,9 @@ static const char rows_help[] =
 static const char doctor_help[] =
     "Usage: onelock doctor [OPTION]...\n"
     "\n"
-    "Try a lock, a renewal, a kept result and, if the job table exists, a job. Report all that\n"
-    "decides which lock is meant, the promises that hold, what would break them, and what could\n"
-    "not be checked. Exits 0 if locking and renewal work, with or without warnings.\n"
+    "Try a lock, a renewal, a kept result and, if the job table exists, a job. Report the settings\n"
+    "that decide which lock a key means, the promises that hold, what would break them, and what\n"
+    "could not be checked. Exits 0 if locking and renewal work, with or without warnings.\n"
     "\n"
     "      --ttl TIME      the lease to ask for (30s)\n" JSON_HELP COMMON_HELP;
 
@@ -147,9 +147,9 @@ static const char jobs_help[] =
     "  ls       count each type's jobs, or list those that are waiting, running, done,\n"
     "           failed, cancelled or in any state\n"
     "  show     show a job, with its payload and its last error\n"
-    "  retry    make a waiting job due now, or start a failed or cancelled one afresh\n"
+    "  retry    make a waiting job due now, or restart a failed or cancelled job\n"
     "  cancel   end a waiting or running job\n"
-    "  pause    have no machine claim jobs of the type, until resume\n"
+    "  pause    stop all machines from claiming jobs of the type, until resume\n"
     "\n" JSON_HELP COMMON_HELP;
 
 static const char jobs_add_help[] =
@@ -163,59 +163,73 @@ static const char jobs_add_help[] =
     "      --priority N    among the due jobs of a type, the highest goes first (0)\n"
     "      --unique KEY    add nothing while a job of this type and key is waiting or running\n"
     "      --attempts N, --time-limit TIME\n"
-    "                      for these jobs, in place of the worker's\n" JSON_HELP COMMON_HELP;
+    "                      for these jobs, instead of the worker's settings\n" JSON_HELP COMMON_HELP;
 
 static const char jobs_work_help[] =
     "Usage: onelock jobs work [OPTION]... TYPE... -- COMMAND...\n"
     "\n"
     "Run the command for each job of those types, with the payload on its standard input, and with\n"
     "ONELOCK_JOB_ID, ONELOCK_JOB_TYPE and ONELOCK_JOB_ATTEMPT. If it exits 0 the job is done; if 65,\n"
-    "the job has failed for good; otherwise it is retried. A job may run more than once.\n"
+    "the job has failed permanently; otherwise it is retried. A job may run more than once.\n"
     "\n"
     "      --workers N     how many run at a time (5)\n"
     "      --drain         exit once no job of those types is due or running; a paused type's,\n"
     "                      and retries that are not yet due, are left waiting\n"
     "      --ttl TIME      the lease: how long a dead worker keeps its jobs (30s)\n"
-    "      --grace TIME    how long running jobs get after INT or TERM (30s); a second signal ends it\n"
-    "      --attempts N    before a job has failed (5)\n"
+    "      --grace TIME    how long running jobs get after INT or TERM (30s); a second signal stops them\n"
+    "      --attempts N    how often a job is tried before it counts as failed (5)\n"
     "      --retry-delay TIME\n"
-    "                      before the second attempt, doubling after that (1s)\n"
+    "                      the wait before the second attempt, doubled for each later one (1s)\n"
     "      --time-limit TIME\n"
     "                      stop an attempt after this long\n"
     "      --keep TIME     how long done and cancelled jobs are kept (1d); failed ones get at least 30d\n"
     "      --name TEXT     shown as the jobs' worker (HOST:PID)\n" COMMON_HELP;
 
+/* Opens the store, and runs the subcommand's action on it. */
+static int run_on_store(const options *options)
+{
+    onelock_store *store;
+    int status = open_store(options, NULL, NULL, &store);
+    if (status != 0) {
+        return status;
+    }
+    onelock_error error;
+    status = options->subcommand->action(options, store, &error) == ONELOCK_OK ? 0 : log_failure(&error);
+    onelock_close(store);
+    return finish_output(status);
+}
+
 static const subcommand subcommands[] = {
-    {"run", run_main, "nwETMGOLkxsP", 1, ONELOCK_KEYS_MAX, "key", true, run_help},
-    {"once", once_main, "nwETMGLkKYFA", 1, 1, "key", true, once_help},
-    {"forget", forget_main, "J", 1, 1, "key", false, forget_help},
-    {"status", status_main, "J", 1, 1, "key", false, status_help},
-    {"ls", ls_main, "Jf", 0, 1, "prefix", false, ls_help},
-    {"break", break_main, "Jf", 1, 1, "key", false, break_help},
-    {"schema", schema_main, "", 0, 0, "word", false, schema_help},
-    {"doctor", doctor_main, "JT", 0, 0, "word", false, doctor_help},
-    {"rows", NULL, "", 0, 0, "add, ls, enable or disable", false, rows_help},
-    {"rows add", rows_add_main, "RN", 1, 1, "name", false, rows_help},
-    {"rows ls", rows_ls_main, "J", 0, 1, "prefix", false, rows_help},
-    {"rows enable", rows_switch_main, "N", 1, 1, "name", false, rows_help},
-    {"rows disable", rows_switch_main, "N", 1, 1, "name", false, rows_help},
-    {"jobs", NULL, "", 0, 0, "add, work, ls, show, retry, cancel, pause or resume", false, jobs_help},
-    {"jobs add", jobs_add_main, "Jlidpuat", 1, SIZE_MAX, "type", false, jobs_add_help},
-    {"jobs work", jobs_work_main, "WDTGartKm", 1, ONELOCK_JOB_TYPES_MAX, "type", true, jobs_work_help},
-    {"jobs ls", jobs_ls_main, "Je", 0, 1, "type", false, jobs_help},
-    {"jobs show", jobs_show_main, "J", 1, 1, "job id", false, jobs_help},
-    {"jobs retry", jobs_change_main, "J", 1, 1, "job id", false, jobs_help},
-    {"jobs cancel", jobs_change_main, "J", 1, 1, "job id", false, jobs_help},
-    {"jobs pause", jobs_switch_main, "J", 1, 1, "type", false, jobs_help},
-    {"jobs resume", jobs_switch_main, "J", 1, 1, "type", false, jobs_help},
+    {"run", run_main, NULL, "nwETMGOLkxsP", 1, ONELOCK_KEYS_MAX, "key", true, run_help},
+    {"once", once_main, NULL, "nwETMGLkKYFA", 1, 1, "key", true, once_help},
+    {"forget", run_on_store, forget_key, "J", 1, 1, "key", false, forget_help},
+    {"status", run_on_store, show_key, "J", 1, 1, "key", false, status_help},
+    {"ls", run_on_store, list_keys, "Jf", 0, 1, "prefix", false, ls_help},
+    {"break", run_on_store, break_key, "Jf", 1, 1, "key", false, break_help},
+    {"schema", run_on_store, print_schema, "", 0, 0, "word", false, schema_help},
+    {"doctor", run_on_store, run_doctor, "JT", 0, 0, "word", false, doctor_help},
+    {"rows", NULL, NULL, "", 0, 0, "add, ls, enable or disable", false, rows_help},
+    {"rows add", run_on_store, add_rows, "RN", 1, 1, "name", false, rows_help},
+    {"rows ls", run_on_store, list_rows, "J", 0, 1, "prefix", false, rows_help},
+    {"rows enable", run_on_store, switch_rows, "N", 1, 1, "name", false, rows_help},
+    {"rows disable", run_on_store, switch_rows, "N", 1, 1, "name", false, rows_help},
+    {"jobs", NULL, NULL, "", 0, 0, "add, work, ls, show, retry, cancel, pause or resume", false, jobs_help},
+    {"jobs add", jobs_add_main, NULL, "Jlidpuat", 1, SIZE_MAX, "type", false, jobs_add_help},
+    {"jobs work", jobs_work_main, NULL, "WDTGartKm", 1, ONELOCK_JOB_TYPES_MAX, "type", true, jobs_work_help},
+    {"jobs ls", run_on_store, list_jobs, "Je", 0, 1, "type", false, jobs_help},
+    {"jobs show", run_on_store, show_job, "J", 1, 1, "job id", false, jobs_help},
+    {"jobs retry", run_on_store, change_job, "J", 1, 1, "job id", false, jobs_help},
+    {"jobs cancel", run_on_store, change_job, "J", 1, 1, "job id", false, jobs_help},
+    {"jobs pause", run_on_store, switch_type, "J", 1, 1, "type", false, jobs_help},
+    {"jobs resume", run_on_store, switch_type, "J", 1, 1, "type", false, jobs_help},
 };
 
 const subcommand *subcommand_named(const subcommand *group, const char *name)
 {
-    char whole[32];
-    snprintf(whole, sizeof whole, "%s%s%s", group ? group->name : "", group ? " " : "", name);
+    char full_name[32];
+    snprintf(full_name, sizeof full_name, "%s%s%s", group ? group->name : "", group ? " " : "", name);
     for (size_t i = 0; i < sizeof subcommands / sizeof *subcommands; i++) {
-        if (strcmp(subcommands[i].name, whole) == 0) {
+        if (strcmp(subcommands[i].name, full_name) == 0) {
             return &subcommands[i];
         }
     }

@@ -1,21 +1,20 @@
 /* Watching the command and the lease together. */
 #include "command.h"
-#include "say.h"
+#include "messages.h"
 
 #include <string.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 
 typedef struct supervisor {
     run *run;
     stop_plan *plan;
-    guardian guardian;
+    watchdog watchdog;
     command command;
     bool ended;
     int wait_status;
 } supervisor;
 
-/* Keeps the plan up with the renewals. Returns when to do it again. */
+/* Copies the lease's current end into the plan. Returns when to do that again. */
 static int64_t follow_lease(supervisor *supervisor, int64_t now)
 {
     run *run = supervisor->run;
@@ -24,14 +23,14 @@ static int64_t follow_lease(supervisor *supervisor, int64_t now)
     if (ends >= now && !run->options->warn_on_loss) {
         plan->lease_ends = ends;
     } else if (ends < now) {
-        stop_soon(plan, now);
+        stop_plan_begin(plan, now);
     }
-    /* Closely when a renewal is late, or the guardian would act on a lease that has just been renewed. */
-    int64_t rest = ends - now > plan->ttl_ms / 2 ? plan->ttl_ms / 16 : plan->ttl_ms / 128 + 1;
-    return now + (rest < 1000 ? rest : 1000);
+    /* More often when a renewal is late. Otherwise the watchdog could stop the command after a renewal. */
+    int64_t sleep_ms = ends - now > plan->ttl_ms / 2 ? plan->ttl_ms / 16 : plan->ttl_ms / 128 + 1;
+    return now + (sleep_ms < 1000 ? sleep_ms : 1000);
 }
 
-static void explain(supervisor *supervisor)
+static void log_stop_or_loss(supervisor *supervisor)
 {
     run *run = supervisor->run;
     const stop_plan *plan = supervisor->plan;
@@ -42,18 +41,19 @@ static void explain(supervisor *supervisor)
     if (plan->term_sent && !run->stopped) {
         run->stopped = true;
         if (plan->term_sent >= plan->hold_ends) {
-            say("--max-hold ran out on \"%s\"%s: stopping the command", key, more);
+            log_line("--max-hold ran out on \"%s\"%s: stopping the command", key, more);
         } else if (lost) {
-            say("%s: stopping the command", why.message);
-            run->loss_said = true;
+            log_line("%s: stopping the command", why.message);
+            run->loss_logged = true;
         } else {
-            say("the lock on \"%s\"%s cannot be renewed (%s), and will be lost: stopping the command", key,
-                more, why.status == ONELOCK_OK ? "no answer yet, or this process was paused" : why.message);
-            run->loss_said = true;
+            log_line("the lock on \"%s\"%s cannot be renewed (%s), and will be lost: stopping the command",
+                     key, more,
+                     why.status == ONELOCK_OK ? "no answer yet, or this process was paused" : why.message);
+            run->loss_logged = true;
         }
-    } else if (lost && run->options->warn_on_loss && !run->loss_said) {
-        say("%s: the command goes on without it", why.message);
-        run->loss_said = true;
+    } else if (lost && run->options->warn_on_loss && !run->loss_logged) {
+        log_line("%s: the command continues without the lock", why.message);
+        run->loss_logged = true;
     }
 }
 
@@ -66,30 +66,30 @@ static void reap(supervisor *supervisor)
         } else if (pid == supervisor->command.pid) {
             supervisor->ended = true;
             supervisor->wait_status = status;
-        } else if (pid == supervisor->guardian.pid && WIFSTOPPED(status)) {
+        } else if (pid == supervisor->watchdog.pid && WIFSTOPPED(status)) {
             kill(pid, SIGCONT);
-        } else if (pid == supervisor->guardian.pid) {
+        } else if (pid == supervisor->watchdog.pid) {
             const run *run = supervisor->run;
-            guardian_start(&supervisor->guardian, run->lock, run->options->word_count);
+            watchdog_start(&supervisor->watchdog, run->lock, run->options->word_count);
         }
     }
 }
 
-static void watch_to_the_end(supervisor *supervisor)
+static void watch_until_exit(supervisor *supervisor)
 {
     run *run = supervisor->run;
     stop_plan *plan = supervisor->plan;
     command *command = &supervisor->command;
     for (;;) {
-        /* What a command that ends by itself leaves in the background is its own affair. */
+        /* If the command ends by itself, its background processes are not stopped or waited for. */
         int64_t now = now_ms();
-        if (supervisor->ended && (!plan->term_sent || stop_finished(plan, now))) {
-            explain(supervisor);
+        if (supervisor->ended && (!plan->term_sent || stop_plan_finished(plan, now))) {
+            log_stop_or_loss(supervisor);
             return;
         }
         int64_t follow_at = follow_lease(supervisor, now);
-        int64_t step_at = stop_step(plan, now);
-        explain(supervisor);
+        int64_t step_at = stop_plan_step(plan, now);
+        log_stop_or_loss(supervisor);
         if (command->suspended && (run->options->warn_on_loss || onelock_held(run->lock))) {
             command_resume(command);
         }
@@ -97,7 +97,7 @@ static void watch_to_the_end(supervisor *supervisor)
         if (number == SIGCHLD) {
             reap(supervisor);
         } else if (number) {
-            command_pass_signal(command, number, run->signals.from_keyboard);
+            command_forward_signal(command, number, run->signals.from_keyboard);
         }
     }
 }
@@ -107,32 +107,27 @@ int run_supervise(run *run)
     const options *options = run->options;
     int64_t now = now_ms();
     supervisor supervisor = {.run = run};
-    supervisor.plan = stop_plans_new(1, onelock_store_ttl_ms(run->store), options->grace_ms);
-    if (!supervisor.plan ||
-        !guardian_prepare(&supervisor.guardian, supervisor.plan, 1, run->output ? run->output[0] : -1)) {
-        return say_system_failure("cannot prepare to run the command");
+    if (!watchdog_prepare(&supervisor.watchdog, 1, onelock_store_ttl_ms(run->store), options->grace_ms,
+                          run->output ? run->output[0] : -1)) {
+        return log_system_failure("cannot prepare to run the command");
     }
+    supervisor.plan = supervisor.watchdog.plans;
     supervisor.plan->hold_ends = options->max_hold_ms ? now + 1 + options->max_hold_ms : NEVER_MS;
     supervisor.plan->lease_ends =
         options->warn_on_loss ? NEVER_MS : lease_end(now, onelock_remaining_ms(run->lock));
     signals_add_job_control(&run->signals);
-    /* Orphans come here to be reaped, so that a stopped group is seen to be empty. */
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
     int status;
-    if (guardian_start(&supervisor.guardian, run->lock, options->word_count) &&
-        command_start(&supervisor.command, run, supervisor.plan, &supervisor.guardian)) {
-        watch_to_the_end(&supervisor);
+    if (watchdog_start(&supervisor.watchdog, run->lock, options->word_count) &&
+        command_start(&supervisor.command, run, supervisor.plan, &supervisor.watchdog)) {
+        watch_until_exit(&supervisor);
         status = command_ended(&supervisor.command, supervisor.wait_status, run);
     } else {
-        say_system_failure("cannot start a process");
+        log_system_failure("cannot start a process");
         status = EXIT_CANNOT_RUN;
     }
-    guardian_dismiss(&supervisor.guardian);
+    watchdog_stop(&supervisor.watchdog);
     if (supervisor.plan->exec_failure) {
-        say("cannot run %s: %s", options->command[0], strerror(supervisor.plan->exec_failure));
-    }
-    if (supervisor.guardian.pid) {
-        waitpid(supervisor.guardian.pid, NULL, 0);
+        log_line("cannot run %s: %s", options->command[0], strerror(supervisor.plan->exec_failure));
     }
     return status;
 }

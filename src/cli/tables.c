@@ -1,16 +1,16 @@
 /* schema and rows. */
-#include "look.h"
+#include "format.h"
 
 #include <onelock/sql.h>
 #include <stdio.h>
 #include <string.h>
 
-/* Rows are printed as they come, so the column cannot be fitted to them. */
+/* Rows are printed as they come, so the width cannot depend on them. */
 enum {
     NAME_COLUMNS = 32
 };
 
-static onelock_status print_schema(const options *options, onelock_store *store, onelock_error *error)
+onelock_status print_schema(const options *options, onelock_store *store, onelock_error *error)
 {
     (void)options;
     const char *sql;
@@ -21,11 +21,6 @@ static onelock_status print_schema(const options *options, onelock_store *store,
     return status;
 }
 
-int schema_main(const options *options)
-{
-    return look(options, print_schema);
-}
-
 static void print_row(const onelock_row *row, void *data)
 {
     bool *has_heading = data;
@@ -34,8 +29,7 @@ static void print_row(const onelock_row *row, void *data)
         *has_heading = true;
     }
     print_cell(row->name, NAME_COLUMNS);
-    printf("%-8s  %s\n", row->enabled ? "enabled" : "disabled",
-           *row->remark ? make_printable(row->remark).text : "-");
+    printf("%-8s  %s\n", row->enabled ? "enabled" : "disabled", printable_or_dash(row->remark).text);
 }
 
 static void append_row(const onelock_row *row, void *array)
@@ -47,7 +41,7 @@ static void append_row(const onelock_row *row, void *array)
     json_array_append_new(array, object);
 }
 
-static onelock_status list_rows(const options *options, onelock_store *store, onelock_error *error)
+onelock_status list_rows(const options *options, onelock_store *store, onelock_error *error)
 {
     if (!options->json) {
         return onelock_rows_list(store, options->words[0], print_row, &(bool){false}, error);
@@ -62,28 +56,13 @@ static onelock_status list_rows(const options *options, onelock_store *store, on
     return status;
 }
 
-static onelock_status add_rows(const options *options, onelock_store *store, onelock_error *error)
+onelock_status add_rows(const options *options, onelock_store *store, onelock_error *error)
 {
-    return onelock_rows_add(store, options->words[0], options->stripes, options->remark, error);
+    return onelock_rows_add(store, options->words[0], (size_t)options->stripes, options->remark, error);
 }
 
-static onelock_status switch_rows(const options *options, onelock_store *store, onelock_error *error)
+onelock_status switch_rows(const options *options, onelock_store *store, onelock_error *error)
 {
     bool enabled = strcmp(options->subcommand->name, "rows enable") == 0;
-    return onelock_rows_enable(store, options->words[0], options->stripes, enabled, error);
-}
-
-int rows_add_main(const options *options)
-{
-    return look(options, add_rows);
-}
-
-int rows_ls_main(const options *options)
-{
-    return look(options, list_rows);
-}
-
-int rows_switch_main(const options *options)
-{
-    return look(options, switch_rows);
+    return onelock_rows_enable(store, options->words[0], (size_t)options->stripes, enabled, error);
 }

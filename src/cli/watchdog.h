@@ -1,28 +1,30 @@
-/* The process that stops the command when onelock itself is killed or frozen. */
-#ifndef ONELOCK_CLI_GUARDIAN_H
-#define ONELOCK_CLI_GUARDIAN_H
+/* The process that stops the command when onelock itself is killed or frozen. ps shows it as lock-guardian.
+ */
+#ifndef ONELOCK_CLI_WATCHDOG_H
+#define ONELOCK_CLI_WATCHDOG_H
 
-#include "stop.h"
+#include "stop_plan.h"
 
 #include <onelock.h>
 
-typedef struct guardian {
-    pid_t pid;       /* 0 if none runs */
-    int lifeline[2]; /* a pipe, whose end tells the guardian that onelock has died */
-    int tripwire[2]; /* a pipe, whose end has the kernel kill the command once both have died */
+typedef struct watchdog {
+    pid_t pid;          /* 0 if none runs */
+    int parent_pipe[2]; /* it closes when onelock dies, which wakes the watchdog */
+    int kill_pipe[2];   /* it closes when both have died, and the kernel then kills the command */
     stop_plan *plans;
     size_t plan_count;
-    int unwanted; /* a pipe's reading end, whose close the command must see; or -1 */
-} guardian;
+    int fd_to_close; /* a pipe's reading end that the watchdog must not keep open; or -1 */
+} watchdog;
 
-/* Before the command is started. False, with errno, on failure. */
-bool guardian_prepare(guardian *guardian, stop_plan *plans, size_t plan_count, int unwanted);
-bool guardian_start(guardian *guardian, const onelock_lock *lock, size_t key_count);
+/* Call both before the command is started. False, with errno, on failure. */
+bool watchdog_prepare(watchdog *watchdog, size_t plan_count, int64_t ttl_ms, int64_t grace_ms,
+                      int fd_to_close);
+bool watchdog_start(watchdog *watchdog, const onelock_lock *lock, size_t key_count);
 
 /* In the command's process, once it leads its group. */
-void guardian_set_tripwire(const guardian *guardian);
+void watchdog_arm_kill_pipe(const watchdog *watchdog);
 
-/* What is left of the command's group may live on. The caller reaps the guardian. */
-void guardian_dismiss(const guardian *guardian);
+/* Ends and reaps the watchdog. Any processes that remain in the command's group keep running. */
+void watchdog_stop(const watchdog *watchdog);
 
 #endif

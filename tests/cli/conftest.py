@@ -69,7 +69,7 @@ def store(request, home, monkeypatch):
 
 
 def print_unread(pipe):
-    """Without waiting for its end, which a command's children may still hold."""
+    """Does not wait for the end of the pipe, because a command's children may still have it open."""
     if pipe and not pipe.closed:
         os.set_blocking(pipe.fileno(), False)
         print((pipe.buffer.read() or b"").decode(errors="replace"))
@@ -77,7 +77,7 @@ def print_unread(pipe):
 
 @pytest.fixture
 def start():
-    """Starts onelock in the background. At the end it is killed, and a failed test shows what it said."""
+    """Starts onelock in the background. At the end it is killed, and a failed test shows its messages."""
     started = []
 
     def start_one(*arguments, **options):

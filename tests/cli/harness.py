@@ -67,4 +67,4 @@ def shell(script):
 SLEEPER = shell("echo $$ > pid; exec sleep 60")
 
 # The command ends at TERM, and its grandchild does not.
-STUBBORN = shell("""sh -c 'trap "" TERM; echo $$ > pid; exec sleep 60' & wait""")
+IGNORES_TERM = shell("""sh -c 'trap "" TERM; echo $$ > pid; exec sleep 60' & wait""")

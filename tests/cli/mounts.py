@@ -37,7 +37,9 @@ def container(host_name=None, *options):
 
 def run(prefix, *arguments, program=ONELOCK):
     command = [*prefix, program, *arguments]
-    return subprocess.run(command, capture_output=True, text=True, timeout=TEST_TIMEOUT, start_new_session=True)
+    return subprocess.run(
+        command, capture_output=True, text=True, timeout=TEST_TIMEOUT, start_new_session=True
+    )
 
 
 def try_lock(prefix, key="k", program=ONELOCK):

@@ -8,7 +8,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import TEST_TIMEOUT, SOURCE, onelock
+from harness import SOURCE, TEST_TIMEOUT, onelock
 
 SCRIPT = SOURCE / "src/cli/completion.bash"
 
@@ -92,6 +92,6 @@ def test_the_options_offered_are_those_that_the_command_takes() -> None:
         in_help = set(re.findall(r"--[a-z][a-z-]+", onelock(*leaf, "--help").stdout)) - {"--help"}
         for option in offered | in_help:
             value = {"--on-loss": "stop", "--state": "any"}.get(option, "1")
-            said = onelock(*leaf, "--store", "memory://", option, value, stdin=subprocess.DEVNULL).stderr
-            refused = f"takes no {option}" in said or "unknown option" in said
-            assert refused == (option not in offered), (leaf, option, said)
+            printed = onelock(*leaf, "--store", "memory://", option, value, stdin=subprocess.DEVNULL).stderr
+            refused = f"takes no {option}" in printed or "unknown option" in printed
+            assert refused == (option not in offered), (leaf, option, printed)

@@ -8,9 +8,20 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from harness import BUILD, TEST_TIMEOUT, SOURCE, onelock
+from harness import BUILD, SOURCE, TEST_TIMEOUT, onelock
 
 PAGES = [SOURCE / "README.md", *sorted((SOURCE / "docs").rglob("*.md"))]
+
+
+JSON_KEYS = {
+    "No polling": "wakes",
+    "FIFO order": "queues",
+    "Shared locks": "shares",
+    "Shows the holder": "describes",
+    "Lists locks": "lists",
+    "Guards results": "guards_results",
+    "Jobs": "jobs",
+}
 
 
 def blocks(language, pages=PAGES):
@@ -27,8 +38,8 @@ def pages_named(*names):
     return [SOURCE / "docs" / f"{name}.md" for name in names]
 
 
-def run_with_stand_ins(script):
-    """Each program that an example wraps notes that it has run."""
+def run_with_stubs(script):
+    """Replaces each program that an example wraps with a stub, and checks that each stub has run."""
     script = script.replace("/usr/local/bin/onelock", "onelock").replace("/usr/local/bin/", "./")
     programs = set(re.findall(r"\./[\w.]+", script))
     for program in programs:
@@ -47,23 +58,23 @@ def test_c_compiles(text):
 
 @pytest.mark.parametrize("text", blocks("sh", pages_named("guide", "command", "once", "jobs")))
 def test_shell_runs(text):
-    run_with_stand_ins(text)
+    run_with_stubs(text)
 
 
 def test_the_readmes_commands_run_on_redis(redis):
     (script,) = (block.values[0] for block in blocks("sh", PAGES[:1]) if "redis://" in block.values[0])
-    run_with_stand_ins(script.replace("6379", str(redis.port)))
+    run_with_stubs(script.replace("6379", str(redis.port)))
 
 
 @pytest.mark.parametrize("text", blocks("crontab"))
 def test_a_crontab_line_runs_once_in_its_period(text):
-    run_with_stand_ins(text.split(maxsplit=5)[5] * 2)
+    run_with_stubs(text.split(maxsplit=5)[5] * 2)
     assert len(Path("ran").read_text().split()) == 1
 
 
 @pytest.mark.parametrize("text", blocks("ini", pages_named("guide")))
 def test_the_units_command_runs(text):
-    run_with_stand_ins(re.search(r"^ExecStart=(.*)", text, re.M)[1])
+    run_with_stubs(re.search(r"^ExecStart=(.*)", text, re.M)[1])
 
 
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
@@ -94,20 +105,17 @@ def test_the_table_of_stores_is_what_the_drivers_declare(home):
     lines = (SOURCE / "docs/stores/README.md").read_text().splitlines()
     heading, *rows = (line.strip("| ").split(" | ") for line in lines if line.startswith(("| Store", "| [`")))
     schemes = set()
-    with socket.socket() as deaf:
-        deaf.bind(("127.0.0.1", 0))
-        host = f"127.0.0.1:{deaf.getsockname()[1]}"
-        places = {"memory": "", "file": home, "mysql": f"{host}/db"}
+    with socket.socket() as refusing:
+        refusing.bind(("127.0.0.1", 0))
+        host = f"127.0.0.1:{refusing.getsockname()[1]}"
+        addresses = {"memory": "", "file": home, "mysql": f"{host}/db"}
         for row in rows:
             scheme, options = re.search(r"`(\w+)://\??(.*)`", row[0]).groups()
             schemes.add(scheme)
-            url = f"{scheme}://{places.get(scheme, host)}?timeout=100ms&{options}"
+            url = f"{scheme}://{addresses.get(scheme, host)}?timeout=100ms&{options}"
             declared = json.loads(onelock("doctor", "--json", "--store", url).stdout)["features"]
             declared["jobs"] = "has no jobs" not in onelock("jobs", "ls", "--store", url).stderr
-            printed = {
-                name.lower().replace(" ", "_"): cell == "yes"
-                for name, cell in zip(heading, row, strict=False)
-            }
+            printed = {JSON_KEYS.get(name): cell == "yes" for name, cell in zip(heading, row, strict=False)}
             assert {name: printed[name] for name in declared} == declared, row[0]
     modules = {module.stem for module in BUILD.glob("lib/onelock-*/*.so")}
     assert schemes == (modules - {"sqlite", "rediss", "memcacheds"}) | {"memory", "file"}

@@ -1,4 +1,4 @@
-"""onelock doctor. Each store's own tests cover what is examined there."""
+"""onelock doctor. Each store's own tests cover the checkup of that store."""
 
 import json
 import os
@@ -56,14 +56,14 @@ def test_a_network_file_system_gets_a_warning_and_jobs_for_this_host_alone(home)
 def test_file_gives_the_real_directory(home):
     (home / "real").mkdir()
     (home / "locks").symlink_to("real")
-    said = onelock("doctor").stdout
-    assert f"directory   {home.resolve()}/real\n" in said and "\nfilesystem  " in said
+    printed = onelock("doctor").stdout
+    assert f"directory   {home.resolve()}/real\n" in printed and "\nfilesystem  " in printed
 
 
 def test_the_default_store_is_one_users_and_says_how_to_share(monkeypatch):
     monkeypatch.delenv("ONELOCK_STORE")
-    said = onelock("doctor").stdout
-    assert f"user {pwd.getpwuid(os.geteuid()).pw_name} only" in said and "install -d -m 2770" in said
+    printed = onelock("doctor").stdout
+    assert f"user {pwd.getpwuid(os.geteuid()).pw_name} only" in printed and "install -d -m 2770" in printed
 
 
 @pytest.mark.parametrize(
@@ -125,7 +125,7 @@ def test_missing_rights_fail(redis):
     assert "hush-hush" not in done.stdout + done.stderr
 
 
-def test_a_store_that_is_away_fails(redis):
+def test_an_unavailable_store_fails(redis):
     redis.stop()
     done = onelock("doctor", "--json")
     report = json.loads(done.stdout)

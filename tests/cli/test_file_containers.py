@@ -52,7 +52,7 @@ def test_containers_that_start_at_once_take_turns():
         assert [process.wait(TEST_TIMEOUT) for process in running] == [OK] * len(running)
 
 
-def test_a_holder_keeps_its_name_while_containers_come_and_go():
+def test_a_holders_table_keeps_its_name_while_containers_start_and_exit():
     with holder(container()):
         (first,) = tables()
         for _ in range(4):
@@ -68,7 +68,7 @@ def test_two_tables_in_use_are_refused():
         assert refused.returncode == UNAVAILABLE and "its own boot id" in refused.stderr
 
 
-def test_a_table_that_this_user_may_not_open_is_not_passed_over():
+def test_a_table_that_this_user_may_not_open_is_not_ignored():
     without_root = ["setpriv", "--bounding-set=-dac_override,-dac_read_search"]
     with holder(container()):
         os.chown(tables()[0], 60001, 60001)
@@ -104,7 +104,7 @@ def test_results_that_are_spread_over_host_names_are_found_and_forgotten():
     assert once(container(), "both", "again") == "again"
 
 
-def test_an_earlier_results_directory_goes_once_it_is_empty():
+def test_an_earlier_results_directory_is_removed_once_it_is_empty():
     expired = Path("locks/results-0123456789abcdef/00") / f"{0:032x}.{1:016x}.1"
     expired.parent.mkdir(parents=True)
     expired.touch()
@@ -155,7 +155,7 @@ def add_to_own_database(name, *arguments):
     return database
 
 
-def test_no_job_on_fuse_is_stranded_by_a_new_host_name():
+def test_no_job_on_fuse_is_lost_with_a_new_host_name():
     for name in "abc":
         add_to_own_database(name, "--unique", "same", "t", name)
     with fuse() as mount:

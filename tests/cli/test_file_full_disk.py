@@ -31,7 +31,7 @@ def disk_of(kind):
 
 
 def sync(disk):
-    """Afterwards the next write to each mapped page is a page fault, which may need room."""
+    """Afterwards the next write to each mapped page is a page fault, which may need disk space."""
     subprocess.run(["sync", "-f", disk.path], check=False)
 
 
@@ -57,7 +57,7 @@ def assert_names_full_disk(done):
 
 
 @pytest.mark.parametrize("kind", ["tmpfs", "ext3", "ext4", "xfs", "btrfs"])
-def test_locks_go_on_and_refusals_name_the_full_disk(kind):
+def test_locks_keep_working_and_errors_name_the_full_disk(kind):
     with disk_of(kind) as disk:
         prefix = disk.prefix
         assert run(prefix, "jobs", "add", "t", "before").returncode == OK
@@ -83,7 +83,7 @@ def test_locks_go_on_and_refusals_name_the_full_disk(kind):
 
 @pytest.mark.parametrize("kind", ["ext3", "xfs", "btrfs"])
 def test_a_worker_outlasts_a_full_disk(kind):
-    with disk_of(kind) as disk, Path("said").open("w") as said:
+    with disk_of(kind) as disk, Path("log").open("w") as log:
         assert run(disk.prefix, "jobs", "add", "t", "first").returncode == OK
         work = [
             "jobs",
@@ -95,13 +95,13 @@ def test_a_worker_outlasts_a_full_disk(kind):
             "cat >> worked; test -e go || { touch waits; cat gate; }",
         ]
         os.mkfifo("gate")
-        with subprocess.Popen([*disk.prefix, ONELOCK, *work], stderr=said) as worker:
+        with subprocess.Popen([*disk.prefix, ONELOCK, *work], stderr=log) as worker:
             try:
                 eventually(Path("waits").exists)
                 fill(disk)
                 Path("go").touch()
                 Path("gate").write_text("")
-                eventually(lambda: "the disk is full" in Path("said").read_text())
+                eventually(lambda: "the disk is full" in Path("log").read_text())
                 empty(disk)
                 assert run(disk.prefix, "jobs", "add", "t", "second").returncode == OK
                 eventually(lambda: Path("worked").read_text() == "firstsecond")

@@ -52,7 +52,7 @@ def test_a_lack_of_address_space_is_named():
 
 
 @pytest.mark.parametrize("offset", [0, 100])
-def test_a_damaged_database_is_no_outage(offset):
+def test_a_damaged_database_is_not_reported_as_an_outage(offset):
     assert run([], "jobs", "add", "t").returncode == OK
     with Path("locks/jobs.sqlite").open("r+b") as database:
         database.seek(offset)

@@ -10,12 +10,12 @@ from mounts import BUSY, OK, UNAVAILABLE, container, drain, fuse, holder, once, 
 
 RELEASE = os.environ["ONELOCK_RELEASE"]
 OLD = f"{RELEASE}/bin/onelock"
-KEY = "k" * 500  # takes three slots, so that few holders make a crowd
+KEY = "k" * 500  # takes three slots, so that a few hundred holders need overflow entries
 
 pytestmark = pytest.mark.skipif(not Path(RELEASE, ".built").exists(), reason="the release has not been built")
 
 
-class Actor:
+class ChildClient:
     """tests/harness/child_main.c, on either version's library."""
 
     def __init__(self, is_old):
@@ -25,18 +25,18 @@ class Actor:
         self.process = subprocess.Popen(command, stdin=pipe, stdout=pipe, text=True, env=env)
         assert self.reply() and (RELEASE in Path(f"/proc/{self.process.pid}/maps").read_text()) == is_old
 
-    def tell(self, order):
-        print(order, file=self.process.stdin, flush=True)
+    def send(self, request):
+        print(request, file=self.process.stdin, flush=True)
 
     def reply(self):
         return self.process.stdout.readline().startswith("0 ")
 
-    def do(self, order):
-        self.tell(order)
+    def call(self, request):
+        self.send(request)
         return self.reply()
 
     def share(self, permits, times=1):
-        return all(self.do(f"share {KEY} {permits}") for _ in range(times))
+        return all(self.call(f"share {KEY} {permits}") for _ in range(times))
 
     def kill(self):
         self.process.kill()
@@ -44,11 +44,11 @@ class Actor:
 
 
 @pytest.fixture
-def actor():
+def child_client():
     started = []
 
     def start(is_old=False):
-        started.append(Actor(is_old))
+        started.append(ChildClient(is_old))
         return started[-1]
 
     yield start
@@ -86,30 +86,31 @@ def test_old_results_and_jobs_of_several_host_names_are_found():
 
 
 @pytest.mark.parametrize("permits", [0, 500])
-def test_an_old_process_waits_for_overflow_entries(actor, permits):
-    first, last, old = actor(), actor(), actor(is_old=True)
+def test_an_old_process_waits_for_overflow_entries(child_client, permits):
+    first, last, old = child_client(), child_client(), child_client(is_old=True)
     assert first.share(permits, 499) and last.share(permits)
-    assert old.share(permits) == (permits == 0) and old.do("release")
-    assert old.do("acquire other 0") and old.do("release")
+    assert old.share(permits) == (permits == 0) and old.call("release")
+    assert old.call("acquire other 0") and old.call("release")
     first.kill()
-    assert not old.do(f"acquire {KEY} 0")
-    assert last.do("release") and old.do(f"acquire {KEY} 0") and not last.share(permits)
+    assert not old.call(f"acquire {KEY} 0")
+    assert last.call("release") and old.call(f"acquire {KEY} 0") and not last.share(permits)
 
 
-def test_an_old_waiter_keeps_its_turn_among_overflow_entries(actor):
-    crowd, before, old, after = actor(), actor(), actor(is_old=True), actor()
-    assert crowd.share(0, 400)
+def test_an_old_waiter_keeps_its_turn_among_overflow_entries(child_client):
+    many_holders, before, after = child_client(), child_client(), child_client()
+    old = child_client(is_old=True)
+    assert many_holders.share(0, 400)
     for count, waiter in enumerate((before, old, after), 1):
-        waiter.tell(f"acquire {KEY} 20000")
+        waiter.send(f"acquire {KEY} 20000")
         eventually(lambda count=count: status(KEY)["waiters"] == count)
-    crowd.kill()
+    many_holders.kill()
     for waiter in (before, old, after):
-        assert waiter.reply() and status(KEY)["pid"] == waiter.process.pid and waiter.do("release")
+        assert waiter.reply() and status(KEY)["pid"] == waiter.process.pid and waiter.call("release")
 
 
-def test_old_permits_count_among_new_ones_and_an_old_break_ends_all(actor):
-    old, new = actor(is_old=True), actor()
-    assert old.share(500, 400) and new.share(500, 100) and not actor().share(500)
+def test_old_permits_count_among_new_ones_and_an_old_break_ends_all(child_client):
+    old, new = child_client(is_old=True), child_client()
+    assert old.share(500, 400) and new.share(500, 100) and not child_client().share(500)
     assert run([], "break", KEY, program=OLD).returncode == OK
-    eventually(lambda: not new.do("held"))
+    eventually(lambda: not new.call("held"))
     assert try_lock([], KEY).returncode == OK

@@ -1,4 +1,4 @@
-"""What the source archive installs and packages, after it has gone; and FetchContent."""
+"""Installing and packaging from the source archive, with the source removed afterwards; and FetchContent."""
 
 import os
 import shutil
@@ -142,11 +142,11 @@ def test_a_moved_library_and_a_missing_client_name_their_causes(prefix: Path, ho
     command = [copy / "bin/onelock", "ls", "--store", "postgres://127.0.0.1:1/shop"]
     module = next(copy.glob("lib*/onelock-*/postgres.so"))
     module.write_bytes(module.read_bytes().replace(b"libpq.so.5", b"libpq.so.X"))
-    said = subprocess.run(command, capture_output=True, text=True).stderr
-    assert "libpq.so.X" in said and "install the package" in said and "-dev" not in said
+    printed = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "libpq.so.X" in printed and "install the package" in printed and "-dev" not in printed
     shutil.rmtree(module.parent)
-    said = subprocess.run(command, capture_output=True, text=True).stderr
-    assert "moved" in said and str(module.parent.name) in said and "-dev" not in said
+    printed = subprocess.run(command, capture_output=True, text=True).stderr
+    assert "moved" in printed and str(module.parent.name) in printed and "-dev" not in printed
 
 
 @pytest.mark.parametrize("database", ["mysql", "postgres"])

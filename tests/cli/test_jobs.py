@@ -11,10 +11,10 @@ from pathlib import Path
 
 import pytest
 from harness import (
+    IGNORES_TERM,
     ONELOCK,
-    TEST_TIMEOUT,
     SLEEPER,
-    STUBBORN,
+    TEST_TIMEOUT,
     alive,
     children_of,
     eventually,
@@ -83,7 +83,7 @@ def test_a_line_that_is_too_long_is_named_and_adds_nothing():
     assert counts() == {}
 
 
-def test_input_that_is_not_read_is_pointed_out():
+def test_unread_input_gets_a_warning():
     assert b"--stdin" in pipe_in(b"payload", "t").stderr
     assert pipe_in(b"a loop's input", "t", "payload").stderr == b""
 
@@ -105,16 +105,16 @@ def test_priority_delay_and_pause_decide_what_runs():
     assert (counts()["t"]["done"], counts()["t"]["delayed"]) == (2, 1)
 
 
-def test_failures_are_retried_listed_and_started_afresh(start):
-    flaky, hopeless = add("t", "3"), add("t", "65")
+def test_failures_are_retried_listed_and_restarted(start):
+    flaky, permanent = add("t", "3"), add("t", "65")
     worker = start("jobs", "work", "--attempts", "2", "--retry-delay", "10ms", "t", *shell('exit "$(cat)"'))
     eventually(lambda: counts()["t"]["failed"] == 2)
     worker.terminate()
     assert worker.wait(TEST_TIMEOUT) == 0
-    said = worker.stderr.read()
-    assert re.search(r"attempt 1 failed, retrying in \d+ms: exit status 3", said)
-    assert re.search(r"stopping: .* stopped\n$", said, re.DOTALL)
-    assert [(show(job)["attempts"], show(job)["error"]) for job in (flaky, hopeless)] == [
+    printed = worker.stderr.read()
+    assert re.search(r"attempt 1 failed, retrying in \d+ms: exit status 3", printed)
+    assert re.search(r"stopping: .* stopped\n$", printed, re.DOTALL)
+    assert [(show(job)["attempts"], show(job)["error"]) for job in (flaky, permanent)] == [
         (2, "exit status 3"),
         (1, "exit status 65"),
     ]
@@ -159,7 +159,7 @@ def test_a_job_that_outlasts_the_grace_is_stopped_and_handed_back(start):
 
 def test_the_time_limit_stops_the_whole_group():
     job = add("t", "--time-limit", "1s", "--attempts", "1")
-    jobs("work", "--drain", "--ttl", "3s", "t", *STUBBORN)
+    jobs("work", "--drain", "--ttl", "3s", "t", *IGNORES_TERM)
     assert not alive(pid_in("pid"))
     assert "time limit" in show(job)["error"]
 
@@ -176,9 +176,9 @@ def test_a_cancelled_jobs_command_is_stopped(start):
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
 def test_a_dead_or_frozen_workers_command_is_gone_before_the_job_runs_again(start, home, number):
     add("t")
-    worker = start("jobs", "work", "--ttl", "1500ms", "t", *STUBBORN)
+    worker = start("jobs", "work", "--ttl", "1500ms", "t", *IGNORES_TERM)
     pid = pid_in("pid")
-    # A worker that froze in the middle of a write would hold up everyone.
+    # A worker that froze in the middle of a write would block everyone.
     (database,) = (home / "locks").glob("jobs*.sqlite")
     with closing(sqlite3.connect(database, timeout=TEST_TIMEOUT)) as writer:
         writer.execute("BEGIN IMMEDIATE")
@@ -188,14 +188,14 @@ def test_a_dead_or_frozen_workers_command_is_gone_before_the_job_runs_again(star
     assert jobs("work", "--drain", "t", *shell(script)).stdout == "2\n"
 
 
-def test_a_worker_replaces_its_guardian(start):
+def test_a_worker_replaces_its_watchdog(start):
     worker = start("jobs", "work", "t", "--", "true")
-    (guardian,) = eventually(lambda: children_of(worker.pid))
-    os.kill(guardian, signal.SIGKILL)
-    eventually(lambda: set(children_of(worker.pid)) - {guardian})
+    (watchdog,) = eventually(lambda: children_of(worker.pid))
+    os.kill(watchdog, signal.SIGKILL)
+    eventually(lambda: set(children_of(worker.pid)) - {watchdog})
 
 
-def test_other_peoples_text_reaches_the_terminal_escaped():
+def test_untrusted_text_is_escaped():
     job = add("t\x1b[2J", "p\x1b[2J")
     for arguments in (["ls"], ["ls", "--state", "any"], ["show", job]):
         assert "\\x1b[2J" in (out := jobs(*arguments).stdout) and "\x1b" not in out
@@ -210,7 +210,7 @@ def test_other_peoples_text_reaches_the_terminal_escaped():
         (["add", ""], "1 to 128 bytes"),
         (["add", "t", "two", "words"], "quote a payload"),
         (["add", "t", "p", "--lines"], "one payload"),
-        (["add", "t", "--lines", "--unique", "u"], "does not go with --lines"),
+        (["add", "t", "--lines", "--unique", "u"], "cannot be used with --lines"),
         (["add", "t", "--priority", "high"], "--priority takes a number"),
         (["add", "t", "--store", "memory://"], "has no jobs"),
         (["work", "t"], "TYPE -- COMMAND"),

@@ -110,7 +110,7 @@ def test_every_runs_on_one_host_of_twenty_even_if_it_fails(store, start):
     assert (onelock(*line).returncode, runs()) == (0, 1)
 
 
-def test_expired_results_are_swept_from_the_directory(home):
+def test_expired_results_are_removed_from_the_directory(home):
     def files():
         return [path for path in home.glob("locks/results-*/*/*")]
 
@@ -120,7 +120,7 @@ def test_expired_results_are_swept_from_the_directory(home):
     eventually(lambda: onelock("once", "other", "--", "false").returncode == 1 and not files())
 
 
-def test_a_wait_rides_out_an_outage(redis, start):
+def test_a_wait_continues_through_an_outage(redis, start):
     redis.stop()
     assert onelock("once", "-n", "key", *COUNTED).returncode == 69
     assert onelock("once", "--every", "1h", "key", *COUNTED).returncode == 69

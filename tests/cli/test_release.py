@@ -24,7 +24,7 @@ NEW = [str(BUILD / "bin/onelock")]
 ON_NEW_LIBRARY = ["env", f"LD_LIBRARY_PATH={BUILD / 'lib'}"]
 both_ways = pytest.mark.parametrize(("first", "second"), [(OLD, NEW), (NEW, OLD)], ids=["old-new", "new-old"])
 
-# Each is written in its own way by some store.
+# Each of these keys needs special encoding on some store.
 KEYS = ["team:42", "a/b {c} 100%", "チーム：42", "\U0001f512", "k" * 512, os.fsdecode(b"\xff\x01")]
 
 

@@ -29,10 +29,10 @@ def test_exit_statuses_are_a_shells(home):
 
 
 @pytest.mark.parametrize("before", ["", "trap '' HUP INT PIPE;", "exec <&- 2>&-;", "exec 7</dev/null;"])
-@pytest.mark.parametrize("look", ["grep ^Sig[BI] /proc/self/status", "ls /proc/self/fd"])
-def test_the_command_inherits_what_it_would_unwrapped(before, look):
+@pytest.mark.parametrize("probe", ["grep ^Sig[BI] /proc/self/status", "ls /proc/self/fd"])
+def test_the_command_inherits_what_it_would_unwrapped(before, probe):
     def seen(wrapper):
-        script = f"set -f; {before} exec {wrapper} {look}"
+        script = f"set -f; {before} exec {wrapper} {probe}"
         # The last eight digits leave out the signals that the C library keeps for itself.
         return [word[-8:] for word in subprocess.check_output(["bash", "-c", script], timeout=20).split()]
 
@@ -53,10 +53,10 @@ def test_a_busy_key(store, start):
     quiet = onelock("run", "-n", "key", "--", "echo", "ran")
     assert (quiet.returncode, quiet.stdout, quiet.stderr) == (75, "", "")
     assert onelock("run", "-w", "0.05", "-E", "0", "key", "--", "false").returncode == 0
-    told = onelock("run", "--verbose", "-w", "50ms", "key", "--", "true")
-    assert told.returncode == 75
-    assert os.environ["ONELOCK_STORE"] in told.stderr
-    assert f"process {holder.pid}" in told.stderr
+    verbose = onelock("run", "--verbose", "-w", "50ms", "key", "--", "true")
+    assert verbose.returncode == 75
+    assert os.environ["ONELOCK_STORE"] in verbose.stderr
+    assert f"process {holder.pid}" in verbose.stderr
 
 
 @pytest.mark.parametrize("number", ENDING_SIGNALS)
@@ -99,14 +99,14 @@ def test_a_signal_at_the_hand_over_leaves_nothing_held(store, start):
         assert not status("key")["held"]
 
 
-def test_what_the_command_leaves_in_the_background_lives_on_without_the_lock():
+def test_the_commands_background_processes_keep_running_without_the_lock():
     assert onelock("run", "key", *shell("sleep 60 > /dev/null 2>&1 & echo $! > pid")).returncode == 0
     assert not status("key")["held"]
     assert alive(pid_in("pid"))
     os.kill(pid_in("pid"), signal.SIGKILL)
 
 
-def test_a_store_that_is_away(redis, start):
+def test_an_unavailable_store(redis, start):
     redis.stop()
     for wait in (["-n"], ["-w", "100ms"]):
         result = onelock("run", *wait, "key", "--", "echo", "ran")
@@ -127,7 +127,7 @@ def test_a_wrong_password_is_denied(redis):
     assert "secret" not in result.stderr
 
 
-def test_a_waiter_leaves_a_silent_store_without_its_timeout(redis, start):
+def test_a_signal_ends_a_wait_for_a_silent_store_before_the_timeout(redis, start):
     redis.ask("CLIENT", "PAUSE", "60000", "WRITE")
     waiter = start("run", "--store", f"{redis.url}?timeout=1h", "key", "--", "true")
     eventually(lambda: "blocked_clients:1" in redis.ask("INFO", "clients"))

@@ -7,9 +7,9 @@ from pathlib import Path
 
 import pytest
 from harness import (
-    TEST_TIMEOUT,
+    IGNORES_TERM,
     SLEEPER,
-    STUBBORN,
+    TEST_TIMEOUT,
     alive,
     children_of,
     eventually,
@@ -25,13 +25,13 @@ def assert_gone_when_the_next_holder_runs(pid):
     assert next_holder.stdout == "Z\n"
 
 
-def guardian_of(process):
+def watchdog_of(process):
     names = {Path(f"/proc/{pid}/comm").read_text(): pid for pid in children_of(process.pid)}
     return names.get("lock-guardian\n")
 
 
 def test_a_broken_lock_stops_the_group(store, start):
-    holder = start("run", "--ttl", "2s", "key", *STUBBORN)
+    holder = start("run", "--ttl", "2s", "key", *IGNORES_TERM)
     grandchild = pid_in("pid")
     onelock("break", "key")
     assert holder.wait(20) == 76
@@ -52,15 +52,15 @@ def test_a_silent_store_means_term_then_kill_within_the_lease(redis, start):
 
 
 @pytest.mark.parametrize("number", [signal.SIGKILL, signal.SIGSTOP])
-def test_the_guardian_stops_the_group_for_a_killed_or_frozen_wrapper(store, start, number):
-    holder = start("run", "--ttl", "3s", "key", *STUBBORN)
+def test_the_watchdog_stops_the_group_for_a_killed_or_frozen_wrapper(store, start, number):
+    holder = start("run", "--ttl", "3s", "key", *IGNORES_TERM)
     grandchild = pid_in("pid")
-    guardian = eventually(lambda: guardian_of(holder))
+    watchdog = eventually(lambda: watchdog_of(holder))
     os.killpg(holder.pid, number)
     assert_gone_when_the_next_holder_runs(grandchild)
     holder.send_signal(signal.SIGCONT)
     assert holder.wait(20) == (76 if number == signal.SIGSTOP else -number)
-    eventually(lambda: not alive(guardian))
+    eventually(lambda: not alive(watchdog))
 
 
 def test_a_killed_wrapper_frees_a_local_key_without_waiting_for_the_lease(start):
@@ -70,12 +70,12 @@ def test_a_killed_wrapper_frees_a_local_key_without_waiting_for_the_lease(start)
     assert_gone_when_the_next_holder_runs(command)
 
 
-def test_the_group_dies_with_both_wrapper_and_guardian(start):
-    holder = start("run", "--ttl", "1h", "--grace", "1h", "key", *STUBBORN)
+def test_the_group_dies_with_both_wrapper_and_watchdog(start):
+    holder = start("run", "--ttl", "1h", "--grace", "1h", "key", *IGNORES_TERM)
     grandchild = pid_in("pid")
-    guardian = eventually(lambda: guardian_of(holder))
+    watchdog = eventually(lambda: watchdog_of(holder))
     holder.send_signal(signal.SIGSTOP)
-    os.kill(guardian, signal.SIGKILL)
+    os.kill(watchdog, signal.SIGKILL)
     holder.kill()
     eventually(lambda: not alive(grandchild))
 
@@ -90,7 +90,7 @@ def test_max_hold_sends_term_and_releases_after_the_exit(store):
 
 def test_max_hold_kills_after_the_grace():
     began = time.monotonic()
-    assert onelock("run", "--max-hold", "500ms", "--grace", "300ms", "key", *STUBBORN).returncode == 76
+    assert onelock("run", "--max-hold", "500ms", "--grace", "300ms", "key", *IGNORES_TERM).returncode == 76
     assert time.monotonic() - began >= 0.8
     assert not alive(pid_in("pid"))
 

@@ -82,7 +82,7 @@ def test_the_store_is_chosen_in_order(home, store_file, monkeypatch):
 
 
 @pytest.mark.parametrize(
-    "spoil",
+    "damage",
     [
         lambda path: path.write_text(""),
         lambda path: path.write_text("memory://\nmemory://\n"),
@@ -91,8 +91,8 @@ def test_the_store_is_chosen_in_order(home, store_file, monkeypatch):
         lambda path: path.symlink_to("nowhere"),
     ],
 )
-def test_an_unusable_store_file_is_no_reason_to_lock_locally(store_file, spoil):
-    spoil(store_file)
+def test_an_unusable_store_file_does_not_fall_back_to_the_default(store_file, damage):
+    damage(store_file)
     result = onelock("run", "key", "--", "echo", "ran")
     assert (result.returncode, result.stdout) == (64, "")
     assert str(store_file) in result.stderr
@@ -114,7 +114,7 @@ def test_status_ls_and_break(store, start):
     assert onelock("break", "job").stdout == "job: was already free\n"
 
 
-def test_keys_stay_text(store, start):
+def test_keys_are_escaped_when_printed(store, start):
     key = b'-\x1b[2J\n"caf\xc3\xa9" \xff\xe2\x80\xae'
     start("run", "--key", key, *SLEEPER)
     pid_in("pid")

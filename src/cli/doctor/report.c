@@ -1,23 +1,26 @@
 /* doctor's report, as text and as JSON. */
 #include "doctor/trials.h"
-#include "look.h"
+#include "format.h"
 
 #include <stdio.h>
 #include <string.h>
 
 static const struct {
     onelock_feature feature;
+    const char *json_key;
     const char *name;
-    const char *promise;
-    const char *otherwise;
+    const char *if_present;
+    const char *if_absent;
 } features[] = {
-    {ONELOCK_WAKES, "wakes", "a release wakes a waiter", "waiters poll"},
-    {ONELOCK_QUEUES, "queues", "waiters take turns", "processes get a key in no order"},
-    {ONELOCK_SHARES, "shares", "shared locks and permits", "they are unsupported"},
-    {ONELOCK_DESCRIBES, "describes", "status names the holder", "it gives the connection"},
-    {ONELOCK_LISTS, "lists", "ls lists the locks", "ask for each key with status"},
-    {ONELOCK_GUARDS_RESULTS, "guards_results", "only a lock's holder can store a result",
-     "the lock is checked just before, not atomically"},
+    {ONELOCK_WAKES, "wakes", "No polling", "a release wakes a waiter", "waiters poll on this store"},
+    {ONELOCK_QUEUES, "queues", "FIFO order", "waiters take turns", "processes get a key in any order"},
+    {ONELOCK_SHARES, "shares", "Shared locks", "shared locks and permits work",
+     "shared locks and permits are unsupported"},
+    {ONELOCK_DESCRIBES, "describes", "Shows the holder", "status gives its host, process and label",
+     "status gives only its connection"},
+    {ONELOCK_LISTS, "lists", "Lists locks", "ls lists the held keys", "use status on each key"},
+    {ONELOCK_GUARDS_RESULTS, "guards_results", "Guards results", "only a lock's holder can store a result",
+     "the lock is checked just before a result is stored, not atomically"},
 };
 
 static void add_line(json_t *lines, const char *start, const char *rest)
@@ -49,31 +52,29 @@ static json_t *list_unchecked(const trials *trials)
         add_line(lines, "", trials->checkup->unchecked[i]);
     }
     if (!trials->checkup) {
-        add_line(lines, "the store's settings and its job table: ", trials->examining.message);
+        add_line(lines, "the store's settings and its job table: ", trials->checkup_error.message);
     }
     return lines;
 }
 
 /* Results and jobs are optional, so only these two decide the exit status. */
-static const onelock_error *verdict(const trials *trials)
+static const onelock_error *overall_result(const trials *trials)
 {
     return trial_failed(&trials->renewal) ? &trials->renewal.result : &trials->locking.result;
 }
 
-static void print_promises(const onelock_store *store, const trials *trials, bool qualified)
+static void print_promises(const onelock_store *store, const trials *trials, bool has_warnings)
 {
-    printf("\nPromises%s:\n", qualified ? ", subject to the warnings and to what was not checked" : "");
+    printf("\nPromises%s:\n", has_warnings ? ", subject to the warnings and to what was not checked" : "");
     printf("  yes  one holder at a time, among %s\n",
            trials->checkup ? make_printable(trials->checkup->excludes).text : "those that use this store");
     puts("  yes  each grant has a higher token");
     puts("  yes  a dead or frozen holder's lock is free within the lease");
     puts("  yes  a holder is told of a loss");
     for (size_t i = 0; i < sizeof features / sizeof *features; i++) {
-        if (onelock_store_features(store) & features[i].feature) {
-            printf("  yes  %s\n", features[i].promise);
-        } else {
-            printf("  no   %s: here %s\n", features[i].promise, features[i].otherwise);
-        }
+        bool present = onelock_store_features(store) & features[i].feature;
+        printf("  %-3s  %s: %s\n", present ? "yes" : "no", features[i].name,
+               present ? features[i].if_present : features[i].if_absent);
     }
 }
 
@@ -110,13 +111,13 @@ static void print_report(const onelock_store *store, const trials *trials)
         for (size_t i = 0; i < checkup->identity_count; i++) {
             print_setting(checkup->identity[i].name, checkup->identity[i].value);
         }
-        print_setting("lease", span_of(checkup->lease_ms).text);
+        print_setting("lease", format_duration(checkup->lease_ms).text);
     }
     if (trial_passed(&trials->locking)) {
         printf("round trip  %.3f ms\n", (double)trials->round_trip_us / 1000);
     }
     print_trial("locking", &trials->locking,
-                "a rival was kept out, and then got the key with a higher token");
+                "a second handle was refused, and then got the key with a higher token");
     print_trial("renewal", &trials->renewal, "the store extended a lease");
     print_trial("run-once", &trials->results, "a duplicate got the kept result");
     if (checkup && !checkup->has_job_table) {
@@ -126,7 +127,7 @@ static void print_report(const onelock_store *store, const trials *trials)
     }
     json_t *warnings = list_warnings(trials);
     json_t *unchecked = list_unchecked(trials);
-    if (verdict(trials)->status == ONELOCK_OK) {
+    if (overall_result(trials)->status == ONELOCK_OK) {
         print_promises(store, trials, json_array_size(warnings) + json_array_size(unchecked) > 0);
     }
     print_lines("Warning", warnings);
@@ -141,7 +142,7 @@ static json_t *json_of_trial(const trial *trial)
 static json_t *json_of(const onelock_store *store, const trials *trials)
 {
     const onelock_checkup *checkup = trials->checkup;
-    bool works = verdict(trials)->status == ONELOCK_OK;
+    bool works = overall_result(trials)->status == ONELOCK_OK;
     json_t *object = json_object();
     set_text(object, "store", onelock_store_name(store));
     set_text(object, "origin", onelock_store_origin(store));
@@ -155,14 +156,14 @@ static json_t *json_of(const onelock_store *store, const trials *trials)
     set_number(object, "lease_ms", checkup, checkup ? checkup->lease_ms : 0);
     set_number(object, "round_trip_us", trial_passed(&trials->locking), trials->round_trip_us);
     json_object_set_new(object, "works", json_boolean(works));
-    set_text(object, "error", works ? NULL : verdict(trials)->message);
+    set_text(object, "error", works ? NULL : overall_result(trials)->message);
     json_object_set_new(object, "trials",
                         json_pack("{so so so so}", "locking", json_of_trial(&trials->locking), "renewal",
                                   json_of_trial(&trials->renewal), "run_once",
                                   json_of_trial(&trials->results), "jobs", json_of_trial(&trials->jobs)));
     json_t *offered = json_object();
     for (size_t i = 0; i < sizeof features / sizeof *features; i++) {
-        json_object_set_new(offered, features[i].name,
+        json_object_set_new(offered, features[i].json_key,
                             json_boolean(onelock_store_features(store) & features[i].feature));
     }
     json_object_set_new(object, "features", offered);
@@ -171,7 +172,7 @@ static json_t *json_of(const onelock_store *store, const trials *trials)
     return object;
 }
 
-static onelock_status report(const options *options, onelock_store *store, onelock_error *error)
+onelock_status run_doctor(const options *options, onelock_store *store, onelock_error *error)
 {
     trials trials;
     run_trials(options, store, &trials);
@@ -182,11 +183,6 @@ static onelock_status report(const options *options, onelock_store *store, onelo
     }
     fflush(stdout);
     onelock_checkup_free(trials.checkup);
-    *error = *verdict(&trials);
+    *error = *overall_result(&trials);
     return error->status;
-}
-
-int doctor_main(const options *options)
-{
-    return look(options, report);
 }

@@ -11,8 +11,8 @@ typedef struct trial {
 } trial;
 
 typedef struct trials {
-    onelock_checkup *checkup; /* NULL if the store could not be examined, and then `examining` says why */
-    onelock_error examining;
+    onelock_checkup *checkup; /* NULL if the checkup failed, and then checkup_error says why */
+    onelock_error checkup_error;
     trial locking;
     trial renewal;
     trial results;

@@ -1,5 +1,5 @@
 /* jobs add. */
-#include "look.h"
+#include "format.h"
 
 #include <iconv.h>
 #include <inttypes.h>
@@ -30,11 +30,11 @@ static int read_input(batch *batch, size_t most, const char *limit)
     batch->input = malloc(most + 1);
     batch->input_size = batch->input ? fread(batch->input, 1, most + 1, stdin) : 0;
     if (!batch->input || ferror(stdin)) {
-        say_system_failure("cannot read standard input");
+        log_system_failure("cannot read standard input");
         return EXIT_OUTPUT;
     }
     if (batch->input_size > most) {
-        say("standard input is longer than %zu bytes, the most %s: nothing was added", most, limit);
+        log_line("standard input is longer than %zu bytes, the most %s: nothing was added", most, limit);
         return EXIT_USAGE;
     }
     return 0;
@@ -45,31 +45,31 @@ static bool starts_with(const batch *batch, const char *mark)
     return batch->input_size >= strlen(mark) && memcmp(batch->input, mark, strlen(mark)) == 0;
 }
 
-/* As PowerShell and Notepad save it. Its line ends would otherwise be cut in half. */
+/* PowerShell and Notepad save text as UTF-16. Without decoding, each line end would be split in two. */
 static int decode_utf16(batch *batch)
 {
-    size_t room = batch->input_size * 2;
-    char *decoded = malloc(room);
+    size_t capacity = batch->input_size * 2;
+    char *decoded = malloc(capacity);
     char *from = batch->input;
     char *to = decoded;
     iconv_t decoder = iconv_open("UTF-8", "UTF-16");
     if (!decoded || (intptr_t)decoder == -1) {
         free(decoded);
-        return say_system_failure("cannot decode UTF-16");
+        return log_system_failure("cannot decode UTF-16");
     }
-    bool whole = iconv(decoder, &from, &batch->input_size, &to, &room) != (size_t)-1;
+    bool valid = iconv(decoder, &from, &batch->input_size, &to, &capacity) != (size_t)-1;
     iconv_close(decoder);
     free(batch->input);
     batch->input = decoded;
     batch->input_size = (size_t)(to - decoded);
-    if (!whole) {
-        say("standard input starts as UTF-16 and does not go on so: nothing was added");
+    if (!valid) {
+        log_line("standard input starts as UTF-16, but is not valid UTF-16: nothing was added");
     }
-    return whole ? 0 : EXIT_USAGE;
+    return valid ? 0 : EXIT_USAGE;
 }
 
-/* Counts them, and fills in the jobs if there is room for them. */
-static int walk_lines(batch *batch, const onelock_new_job *model)
+/* Counts the lines that are not blank. Also fills in batch->jobs, once that is allocated. */
+static int split_lines(batch *batch, const onelock_new_job *prototype)
 {
     const char *end = batch->input + batch->input_size;
     const char *at = batch->input + (starts_with(batch, "\xef\xbb\xbf") ? 3 : 0);
@@ -81,12 +81,12 @@ static int walk_lines(batch *batch, const onelock_new_job *model)
             blank = blank && (at[size] == ' ' || at[size] == '\t');
         }
         if (size > ONELOCK_PAYLOAD_MAX) {
-            say("line %zu has %zu bytes, and a payload at most %d: nothing was added", number, size,
-                ONELOCK_PAYLOAD_MAX);
+            log_line("line %zu has %zu bytes, and a payload at most %d: nothing was added", number, size,
+                     ONELOCK_PAYLOAD_MAX);
             return EXIT_USAGE;
         }
         if (!blank && batch->jobs) {
-            batch->jobs[batch->count] = *model;
+            batch->jobs[batch->count] = *prototype;
             batch->jobs[batch->count].payload = at;
             batch->jobs[batch->count].payload_size = size;
         }
@@ -97,13 +97,13 @@ static int walk_lines(batch *batch, const onelock_new_job *model)
     return 0;
 }
 
-static int read_lines(batch *batch, const onelock_new_job *model)
+static int read_lines(batch *batch, const onelock_new_job *prototype)
 {
     int status = read_input(batch, (size_t)LINES_MAX_MIB << 20, "for --lines");
     if (status == 0 && (starts_with(batch, "\xff\xfe") || starts_with(batch, "\xfe\xff"))) {
         status = decode_utf16(batch);
     }
-    return status ? status : walk_lines(batch, model);
+    return status ? status : split_lines(batch, prototype);
 }
 
 static bool has_input(void)
@@ -112,10 +112,10 @@ static bool has_input(void)
     return fstat(STDIN_FILENO, &input) == 0 && (S_ISFIFO(input.st_mode) || input.st_size > 0);
 }
 
-static int gather(const options *options, batch *batch)
+static int build_batch(const options *options, batch *batch)
 {
     const char *payload = options->words[1];
-    onelock_new_job model =
+    onelock_new_job prototype =
         *ONELOCK_NEW_JOB(.type = options->words[0], .payload = payload,
                          .payload_size = payload ? strlen(payload) : 0, .delay_ms = options->delay_ms,
                          .priority = options->priority, .unique_key = options->unique_key,
@@ -123,13 +123,13 @@ static int gather(const options *options, batch *batch)
     int status = 0;
     batch->count = 1;
     if (options->lines) {
-        status = read_lines(batch, &model);
+        status = read_lines(batch, &prototype);
     } else if (options->from_stdin) {
         status = read_input(batch, ONELOCK_PAYLOAD_MAX, "for a payload");
-        model.payload = batch->input;
-        model.payload_size = batch->input_size;
+        prototype.payload = batch->input;
+        prototype.payload_size = batch->input_size;
     } else if (!payload && has_input()) {
-        say("the payload is empty: standard input is read only with --stdin or --lines");
+        log_line("the payload is empty: standard input is read only with --stdin or --lines");
     }
     if (status != 0) {
         return status;
@@ -137,10 +137,10 @@ static int gather(const options *options, batch *batch)
     batch->jobs = calloc(batch->count + 1, sizeof *batch->jobs);
     batch->receipts = calloc(batch->count + 1, sizeof *batch->receipts);
     if (!batch->jobs || !batch->receipts) {
-        return say_system_failure("cannot hold the jobs");
+        return log_system_failure("cannot allocate the jobs");
     }
-    batch->jobs[0] = model;
-    return options->lines ? walk_lines(batch, &model) : 0;
+    batch->jobs[0] = prototype;
+    return options->lines ? split_lines(batch, &prototype) : 0;
 }
 
 static void print_receipt(const options *options, const onelock_receipt *receipt)
@@ -151,7 +151,7 @@ static void print_receipt(const options *options, const onelock_receipt *receipt
         printf("%" PRId64 "\n", receipt->id);
     }
     if (!receipt->added) {
-        say("nothing was added: a job with the key \"%s\" was already there", options->unique_key);
+        log_line("nothing was added: a job with the key \"%s\" was already there", options->unique_key);
     }
 }
 
@@ -177,10 +177,10 @@ static int submit(const options *options, onelock_store *store, const batch *bat
     while (batch->receipts[added].added) {
         added++;
     }
-    int status = say_failure(&error);
+    int status = log_failure(&error);
     if (added > 0) {
         print_receipts(options, batch, added);
-        say("the first %zu of the %zu jobs were added", added, batch->count);
+        log_line("the first %zu of the %zu jobs were added", added, batch->count);
     }
     return error.status == ONELOCK_UNKNOWN ? EXIT_UNAVAILABLE : status;
 }
@@ -188,11 +188,11 @@ static int submit(const options *options, onelock_store *store, const batch *bat
 int jobs_add_main(const options *options)
 {
     if (options->word_count - 1 + options->lines + options->from_stdin > 1) {
-        say("jobs add takes one payload, or --stdin, or --lines: quote a payload that has spaces");
+        log_line("jobs add takes one payload, or --stdin, or --lines: quote a payload that has spaces");
         return EXIT_USAGE;
     }
     if (options->lines && options->unique_key) {
-        say("--unique would keep all lines but the first out, so it does not go with --lines");
+        log_line("--unique would skip every line but the first, so it cannot be used with --lines");
         return EXIT_USAGE;
     }
     onelock_store *store;
@@ -201,7 +201,7 @@ int jobs_add_main(const options *options)
         return status;
     }
     batch batch = {0};
-    status = gather(options, &batch);
+    status = build_batch(options, &batch);
     status = status ? status : submit(options, store, &batch);
     onelock_close(store);
     free(batch.input);

@@ -1,5 +1,5 @@
 /* jobs ls, show, retry, cancel, pause and resume. */
-#include "look.h"
+#include "format.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -8,7 +8,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Rows are printed as they come, so the column cannot be fitted to them. */
+/* Rows are printed as they come, so the widths cannot depend on them. */
 enum {
     TYPE_COLUMNS = 20,
     WORKER_COLUMNS = 24,
@@ -20,7 +20,7 @@ typedef struct listing {
     size_t rows;
 } listing;
 
-/* A long list is not held in memory. Frees the value. */
+/* Prints at once, so that a long list is not kept in memory. Frees the value. */
 static void print_element(listing *listing, json_t *value)
 {
     fputs(listing->rows++ ? ", " : "[", stdout);
@@ -52,7 +52,8 @@ static void print_counts(const onelock_job_counts *counts, void *data)
     print_cell(counts->type, TYPE_COLUMNS);
     printf("%8" PRId64 " %8" PRId64 " %8" PRId64 " %8" PRId64 " %8" PRId64 " %9" PRId64 "  %s%s\n",
            counts->due, counts->delayed, counts->running, counts->done, counts->failed, counts->cancelled,
-           counts->due > 0 ? span_of(counts->oldest_wait_ms).text : "-", counts->paused ? " (paused)" : "");
+           counts->due > 0 ? format_duration(counts->oldest_wait_ms).text : "-",
+           counts->paused ? " (paused)" : "");
 }
 
 static json_t *json_of(const onelock_job *job)
@@ -87,12 +88,13 @@ static void print_listed(const onelock_job *job, void *data)
     }
     printf("%8" PRId64 "  ", job->id);
     print_cell(job->type, TYPE_COLUMNS);
-    printf("%-9s  %8d  %-24s  ", onelock_job_state_name(job->state), job->attempt, time_of(job->due_ms).text);
-    print_cell(*job->worker ? job->worker : "-", WORKER_COLUMNS);
-    puts(*job->error ? make_printable(job->error).text : "-");
+    printf("%-9s  %8d  %-24s  ", onelock_job_state_name(job->state), job->attempt,
+           format_time(job->due_ms).text);
+    print_cell(job->worker, WORKER_COLUMNS);
+    puts(printable_or_dash(job->error).text);
 }
 
-static onelock_status refuse(onelock_error *error, const char *expected, const char *word)
+static onelock_status invalid_argument(onelock_error *error, const char *expected, const char *word)
 {
     snprintf(error->message, sizeof error->message, "%s, not \"%.100s\"", expected, word);
     return error->status = ONELOCK_INVALID;
@@ -106,10 +108,11 @@ static onelock_status list_state(const options *options, onelock_store *store, l
             return onelock_jobs_list(store, options->words[0], state, print_listed, listing, error);
         }
     }
-    return refuse(error, "--state takes waiting, running, done, failed, cancelled or any", options->state);
+    return invalid_argument(error, "--state takes waiting, running, done, failed, cancelled or any",
+                            options->state);
 }
 
-static onelock_status list_jobs(const options *options, onelock_store *store, onelock_error *error)
+onelock_status list_jobs(const options *options, onelock_store *store, onelock_error *error)
 {
     listing listing = {.json = options->json};
     onelock_status status = options->state
@@ -143,10 +146,10 @@ static void print_job(const onelock_job *job, void *listing)
     printf("  type      %s\n", make_printable(job->type).text);
     printf("  priority  %d\n", job->priority);
     printf("  attempts  %d\n", job->attempt);
-    printf("  added     %s\n", time_of(job->added_ms).text);
-    printf("  %-8s  %s\n", job->state < ONELOCK_JOB_DONE ? "due" : "ended", time_of(job->due_ms).text);
-    printf("  worker    %s\n", *job->worker ? make_printable(job->worker).text : "-");
-    printf("  error     %s\n", *job->error ? make_printable(job->error).text : "-");
+    printf("  added     %s\n", format_time(job->added_ms).text);
+    printf("  %-8s  %s\n", job->state < ONELOCK_JOB_DONE ? "due" : "ended", format_time(job->due_ms).text);
+    printf("  worker    %s\n", printable_or_dash(job->worker).text);
+    printf("  error     %s\n", printable_or_dash(job->error).text);
     print_payload(job);
 }
 
@@ -155,11 +158,12 @@ static onelock_status read_id(const options *options, int64_t *id, onelock_error
     char *end;
     errno = 0;
     *id = strtoll(options->words[0], &end, 10);
-    return *id > 0 && !*end && !errno ? ONELOCK_OK
-                                      : refuse(error, "a job's id is a number above 0", options->words[0]);
+    return *id > 0 && !*end && !errno
+               ? ONELOCK_OK
+               : invalid_argument(error, "a job's id is a number above 0", options->words[0]);
 }
 
-static onelock_status show_job(const options *options, onelock_store *store, onelock_error *error)
+onelock_status show_job(const options *options, onelock_store *store, onelock_error *error)
 {
     int64_t id;
     onelock_status status = read_id(options, &id, error);
@@ -167,7 +171,7 @@ static onelock_status show_job(const options *options, onelock_store *store, one
                   : onelock_jobs_show(store, id, print_job, &(listing){.json = options->json}, error);
 }
 
-static onelock_status change_job(const options *options, onelock_store *store, onelock_error *error)
+onelock_status change_job(const options *options, onelock_store *store, onelock_error *error)
 {
     bool retries = strcmp(options->subcommand->name, "jobs retry") == 0;
     const char *state = onelock_job_state_name(retries ? ONELOCK_JOB_WAITING : ONELOCK_JOB_CANCELLED);
@@ -182,7 +186,7 @@ static onelock_status change_job(const options *options, onelock_store *store, o
     return status;
 }
 
-static onelock_status switch_type(const options *options, onelock_store *store, onelock_error *error)
+onelock_status switch_type(const options *options, onelock_store *store, onelock_error *error)
 {
     bool paused = strcmp(options->subcommand->name, "jobs pause") == 0;
     onelock_status status = onelock_jobs_pause(store, options->words[0], paused, error);
@@ -195,24 +199,4 @@ static onelock_status switch_type(const options *options, onelock_store *store, 
         printf("%s: %s\n", make_printable(options->words[0]).text, paused ? "paused" : "resumed");
     }
     return status;
-}
-
-int jobs_ls_main(const options *options)
-{
-    return look(options, list_jobs);
-}
-
-int jobs_show_main(const options *options)
-{
-    return look(options, show_job);
-}
-
-int jobs_change_main(const options *options)
-{
-    return look(options, change_job);
-}
-
-int jobs_switch_main(const options *options)
-{
-    return look(options, switch_type);
 }

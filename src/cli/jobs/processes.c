@@ -8,7 +8,6 @@
 #include <stdlib.h>
 #include <string.h>
 #include <sys/mman.h>
-#include <sys/prctl.h>
 #include <sys/wait.h>
 #include <time.h>
 #include <unistd.h>
@@ -19,27 +18,23 @@ enum {
     WATCH_EVERY_MS = 20
 };
 
-bool processes_begin(processes *processes, size_t most, int64_t ttl_ms)
+bool processes_begin(processes *processes, size_t workers, int64_t ttl_ms)
 {
-    /* Twice as many, taken in turn, so that the guardian is long done with a plan when it is used again. */
-    size_t count = 2 * most;
-    stop_plan *plans = stop_plans_new(count, ttl_ms, TERM_TO_KILL_MS);
+    /* Twice as many plans, used in rotation, so that the watchdog is done with a plan before its reuse. */
+    size_t count = 2 * workers;
     processes->all = calloc(count, sizeof *processes->all);
     pthread_mutex_init(&processes->mutex, NULL);
     for (size_t i = 0; processes->all && i < count; i++) {
         pthread_cond_init(&processes->all[i].reaped, NULL);
     }
-    /* Orphans come here to be reaped, so that a stopped group is seen to be empty. */
-    prctl(PR_SET_CHILD_SUBREAPER, 1);
-    return plans && processes->all && guardian_prepare(&processes->guardian, plans, count, -1) &&
-           guardian_start(&processes->guardian, NULL, 0);
+    return processes->all && watchdog_prepare(&processes->watchdog, count, ttl_ms, TERM_TO_KILL_MS, -1) &&
+           watchdog_start(&processes->watchdog, NULL, 0);
 }
 
 void processes_end(processes *processes)
 {
-    if (processes->guardian.pid) {
-        guardian_dismiss(&processes->guardian);
-        waitpid(processes->guardian.pid, NULL, 0);
+    if (processes->watchdog.pid) {
+        watchdog_stop(&processes->watchdog);
     }
     free(processes->all);
 }
@@ -49,15 +44,15 @@ void processes_reap(processes *processes)
     pthread_mutex_lock(&processes->mutex);
     int status;
     for (pid_t pid; (pid = waitpid(-1, &status, WNOHANG)) > 0;) {
-        for (process *each = processes->all; each < processes->all + processes->guardian.plan_count; each++) {
+        for (process *each = processes->all; each < processes->all + processes->watchdog.plan_count; each++) {
             if (each->pid == pid) {
                 each->pid = 0;
                 each->wait_status = status;
                 pthread_cond_signal(&each->reaped);
             }
         }
-        if (pid == processes->guardian.pid) {
-            guardian_start(&processes->guardian, NULL, 0);
+        if (pid == processes->watchdog.pid) {
+            watchdog_start(&processes->watchdog, NULL, 0);
         }
     }
     pthread_mutex_unlock(&processes->mutex);
@@ -90,12 +85,12 @@ static bool prepare(launch *launch, const onelock_job *job)
     if (next) {
         memcpy(next, (char *[]){launch->id, launch->attempt, launch->type}, 3 * sizeof *next);
     }
-    /* A file and not a pipe, so that a command that never reads it holds nobody up. */
+    /* A file and not a pipe, so that the write cannot block if the command never reads. */
     launch->input = memfd_create("payload", MFD_CLOEXEC);
     return next && pwrite(launch->input, job->payload, job->payload_size, 0) == (ssize_t)job->payload_size;
 }
 
-static _Noreturn void become_command(const processes *processes, const launch *launch, stop_plan *plan)
+static _Noreturn void exec_command(const processes *processes, const launch *launch, stop_plan *plan)
 {
     setpgid(0, 0);
     plan->group = getpid();
@@ -109,7 +104,7 @@ static _Noreturn void become_command(const processes *processes, const launch *l
     _exit(EXIT_CANNOT_RUN);
 }
 
-static void await_reaping(processes *processes, process *process, int64_t ms)
+static void wait_for_reap(processes *processes, process *process, int64_t ms)
 {
     struct timespec until;
     clock_gettime(CLOCK_MONOTONIC, &until);
@@ -122,30 +117,30 @@ static void await_reaping(processes *processes, process *process, int64_t ms)
 static void watch(processes *processes, process *process, stop_plan *plan, const onelock_job *job,
                   onelock_error *reason)
 {
-    for (int64_t now = now_ms(); process->pid || (plan->term_sent && !stop_finished(plan, now));
+    for (int64_t now = now_ms(); process->pid || (plan->term_sent && !stop_plan_finished(plan, now));
          now = now_ms()) {
         if (reason->status == ONELOCK_OK && onelock_job_check(job, 0, reason) == ONELOCK_OK) {
             plan->lease_ends = lease_end(now, onelock_job_remaining_ms(job));
         } else {
-            stop_soon(plan, now);
+            stop_plan_begin(plan, now);
         }
-        int64_t rest = stop_step(plan, now) - now;
-        await_reaping(processes, process, rest < WATCH_EVERY_MS ? rest : WATCH_EVERY_MS);
+        int64_t sleep_ms = stop_plan_step(plan, now) - now;
+        wait_for_reap(processes, process, sleep_ms < WATCH_EVERY_MS ? sleep_ms : WATCH_EVERY_MS);
     }
     if (plan->term_sent && reason->status == ONELOCK_OK) {
         *reason = (onelock_error){ONELOCK_LOST, "the claim on the job could not be renewed"};
     }
 }
 
-static onelock_status judge(processes *processes, const stop_plan *plan, int wait_status,
-                            onelock_error *error)
+static onelock_status job_result(processes *processes, const stop_plan *plan, int wait_status,
+                                 onelock_error *error)
 {
-    /* What a command does about TERM says nothing of the job. */
+    /* After TERM, the command's exit status does not show whether the job was done. */
     if (plan->term_sent) {
         return error->status;
     }
     if (plan->exec_failure) {
-        /* No fault of the job's, and the next would fare no better. */
+        /* This is not the job's fault, and every other job would fail in the same way. */
         processes->exec_failure = plan->exec_failure;
         onelock_dispatcher_stop(processes->dispatcher, 0);
         return ONELOCK_CANCELLED;
@@ -165,31 +160,31 @@ static onelock_status cannot_start(onelock_error *error)
     return ONELOCK_EXHAUSTED;
 }
 
-/* With the mutex, so that the child is not reaped before it is known. */
+/* The caller holds the mutex, so that the child is not reaped before its pid is recorded. */
 static onelock_status run_launch(processes *processes, const launch *launch, const onelock_job *job,
                                  onelock_error *error)
 {
     size_t index;
     do {
-        index = processes->next++ % processes->guardian.plan_count;
-    } while (processes->all[index].taken);
+        index = processes->next++ % processes->watchdog.plan_count;
+    } while (processes->all[index].in_use);
     process *process = &processes->all[index];
-    stop_plan *plan = &processes->guardian.plans[index];
+    stop_plan *plan = &processes->watchdog.plans[index];
     stop_plan_clear(plan);
     int64_t now = now_ms();
     plan->lease_ends = lease_end(now, onelock_job_remaining_ms(job));
     pid_t pid = fork();
     if (pid == 0) {
-        become_command(processes, launch, plan);
+        exec_command(processes, launch, plan);
     }
     onelock_status status = pid < 0 ? cannot_start(error) : ONELOCK_OK;
     if (pid > 0) {
         setpgid(pid, pid);
         plan->group = process->pid = pid;
-        process->taken = true;
+        process->in_use = true;
         watch(processes, process, plan, job, error);
-        process->taken = false;
-        status = judge(processes, plan, process->wait_status, error);
+        process->in_use = false;
+        status = job_result(processes, plan, process->wait_status, error);
     }
     stop_plan_clear(plan);
     return status;

@@ -1,6 +1,6 @@
 cmake_minimum_required(VERSION 3.22)
 if(NOT TARGET onelock)
-  # pip was given this directory. The project's root builds the library, and comes back here.
+  # pip was given this directory. The project's root builds the library, and then includes this file again.
   project(onelock_python C)
   add_subdirectory(../.. root)
   return()
@@ -25,7 +25,7 @@ endforeach()
 
 # On the stable ABI, so that one wheel serves every CPython from 3.10 on.
 add_library(onelock_python MODULE
-  native/bell.c native/call.c native/hold.c native/module.c native/request.c native/store.c)
+  native/call.c native/hold.c native/module.c native/notifier.c native/request.c native/store.c)
 target_compile_definitions(onelock_python PRIVATE Py_LIMITED_API=0x030A0000)
 target_link_libraries(onelock_python PRIVATE onelock Python::Module Threads::Threads)
 set_target_properties(onelock_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so

@@ -12,7 +12,7 @@ os.environ.pop("LD_PRELOAD", None)
 
 @pytest.fixture(params=["default", "redis"])
 def store(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> Iterator[onelock.Store]:
-    """The store that any program started by the test comes to."""
+    """The store that any program started by the test also uses."""
     monkeypatch.delenv("ONELOCK_STORE")
     if request.param == "redis":
         request.getfixturevalue("redis")
@@ -21,7 +21,7 @@ def store(request: pytest.FixtureRequest, monkeypatch: pytest.MonkeyPatch) -> It
 
 
 @pytest.fixture
-def rival(store: onelock.Store) -> Iterator[onelock.Store]:
+def other_store(store: onelock.Store) -> Iterator[onelock.Store]:
     """Another handle, as another process would have."""
     with onelock.open() as opened:
         yield opened
@@ -29,6 +29,6 @@ def rival(store: onelock.Store) -> Iterator[onelock.Store]:
 
 @pytest.fixture
 def local() -> Iterator[onelock.Store]:
-    """For what no store has a part in."""
+    """For tests that do not depend on the kind of store."""
     with onelock.open("memory://") as opened:
         yield opened

@@ -18,31 +18,31 @@ from support import await_waiter, is_free
 from cli.conftest import Redis
 
 
-def test_a_block_holds_its_key_with_a_rising_token(store: Store, rival: Store) -> None:
+def test_a_block_holds_its_key_with_a_rising_token(store: Store, other_store: Store) -> None:
     with store.lock("team:42", wait=2, label="joining") as first:
         assert first.held and 0 < first.remaining <= 30
         shown = status("team:42")
         assert (shown["token"], shown["label"]) == (first.token, "joining")
         with (
             pytest.raises(onelock.Busy, match="team:42"),
-            rival.lock("team:42", wait=timedelta(milliseconds=20)),
+            other_store.lock("team:42", wait=timedelta(milliseconds=20)),
         ):
             pytest.fail("entered a held key")
     assert not first.held and first.remaining == 0
-    with rival.lock("team:42", wait=0) as second:
+    with other_store.lock("team:42", wait=0) as second:
         assert second.token > first.token
 
 
-def test_an_exception_releases_the_key(store: Store, rival: Store) -> None:
+def test_an_exception_releases_the_key(store: Store, other_store: Store) -> None:
     with pytest.raises(KeyError), store.lock("key"):
         raise KeyError
-    assert is_free(rival, "key")
+    assert is_free(other_store, "key")
 
 
-def test_several_keys_are_taken_together_or_not_at_all(store: Store, rival: Store) -> None:
+def test_several_keys_are_taken_together_or_not_at_all(store: Store, other_store: Store) -> None:
     with store.lock("b", "a") as lock:
         assert lock.tokens == (status("b")["token"], status("a")["token"])
-        assert not is_free(rival, "0", "b")
+        assert not is_free(other_store, "0", "b")
         assert is_free(store, "0")
 
 
@@ -61,11 +61,11 @@ def test_threads_exclude_each_other(store: Store) -> None:
     assert tokens == sorted(tokens) and len(set(tokens)) == 400
 
 
-def test_a_wait_lets_other_threads_run(store: Store, rival: Store) -> None:
+def test_a_wait_lets_other_threads_run(store: Store, other_store: Store) -> None:
     held = threading.Event()
 
     def hold_until_awaited() -> None:
-        with rival.lock("key"):
+        with other_store.lock("key"):
             held.set()
             await_waiter("key")
 
@@ -77,11 +77,11 @@ def test_a_wait_lets_other_threads_run(store: Store, rival: Store) -> None:
         holder.result()
 
 
-def test_shared_holds_and_permits(store: Store, rival: Store) -> None:
-    with store.lock("book", shared=True) as reader, rival.lock("book", shared=True, wait=0):
+def test_shared_holds_and_permits(store: Store, other_store: Store) -> None:
+    with store.lock("book", shared=True) as reader, other_store.lock("book", shared=True, wait=0):
         assert reader.token == 0
         assert not is_free(store, "book")
-    with store.lock("pool", permits=2), rival.lock("pool", permits=2, wait=0):
+    with store.lock("pool", permits=2), other_store.lock("pool", permits=2, wait=0):
         with pytest.raises(onelock.Busy), store.lock("pool", permits=2, wait=0):
             pytest.fail("a third holder")
 
@@ -94,9 +94,9 @@ def test_reentry_happens_only_when_asked_for(store: Store) -> None:
         assert outer.held
 
 
-def test_leaving_after_max_hold_raises(store: Store, rival: Store) -> None:
+def test_leaving_after_max_hold_raises(store: Store, other_store: Store) -> None:
     with pytest.raises(onelock.Lost), store.lock("key", max_hold=0.05) as lock:
-        with rival.lock("key"):
+        with other_store.lock("key"):
             assert not lock.held
 
 
@@ -136,18 +136,18 @@ def test_a_wrong_password_is_denied_and_not_shown(redis: Redis) -> None:
         assert "sesame" not in f"{raised.value} {store!r} {store.name}"
 
 
-def test_closing_ends_waits_and_holds(store: Store, rival: Store) -> None:
+def test_closing_ends_waits_and_holds(store: Store, other_store: Store) -> None:
     def wait() -> None:
         with store.lock("theirs", wait=None):
             pytest.fail("entered a held key")
 
-    with ThreadPoolExecutor(1) as pool, rival.lock("theirs"):
+    with ThreadPoolExecutor(1) as pool, other_store.lock("theirs"):
         waiter = pool.submit(wait)
         await_waiter("theirs")
         with pytest.raises(onelock.Lost), store.lock("ours"):
             store.close()
         assert isinstance(waiter.exception(), onelock.Cancelled)
-    assert is_free(rival, "ours")
+    assert is_free(other_store, "ours")
     with pytest.raises(onelock.Invalid, match="closed"):
         store.lock("key")
 
@@ -192,7 +192,7 @@ def test_a_lock_serves_one_block(local: Store) -> None:
 
 
 @pytest.mark.parametrize(
-    ("keys", "options", "refusal", "cause"),
+    ("keys", "options", "expected", "cause"),
     [
         ([], {}, onelock.Invalid, "1 to 1024 keys"),
         ([""], {}, onelock.Invalid, "empty"),
@@ -214,9 +214,9 @@ def test_a_lock_serves_one_block(local: Store) -> None:
     ],
 )
 def test_bad_arguments_name_their_cause(
-    local: Store, keys: list[Any], options: dict[str, Any], refusal: type[Exception], cause: str
+    local: Store, keys: list[Any], options: dict[str, Any], expected: type[Exception], cause: str
 ) -> None:
-    with pytest.raises(refusal, match=cause), local.lock(*keys, **options):
+    with pytest.raises(expected, match=cause), local.lock(*keys, **options):
         pytest.fail("entered")
 
 

@@ -17,15 +17,15 @@ from support import await_waiter, is_free
 TEAM = SimpleNamespace(id=42)
 
 
-def test_keys_are_filled_from_the_arguments(store: Store, rival: Store) -> None:
+def test_keys_are_filled_from_the_arguments(store: Store, other_store: Store) -> None:
     @store.locked("user:{user_id}", "team:{team.id}", "{tags[site]}:{day:03d}")
     def join(user_id: int, team: Any, *, day: int = 7, **tags: str) -> list[bool]:
         """Joins."""
         assert onelock.current().token == status("user:1")["token"]
-        return [is_free(rival, key) for key in ("user:1", "team:42", "eu:007", "user:2")]
+        return [is_free(other_store, key) for key in ("user:1", "team:42", "eu:007", "user:2")]
 
     assert join(1, TEAM, site="eu") == join(team=TEAM, user_id=1, site="eu") == [False, False, False, True]
-    assert is_free(rival, "user:1", "team:42")
+    assert is_free(other_store, "user:1", "team:42")
     assert (join.__name__, join.__doc__) == ("join", "Joins.")
     assert list(inspect.signature(join).parameters) == ["user_id", "team", "day", "tags"]
     with pytest.raises(TypeError, match="join.*team"):
@@ -34,13 +34,13 @@ def test_keys_are_filled_from_the_arguments(store: Store, rival: Store) -> None:
         onelock.current()
 
 
-def test_it_waits_by_default(store: Store, rival: Store) -> None:
+def test_it_waits_by_default(store: Store, other_store: Store) -> None:
     @store.locked("user:{user_id}")
     def greet(user_id: int) -> str:
         return "hello"
 
     with ThreadPoolExecutor(1) as pool:
-        with rival.lock("user:1"):
+        with other_store.lock("user:1"):
             greeting = pool.submit(greet, 1)
             await_waiter("user:1")
             with pytest.raises(onelock.Busy):
@@ -60,12 +60,12 @@ def test_async_methods_run_one_at_a_time(store: Store) -> None:
             assert onelock.current().held
             self.balance = balance + amount
 
-    async def scene(account: Account) -> int:
+    async def main(account: Account) -> int:
         await asyncio.gather(*(account.deposit(2) for _ in range(50)))
         return account.balance
 
     assert inspect.iscoroutinefunction(Account.deposit)
-    assert asyncio.run(scene(Account())) == 100
+    assert asyncio.run(main(Account())) == 100
 
 
 @pytest.mark.parametrize("decorator", ["locked", "once"])
@@ -115,7 +115,7 @@ def test_arguments_stay_text(local: Store) -> None:
 
 
 @pytest.mark.parametrize("decorator", ["locked", "once"])
-def test_what_would_run_after_the_release_is_refused(local: Store, decorator: str) -> None:
+def test_a_function_whose_body_would_run_after_the_release_is_refused(local: Store, decorator: str) -> None:
     def generator() -> Iterator[int]:
         yield 1
 

@@ -5,14 +5,16 @@ import subprocess
 import sys
 
 import onelock
-from harness import TEST_TIMEOUT, SOURCE
+from harness import SOURCE, TEST_TIMEOUT
 
 PAGE = (SOURCE / "docs/python.md").read_text()
 
 
 def test_the_examples_run(store: onelock.Store) -> None:
     program = "\n".join(re.findall(r"^```python\n(.*?)^```", PAGE, re.M | re.S))
-    output = subprocess.check_output([sys.executable, "-Werror", "-c", program], text=True, timeout=TEST_TIMEOUT)
+    output = subprocess.check_output(
+        [sys.executable, "-Werror", "-c", program], text=True, timeout=TEST_TIMEOUT
+    )
     busy, lost, mismatch = output.splitlines()
     assert "busy" in busy and "max_hold" in lost and "fingerprint" in mismatch
 

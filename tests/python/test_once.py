@@ -42,7 +42,7 @@ def must_not_run(key: str, *more: object) -> None:
     pytest.fail("ran twice")
 
 
-def test_duplicates_wait_and_get_the_result(store: Store, rival: Store, once: Once) -> None:
+def test_duplicates_wait_and_get_the_result(store: Store, other_store: Store, once: Once) -> None:
     finish = threading.Event()
     runs = []
 
@@ -52,7 +52,9 @@ def test_duplicates_wait_and_get_the_result(store: Store, rival: Store, once: On
         return {"email": email, "ids": [1, 2.5, None], "odd": "\udc80\0"}
 
     with ThreadPoolExecutor(8) as pool:
-        calls = [pool.submit(once(each, "register:{email}")(register), "é@x") for each in [store, rival] * 4]
+        calls = [
+            pool.submit(once(each, "register:{email}")(register), "é@x") for each in [store, other_store] * 4
+        ]
         await_waiter("register:é@x")
         assert eventually(lambda: runs) == [status("register:é@x")["token"]]
         with pytest.raises(onelock.Busy):
@@ -140,9 +142,9 @@ def test_the_probe_is_asked_before_the_work(store: Store, once: Once) -> None:
     assert is_free(store, "newest")
 
 
-def test_the_probe_ends_a_wait(store: Store, rival: Store, once: Once) -> None:
+def test_the_probe_ends_a_wait(store: Store, other_store: Store, once: Once) -> None:
     findings = iter([None, None, "found"])
-    with rival.lock("order"):
+    with other_store.lock("order"):
         waiting = once(store, "{key}", wait=None, probe=lambda key: next(findings), probe_interval=0.005)
         assert waiting(must_not_run)("order") == "found"
 
@@ -170,7 +172,7 @@ def test_an_outage_tells_whether_the_work_ran(redis: Redis, once: Once) -> None:
 def test_a_thousand_tasks_need_no_thread_each(store: Store, keys: int) -> None:
     runs = []
 
-    async def scene() -> list[int]:
+    async def main() -> list[int]:
         finish = asyncio.Event()
 
         @store.once("order:{number}", wait=None)
@@ -186,11 +188,11 @@ def test_a_thousand_tasks_need_no_thread_each(store: Store, keys: int) -> None:
         finish.set()
         return await asyncio.gather(*tasks)
 
-    assert asyncio.run(scene()) == [i % keys for i in range(1000)]
+    assert asyncio.run(main()) == [i % keys for i in range(1000)]
     assert len(runs) == keys
 
 
-def test_a_duplicate_takes_over_from_a_cancelled_winner(store: Store, rival: Store) -> None:
+def test_a_duplicate_takes_over_from_a_cancelled_winner(store: Store, other_store: Store) -> None:
     runs = []
 
     async def probe(name: str) -> None:
@@ -201,8 +203,10 @@ def test_a_duplicate_takes_over_from_a_cancelled_winner(store: Store, rival: Sto
         await asyncio.sleep(TEST_TIMEOUT if name == "winner" else 0)
         return name
 
-    async def scene() -> None:
-        ours, theirs = (each.once(onelock.Fixed("order"), probe=probe)(order) for each in (store, rival))
+    async def main() -> None:
+        ours, theirs = (
+            each.once(onelock.Fixed("order"), probe=probe)(order) for each in (store, other_store)
+        )
         winner = asyncio.create_task(ours("winner"))
         await until(lambda: runs)
         quitter, heir = asyncio.create_task(theirs("quitter")), asyncio.create_task(theirs("heir"))
@@ -213,11 +217,11 @@ def test_a_duplicate_takes_over_from_a_cancelled_winner(store: Store, rival: Sto
                 await task
         assert await heir == "heir"
 
-    asyncio.run(scene())
+    asyncio.run(main())
     assert runs == ["winner", "heir"]
 
 
-def test_cancelling_at_any_moment_leaves_nothing_held(store: Store, rival: Store) -> None:
+def test_cancelling_at_any_moment_leaves_nothing_held(store: Store, other_store: Store) -> None:
     runs = []
 
     @store.once("order:{number}")
@@ -225,7 +229,7 @@ def test_cancelling_at_any_moment_leaves_nothing_held(store: Store, rival: Store
         runs.append(number)
         return number
 
-    async def scene() -> None:
+    async def main() -> None:
         for number in range(200):
             task = asyncio.create_task(order(number))
             for _ in range(number):
@@ -234,9 +238,9 @@ def test_cancelling_at_any_moment_leaves_nothing_held(store: Store, rival: Store
             await asyncio.wait([task])
             assert await order(number) == number
 
-    asyncio.run(scene())
+    asyncio.run(main())
     assert runs == list(range(200))
-    eventually(lambda: is_free(rival, *(f"order:{number}" for number in runs)))
+    eventually(lambda: is_free(other_store, *(f"order:{number}" for number in runs)))
 
 
 def test_bad_options_fail_at_the_definition(local: Store) -> None:

@@ -12,7 +12,7 @@ from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
-from harness import BUILD, TEST_TIMEOUT, SLEEPER, eventually, pid_in, shell, status
+from harness import BUILD, SLEEPER, TEST_TIMEOUT, eventually, pid_in, shell, status
 from harness import onelock as command
 from onelock import Store
 from support import await_waiter, is_free, python, running
@@ -47,16 +47,16 @@ def repeat(delay):
     while True:
         try: work()
         except ZeroDivisionError: pass
-rival, interrupts = onelock.open(), []
+other_store, interrupts = onelock.open(), []
 for turn in range(1, 200):
     try: repeat(turn * 3e-6)
-    except KeyboardInterrupt as interrupt: interrupts.append(interrupt)  # keeps the collector from releasing
-    with rival.lock('key', wait=10): pass
+    except KeyboardInterrupt as interrupt: interrupts.append(interrupt)  # so the collector cannot release
+    with other_store.lock('key', wait=10): pass
 print(len(interrupts))"""
     assert subprocess.check_output(python(script), text=True, timeout=3 * TEST_TIMEOUT) == "199\n"
 
 
-def test_a_handler_that_returns_lets_the_wait_go_on(store: Store) -> None:
+def test_a_handler_that_returns_lets_the_wait_continue(store: Store) -> None:
     script = """
 import signal
 signal.signal(signal.SIGUSR1, lambda *_: print('handled', flush=True))
@@ -219,7 +219,7 @@ def test_ctrl_c_ends_a_wait_for_a_silent_store(monkeypatch: pytest.MonkeyPatch, 
     script = f"try:\n {WAITS[form]}\nexcept KeyboardInterrupt:\n print('interrupted')"
     with socket.create_server(("127.0.0.1", 0)) as silent:
         silent.settimeout(TEST_TIMEOUT)
-        # Only `once` has to let its request run out.
+        # Only `once` has to wait for its request to time out.
         timeout = "1s" if "once" in form else "1h"
         monkeypatch.setenv("ONELOCK_STORE", f"redis://127.0.0.1:{silent.getsockname()[1]}?timeout={timeout}")
         with running(*python(script)) as waiter, silent.accept()[0]:

@@ -1,4 +1,4 @@
-/* Call: one run-once call, which Python leads through its steps. */
+/* Call: one run-once call, whose steps Python runs. */
 #include "native.h"
 
 #include <semaphore.h>
@@ -7,7 +7,7 @@
 enum {
     NANOS_PER_MS = 1000000,
     NANOS_PER_SECOND = 1000000000,
-    /* A signal that another thread caught does not cut a sleep short. */
+    /* A signal that another thread caught does not interrupt this thread's sleep. */
     LONGEST_SLEEP_MS = 50
 };
 
@@ -15,22 +15,23 @@ typedef struct call {
     PyObject ob_base;
     store_object *store;
     onelock_canceller *canceller;
-    chime chime; /* without a bell, `woken` is posted */
+    wakeup wakeup; /* without a notifier, `woken` is posted */
     sem_t woken;
-    /* A cancelled task ends its call while another thread may be in a step. Never awaited with the GIL. */
+    /* A cancelled task ends its call while another thread may be in a step. A thread releases the GIL before
+     * it locks this. */
     pthread_mutex_t mutex;
     onelock_once_call *call; /* NULL after the end */
     /* Guarded by the GIL. */
     bool ending;
-    onelock_step *step; /* NULL while the library has the turn */
+    onelock_step *step; /* NULL while the library works out the next step */
     uint64_t token;
 } call;
 
 static void wake(void *data)
 {
     call *call = data;
-    if (call->chime.bell) {
-        chime_ring(&call->chime);
+    if (call->wakeup.notifier) {
+        wakeup_send(&call->wakeup);
     } else {
         sem_post(&call->woken);
     }
@@ -48,11 +49,11 @@ static PyObject *call_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     long long max_hold_ms;
     long long probe_interval_ms;
     int at_most_once;
-    PyObject *bell = NULL;
+    PyObject *notifier = NULL;
     long long number = 0;
     if (!PyArg_ParseTuple(arguments, "O!yz#LLLLz#p|O!L", store_type, &store, &key, &fingerprint, &length,
                           &wait_ms, &keep_ms, &max_hold_ms, &probe_interval_ms, &label, &length,
-                          &at_most_once, bell_type, &bell, &number)) {
+                          &at_most_once, notifier_type, &notifier, &number)) {
         return NULL;
     }
     call *made = object_new(type);
@@ -62,8 +63,8 @@ static PyObject *call_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     made->store = (store_object *)Py_NewRef((PyObject *)store);
     made->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     sem_init(&made->woken, 0, 0);
-    if (bell) {
-        chime_begin(&made->chime, bell, number);
+    if (notifier) {
+        wakeup_init(&made->wakeup, notifier, number);
     }
     onelock_store *handle = store_handle(store);
     onelock_error error;
@@ -100,8 +101,8 @@ static void call_free(call *call)
         if (call->call) {
             end(call, NULL, NULL);
         }
-        if (call->chime.bell) {
-            chime_end(&call->chime);
+        if (call->wakeup.notifier) {
+            wakeup_destroy(&call->wakeup);
         }
         onelock_canceller_free(call->canceller);
     }
@@ -154,7 +155,7 @@ static PyObject *call_report(call *call, PyObject *arguments)
         call->step->outcome = (onelock_finding)outcome;
     }
     if (call->step && outcome == ONELOCK_DONE) {
-        /* Too large a result is the library's way to say "done, but not kept". */
+        /* A result that is too large makes the library record "done, but not kept". */
         onelock_result_append(call->step->result, bytes, bytes ? (size_t)size : ONELOCK_RESULT_MAX + 1);
     }
     Py_RETURN_NONE;
@@ -175,12 +176,12 @@ static PyObject *call_end(call *call, PyObject *Py_UNUSED(nothing))
     end(call, &result, &error);
     size_t size;
     const char *bytes = onelock_result_bytes(result, &size);
-    PyObject *ending =
+    PyObject *outcome =
         error.status != ONELOCK_OK
             ? exception_for(&error)
             : Py_BuildValue("y#", onelock_result_kept(result) ? bytes : NULL, (Py_ssize_t)size);
     onelock_result_free(result);
-    return ending;
+    return outcome;
 }
 
 static PyObject *call_tokens(call *call, PyObject *Py_UNUSED(nothing))

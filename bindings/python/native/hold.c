@@ -63,10 +63,10 @@ static PyObject *hold_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     return (PyObject *)made;
 }
 
-static void let_go(hold *hold)
+static void abandon(hold *hold)
 {
     if (hold->request && !store_is_inherited(hold->store)) {
-        request_drop(hold->request);
+        request_abandon(hold->request);
     }
     hold->request = NULL;
     release_in_background(hold->lock);
@@ -75,16 +75,16 @@ static void let_go(hold *hold)
 
 static void hold_free(hold *hold)
 {
-    let_go(hold);
+    abandon(hold);
     PyMem_Free(hold->keys);
     Py_XDECREF(hold->tokens);
     Py_XDECREF(hold->arguments);
     object_free(hold);
 }
 
-/* A second use is refused even after the first has ended, so that sharing one fails in tests too, and not
- * only under load. */
-static bool use(hold *hold)
+/* A second use is refused even after the first has ended. So code that shares a Lock between threads fails in
+ * its tests, and not only under load. */
+static bool mark_used(hold *hold)
 {
     if (hold->used) {
         raise_invalid("a Lock serves one `with` block: call store.lock() for each");
@@ -94,7 +94,7 @@ static bool use(hold *hold)
     return true;
 }
 
-/* Takes over the lock. The tokens are copied, to be there after the release. */
+/* Takes ownership of the lock. The tokens are copied, so that they can be read after the release. */
 static PyObject *accept_grant(hold *hold, onelock_lock *lock)
 {
     hold->lock = lock;
@@ -106,7 +106,7 @@ static PyObject *accept_grant(hold *hold, onelock_lock *lock)
         }
     }
     if (!hold->tokens) {
-        let_go(hold);
+        abandon(hold);
         return NULL;
     }
     return Py_NewRef((PyObject *)hold);
@@ -114,23 +114,24 @@ static PyObject *accept_grant(hold *hold, onelock_lock *lock)
 
 typedef struct blocked_thread {
     PyThreadState *state;
-    pthread_rwlock_t *doorway; /* NULL once it is let go */
+    pthread_rwlock_t *close_lock; /* NULL once it is unlocked */
     bool interrupted;
 } blocked_thread;
 
-static void leave_doorway(blocked_thread *thread)
+static void unlock_close_lock(blocked_thread *thread)
 {
-    if (thread->doorway) {
-        pthread_rwlock_unlock(thread->doorway);
-        thread->doorway = NULL;
+    if (thread->close_lock) {
+        pthread_rwlock_unlock(thread->close_lock);
+        thread->close_lock = NULL;
     }
 }
 
 static bool run_signal_handlers(void *data)
 {
     blocked_thread *thread = data;
-    leave_doorway(thread);
-    /* Only the main thread has handlers. Any other would be ended here, if the interpreter were exiting. */
+    unlock_close_lock(thread);
+    /* Only the main thread runs signal handlers. Another thread must not take the GIL here, because an
+     * exiting interpreter would end it. */
     if (!thread->interrupted && gettid() == getpid()) {
         PyEval_RestoreThread(thread->state);
         thread->interrupted = PyErr_CheckSignals() != 0;
@@ -141,11 +142,11 @@ static bool run_signal_handlers(void *data)
 
 static PyObject *hold_enter(hold *hold, PyObject *Py_UNUSED(nothing))
 {
-    onelock_store *store = use(hold) ? store_enter(hold->store) : NULL;
+    onelock_store *store = mark_used(hold) ? store_begin_call(hold->store) : NULL;
     if (!store) {
         return NULL;
     }
-    blocked_thread thread = {.doorway = &hold->store->doorway};
+    blocked_thread thread = {.close_lock = &hold->store->close_lock};
     onelock_options options = hold->options;
     options.keep_waiting = run_signal_handlers;
     options.keep_waiting_data = &thread;
@@ -153,7 +154,7 @@ static PyObject *hold_enter(hold *hold, PyObject *Py_UNUSED(nothing))
     onelock_error error;
     thread.state = PyEval_SaveThread();
     onelock_acquire_all(store, hold->keys, hold->count, &options, &lock, &error);
-    leave_doorway(&thread);
+    unlock_close_lock(&thread);
     if (thread.interrupted) {
         onelock_release(lock, NULL);
     }
@@ -164,7 +165,7 @@ static PyObject *hold_enter(hold *hold, PyObject *Py_UNUSED(nothing))
     return lock ? accept_grant(hold, lock) : raise_error(&error);
 }
 
-/* An unconfirmed release is no failure: the work was done under the lock, and the library goes on trying. */
+/* An unconfirmed release is not an error: the work was done under the lock, and the library retries. */
 static PyObject *report_release(const onelock_error *result, PyObject *raised_in_block)
 {
     if (result->status == ONELOCK_LOST && raised_in_block == Py_None) {
@@ -196,31 +197,31 @@ static PyObject *hold_exit(hold *hold, PyObject *arguments)
 
 static PyObject *hold_start_acquire(hold *hold, PyObject *arguments)
 {
-    PyObject *bell;
+    PyObject *notifier;
     long long number;
     onelock_options options = hold->options;
-    if (!PyArg_ParseTuple(arguments, "O!Ls", bell_type, &bell, &number, &options.owner)) {
+    if (!PyArg_ParseTuple(arguments, "O!Ls", notifier_type, &notifier, &number, &options.owner)) {
         return NULL;
     }
-    onelock_store *store = use(hold) ? store_handle(hold->store) : NULL;
+    onelock_store *store = mark_used(hold) ? store_handle(hold->store) : NULL;
     if (!store) {
         return NULL;
     }
-    hold->request = request_acquire(store, hold->keys, hold->count, options, bell, number);
+    hold->request = request_acquire(store, hold->keys, hold->count, options, notifier, number);
     return hold->request ? Py_NewRef(Py_None) : NULL;
 }
 
 static PyObject *hold_start_release(hold *hold, PyObject *arguments)
 {
-    PyObject *bell;
+    PyObject *notifier;
     long long number;
-    if (!PyArg_ParseTuple(arguments, "O!L", bell_type, &bell, &number)) {
+    if (!PyArg_ParseTuple(arguments, "O!L", notifier_type, &notifier, &number)) {
         return NULL;
     }
     if (!hold->lock) {
         return raise_invalid("the lock is not held");
     }
-    hold->request = request_release(hold->lock, bell, number);
+    hold->request = request_release(hold->lock, notifier, number);
     if (!hold->request) {
         return NULL;
     }
@@ -234,7 +235,7 @@ static bool collect(hold *hold, onelock_lock **lock, onelock_error *result)
         raise_invalid("no request has ended");
         return false;
     }
-    let_go(hold);
+    abandon(hold);
     return true;
 }
 
@@ -263,9 +264,9 @@ static PyObject *hold_cancel(hold *hold, PyObject *Py_UNUSED(nothing))
     Py_RETURN_NONE;
 }
 
-static PyObject *hold_let_go(hold *hold, PyObject *Py_UNUSED(nothing))
+static PyObject *hold_abandon(hold *hold, PyObject *Py_UNUSED(nothing))
 {
-    let_go(hold);
+    abandon(hold);
     Py_RETURN_NONE;
 }
 
@@ -287,7 +288,7 @@ static PyMethodDef methods[] = {
     METHOD("_start_release", hold_start_release, METH_VARARGS),
     METHOD("_finish_release", hold_finish_release, METH_O),
     METHOD("_cancel", hold_cancel, METH_NOARGS),
-    METHOD("_let_go", hold_let_go, METH_NOARGS),
+    METHOD("_abandon", hold_abandon, METH_NOARGS),
     METHOD("_tokens", hold_tokens, METH_NOARGS),
     METHOD("_remaining_ms", hold_remaining_ms, METH_NOARGS),
     {0},

@@ -3,7 +3,7 @@
 #include <string.h>
 
 PyTypeObject *store_type;
-PyTypeObject *bell_type;
+PyTypeObject *notifier_type;
 static PyObject *make_exception;
 
 PyObject *exception_for(const onelock_error *error)
@@ -76,8 +76,9 @@ PyMODINIT_FUNC PyInit__native(void)
     Py_XDECREF(errors);
     PyObject *module = make_exception ? PyModule_Create(&definition) : NULL;
     store_type = module ? add_type(module, &store_spec) : NULL;
-    bell_type = store_type ? add_type(module, &bell_spec) : NULL;
-    if (bell_type && add_type(module, &hold_spec) && add_type(module, &call_spec) && add_constants(module)) {
+    notifier_type = store_type ? add_type(module, &notifier_spec) : NULL;
+    if (notifier_type && add_type(module, &hold_spec) && add_type(module, &call_spec) &&
+        add_constants(module)) {
         return module;
     }
     Py_XDECREF(module);

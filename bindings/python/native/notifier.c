@@ -1,4 +1,4 @@
-/* Bell: one descriptor through which all of an event loop's waits are woken. */
+/* Notifier: one descriptor through which all of an event loop's waits are woken. */
 #include "native.h"
 
 #include <stdatomic.h>
@@ -6,122 +6,124 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* Outlives its Python object while chimes use it. */
-typedef struct bell {
+/* Outlives its Python object while wakeups use it. */
+typedef struct notifier {
     atomic_size_t users;
     int fd;
-    pthread_mutex_t mutex; /* guards `rung`, and each chime's `pending` */
-    TAILQ_HEAD(, chime) rung;
-} bell;
+    pthread_mutex_t mutex; /* guards `queue`, and each wakeup's `pending` */
+    TAILQ_HEAD(, wakeup) queue;
+} notifier;
 
-typedef struct bell_object {
+typedef struct notifier_object {
     PyObject ob_base;
-    bell *bell;
-} bell_object;
+    notifier *notifier;
+} notifier_object;
 
-static void bell_drop(bell *bell)
+static void notifier_unref(notifier *notifier)
 {
-    if (bell && --bell->users == 0) {
-        close(bell->fd);
-        free(bell);
+    if (notifier && --notifier->users == 0) {
+        close(notifier->fd);
+        free(notifier);
     }
 }
 
-void chime_begin(chime *chime, PyObject *bell, long long number)
+void wakeup_init(wakeup *wakeup, PyObject *notifier, long long number)
 {
-    *chime = (struct chime){.bell = ((bell_object *)bell)->bell, .number = number};
-    chime->bell->users++;
+    *wakeup = (struct wakeup){.notifier = ((notifier_object *)notifier)->notifier, .number = number};
+    wakeup->notifier->users++;
 }
 
-void chime_ring(chime *chime)
+void wakeup_send(wakeup *wakeup)
 {
-    bell *bell = chime->bell;
-    pthread_mutex_lock(&bell->mutex);
-    bool was_silent = TAILQ_EMPTY(&bell->rung);
-    if (!chime->pending) {
-        chime->pending = true;
-        TAILQ_INSERT_TAIL(&bell->rung, chime, in_bell);
+    notifier *notifier = wakeup->notifier;
+    pthread_mutex_lock(&notifier->mutex);
+    bool was_empty = TAILQ_EMPTY(&notifier->queue);
+    if (!wakeup->pending) {
+        wakeup->pending = true;
+        TAILQ_INSERT_TAIL(&notifier->queue, wakeup, in_queue);
     }
-    pthread_mutex_unlock(&bell->mutex);
-    if (was_silent) {
-        eventfd_write(bell->fd, 1);
-    }
-}
-
-static void silence(chime *chime)
-{
-    if (chime->pending) {
-        chime->pending = false;
-        TAILQ_REMOVE(&chime->bell->rung, chime, in_bell);
+    pthread_mutex_unlock(&notifier->mutex);
+    if (was_empty) {
+        eventfd_write(notifier->fd, 1);
     }
 }
 
-void chime_end(chime *chime)
+static void dequeue(wakeup *wakeup)
 {
-    pthread_mutex_lock(&chime->bell->mutex);
-    silence(chime);
-    pthread_mutex_unlock(&chime->bell->mutex);
-    bell_drop(chime->bell);
+    if (wakeup->pending) {
+        wakeup->pending = false;
+        TAILQ_REMOVE(&wakeup->notifier->queue, wakeup, in_queue);
+    }
 }
 
-static PyObject *bell_new(PyTypeObject *type, PyObject *Py_UNUSED(arguments), PyObject *Py_UNUSED(keywords))
+void wakeup_destroy(wakeup *wakeup)
+{
+    pthread_mutex_lock(&wakeup->notifier->mutex);
+    dequeue(wakeup);
+    pthread_mutex_unlock(&wakeup->notifier->mutex);
+    notifier_unref(wakeup->notifier);
+}
+
+static PyObject *notifier_new(PyTypeObject *type, PyObject *Py_UNUSED(arguments),
+                              PyObject *Py_UNUSED(keywords))
 {
     int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
     if (fd < 0) {
         return PyErr_SetFromErrno(PyExc_OSError);
     }
-    bell *made = malloc(sizeof *made);
-    bell_object *object = made ? object_new(type) : NULL;
+    notifier *made = malloc(sizeof *made);
+    notifier_object *object = made ? object_new(type) : NULL;
     if (!object) {
         free(made);
         close(fd);
         return PyErr_NoMemory();
     }
-    *made = (bell){.users = 1, .fd = fd, .mutex = PTHREAD_MUTEX_INITIALIZER};
-    TAILQ_INIT(&made->rung);
-    object->bell = made;
+    *made = (notifier){.users = 1, .fd = fd, .mutex = PTHREAD_MUTEX_INITIALIZER};
+    TAILQ_INIT(&made->queue);
+    object->notifier = made;
     return (PyObject *)object;
 }
 
-static void bell_free(bell_object *object)
+static void notifier_free(notifier_object *object)
 {
-    bell_drop(object->bell);
+    notifier_unref(object->notifier);
     object_free(object);
 }
 
-static PyObject *bell_fileno(bell_object *object, PyObject *Py_UNUSED(nothing))
+static PyObject *notifier_fileno(notifier_object *object, PyObject *Py_UNUSED(nothing))
 {
-    return PyLong_FromLong(object->bell->fd);
+    return PyLong_FromLong(object->notifier->fd);
 }
 
-static PyObject *bell_take(bell_object *object, PyObject *Py_UNUSED(nothing))
+static PyObject *notifier_take(notifier_object *object, PyObject *Py_UNUSED(nothing))
 {
-    bell *bell = object->bell;
+    notifier *notifier = object->notifier;
     long long number = 0;
-    pthread_mutex_lock(&bell->mutex);
-    chime *first = TAILQ_FIRST(&bell->rung);
+    pthread_mutex_lock(&notifier->mutex);
+    wakeup *first = TAILQ_FIRST(&notifier->queue);
     if (first) {
         number = first->number;
-        silence(first);
+        dequeue(first);
     } else {
-        eventfd_t rings;
-        eventfd_read(bell->fd, &rings);
+        eventfd_t count;
+        eventfd_read(notifier->fd, &count);
     }
-    pthread_mutex_unlock(&bell->mutex);
+    pthread_mutex_unlock(&notifier->mutex);
     return PyLong_FromLongLong(number);
 }
 
 static PyMethodDef methods[] = {
-    METHOD("fileno", bell_fileno, METH_NOARGS),
-    METHOD("take", bell_take, METH_NOARGS),
+    METHOD("fileno", notifier_fileno, METH_NOARGS),
+    METHOD("take", notifier_take, METH_NOARGS),
     {0},
 };
 
 static PyType_Slot slots[] = {
-    {Py_tp_new, bell_new},
-    {Py_tp_dealloc, bell_free},
+    {Py_tp_new, notifier_new},
+    {Py_tp_dealloc, notifier_free},
     {Py_tp_methods, methods},
     {0},
 };
 
-PyType_Spec bell_spec = {"onelock._native.Bell", sizeof(bell_object), 0, Py_TPFLAGS_DEFAULT, slots};
+PyType_Spec notifier_spec = {"onelock._native.Notifier", sizeof(notifier_object), 0, Py_TPFLAGS_DEFAULT,
+                             slots};

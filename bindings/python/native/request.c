@@ -5,9 +5,9 @@
 
 struct request {
     atomic_int users; /* the Python object, and the library until it has called back */
-    chime chime;
+    wakeup wakeup;
     onelock_canceller *canceller; /* NULL for a release */
-    atomic_bool ended;            /* with these: */
+    atomic_bool ended;            /* set after the next two */
     onelock_lock *lock;
     onelock_error result;
 };
@@ -23,11 +23,11 @@ static void request_free(request *request)
 {
     release_in_background(request->lock);
     onelock_canceller_free(request->canceller);
-    chime_end(&request->chime);
+    wakeup_destroy(&request->wakeup);
     free(request);
 }
 
-static void leave(request *request)
+static void request_unref(request *request)
 {
     if (--request->users == 0) {
         request_free(request);
@@ -40,11 +40,11 @@ static void on_done(onelock_lock *lock, const onelock_error *result, void *data)
     request->lock = lock;
     request->result = *result;
     request->ended = true;
-    chime_ring(&request->chime);
-    leave(request);
+    wakeup_send(&request->wakeup);
+    request_unref(request);
 }
 
-static request *request_new(PyObject *bell, long long number)
+static request *request_new(PyObject *notifier, long long number)
 {
     request *made = calloc(1, sizeof *made);
     if (!made) {
@@ -52,11 +52,11 @@ static request *request_new(PyObject *bell, long long number)
         return NULL;
     }
     made->users = 2;
-    chime_begin(&made->chime, bell, number);
+    wakeup_init(&made->wakeup, notifier, number);
     return made;
 }
 
-static request *refuse(request *request, const onelock_error *error)
+static request *fail(request *request, const onelock_error *error)
 {
     request_free(request);
     raise_error(error);
@@ -64,29 +64,29 @@ static request *refuse(request *request, const onelock_error *error)
 }
 
 request *request_acquire(onelock_store *store, const char *const *keys, size_t count, onelock_options options,
-                         PyObject *bell, long long number)
+                         PyObject *notifier, long long number)
 {
-    request *made = request_new(bell, number);
+    request *made = request_new(notifier, number);
     onelock_error error;
     if (!made) {
         return NULL;
     }
     if (onelock_canceller_new(&made->canceller, &error) != ONELOCK_OK) {
-        return refuse(made, &error);
+        return fail(made, &error);
     }
     options.canceller = made->canceller;
     return onelock_acquire_async(store, keys, count, &options, on_done, made, &error) == ONELOCK_OK
                ? made
-               : refuse(made, &error);
+               : fail(made, &error);
 }
 
-request *request_release(onelock_lock *lock, PyObject *bell, long long number)
+request *request_release(onelock_lock *lock, PyObject *notifier, long long number)
 {
-    request *made = request_new(bell, number);
+    request *made = request_new(notifier, number);
     onelock_error error;
     return !made || onelock_release_async(lock, NULL, on_done, made, &error) == ONELOCK_OK
                ? made
-               : refuse(made, &error);
+               : fail(made, &error);
 }
 
 void request_cancel(request *request)
@@ -105,8 +105,8 @@ bool request_collect(request *request, onelock_lock **lock, onelock_error *resul
     return true;
 }
 
-void request_drop(request *request)
+void request_abandon(request *request)
 {
     request_cancel(request);
-    leave(request);
+    request_unref(request);
 }

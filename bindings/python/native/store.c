@@ -11,10 +11,10 @@ onelock_store *store_handle(const store_object *store)
     return store->handle;
 }
 
-onelock_store *store_enter(store_object *store)
+onelock_store *store_begin_call(store_object *store)
 {
     if (store->handle) {
-        pthread_rwlock_rdlock(&store->doorway);
+        pthread_rwlock_rdlock(&store->close_lock);
     }
     return store_handle(store);
 }
@@ -38,7 +38,7 @@ static PyObject *store_new(PyTypeObject *type, PyObject *arguments, PyObject *Py
         return NULL;
     }
     store->pid = getpid();
-    store->doorway = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
+    store->close_lock = (pthread_rwlock_t)PTHREAD_RWLOCK_INITIALIZER;
     onelock_error error;
     /* With the GIL, which keeps Python from changing the environment meanwhile. No server is contacted. */
     if (onelock_open(url, ONELOCK_CONFIG(.ttl_ms = ttl_ms, .timeout_ms = timeout_ms), &store->handle,
@@ -55,8 +55,8 @@ static void close_handle(store_object *store)
     store->handle = NULL;
     if (handle && !store_is_inherited(store)) {
         PyThreadState *thread = PyEval_SaveThread();
-        pthread_rwlock_wrlock(&store->doorway);
-        pthread_rwlock_unlock(&store->doorway);
+        pthread_rwlock_wrlock(&store->close_lock);
+        pthread_rwlock_unlock(&store->close_lock);
         onelock_close(handle);
         PyEval_RestoreThread(thread);
     }
@@ -83,7 +83,7 @@ static PyObject *store_name(store_object *store, PyObject *Py_UNUSED(nothing))
 static PyObject *store_forget(store_object *store, PyObject *key_object)
 {
     const char *key = PyBytes_AsString(key_object);
-    onelock_store *handle = key ? store_enter(store) : NULL;
+    onelock_store *handle = key ? store_begin_call(store) : NULL;
     if (!handle) {
         return NULL;
     }
@@ -91,7 +91,7 @@ static PyObject *store_forget(store_object *store, PyObject *key_object)
     onelock_error error;
     PyThreadState *thread = PyEval_SaveThread();
     onelock_forget(handle, key, &forgotten, &error);
-    pthread_rwlock_unlock(&store->doorway);
+    pthread_rwlock_unlock(&store->close_lock);
     PyEval_RestoreThread(thread);
     return error.status == ONELOCK_OK ? PyBool_FromLong(forgotten) : raise_error(&error);
 }

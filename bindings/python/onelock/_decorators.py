@@ -55,24 +55,24 @@ def wrap_once(
 
     def identify(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[bytes, bytes | None]:
         arguments = parameters.bind(args, kwargs)
-        filled = key_template.key(arguments)
+        key_bytes = key_template.key(arguments)
         if fingerprinter is None:
-            return filled, None
+            return key_bytes, None
         if isinstance(fingerprinter, Template):
-            return filled, to_fingerprint(fingerprinter.fill(arguments))
-        return filled, to_fingerprint(fingerprinter(*args, **kwargs))
+            return key_bytes, to_fingerprint(fingerprinter.fill(arguments))
+        return key_bytes, to_fingerprint(fingerprinter(*args, **kwargs))
 
     def once(*args: Any, **kwargs: Any) -> Any:
-        filled, mark = identify(args, kwargs)
-        return new_call(filled, mark)._lead(
-            filled, lambda: function(*args, **kwargs), lambda: probe and probe(*args, **kwargs)
+        key_bytes, fingerprint_bytes = identify(args, kwargs)
+        return new_call(key_bytes, fingerprint_bytes)._run(
+            key_bytes, lambda: function(*args, **kwargs), lambda: probe and probe(*args, **kwargs)
         )
 
     async def once_async(*args: Any, **kwargs: Any) -> Any:
-        filled, mark = identify(args, kwargs)
-        with _loop.expect_wake() as wake:
-            return await new_call(filled, mark, wake.bell, wake.number)._lead_async(
-                filled, lambda: function(*args, **kwargs), lambda: probe and probe(*args, **kwargs), wake
+        key_bytes, fingerprint_bytes = identify(args, kwargs)
+        with _loop.expect_wakeup() as wakeup:
+            return await new_call(key_bytes, fingerprint_bytes, wakeup.notifier, wakeup.number)._run_async(
+                key_bytes, lambda: function(*args, **kwargs), lambda: probe and probe(*args, **kwargs), wakeup
             )
 
     return functools.wraps(function)(once_async if _work.is_async(function) else once)

@@ -6,7 +6,8 @@ from typing import Any
 class Error(Exception):
     """The base of onelock's exceptions.
 
-    If a `once` function ran, but its result could not be stored, `ran` is true and `result` has it.
+    If a `once` function ran, but its result could not be stored, `ran` is true and `result` is the
+    function's return value.
     """
 
     ran: bool = False
@@ -18,15 +19,15 @@ class Busy(Error):
 
 
 class Lost(Error):
-    """The hold ended before its release, so the work may have overlapped another's."""
+    """The hold ended before its release, so the work may have overlapped another holder's work."""
 
 
 class Unavailable(Error):
-    """The store is away."""
+    """The store cannot be reached, or cannot serve requests at the moment."""
 
 
 class Denied(Error):
-    """A wrong password, or missing rights."""
+    """The password is wrong, or a permission is missing."""
 
 
 class Cancelled(Error):
@@ -34,15 +35,15 @@ class Cancelled(Error):
 
 
 class Unsupported(Error):
-    """This store, or this build, cannot do that."""
+    """This store, or this build of onelock, does not support the operation."""
 
 
 class Invalid(Error, ValueError):
-    """A wrong key, template, URL or option."""
+    """A key, template, URL or option is not valid."""
 
 
 class Exhausted(Error):
-    """Out of memory or threads, or past a stated limit of the store."""
+    """Memory or threads ran out, or a limit of the store was reached."""
 
 
 class Unknown(Error):
@@ -50,7 +51,7 @@ class Unknown(Error):
 
 
 class Mismatch(Error):
-    """The key belongs to a request with another fingerprint."""
+    """The key was already used with a different fingerprint."""
 
 
 class NotKept(Error):

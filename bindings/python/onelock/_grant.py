@@ -7,7 +7,7 @@ from ._errors import Invalid
 
 
 class Grant:
-    """A hold on some keys. Nothing here does I/O."""
+    """A hold on one or more keys. Reading its properties does not contact the store."""
 
     __slots__ = ()
     _tokens: Callable[[], tuple[int, ...]]
@@ -15,22 +15,28 @@ class Grant:
 
     @property
     def token(self) -> int:
-        """The first key's fencing token, above that of every earlier grant. 0 if shared or with permits."""
+        """The first key's fencing token, which is higher than that of every earlier grant of the key.
+
+        It is 0 for a shared hold or a permit.
+        """
         return self._tokens()[0]
 
     @property
     def tokens(self) -> tuple[int, ...]:
-        """One for each key, in the order that they were named."""
+        """The token of each key, in the order in which the keys were given."""
         return self._tokens()
 
     @property
     def held(self) -> bool:
-        """False before expiry lets anyone else in, and from then on."""
+        """Whether the keys are still held.
+
+        It becomes False before the lease expires and someone else can get them, and then stays False.
+        """
         return self._remaining_ms() > 0
 
     @property
     def remaining(self) -> float:
-        """The seconds that the hold lasts if no renewal succeeds."""
+        """How many more seconds the hold lasts if no renewal succeeds."""
         return self._remaining_ms() / 1000
 
 
@@ -38,7 +44,7 @@ innermost: ContextVar[Grant] = ContextVar("onelock.current")
 
 
 def current() -> Grant:
-    """The hold of the innermost `locked` or `once` function that is running."""
+    """Returns the hold of the innermost `locked` or `once` function that is running."""
     grant = innermost.get(None)
     if grant is None:
         raise Invalid("onelock.current() is for use inside a `locked` or `once` function")

@@ -10,35 +10,35 @@ from ._grant import Grant
 
 
 class Lock(_native.Hold, Grant):
-    """Holds its keys for one `with` or `async with` block. Store.lock makes it."""
+    """Holds its keys for one `with` or `async with` block. Get one from `Store.lock`."""
 
     __slots__ = ("_task",)
 
     async def __aenter__(self) -> "Lock":
         # Kept, so that no other task gets its id while it owns the hold.
         self._task = asyncio.current_task()
-        with _loop.expect_wake() as wake:
-            self._start_acquire(wake.bell, wake.number, f"task {id(self._task)}")
+        with _loop.expect_wakeup() as wakeup:
+            self._start_acquire(wakeup.notifier, wakeup.number, f"task {id(self._task)}")
             try:
-                await wake.event.wait()
+                await wakeup.event.wait()
                 return self._finish_acquire()
             except asyncio.CancelledError:
-                await self._withdraw(wake)
+                await self._cancel_acquire(wakeup)
                 raise
             except BaseException:
-                self._let_go()
+                self._abandon()
                 raise
 
-    async def _withdraw(self, wake: _loop.Wake) -> None:
-        """Waits until nothing is held. If that is cancelled too, the library finishes by itself."""
+    async def _cancel_acquire(self, wakeup: _loop.Wakeup) -> None:
+        """Waits until nothing is held. If this wait is cancelled too, the library finishes the release."""
         try:
             self._cancel()
-            await wake.event.wait()
+            await wakeup.event.wait()
             with suppress(Error):
                 self._finish_acquire()
                 await self.__aexit__(None, None, None)
         finally:
-            self._let_go()
+            self._abandon()
 
     async def __aexit__(
         self, kind: type[BaseException] | None, raised: BaseException | None, trace: TracebackType | None
@@ -46,10 +46,10 @@ class Lock(_native.Hold, Grant):
         try:
             # A coroutine that is being closed may not wait.
             if kind is not GeneratorExit:
-                with _loop.expect_wake() as wake:
-                    self._start_release(wake.bell, wake.number)
-                    await wake.event.wait()
+                with _loop.expect_wakeup() as wakeup:
+                    self._start_release(wakeup.notifier, wakeup.number)
+                    await wakeup.event.wait()
                     self._finish_release(raised)
         finally:
-            self._let_go()
+            self._abandon()
             self._task = None

@@ -14,22 +14,22 @@ from ._process import PerProcess
 T = TypeVar("T")
 
 
-class Wake(NamedTuple):
-    """The library rings `bell` with `number`, and that sets `event`."""
+class Wakeup(NamedTuple):
+    """When the library sends `number` to `notifier`, `event` is set."""
 
-    bell: _native.Bell
+    notifier: _native.Notifier
     number: int
     event: asyncio.Event
 
 
 class _Listener:
     def __init__(self, loop: asyncio.AbstractEventLoop) -> None:
-        self.bell = _native.Bell()
+        self.notifier = _native.Notifier()
         self.events: dict[int, asyncio.Event] = {}
-        loop.add_reader(self.bell.fileno(), self._answer)
+        loop.add_reader(self.notifier.fileno(), self._on_readable)
 
-    def _answer(self) -> None:
-        while number := self.bell.take():
+    def _on_readable(self) -> None:
+        while number := self.notifier.take():
             if event := self.events.get(number):
                 event.set()
 
@@ -38,38 +38,38 @@ _listeners: weakref.WeakKeyDictionary[asyncio.AbstractEventLoop, weakref.ref[_Li
 _listeners = weakref.WeakKeyDictionary()
 _numbers = itertools.count(1)
 
-# Not the loop's own executor, where the application's slow calls would hold up a result.
-_requesters = PerProcess(lambda: ThreadPoolExecutor(8, "onelock"))
+# Not the loop's own executor, where the application's slow calls would delay a result.
+_request_threads = PerProcess(lambda: ThreadPoolExecutor(8, "onelock"))
 
 
 @contextmanager
-def expect_wake() -> Iterator[Wake]:
+def expect_wakeup() -> Iterator[Wakeup]:
     loop = asyncio.get_running_loop()
-    # The loop alone keeps its listener, so closing the loop closes the bell.
+    # Only the loop has a strong reference to its listener, so closing the loop closes the notifier.
     listener = _listeners[loop]() if loop in _listeners else None
     if listener is None:
         listener = _Listener(loop)
         _listeners[loop] = weakref.ref(listener)
-    wake = Wake(listener.bell, next(_numbers), asyncio.Event())
-    listener.events[wake.number] = wake.event
+    wakeup = Wakeup(listener.notifier, next(_numbers), asyncio.Event())
+    listener.events[wakeup.number] = wakeup.event
     try:
-        yield wake
+        yield wakeup
     finally:
-        del listener.events[wake.number]
+        del listener.events[wakeup.number]
 
 
-async def sleep(wake: Wake, ms: int) -> None:
+async def sleep(wakeup: Wakeup, ms: int) -> None:
     timer = (
-        None if ms == _native.FOREVER else asyncio.get_running_loop().call_later(ms / 1000, wake.event.set)
+        None if ms == _native.FOREVER else asyncio.get_running_loop().call_later(ms / 1000, wakeup.event.set)
     )
     try:
-        await wake.event.wait()
-        wake.event.clear()
+        await wakeup.event.wait()
+        wakeup.event.clear()
     finally:
         if timer:
             timer.cancel()
 
 
-def off_loop(request: Callable[[], T]) -> asyncio.Future[T]:
-    """For what blocks on the store's answer, but never on a key's holder."""
-    return asyncio.wrap_future(_requesters.get().submit(request))
+def run_in_thread(request: Callable[[], T]) -> asyncio.Future[T]:
+    """For a call that waits for the store's reply, but never for a key's holder."""
+    return asyncio.wrap_future(_request_threads.get().submit(request))

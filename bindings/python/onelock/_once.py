@@ -1,4 +1,4 @@
-"""Doing the steps that the library asks of a run-once call."""
+"""Running the steps of a run-once call, as the library gives them."""
 
 import asyncio
 import hashlib
@@ -36,18 +36,18 @@ class Call(_native.Call, Grant):
             # A lone surrogate becomes its JSON escape.
             encoded = text.encode(errors="backslashreplace")
         except Exception:
-            pass  # The work is done all the same. Its duplicates get NotKept.
+            pass  # The work is still done. Its duplicates get NotKept.
         finally:
             self._report(_native.DONE, encoded)
 
-    def _accept_finding(self, finding: Any) -> None:
-        # A probe that answers "does it exist?" with False must not pass for a result.
-        if finding is not None and finding is not False:
-            self._accept(finding)
+    def _accept_probe_result(self, found: Any) -> None:
+        # A probe that answers "does it exist?" with False has found no result.
+        if found is not None and found is not False:
+            self._accept(found)
 
     @contextmanager
     def _working(self) -> Iterator[None]:
-        """An Exception is a failure. Ctrl-C or a cancellation leaves the outcome open."""
+        """An Exception is a failure. Ctrl-C or a cancellation leaves the outcome unknown."""
         self._report(_native.CANNOT_TELL)
         try:
             yield
@@ -56,62 +56,62 @@ class Call(_native.Call, Grant):
             raise
         self._ran = True
 
-    def _conclude(self, key: bytes, ending: Error | bytes | None) -> Any:
-        if isinstance(ending, Error):
+    def _result_of(self, key: bytes, outcome: Error | bytes | None) -> Any:
+        if isinstance(outcome, Error):
             if self._ran:
-                ending.ran, ending.result = True, self._own_result
-            raise ending
+                outcome.ran, outcome.result = True, self._own_result
+            raise outcome
         if self._own_result is not _NOTHING:
             return self._own_result
         done = f"{key.decode(errors='backslashreplace')!r} is done"
-        if ending is None:
+        if outcome is None:
             raise NotKept(f"{done}, but has no result: only JSON of up to {_native.RESULT_MAX} bytes is kept")
         try:
-            return json.loads(ending) if ending else None
+            return json.loads(outcome) if outcome else None
         except (ValueError, RecursionError) as error:
             raise NotKept(f"{done}, but what another program kept for it is not JSON") from error
 
-    def _lead(self, key: bytes, work: Callable[[], Any], probe: Callable[[], Any]) -> Any:
+    def _run(self, key: bytes, work: Callable[[], Any], probe: Callable[[], Any]) -> Any:
         try:
             while (kind := self._step()[0]) != _native.STEP_END:
                 if kind == _native.STEP_WAIT:
                     self._sleep()
                 elif kind == _native.STEP_PROBE:
-                    self._accept_finding(_work.refuse_coroutine(probe()))
+                    self._accept_probe_result(_work.refuse_coroutine(probe()))
                 else:
                     with self._working():
                         self._accept(_work.run(self, work))
         finally:
-            ending = self._end()
-        return self._conclude(key, ending)
+            outcome = self._end()
+        return self._result_of(key, outcome)
 
-    async def _lead_async(
-        self, key: bytes, work: Callable[[], Awaitable[Any]], probe: Callable[[], Any], wake: _loop.Wake
+    async def _run_async(
+        self, key: bytes, work: Callable[[], Awaitable[Any]], probe: Callable[[], Any], wakeup: _loop.Wakeup
     ) -> Any:
         try:
-            await self._follow_steps(work, probe, wake)
+            await self._run_steps_async(work, probe, wakeup)
         except GeneratorExit:
             self._end()
             raise
         except BaseException:
             self._cancel()
-            await asyncio.shield(_loop.off_loop(self._end))
+            await asyncio.shield(_loop.run_in_thread(self._end))
             raise
         # After the last step there is no I/O left.
-        return self._conclude(key, self._end())
+        return self._result_of(key, self._end())
 
-    async def _follow_steps(
-        self, work: Callable[[], Awaitable[Any]], probe: Callable[[], Any], wake: _loop.Wake
+    async def _run_steps_async(
+        self, work: Callable[[], Awaitable[Any]], probe: Callable[[], Any], wakeup: _loop.Wakeup
     ) -> None:
         while True:
-            kind, wait_ms = await _loop.off_loop(self._step)
+            kind, wait_ms = await _loop.run_in_thread(self._step)
             if kind == _native.STEP_END:
                 return
             if kind == _native.STEP_WAIT:
-                await _loop.sleep(wake, wait_ms)
+                await _loop.sleep(wakeup, wait_ms)
             elif kind == _native.STEP_PROBE:
-                finding = probe()
-                self._accept_finding(await finding if inspect.isawaitable(finding) else finding)
+                found = probe()
+                self._accept_probe_result(await found if inspect.isawaitable(found) else found)
             else:
                 with self._working():
                     self._accept(await _work.run_async(self, work))

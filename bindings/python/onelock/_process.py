@@ -1,4 +1,4 @@
-"""Things that a forked child must make anew."""
+"""Objects that a forked child must create again."""
 
 import os
 from collections.abc import Callable
@@ -8,7 +8,7 @@ T = TypeVar("T")
 
 
 class PerProcess(Generic[T]):
-    """Goes by the pid, because some servers fork without Python's hooks.
+    """One value for each process. It checks the pid, because some servers fork without Python's hooks.
 
     It has no mutex, which a fork could leave locked. Threads that race may each make a value, but all
     get the same one.
@@ -26,7 +26,7 @@ class PerProcess(Generic[T]):
         value = self._values.get(pid)
         if value is None:
             value = self._values.setdefault(pid, self._make())
-            # An ancestor's pid may come round again.
+            # An ancestor's pid may be reused.
             for ancestor in set(self._values.copy()) - {pid}:
                 self._values.pop(ancestor, None)
         return value

@@ -1,4 +1,4 @@
-"""The store, and all that starts from it."""
+"""The Store class, and `open`."""
 
 import functools
 import os
@@ -19,7 +19,7 @@ F = TypeVar("F", bound=Callable[..., Any])
 DEFAULT_WAIT = 30
 
 
-def _lock_terms(
+def _lock_options(
     wait: Duration | None,
     max_hold: Duration | None,
     label: str | None,
@@ -40,20 +40,23 @@ def _lock_terms(
 def _open_handle(
     url: str | None, from_environment: bool, ttl: Duration | None, timeout: Duration | None
 ) -> _native.Handle:
-    # The library's errors say where a URL came from, if it is left to find that itself.
-    findable = from_environment and url == os.environ.get("ONELOCK_STORE")
-    given = None if url is None or findable else to_bytes(url, "URL")
+    # The library's errors say where a URL came from, but only if the library found it.
+    same_as_environment = from_environment and url == os.environ.get("ONELOCK_STORE")
+    given = None if url is None or same_as_environment else to_bytes(url, "URL")
     return _native.Handle(given, to_span_ms(ttl, "ttl"), to_span_ms(timeout, "timeout"))
 
 
 class Store:
-    """For all of a program's threads, tasks and forked children to share. See `open`."""
+    """A place where locks are kept. All of a program's threads, tasks and forked children can share one.
+
+    `onelock.open` describes the arguments.
+    """
 
     def __init__(
         self, url: str | None = None, *, ttl: Duration | None = None, timeout: Duration | None = None
     ) -> None:
         self._ttl, self._timeout = ttl, timeout
-        # Read now, so that a child comes to the same store whatever has become of the environment.
+        # Read now, so that a forked child uses the same store even if the environment has changed.
         self._url = (os.environ.get("ONELOCK_STORE") or None) if url is None else url
         self._closed = False
         self._handles = PerProcess(functools.partial(_open_handle, self._url, url is None, ttl, timeout))
@@ -79,18 +82,19 @@ class Store:
         reentrant: bool = False,
         label: str | None = None,
     ) -> Lock:
-        """For a `with` or `async with` block, which holds all of the keys or raises.
+        """Returns a lock for one `with` or `async with` block. Entering it takes all of the keys, or raises.
 
-        wait: seconds until Busy; 0 tries once, and None has no limit.
-        max_hold: the hold is lost this long after the grant, even if the block is stuck.
-        shared, permits: hold the keys with other shared holders, or as one of at most `permits`.
-        reentrant: enter a key that this thread holds, or with `async with`, this task.
-        label: shown to whoever asks who holds the key.
+        wait: how many seconds to wait before raising Busy. 0 tries once, and None waits for ever.
+        max_hold: the hold ends this long after the grant, even if the block is still running.
+        shared: hold the keys together with other shared holders.
+        permits: hold the keys as one of at most this many holders.
+        reentrant: allow a key that this thread already holds; with `async with`, that this task holds.
+        label: text that `onelock status` shows with the holder.
 
-        Leaving the block after a loss raises Lost.
+        If the hold was lost, leaving the block raises Lost.
         """
-        terms = _lock_terms(wait, max_hold, label, reentrant, shared, permits)
-        return Lock(self._handle(), tuple([to_bytes(key, "key") for key in keys]), *terms)
+        options = _lock_options(wait, max_hold, label, reentrant, shared, permits)
+        return Lock(self._handle(), tuple([to_bytes(key, "key") for key in keys]), *options)
 
     def locked(
         self,
@@ -102,14 +106,15 @@ class Store:
         reentrant: bool = False,
         label: str | None = None,
     ) -> Callable[[F], F]:
-        """Decorates a plain or async function to run under `lock`.
+        """Decorates a plain or async function so that it runs while the keys are held.
 
         Each key is a str.format template that names the function's arguments, as in "team:{team.id}".
+        The other arguments are those of `lock`.
         """
         check_templates("locked", *keys)
-        terms = _lock_terms(wait, max_hold, label, reentrant, shared, permits)
+        options = _lock_options(wait, max_hold, label, reentrant, shared, permits)
         return lambda function: wrap_locked(
-            function, keys, lambda filled: Lock(self._handle(), filled, *terms)
+            function, keys, lambda key_bytes: Lock(self._handle(), key_bytes, *options)
         )
 
     def once(
@@ -125,19 +130,23 @@ class Store:
         max_hold: Duration | None = None,
         label: str | None = None,
     ) -> Callable[[F], F]:
-        """Decorates a plain or async function to run once for each key. Duplicates get its result, via JSON.
+        """Decorates a plain or async function so that it runs once for each key.
 
-        keep: how long a result is kept. After an exception nothing is, and the next caller runs.
-        wait: how long a duplicate waits for a run that is under way, before Busy.
-        probe: takes the function's arguments, and returns the result if your own database shows the work as
-            done; else None. It is asked before the work is run, and every `probe_interval` of a wait.
-        fingerprint: a template, or a function of the arguments. Using a key with another raises Mismatch.
-        at_most_once: after a run that was cut short, raise Unknown for `keep` rather than run again.
+        A later call with the same key gets the first call's result, which is stored as JSON.
+
+        keep: how long the result is stored. After an exception nothing is stored, and the next call runs.
+        wait: how long a call waits for another call that is running, before it raises Busy.
+        probe: a function with the same arguments. It returns the result if your own database shows that the
+            work is done, and otherwise None. It is called before the work, and every `probe_interval`
+            during a wait.
+        fingerprint: a template, or a function of the arguments, that identifies the request. Using the key
+            with a different fingerprint raises Mismatch.
+        at_most_once: if a run is interrupted, later calls raise Unknown and do not run, until `keep` ends.
         """
         check_templates("once", key)
         if keep is None or probe_interval is None:
             raise TypeError("keep and probe_interval must be seconds or a timedelta, not None")
-        terms = (
+        options = (
             to_wait_ms(wait) or _native.NO_WAIT,
             to_span_ms(keep, "keep"),
             to_span_ms(max_hold, "max_hold"),
@@ -146,17 +155,17 @@ class Store:
             at_most_once,
         )
 
-        def new_call(filled: bytes, mark: bytes | None, *bell: Any) -> Call:
-            return Call(self._handle(), filled, mark, *terms, *bell)
+        def new_call(key_bytes: bytes, fingerprint_bytes: bytes | None, *notifier: Any) -> Call:
+            return Call(self._handle(), key_bytes, fingerprint_bytes, *options, *notifier)
 
         return lambda function: wrap_once(function, key, probe, fingerprint, new_call)
 
     def forget(self, key: Key) -> bool:
-        """Removes what `once` has kept for a key, and tells whether there was anything. It blocks."""
+        """Removes the result that `once` stored for a key. Returns whether there was one. It blocks."""
         return self._handle().forget(to_bytes(key, "key"))
 
     def close(self) -> None:
-        """Ends this process's waits with Cancelled, and its holds as losses."""
+        """Closes the store in this process. Waits raise Cancelled, and locks that are held are lost."""
         self._closed = True
         if handle := self._handles.peek():
             handle.close()
@@ -175,10 +184,10 @@ class Store:
 
 
 def open(url: str | None = None, *, ttl: Duration | None = None, timeout: Duration | None = None) -> Store:
-    """Checks the URL. The server is contacted on first use, and again by each forked child.
+    """Opens a store. It only checks the URL: each process connects at its first use of the store.
 
     With no URL, the store is the one that the onelock command would use.
-    ttl: the lease, which is how long a dead holder blocks others. The URL's, else 30 seconds.
-    timeout: for one request to the store. The URL's, else 3 seconds.
+    ttl: the lease, which is how long a dead holder blocks others. The default is the URL's, or 30 seconds.
+    timeout: the limit for one request to the store. The default is the URL's, or 3 seconds.
     """
     return Store(url, ttl=ttl, timeout=timeout)

@@ -11,7 +11,7 @@ from ._values import to_bytes
 
 
 class Fixed(str):
-    """A decorator's key that is the same for every call, braces and all."""
+    """A decorator's key that is the same for every call. Braces in it are ordinary characters."""
 
 
 def _names_in(template: str) -> Iterator[str]:

@@ -1,4 +1,4 @@
-"""From Python's values to the library's."""
+"""Converting Python's values for the library."""
 
 import math
 import operator
@@ -32,7 +32,7 @@ def to_label(label: str | None) -> bytes | None:
 
 def _to_ms(duration: Duration, name: str) -> int:
     seconds = duration.total_seconds() if isinstance(duration, timedelta) else duration
-    # wait=True would read as "block", and mean one second.
+    # wait=True looks like "block", but would mean one second.
     if isinstance(seconds, bool) or not isinstance(seconds, int | float):
         raise TypeError(f"{name} must be seconds or a timedelta, not {type(duration).__name__}")
     if not 0 <= seconds <= _LONGEST:

@@ -36,6 +36,6 @@ async def run_async(grant: Grant, work: Callable[[], Awaitable[Any]]) -> Any:
     try:
         return await work()
     finally:
-        # The collector closes an abandoned coroutine in another context.
+        # The garbage collector closes an abandoned coroutine in another context.
         with suppress(ValueError):
             innermost.reset(outer)

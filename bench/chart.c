@@ -21,7 +21,7 @@ static void write_bar(FILE *out, const row *row, double scale, int top)
     fprintf(out, "<path d=\"M%.1f %d.5H%.1f\" stroke=\"black\"/>\n",
             NAMES_WIDTH + quantile(values, 0.25) * scale, top + 7, NAMES_WIDTH + high);
     fprintf(out, "<text x=\"%.1f\" y=\"%d\">%s</text>\n", NAMES_WIDTH + high + 6, top + 12,
-            figure(median(values)).bytes);
+            format_figure(median(values)).bytes);
 }
 
 static int height_of(const table *table)

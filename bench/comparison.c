@@ -1,11 +1,11 @@
-#include "race.h"
+#include "comparison.h"
 
 #include <math.h>
 
 enum {
     WARM_MS = 300,
     JVM_WARM_MS = 5000,
-    WARM_MOST_MS = 12000
+    WARM_MAX_MS = 12000
 };
 
 static const struct {
@@ -14,7 +14,7 @@ static const struct {
     const char *client;
     role role;
     int warm_ms;
-} rivals[] = {
+} other_clients[] = {
     {&redis_backend, "Redisson RLock", "redisson", PEER, JVM_WARM_MS},
     {&redis_backend, "Redisson fair lock", "redisson-fair", PEER, JVM_WARM_MS},
     {&redis_backend, "redsync", "redsync", PEER, 0},
@@ -34,102 +34,104 @@ static const struct {
     {&postgres_table_backend, "INSERT, checked DELETE", "bare-postgres-table", BARE, 0},
 };
 
-void race_enter(race *race, team entrant, size_t size)
+void comparison_add(comparison *comparison, client_group settings, size_t size)
 {
-    REQUIRE(race->count < ROWS_MAX && size <= PROCESSES_MAX);
-    team *team = &race->teams[race->count++];
-    *team = entrant;
-    team->size = size;
-    const text *address = team->role == OURS ? &race->venue->url : &race->venue->address;
-    peers_start(team->members, size, team->client, address->bytes);
+    REQUIRE(comparison->count < ROWS_MAX && size <= PROCESSES_MAX);
+    client_group *group = &comparison->groups[comparison->count++];
+    *group = settings;
+    group->size = size;
+    const text *address = group->role == OURS ? &comparison->target->url : &comparison->target->address;
+    peers_start(group->processes, size, group->client, address->bytes);
 }
 
-static void enter_rivals(race *race, role role, size_t size)
+static void add_other_clients(comparison *comparison, role role, size_t size)
 {
-    for (size_t i = 0; i < COUNT_OF(rivals); i++) {
-        if (rivals[i].backend == race->venue->backend && rivals[i].role == role) {
-            race_enter(race, (team){rivals[i].name, rivals[i].client, role, .warm_ms = rivals[i].warm_ms},
-                       size);
+    for (size_t i = 0; i < COUNT_OF(other_clients); i++) {
+        if (other_clients[i].backend == comparison->target->backend && other_clients[i].role == role) {
+            comparison_add(comparison,
+                           (client_group){other_clients[i].name, other_clients[i].client, role,
+                                          .warm_ms = other_clients[i].warm_ms},
+                           size);
         }
     }
 }
 
-void race_enter_all(race *race, size_t size)
+void comparison_add_all(comparison *comparison, size_t size)
 {
-    race_enter(race, (team){"onelock", "onelock", .role = OURS}, size);
-    enter_rivals(race, PEER, size);
+    comparison_add(comparison, (client_group){"onelock", "onelock", .role = OURS}, size);
+    add_other_clients(comparison, PEER, size);
 }
 
-void race_enter_bare(race *race)
+void comparison_add_bare(comparison *comparison)
 {
-    enter_rivals(race, BARE, 1);
+    add_other_clients(comparison, BARE, 1);
 }
 
 /* Each client has a key of its own, since some leave a queue or a node behind. */
-static void run_team(team *team, load load)
+static void run_group(client_group *group, load load)
 {
-    load.key = TEXT("%s:%s", load.key, team->client);
-    long long lost = peers_run(team->members, team->size, load);
+    load.key = TEXT("%s:%s", load.key, group->client);
+    long long lost = peers_run(group->processes, group->size, load);
     if (lost) {
-        STOP("%s lost %lld updates of the counter", team->name, lost);
+        STOP("%s lost %lld updates of the counter", group->name, lost);
     }
 }
 
-void race_warm(race *race, load load)
+void comparison_warm_up(comparison *comparison, load load)
 {
-    for (team *team = race->teams; team < race->teams + race->count; team++) {
+    for (client_group *group = comparison->groups; group < comparison->groups + comparison->count; group++) {
         /* Processes that share the cores take longer to compile. */
-        load.ms = team->warm_ms ? team->warm_ms + team->warm_ms * ((int)team->size - 1) / 4 : WARM_MS;
-        load.ms = load.ms < WARM_MOST_MS ? load.ms : WARM_MOST_MS;
-        run_team(team, load);
+        load.ms = group->warm_ms ? group->warm_ms + group->warm_ms * ((int)group->size - 1) / 4 : WARM_MS;
+        load.ms = load.ms < WARM_MAX_MS ? load.ms : WARM_MAX_MS;
+        run_group(group, load);
     }
 }
 
-static void note_round(const team *team, load load, row *row)
+static void record_round(const client_group *group, load load, row *row)
 {
     double grants = 0;
     double least = INFINITY;
     double most = 0;
     double worst_us = 0;
-    for (const peer *member = team->members; member < team->members + team->size; member++) {
-        grants += (double)member->grants;
-        least = fmin(least, (double)member->grants);
-        most = fmax(most, (double)member->grants);
-        worst_us = fmax(worst_us, (double)member->worst_wait_us);
+    for (const peer *process = group->processes; process < group->processes + group->size; process++) {
+        grants += (double)process->grants;
+        least = fmin(least, (double)process->grants);
+        most = fmax(most, (double)process->grants);
+        worst_us = fmax(worst_us, (double)process->worst_wait_us);
     }
     double rate = grants * 1000 / load.ms;
-    series_add(&row->columns[SPEED], team->size == 1 && load.threads == 1 ? 1e6 / rate : rate);
+    series_add(&row->columns[SPEED], group->size == 1 && load.threads == 1 ? 1e6 / rate : rate);
     series_add(&row->columns[WORST_WAIT], worst_us / 1000);
     series_add(&row->columns[FAIRNESS], most > 0 ? least / most : 0);
 }
 
-table *race_run(race *race, const char *title, load load, int rounds)
+table *comparison_run(comparison *comparison, const char *title, load load, int rounds)
 {
     table *table =
         table_new(title, load.work_us        ? COLUMNS(RATE_COLUMN, "Worst wait, ms", "Least ÷ most served")
                          : load.threads == 1 ? COLUMNS(TIME_COLUMN)
                                              : COLUMNS(RATE_COLUMN));
-    for (size_t i = 0; i < race->count; i++) {
-        table_add(table, race->teams[i].name);
-        table->charted |= race->teams[i].role == PEER;
+    for (size_t i = 0; i < comparison->count; i++) {
+        table_add(table, comparison->groups[i].name);
+        table->charted |= comparison->groups[i].role == PEER;
     }
     for (int round = 0; round < rounds; round++) {
-        for (size_t i = 0; i < race->count; i++) {
-            run_team(&race->teams[i], load);
-            note_round(&race->teams[i], load, &table->rows[i]);
+        for (size_t i = 0; i < comparison->count; i++) {
+            run_group(&comparison->groups[i], load);
+            record_round(&comparison->groups[i], load, &table->rows[i]);
         }
     }
     table_show(table);
     return table;
 }
 
-const row *best_peer(const race *race, const table *table)
+const row *best_peer(const comparison *comparison, const table *table)
 {
     bool lower_is_better = strcmp(table->columns[SPEED], TIME_COLUMN) == 0;
     const row *found = NULL;
-    for (size_t i = 0; i < race->count; i++) {
+    for (size_t i = 0; i < comparison->count; i++) {
         const row *row = &table->rows[i];
-        if (race->teams[i].role == PEER &&
+        if (comparison->groups[i].role == PEER &&
             (!found || (median(row->columns) < median(found->columns)) == lower_is_better)) {
             found = row;
         }
@@ -137,20 +139,20 @@ const row *best_peer(const race *race, const table *table)
     return found;
 }
 
-const row *row_of(const race *race, const table *table, const char *client)
+const row *row_of(const comparison *comparison, const table *table, const char *client)
 {
-    for (size_t i = 0; i < race->count; i++) {
-        if (strcmp(race->teams[i].client, client) == 0) {
+    for (size_t i = 0; i < comparison->count; i++) {
+        if (strcmp(comparison->groups[i].client, client) == 0) {
             return &table->rows[i];
         }
     }
-    STOP("%s is not in the race", client);
+    STOP("%s is not in the comparison", client);
 }
 
-void race_end(race *race)
+void comparison_end(comparison *comparison)
 {
-    for (size_t i = 0; i < race->count; i++) {
-        peers_end(race->teams[i].members, race->teams[i].size);
+    for (size_t i = 0; i < comparison->count; i++) {
+        peers_end(comparison->groups[i].processes, comparison->groups[i].size);
     }
-    race->count = 0;
+    comparison->count = 0;
 }

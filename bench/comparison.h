@@ -1,6 +1,6 @@
-/* Clients that take turns at one load, each in processes of its own. */
-#ifndef ONELOCK_BENCH_RACE_H
-#define ONELOCK_BENCH_RACE_H
+/* Clients that run the same load in alternating rounds, each in processes of its own. */
+#ifndef ONELOCK_BENCH_COMPARISON_H
+#define ONELOCK_BENCH_COMPARISON_H
 
 #include "bench.h"
 #include "harness/peer.h"
@@ -15,22 +15,22 @@ typedef enum role {
     BARE /* the store's own commands, with no token, renewal or queue */
 } role;
 
-typedef struct team {
+typedef struct client_group {
     const char *name;
     const char *client; /* as tests/peers/clients/README.md has it */
     role role;
-    int warm_ms; /* where it, or its server, has code to compile */
+    int warm_ms; /* for a client or server that compiles its code at run time */
     size_t size;
-    peer members[PROCESSES_MAX];
-} team;
+    peer processes[PROCESSES_MAX];
+} client_group;
 
-typedef struct race {
-    const venue *venue;
+typedef struct comparison {
+    const target *target;
     size_t count;
-    team teams[ROWS_MAX];
-} race;
+    client_group groups[ROWS_MAX];
+} comparison;
 
-/* The columns of a race's table. It has those that its load gives a meaning. */
+/* The columns of a comparison's table. It has only those that apply to its load. */
 enum {
     SPEED, /* the time for one grant if there is one thread in all, and else the rate */
     WORST_WAIT,
@@ -38,22 +38,22 @@ enum {
 };
 
 /* Starts that many processes of a client. */
-void race_enter(race *race, team team, size_t size);
+void comparison_add(comparison *comparison, client_group group, size_t size);
 
-/* The first enters onelock and the store's peers, and the second one process of its bare commands. */
-void race_enter_all(race *race, size_t size);
-void race_enter_bare(race *race);
+/* The first adds onelock and the store's peers. The second adds one process for the bare commands. */
+void comparison_add_all(comparison *comparison, size_t size);
+void comparison_add_bare(comparison *comparison);
 
-/* Runs the load once on each team, for as long as it needs. */
-void race_warm(race *race, load load);
+/* Runs the load once on each group, for as long as it needs. */
+void comparison_warm_up(comparison *comparison, load load);
 
-/* Gives a row for each team, and shows the table. */
-table *race_run(race *race, const char *title, load load, int rounds);
+/* Gives a row for each group, and shows the table. */
+table *comparison_run(comparison *comparison, const char *title, load load, int rounds);
 
 /* The row of the peer with the best median SPEED. NULL if there is no peer. */
-const row *best_peer(const race *race, const table *table);
-const row *row_of(const race *race, const table *table, const char *client);
+const row *best_peer(const comparison *comparison, const table *table);
+const row *row_of(const comparison *comparison, const table *table, const char *client);
 
-void race_end(race *race);
+void comparison_end(comparison *comparison);
 
 #endif

@@ -4,8 +4,8 @@
 
 static table tables[64];
 static size_t table_count;
-static verdict verdicts[128];
-static size_t verdict_count;
+static goal_result goal_results[128];
+static size_t goal_result_count;
 
 void series_add(series *series, double value)
 {
@@ -63,20 +63,19 @@ void table_show(const table *table)
     putchar('\n');
 }
 
-bool is_met(const verdict *verdict)
+bool is_met(const goal_result *result)
 {
-    return verdict->bound == AT_MOST ? verdict->measured <= verdict->target
-                                     : verdict->measured >= verdict->target;
+    return result->bound == AT_MOST ? result->measured <= result->goal : result->measured >= result->goal;
 }
 
-void judge(const char *subject, double measured, bound bound, double target)
+void check_goal(const char *name, double measured, bound bound, double goal)
 {
-    REQUIRE(verdict_count < COUNT_OF(verdicts));
-    verdict *verdict = &verdicts[verdict_count++];
-    *verdict = (struct verdict){.measured = measured, .bound = bound, .target = target};
-    format_text(&verdict->subject, "%s", subject);
-    printf("%-6s %s: %s, for at %s %g\n", is_met(verdict) ? "met" : "MISSED", subject, figure(measured).bytes,
-           bound == AT_MOST ? "most" : "least", target);
+    REQUIRE(goal_result_count < COUNT_OF(goal_results));
+    goal_result *result = &goal_results[goal_result_count++];
+    *result = (struct goal_result){.measured = measured, .bound = bound, .goal = goal};
+    format_text(&result->name, "%s", name);
+    printf("%-6s %s: %s, for at %s %g\n", is_met(result) ? "met" : "MISSED", name,
+           format_figure(measured).bytes, bound == AT_MOST ? "most" : "least", goal);
 }
 
 const table *table_at(size_t index)
@@ -84,12 +83,12 @@ const table *table_at(size_t index)
     return index < table_count ? &tables[index] : NULL;
 }
 
-const verdict *verdict_at(size_t index)
+const goal_result *goal_result_at(size_t index)
 {
-    return index < verdict_count ? &verdicts[index] : NULL;
+    return index < goal_result_count ? &goal_results[index] : NULL;
 }
 
-text figure(double value)
+text format_figure(double value)
 {
     text out;
     if (!isfinite(value) || value < 999.5) {
@@ -97,6 +96,7 @@ text figure(double value)
         return out;
     }
     long long rounded = llround(strtod(TEXT("%.3g", value), NULL));
-    format_text(&out, "%s,%03lld", figure((double)(rounded - rounded % 1000) / 1000).bytes, rounded % 1000);
+    format_text(&out, "%s,%03lld", format_figure((double)(rounded - rounded % 1000) / 1000).bytes,
+                rounded % 1000);
     return out;
 }

@@ -1,4 +1,5 @@
-/* What has been measured: tables of rounds, and verdicts on targets. All are printed as they are finished. */
+/* What has been measured: tables of rounds, and whether each goal was met. All are printed as they are
+ * finished. */
 #ifndef ONELOCK_BENCH_FIGURES_H
 #define ONELOCK_BENCH_FIGURES_H
 
@@ -20,7 +21,8 @@ void series_add(series *series, double value);
 double quantile(const series *series, double share);
 double median(const series *series);
 
-/* The median of the rounds' ratios, which a slow spell of the machine moves far less than the values. */
+/* The median of the rounds' ratios, which changes far less than the values when the machine is slow for a
+ * while. */
 double ratio(const series *above, const series *below);
 
 typedef struct row {
@@ -28,7 +30,7 @@ typedef struct row {
     series columns[COLUMNS_MAX];
 } row;
 
-/* The first column is the main one, and the first row is onelock's, with which the others are compared. */
+/* The first column is the main one. The first row is onelock's, and the other rows are compared with it. */
 typedef struct table {
     text title;
     const char *columns[COLUMNS_MAX];
@@ -43,12 +45,12 @@ typedef enum bound {
     AT_LEAST
 } bound;
 
-typedef struct verdict {
-    text subject;
+typedef struct goal_result {
+    text name;
     double measured;
     bound bound;
-    double target;
-} verdict;
+    double goal;
+} goal_result;
 
 /* The table lasts to the end of the program, as must the names of its columns and rows. */
 table *table_new(const char *title, const char *const columns[COLUMNS_MAX]);
@@ -56,15 +58,15 @@ table *table_new(const char *title, const char *const columns[COLUMNS_MAX]);
 row *table_add(table *table, const char *name);
 void table_show(const table *table);
 
-void judge(const char *subject, double measured, bound bound, double target);
-bool is_met(const verdict *verdict);
+void check_goal(const char *name, double measured, bound bound, double goal);
+bool is_met(const goal_result *result);
 
 /* NULL past the end. */
 const table *table_at(size_t index);
-const verdict *verdict_at(size_t index);
+const goal_result *goal_result_at(size_t index);
 
 /* Three significant digits, with commas between thousands. */
-text figure(double value);
+text format_figure(double value);
 
 /* ---- page.c ---- */
 

@@ -7,7 +7,7 @@
 #include <onelock/jobs.h>
 
 /* Adding a thousand jobs is one request. */
-#define PATIENT "timeout=20s"
+#define LONG_TIMEOUT "timeout=20s"
 
 enum {
     ROUNDS = 11,
@@ -30,21 +30,21 @@ typedef struct queue {
     long long ran;
 } queue;
 
-static text ask(const queue *queue, const char *order, const char *words)
+static text call_peer(const queue *queue, const char *request, const char *words)
 {
-    peer_order(&queue->peer, order, words);
+    peer_order(&queue->peer, request, words);
     return peer_reply(&queue->peer);
 }
 
-static int backlog_of(const venue *venue)
+static int backlog_of(const target *target)
 {
-    return venue->backend == &file_backend ? FILE_BACKLOG : BACKLOG;
+    return target->backend == &file_backend ? FILE_BACKLOG : BACKLOG;
 }
 
-static double work_backlog(const venue *venue, queue *queue)
+static double work_backlog(const target *target, queue *queue)
 {
-    ask(queue, "add", TEXT("%d", backlog_of(venue)));
-    text reply = ask(queue, "work", TEXT("%d %d", backlog_of(venue), BATCH));
+    call_peer(queue, "add", TEXT("%d", backlog_of(target)));
+    text reply = call_peer(queue, "work", TEXT("%d %d", backlog_of(target), BATCH));
     char *rest;
     long long ran = strtoll(reply.bytes, &rest, 10);
     queue->ran += ran;
@@ -53,7 +53,7 @@ static double work_backlog(const venue *venue, queue *queue)
 
 static void check_done(const queue *queue)
 {
-    long long done = strtoll(ask(queue, "count", "done").bytes, NULL, 10);
+    long long done = strtoll(call_peer(queue, "count", "done").bytes, NULL, 10);
     if (done != queue->ran) {
         STOP("%s ran %lld jobs, and has %lld as done", queue->peer.client, queue->ran, done);
     }
@@ -64,26 +64,26 @@ static double peak_megabytes(const queue *queue)
     return strtod(field_of(TEXT("/proc/%d/status", queue->peer.pid), "VmHWM:").bytes, NULL) / 1000;
 }
 
-/* The deep backlog has a database of its own, so that it does not weigh on the other. */
-static text make_second_store(const venue *venue)
+/* The deep backlog has a database of its own, so that it does not slow down the other backlog. */
+static text make_second_store(const target *target)
 {
     text url;
-    if (venue->backend == &file_backend) {
+    if (target->backend == &file_backend) {
         format_text(&url, "file://%s/deep?", scratch_directory());
         return url;
     }
-    if (venue->backend->abilities & POSTGRES_DIALECT) {
+    if (target->backend->abilities & POSTGRES_DIALECT) {
         sql_text("CREATE DATABASE deep OWNER " SQL_USER);
     } else {
         sql_text("CREATE DATABASE deep");
         sql_text("GRANT ALL ON deep.* TO " SQL_USER);
     }
-    const char *name = strstr(venue->url.bytes, "/" SQL_DATABASE "?");
-    format_text(&url, "%.*s/deep%s", (int)(name - venue->url.bytes), venue->url.bytes, strchr(name, '?'));
+    const char *name = strstr(target->url.bytes, "/" SQL_DATABASE "?");
+    format_text(&url, "%.*s/deep%s", (int)(name - target->url.bytes), target->url.bytes, strchr(name, '?'));
     return url;
 }
 
-/* They would go first if they were due. */
+/* These jobs have a higher priority, so they would run first if they were due. */
 static void add_delayed(const char *url, int count)
 {
     static onelock_new_job jobs[1000];
@@ -98,57 +98,59 @@ static void add_delayed(const char *url, int count)
     onelock_close(store);
 }
 
-static size_t start_queues(const venue *venue, queue queues[QUEUES_MAX])
+static size_t start_queues(const target *target, queue queues[QUEUES_MAX])
 {
-    peers_start(&queues[OURS].peer, 1, "onelock-jobs", TEXT("%s" PATIENT, venue->url.bytes));
+    peers_start(&queues[OURS].peer, 1, "onelock-jobs", TEXT("%s" LONG_TIMEOUT, target->url.bytes));
     text deep;
-    format_text(&deep, "%s" PATIENT, make_second_store(venue).bytes);
-    add_delayed(deep.bytes, DEEPER * backlog_of(venue));
+    format_text(&deep, "%s" LONG_TIMEOUT, make_second_store(target).bytes);
+    add_delayed(deep.bytes, DEEPER * backlog_of(target));
     peers_start(&queues[DEEP].peer, 1, "onelock-jobs", deep.bytes);
-    ask(&queues[DEEP], "add", TEXT("%d", (DEEPER - 1) * backlog_of(venue)));
-    if (venue->backend == &file_backend) {
+    call_peer(&queues[DEEP], "add", TEXT("%d", (DEEPER - 1) * backlog_of(target)));
+    if (target->backend == &file_backend) {
         peers_start(&queues[BARE].peer, 1, "bare-sqlite-jobs", TEXT("%s/bare.db", scratch_directory()));
         return BARE + 1;
     }
-    if (venue->backend->abilities & MYSQL_DIALECT) {
-        peers_start(&queues[BARE].peer, 1, "bare-mysql-jobs", venue->address.bytes);
+    if (target->backend->abilities & MYSQL_DIALECT) {
+        peers_start(&queues[BARE].peer, 1, "bare-mysql-jobs", target->address.bytes);
         return BARE + 1;
     }
-    peers_start(&queues[BARE].peer, 1, "bare-postgres-jobs", venue->address.bytes);
-    peers_start(&queues[RIVER].peer, 1, "river", venue->address.bytes);
+    peers_start(&queues[BARE].peer, 1, "bare-postgres-jobs", target->address.bytes);
+    peers_start(&queues[RIVER].peer, 1, "river", target->address.bytes);
     return RIVER + 1;
 }
 
-static void judge_jobs(const table *table)
+static void check_jobs(const table *table)
 {
     const char *title = table->title.bytes;
     const series *ours = table->rows[OURS].columns;
     const series *deep = table->rows[DEEP].columns;
-    judge(TEXT("%s: rate ÷ the bare loop's", title), ratio(ours, table->rows[BARE].columns), AT_LEAST, 0.5);
+    check_goal(TEXT("%s: rate ÷ the bare loop's", title), ratio(ours, table->rows[BARE].columns), AT_LEAST,
+               0.5);
     if (table->count > RIVER) {
-        judge(TEXT("%s: rate ÷ River's", title), ratio(ours, table->rows[RIVER].columns), AT_LEAST, 1.5);
+        check_goal(TEXT("%s: rate ÷ River's", title), ratio(ours, table->rows[RIVER].columns), AT_LEAST, 1.5);
     }
-    judge(TEXT("%s: share of the rate at ten times the backlog", title), ratio(deep, ours), AT_LEAST, 0.8);
-    judge(TEXT("%s: growth of memory at ten times the backlog", title), ratio(deep + 1, ours + 1), AT_MOST,
-          1.1);
+    check_goal(TEXT("%s: share of the rate at ten times the backlog", title), ratio(deep, ours), AT_LEAST,
+               0.8);
+    check_goal(TEXT("%s: growth of memory at ten times the backlog", title), ratio(deep + 1, ours + 1),
+               AT_MOST, 1.1);
 }
 
-void jobs_on_database(const venue *venue)
+void jobs_on_database(const target *target)
 {
     static const char *const names[QUEUES_MAX] = {"onelock", "onelock, 10 times the backlog",
                                                   "claim, complete", "River"};
     queue queues[QUEUES_MAX] = {0};
-    size_t count = start_queues(venue, queues);
+    size_t count = start_queues(target, queues);
     table *table =
-        table_new(TEXT("Empty jobs, %s", venue->name), COLUMNS("Jobs a second", "Peak memory, MB"));
+        table_new(TEXT("Empty jobs, %s", target->name), COLUMNS("Jobs a second", "Peak memory, MB"));
     table->charted = count > RIVER;
     for (size_t i = 0; i < count; i++) {
         table_add(table, names[i]);
-        work_backlog(venue, &queues[i]);
+        work_backlog(target, &queues[i]);
     }
     for (int round = 0; round < ROUNDS; round++) {
         for (size_t i = 0; i < count; i++) {
-            series_add(&table->rows[i].columns[0], work_backlog(venue, &queues[i]));
+            series_add(&table->rows[i].columns[0], work_backlog(target, &queues[i]));
         }
     }
     for (size_t i = 0; i < count; i++) {
@@ -157,5 +159,5 @@ void jobs_on_database(const venue *venue)
         peers_end(&queues[i].peer, 1);
     }
     table_show(table);
-    judge_jobs(table);
+    check_jobs(table);
 }

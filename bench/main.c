@@ -10,31 +10,31 @@
 typedef struct part {
     const char *work;
     const backend *backend;
-    void (*run)(const venue *venue);
+    void (*run)(const target *target);
 } part;
 
 static const part parts[] = {
     {"alone", &redis_backend, alone_on_server},
-    {"crowd", &redis_backend, crowd_on_redis},
+    {"contended", &redis_backend, contended_on_redis},
     {"keys", &redis_backend, many_keys_on_redis},
     {"threads", &redis_backend, one_key_on_redis},
     {"python", &redis_backend, python_on_redis},
     {"alone", &zookeeper_backend, alone_on_server},
-    {"crowd", &zookeeper_backend, crowd_on_store},
+    {"contended", &zookeeper_backend, contended_on_store},
     {"alone", &etcd_backend, alone_on_server},
-    {"crowd", &etcd_backend, crowd_on_store},
+    {"contended", &etcd_backend, contended_on_store},
     {"alone", &memcached_backend, alone_on_server},
     {"alone", &mariadb_backend, alone_on_server},
-    {"crowd", &mariadb_backend, crowd_on_store},
+    {"contended", &mariadb_backend, contended_on_store},
     {"alone", &mariadb_table_backend, alone_on_server},
     {"alone", &mysql_backend, alone_on_server},
-    {"crowd", &mysql_backend, crowd_on_store},
+    {"contended", &mysql_backend, contended_on_store},
     {"alone", &mysql_table_backend, alone_on_server},
     {"alone", &postgres_backend, alone_on_server},
-    {"crowd", &postgres_backend, crowd_on_store},
+    {"contended", &postgres_backend, contended_on_store},
     {"alone", &postgres_table_backend, alone_on_server},
     {"alone", &file_backend, alone_in_file},
-    {"crowd", &file_backend, crowd_on_store},
+    {"contended", &file_backend, contended_on_store},
     {"alone", &memory_backend, alone_in_memory},
     {"keys", &memory_backend, threads_in_memory},
     {"command", &file_backend, command_on_file},
@@ -42,12 +42,12 @@ static const part parts[] = {
     {"holding", &memory_backend, holding_some},
     {"holding", &file_backend, holding_some},
     {"holding", &redis_backend, holding_some},
-    {"hoard", &redis_backend, holding_many},
-    {"trips", &redis_backend, trips_to_server},
-    {"trips", &mariadb_backend, trips_to_server},
-    {"trips", &postgres_backend, trips_to_server},
-    {"waits", &mariadb_backend, beside_waits},
-    {"waits", &postgres_backend, beside_waits},
+    {"renewal", &redis_backend, holding_many},
+    {"trips", &redis_backend, round_trips_to_server},
+    {"trips", &mariadb_backend, round_trips_to_server},
+    {"trips", &postgres_backend, round_trips_to_server},
+    {"waits", &mariadb_backend, free_key_during_waits},
+    {"waits", &postgres_backend, free_key_during_waits},
     {"transaction", &mariadb_backend, transaction_on_database},
     {"transaction", &postgres_backend, transaction_on_database},
     {"jobs", &file_backend, jobs_on_database},
@@ -81,10 +81,10 @@ static const char *title_of(const backend *backend)
 static void run_part(const part *part)
 {
     const backend *backend = part->backend;
-    venue venue = {backend, title_of(backend), .port = backend->start()};
-    venue.url = backend->url(venue.port);
-    venue.address = peer_address(backend, venue.port);
-    part->run(&venue);
+    target target = {backend, title_of(backend), .port = backend->start()};
+    target.url = backend->url(target.port);
+    target.address = peer_address(backend, target.port);
+    part->run(&target);
     backend->stop();
     remove_tree(scratch_directory());
     REQUIRE(mkdir(scratch_directory(), 0700) == 0 && chmod(scratch_directory(), 0755) == 0);
@@ -103,11 +103,11 @@ static bool is_named(const part *part, const char *word)
            strcmp(word, name_of(part).bytes) == 0;
 }
 
-static int refuse(const char *word)
+static int print_usage(const char *word)
 {
     fprintf(stderr,
             "bench: there is no part named %s\nUsage: bench [--into DIRECTORY] [PART...]\n"
-            "A part is one of these, or either half of one:\n",
+            "A part is one of these names, or the text before or after its dot:\n",
             word);
     for (size_t i = 0; i < COUNT_OF(parts); i++) {
         fprintf(stderr, "  %s\n", name_of(&parts[i]).bytes);
@@ -127,7 +127,7 @@ int main(int argc, char **argv)
             known |= is_named(&parts[i], *word);
         }
         if (!known) {
-            return refuse(*word);
+            return print_usage(*word);
         }
     }
     if (directory && access(directory, W_OK) != 0) {

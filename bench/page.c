@@ -31,21 +31,21 @@ static line line_of(const table *table, const row *row)
     line line = {0};
     const series *values = row ? row->columns : NULL;
     ADD_CELL(line, "%s", row ? row->name : "");
-    ADD_CELL(line, "%s", row ? figure(median(values)).bytes : table->columns[0]);
+    ADD_CELL(line, "%s", row ? format_figure(median(values)).bytes : table->columns[0]);
     if (table->rows[0].columns[0].count > 1) {
-        ADD_CELL(
-            line, "%s",
-            row ? TEXT("%s to %s", figure(quantile(values, 0.25)).bytes, figure(quantile(values, 0.75)).bytes)
-                : "Quartiles");
+        ADD_CELL(line, "%s",
+                 row ? TEXT("%s to %s", format_figure(quantile(values, 0.25)).bytes,
+                            format_figure(quantile(values, 0.75)).bytes)
+                     : "Quartiles");
     }
     if (!table->unrelated && table->count > 1) {
         ADD_CELL(line, "%s",
                  !row                 ? "First ÷ this"
                  : row == table->rows ? ""
-                                      : figure(ratio(table->rows[0].columns, values)).bytes);
+                                      : format_figure(ratio(table->rows[0].columns, values)).bytes);
     }
     for (size_t i = 1; i < COLUMNS_MAX && table->columns[i]; i++) {
-        ADD_CELL(line, "%s", row ? figure(median(&values[i])).bytes : table->columns[i]);
+        ADD_CELL(line, "%s", row ? format_figure(median(&values[i])).bytes : table->columns[i]);
     }
     return line;
 }
@@ -110,11 +110,10 @@ static void write_figures(FILE *out)
     fputs("![onelock beside its peers](performance.svg)\n\n### Targets\n\n"
           "| | Measured | Target | |\n|---|--:|--:|---|\n",
           out);
-    const verdict *verdict;
-    for (size_t i = 0; (verdict = verdict_at(i)); i++) {
-        fprintf(out, "| %s | %s | %s %g | %s |\n", verdict->subject.bytes, figure(verdict->measured).bytes,
-                verdict->bound == AT_MOST ? "≤" : "≥", verdict->target,
-                is_met(verdict) ? "met" : "**missed**");
+    const goal_result *result;
+    for (size_t i = 0; (result = goal_result_at(i)); i++) {
+        fprintf(out, "| %s | %s | %s %g | %s |\n", result->name.bytes, format_figure(result->measured).bytes,
+                result->bound == AT_MOST ? "≤" : "≥", result->goal, is_met(result) ? "met" : "**missed**");
     }
     for (size_t i = 0; table_at(i); i++) {
         write_table(out, table_at(i));

@@ -1,5 +1,5 @@
 /* onelock beside its peers and the bare commands, on one server. */
-#include "race.h"
+#include "comparison.h"
 
 enum {
     SHORT_ROUNDS = 21,
@@ -13,109 +13,109 @@ static const load one_key = {"team", 1, .lead_ms = 50, .ms = 700, .work_us = WOR
 static const load many_keys = {"team", 64, .lead_ms = 100, .ms = 400};
 static const load threads_on_one_key = {"team", 64, .lead_ms = 50, .ms = 700, .work_us = WORK_US};
 
-static void judge_speed(const table *table, const row *other, bound bound, double target)
+static void check_speed(const table *table, const row *other, bound bound, double goal)
 {
-    judge(TEXT("%s: %s ÷ %s", table->title.bytes, bound == AT_MOST ? "time" : "grants", other->name),
-          ratio(table->rows->columns, other->columns), bound, target);
+    check_goal(TEXT("%s: %s ÷ %s", table->title.bytes, bound == AT_MOST ? "time" : "grants", other->name),
+               ratio(table->rows->columns, other->columns), bound, goal);
 }
 
-static void judge_fairness(const table *table, double target)
+static void check_fairness(const table *table, double goal)
 {
-    judge(TEXT("%s: least ÷ most served", table->title.bytes), median(&table->rows->columns[FAIRNESS]),
-          AT_LEAST, target);
+    check_goal(TEXT("%s: least ÷ most served", table->title.bytes), median(&table->rows->columns[FAIRNESS]),
+               AT_LEAST, goal);
 }
 
-void alone_on_server(const venue *venue)
+void alone_on_server(const target *target)
 {
-    race race = {.venue = venue};
-    race_enter_all(&race, 1);
-    race_enter_bare(&race);
-    race_warm(&race, one_thread);
+    comparison comparison = {.target = target};
+    comparison_add_all(&comparison, 1);
+    comparison_add_bare(&comparison);
+    comparison_warm_up(&comparison, one_thread);
     /* A short round has too few grants to tell clients apart where each costs two writes to the disk. */
-    bool slow = venue->backend->abilities & TABLE_SQL || venue->backend == &etcd_backend ||
-                venue->backend == &zookeeper_backend;
+    bool slow = target->backend->abilities & TABLE_SQL || target->backend == &etcd_backend ||
+                target->backend == &zookeeper_backend;
     const table *table =
-        race_run(&race, TEXT("One thread, %s", venue->name), slow ? one_slow_thread : one_thread,
-                 slow ? SHORT_ROUNDS / 2 + 1 : SHORT_ROUNDS);
-    const row *peer = best_peer(&race, table);
+        comparison_run(&comparison, TEXT("One thread, %s", target->name), slow ? one_slow_thread : one_thread,
+                       slow ? SHORT_ROUNDS / 2 + 1 : SHORT_ROUNDS);
+    const row *peer = best_peer(&comparison, table);
     if (peer) {
-        judge_speed(table, peer, AT_MOST, venue->backend == &etcd_backend ? 1.1 : 1);
+        check_speed(table, peer, AT_MOST, target->backend == &etcd_backend ? 1.1 : 1);
     }
-    judge_speed(table, &table->rows[table->count - 1], AT_MOST, 1.15);
-    race_end(&race);
+    check_speed(table, &table->rows[table->count - 1], AT_MOST, 1.15);
+    comparison_end(&comparison);
 }
 
-static const table *run_crowd(race *race)
+static const table *run_contended(comparison *comparison)
 {
-    race_warm(race, one_key);
-    const table *table =
-        race_run(race, TEXT("8 processes on one key, %s", race->venue->name), one_key, LONG_ROUNDS);
-    judge_fairness(table, 0.9);
+    comparison_warm_up(comparison, one_key);
+    const table *table = comparison_run(
+        comparison, TEXT("8 processes on one key, %s", comparison->target->name), one_key, LONG_ROUNDS);
+    check_fairness(table, 0.9);
     return table;
 }
 
-void crowd_on_store(const venue *venue)
+void contended_on_store(const target *target)
 {
-    race race = {.venue = venue};
-    race_enter_all(&race, 8);
-    run_crowd(&race);
-    race_end(&race);
+    comparison comparison = {.target = target};
+    comparison_add_all(&comparison, 8);
+    run_contended(&comparison);
+    comparison_end(&comparison);
 }
 
-void crowd_on_redis(const venue *venue)
+void contended_on_redis(const target *target)
 {
-    race race = {.venue = venue};
-    race_enter_all(&race, 8);
-    race_enter(&race, (team){"onelock, 32 processes", "onelock", .role = OURS}, 32);
-    const table *table = run_crowd(&race);
+    comparison comparison = {.target = target};
+    comparison_add_all(&comparison, 8);
+    comparison_add(&comparison, (client_group){"onelock, 32 processes", "onelock", .role = OURS}, 32);
+    const table *table = run_contended(&comparison);
     const row *eight = table->rows;
     const row *thirty_two = &table->rows[table->count - 1];
-    const row *redisson = row_of(&race, table, "redisson");
-    judge_speed(table, best_peer(&race, table), AT_LEAST, 1.4);
-    judge(TEXT("%s: worst wait ÷ %s", table->title.bytes, redisson->name),
-          ratio(&eight->columns[WORST_WAIT], &redisson->columns[WORST_WAIT]), AT_MOST, 0.2);
-    judge("32 processes on one key, Redis: grants ÷ those of 8", ratio(thirty_two->columns, eight->columns),
-          AT_LEAST, 0.8);
-    judge("32 processes on one key, Redis: least ÷ most served", median(&thirty_two->columns[FAIRNESS]),
-          AT_LEAST, 0.9);
-    race_end(&race);
+    const row *redisson = row_of(&comparison, table, "redisson");
+    check_speed(table, best_peer(&comparison, table), AT_LEAST, 1.4);
+    check_goal(TEXT("%s: worst wait ÷ %s", table->title.bytes, redisson->name),
+               ratio(&eight->columns[WORST_WAIT], &redisson->columns[WORST_WAIT]), AT_MOST, 0.2);
+    check_goal("32 processes on one key, Redis: grants ÷ those of 8",
+               ratio(thirty_two->columns, eight->columns), AT_LEAST, 0.8);
+    check_goal("32 processes on one key, Redis: least ÷ most served", median(&thirty_two->columns[FAIRNESS]),
+               AT_LEAST, 0.9);
+    comparison_end(&comparison);
 }
 
-static const table *run_threads(const venue *venue, const char *title, size_t processes, load load)
+static const table *run_threads(const target *target, const char *title, size_t processes, load load)
 {
-    race race = {.venue = venue};
-    race_enter_all(&race, processes);
-    race_warm(&race, load);
-    const table *table = race_run(&race, title, load, LONG_ROUNDS);
-    judge_speed(table, best_peer(&race, table), AT_LEAST, 2);
-    race_end(&race);
+    comparison comparison = {.target = target};
+    comparison_add_all(&comparison, processes);
+    comparison_warm_up(&comparison, load);
+    const table *table = comparison_run(&comparison, title, load, LONG_ROUNDS);
+    check_speed(table, best_peer(&comparison, table), AT_LEAST, 2);
+    comparison_end(&comparison);
     return table;
 }
 
-void many_keys_on_redis(const venue *venue)
+void many_keys_on_redis(const target *target)
 {
-    run_threads(venue, "64 threads on different keys, Redis", 1, many_keys);
+    run_threads(target, "64 threads on different keys, Redis", 1, many_keys);
 }
 
-void one_key_on_redis(const venue *venue)
+void one_key_on_redis(const target *target)
 {
-    judge_fairness(run_threads(venue, "2 processes of 64 threads on one key, Redis", 2, threads_on_one_key),
+    check_fairness(run_threads(target, "2 processes of 64 threads on one key, Redis", 2, threads_on_one_key),
                    0.5);
 }
 
-static void race_pythons(const venue *venue, const char *title, size_t processes, load load, int rounds)
+static void compare_pythons(const target *target, const char *title, size_t processes, load load, int rounds)
 {
-    race race = {.venue = venue};
-    race_enter(&race, (team){"onelock", "onelock-python", .role = OURS}, processes);
-    race_enter(&race, (team){"redis-py Lock", "redis-py", .role = PEER}, processes);
-    race_warm(&race, load);
-    const table *table = race_run(&race, title, load, rounds);
-    judge_speed(table, best_peer(&race, table), processes == 1 ? AT_MOST : AT_LEAST, 1);
-    race_end(&race);
+    comparison comparison = {.target = target};
+    comparison_add(&comparison, (client_group){"onelock", "onelock-python", .role = OURS}, processes);
+    comparison_add(&comparison, (client_group){"redis-py Lock", "redis-py", .role = PEER}, processes);
+    comparison_warm_up(&comparison, load);
+    const table *table = comparison_run(&comparison, title, load, rounds);
+    check_speed(table, best_peer(&comparison, table), processes == 1 ? AT_MOST : AT_LEAST, 1);
+    comparison_end(&comparison);
 }
 
-void python_on_redis(const venue *venue)
+void python_on_redis(const target *target)
 {
-    race_pythons(venue, "Python, one thread, Redis", 1, one_thread, SHORT_ROUNDS);
-    race_pythons(venue, "Python, 8 processes on one key, Redis", 8, one_key, LONG_ROUNDS);
+    compare_pythons(target, "Python, one thread, Redis", 1, one_thread, SHORT_ROUNDS);
+    compare_pythons(target, "Python, 8 processes on one key, Redis", 8, one_key, LONG_ROUNDS);
 }

@@ -64,13 +64,13 @@ static double requests_for_replay(burst *done, relay *relay)
     return (double)(relay_requests(relay) - before) / REPEATS;
 }
 
-void once_on_server(const venue *venue)
+void once_on_server(const target *target)
 {
-    relay *relay = relay_start(venue->port);
-    onelock_store *store = open_for_bench(venue->backend->url(relay_port(relay)).bytes);
+    relay *relay = relay_start(target->port);
+    onelock_store *store = open_for_bench(target->backend->url(relay_port(relay)).bytes);
     requests_for_burst(&(burst){store, "warm", .callers = 1}, relay);
 
-    table *table = table_new(TEXT("Running once, %s", venue->name), COLUMNS("Requests"));
+    table *table = table_new(TEXT("Running once, %s", target->name), COLUMNS("Requests"));
     table->unrelated = true;
     series *one = table_add(table, "one call")->columns;
     series *many = table_add(table, "1,000 duplicates at once")->columns;
@@ -83,24 +83,24 @@ void once_on_server(const venue *venue)
         series_add(replay, requests_for_replay(&single, relay));
     }
     table_show(table);
-    judge(TEXT("%s: round trips for a replay", table->title.bytes), median(replay), AT_MOST, 1);
-    judge(TEXT("%s: requests for 1,000 duplicates ÷ one call's", table->title.bytes), ratio(many, one),
-          AT_MOST, 1.5);
+    check_goal(TEXT("%s: round trips for a replay", table->title.bytes), median(replay), AT_MOST, 1);
+    check_goal(TEXT("%s: requests for 1,000 duplicates ÷ one call's", table->title.bytes), ratio(many, one),
+               AT_MOST, 1.5);
     onelock_close(store);
     relay_stop(relay);
 }
 
-void trips_to_server(const venue *venue)
+void round_trips_to_server(const target *target)
 {
-    relay *relay = relay_start(venue->port);
-    onelock_store *store = open_for_bench(venue->backend->url(relay_port(relay)).bytes);
+    relay *relay = relay_start(target->port);
+    onelock_store *store = open_for_bench(target->backend->url(relay_port(relay)).bytes);
     lock_and_unlock(store);
     size_t before = relay_requests(relay);
     for (int i = 0; i < REPEATS; i++) {
         lock_and_unlock(store);
     }
-    judge(TEXT("One thread, %s: round trips", venue->name),
-          (double)(relay_requests(relay) - before) / REPEATS, AT_MOST, 2);
+    check_goal(TEXT("One thread, %s: round trips", target->name),
+               (double)(relay_requests(relay) - before) / REPEATS, AT_MOST, 2);
     onelock_close(store);
     relay_stop(relay);
 }

@@ -14,11 +14,11 @@ static void expect_no_grant(onelock_lock *lock, const onelock_error *result, voi
     REQUIRE(!lock && result->status == ONELOCK_CANCELLED);
 }
 
-void beside_waits(const venue *venue)
+void free_key_during_waits(const target *target)
 {
-    onelock_store *holder = open_for_bench(venue->url.bytes);
-    onelock_store *waiter = open_for_bench(venue->url.bytes);
-    onelock_store *idle = open_for_bench(venue->url.bytes);
+    onelock_store *holder = open_for_bench(target->url.bytes);
+    onelock_store *waiter = open_for_bench(target->url.bytes);
+    onelock_store *idle = open_for_bench(target->url.bytes);
     onelock_lock *locks[WAITS];
     for (int i = 0; i < WAITS; i++) {
         const char *key = TEXT("busy:%d", i);
@@ -28,9 +28,9 @@ void beside_waits(const venue *venue)
     }
     const task tasks[] = {{"a handle that waits for 32 others", lock_and_unlock, waiter},
                           {"an idle handle", lock_and_unlock, idle}};
-    const table *table = time_in_turn(TEXT("A free key, %s", venue->name), tasks, COUNT_OF(tasks), 100);
-    judge(TEXT("%s: time beside 32 waits ÷ without", table->title.bytes),
-          ratio(table->rows[0].columns, table->rows[1].columns), AT_MOST, 1.25);
+    const table *table = time_alternately(TEXT("A free key, %s", target->name), tasks, COUNT_OF(tasks), 100);
+    check_goal(TEXT("%s: time beside 32 waits ÷ without", table->title.bytes),
+               ratio(table->rows[0].columns, table->rows[1].columns), AT_MOST, 1.25);
     onelock_close(idle);
     onelock_close(waiter);
     onelock_close(holder);
@@ -71,15 +71,15 @@ static void transact_by_hand(void *client)
     execute(client, on_postgres() ? "SELECT pg_advisory_unlock(42)" : "SELECT RELEASE_LOCK('team:42')");
 }
 
-void transaction_on_database(const venue *venue)
+void transaction_on_database(const target *target)
 {
-    client client = client_connect(venue->port);
+    client client = client_connect(target->port);
     execute(&client, "CREATE TABLE counter (n bigint)");
     execute(&client, "INSERT INTO counter VALUES (0)");
     transactions = 0;
     const task tasks[] = {{"onelock", transact, &client},
                           {"lock, begin, update, commit, unlock", transact_by_hand, &client}};
-    time_in_turn(TEXT("A transaction under a key, %s", venue->name), tasks, COUNT_OF(tasks), 10);
+    time_alternately(TEXT("A transaction under a key, %s", target->name), tasks, COUNT_OF(tasks), 10);
     REQUIRE(sql_number("SELECT n FROM counter") == transactions);
     client_close(&client);
 }

@@ -16,7 +16,7 @@ static double microseconds_each(task task, int repeats)
     return (seconds_by(CLOCK_MONOTONIC) - began) * 1e6 / repeats;
 }
 
-table *time_in_turn(const char *title, const task *tasks, size_t count, int repeats)
+table *time_alternately(const char *title, const task *tasks, size_t count, int repeats)
 {
     table *table = table_new(title, COLUMNS(TIME_COLUMN));
     for (size_t i = 0; i < count; i++) {

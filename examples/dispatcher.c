@@ -26,13 +26,13 @@ static onelock_status send_mail(const onelock_job *job, void *data, onelock_erro
     return ONELOCK_OK;
 }
 
-/* Long work goes in steps, and gives up when the claim is lost or the grace time is over. */
+/* Long work is done in steps, and stops when the claim is lost or the grace time is over. */
 static onelock_status write_report(const onelock_job *job, void *data, onelock_error *error)
 {
     (void)data;
     onelock_status status = ONELOCK_OK;
     for (int page = 0; page < 10 && status == ONELOCK_OK; page++) {
-        status = onelock_job_check(job, 20, error); /* the wait stands for a page's work */
+        status = onelock_job_check(job, 20, error); /* the wait simulates the work on one page */
     }
     return status;
 }

@@ -1,5 +1,5 @@
 /* A thousand requests wait for ten keys on one thread. Callbacks run on the library's threads, so they only
- * pass their news to the loop, through a pipe that any event loop can watch. */
+ * pass their results to the loop, through a pipe that any event loop can watch. */
 #include <onelock.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -10,20 +10,20 @@ enum {
     ACCOUNTS = 10
 };
 
-typedef struct news {
+typedef struct completion {
     onelock_lock *granted; /* NULL when the request has ended */
     int *balance;
     onelock_status status;
-} news;
+} completion;
 
-static int inbox[2];
+static int completions[2];
 
-static void tell_loop(onelock_lock *lock, const onelock_error *result, void *balance)
+static void send_to_loop(onelock_lock *lock, const onelock_error *result, void *balance)
 {
     if (result->status != ONELOCK_OK) {
         fprintf(stderr, "%s\n", result->message);
     }
-    if (write(inbox[1], &(news){lock, balance, result->status}, sizeof(news)) < 0) {
+    if (write(completions[1], &(completion){lock, balance, result->status}, sizeof(completion)) < 0) {
         abort();
     }
 }
@@ -38,7 +38,7 @@ int main(void)
 {
     onelock_store *store;
     onelock_error error = {.message = "cannot make a pipe"};
-    if (pipe(inbox) != 0 || onelock_open(NULL, NULL, &store, &error) != ONELOCK_OK) {
+    if (pipe(completions) != 0 || onelock_open(NULL, NULL, &store, &error) != ONELOCK_OK) {
         return fail(&error);
     }
     static int balances[ACCOUNTS];
@@ -46,20 +46,20 @@ int main(void)
         char key[32];
         snprintf(key, sizeof key, "demo:account:%d", i % ACCOUNTS);
         if (onelock_acquire_async(store, (const char *[]){key}, 1, ONELOCK_OPTIONS(.wait_ms = 60000),
-                                  tell_loop, &balances[i % ACCOUNTS], &error) != ONELOCK_OK) {
+                                  send_to_loop, &balances[i % ACCOUNTS], &error) != ONELOCK_OK) {
             return fail(&error);
         }
     }
     int served = 0;
-    news item;
-    for (int ended = 0; ended < REQUESTS && read(inbox[0], &item, sizeof item) == sizeof item;) {
+    completion item;
+    for (int ended = 0; ended < REQUESTS && read(completions[0], &item, sizeof item) == sizeof item;) {
         if (!item.granted) {
             ended++;
             served += item.status == ONELOCK_OK;
             continue;
         }
         ++*item.balance;
-        if (onelock_release_async(item.granted, NULL, tell_loop, NULL, &error) != ONELOCK_OK) {
+        if (onelock_release_async(item.granted, NULL, send_to_loop, NULL, &error) != ONELOCK_OK) {
             return fail(&error);
         }
     }

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* Each gives a row, unless it is refused. */
+/* Each statement returns a row, unless the token is refused. */
 typedef struct statements {
     const char *read;
     const char *write;

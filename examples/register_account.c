@@ -26,7 +26,7 @@ static struct {
     atomic_int conflicts;
     atomic_int answers;
     long long ids[DUPLICATES];
-} * tally;
+} * counters;
 
 static char database[64];
 static char key[64];
@@ -44,7 +44,7 @@ static long long query(const char *sql)
     int step = sqlite3_step(statement);
     long long value = sqlite3_column_int64(statement, 0);
     step = step == SQLITE_ROW ? sqlite3_step(statement) : step; /* which commits */
-    tally->conflicts += step == SQLITE_CONSTRAINT;
+    counters->conflicts += step == SQLITE_CONSTRAINT;
     sqlite3_finalize(statement);
     sqlite3_close(db);
     return step == SQLITE_DONE ? value : -1;
@@ -57,8 +57,8 @@ static long long find_account(void)
 
 static long long create_account(void)
 {
-    usleep(100000); /* stands for hashing the password */
-    tally->inserts++;
+    usleep(100000); /* simulates hashing the password */
+    counters->inserts++;
     return query("INSERT INTO account VALUES (abs(random() % 900000) + 100000, ?) RETURNING id");
 }
 
@@ -75,7 +75,7 @@ static bool work(const onelock_lock *lock, onelock_result *result, void *data)
     return answer_with(create_account(), result);
 }
 
-/* Covers a winner that died between its commit and storing the result. */
+/* Finds the account if an earlier call died after its commit, before its result was stored. */
 static onelock_finding probe(onelock_result *result, void *data)
 {
     (void)data;
@@ -98,9 +98,9 @@ static long long register_once(void)
 
 static void *sign_up(void *unused)
 {
-    pthread_barrier_wait(&tally->start);
+    pthread_barrier_wait(&counters->start);
     long long id = store ? register_once() : find_account();
-    tally->ids[tally->answers++] = id || store ? id : create_account();
+    counters->ids[counters->answers++] = id || store ? id : create_account();
     return unused;
 }
 
@@ -125,11 +125,11 @@ static _Noreturn void run_process(bool guarded)
 /* True if there is one row, no conflict, and the same answer for all. */
 static bool race(const char *title, bool guarded)
 {
-    memset(tally, 0, sizeof *tally);
+    memset(counters, 0, sizeof *counters);
     pthread_barrierattr_t across_processes;
     pthread_barrierattr_init(&across_processes);
     pthread_barrierattr_setpshared(&across_processes, PTHREAD_PROCESS_SHARED);
-    pthread_barrier_init(&tally->start, &across_processes, DUPLICATES);
+    pthread_barrier_init(&counters->start, &across_processes, DUPLICATES);
     unlink(database);
     query("CREATE TABLE account (id INTEGER PRIMARY KEY, email TEXT UNIQUE)");
     fflush(stdout);
@@ -144,32 +144,33 @@ static bool race(const char *title, bool guarded)
     long long id = find_account();
     int right = 0;
     for (int i = 0; i < DUPLICATES; i++) {
-        right += id > 0 && tally->ids[i] == id;
+        right += id > 0 && counters->ids[i] == id;
     }
     printf("%-20s %lld row, %d insert%s tried, %d key conflicts, %d of %d got the account's id\n", title,
-           rows, tally->inserts, tally->inserts == 1 ? "" : "s", tally->conflicts, right, DUPLICATES);
-    return rows == 1 && tally->conflicts == 0 && right == DUPLICATES;
+           rows, counters->inserts, counters->inserts == 1 ? "" : "s", counters->conflicts, right,
+           DUPLICATES);
+    return rows == 1 && counters->conflicts == 0 && right == DUPLICATES;
 }
 
 int main(void)
 {
     char directory[] = "/tmp/register-XXXXXX";
-    tally = mmap(NULL, sizeof *tally, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
-    onelock_store *trial;
+    counters = mmap(NULL, sizeof *counters, PROT_READ | PROT_WRITE, MAP_SHARED | MAP_ANONYMOUS, -1, 0);
+    onelock_store *first_store;
     onelock_error error = {.message = "cannot make a temporary directory"};
-    if (tally == MAP_FAILED || onelock_open(NULL, NULL, &trial, &error) != ONELOCK_OK ||
+    if (counters == MAP_FAILED || onelock_open(NULL, NULL, &first_store, &error) != ONELOCK_OK ||
         !mkdtemp(directory)) {
         fprintf(stderr, "register_account: %s\n", error.message);
         return 1;
     }
-    printf("The store is %s.\n", onelock_store_name(trial));
-    onelock_close(trial);
+    printf("The store is %s.\n", onelock_store_name(first_store));
+    onelock_close(first_store);
     snprintf(database, sizeof database, "%s/accounts.db", directory);
     /* Each run has a database of its own, and so must not find an earlier run's result. */
     snprintf(key, sizeof key, "demo:%s:" EMAIL, directory + strlen("/tmp/"));
     race("check, then insert:", false);
-    bool sound = race("onelock_once:", true);
+    bool correct = race("onelock_once:", true);
     unlink(database);
     rmdir(directory);
-    return !sound;
+    return !correct;
 }

@@ -30,34 +30,34 @@ static sqlite3 *fresh_teams(void)
 
 static bool breaks_rules(audit found)
 {
-    return found.overfull_teams || found.greedy_users || found.double_entries || found.intruders;
+    return found.overfull_teams || found.users_over_limit || found.double_entries || found.forbidden_entries;
 }
 
-static bool compare_ways(void)
+static bool compare_methods(void)
 {
-    static const char *const names[WAY_COUNT] = {"no lock", "process-local lock", "one global key",
-                                                 "a key for each user", "user and team keys"};
+    static const char *const names[METHOD_COUNT] = {"no lock", "process-local lock", "one global key",
+                                                    "a key for each user", "user and team keys"};
     printf("%d processes of %d threads make %d requests to join teams of %d.\n\n", PROCESSES, THREADS,
            REQUESTS, TEAM_SIZE);
     printf("%-20s %9s %9s %8s %9s %7s %10s\n", "", "overfull", "users in", "double", "in closed", "", "");
     printf("%-20s %9s %9s %8s %9s %7s %10s\n", "", "teams", "6 or more", "entries", "teams", "joined",
            "requests/s");
-    bool sound = true;
-    for (way way = 0; way < WAY_COUNT; way++) {
+    bool correct = true;
+    for (method method = 0; method < METHOD_COUNT; method++) {
         sqlite3_close(fresh_teams());
-        double seconds = race(way, database);
+        double seconds = race(method, database);
         sqlite3 *db = teams_open(database);
         audit found = teams_audit(db);
         sqlite3_close(db);
-        printf("%-20s %9d %9d %8d %9d %7d %10.0f  %s\n", names[way], found.overfull_teams, found.greedy_users,
-               found.double_entries, found.intruders, found.members, REQUESTS / seconds,
-               breaks_rules(found) ? "broken" : "correct");
-        sound &= !(breaks_rules(found) && (way == GLOBAL_KEY || way == USER_AND_TEAM_KEYS));
+        printf("%-20s %9d %9d %8d %9d %7d %10.0f  %s\n", names[method], found.overfull_teams,
+               found.users_over_limit, found.double_entries, found.forbidden_entries, found.members,
+               REQUESTS / seconds, breaks_rules(found) ? "broken" : "correct");
+        correct &= !(breaks_rules(found) && (method == GLOBAL_KEY || method == USER_AND_TEAM_KEYS));
     }
-    return sound;
+    return correct;
 }
 
-static void note_wait(const onelock_event *event, void *data)
+static void print_grant(const onelock_event *event, void *data)
 {
     (void)data;
     if (event->kind == ONELOCK_EVENT_GRANTED) {
@@ -70,7 +70,7 @@ static bool show_stuck_holder(void)
 {
     onelock_store *store;
     onelock_error error;
-    require(onelock_open(NULL, ONELOCK_CONFIG(.on_event = note_wait), &store, &error), &error);
+    require(onelock_open(NULL, ONELOCK_CONFIG(.on_event = print_grant), &store, &error), &error);
     sqlite3 *db = fresh_teams();
     for (int user = 1; user < TEAM_SIZE; user++) {
         teams_add_member(db, &(request){user, 0, NULL});
@@ -123,6 +123,6 @@ int main(void)
     snprintf(database, sizeof database, "%s/teams.db", directory);
     first_process = getpid();
     atexit(remove_database);
-    bool sound = compare_ways();
-    return show_stuck_holder() && sound ? 0 : 1;
+    bool correct = compare_methods();
+    return show_stuck_holder() && correct ? 0 : 1;
 }

@@ -1,4 +1,4 @@
-/* Threads of several processes join teams at once, with one way of locking. */
+/* Threads of several processes join teams at once, with one method of locking. */
 #ifndef JOIN_TEAM_RACE_H
 #define JOIN_TEAM_RACE_H
 
@@ -11,17 +11,17 @@ enum {
     REQUESTS = PROCESSES * THREADS * ROUNDS
 };
 
-typedef enum way {
+typedef enum method {
     NO_LOCK,
     PROCESS_LOCAL,
     GLOBAL_KEY,
     USER_KEY,
     USER_AND_TEAM_KEYS,
-    WAY_COUNT
-} way;
+    METHOD_COUNT
+} method;
 
 /* Returns the seconds that it took. No store or database may be open, because it forks. */
-double race(way way, const char *database);
+double race(method method, const char *database);
 
 /* Exits at a failure. */
 void require(onelock_status status, const onelock_error *error);

@@ -23,9 +23,9 @@ typedef struct request {
 typedef struct audit {
     int members;
     int overfull_teams;
-    int greedy_users;
+    int users_over_limit;
     int double_entries;
-    int intruders; /* in a team that is expired or private, or with a wrong password */
+    int forbidden_entries; /* in a team that is expired or private, or with a wrong password */
 } audit;
 
 /* All of these exit at a database error. A connection is for one thread. */

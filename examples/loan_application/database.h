@@ -1,4 +1,4 @@
-/* The little that the example needs of either database. Each function exits at an error. */
+/* What the example needs from either database. Each function exits at an error. */
 #ifndef LOAN_APPLICATION_DATABASE_H
 #define LOAN_APPLICATION_DATABASE_H
 

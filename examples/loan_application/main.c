@@ -18,7 +18,7 @@ enum {
 
 #define TABLE "onelock_demo_application"
 
-/* A duplicate is turned down, and that is kept on file. */
+/* A duplicate application is turned down, and that decision is stored too. */
 static onelock_ending apply(int member)
 {
     bool has_one =
@@ -27,14 +27,14 @@ static onelock_ending apply(int member)
     return has_one ? ONELOCK_END_STOP : ONELOCK_END_COMMIT;
 }
 
-/* What a lock inside a transactional method comes to: the next holder reads before this one's commit. */
+/* The effect of a lock inside a transactional method: the next holder reads before this holder commits. */
 static void release_then_commit(int member)
 {
     database_query("BEGIN");
     database_lock(member);
     apply(member);
     database_unlock(member);
-    usleep(1000); /* stands for the way back through the framework */
+    usleep(1000); /* simulates the way back through the framework */
     database_query("COMMIT");
 }
 

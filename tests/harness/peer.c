@@ -31,13 +31,13 @@ static const program programs[] = {
 
 static const program *program_of(const char *client)
 {
-    static const program c_client = {"", TWIN_PATH, {TWIN_PATH}};
+    static const program c_peer = {"", C_PEER_PATH, {C_PEER_PATH}};
     for (size_t i = 0; i < COUNT_OF(programs); i++) {
         if (strstr(programs[i].clients, TEXT(" %s ", client))) {
             return &programs[i];
         }
     }
-    return &c_client;
+    return &c_peer;
 }
 
 static peer start(const char *client, const char *address)

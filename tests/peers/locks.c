@@ -1,20 +1,20 @@
-/* Sharing locks with the real clients of peers/. */
+/* Sharing locks with the real clients in clients/. */
 #include "peers/locks.h"
 
 enum {
-    OURS_IN_CROWD = 3,
-    THEIRS_IN_CROWD = 2,
-    CROWD = OURS_IN_CROWD + THEIRS_IN_CROWD,
+    OUR_PROCESSES = 3,
+    THEIR_PROCESSES = 2,
+    ALL_PROCESSES = OUR_PROCESSES + THEIR_PROCESSES,
     ENOUGH_GRANTS = 5,
     ROUNDS_MAX = 40
 };
 
-typedef struct sharer {
+typedef struct compatible_client {
     const backend *backend;
     const char *client;
-} sharer;
+} compatible_client;
 
-static const sharer sharers[] = {
+static const compatible_client compatible_clients[] = {
     {&redis_backend, "redisson"},     {&redis_backend, "redis-py"},
     {&redis_backend, "redsync"},      {&redis_cluster_backend, "redisson-cluster"},
     {&zookeeper_backend, "curator"},  {&etcd_backend, "etcd"},
@@ -24,14 +24,15 @@ static const sharer sharers[] = {
 /* Redis names a key's channel and picks its slot by its braces. */
 const char *const keys[KEY_COUNT] = {"team:42", "{user:7}:cart", "équipe：42"};
 
-static void with_each_sharer(size_t processes, void (*check)(peer *peers))
+static void with_each_client(size_t processes, void (*check)(peer *peers))
 {
     size_t checked = 0;
-    for (const sharer *sharer = sharers; sharer < sharers + COUNT_OF(sharers); sharer++) {
-        if (sharer->backend == the_backend) {
-            peer peers[THEIRS_IN_CROWD];
-            print_message("with %s\n", sharer->client);
-            peers_start(peers, processes, sharer->client, peer_address(the_backend, the_port).bytes);
+    for (const compatible_client *each = compatible_clients;
+         each < compatible_clients + COUNT_OF(compatible_clients); each++) {
+        if (each->backend == the_backend) {
+            peer peers[THEIR_PROCESSES];
+            print_message("with %s\n", each->client);
+            peers_start(peers, processes, each->client, peer_address(the_backend, the_port).bytes);
             check(peers);
             peers_end(peers, processes);
             checked++;
@@ -40,12 +41,12 @@ static void with_each_sharer(size_t processes, void (*check)(peer *peers))
     REQUIRE(checked > 0);
 }
 
-void expect_reply(const peer *peer, const char *order, const char *key, const char *reply)
+void expect_reply(const peer *peer, const char *request, const char *key, const char *reply)
 {
-    peer_order(peer, order, key);
+    peer_order(peer, request, key);
     text got = peer_reply(peer);
     if (strcmp(got.bytes, reply) != 0) {
-        STOP("%s answers \"%s %s\" with %s", peer->client, order, key, got.bytes);
+        STOP("%s answers \"%s %s\" with %s", peer->client, request, key, got.bytes);
     }
 }
 
@@ -77,7 +78,7 @@ void check_exclusion(peer *peer)
 
 CASE(each_side_excludes_the_other, 0)
 {
-    with_each_sharer(1, check_exclusion);
+    with_each_client(1, check_exclusion);
 }
 
 static void check_sharing(peer *peer)
@@ -96,7 +97,7 @@ static void check_sharing(peer *peer)
 
 CASE(a_peer_and_shared_holders_exclude_each_other, SHARES)
 {
-    with_each_sharer(1, check_sharing);
+    with_each_client(1, check_sharing);
 }
 
 static void check_waiting(peer *peer)
@@ -120,7 +121,7 @@ static void check_waiting(peer *peer)
 
 CASE(each_side_waits_for_the_others_release, 0)
 {
-    with_each_sharer(1, check_waiting);
+    with_each_client(1, check_waiting);
 }
 
 static long long grants_of(const peer *peers, size_t count)
@@ -132,39 +133,39 @@ static long long grants_of(const peer *peers, size_t count)
     return grants;
 }
 
-/* The lead leaves out the start, when one side may be alone. */
-static const load crowding = {"counter", 1, .lead_ms = 200, .ms = 1500, .work_us = 300};
+/* lead_ms excludes the start, when only one side may be running. */
+static const load contended_load = {"counter", 1, .lead_ms = 200, .ms = 1500, .work_us = 300};
 
-static void gather_crowd(peer *crowd, const peer *theirs)
+static void start_mixed_peers(peer *mixed, const peer *theirs)
 {
-    peers_start(crowd, OURS_IN_CROWD, "onelock", store_url("").bytes);
-    memcpy(crowd + OURS_IN_CROWD, theirs, THEIRS_IN_CROWD * sizeof *theirs);
+    peers_start(mixed, OUR_PROCESSES, "onelock", store_url("").bytes);
+    memcpy(mixed + OUR_PROCESSES, theirs, THEIR_PROCESSES * sizeof *theirs);
 }
 
-static void check_crowd(peer *theirs)
+static void check_contention(peer *theirs)
 {
     /* A JVM's first wait loads classes for longer than a round lasts. */
-    assert_int_equal(peers_run(theirs, THEIRS_IN_CROWD, crowding), 0);
-    peer crowd[CROWD];
-    gather_crowd(crowd, theirs);
+    assert_int_equal(peers_run(theirs, THEIR_PROCESSES, contended_load), 0);
+    peer mixed[ALL_PROCESSES];
+    start_mixed_peers(mixed, theirs);
     long long our_grants = 0;
     long long their_grants = 0;
     for (int round = 0; our_grants < ENOUGH_GRANTS || their_grants < ENOUGH_GRANTS; round++) {
         REQUIRE(round < ROUNDS_MAX);
-        assert_int_equal(peers_run(crowd, CROWD, crowding), 0);
-        our_grants += grants_of(crowd, OURS_IN_CROWD);
-        their_grants += grants_of(crowd + OURS_IN_CROWD, THEIRS_IN_CROWD);
+        assert_int_equal(peers_run(mixed, ALL_PROCESSES, contended_load), 0);
+        our_grants += grants_of(mixed, OUR_PROCESSES);
+        their_grants += grants_of(mixed + OUR_PROCESSES, THEIR_PROCESSES);
         print_message("grants: %lld to onelock, %lld to %s\n", our_grants, their_grants, theirs->client);
     }
-    peers_end(crowd, OURS_IN_CROWD);
+    peers_end(mixed, OUR_PROCESSES);
 }
 
-CASE(a_mixed_crowd_loses_no_update_and_both_sides_advance, 0)
+CASE(mixed_clients_lose_no_update_and_both_sides_get_grants, 0)
 {
-    with_each_sharer(THEIRS_IN_CROWD, check_crowd);
+    with_each_client(THEIR_PROCESSES, check_contention);
 }
 
-CASE(the_crowds_counter_shows_a_lock_that_is_not_shared, 0)
+CASE(the_counter_loses_updates_if_the_lock_is_not_shared, 0)
 {
     peer pair[2];
     peers_start(&pair[0], 1, "onelock", store_url("prefix=one:").bytes);

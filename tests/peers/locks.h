@@ -4,7 +4,7 @@
 #include "harness/peer.h"
 #include "harness/runner.h"
 
-/* Without a message, a waiting Redisson sleeps out the lease that it saw. */
+/* Without a notification, a waiting Redisson sleeps until the end of the lease that it saw. */
 #define LONG_TTL "ttl=1h"
 
 enum {
@@ -13,7 +13,7 @@ enum {
 
 extern const char *const keys[KEY_COUNT];
 
-void expect_reply(const peer *peer, const char *order, const char *key, const char *reply);
+void expect_reply(const peer *peer, const char *request, const char *key, const char *reply);
 
 /* On each of the keys, in both directions. */
 void check_exclusion(peer *peer);

@@ -1,15 +1,15 @@
-# The C twin of the programs in tests/peers/clients/, and what drives them all. The benchmark uses both too.
-set(twin ${PROJECT_SOURCE_DIR}/tests/peers/clients/c)
-add_executable(twin ${twin}/main.c ${twin}/memcached.c ${twin}/mysql.c ${twin}/onelock.c ${twin}/postgres.c
-                    ${twin}/queue.c ${twin}/redis.c ${twin}/sqlite.c ${twin}/zookeeper.c)
-target_link_libraries(twin PRIVATE onelock PkgConfig::HIREDIS PkgConfig::MARIADB PkgConfig::LIBPQ zookeeper_client
+# The C program of tests/peers/clients/, and the library that drives all of those programs. The benchmark uses both too.
+set(c_peer ${PROJECT_SOURCE_DIR}/tests/peers/clients/c)
+add_executable(c_peer ${c_peer}/main.c ${c_peer}/memcached.c ${c_peer}/mysql.c ${c_peer}/onelock.c ${c_peer}/postgres.c
+                    ${c_peer}/queue.c ${c_peer}/redis.c ${c_peer}/sqlite.c ${c_peer}/zookeeper.c)
+target_link_libraries(c_peer PRIVATE onelock PkgConfig::HIREDIS PkgConfig::MARIADB PkgConfig::LIBPQ zookeeper_client
                                    PkgConfig::SQLITE Threads::Threads)
 
 add_library(test_peers STATIC harness/peer.c)
-target_compile_definitions(test_peers PRIVATE TWIN_PATH="$<TARGET_FILE:twin>"
+target_compile_definitions(test_peers PRIVATE C_PEER_PATH="$<TARGET_FILE:c_peer>"
                                               PYTHON_PACKAGES="${PROJECT_BINARY_DIR}/python")
 target_link_libraries(test_peers PUBLIC test_harness)
-add_dependencies(test_peers twin onelock_python)
+add_dependencies(test_peers c_peer onelock_python)
 
 add_library(peer_cases OBJECT peers/locks.c)
 target_compile_definitions(peer_cases PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")

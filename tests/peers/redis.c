@@ -1,30 +1,30 @@
 /* What only the peers on Redis do. */
 #include "peers/locks.h"
 
-/* Half of the time between a waiter's looks at another client's lock. */
+/* Half of the time between a waiter's polls at another client's lock. */
 enum {
-    BEFORE_NEXT_LOOK_MS = 50
+    BEFORE_NEXT_POLL_MS = 50
 };
 
-/* Has the peer release just after the waiter has looked. A busy machine can only make this false. */
-static bool is_granted_between_looks(const peer *peer, onelock_store *store, relay *relay, const char *key)
+/* Makes the peer release just after the waiter has polled. A busy machine can only make this false. */
+static bool is_granted_between_polls(const peer *peer, onelock_store *store, relay *relay, const char *key)
 {
     static outcome wait;
     expect_reply(peer, "lock", key, "held");
     start_wait(store, key, &wait);
     THROUGHOUT(250, wait.calls == 0);
-    int64_t before_look = now_ms();
+    int64_t before_poll = now_ms();
     size_t requests = relay_requests(relay);
-    for (int64_t now = before_look; relay_requests(relay) == requests; now = now_ms()) {
+    for (int64_t now = before_poll; relay_requests(relay) == requests; now = now_ms()) {
         REQUIRE(wait.calls == 0);
-        before_look = now;
+        before_poll = now;
         usleep(1000);
     }
-    /* That look must not be the one that finds the key free. */
+    /* That poll must not be the one that finds the key free. */
     THROUGHOUT(10, wait.calls == 0);
     expect_reply(peer, "unlock", key, "free");
     EXPECT(ONELOCK_OK, await_outcome(&wait));
-    bool early = now_ms() - before_look < BEFORE_NEXT_LOOK_MS;
+    bool early = now_ms() - before_poll < BEFORE_NEXT_POLL_MS;
     release(wait.lock);
     return early;
 }
@@ -37,7 +37,7 @@ CASE(redissons_release_wakes_onelock, 0)
     relay *relay;
     onelock_store *store = open_relayed(LONG_TTL, &relay);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        EVENTUALLY(is_granted_between_looks(&peer, store, relay, keys[i]));
+        EVENTUALLY(is_granted_between_polls(&peer, store, relay, keys[i]));
     }
     peers_end(&peer, 1);
 }

@@ -1,4 +1,4 @@
-/* A lock client, as the C twin drives it. */
+/* A lock client, as main.c drives it. */
 #ifndef ONELOCK_PEERS_CLIENT_H
 #define ONELOCK_PEERS_CLIENT_H
 

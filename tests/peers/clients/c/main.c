@@ -25,7 +25,7 @@ typedef struct loop {
     int64_t work;
     _Atomic int64_t *counter; /* NULL if there is no work */
     int64_t all;
-    int64_t timely;
+    int64_t in_window;
     int64_t worst;
 } loop;
 
@@ -72,7 +72,7 @@ static void *run_loop(void *data)
         the_client->unlock(loop->key, hold);
         loop->all++;
         if (granted >= loop->from) {
-            loop->timely += granted < loop->until;
+            loop->in_window += granted < loop->until;
             loop->worst = granted - asked > loop->worst ? granted - asked : loop->worst;
         }
     }
@@ -109,16 +109,16 @@ static void run(const char *const *words, bool contend)
     for (int i = 0; i < count; i++) {
         pthread_join(loops[i].thread, NULL);
         sum.all += loops[i].all;
-        sum.timely += loops[i].timely;
+        sum.in_window += loops[i].in_window;
         sum.worst = loops[i].worst > sum.worst ? loops[i].worst : sum.worst;
     }
     if (contend) {
         munmap((void *)sum.counter, sizeof *sum.counter);
     }
-    printf("%" PRId64 " %" PRId64 " %" PRId64 "\n", sum.all, sum.timely, sum.worst);
+    printf("%" PRId64 " %" PRId64 " %" PRId64 "\n", sum.all, sum.in_window, sum.worst);
 }
 
-static void obey(const char *const *words)
+static void handle(const char *const *words)
 {
     static void *hold;
     if (strcmp(words[0], "try") == 0) {
@@ -133,11 +133,11 @@ static void obey(const char *const *words)
     } else if (strcmp(words[0], "spread") == 0 || strcmp(words[0], "contend") == 0) {
         run(words, words[0][0] == 'c');
     } else {
-        errx(1, "no such order: %s", words[0]);
+        errx(1, "no such request: %s", words[0]);
     }
 }
 
-static void obey_as_queue(const queue *queue, const char *const *words)
+static void handle_queue_request(const queue *queue, const char *const *words)
 {
     if (strcmp(words[0], "add") == 0) {
         queue->add(number(words[1]));
@@ -149,7 +149,7 @@ static void obey_as_queue(const queue *queue, const char *const *words)
     } else if (strcmp(words[0], "count") == 0) {
         printf("%" PRId64 "\n", queue->count_done());
     } else {
-        errx(1, "no such order: %s", words[0]);
+        errx(1, "no such request: %s", words[0]);
     }
 }
 
@@ -181,7 +181,7 @@ static const client *client_named(const char *name)
 int main(int argc, char **argv)
 {
     if (argc != 3) {
-        errx(1, "usage: twin CLIENT ADDRESS");
+        errx(1, "usage: c_peer CLIENT ADDRESS");
     }
     the_client = client_named(argv[1]);
     the_client->open(argv[2]);
@@ -193,7 +193,7 @@ int main(int argc, char **argv)
         for (size_t i = 0; i < WORDS_MAX; i++) {
             words[i] = rest ? strsep(&rest, " \n") : "";
         }
-        the_client->queue ? obey_as_queue(the_client->queue, words) : obey(words);
+        the_client->queue ? handle_queue_request(the_client->queue, words) : handle(words);
     }
     if (the_client->close) {
         the_client->close();

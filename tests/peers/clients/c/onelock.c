@@ -61,37 +61,37 @@ static void add(int64_t count)
     }
 }
 
-typedef struct shift {
+typedef struct work_state {
     onelock_dispatcher *dispatcher;
     int64_t wanted;
     _Atomic int64_t ran;
-} shift;
+} work_state;
 
 static onelock_status count_job(const onelock_job *job, void *data, onelock_error *error)
 {
     (void)job;
     (void)error;
-    shift *shift = data;
-    if (++shift->ran == shift->wanted) {
-        onelock_dispatcher_stop(shift->dispatcher, ONELOCK_FOREVER);
+    work_state *state = data;
+    if (++state->ran == state->wanted) {
+        onelock_dispatcher_stop(state->dispatcher, ONELOCK_FOREVER);
     }
     return ONELOCK_OK;
 }
 
 static int64_t work(int64_t count, int64_t batch)
 {
-    shift shift = {.wanted = count};
+    work_state state = {.wanted = count};
     onelock_error error;
     check(onelock_dispatcher_new(store, ONELOCK_DISPATCHER_OPTIONS(.most_workers = (size_t)batch),
-                                 &shift.dispatcher, &error),
+                                 &state.dispatcher, &error),
           &error);
-    check(onelock_dispatcher_handle(shift.dispatcher, JOB_TYPE, count_job, &shift, &error), &error);
-    check(onelock_dispatcher_run(shift.dispatcher, &error), &error);
-    onelock_dispatcher_free(shift.dispatcher);
-    return shift.ran;
+    check(onelock_dispatcher_handle(state.dispatcher, JOB_TYPE, count_job, &state, &error), &error);
+    check(onelock_dispatcher_run(state.dispatcher, &error), &error);
+    onelock_dispatcher_free(state.dispatcher);
+    return state.ran;
 }
 
-static void note_done(const onelock_job_counts *counts, void *done)
+static void copy_done(const onelock_job_counts *counts, void *done)
 {
     *(int64_t *)done = counts->done;
 }
@@ -100,7 +100,7 @@ static int64_t count_done(void)
 {
     int64_t done = 0;
     onelock_error error;
-    check(onelock_jobs_count(store, JOB_TYPE, note_done, &done, &error), &error);
+    check(onelock_jobs_count(store, JOB_TYPE, copy_done, &done, &error), &error);
     return done;
 }
 

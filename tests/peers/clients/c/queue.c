@@ -14,10 +14,10 @@ static const database *the_database;
 
 void column_add(column *column, const char *value)
 {
-    size_t room = sizeof column->text - column->length;
+    size_t space = sizeof column->text - column->length;
     size_t length =
-        (size_t)snprintf(column->text + column->length, room, column->count ? ",%s" : "%s", value);
-    if (length >= room) {
+        (size_t)snprintf(column->text + column->length, space, column->count ? ",%s" : "%s", value);
+    if (length >= space) {
         errx(1, "too many rows");
     }
     column->length += length;

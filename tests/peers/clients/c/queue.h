@@ -1,4 +1,4 @@
-/* A queue of empty jobs, as the C twin drives it. */
+/* A queue of empty jobs, as main.c drives it. */
 #ifndef ONELOCK_PEERS_QUEUE_H
 #define ONELOCK_PEERS_QUEUE_H
 
@@ -34,7 +34,7 @@ typedef struct database {
     void (*claim)(int64_t batch, column *ids);
 } database;
 
-/* Makes the table, and has bare_queue use it. */
+/* Makes the table, and makes bare_queue use it. */
 void bare_queue_open(const database *database);
 
 #endif

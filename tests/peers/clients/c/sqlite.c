@@ -7,7 +7,7 @@
 
 static sqlite3 *connection;
 
-static int note_row(void *rows, int count, char **values, char **names)
+static int add_row(void *rows, int count, char **values, char **names)
 {
     (void)count;
     (void)names;
@@ -17,7 +17,7 @@ static int note_row(void *rows, int count, char **values, char **names)
 
 static void run(const char *statement, column *rows)
 {
-    if (sqlite3_exec(connection, statement, note_row, rows, NULL) != SQLITE_OK) {
+    if (sqlite3_exec(connection, statement, add_row, rows, NULL) != SQLITE_OK) {
         errx(1, "%s", sqlite3_errmsg(connection));
     }
 }

@@ -17,46 +17,46 @@ type mutex interface {
 	unlock()
 }
 
-type place struct {
+type threadKey struct {
 	thread int64
 	key    string
 }
 
 type locker struct {
 	newMutex func(key string) mutex
-	mutexes  map[place]mutex
+	mutexes  map[threadKey]mutex
 }
 
-type tally struct{ all, timely, worst int64 }
+type tally struct{ all, inWindow, worst int64 }
 
 // Mutexes are kept, since each of etcd's has a session.
-func (l *locker) mutexAt(at place) mutex {
+func (l *locker) mutexAt(at threadKey) mutex {
 	if l.mutexes[at] == nil {
 		l.mutexes[at] = l.newMutex(at.key)
 	}
 	return l.mutexes[at]
 }
 
-func (l *locker) obey(words []string) string {
+func (l *locker) handle(words []string) string {
 	key := words[1]
 	switch words[0] {
 	case "try":
-		if !l.mutexAt(place{0, key}).try() {
+		if !l.mutexAt(threadKey{0, key}).try() {
 			return "busy"
 		}
 		return "held"
 	case "lock":
-		l.mutexAt(place{0, key}).lock()
+		l.mutexAt(threadKey{0, key}).lock()
 		return "held"
 	case "unlock":
-		l.mutexAt(place{0, key}).unlock()
+		l.mutexAt(threadKey{0, key}).unlock()
 		return "free"
 	case "spread":
 		return l.run(words, func(thread int64) string { return fmt.Sprintf("%s:%d", key, thread) }, func() {})
 	case "contend":
 		return l.run(words, func(int64) string { return key }, adder(number(words[5]), words[6]))
 	}
-	log.Fatalf("no such order: %s", words[0])
+	log.Fatalf("no such request: %s", words[0])
 	return ""
 }
 
@@ -64,15 +64,15 @@ func (l *locker) run(words []string, keyOf func(thread int64) string, work func(
 	threads := number(words[2])
 	tallies := make(chan tally)
 	for thread := range threads {
-		m := l.mutexAt(place{thread, keyOf(thread)})
+		m := l.mutexAt(threadKey{thread, keyOf(thread)})
 		go func() { tallies <- loop(m, number(words[3]), number(words[4]), work) }()
 	}
 	var sum tally
 	for range threads {
 		one := <-tallies
-		sum = tally{sum.all + one.all, sum.timely + one.timely, max(sum.worst, one.worst)}
+		sum = tally{sum.all + one.all, sum.inWindow + one.inWindow, max(sum.worst, one.worst)}
 	}
-	return fmt.Sprint(sum.all, sum.timely, sum.worst)
+	return fmt.Sprint(sum.all, sum.inWindow, sum.worst)
 }
 
 func loop(m mutex, from, until int64, work func()) (result tally) {
@@ -85,7 +85,7 @@ func loop(m mutex, from, until int64, work func()) (result tally) {
 		if granted >= from {
 			result.worst = max(result.worst, granted-asked)
 			if granted < until {
-				result.timely++
+				result.inWindow++
 			}
 		}
 	}

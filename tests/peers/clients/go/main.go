@@ -14,17 +14,17 @@ func main() {
 	if len(os.Args) != 3 {
 		log.Fatal("usage: peer CLIENT ADDRESS")
 	}
-	var obey func(words []string) string
+	var handle func(words []string) string
 	if name, address := os.Args[1], os.Args[2]; name == "river" {
-		obey = openRiver(address).obey
+		handle = openRiver(address).handle
 	} else if open, known := clients[name]; known {
-		obey = (&locker{open(address), map[place]mutex{}}).obey
+		handle = (&locker{open(address), map[threadKey]mutex{}}).handle
 	} else {
 		log.Fatalf("no such client: %s", name)
 	}
 	fmt.Println("ready")
-	for orders := bufio.NewScanner(os.Stdin); orders.Scan(); {
-		fmt.Println(obey(strings.Split(orders.Text(), " ")))
+	for requests := bufio.NewScanner(os.Stdin); requests.Scan(); {
+		fmt.Println(handle(strings.Split(requests.Text(), " ")))
 	}
 }
 

@@ -27,7 +27,7 @@ func openRiver(url string) riverQueue {
 	return riverQueue{pool}
 }
 
-func (q riverQueue) obey(words []string) string {
+func (q riverQueue) handle(words []string) string {
 	switch words[0] {
 	case "add":
 		q.add(number(words[1]))
@@ -40,7 +40,7 @@ func (q riverQueue) obey(words []string) string {
 		check(q.pool.QueryRow(ctx, "SELECT count(*) FROM river_job WHERE state = 'completed'").Scan(&completed))
 		return fmt.Sprint(completed)
 	}
-	log.Fatalf("no such order: %s", words[0])
+	log.Fatalf("no such request: %s", words[0])
 	return ""
 }
 

@@ -20,9 +20,9 @@ import java.util.function.Function;
 
 /** Speaks the protocol of ../README.md for one of the clients. */
 final class Peer {
-    private record Tally(long all, long timely, long worst) {
+    private record Tally(long all, long inWindow, long worst) {
         Tally plus(Tally other) {
-            return new Tally(all + other.all, timely + other.timely, Math.max(worst, other.worst));
+            return new Tally(all + other.all, inWindow + other.inWindow, Math.max(worst, other.worst));
         }
     }
 
@@ -46,14 +46,14 @@ final class Peer {
     }
 
     private void serve() throws Exception {
-        var orders = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
+        var requests = new BufferedReader(new InputStreamReader(System.in, StandardCharsets.UTF_8));
         System.out.println("ready");
-        for (String line = orders.readLine(); line != null; line = orders.readLine()) {
-            System.out.println(obey(line.split(" ")));
+        for (String line = requests.readLine(); line != null; line = requests.readLine()) {
+            System.out.println(handle(line.split(" ")));
         }
     }
 
-    private String obey(String[] words) throws Exception {
+    private String handle(String[] words) throws Exception {
         Mutex mutex = mutexes.computeIfAbsent(words[1], client);
         return switch (words[0]) {
             case "try" -> mutex.tryLock() ? "held" : "busy";
@@ -67,7 +67,7 @@ final class Peer {
             }
             case "spread" -> run(words, thread -> words[1] + ":" + thread, () -> {});
             case "contend" -> run(words, thread -> words[1], adder(Long.parseLong(words[5]), words[6]));
-            default -> throw new IllegalArgumentException("no such order: " + words[0]);
+            default -> throw new IllegalArgumentException("no such request: " + words[0]);
         };
     }
 
@@ -81,7 +81,7 @@ final class Peer {
         for (Future<Tally> tally : threads.invokeAll(loops)) {
             sum = sum.plus(tally.get());
         }
-        return sum.all + " " + sum.timely + " " + sum.worst;
+        return sum.all + " " + sum.inWindow + " " + sum.worst;
     }
 
     private static Tally loop(Mutex mutex, long from, long until, Runnable work) throws Exception {

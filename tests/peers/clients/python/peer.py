@@ -69,7 +69,7 @@ def adder(work: int, path: str) -> Callable[[], None]:
 
 
 def loop(mutex: Mutex, start: int, until: int, work: Callable[[], None]) -> tuple[int, int, int]:
-    grants = timely = worst = 0
+    grants = in_window = worst = 0
     while (asked := now()) < until:
         mutex.acquire()
         granted = now()
@@ -77,22 +77,22 @@ def loop(mutex: Mutex, start: int, until: int, work: Callable[[], None]) -> tupl
         mutex.release()
         grants += 1
         if granted >= start:
-            timely += granted < until
+            in_window += granted < until
             worst = max(worst, granted - asked)
-    return grants, timely, worst
+    return grants, in_window, worst
 
 
 def run(mutexes: list[Mutex], start: int, until: int, work: Callable[[], None]) -> str:
     with ThreadPoolExecutor(len(mutexes)) as threads:
         tallies = threads.map(lambda mutex: loop(mutex, start, until, work), mutexes)
-        grants, timely, worst = zip(*tallies, strict=True)
-    return f"{sum(grants)} {sum(timely)} {max(worst)}"
+        grants, in_window, worst = zip(*tallies, strict=True)
+    return f"{sum(grants)} {sum(in_window)} {max(worst)}"
 
 
-def obey(words: list[str], new_mutex: Callable[[str], Mutex], kept_mutex: Callable[[str], Mutex]) -> str:
+def handle(words: list[str], new_mutex: Callable[[str], Mutex], kept_mutex: Callable[[str], Mutex]) -> str:
     match words:
-        case ["try" | "lock" as order, key]:
-            return "held" if kept_mutex(key).acquire(blocking=order == "lock") else "busy"
+        case ["try" | "lock" as request, key]:
+            return "held" if kept_mutex(key).acquire(blocking=request == "lock") else "busy"
         case ["unlock", key]:
             kept_mutex(key).release()
             return "free"
@@ -102,7 +102,7 @@ def obey(words: list[str], new_mutex: Callable[[str], Mutex], kept_mutex: Callab
         case ["contend", key, threads, start, until, work, path]:
             mutexes = [new_mutex(key) for _ in range(int(threads))]
             return run(mutexes, int(start), int(until), adder(int(work), path))
-    raise ValueError(f"no such order: {words}")
+    raise ValueError(f"no such request: {words}")
 
 
 def main(client: str, address: str) -> None:
@@ -110,7 +110,7 @@ def main(client: str, address: str) -> None:
     kept_mutex = cache(new_mutex)
     print("ready", flush=True)
     for line in sys.stdin:
-        print(obey(line.rstrip("\n").split(" "), new_mutex, kept_mutex), flush=True)
+        print(handle(line.rstrip("\n").split(" "), new_mutex, kept_mutex), flush=True)
 
 
 if __name__ == "__main__":

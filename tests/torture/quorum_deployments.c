@@ -89,7 +89,7 @@ static void isolate_etcd_node(random_state *rng)
     isolate_server(
         cluster.nodes[random_index(rng, 2) ? etcd_cluster_leader(&cluster) : random_index(rng, cluster.size)]
             .pid,
-        random_state);
+        rng);
     etcd_cluster_await(&cluster);
 }
 

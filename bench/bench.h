@@ -1,6 +1,6 @@
 /* Speed, as ratios within one run. */
-#ifndef ONELOCK_BENCH_H
-#define ONELOCK_BENCH_H
+#ifndef ONELOCK_BENCH_BENCH_H
+#define ONELOCK_BENCH_BENCH_H
 
 #include "figures.h"
 #include "servers/backend.h"

@@ -105,7 +105,7 @@ typedef struct onelock_event {
     const char *const *keys; /* all of them, as the caller named them */
     size_t key_count;
     uint64_t token;  /* of the first key; 0 if it was not granted */
-    int64_t wait_us; /* from the call to the grant or the refusal */
+    int64_t wait_us; /* from the call to the grant or the failure */
     int64_t hold_us; /* from the grant to the loss or the release */
 } onelock_event;
 
@@ -381,7 +381,7 @@ typedef struct onelock_once_options {
 onelock_status onelock_once(onelock_store *store, const char *key, const onelock_once_options *options,
                             onelock_once_fn work, void *data, onelock_result **result, onelock_error *error);
 
-/* Removes what is kept for the key, so that the next call runs. *forgotten, unless NULL, tells whether there
+/* Removes the key's stored result, so that the next call runs. *forgotten, unless NULL, tells whether there
  * was anything. A run that is in progress still stores its result. */
 onelock_status onelock_forget(onelock_store *store, const char *key, bool *forgotten, onelock_error *error);
 

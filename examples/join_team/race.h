@@ -1,6 +1,6 @@
 /* Threads of several processes join teams at once, with one method of locking. */
-#ifndef JOIN_TEAM_RACE_H
-#define JOIN_TEAM_RACE_H
+#ifndef ONELOCK_EXAMPLES_JOIN_TEAM_RACE_H
+#define ONELOCK_EXAMPLES_JOIN_TEAM_RACE_H
 
 #include <onelock.h>
 

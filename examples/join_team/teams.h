@@ -1,6 +1,6 @@
 /* Teams and their members, in SQLite. Nothing here locks, and no constraint guards the rules. */
-#ifndef JOIN_TEAM_TEAMS_H
-#define JOIN_TEAM_TEAMS_H
+#ifndef ONELOCK_EXAMPLES_JOIN_TEAM_TEAMS_H
+#define ONELOCK_EXAMPLES_JOIN_TEAM_TEAMS_H
 
 #include <sqlite3.h>
 #include <stdbool.h>

@@ -1,6 +1,6 @@
 /* What the example needs from either database. Each function exits at an error. */
-#ifndef LOAN_APPLICATION_DATABASE_H
-#define LOAN_APPLICATION_DATABASE_H
+#ifndef ONELOCK_EXAMPLES_LOAN_APPLICATION_DATABASE_H
+#define ONELOCK_EXAMPLES_LOAN_APPLICATION_DATABASE_H
 
 #include <onelock/transaction.h>
 

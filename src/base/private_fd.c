@@ -94,7 +94,7 @@ int private_socket(int family, int type)
     return list_and_unlock(socket(family, type | SOCK_CLOEXEC, 0), -1);
 }
 
-int private_twin(int original)
+int private_dup(int original)
 {
     lock_list();
     fcntl(original, F_SETFD, FD_CLOEXEC);

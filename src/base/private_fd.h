@@ -8,7 +8,7 @@ int private_socket(int family, int type);
 
 /* Returns a private duplicate, or -1, of a socket that another library opened and will close. Until the
  * duplicate is closed, a forked child closes the original too. */
-int private_twin(int original);
+int private_dup(int original);
 
 /* Ignores -1. */
 void private_close(int fd);

@@ -99,7 +99,7 @@ int jobs_work_main(const options *options);
 /* ---- The actions: keys.c, tables.c, jobs/manage.c and doctor/report.c ---- */
 
 store_action show_key, list_keys, break_key, forget_key;
-store_action print_schema, add_rows, list_rows, switch_rows;
+store_action print_schema, add_rows, list_rows, set_rows_enabled;
 store_action list_jobs, show_job, change_job, switch_type;
 store_action run_doctor;
 

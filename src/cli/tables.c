@@ -61,7 +61,7 @@ onelock_status add_rows(const options *options, onelock_store *store, onelock_er
     return onelock_rows_add(store, options->words[0], (size_t)options->stripes, options->remark, error);
 }
 
-onelock_status switch_rows(const options *options, onelock_store *store, onelock_error *error)
+onelock_status set_rows_enabled(const options *options, onelock_store *store, onelock_error *error)
 {
     bool enabled = strcmp(options->subcommand->name, "rows enable") == 0;
     return onelock_rows_enable(store, options->words[0], (size_t)options->stripes, enabled, error);

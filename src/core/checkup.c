@@ -13,7 +13,7 @@ typedef struct findings {
     driver_checkup found;
 } findings;
 
-static onelock_status examine(const onelock_store *store, findings *findings, onelock_error *error)
+static onelock_status run_checkup(const onelock_store *store, findings *findings, onelock_error *error)
 {
     static const char *const excluded[] = {
         [REACH_HANDLE] = "one handle's threads",
@@ -65,7 +65,7 @@ onelock_status onelock_examine(onelock_store *store, onelock_checkup **checkup, 
         return status;
     }
     findings *findings = calloc(1, sizeof *findings);
-    status = findings ? examine(store, findings, error) : error_no_memory(error);
+    status = findings ? run_checkup(store, findings, error) : error_no_memory(error);
     store_leave(store, &use);
     if (status == ONELOCK_OK) {
         *checkup = &findings->checkup;

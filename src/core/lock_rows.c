@@ -86,8 +86,8 @@ onelock_status onelock_rows_add(onelock_store *store, const char *name, size_t s
     return leave_database(store, &use, status, &failure, error);
 }
 
-static onelock_status switch_rows(const onelock_store *store, const char *name, size_t stripes, bool enabled,
-                                  onelock_error *error)
+static onelock_status set_rows_enabled(const onelock_store *store, const char *name, size_t stripes,
+                                       bool enabled, onelock_error *error)
 {
     size_t count = stripes ? stripes : 1;
     const char **names = malloc(count * (sizeof *names + sizeof(row_name)));
@@ -100,8 +100,8 @@ static onelock_status switch_rows(const onelock_store *store, const char *name, 
         names[i] = rows[i].text;
     }
     size_t missing = 0;
-    onelock_status status =
-        store->driver->sql_admin->switch_rows(store->driver_store, names, count, enabled, &missing, error);
+    onelock_status status = store->driver->sql_admin->set_rows_enabled(store->driver_store, names, count,
+                                                                       enabled, &missing, error);
     free(names);
     if (status != ONELOCK_OK || missing == 0) {
         return status;
@@ -121,7 +121,7 @@ onelock_status onelock_rows_enable(onelock_store *store, const char *name, size_
         return status;
     }
     onelock_error failure;
-    status = switch_rows(store, name, stripes, enabled, &failure);
+    status = set_rows_enabled(store, name, stripes, enabled, &failure);
     return leave_database(store, &use, status, &failure, error);
 }
 

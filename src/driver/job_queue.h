@@ -11,7 +11,7 @@ typedef enum database_kind {
     DATABASE_POSTGRES
 } database_kind;
 
-/* What is said of a server that is not the primary. */
+/* The error message for a server that is not the primary. */
 #define READ_ONLY_CAUSE "the server is read-only, as a replica is: connect to the primary"
 
 enum {
@@ -23,7 +23,7 @@ typedef struct database_identity {
     bool is_primary;
     char server[80]; /* differs between any two servers */
     char name[260];
-    char job_schema[SCHEMA_NAME_SIZE]; /* quoted; "" but on PostgreSQL */
+    char job_schema[SCHEMA_NAME_SIZE]; /* quoted; "" except on PostgreSQL */
     char row_schema[SCHEMA_NAME_SIZE];
     size_t packet_limit; /* MySQL's max_allowed_packet; 0 if there is none, or it is not known */
 } database_identity;
@@ -31,13 +31,13 @@ typedef struct database_identity {
 struct job_queue_driver {
     int abi;
     database_kind (*kind)(void);
-    /* Runs the script, creating the tables that it lacks and repeating it after a conflict. *unsure is set if
-     * one that failed may have taken effect. */
-    onelock_status (*ask)(void *queue, sql_query *script, nanos deadline, bool *maybe_applied,
-                          onelock_error *error);
-    /* Runs it once, on the application's connection, with that job schema and packet limit. */
-    onelock_status (*ask_through)(void *connection, const database_identity *database, sql_query *script,
-                                  onelock_error *error);
+    /* Runs the script. Creates missing tables, and repeats the script after a conflict. *maybe_applied is set
+     * if the script failed but may have taken effect. */
+    onelock_status (*run_script)(void *queue, sql_query *script, nanos deadline, bool *maybe_applied,
+                                 onelock_error *error);
+    /* Runs the script once, on the application's connection, with that job schema and packet limit. */
+    onelock_status (*run_on_connection)(void *connection, const database_identity *database,
+                                        sql_query *script, onelock_error *error);
     /* Optional: has callbacks->wake called with the type of each job that is added. NULL if it cannot. */
     void *(*listen)(void *queue, driver_callbacks *callbacks);
     void (*stop_listening)(void *listener);

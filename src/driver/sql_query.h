@@ -101,11 +101,11 @@ typedef enum sql_statement {
 
     /* ---- Lock rows ---- */
     SQL_CREATE_ROWS,
-    SQL_FIND_ROW_SCHEMA, /* optional -> the table's quoted schema, also if the table does not exist yet */
-    SQL_ADD_ROW,         /* name, remark, whether to replace an existing remark */
-    SQL_FIND_ROWS,       /* names -> how many exist */
-    SQL_SWITCH_ROWS,     /* names, enabled */
-    SQL_LIST_ROWS,       /* first name, last name, limit -> name, remark, enabled */
+    SQL_FIND_ROW_SCHEMA,  /* optional -> the table's quoted schema, also if the table does not exist yet */
+    SQL_ADD_ROW,          /* name, remark, whether to replace an existing remark */
+    SQL_FIND_ROWS,        /* names -> how many exist */
+    SQL_SET_ROWS_ENABLED, /* names, enabled */
+    SQL_LIST_ROWS,        /* first name, last name, limit -> name, remark, enabled */
 
     /* ---- Jobs. Times are in milliseconds. "job" is the columns of jobs/queue.h ---- */
     SQL_CREATE_JOBS,

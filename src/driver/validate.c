@@ -24,7 +24,8 @@ onelock_status driver_validate(const driver *driver, const char *name, onelock_e
         {"get_record", !driver->get_record},
         {"put_record", !driver->put_record},
         {"forget_record", !driver->forget_record},
-        {"sql_admin", admin && !(admin->schema && admin->add_row && admin->switch_rows && admin->list_rows)},
+        {"sql_admin",
+         admin && !(admin->schema && admin->add_row && admin->set_rows_enabled && admin->list_rows)},
     };
     for (size_t i = 0; i < sizeof methods / sizeof *methods; i++) {
         if (methods[i].is_missing) {

@@ -140,7 +140,7 @@ static onelock_status send_on_user_connection(batch *batch, onelock_error *error
     script->data = batch;
     onelock_error failure;
     onelock_status status =
-        batch->queue->table.driver->ask_through(batch->connection, &batch->database, script, &failure);
+        batch->queue->table.driver->run_on_connection(batch->connection, &batch->database, script, &failure);
     if (status != ONELOCK_OK) {
         queue_clear_cache(batch->queue);
         error_copy(error, &failure);

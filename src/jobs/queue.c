@@ -30,11 +30,11 @@ onelock_status queue_leave(queue *queue, onelock_status status, onelock_error *e
     return status == ONELOCK_OK ? error_clear(error) : status;
 }
 
-static onelock_status ask(queue *queue, sql_query *script, bool *maybe_applied, onelock_error *error)
+static onelock_status run_script(queue *queue, sql_query *script, bool *maybe_applied, onelock_error *error)
 {
     onelock_error failure;
     nanos deadline = clock_now() + queue->store->intervals.timeout;
-    onelock_status status = queue->table.driver->ask(
+    onelock_status status = queue->table.driver->run_script(
         queue->table.queue, script, deadline, maybe_applied ? maybe_applied : &(bool){false}, &failure);
     return status == ONELOCK_OK ? status : store_prefix_error(queue->store, &failure, error);
 }
@@ -53,14 +53,14 @@ onelock_status queue_transact(queue *queue, sql_query *begin, sql_query *queries
     link_queries(queries, count, NULL);
     queries[committed - 1].then = &commit;
     begin->then = queries;
-    onelock_status status = ask(queue, begin, maybe_applied, error);
+    onelock_status status = run_script(queue, begin, maybe_applied, error);
     queries[committed - 1].then = NULL;
     return status;
 }
 
 onelock_status queue_read(queue *queue, sql_query *query, onelock_error *error)
 {
-    return ask(queue, query, NULL, error);
+    return run_script(queue, query, NULL, error);
 }
 
 onelock_status check_type(const char *type, onelock_error *error)

@@ -74,7 +74,7 @@ onelock_job job_from_row(const onelock_store *store, const char *const *cells);
 /* ---- user_connection.c ---- */
 
 /* Refuses an application's connection on which a job would not reach the store's table. *database is for
- * ask_through. */
+ * run_on_connection. */
 onelock_status queue_check_connection(queue *queue, database_kind kind, void *connection,
                                       database_identity *database, onelock_error *error);
 

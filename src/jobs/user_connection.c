@@ -21,12 +21,12 @@ static void read_schema(const char *const *cells, void *schema)
     snprintf(schema, SCHEMA_NAME_SIZE, "%s", cells[0]);
 }
 
-static onelock_status ask_through(const queue *queue, void *connection, sql_query *query,
-                                  onelock_error *error)
+static onelock_status run_on_connection(const queue *queue, void *connection, sql_query *query,
+                                        onelock_error *error)
 {
     onelock_error failure;
     onelock_status status =
-        queue->table.driver->ask_through(connection, &(database_identity){0}, query, &failure);
+        queue->table.driver->run_on_connection(connection, &(database_identity){0}, query, &failure);
     return status == ONELOCK_OK ? status : error_copy(error, &failure);
 }
 
@@ -86,9 +86,9 @@ static onelock_status identify_both(queue *queue, void *connection, database_ide
                                     database_identity *theirs, onelock_error *error)
 {
     *theirs = (database_identity){.is_primary = true};
-    onelock_status status =
-        ask_through(queue, connection,
-                    &(sql_query){SQL_IDENTIFY_DATABASE, .read_row = read_identity, .data = theirs}, error);
+    onelock_status status = run_on_connection(
+        queue, connection, &(sql_query){SQL_IDENTIFY_DATABASE, .read_row = read_identity, .data = theirs},
+        error);
     if (status != ONELOCK_OK) {
         return status;
     }
@@ -104,7 +104,7 @@ static bool is_in_cluster(const queue *queue, void *connection)
 {
     sql_query query = {.statement = SQL_FIND_CLUSTER};
     return queue->table.driver->kind() == DATABASE_MYSQL &&
-           ask_through(queue, connection, &query, NULL) == ONELOCK_OK && query.rows > 0;
+           run_on_connection(queue, connection, &query, NULL) == ONELOCK_OK && query.rows > 0;
 }
 
 static onelock_status other_server(const queue *queue, onelock_error *error)
@@ -149,7 +149,7 @@ static onelock_status check_file(const queue *queue, void *connection, onelock_e
     const sql_statement statements[] = {SQL_LIST_FILES, SQL_LIST_JOB_FILES};
     for (size_t i = 0; i < sizeof statements / sizeof *statements; i++) {
         query = (sql_query){statements[i], .read_row = compare_file, .data = &search};
-        onelock_status status = ask_through(queue, connection, &query, error);
+        onelock_status status = run_on_connection(queue, connection, &query, error);
         if (status != ONELOCK_OK || search.is_first) {
             return status;
         }

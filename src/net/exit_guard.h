@@ -12,7 +12,7 @@
 onelock_status exit_guard_enter(onelock_error *error);
 void exit_guard_leave(void);
 
-/* The status of `call`, which is made inside the guard, or else the guard's refusal. */
+/* The status of `call`, which is made inside the guard, or an error if the process is exiting. */
 #define EXIT_GUARDED(call, error)                                                                            \
     (exit_guard_enter(error) == ONELOCK_OK ? exit_guard_leave_with(call) : ONELOCK_UNAVAILABLE)
 

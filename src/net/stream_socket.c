@@ -11,7 +11,8 @@ onelock_status describe_no_answer(onelock_error *error)
 
 onelock_status describe_broken_connection(int number, onelock_error *error)
 {
-    error_format(error, ONELOCK_UNAVAILABLE, number, number ? "the connection broke" : "the server hung up");
+    error_format(error, ONELOCK_UNAVAILABLE, number,
+                 number ? "the connection broke" : "the server closed the connection");
     return ONELOCK_UNAVAILABLE;
 }
 

@@ -14,7 +14,7 @@ enum {
 
 typedef struct scenario {
     onelock_store *store;
-    onelock_store *rival;
+    onelock_store *contender;
     const char *key; /* new each time, so that no round waits for what the last one abandoned */
     onelock_error error;
 } scenario;
@@ -52,12 +52,12 @@ static bool run_scenario(void (*act)(scenario *scenario), size_t nth, int lasts_
     allocations_track(true);
     scenario scenario = {.key = TEXT("round:%u", ++round)};
     scenario.store = open_url(store_url(OPTIONS).bytes, ONELOCK_CONFIG(.on_event = ignore_event));
-    scenario.rival = the_backend->abilities & SHARED ? open_store(OPTIONS) : scenario.store;
+    scenario.contender = the_backend->abilities & SHARED ? open_store(OPTIONS) : scenario.store;
     allocation_failures_begin(nth, lasts_ms);
     act(&scenario);
     bool has_failed = allocation_failures_end();
     release(hold_when_free(scenario.store, scenario.key));
-    close_store(scenario.rival == scenario.store ? NULL : scenario.rival);
+    close_store(scenario.contender == scenario.store ? NULL : scenario.contender);
     close_store(scenario.store);
     for (int64_t give_up = now_ms() + TEST_TIMEOUT_MS; allocations_unfreed() > 0; usleep(1000)) {
         if (now_ms() > give_up) {
@@ -110,7 +110,7 @@ SCENARIO(holding_several_keys, 0)
     if (worked(scenario, onelock_acquire_all(scenario->store, keys, COUNT_OF(keys), options, &lock,
                                              &scenario->error))) {
         ended_as(scenario, ONELOCK_BUSY,
-                 onelock_acquire(scenario->rival, scenario->key, NULL, &second, &scenario->error));
+                 onelock_acquire(scenario->contender, scenario->key, NULL, &second, &scenario->error));
         worked(scenario, onelock_acquire(scenario->store, scenario->key, options, &second, &scenario->error));
         worked(scenario, onelock_release(second, &scenario->error));
     }
@@ -137,11 +137,11 @@ SCENARIO(handing_over_in_the_background, 0)
     onelock_error *error = &scenario->error;
     bool waits = worked(scenario, onelock_canceller_new(&options.canceller, error)) &&
                  worked(scenario, onelock_acquire(scenario->store, scenario->key, NULL, &lock, error)) &&
-                 worked(scenario, onelock_acquire_async(scenario->rival, &scenario->key, 1, &options,
-                                                        note_outcome, &wait, error));
+                 worked(scenario, onelock_acquire_async(scenario->contender, &scenario->key, 1, &options,
+                                                        record_outcome, &wait, error));
     onelock_canceller_free(options.canceller);
     EVENTUALLY(!waits || allocation_has_failed() || (usleep(5000), is_waiting(scenario)));
-    if (lock && worked(scenario, onelock_release_async(lock, NULL, note_outcome, &released, error))) {
+    if (lock && worked(scenario, onelock_release_async(lock, NULL, record_outcome, &released, error))) {
         await_outcome(&released);
         *error = released.result;
         worked(scenario, error->status);
@@ -156,9 +156,9 @@ SCENARIO(handing_over_in_the_background, 0)
     }
 }
 
-SCENARIO(sharing, SHARES)
+SCENARIO(sharing, SHARED_LOCKS)
 {
-    onelock_store *stores[] = {scenario->store, scenario->rival};
+    onelock_store *stores[] = {scenario->store, scenario->contender};
     onelock_lock *locks[2];
     for (size_t i = 0; i < 2; i++) {
         worked(scenario, onelock_acquire(stores[i], scenario->key, ONELOCK_OPTIONS(.permits = 2), &locks[i],
@@ -172,7 +172,8 @@ SCENARIO(sharing, SHARES)
 SCENARIO(listing_and_breaking, 0)
 {
     onelock_lock *lock;
-    if (!worked(scenario, onelock_acquire(scenario->rival, scenario->key, NULL, &lock, &scenario->error))) {
+    if (!worked(scenario,
+                onelock_acquire(scenario->contender, scenario->key, NULL, &lock, &scenario->error))) {
         return;
     }
     onelock_report *report = NULL;
@@ -199,7 +200,7 @@ static bool give_a_result(const onelock_lock *lock, onelock_result *result, void
 
 SCENARIO(running_once, 0)
 {
-    onelock_store *stores[] = {scenario->store, scenario->rival};
+    onelock_store *stores[] = {scenario->store, scenario->contender};
     int runs = 0;
     for (size_t i = 0; i < 2; i++) {
         onelock_result *result;

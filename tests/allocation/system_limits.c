@@ -129,7 +129,7 @@ static void use_a_store(const resource *resource, const char *key)
     }
     if (WORKED(onelock_acquire(store, key, NULL, &lock, &error))) {
         bool waits = WORKED(onelock_acquire_async(store, &key, 1, ONELOCK_OPTIONS(.wait_ms = 1000),
-                                                  note_outcome, &wait, &error));
+                                                  record_outcome, &wait, &error));
         WORKED(onelock_release(lock, &error));
         if (waits && worked(resource, "the wait", await_outcome(&wait), &wait.result)) {
             WORKED(onelock_release(wait.lock, &error));
@@ -179,7 +179,7 @@ CASE(a_holder_needs_no_new_thread_or_descriptor, 0)
     onelock_lock *lock = hold_when_free(store, "key");
     onelock_lock *limited =
         hold_with(store, "limited",
-                  ONELOCK_OPTIONS(.max_hold_ms = 500, .on_lost = note_outcome, .on_lost_data = &loss));
+                  ONELOCK_OPTIONS(.max_hold_ms = 500, .on_lost = record_outcome, .on_lost_data = &loss));
     leave_threads(0);
     leave_descriptors(0);
     for (int64_t end = now_ms() + 3 * SHORT_TTL_MS / 2; onelock_held(lock) && now_ms() < end;) {

@@ -61,7 +61,7 @@ CASE(slow_callbacks_delay_no_run_once_call_and_no_loss_notice, 0)
     EXPECT(ONELOCK_OK, onelock_forget(store, "key", NULL, &error));
 
     lock = hold_with(store, "key",
-                     ONELOCK_OPTIONS(.max_hold_ms = 1, .on_lost = note_outcome, .on_lost_data = &loss));
+                     ONELOCK_OPTIONS(.max_hold_ms = 1, .on_lost = record_outcome, .on_lost_data = &loss));
     EXPECT(ONELOCK_LOST, await_outcome(&loss));
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
     free_callback_threads();
@@ -72,17 +72,17 @@ CASE(slow_callbacks_keep_no_key_of_an_asynchronous_call, 0)
     static const char *const keys[] = {"a", "b", "c"};
     static outcome refusal;
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     onelock_lock *lock;
     EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, COUNT_OF(keys), NULL, &lock, &error));
     occupy_callback_threads(store);
     EXPECT(ONELOCK_OK, onelock_release_async(lock, NULL, NULL, NULL, &error));
-    release(hold_when_free(rival, "a"));
+    release(hold_when_free(contender, "a"));
 
     /* It takes "a", waits for "b" in vain, and must give "a" back. */
-    lock = hold_when_free(rival, "b");
+    lock = hold_when_free(contender, "b");
     EXPECT(ONELOCK_OK, onelock_acquire_async(store, keys, COUNT_OF(keys), ONELOCK_OPTIONS(.wait_ms = 100),
-                                             note_outcome, &refusal, &error));
+                                             record_outcome, &refusal, &error));
     release(hold_when_free(store, "a"));
     free_callback_threads();
     EXPECT(ONELOCK_BUSY, await_outcome(&refusal));

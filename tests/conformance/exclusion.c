@@ -8,21 +8,21 @@
 CASE(a_held_key_is_busy_until_released, 0)
 {
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     onelock_lock *lock = hold(store, "team:42");
     assert_true(onelock_held(lock));
     assert_in_range(onelock_remaining_ms(lock), 1, 30000);
 
     onelock_lock *second = lock;
     onelock_error error;
-    assert_int_equal(onelock_acquire(rival, "team:42", NULL, &second, &error), ONELOCK_BUSY);
+    assert_int_equal(onelock_acquire(contender, "team:42", NULL, &second, &error), ONELOCK_BUSY);
     assert_null(second);
     assert_int_equal(error.status, ONELOCK_BUSY);
     assert_contains(error.message, "team:42");
     EXPECT(ONELOCK_BUSY, probe(store, "team:42"));
-    EXPECT(ONELOCK_OK, probe(rival, "team:43"));
+    EXPECT(ONELOCK_OK, probe(contender, "team:43"));
     release(lock);
-    EXPECT(ONELOCK_OK, probe(rival, "team:42"));
+    EXPECT(ONELOCK_OK, probe(contender, "team:42"));
 }
 
 typedef struct counter_state {
@@ -60,7 +60,7 @@ static bool add_under_lock(size_t index, void *data)
 CASE(threads_lose_no_update_and_tokens_rise, 0)
 {
     onelock_store *store = open_store("");
-    counter_state counter_state = {.stores = {store, open_rival(store)}};
+    counter_state counter_state = {.stores = {store, open_contender(store)}};
     on_threads(ADDERS, add_under_lock, &counter_state);
     assert_int_equal(counter_state.count, ADDERS * ADDS);
 }
@@ -103,7 +103,7 @@ CASE(a_thread_reenters_only_on_request, 0)
     assert_int_equal(onelock_token(inner), onelock_token(outer));
     release(outer);
     assert_true(onelock_held(inner));
-    EXPECT(ONELOCK_BUSY, probe(open_rival(store), "key"));
+    EXPECT(ONELOCK_BUSY, probe(open_contender(store), "key"));
     release(inner);
     EXPECT(ONELOCK_OK, probe(store, "key"));
 }
@@ -133,7 +133,7 @@ CASE(an_owners_waits_are_granted_together, 0)
     static outcome first;
     static outcome second;
     onelock_store *store = open_store("");
-    onelock_lock *lock = hold(open_rival(store), "key");
+    onelock_lock *lock = hold(open_contender(store), "key");
     const onelock_options *options =
         ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .owner = "a", .reentrant = true);
     start_acquire(store, "key", options, &first);
@@ -159,18 +159,18 @@ CASE(keys_that_nearly_match_are_different_locks, 0)
     };
     /* clang-format on */
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     onelock_lock *locks[COUNT_OF(keys)];
     static outcome waits[COUNT_OF(keys)];
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         locks[i] = hold(store, keys[i]);
-        EXPECT(ONELOCK_BUSY, probe(rival, keys[i]));
-        start_wait(rival, keys[i], &waits[i]);
+        EXPECT(ONELOCK_BUSY, probe(contender, keys[i]));
+        start_wait(contender, keys[i], &waits[i]);
         await_waiters(store, keys[i], waits_in_store(i + 1) ? 1 : 0);
     }
-    if (the_backend->abilities & DESCRIBES) {
+    if (the_backend->abilities & SHOWS_HOLDER) {
         onelock_report *report;
-        EXPECT(ONELOCK_OK, onelock_list(rival, NULL, 0, &report, &error));
+        EXPECT(ONELOCK_OK, onelock_list(contender, NULL, 0, &report, &error));
         assert_int_equal(onelock_report_count(report), COUNT_OF(keys));
         for (size_t i = 0; i < COUNT_OF(keys); i++) {
             assert_true(inspect(store, onelock_report_at(report, i)->key).held);
@@ -190,7 +190,7 @@ CASE(seeded_unusual_keys_are_busy_only_for_their_equals, 0)
     static text keys[300];
     static onelock_lock *locks[COUNT_OF(keys)];
     onelock_store *store = open_store("");
-    onelock_store *stores[] = {store, open_rival(store)};
+    onelock_store *stores[] = {store, open_contender(store)};
     random_state random_state = random_from_seed(1);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         keys[i] = unusual_key(&random_state);
@@ -239,7 +239,7 @@ CASE(the_longest_prefix_key_and_label_fit_together, 0)
     const char *key = TEXT("%0512d", 2);
     const char *label = TEXT("%0128d", 3);
     onelock_lock *lock = hold_with(store, key, ONELOCK_OPTIONS(.label = label));
-    if (the_backend->abilities & DESCRIBES) {
+    if (the_backend->abilities & SHOWS_HOLDER) {
         onelock_report *report;
         EXPECT(ONELOCK_OK, onelock_list(store, "0", 0, &report, &error));
         REQUIRE(onelock_report_count(report) == 1);

@@ -14,9 +14,9 @@ static size_t heap_bytes(void)
 CASE(ten_thousand_locks_cost_under_a_kibibyte_each, 0)
 {
     static onelock_lock *locks[10000];
-    size_t count = the_backend->most_holds                ? the_backend->most_holds
-                   : the_backend->abilities & LOGS_GRANTS ? 2000
-                                                          : COUNT_OF(locks);
+    size_t count = the_backend->max_holds                  ? the_backend->max_holds
+                   : the_backend->abilities & SYNCS_GRANTS ? 2000
+                                                           : COUNT_OF(locks);
     onelock_store *store = open_store("ttl=8s");
     release(hold(store, "warm"));
     size_t threads = count_threads();
@@ -42,9 +42,9 @@ CASE(used_keys_leave_nothing_behind, 0)
     onelock_store *store = open_store("ttl=1h");
     release(hold(store, "warm"));
     size_t bytes = heap_bytes();
-    size_t count = the_backend->abilities & LOGS_GRANTS ? 1000
-                   : the_backend->abilities & NETWORKED ? 10000
-                                                        : 1000000;
+    size_t count = the_backend->abilities & SYNCS_GRANTS ? 1000
+                   : the_backend->abilities & NETWORKED  ? 10000
+                                                         : 1000000;
     for (size_t i = 0; i < count; i++) {
         char key[32];
         snprintf(key, sizeof key, "visit:%zu", i);
@@ -61,14 +61,14 @@ CASE(a_closed_handle_leaves_no_thread_or_descriptor, 0)
     for (int round = 0; round < 3; round++) {
         static outcome wait;
         onelock_store *store = open_store("");
-        onelock_store *rival = open_rival(store);
+        onelock_store *contender = open_contender(store);
         onelock_lock *lock = hold(store, "key");
-        start_wait(rival, "key", &wait);
+        start_wait(contender, "key", &wait);
         await_waiters(store, "key", 1);
         release(lock);
         EXPECT(ONELOCK_OK, await_outcome(&wait));
         release(wait.lock);
-        close_store(rival == store ? NULL : rival);
+        close_store(contender == store ? NULL : contender);
         close_store(store);
         threads = threads ? threads : count_threads();
         descriptors = descriptors ? descriptors : count_descriptors();

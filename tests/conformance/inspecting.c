@@ -1,20 +1,20 @@
 /* Inspecting, listing, breaking and the event hook. */
 #include "harness/runner.h"
 
-CASE(inspecting_tells_who_holds_and_how_many_wait, DESCRIBES)
+CASE(inspecting_tells_who_holds_and_how_many_wait, SHOWS_HOLDER)
 {
     static outcome waits[2];
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
-    assert_false(inspect(rival, "key").held);
+    onelock_store *contender = open_contender(store);
+    assert_false(inspect(contender, "key").held);
     int64_t before = time(NULL);
     onelock_lock *lock = hold_with(store, "key", ONELOCK_OPTIONS(.label = "nightly report\n%s"));
-    start_wait(rival, "key", &waits[0]);
-    start_wait(rival, "key", &waits[1]);
-    await_waiters(rival, "key", 2);
+    start_wait(contender, "key", &waits[0]);
+    start_wait(contender, "key", &waits[1]);
+    await_waiters(contender, "key", 2);
 
     onelock_report *report;
-    EXPECT(ONELOCK_OK, onelock_inspect(rival, "key", &report, &error));
+    EXPECT(ONELOCK_OK, onelock_inspect(contender, "key", &report, &error));
     const onelock_info *info = onelock_report_at(report, 0);
     char host[256];
     gethostname(host, sizeof host);
@@ -47,7 +47,7 @@ static text listed(onelock_store *store, const char *prefix)
     return keys;
 }
 
-CASE(listing_takes_its_prefix_as_text, DESCRIBES)
+CASE(listing_takes_its_prefix_as_text, SHOWS_HOLDER)
 {
     onelock_store *store = open_store("prefix=[app]");
     onelock_lock *lock;
@@ -67,16 +67,16 @@ CASE(breaking_tells_the_holder_and_lets_the_waiter_in, 0)
     static outcome loss;
     static outcome wait;
     onelock_store *store = open_store("ttl=6s");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     bool broken = true;
-    EXPECT(ONELOCK_OK, onelock_break(rival, "key", 0, &broken, &error));
+    EXPECT(ONELOCK_OK, onelock_break(contender, "key", 0, &broken, &error));
     assert_false(broken);
     onelock_lock *lock =
-        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = note_outcome, .on_lost_data = &loss));
-    start_wait(rival, "key", &wait);
-    await_waiters(rival, "key", 1);
+        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = record_outcome, .on_lost_data = &loss));
+    start_wait(contender, "key", &wait);
+    await_waiters(contender, "key", 1);
     int64_t began = now_ms();
-    EXPECT(ONELOCK_OK, onelock_break(rival, "key", 0, &broken, &error));
+    EXPECT(ONELOCK_OK, onelock_break(contender, "key", 0, &broken, &error));
     assert_true(broken);
     EXPECT(ONELOCK_OK, await_outcome(&wait));
     EXPECT(ONELOCK_LOST, await_outcome(&loss));
@@ -90,7 +90,7 @@ CASE(a_release_finds_out_about_a_break, 0)
 {
     onelock_store *store = open_store("ttl=1h");
     onelock_lock *lock = hold(store, "key");
-    EXPECT(ONELOCK_OK, onelock_break(open_rival(store), "key", 0, NULL, &error));
+    EXPECT(ONELOCK_OK, onelock_break(open_contender(store), "key", 0, NULL, &error));
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
 }
 

@@ -6,7 +6,7 @@ CASE(a_holder_and_a_waiter_outlast_five_leases, 0)
     static outcome wait;
     onelock_store *store = open_store(SHORT_TTL);
     onelock_lock *lock = hold(store, "key");
-    start_wait(open_rival(store), "key", &wait);
+    start_wait(open_contender(store), "key", &wait);
     THROUGHOUT(5 * SHORT_TTL_MS, onelock_held(lock) && wait.calls == 0);
     release(lock);
     EXPECT(ONELOCK_OK, await_outcome(&wait));
@@ -20,9 +20,9 @@ CASE(max_hold_ends_a_stuck_hold, 0)
     onelock_store *store = open_store("ttl=1h");
     int64_t began = now_ms();
     onelock_lock *stuck = hold_with(
-        store, "key", ONELOCK_OPTIONS(.max_hold_ms = 200, .on_lost = note_outcome, .on_lost_data = &loss));
+        store, "key", ONELOCK_OPTIONS(.max_hold_ms = 200, .on_lost = record_outcome, .on_lost_data = &loss));
     assert_true(onelock_remaining_ms(stuck) <= 200);
-    onelock_lock *next = hold_when_free(open_rival(store), "key");
+    onelock_lock *next = hold_when_free(open_contender(store), "key");
     assert_false(onelock_held(stuck));
     assert_true(now_ms() - began >= 200);
     assert_true(onelock_token(next) > onelock_token(stuck));
@@ -37,7 +37,7 @@ static void release_own_lock(onelock_lock *lock, const onelock_error *why, void 
     (void)why;
     onelock_error result;
     onelock_release(lock, &result);
-    note_outcome(NULL, &result, outcome);
+    record_outcome(NULL, &result, outcome);
 }
 
 CASE(a_callback_may_release, 0)
@@ -94,7 +94,7 @@ CASE(a_slow_callback_delays_no_other_lock, 0)
         store, "slow", ONELOCK_OPTIONS(.max_hold_ms = 1, .on_lost = block_callback, .on_lost_data = &stage));
     EVENTUALLY(stage == 1);
     onelock_lock *brief = hold_with(
-        store, "brief", ONELOCK_OPTIONS(.max_hold_ms = 1, .on_lost = note_outcome, .on_lost_data = &loss));
+        store, "brief", ONELOCK_OPTIONS(.max_hold_ms = 1, .on_lost = record_outcome, .on_lost_data = &loss));
     EXPECT(ONELOCK_LOST, await_outcome(&loss));
     THROUGHOUT(SHORT_TTL_MS, onelock_held(steady));
     stage = 2;
@@ -105,7 +105,7 @@ CASE(a_slow_callback_delays_no_other_lock, 0)
 
 CASE(a_killed_holders_key_comes_free, SHARED)
 {
-    child_client *holder = child_start(the_backend->abilities & SEES_DEATH ? "ttl=1h" : SHORT_TTL);
+    child_client *holder = child_start(the_backend->abilities & DETECTS_DEATH ? "ttl=1h" : SHORT_TTL);
     EXPECT(ONELOCK_OK, child_call(holder, "acquire key 0"));
     child_kill(holder);
     onelock_lock *lock = hold_with(
@@ -184,7 +184,7 @@ CASE(a_forked_child_cannot_free_the_lock, SHARED)
 
 CASE(a_forked_child_keeps_nothing_alive, SHARED)
 {
-    child_client *parent = child_start(the_backend->abilities & SEES_DEATH ? "ttl=1h" : SHORT_TTL);
+    child_client *parent = child_start(the_backend->abilities & DETECTS_DEATH ? "ttl=1h" : SHORT_TTL);
     EXPECT(ONELOCK_OK, child_call(parent, "acquire key 0"));
     EXPECT(ONELOCK_OK, child_call(parent, "fork linger"));
     child_kill(parent);
@@ -208,7 +208,7 @@ CASE(a_store_that_loses_its_data_tells_holders, SHARED)
     static outcome loss;
     onelock_store *store = open_store("ttl=6s");
     onelock_lock *lock =
-        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = note_outcome, .on_lost_data = &loss));
+        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = record_outcome, .on_lost_data = &loss));
     the_backend->restart(false);
     int64_t restarted = now_ms();
     EXPECT(ONELOCK_LOST, await_outcome(&loss));

@@ -37,19 +37,19 @@ CASE(a_lost_hold_cannot_be_entered_again_until_it_is_released, 0)
 {
     onelock_store *store = open_store("");
     check_reentry_after_loss(store, false);
-    if (the_backend->abilities & SHARES) {
+    if (the_backend->abilities & SHARED_LOCKS) {
         check_reentry_after_loss(store, true);
     }
 }
 
-CASE(a_shared_hold_outlives_the_failed_release_of_another, NETWORKED | SHARES)
+CASE(a_shared_hold_outlives_the_failed_release_of_another, NETWORKED | SHARED_LOCKS)
 {
     static outcome tries[2];
     relay *relay;
     onelock_store *store = open_relayed("timeout=1s", &relay);
     release(hold_when_free(store, "warm"));
     /* The second try's wait is over while the first is still asking. */
-    relay_hold_back(relay, on_wire("key").bytes);
+    relay_hold_back(relay, encoded_key("key").bytes);
     start_acquire(store, "key", ONELOCK_OPTIONS(.shared = true), &tries[0]);
     EVENTUALLY(relay_caught(relay) == 1);
     start_acquire(store, "key", ONELOCK_OPTIONS(.shared = true), &tries[1]);
@@ -60,11 +60,11 @@ CASE(a_shared_hold_outlives_the_failed_release_of_another, NETWORKED | SHARES)
     relay_set(relay, RELAY_CUT);
     EXPECT(ONELOCK_UNAVAILABLE, onelock_release(tries[0].lock, &error));
     relay_set(relay, RELAY_FORWARD);
-    onelock_store *rival = open_store("");
-    EVENTUALLY(inspect(rival, "key").holders <= 1);
+    onelock_store *contender = open_store("");
+    EVENTUALLY(inspect(contender, "key").holders <= 1);
     EXPECT(ONELOCK_OK, onelock_renew(tries[1].lock, &error));
     assert_true(onelock_held(tries[1].lock));
-    EXPECT(ONELOCK_BUSY, probe(rival, "key"));
+    EXPECT(ONELOCK_BUSY, probe(contender, "key"));
     release(tries[1].lock);
 }
 
@@ -74,7 +74,7 @@ CASE(a_renewal_on_request_finds_out_about_a_break, 0)
     onelock_lock *lock = hold(store, "key");
     EXPECT(ONELOCK_OK, onelock_renew(lock, &error));
     EXPECT(ONELOCK_OK, onelock_check(lock, &error));
-    EXPECT(ONELOCK_OK, onelock_break(open_rival(store), "key", 0, NULL, &error));
+    EXPECT(ONELOCK_OK, onelock_break(open_contender(store), "key", 0, NULL, &error));
     /* A native SQL lock's connection takes a moment to end. */
     EVENTUALLY(onelock_renew(lock, NULL) == ONELOCK_LOST);
     EXPECT(ONELOCK_LOST, onelock_check(lock, &error));

@@ -12,33 +12,33 @@ CASE(a_short_cut_loses_nothing_and_a_long_one_is_told, NETWORKED | OUTLIVES_CONN
     THROUGHOUT(3000, onelock_held(lock));
 
     relay_set(relay, RELAY_CUT);
-    onelock_lock *rivals = hold_when_free(open_store(""), "key");
+    onelock_lock *contenders = hold_when_free(open_store(""), "key");
     assert_false(onelock_held(lock));
     relay_set(relay, RELAY_FORWARD);
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
-    release(rivals);
+    release(contenders);
 
     lock = hold_when_free(store, "key");
     THROUGHOUT(3500, onelock_held(lock));
     release(lock);
 }
 
-CASE(a_stalled_holder_gives_up_before_its_rival_gets_in, NETWORKED)
+CASE(a_stalled_holder_gives_up_before_its_contender_gets_in, NETWORKED)
 {
     static outcome loss;
     relay *relay;
     onelock_store *store = open_relayed(SHORT_TTL "&timeout=1m", &relay);
     onelock_lock *lock =
-        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = note_outcome, .on_lost_data = &loss));
+        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = record_outcome, .on_lost_data = &loss));
     relay_set(relay, RELAY_STALL);
-    onelock_store *rival = open_store("");
-    onelock_lock *rivals = hold_when_free(rival, "key");
+    onelock_store *contender = open_store("");
+    onelock_lock *contenders = hold_when_free(contender, "key");
     assert_false(onelock_held(lock));
     EXPECT(ONELOCK_LOST, await_outcome(&loss));
     relay_set(relay, RELAY_FORWARD);
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
     EXPECT(ONELOCK_BUSY, probe(store, "key"));
-    release(rivals);
+    release(contenders);
 }
 
 /* The server must have what the requests need, so that the one that is caught is one that it acts on. */
@@ -53,7 +53,7 @@ CASE(a_dropped_reply_is_never_busy_on_its_own_attempt, NETWORKED)
 {
     relay *relay;
     onelock_store *store = open_warm("ttl=1h", &relay);
-    relay_drop_reply_to(relay, on_wire("invoice").bytes);
+    relay_drop_reply_to(relay, encoded_key("invoice").bytes);
     onelock_lock *lock = hold(store, "invoice");
     assert_int_equal(relay_caught(relay), 1);
     EXPECT(ONELOCK_BUSY, probe(open_store(""), "invoice"));
@@ -67,7 +67,7 @@ CASE(an_abandoned_attempt_is_cleaned_up, NETWORKED)
     onelock_store *store = open_warm("ttl=1h", &relay);
     onelock_canceller *canceller;
     EXPECT(ONELOCK_OK, onelock_canceller_new(&canceller, &error));
-    relay_hold_back(relay, on_wire("invoice").bytes);
+    relay_hold_back(relay, encoded_key("invoice").bytes);
     start_acquire(store, "invoice", ONELOCK_OPTIONS(.canceller = canceller), &attempt);
     EVENTUALLY(relay_caught(relay) == 1);
     onelock_cancel(canceller);
@@ -81,18 +81,18 @@ CASE(a_repeated_release_spares_the_next_hold, NETWORKED)
 {
     relay *relay;
     onelock_store *store = open_warm("ttl=1h&timeout=500ms", &relay);
-    onelock_store *rival = open_store("");
+    onelock_store *contender = open_store("");
     onelock_lock *lock = hold(store, "invoice");
-    relay_drop_reply_to(relay, on_wire("invoice").bytes);
+    relay_drop_reply_to(relay, encoded_key("invoice").bytes);
     assert_int_not_equal(onelock_release(lock, NULL), ONELOCK_LOST);
     lock = hold_when_free(store, "invoice");
 
-    relay_hold_back(relay, on_wire("invoice").bytes);
+    relay_hold_back(relay, encoded_key("invoice").bytes);
     EXPECT(ONELOCK_UNAVAILABLE, onelock_release(lock, &error));
     assert_int_equal(relay_caught(relay), 2);
     lock = hold_when_free(store, "invoice");
     relay_deliver(relay);
-    THROUGHOUT(200, probe(rival, "invoice") == ONELOCK_BUSY);
+    THROUGHOUT(200, probe(contender, "invoice") == ONELOCK_BUSY);
     release(lock);
 }
 
@@ -101,10 +101,10 @@ CASE(a_wait_rides_out_an_outage, NETWORKED)
     static outcome wait;
     relay *relay;
     onelock_store *store = open_relayed("", &relay);
-    onelock_store *rival = open_store("");
-    onelock_lock *lock = hold(rival, "key");
+    onelock_store *contender = open_store("");
+    onelock_lock *lock = hold(contender, "key");
     start_wait(store, "key", &wait);
-    await_waiters(rival, "key", 1);
+    await_waiters(contender, "key", 1);
     relay_set(relay, RELAY_CUT);
     release(lock);
     THROUGHOUT(300, wait.calls == 0);
@@ -177,7 +177,7 @@ CASE(a_request_that_arrives_after_its_release_holds_nothing, NETWORKED)
 {
     relay *relay;
     onelock_store *store = open_warm("ttl=1h&timeout=300ms", &relay);
-    relay_hold_back(relay, on_wire("invoice").bytes);
+    relay_hold_back(relay, encoded_key("invoice").bytes);
     release(hold_when_free(store, "invoice"));
     assert_int_equal(relay_caught(relay), 1);
     relay_deliver(relay);
@@ -189,7 +189,7 @@ CASE(a_close_does_not_wait_for_a_silent_store, NETWORKED)
     static outcome wait;
     relay *relay;
     onelock_store *store = open_warm(SHORT_TTL "&timeout=1h", &relay);
-    relay_hold_back(relay, on_wire("invoice").bytes);
+    relay_hold_back(relay, encoded_key("invoice").bytes);
     start_wait(store, "invoice", &wait);
     EVENTUALLY(relay_caught(relay) == 1);
     size_t threads = count_threads();
@@ -220,7 +220,7 @@ CASE(a_close_spares_a_call_that_is_under_way, NETWORKED)
 {
     closing scenario;
     scenario.store = open_warm("timeout=300ms", &scenario.relay);
-    relay_hold_back(scenario.relay, on_wire("invoice").bytes);
+    relay_hold_back(scenario.relay, encoded_key("invoice").bytes);
     on_threads(2, inspect_or_close, &scenario);
 }
 
@@ -229,10 +229,10 @@ CASE(a_waiter_whose_connections_were_all_cut_is_still_woken, NETWORKED)
     static outcome wait;
     relay *relay;
     onelock_store *store = open_relayed("ttl=1h", &relay);
-    onelock_store *rival = open_store("ttl=1h");
-    onelock_lock *lock = hold(rival, "key");
+    onelock_store *contender = open_store("ttl=1h");
+    onelock_lock *lock = hold(contender, "key");
     start_wait(store, "key", &wait);
-    await_waiters(rival, "key", 1);
+    await_waiters(contender, "key", 1);
     relay_set(relay, RELAY_CUT);
     relay_set(relay, RELAY_FORWARD);
     THROUGHOUT(300, wait.calls == 0);

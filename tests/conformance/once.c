@@ -103,7 +103,7 @@ CASE(once_runs_and_then_replays_until_forgotten, 0)
     assert_once("failed", store, NULL, ANSWER(NULL));
     assert_false(forget(store));
     assert_once("ran:first", store, NULL, ANSWER("first"));
-    assert_once("replayed:first", open_rival(store), NO_WAIT, ANSWER("second"));
+    assert_once("replayed:first", open_contender(store), NO_WAIT, ANSWER("second"));
     EXPECT(ONELOCK_OK, probe(store, "order"));
     assert_true(forget(store));
     assert_once("ran:", store, NULL, ANSWER(""));
@@ -136,7 +136,7 @@ CASE(once_keeps_any_bytes_up_to_the_limit, 0)
         job job = {.answer = bytes, .size = size};
         onelock_result *result;
         EXPECT(ONELOCK_OK, onelock_once(store, "order", NULL, work, &job, NULL, &error));
-        EXPECT(ONELOCK_OK, onelock_once(open_rival(store), "order", NULL, work, &job, &result, &error));
+        EXPECT(ONELOCK_OK, onelock_once(open_contender(store), "order", NULL, work, &job, &result, &error));
         size_t kept;
         const void *replayed = onelock_result_bytes(result, &kept);
         assert_int_equal(job.runs, 1);
@@ -153,17 +153,18 @@ CASE(once_has_duplicates_wait_give_up_or_be_cancelled, 0)
     static background winner;
     static background duplicates[3];
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     begin_winner(&winner, store, PATIENT, "first");
-    EXPECT(ONELOCK_BUSY, probe(rival, "order"));
+    EXPECT(ONELOCK_BUSY, probe(contender, "order"));
     assert_once("busy", store, NO_WAIT, ANSWER("second"));
-    assert_once("busy", rival, ONELOCK_ONCE_OPTIONS(.wait_ms = 30), ANSWER("second"));
+    assert_once("busy", contender, ONELOCK_ONCE_OPTIONS(.wait_ms = 30), ANSWER("second"));
     onelock_canceller *canceller;
     EXPECT(ONELOCK_OK, onelock_canceller_new(&canceller, &error));
     begin(&duplicates[0], store, PATIENT);
-    begin(&duplicates[1], rival, PATIENT);
-    begin(&duplicates[2], rival, ONELOCK_ONCE_OPTIONS(.wait_ms = ONELOCK_FOREVER, .canceller = canceller));
-    await_waiters(rival, "order", rival == store ? 3 : 2);
+    begin(&duplicates[1], contender, PATIENT);
+    begin(&duplicates[2], contender,
+          ONELOCK_ONCE_OPTIONS(.wait_ms = ONELOCK_FOREVER, .canceller = canceller));
+    await_waiters(contender, "order", contender == store ? 3 : 2);
     onelock_cancel(canceller);
     assert_string_equal(finish(&duplicates[2]), "cancelled");
     onelock_canceller_free(canceller);
@@ -205,7 +206,7 @@ static bool duplicate_each(size_t index, void *data)
 CASE(once_gives_a_crowd_one_success_for_each_key, 0)
 {
     onelock_store *store = open_store("");
-    crowd crowd = {.stores = {store, open_rival(store), open_rival(store), open_rival(store)}};
+    crowd crowd = {.stores = {store, open_contender(store), open_contender(store), open_contender(store)}};
     on_threads(24, duplicate_each, &crowd);
     for (size_t i = 0; i < COUNT_OF(crowd.runs); i++) {
         assert_int_equal(crowd.runs[i], 2);
@@ -223,7 +224,7 @@ CASE(once_refuses_another_fingerprint_during_and_after_the_run, 0)
     assert_once("failed", store, theirs, ANSWER(NULL));
     begin_winner(&winner, store, ours, "first");
     assert_once("mismatch", store, theirs, ANSWER("second"));
-    assert_once("mismatch", open_rival(store), theirs, ANSWER("second"));
+    assert_once("mismatch", open_contender(store), theirs, ANSWER("second"));
     assert_string_equal(finish(&winner), "ran:first");
     assert_once("mismatch", store, theirs, ANSWER("second"));
     assert_once("replayed:first", store, ours, ANSWER("second"));
@@ -246,7 +247,7 @@ CASE(once_asks_the_probe_before_running_and_while_waiting, 0)
     assert_once("ran:third", store, probing, ANSWER("third"));
     forget(store);
 
-    onelock_lock *stuck = hold(open_rival(store), "order");
+    onelock_lock *stuck = hold(open_contender(store), "order");
     job counted = {0};
     assert_once(
         "busy", store,
@@ -302,16 +303,16 @@ CASE(once_keeps_a_stuck_winner_from_overwriting_its_successor, 0)
     static background stuck;
     onelock_store *store = open_store("ttl=1h");
     begin_winner(&stuck, store, ONELOCK_ONCE_OPTIONS(.max_hold_ms = 500), "stale");
-    assert_once("ran:fresh", open_rival(store), NULL, ANSWER("fresh"));
+    assert_once("ran:fresh", open_contender(store), NULL, ANSWER("fresh"));
     assert_string_equal(finish(&stuck), "lost");
     assert_once("replayed:fresh", store, NULL, ANSWER("third"));
     forget(store);
 
     /* Here the winner does not know of the loss yet, so it is the store that must refuse. */
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     begin_winner(&stuck, store, PATIENT, "stale");
-    EXPECT(ONELOCK_OK, onelock_break(rival, "order", 0, NULL, &error));
-    assert_once("ran:fresh", rival, NULL, ANSWER("fresh"));
+    EXPECT(ONELOCK_OK, onelock_break(contender, "order", 0, NULL, &error));
+    assert_once("ran:fresh", contender, NULL, ANSWER("fresh"));
     assert_string_equal(finish(&stuck), "lost");
     assert_once("replayed:fresh", store, NULL, ANSWER("third"));
     forget(store);
@@ -393,7 +394,7 @@ CASE(once_every_counts_from_the_start_even_of_a_failure, 0)
     const onelock_once_options *hourly = ONELOCK_ONCE_OPTIONS(.every_ms = 3600000);
     int64_t began = now_ms();
     assert_once("failed", store, hourly, ANSWER(NULL));
-    assert_once("replayed:", open_rival(store), hourly, ANSWER("second"));
+    assert_once("replayed:", open_contender(store), hourly, ANSWER("second"));
     assert_once("mismatch", store, NULL, ANSWER("unscheduled"));
     EVENTUALLY(
         strcmp(once(store, ONELOCK_ONCE_OPTIONS(.every_ms = 500), ANSWER("third")).bytes, "ran:third") == 0);
@@ -431,16 +432,16 @@ CASE(once_survives_an_outage_and_a_dropped_reply, NETWORKED)
     THROUGHOUT(100, call.job.runs == 0);
     relay_set(relay, RELAY_FORWARD);
     EVENTUALLY(call.job.runs == 1);
-    relay_drop_reply_to(relay, on_wire("order").bytes);
+    relay_drop_reply_to(relay, encoded_key("order").bytes);
     /* Where the lease is the connection, the lock goes with it. */
     const char *outcome = finish(&call);
     assert_true(strcmp(outcome, "ran:second") == 0 ||
-                (the_backend->abilities & SEES_DEATH && strcmp(outcome, "lost") == 0));
+                (the_backend->abilities & DETECTS_DEATH && strcmp(outcome, "lost") == 0));
     assert_int_equal(relay_caught(relay), 1);
     assert_once("replayed:second", store, NULL, ANSWER("third"));
 
     size_t before = relay_requests(relay);
     assert_once("replayed:second", store, NULL, ANSWER("third"));
-    assert_true(relay_requests(relay) - before == 1 || the_backend->abilities & CHATTERS);
+    assert_true(relay_requests(relay) - before == 1 || the_backend->abilities & UNCOUNTABLE_REQUESTS);
     forget(store);
 }

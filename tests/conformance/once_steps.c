@@ -56,15 +56,15 @@ CASE(once_steps_lead_a_winner_and_its_duplicates_on_one_thread, 0)
     static stepper prober;
     static stepper duplicates[100];
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     begin_work(&winner, store, NULL);
     for (size_t i = 0; i < COUNT_OF(duplicates); i++) {
-        begin(&duplicates[i], rival, NULL);
+        begin(&duplicates[i], contender, NULL);
         assert_int_equal(onelock_once_step(duplicates[i].call)->kind, ONELOCK_STEP_WAIT);
     }
     EXPECT(ONELOCK_CANCELLED, onelock_once_end(duplicates[0].call, NULL, &error));
 
-    begin(&prober, rival, ONELOCK_ONCE_OPTIONS(.probe_interval_ms = 1));
+    begin(&prober, contender, ONELOCK_ONCE_OPTIONS(.probe_interval_ms = 1));
     assert_int_equal(step_past_waits(&prober), ONELOCK_STEP_PROBE);
     answer(&prober, "found");
     expect_answer(&prober, "found");

@@ -4,13 +4,13 @@
 CASE(several_keys_are_all_or_none, 0)
 {
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     const char *keys[] = {"c", "a", "b", "a"};
-    onelock_lock *blocker = hold(rival, "c");
+    onelock_lock *blocker = hold(contender, "c");
     onelock_lock *lock;
     EXPECT(ONELOCK_BUSY, onelock_acquire_all(store, keys, 4, ONELOCK_OPTIONS(.wait_ms = 20), &lock, &error));
-    EXPECT(ONELOCK_OK, probe(rival, "a"));
-    EXPECT(ONELOCK_OK, probe(rival, "b"));
+    EXPECT(ONELOCK_OK, probe(contender, "a"));
+    EXPECT(ONELOCK_OK, probe(contender, "b"));
     uint64_t earlier = onelock_token(blocker);
     release(blocker);
 
@@ -21,7 +21,7 @@ CASE(several_keys_are_all_or_none, 0)
     assert_int_not_equal(onelock_token_at(lock, 2), 0);
     assert_int_equal(onelock_token_at(lock, 4), 0);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        EXPECT(ONELOCK_BUSY, probe(rival, keys[i]));
+        EXPECT(ONELOCK_BUSY, probe(contender, keys[i]));
     }
     release(lock);
 }
@@ -58,7 +58,7 @@ static bool take_in_own_order(size_t index, void *data)
 CASE(callers_in_any_order_do_not_deadlock, 0)
 {
     onelock_store *store = open_store("");
-    on_threads(6, take_in_own_order, &(ring){.stores = {store, open_rival(store)}});
+    on_threads(6, take_in_own_order, &(ring){.stores = {store, open_contender(store)}});
 }
 
 CASE(losing_one_key_loses_the_hold, 0)
@@ -66,24 +66,24 @@ CASE(losing_one_key_loses_the_hold, 0)
     onelock_store *store = open_store(SHORT_TTL);
     onelock_lock *lock;
     EXPECT(ONELOCK_OK, onelock_acquire_all(store, (const char *[]){"a", "b"}, 2, NULL, &lock, &error));
-    EXPECT(ONELOCK_OK, onelock_break(open_rival(store), "b", 0, NULL, &error));
+    EXPECT(ONELOCK_OK, onelock_break(open_contender(store), "b", 0, NULL, &error));
     EVENTUALLY(!onelock_held(lock));
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
     release(hold_when_free(store, "a"));
 }
 
-CASE(a_key_lost_during_the_wait_is_taken_again, DESCRIBES)
+CASE(a_key_lost_during_the_wait_is_taken_again, SHOWS_HOLDER)
 {
     static outcome both;
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
-    onelock_lock *blocker = hold(rival, "b");
+    onelock_store *contender = open_contender(store);
+    onelock_lock *blocker = hold(contender, "b");
     EXPECT(ONELOCK_OK,
            onelock_acquire_async(store, (const char *[]){"a", "b"}, 2,
-                                 ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), note_outcome, &both, &error));
-    EVENTUALLY(inspect(rival, "a").held);
-    await_waiters(rival, "b", 1);
-    uint64_t broken = inspect(rival, "a").token;
+                                 ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), record_outcome, &both, &error));
+    EVENTUALLY(inspect(contender, "a").held);
+    await_waiters(contender, "b", 1);
+    uint64_t broken = inspect(contender, "a").token;
     EVENTUALLY(onelock_break(store, "a", 0, NULL, NULL) == ONELOCK_OK);
     release(blocker);
     EXPECT(ONELOCK_OK, await_outcome(&both));

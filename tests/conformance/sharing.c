@@ -14,44 +14,44 @@ static onelock_status probe_with(onelock_store *store, const onelock_options *op
 CASE(sharing_works_or_is_unsupported, 0)
 {
     onelock_store *store = open_store("");
-    onelock_status expected = the_backend->abilities & SHARES ? ONELOCK_OK : ONELOCK_UNSUPPORTED;
+    onelock_status expected = the_backend->abilities & SHARED_LOCKS ? ONELOCK_OK : ONELOCK_UNSUPPORTED;
     EXPECT(expected, probe_with(store, READER));
     EXPECT(expected, probe_with(store, ONE_OF(2)));
     EXPECT(ONELOCK_INVALID, probe_with(store, ONELOCK_OPTIONS(.shared = true, .permits = 2)));
     EXPECT(ONELOCK_INVALID, probe_with(store, ONE_OF(ONELOCK_PERMITS_MAX + 1)));
 }
 
-CASE(readers_hold_together_and_writers_alone, SHARES)
+CASE(readers_hold_together_and_writers_alone, SHARED_LOCKS)
 {
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     onelock_lock *readers[] = {hold_with(store, "key", READER), hold_with(store, "key", READER),
-                               hold_with(rival, "key", READER)};
+                               hold_with(contender, "key", READER)};
     assert_int_equal(onelock_token(readers[0]), 0);
-    onelock_info info = inspect(rival, "key");
+    onelock_info info = inspect(contender, "key");
     assert_true(info.held && info.shared && info.holders == 3 && info.token == 0 && info.waiters == 0);
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         EXPECT(ONELOCK_BUSY, probe(store, "key"));
-        EXPECT(ONELOCK_BUSY, probe_with(rival, ONE_OF(9)));
+        EXPECT(ONELOCK_BUSY, probe_with(contender, ONE_OF(9)));
         release(readers[i]);
     }
     onelock_lock *writer = hold(store, "key");
     EXPECT(ONELOCK_BUSY, probe_with(store, READER));
-    EXPECT(ONELOCK_BUSY, probe_with(rival, READER));
-    EXPECT(ONELOCK_BUSY, probe_with(rival, ONE_OF(9)));
+    EXPECT(ONELOCK_BUSY, probe_with(contender, READER));
+    EXPECT(ONELOCK_BUSY, probe_with(contender, ONE_OF(9)));
     release(writer);
 }
 
-CASE(a_waiting_writer_goes_before_later_readers, SHARES)
+CASE(a_waiting_writer_goes_before_later_readers, SHARED_LOCKS)
 {
     static outcome writer;
     static outcome readers[3];
     onelock_store *store = open_store("");
     onelock_lock *first = hold_with(store, "key", READER);
-    start_wait(open_rival(store), "key", &writer);
+    start_wait(open_contender(store), "key", &writer);
     EVENTUALLY(probe_with(store, READER) == ONELOCK_BUSY);
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
-        start_acquire(i ? store : open_rival(store), "key",
+        start_acquire(i ? store : open_contender(store), "key",
                       ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .shared = true), &readers[i]);
     }
     await_waiters(store, "key", 4);
@@ -67,7 +67,7 @@ CASE(a_waiting_writer_goes_before_later_readers, SHARES)
     }
 }
 
-CASE(a_writer_that_gives_up_lets_the_readers_behind_it_in, SHARES)
+CASE(a_writer_that_gives_up_lets_the_readers_behind_it_in, SHARED_LOCKS)
 {
     static outcome writer;
     static outcome reader;
@@ -75,7 +75,7 @@ CASE(a_writer_that_gives_up_lets_the_readers_behind_it_in, SHARES)
     onelock_lock *first = hold_with(store, "key", READER);
     onelock_canceller *canceller;
     EXPECT(ONELOCK_OK, onelock_canceller_new(&canceller, &error));
-    start_acquire(open_rival(store), "key",
+    start_acquire(open_contender(store), "key",
                   ONELOCK_OPTIONS(.wait_ms = ONELOCK_FOREVER, .canceller = canceller), &writer);
     EVENTUALLY(probe_with(store, READER) == ONELOCK_BUSY);
     start_acquire(store, "key", ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .shared = true), &reader);
@@ -87,7 +87,7 @@ CASE(a_writer_that_gives_up_lets_the_readers_behind_it_in, SHARES)
     release(first);
 }
 
-CASE(a_reader_reenters_past_a_waiting_writer, SHARES)
+CASE(a_reader_reenters_past_a_waiting_writer, SHARED_LOCKS)
 {
     static outcome writer;
     onelock_store *store = open_store("");
@@ -100,22 +100,22 @@ CASE(a_reader_reenters_past_a_waiting_writer, SHARES)
     release(writer.lock);
 }
 
-CASE(permits_admit_their_number_and_tell_who_disagrees, SHARES)
+CASE(permits_admit_their_number_and_tell_who_disagrees, SHARED_LOCKS)
 {
     static outcome third;
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     onelock_lock *first = hold_with(store, "key", ONE_OF(2));
     onelock_lock *second;
     onelock_error why;
-    assert_int_equal(onelock_acquire(rival, "key", ONE_OF(3), &second, &why), ONELOCK_INVALID);
+    assert_int_equal(onelock_acquire(contender, "key", ONE_OF(3), &second, &why), ONELOCK_INVALID);
     assert_contains(why.message, "2 permits");
     EXPECT(ONELOCK_INVALID, probe_with(store, ONE_OF(3)));
-    second = hold_with(rival, "key", ONE_OF(2));
+    second = hold_with(contender, "key", ONE_OF(2));
     EXPECT(ONELOCK_BUSY, probe_with(store, ONE_OF(2)));
-    EXPECT(ONELOCK_BUSY, probe(rival, "key"));
+    EXPECT(ONELOCK_BUSY, probe(contender, "key"));
     assert_int_equal(inspect(store, "key").permits, 2);
-    start_acquire(rival, "key", ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .permits = 2), &third);
+    start_acquire(contender, "key", ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .permits = 2), &third);
     release(first);
     EXPECT(ONELOCK_OK, await_outcome(&third));
     release(second);
@@ -155,13 +155,13 @@ static bool come_and_go(size_t index, void *data)
     return true;
 }
 
-CASE(a_crowd_of_all_kinds_never_overlaps, SHARES)
+CASE(a_crowd_of_all_kinds_never_overlaps, SHARED_LOCKS)
 {
     onelock_store *store = open_store("ttl=1h");
-    on_threads(12, come_and_go, &(room){.stores = {store, open_rival(store), open_rival(store)}});
+    on_threads(12, come_and_go, &(room){.stores = {store, open_contender(store), open_contender(store)}});
 }
 
-CASE(a_dead_or_frozen_holders_permit_comes_back, SHARES | SHARED)
+CASE(a_dead_or_frozen_holders_permit_comes_back, SHARED_LOCKS | SHARED)
 {
     onelock_store *store = open_store(SHORT_TTL);
     onelock_lock *steady = hold_with(store, "key", ONE_OF(3));
@@ -182,13 +182,13 @@ CASE(a_dead_or_frozen_holders_permit_comes_back, SHARES | SHARED)
     release(successors[1]);
 }
 
-CASE(break_max_hold_and_close_end_shared_holds, SHARES)
+CASE(break_max_hold_and_close_end_shared_holds, SHARED_LOCKS)
 {
     static outcome writer;
     onelock_store *store = open_store(SHORT_TTL);
     onelock_lock *readers[] = {hold_with(store, "key", READER), hold_with(store, "key", READER)};
-    start_wait(open_rival(store), "key", &writer);
-    EXPECT(ONELOCK_OK, onelock_break(open_rival(store), "key", 0, NULL, &error));
+    start_wait(open_contender(store), "key", &writer);
+    EXPECT(ONELOCK_OK, onelock_break(open_contender(store), "key", 0, NULL, &error));
     EXPECT(ONELOCK_OK, await_outcome(&writer));
     for (size_t i = 0; i < COUNT_OF(readers); i++) {
         EVENTUALLY(!onelock_held(readers[i]));
@@ -209,12 +209,12 @@ CASE(break_max_hold_and_close_end_shared_holds, SHARES)
     EXPECT(ONELOCK_LOST, onelock_release(readers[1], &error));
 }
 
-CASE(a_dropped_reply_takes_one_permit, SHARES | NETWORKED)
+CASE(a_dropped_reply_takes_one_permit, SHARED_LOCKS | NETWORKED)
 {
     relay *relay;
     onelock_store *store = open_relayed("ttl=1h", &relay);
     EXPECT(ONELOCK_OK, probe_with(store, ONE_OF(2)));
-    relay_drop_reply_to(relay, on_wire("invoice").bytes);
+    relay_drop_reply_to(relay, encoded_key("invoice").bytes);
     onelock_lock *lock = hold_with(store, "invoice", ONE_OF(2));
     assert_int_equal(relay_caught(relay), 1);
     assert_int_equal(inspect(store, "invoice").holders, 1);

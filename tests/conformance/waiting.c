@@ -5,7 +5,7 @@ CASE(a_timed_wait_lasts_its_time, 0)
 {
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "key");
-    onelock_store *callers[] = {store, open_rival(store)};
+    onelock_store *callers[] = {store, open_contender(store)};
     for (size_t i = 0; i < COUNT_OF(callers); i++) {
         onelock_lock *second;
         int64_t began = now_ms();
@@ -38,7 +38,7 @@ static bool wait_or_cancel(size_t index, void *data)
 CASE(another_thread_cancels_endless_waits, 0)
 {
     cancelling scenario = {.store = open_store("")};
-    onelock_lock *lock = hold(open_rival(scenario.store), "key");
+    onelock_lock *lock = hold(open_contender(scenario.store), "key");
     EXPECT(ONELOCK_OK, onelock_canceller_new(&scenario.canceller, &error));
     on_threads(4, wait_or_cancel, &scenario);
     release(lock);
@@ -56,7 +56,7 @@ static bool until_the_third_time(void *count)
 CASE(a_waiting_thread_ends_its_own_wait, 0)
 {
     onelock_store *store = open_store("");
-    onelock_lock *lock = hold(open_rival(store), "key");
+    onelock_lock *lock = hold(open_contender(store), "key");
     onelock_lock *second;
     int count = 0;
     EXPECT(ONELOCK_CANCELLED, onelock_acquire_all(store, (const char *[]){"free", "key"}, 2,
@@ -69,13 +69,13 @@ CASE(a_waiting_thread_ends_its_own_wait, 0)
     EVENTUALLY(probe(store, "free") == ONELOCK_OK && probe(store, "key") == ONELOCK_OK);
 }
 
-CASE(waiters_are_served_in_order, QUEUES)
+CASE(waiters_are_served_in_order, FIFO_ORDER)
 {
     static outcome waits[6];
     onelock_store *store = open_store("");
     onelock_lock *lock = hold(store, "key");
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
-        start_wait(open_rival(store), "key", &waits[i]);
+        start_wait(open_contender(store), "key", &waits[i]);
         await_waiters(store, "key", i + 1);
     }
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
@@ -87,11 +87,11 @@ CASE(waiters_are_served_in_order, QUEUES)
 }
 
 /* A waiter that gets no wakeup polls, which takes half a second or more. A busy machine makes fewer turns. */
-CASE(a_release_wakes_the_waiter, WAKES)
+CASE(a_release_wakes_the_waiter, NO_POLLING)
 {
     static outcome wait;
     onelock_store *store = open_store("");
-    onelock_store *stores[] = {open_rival(store), store};
+    onelock_store *stores[] = {open_contender(store), store};
     onelock_lock *lock = hold(store, "key");
     int64_t enough = now_ms() + TEST_TIMEOUT_MS / 2;
     size_t turn = 0;
@@ -161,8 +161,9 @@ static bool wait_briefly(size_t index, void *stores)
 CASE(short_waits_leave_nothing_behind, 0)
 {
     onelock_store *store = open_store("ttl=1h");
-    on_threads(16, wait_briefly,
-               (onelock_store *[]){store, open_rival(store), open_rival(store), open_rival(store)});
+    on_threads(
+        16, wait_briefly,
+        (onelock_store *[]){store, open_contender(store), open_contender(store), open_contender(store)});
     assert_false(inspect(store, "key").held);
 }
 
@@ -199,7 +200,7 @@ static bool acquire_and_cancel(size_t index, void *stores)
 CASE(cancelling_at_any_moment_leaves_nothing_held, 0)
 {
     onelock_store *store = open_store("ttl=1h");
-    on_threads(6, acquire_and_cancel, (onelock_store *[]){store, open_rival(store)});
+    on_threads(6, acquire_and_cancel, (onelock_store *[]){store, open_contender(store)});
     EVENTUALLY(churned == 6 * 500);
     EVENTUALLY(!inspect(store, "a").held && !inspect(store, "b").held);
 }
@@ -209,15 +210,15 @@ CASE(a_thousand_waits_need_no_thread_each, 0)
     static outcome waits[1000];
     static onelock_lock *locks[COUNT_OF(waits) / 2];
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     for (size_t i = 0; i < COUNT_OF(locks); i++) {
         locks[i] = hold(store, TEXT("key:%zu", i));
     }
     size_t threads = count_threads();
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
-        start_wait(rival, TEXT("key:%zu", i % COUNT_OF(locks)), &waits[i]);
+        start_wait(contender, TEXT("key:%zu", i % COUNT_OF(locks)), &waits[i]);
     }
-    await_waiters(rival, "key:499", waits_in_store(COUNT_OF(locks)) ? 2 : 1);
+    await_waiters(contender, "key:499", waits_in_store(COUNT_OF(locks)) ? 2 : 1);
     assert_in_range(count_threads(), 1, threads + 32);
     for (size_t i = 0; i < COUNT_OF(locks); i++) {
         release(locks[i]);
@@ -232,9 +233,9 @@ CASE(a_release_can_be_started_and_heard_of, 0)
 {
     static outcome released;
     onelock_store *store = open_store("");
-    EXPECT(ONELOCK_OK, onelock_release_async(hold(store, "key"), NULL, note_outcome, &released, &error));
+    EXPECT(ONELOCK_OK, onelock_release_async(hold(store, "key"), NULL, record_outcome, &released, &error));
     EXPECT(ONELOCK_OK, await_outcome(&released));
-    EXPECT(ONELOCK_OK, probe(open_rival(store), "key"));
+    EXPECT(ONELOCK_OK, probe(open_contender(store), "key"));
 }
 
 CASE(closing_cancels_waits_and_ends_holds, 0)
@@ -243,7 +244,7 @@ CASE(closing_cancels_waits_and_ends_holds, 0)
     static outcome loss;
     onelock_store *store = open_store("ttl=1h");
     onelock_lock *lock =
-        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = note_outcome, .on_lost_data = &loss));
+        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = record_outcome, .on_lost_data = &loss));
     start_wait(store, "key", &wait);
     close_store(store);
     assert_int_equal(wait.calls, 1);

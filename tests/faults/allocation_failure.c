@@ -45,7 +45,7 @@ static pthread_mutex_t mutex = PTHREAD_MUTEX_INITIALIZER; /* guards the rest */
 static void *blocks[BLOCKS_MAX];
 static size_t countdown;
 static nanos lasts;
-static nanos struck_at;
+static nanos fault_at;
 
 static bool is_library_code(uintptr_t address)
 {
@@ -94,14 +94,14 @@ void allocation_failures_begin(size_t nth, int lasts_ms)
     pthread_mutex_lock(&mutex);
     countdown = nth;
     lasts = from_ms(lasts_ms);
-    struck_at = 0;
+    fault_at = 0;
     pthread_mutex_unlock(&mutex);
 }
 
 bool allocation_has_failed(void)
 {
     pthread_mutex_lock(&mutex);
-    bool has_failed = struck_at;
+    bool has_failed = fault_at;
     pthread_mutex_unlock(&mutex);
     return has_failed;
 }
@@ -123,8 +123,8 @@ static bool fails(const void *caller)
     pthread_mutex_lock(&mutex);
     nanos now = clock_now();
     bool should_fail = countdown && --countdown == 0;
-    struck_at = should_fail ? now : struck_at;
-    should_fail |= now < struck_at + lasts;
+    fault_at = should_fail ? now : fault_at;
+    should_fail |= now < fault_at + lasts;
     pthread_mutex_unlock(&mutex);
     errno = should_fail ? ENOMEM : errno;
     return should_fail;

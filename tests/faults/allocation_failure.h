@@ -1,7 +1,7 @@
 /* Stands in for the allocator, to fail and to count the allocations of the library and its modules. Those of
  * the stores' client libraries are left alone: some abort when one fails. */
-#ifndef ONELOCK_TESTS_ALLOCATION_FAMINE_H
-#define ONELOCK_TESTS_ALLOCATION_FAMINE_H
+#ifndef ONELOCK_TESTS_FAULTS_ALLOCATION_FAILURE_H
+#define ONELOCK_TESTS_FAULTS_ALLOCATION_FAILURE_H
 
 #include <stdbool.h>
 #include <stddef.h>

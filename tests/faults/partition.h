@@ -2,8 +2,8 @@
  *
  * The test moves into a network namespace of its own, where each server runs as a different user. A partition
  * is a set of routing rules that silently drop one user's packets to another user's ports. */
-#ifndef ONELOCK_TESTS_NETWORK_H
-#define ONELOCK_TESTS_NETWORK_H
+#ifndef ONELOCK_TESTS_FAULTS_PARTITION_H
+#define ONELOCK_TESTS_FAULTS_PARTITION_H
 
 #include <stdbool.h>
 #include <stddef.h>

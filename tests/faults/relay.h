@@ -1,6 +1,6 @@
 /* A TCP proxy on loopback that delays, drops or cuts traffic. */
-#ifndef ONELOCK_TESTS_RELAY_H
-#define ONELOCK_TESTS_RELAY_H
+#ifndef ONELOCK_TESTS_FAULTS_RELAY_H
+#define ONELOCK_TESTS_FAULTS_RELAY_H
 
 #include <stdbool.h>
 #include <stddef.h>

@@ -60,7 +60,7 @@ onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, one
     bool answers = replies.left > 0;
     if (answers) {
         ENSURE(socketpair(AF_UNIX, SOCK_STREAM | SOCK_NONBLOCK, 0, ends) == 0);
-        *fd = private_twin(ends[0]);
+        *fd = private_dup(ends[0]);
         ENSURE(close(ends[0]) == 0 && *fd > 0 && *fd < DESCRIPTORS_MAX);
         close_server_end(*fd);
         server_ends[*fd] = ends[1];

@@ -1,6 +1,6 @@
 /* cmocka, and waiting for conditions. */
-#ifndef ONELOCK_TESTS_CHECK_H
-#define ONELOCK_TESTS_CHECK_H
+#ifndef ONELOCK_TESTS_HARNESS_CHECK_H
+#define ONELOCK_TESTS_HARNESS_CHECK_H
 
 #include <onelock.h>
 #include <setjmp.h>

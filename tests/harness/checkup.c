@@ -4,7 +4,7 @@
 
 #define APPEND(lines, ...) snprintf((lines) + strlen(lines), sizeof(lines) - strlen(lines), __VA_ARGS__)
 
-onelock_status examine_url(const char *url, findings *found, onelock_error *error)
+onelock_status checkup_of_url(const char *url, findings *found, onelock_error *error)
 {
     onelock_store *store = open_url(url, NULL);
     onelock_checkup *checkup;
@@ -35,14 +35,14 @@ onelock_status examine_url(const char *url, findings *found, onelock_error *erro
 bool warns_of(const char *url, const char *part)
 {
     findings found;
-    EXPECT(ONELOCK_OK, examine_url(url, &found, &error));
+    EXPECT(ONELOCK_OK, checkup_of_url(url, &found, &error));
     return found.warning_count > 0 && strstr(found.warnings, part);
 }
 
 findings findings_of(const char *url)
 {
     findings found;
-    EXPECT(ONELOCK_OK, examine_url(url, &found, &error));
+    EXPECT(ONELOCK_OK, checkup_of_url(url, &found, &error));
     return found;
 }
 

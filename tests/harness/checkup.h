@@ -1,6 +1,6 @@
 /* What onelock_examine finds at a URL. */
-#ifndef ONELOCK_TESTS_CHECKUP_H
-#define ONELOCK_TESTS_CHECKUP_H
+#ifndef ONELOCK_TESTS_HARNESS_CHECKUP_H
+#define ONELOCK_TESTS_HARNESS_CHECKUP_H
 
 #include "harness/check.h"
 
@@ -15,7 +15,7 @@ typedef struct findings {
     text excludes;
 } findings;
 
-onelock_status examine_url(const char *url, findings *found, onelock_error *error);
+onelock_status checkup_of_url(const char *url, findings *found, onelock_error *error);
 
 /* Whether one of its warnings has `part` in it. */
 bool warns_of(const char *url, const char *part);

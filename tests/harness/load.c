@@ -92,8 +92,8 @@ void load_stop(void)
     assert_int_equal(load.faults, 0);
     for (size_t i = 0; i < count; i++) {
         onelock_lock *steady = load.workers[i].steady;
-        onelock_store *rival = load.workers[(i + 1) % count].store;
-        assert_int_equal(inspect(rival, TEXT("steady:%zu", i)).token, onelock_token(steady));
+        onelock_store *contender = load.workers[(i + 1) % count].store;
+        assert_int_equal(inspect(contender, TEXT("steady:%zu", i)).token, onelock_token(steady));
         release(steady);
     }
 }

@@ -1,6 +1,6 @@
 /* Handles that contend for one key, and each keep another, while servers fail under them. */
-#ifndef ONELOCK_TESTS_LOAD_H
-#define ONELOCK_TESTS_LOAD_H
+#ifndef ONELOCK_TESTS_HARNESS_LOAD_H
+#define ONELOCK_TESTS_HARNESS_LOAD_H
 
 #include "harness/runner.h"
 

@@ -41,7 +41,7 @@ onelock_info inspect(onelock_store *store, const char *key)
     return info;
 }
 
-text refusal_of(onelock_store *store, const char *key, onelock_status expected)
+text error_of_try(onelock_store *store, const char *key, onelock_status expected)
 {
     onelock_lock *lock;
     onelock_error why;
@@ -63,7 +63,7 @@ size_t count_listed(onelock_store *store, const char *prefix, unsigned flags)
     return count;
 }
 
-void expect_refusal(onelock_status status, const char *part, const char *url)
+void expect_try_error(onelock_status status, const char *part, const char *url)
 {
     onelock_store *store;
     onelock_lock *lock = NULL;
@@ -85,17 +85,17 @@ void await_waiters(onelock_store *store, const char *key, size_t count)
 
 bool waits_in_store(size_t keys)
 {
-    return !the_backend->most_waits || keys <= the_backend->most_waits;
+    return !the_backend->max_waits || keys <= the_backend->max_waits;
 }
 
-text on_wire(const char *key)
+text encoded_key(const char *key)
 {
     text plain;
     format_text(&plain, "%s", key);
-    return the_backend->on_wire ? the_backend->on_wire(key) : plain;
+    return the_backend->encoded_key ? the_backend->encoded_key(key) : plain;
 }
 
-void note_outcome(onelock_lock *lock, const onelock_error *result, void *data)
+void record_outcome(onelock_lock *lock, const onelock_error *result, void *data)
 {
     outcome *outcome = data;
     outcome->lock = lock;
@@ -106,7 +106,7 @@ void note_outcome(onelock_lock *lock, const onelock_error *result, void *data)
 void start_acquire(onelock_store *store, const char *key, const onelock_options *options, outcome *outcome)
 {
     outcome->calls = 0;
-    EXPECT(ONELOCK_OK, onelock_acquire_async(store, &key, 1, options, note_outcome, outcome, &error));
+    EXPECT(ONELOCK_OK, onelock_acquire_async(store, &key, 1, options, record_outcome, outcome, &error));
 }
 
 void start_wait(onelock_store *store, const char *key, outcome *outcome)

@@ -1,7 +1,7 @@
 /* Driving the programs in tests/peers/clients/, whose README has the protocol. Call these from the main
  * thread. */
-#ifndef ONELOCK_TESTS_PEER_H
-#define ONELOCK_TESTS_PEER_H
+#ifndef ONELOCK_TESTS_HARNESS_PEER_H
+#define ONELOCK_TESTS_HARNESS_PEER_H
 
 #include "harness/process.h"
 #include "servers/backend.h"

@@ -1,6 +1,6 @@
 /* Child processes, which die with the test however it ends, and a directory for their files. */
-#ifndef ONELOCK_TESTS_PROCESS_H
-#define ONELOCK_TESTS_PROCESS_H
+#ifndef ONELOCK_TESTS_HARNESS_PROCESS_H
+#define ONELOCK_TESTS_HARNESS_PROCESS_H
 
 #include "harness/check.h"
 

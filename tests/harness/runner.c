@@ -63,7 +63,7 @@ void close_store(onelock_store *store)
     onelock_close(store);
 }
 
-onelock_store *open_rival(onelock_store *store)
+onelock_store *open_contender(onelock_store *store)
 {
     return the_backend->abilities & SHARED
                ? open_store(TEXT("ttl=%lldms", (long long)onelock_store_ttl_ms(store)))

@@ -36,7 +36,7 @@ onelock_store *open_store(const char *options);
 void close_store(onelock_store *store);
 
 /* Another handle on the same store; for memory://, where there is none, the same. */
-onelock_store *open_rival(onelock_store *store);
+onelock_store *open_contender(onelock_store *store);
 
 /* A handle whose traffic passes through a relay of its own. */
 onelock_store *open_relayed(const char *options, relay **relay);
@@ -55,12 +55,12 @@ onelock_status probe(onelock_store *store, const char *key);
 onelock_info inspect(onelock_store *store, const char *key);
 
 /* The message of a try that must end with that status. */
-text refusal_of(onelock_store *store, const char *key, onelock_status expected);
+text error_of_try(onelock_store *store, const char *key, onelock_status expected);
 
 size_t count_listed(onelock_store *store, const char *prefix, unsigned flags);
 
 /* Checks that a try for a lock ends so, with `part` in its message and no secret. */
-void expect_refusal(onelock_status status, const char *part, const char *url);
+void expect_try_error(onelock_status status, const char *part, const char *url);
 
 /* Returns once that many wait for the key. */
 void await_waiters(onelock_store *store, const char *key, size_t count);
@@ -69,7 +69,7 @@ void await_waiters(onelock_store *store, const char *key, size_t count);
 bool waits_in_store(size_t keys);
 
 /* For a relay to know the key's requests by. */
-text on_wire(const char *key);
+text encoded_key(const char *key);
 
 /* The end of a call that was started without waiting. Keep it static: a failed case leaves it pending. */
 typedef struct outcome {
@@ -79,7 +79,7 @@ typedef struct outcome {
 } outcome;
 
 /* Serves as onelock_done_fn and as onelock_lost_fn. */
-void note_outcome(onelock_lock *lock, const onelock_error *result, void *outcome);
+void record_outcome(onelock_lock *lock, const onelock_error *result, void *outcome);
 void start_acquire(onelock_store *store, const char *key, const onelock_options *options, outcome *outcome);
 void start_wait(onelock_store *store, const char *key, outcome *outcome);
 onelock_status await_outcome(outcome *outcome);

@@ -1,6 +1,6 @@
 /* Seeded keys, made of what some store or some encoding treats specially, so that many nearly match. */
-#ifndef ONELOCK_TESTS_UNUSUAL_KEYS_H
-#define ONELOCK_TESTS_UNUSUAL_KEYS_H
+#ifndef ONELOCK_TESTS_HARNESS_UNUSUAL_KEYS_H
+#define ONELOCK_TESTS_HARNESS_UNUSUAL_KEYS_H
 
 #include "harness/check.h"
 #include "harness/random.h"

@@ -223,7 +223,7 @@ CASE(a_job_in_the_callers_transaction_exists_only_if_that_commits, 0)
 }
 
 /* PostgreSQL keeps the plan that it has made by a statement's sixth run. */
-CASE(plans_that_are_made_while_the_table_is_small_do_not_read_all_of_it, POSTGRES_DIALECT | WAKES)
+CASE(plans_that_are_made_while_the_table_is_small_do_not_read_all_of_it, POSTGRES_DIALECT | NO_POLLING)
 {
     enum {
         JOBS = 12

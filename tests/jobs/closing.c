@@ -84,7 +84,7 @@ static onelock_status publish_copy(const onelock_job *job, void *data, onelock_e
 {
     copy = malloc(sizeof *copy);
     *copy = *job;
-    return wait_at_gate(copy, data, error);
+    return wait_for_latch(copy, data, error);
 }
 
 CASE(a_copy_of_a_job_can_be_checked_from_any_thread_while_its_handler_runs, 0)
@@ -97,7 +97,7 @@ CASE(a_copy_of_a_job_can_be_checked_from_any_thread_while_its_handler_runs, 0)
     assert_in_range(onelock_job_remaining_ms(copy), 3000000, 3600000);
     job_copy listed = show(store, id);
     EXPECT(ONELOCK_INVALID, onelock_job_check(&listed.job, 0, &error));
-    fixture->open_gate = true;
+    fixture->latch_open = true;
     EXPECT(ONELOCK_INVALID, onelock_job_check(copy, TEST_TIMEOUT_MS, &error));
     assert_int_equal(onelock_job_remaining_ms(copy), 0);
     EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));

@@ -6,10 +6,10 @@ CASE(no_more_is_claimed_than_the_pool_and_its_queue_hold, 0)
 {
     onelock_store *store = open_queue("");
     add_many(store, "t", 50);
-    fixture *fixture = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.name = "clerk"), wait_at_gate);
+    fixture *fixture = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.name = "clerk"), wait_for_latch);
     EVENTUALLY(fixture->running == 5 && counts_of(store, "t").running == 10);
     THROUGHOUT(200, fixture->running == 5 && counts_of(store, "t").running == 10);
-    fixture->open_gate = true;
+    fixture->latch_open = true;
     EVENTUALLY(counts_of(store, "t").done == 50);
     int64_t id = add_text(store, "t", "");
     EVENTUALLY(strcmp(show(store, id).worker.bytes, "clerk") == 0 &&
@@ -61,11 +61,11 @@ CASE(the_pool_grows_with_the_work_and_shrinks_when_idle, 0)
     onelock_store *store = open_queue("");
     fixture *fixture =
         fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.least_workers = 1, .most_workers = 20, .idle_ms = 50),
-                     wait_at_gate);
+                     wait_for_latch);
     add_many(store, "t", 20);
     EVENTUALLY(fixture->running == 20);
     size_t threads = count_threads();
-    fixture->open_gate = true;
+    fixture->latch_open = true;
     EVENTUALLY(count_threads() <= threads - 19);
     add_text(store, "t", "");
     EVENTUALLY(fixture->runs == 21);
@@ -74,7 +74,7 @@ CASE(the_pool_grows_with_the_work_and_shrinks_when_idle, 0)
 
 static onelock_status wait_if_told(const onelock_job *job, void *data, onelock_error *error)
 {
-    return strcmp(job->payload, "wait") == 0 ? wait_at_gate(job, data, error) : ONELOCK_OK;
+    return strcmp(job->payload, "wait") == 0 ? wait_for_latch(job, data, error) : ONELOCK_OK;
 }
 
 CASE(slow_jobs_that_follow_quick_ones_still_run_side_by_side, 0)
@@ -86,7 +86,7 @@ CASE(slow_jobs_that_follow_quick_ones_still_run_side_by_side, 0)
     }
     fixture *fixture = fixture_open(store, NULL, wait_if_told);
     EVENTUALLY(fixture->running == 5);
-    fixture->open_gate = true;
+    fixture->latch_open = true;
     EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
 }
 
@@ -114,7 +114,7 @@ CASE(a_busy_type_starves_no_other, 0)
     assert_int_equal(counts_of(store, "unhandled").due, 1);
 }
 
-CASE(an_added_job_wakes_a_resting_dispatcher, POSTGRES_DIALECT | WAKES)
+CASE(an_added_job_wakes_a_resting_dispatcher, POSTGRES_DIALECT | NO_POLLING)
 {
     onelock_store *store = open_queue("");
     add_text(store, "t", "");
@@ -154,14 +154,14 @@ CASE(a_drain_waits_for_others_running_jobs_and_not_for_paused_or_delayed_ones, 0
 {
     onelock_store *store = open_queue("");
     add_text(store, "t", "");
-    fixture *busy = fixture_open(store, NULL, wait_at_gate);
+    fixture *busy = fixture_open(store, NULL, wait_for_latch);
     EVENTUALLY(busy->running == 1);
     EXPECT(ONELOCK_OK, onelock_jobs_pause(store, "t", true, &error));
     add_text(store, "t", "");
     add(store, ONELOCK_NEW_JOB(.type = "t", .delay_ms = 3600000));
     fixture *draining = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), succeed);
     THROUGHOUT(200, draining->events[ONELOCK_DISPATCH_STOPPED] == 0);
-    busy->open_gate = true;
+    busy->latch_open = true;
     EXPECT(ONELOCK_OK, fixture_await(draining));
     assert_int_equal(draining->runs, 0);
     EXPECT(ONELOCK_OK, fixture_stop(busy, 0));
@@ -171,11 +171,11 @@ CASE(a_stop_hands_back_what_has_not_started_and_lets_the_rest_finish, 0)
 {
     onelock_store *store = open_queue("ttl=1h");
     add_many(store, "t", 20);
-    fixture *fixture = fixture_open(store, NULL, wait_at_gate);
+    fixture *fixture = fixture_open(store, NULL, wait_for_latch);
     EVENTUALLY(fixture->running == 5 && counts_of(store, "t").running == 10);
     onelock_dispatcher_stop(fixture->dispatcher, ONELOCK_FOREVER);
     EVENTUALLY(counts_of(store, "t").due == 15);
-    fixture->open_gate = true;
+    fixture->latch_open = true;
     EXPECT(ONELOCK_OK, fixture_await(fixture));
     REQUIRE(counts_of(store, "t").done == 5 && counts_of(store, "t").due == 15);
 }
@@ -184,7 +184,7 @@ CASE(a_job_that_outlasts_the_grace_is_told_and_loses_no_attempt, 0)
 {
     onelock_store *store = open_queue("ttl=1h");
     int64_t id = add(store, ONELOCK_NEW_JOB(.type = "t", .max_attempts = 1));
-    fixture *fixture = fixture_open(store, NULL, wait_at_gate);
+    fixture *fixture = fixture_open(store, NULL, wait_for_latch);
     EVENTUALLY(fixture->running == 1);
     EXPECT(ONELOCK_OK, fixture_stop(fixture, 50));
     onelock_job job = show(store, id).job;
@@ -195,7 +195,7 @@ CASE(closing_the_store_stops_its_dispatcher, 0)
 {
     onelock_store *store = open_queue("");
     add_text(store, "t", "");
-    fixture *fixture = fixture_open(store, NULL, wait_at_gate);
+    fixture *fixture = fixture_open(store, NULL, wait_for_latch);
     EVENTUALLY(fixture->running == 1);
     close_store(store);
     fixture_await(fixture);
@@ -237,7 +237,7 @@ CASE(a_job_past_its_time_limit_is_told_and_fails, 0)
     onelock_store *store = open_queue("");
     int64_t id = add(store, ONELOCK_NEW_JOB(.type = "t", .time_limit_ms = 50, .max_attempts = 1));
     EXPECT(ONELOCK_OK,
-           fixture_await(fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), wait_at_gate)));
+           fixture_await(fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.drain = true), wait_for_latch)));
     assert_int_equal(show(store, id).job.state, ONELOCK_JOB_FAILED);
     assert_contains(show(store, id).error.bytes, "time limit of 50 ms");
 }
@@ -246,7 +246,7 @@ CASE(a_long_job_is_renewed_until_it_is_cancelled, 0)
 {
     onelock_store *store = open_queue(SHORT_TTL);
     int64_t id = add_text(store, "t", "");
-    fixture *first = fixture_open(store, NULL, wait_at_gate);
+    fixture *first = fixture_open(store, NULL, wait_for_latch);
     EVENTUALLY(first->running == 1);
     fixture *second = fixture_open(store, NULL, succeed);
     THROUGHOUT(2 * SHORT_TTL_MS, first->running == 1 && second->runs == 0);
@@ -262,10 +262,10 @@ CASE(of_jobs_that_end_together_only_the_cancelled_one_is_rejected, 0)
     onelock_store *store = open_queue("ttl=1h");
     int64_t id = add_text(store, "t", "");
     add_many(store, "t", 4);
-    fixture *fixture = fixture_open(store, NULL, wait_at_gate);
+    fixture *fixture = fixture_open(store, NULL, wait_for_latch);
     EVENTUALLY(fixture->running == 5);
     EXPECT(ONELOCK_OK, onelock_jobs_cancel(store, id, &error));
-    fixture->open_gate = true;
+    fixture->latch_open = true;
     EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
     REQUIRE(fixture->events[ONELOCK_DISPATCH_REJECTED] == 1 && fixture->events[ONELOCK_DISPATCH_DONE] == 4);
     REQUIRE(counts_of(store, "t").cancelled == 1 && counts_of(store, "t").done == 4);

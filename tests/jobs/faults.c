@@ -155,13 +155,13 @@ CASE(a_frozen_workers_result_is_rejected_and_reopens_nothing, 0)
 static atomic_bool first_attempts_may_end;
 
 /* A first attempt succeeds when the test allows it, whatever its time limit. A later one waits for the
- * gate. */
+ * latch. */
 static onelock_status succeed_late(const onelock_job *job, void *data, onelock_error *error)
 {
     fixture *fixture = data;
     bool is_first = job->attempt == 1;
     fixture->running++;
-    while (!(is_first ? first_attempts_may_end : fixture->open_gate)) {
+    while (!(is_first ? first_attempts_may_end : fixture->latch_open)) {
         usleep(1000);
     }
     fixture->running--;
@@ -187,7 +187,7 @@ CASE(an_outdated_result_is_rejected_also_by_the_dispatcher_that_has_its_job_agai
     relay_set(relay, RELAY_FORWARD);
     EVENTUALLY(fixture->events[ONELOCK_DISPATCH_REJECTED] > 0);
     onelock_job_state state = show(store, id).job.state;
-    fixture->open_gate = true;
+    fixture->latch_open = true;
     EXPECT(ONELOCK_OK, fixture_stop(fixture, ONELOCK_FOREVER));
     assert_int_not_equal(state, ONELOCK_JOB_DONE);
 }
@@ -198,10 +198,10 @@ CASE(an_outage_is_reported_backed_off_from_and_ridden_out, NETWORKED)
     relay *relay;
     add_text(store, "t", "");
     fixture *fixture = fixture_open(open_relayed(queue_options("ttl=1h").bytes, &relay),
-                                    ONELOCK_DISPATCHER_OPTIONS(.max_backoff_ms = 200), wait_at_gate);
+                                    ONELOCK_DISPATCHER_OPTIONS(.max_backoff_ms = 200), wait_for_latch);
     EVENTUALLY(fixture->running == 1);
     relay_set(relay, RELAY_CUT);
-    fixture->open_gate = true;
+    fixture->latch_open = true;
     EVENTUALLY(fixture->events[ONELOCK_DISPATCH_STORE_ERROR] >= 5);
     assert_in_range(fixture->backoff_ms, 100, 200);
     add_text(store, "t", "");
@@ -232,16 +232,16 @@ CASE(a_handler_that_is_cut_off_is_told_before_its_job_runs_elsewhere, NETWORKED)
     onelock_store *store = open_queue("");
     relay *relay;
     add_text(store, "t", "");
-    fixture *cut_off =
-        fixture_open(open_relayed(queue_options(SHORT_TTL "&timeout=5s").bytes, &relay), NULL, wait_at_gate);
+    fixture *cut_off = fixture_open(open_relayed(queue_options(SHORT_TTL "&timeout=5s").bytes, &relay), NULL,
+                                    wait_for_latch);
     EVENTUALLY(cut_off->running == 1);
     relay_set(relay, RELAY_STALL);
-    fixture *rival = fixture_open(store, NULL, succeed);
-    EVENTUALLY(rival->runs == 1);
+    fixture *contender = fixture_open(store, NULL, succeed);
+    EVENTUALLY(contender->runs == 1);
     assert_int_equal(cut_off->running, 0);
     relay_set(relay, RELAY_FORWARD);
     EVENTUALLY(cut_off->events[ONELOCK_DISPATCH_REJECTED] == 1);
-    EXPECT(ONELOCK_OK, fixture_stop(rival, ONELOCK_FOREVER));
+    EXPECT(ONELOCK_OK, fixture_stop(contender, ONELOCK_FOREVER));
     EXPECT(ONELOCK_OK, fixture_stop(cut_off, 0));
 }
 
@@ -250,10 +250,10 @@ CASE(a_lost_reply_to_a_completion_repeats_the_record_and_not_the_job, NETWORKED)
     onelock_store *store = open_queue("");
     relay *relay;
     add_text(store, "t", "");
-    fixture *fixture = fixture_open(open_relayed(queue_options("").bytes, &relay), NULL, wait_at_gate);
+    fixture *fixture = fixture_open(open_relayed(queue_options("").bytes, &relay), NULL, wait_for_latch);
     EVENTUALLY(fixture->running == 1);
     relay_drop_reply_to(relay, "unique_key = NULL");
-    fixture->open_gate = true;
+    fixture->latch_open = true;
     EVENTUALLY(fixture->events[ONELOCK_DISPATCH_DONE] == 1);
     REQUIRE(relay_caught(relay) == 1 && fixture->runs == 1 && counts_of(store, "t").done == 1);
     EXPECT(ONELOCK_OK, fixture_stop(fixture, 0));

@@ -158,13 +158,13 @@ onelock_status succeed(const onelock_job *job, void *data, onelock_error *error)
     return ONELOCK_OK;
 }
 
-onelock_status wait_at_gate(const onelock_job *job, void *data, onelock_error *error)
+onelock_status wait_for_latch(const onelock_job *job, void *data, onelock_error *error)
 {
     fixture *fixture = data;
     fixture->runs++;
     fixture->running++;
     onelock_status status = ONELOCK_OK;
-    while (!fixture->open_gate && status == ONELOCK_OK) {
+    while (!fixture->latch_open && status == ONELOCK_OK) {
         status = onelock_job_check(job, 2, error);
     }
     fixture->running--;

@@ -46,7 +46,7 @@ typedef struct fixture {
     _Atomic int64_t backoff_ms;  /* after the last store error */
     atomic_int runs;
     atomic_int running;
-    atomic_bool open_gate;
+    atomic_bool latch_open;
 } fixture;
 
 /* Handlers get the fixture as their data. It is never freed, so a case that fails leaves it usable. */
@@ -62,8 +62,8 @@ fixture *fixture_open(onelock_store *store, const onelock_dispatcher_options *op
 onelock_status fixture_await(fixture *fixture);
 onelock_status fixture_stop(fixture *fixture, int64_t grace_ms);
 
-/* Handlers. The second waits for the fixture's gate, or to be told to give up. */
+/* Handlers. The second waits for the fixture's latch, or to be told to give up. */
 onelock_status succeed(const onelock_job *job, void *data, onelock_error *error);
-onelock_status wait_at_gate(const onelock_job *job, void *data, onelock_error *error);
+onelock_status wait_for_latch(const onelock_job *job, void *data, onelock_error *error);
 
 #endif

@@ -112,7 +112,7 @@ CASE(a_demoted_server_does_nothing_with_jobs_even_for_an_account_with_all_rights
     client own = client_connect_to("127.0.0.1", superuser(), SQL_DATABASE);
     int64_t running = add(store, JOB);
     fixture *fixture = fixture_open(
-        store, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 1, .max_backoff_ms = 100), wait_at_gate);
+        store, ONELOCK_DISPATCHER_OPTIONS(.most_workers = 1, .max_backoff_ms = 100), wait_for_latch);
     EVENTUALLY(fixture->running == 1);
     int64_t waiting = add(store, JOB);
 
@@ -125,7 +125,7 @@ CASE(a_demoted_server_does_nothing_with_jobs_even_for_an_account_with_all_rights
     EXPECT_READ_ONLY(onelock_jobs_cancel(store, waiting, &error));
     EXPECT_READ_ONLY(onelock_jobs_pause(store, "t", true, &error));
     client_close(&own);
-    fixture->open_gate = true;
+    fixture->latch_open = true;
     EVENTUALLY(fixture->running == 0);
     int errors = fixture->events[ONELOCK_DISPATCH_STORE_ERROR];
     EVENTUALLY(fixture->events[ONELOCK_DISPATCH_STORE_ERROR] >= errors + 3);

@@ -135,7 +135,7 @@ static void run_sqlite(sqlite3 *connection, const char *statement)
 }
 
 /* Of the stores with jobs, only file:// has both abilities. */
-CASE(in_sqlite_a_dropped_row_or_another_file_fails_the_add, SEES_DEATH | DESCRIBES)
+CASE(in_sqlite_a_dropped_row_or_another_file_fails_the_add, DETECTS_DEATH | SHOWS_HOLDER)
 {
     onelock_store *store = open_queue("");
     sqlite3 *own = open_jobs_file(store);

@@ -95,7 +95,7 @@ static void check_sharing(peer *peer)
     }
 }
 
-CASE(a_peer_and_shared_holders_exclude_each_other, SHARES)
+CASE(a_peer_and_shared_holders_exclude_each_other, SHARED_LOCKS)
 {
     with_each_client(1, check_sharing);
 }

@@ -1,6 +1,6 @@
 /* What must be true of any key, URL and duration. Each case gets a seeded random generator as its state. */
-#ifndef ONELOCK_TESTS_PROPERTIES_H
-#define ONELOCK_TESTS_PROPERTIES_H
+#ifndef ONELOCK_TESTS_PROPERTIES_PROPERTIES_H
+#define ONELOCK_TESTS_PROPERTIES_PROPERTIES_H
 
 #include "harness/check.h"
 #include "harness/random.h"

@@ -21,8 +21,8 @@ static text memory_url(int port)
     return (text){"memory://?"};
 }
 
-const backend memory_backend = {"memory", QUEUES | WAKES | DESCRIBES | SHARES, start_nothing, stop_nothing,
-                                .url = memory_url};
+const backend memory_backend = {"memory", FIFO_ORDER | NO_POLLING | SHOWS_HOLDER | SHARED_LOCKS,
+                                start_nothing, stop_nothing, .url = memory_url};
 
 text file_directory(void)
 {
@@ -74,7 +74,7 @@ static size_t count_used_slots(void)
 
 const backend file_backend = {
     .name = "file",
-    .abilities = SHARED | SEES_DEATH | QUEUES | WAKES | DESCRIBES | SHARES,
+    .abilities = SHARED | DETECTS_DEATH | FIFO_ORDER | NO_POLLING | SHOWS_HOLDER | SHARED_LOCKS,
     .start = start_nothing,
     .stop = stop_nothing,
     .url = file_url,

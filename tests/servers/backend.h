@@ -1,6 +1,6 @@
 /* The stores that the suites run on. A new store is one more of these. */
-#ifndef ONELOCK_TESTS_BACKEND_H
-#define ONELOCK_TESTS_BACKEND_H
+#ifndef ONELOCK_TESTS_SERVERS_BACKEND_H
+#define ONELOCK_TESTS_SERVERS_BACKEND_H
 
 #include "harness/check.h"
 
@@ -8,19 +8,20 @@
 enum {
     SHARED = 1 << 0,              /* between handles and processes */
     NETWORKED = 1 << 1,           /* through a server */
-    SEES_DEATH = 1 << 2,          /* frees a killed holder's keys without waiting for the lease */
-    QUEUES = 1 << 3,              /* serves the waiters of different handles in turn */
-    DESCRIBES = 1 << 4,           /* lists its locks, and tells who holds them */
-    WAKES = 1 << 5,               /* tells the waiters of other handles of a release */
+    DETECTS_DEATH = 1 << 2,       /* frees a killed holder's keys without waiting for the lease */
+    FIFO_ORDER = 1 << 3,          /* serves the waiters of different handles in turn */
+    SHOWS_HOLDER = 1 << 4,        /* lists its locks, and tells who holds them */
+    NO_POLLING = 1 << 5,          /* tells the waiters of other handles of a release */
     OUTLIVES_CONNECTION = 1 << 6, /* a hold stays when the connection that took it ends */
     NATIVE_SQL = 1 << 7,          /* holds the database's own locks, */
     TABLE_SQL = 1 << 8,           /* or lease rows */
     MYSQL_DIALECT = 1 << 9,
     POSTGRES_DIALECT = 1 << 10,
-    SHARES = 1 << 11,           /* has shared holds and permits */
+    SHARED_LOCKS = 1 << 11,     /* has shared holds and permits */
     TOKENS_FROM_DATA = 1 << 12, /* has no clock to build tokens on, so they start again if it is wiped */
-    CHATTERS = 1 << 13,   /* its client pings, or sends a request in pieces, so a relay cannot count them */
-    LOGS_GRANTS = 1 << 14 /* writes each to disk, so that cases with very many take fewer */
+    UNCOUNTABLE_REQUESTS =
+        1 << 13,           /* its client pings, or sends a request in pieces, so a relay cannot count them */
+    SYNCS_GRANTS = 1 << 14 /* writes each to disk, so that cases with very many take fewer */
 };
 
 typedef struct backend {
@@ -36,10 +37,10 @@ typedef struct backend {
     /* Optional: how much the store has for locks and waiters, looking past the library. */
     size_t (*leftovers)(void);
     /* Optional: what a relay sees of a key, where that is not the key itself. */
-    text (*on_wire)(const char *key);
+    text (*encoded_key)(const char *key);
     /* Where a handle has such limits: how many locks it holds, and how many of its keys wait in the store. */
-    size_t most_holds;
-    size_t most_waits;
+    size_t max_holds;
+    size_t max_waits;
     /* Optional: the ports of the servers that the first one sends its clients to, ended by 0. */
     const int *members;
     /* How long past its lease the store may keep a lock, where that is not next to nothing. */

@@ -1,7 +1,7 @@
 /* Real etcd clusters on loopback. Call these from the main thread, because a node dies when the thread that
  * started it ends. */
-#ifndef ONELOCK_TESTS_ETCD_CLUSTER_H
-#define ONELOCK_TESTS_ETCD_CLUSTER_H
+#ifndef ONELOCK_TESTS_SERVERS_ETCD_CLUSTER_H
+#define ONELOCK_TESTS_SERVERS_ETCD_CLUSTER_H
 
 #include "harness/process.h"
 

@@ -63,8 +63,8 @@ static size_t count_keys(void)
 
 const backend etcd_backend = {
     .name = "etcd",
-    .abilities = SHARED | NETWORKED | LOGS_GRANTS | QUEUES | WAKES | DESCRIBES | OUTLIVES_CONNECTION |
-                 TOKENS_FROM_DATA | CHATTERS,
+    .abilities = SHARED | NETWORKED | SYNCS_GRANTS | FIFO_ORDER | NO_POLLING | SHOWS_HOLDER |
+                 OUTLIVES_CONNECTION | TOKENS_FROM_DATA | UNCOUNTABLE_REQUESTS,
     .granularity_ms = 1000,
     .start = start,
     .stop = stop,

@@ -1,6 +1,6 @@
 /* Starting memcached, and sending it commands as another client. */
-#ifndef ONELOCK_TESTS_MEMCACHED_SERVER_H
-#define ONELOCK_TESTS_MEMCACHED_SERVER_H
+#ifndef ONELOCK_TESTS_SERVERS_MEMCACHED_SERVER_H
+#define ONELOCK_TESTS_SERVERS_MEMCACHED_SERVER_H
 
 #include "servers/backend.h"
 

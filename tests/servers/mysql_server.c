@@ -253,10 +253,10 @@ static size_t count_leases(void)
                               "UNIX_TIMESTAMP(NOW(6)) * 1e6");
 }
 
-#define COMMON .stop = stop, .restart = restart, .on_wire = in_hex
+#define COMMON .stop = stop, .restart = restart, .encoded_key = in_hex
 #define NATIVE                                                                                               \
     COMMON, .abilities = NATIVE_ABILITIES | MYSQL_DIALECT, .url = native_url, .leftovers = count_locks,      \
-            .most_holds = NATIVE_HOLDS_MAX, .most_waits = NATIVE_WAITS_MAX
+            .max_holds = NATIVE_HOLDS_MAX, .max_waits = NATIVE_WAITS_MAX
 #define TABLE                                                                                                \
     COMMON, .abilities = TABLE_ABILITIES | MYSQL_DIALECT, .url = table_url, .leftovers = count_leases
 

@@ -1,6 +1,6 @@
 /* Speaking to the server of the mariadb and mysql backends as another client. */
-#ifndef ONELOCK_TESTS_MYSQL_SERVER_H
-#define ONELOCK_TESTS_MYSQL_SERVER_H
+#ifndef ONELOCK_TESTS_SERVERS_MYSQL_SERVER_H
+#define ONELOCK_TESTS_SERVERS_MYSQL_SERVER_H
 
 #include "servers/sql_server.h"
 

@@ -291,14 +291,14 @@ const backend postgres_backend = {
     .url = native_url,
     .restart = restart,
     .leftovers = count_locks,
-    .on_wire = advisory_key,
-    .most_holds = NATIVE_HOLDS_MAX,
-    .most_waits = NATIVE_WAITS_MAX,
+    .encoded_key = advisory_key,
+    .max_holds = NATIVE_HOLDS_MAX,
+    .max_waits = NATIVE_WAITS_MAX,
 };
 
 #define TABLE .stop = stop, .url = table_url, .restart = restart, .leftovers = count_leases
 
-const backend postgres_table_backend = {"postgres-table", TABLE_ABILITIES | POSTGRES_DIALECT | WAKES, start,
-                                        TABLE};
+const backend postgres_table_backend = {"postgres-table", TABLE_ABILITIES | POSTGRES_DIALECT | NO_POLLING,
+                                        start, TABLE};
 const backend pgbouncer_table_backend = {"pgbouncer-table", TABLE_ABILITIES | POSTGRES_DIALECT,
                                          start_behind_pooler, TABLE};

@@ -1,6 +1,6 @@
 /* Speaking to the server of the postgres and pgbouncer backends as another client. */
-#ifndef ONELOCK_TESTS_POSTGRES_SERVER_H
-#define ONELOCK_TESTS_POSTGRES_SERVER_H
+#ifndef ONELOCK_TESTS_SERVERS_POSTGRES_SERVER_H
+#define ONELOCK_TESTS_SERVERS_POSTGRES_SERVER_H
 
 #include "servers/sql_server.h"
 

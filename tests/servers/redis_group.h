@@ -6,8 +6,8 @@
  *   redis_sentinel_backend    a primary, a replica and three sentinels
  *
  * Nothing fails over unless it is told to. Call all of this from the main thread. */
-#ifndef ONELOCK_TESTS_REDIS_GROUP_H
-#define ONELOCK_TESTS_REDIS_GROUP_H
+#ifndef ONELOCK_TESTS_SERVERS_REDIS_GROUP_H
+#define ONELOCK_TESTS_SERVERS_REDIS_GROUP_H
 
 #include "servers/redis_node.h"
 
@@ -52,8 +52,8 @@ void shard_cut_replication(redis_shard *shard);
 /* Returns when the replica has all that the primary has. */
 void shard_await_replica(redis_shard *shard);
 
-/* Makes the replica the primary, whether the old one is alive, frozen or dead. Returns when the others know.
- */
+/* Makes the replica the primary, whether the old one is alive, frozen or dead. Returns when the others
+ * know. */
 void shard_promote(redis_shard *shard);
 /* Kills the primary first. */
 void shard_fail_over(redis_shard *shard);
@@ -81,8 +81,8 @@ void group_stop(void);
 void group_restart(bool keep_data);
 size_t group_leftovers(void);
 
-/* The nodes' addresses, for a URL. If `port` is not the first node's, it is a relay's, and is the only one.
- */
+/* The nodes' addresses, for a URL. If `port` is not the first node's, it is a relay's, and is the only
+ * one. */
 text hosts_of(const redis_node *nodes, size_t count, int port);
 
 #endif

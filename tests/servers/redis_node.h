@@ -1,6 +1,6 @@
 /* One Redis or Valkey process, and sending it commands as another client. */
-#ifndef ONELOCK_TESTS_REDIS_NODE_H
-#define ONELOCK_TESTS_REDIS_NODE_H
+#ifndef ONELOCK_TESTS_SERVERS_REDIS_NODE_H
+#define ONELOCK_TESTS_SERVERS_REDIS_NODE_H
 
 #include "servers/backend.h"
 
@@ -11,7 +11,8 @@
 #define VALKEY_PROGRAM PEERS "/valkey/bin/valkey-server"
 
 enum {
-    REDIS_ABILITIES = SHARED | NETWORKED | QUEUES | WAKES | DESCRIBES | SHARES | OUTLIVES_CONNECTION
+    REDIS_ABILITIES =
+        SHARED | NETWORKED | FIFO_ORDER | NO_POLLING | SHOWS_HOLDER | SHARED_LOCKS | OUTLIVES_CONNECTION
 };
 
 /* What nodes run. Each backend's start sets it. */

@@ -1,6 +1,6 @@
 /* The one server of redis_backend and valkey_backend. */
-#ifndef ONELOCK_TESTS_REDIS_SERVER_H
-#define ONELOCK_TESTS_REDIS_SERVER_H
+#ifndef ONELOCK_TESTS_SERVERS_REDIS_SERVER_H
+#define ONELOCK_TESTS_SERVERS_REDIS_SERVER_H
 
 #include "servers/redis_node.h"
 

@@ -93,11 +93,11 @@ static size_t leftovers(void)
     return single->leftovers();
 }
 
-static text on_wire(const char *key)
+static text encoded_key(const char *key)
 {
     text plain;
     format_text(&plain, "%s", key);
-    return single->on_wire ? single->on_wire(key) : plain;
+    return single->encoded_key ? single->encoded_key(key) : plain;
 }
 
 static int start_mariadb(void)
@@ -122,13 +122,13 @@ static int start_postgres_table(void)
 
 #define NATIVE (SQL_REPLICATED | NATIVE_ABILITIES)
 #define TABLE (SQL_REPLICATED | TABLE_ABILITIES)
-#define CALLS stop, url, restart, leftovers, .on_wire = on_wire
-#define LIMITS .most_holds = NATIVE_HOLDS_MAX, .most_waits = NATIVE_WAITS_MAX
+#define CALLS stop, url, restart, leftovers, .encoded_key = encoded_key
+#define LIMITS .max_holds = NATIVE_HOLDS_MAX, .max_waits = NATIVE_WAITS_MAX
 
 const backend mariadb_pair_backend = {"mariadb-pair", NATIVE | MYSQL_DIALECT, start_mariadb, CALLS, LIMITS};
 const backend mariadb_pair_table_backend = {"mariadb-pair-table", TABLE | MYSQL_DIALECT, start_mariadb_table,
                                             CALLS};
 const backend postgres_pair_backend = {"postgres-pair", NATIVE | POSTGRES_DIALECT, start_postgres, CALLS,
                                        LIMITS};
-const backend postgres_pair_table_backend = {"postgres-pair-table", TABLE | POSTGRES_DIALECT | WAKES,
+const backend postgres_pair_table_backend = {"postgres-pair-table", TABLE | POSTGRES_DIALECT | NO_POLLING,
                                              start_postgres_table, CALLS};

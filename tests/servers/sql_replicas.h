@@ -4,15 +4,15 @@
  *   postgres-pair, postgres-pair-table    streaming replication
  *
  * `start` returns the port of a proxy that sends each new connection to the primary, and leaves open ones
- * where they are, as a DNS change does. So the backend's one URL follows the primary.
- * the_sql_server, sql_text, `restart`, `leftovers` and sql_use_up_connections (see sql_server.h) are about
- * the current primary too.
+ * where they are, as a DNS change does. So the backend's one URL follows the primary. the_sql_server,
+ * sql_text, `restart`, `leftovers` and sql_use_up_connections (see sql_server.h) are about the current
+ * primary too.
  *
  * Nothing fails over unless it is told to. Call all of this from the main thread, at any load, any number of
- * times: sql_switch_over or sql_fail_over, then sql_restore_replica, and so on. Each drops all native locks.
- */
-#ifndef ONELOCK_TESTS_SQL_REPLICAS_H
-#define ONELOCK_TESTS_SQL_REPLICAS_H
+ * times: sql_switch_over or sql_fail_over, then sql_restore_replica, and so on. Each drops all native
+ * locks. */
+#ifndef ONELOCK_TESTS_SERVERS_SQL_REPLICAS_H
+#define ONELOCK_TESTS_SERVERS_SQL_REPLICAS_H
 
 #include "servers/sql_server.h"
 

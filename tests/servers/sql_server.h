@@ -1,7 +1,7 @@
 /* The database behind whichever SQL backend has been started. Tests use the database SQL_DATABASE, as the
  * account SQL_USER, which owns it and has no other rights. */
-#ifndef ONELOCK_TESTS_SQL_SERVER_H
-#define ONELOCK_TESTS_SQL_SERVER_H
+#ifndef ONELOCK_TESTS_SERVERS_SQL_SERVER_H
+#define ONELOCK_TESTS_SERVERS_SQL_SERVER_H
 
 #include "servers/backend.h"
 
@@ -11,9 +11,9 @@
 #define SQL_USER "app"
 #define SQL_PASSWORD "s3cret-word"
 
-#define NATIVE_ABILITIES (SHARED | NETWORKED | NATIVE_SQL | SEES_DEATH | QUEUES | WAKES)
+#define NATIVE_ABILITIES (SHARED | NETWORKED | NATIVE_SQL | DETECTS_DEATH | FIFO_ORDER | NO_POLLING)
 #define TABLE_ABILITIES                                                                                      \
-    (SHARED | NETWORKED | TABLE_SQL | OUTLIVES_CONNECTION | DESCRIBES | SHARES | LOGS_GRANTS)
+    (SHARED | NETWORKED | TABLE_SQL | OUTLIVES_CONNECTION | SHOWS_HOLDER | SHARED_LOCKS | SYNCS_GRANTS)
 
 /* The native method's stated limits. */
 enum {

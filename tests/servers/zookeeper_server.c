@@ -160,8 +160,7 @@ void zookeeper_restart(size_t node)
     launch(node);
     zookeeper_await_serving();
     /* A 3.8 follower serves before it has applied its backlog. If the leader dies meanwhile, it can keep a
-     * deleted node permanently.
-     */
+     * deleted node permanently. */
     long long latest = zookeeper_number(zookeeper_leader(), "srvr", "Zxid: ");
     bool epoch_has_writes = (uint32_t)latest != 0; /* until then, only the leader shows the new epoch */
     EVENTUALLY(!epoch_has_writes || zookeeper_number(node, "srvr", "Zxid: ") >= latest);
@@ -259,7 +258,8 @@ static size_t count_ephemerals(void)
 }
 
 enum {
-    ABILITIES = SHARED | NETWORKED | LOGS_GRANTS | QUEUES | WAKES | DESCRIBES | OUTLIVES_CONNECTION | CHATTERS
+    ABILITIES = SHARED | NETWORKED | SYNCS_GRANTS | FIFO_ORDER | NO_POLLING | SHOWS_HOLDER |
+                OUTLIVES_CONNECTION | UNCOUNTABLE_REQUESTS
 };
 
 const backend zookeeper_backend = {

@@ -1,6 +1,6 @@
 /* ZooKeeper servers: zookeeper_backend's single one, and the three of zookeeper_cluster_backend. */
-#ifndef ONELOCK_TESTS_ZOOKEEPER_SERVER_H
-#define ONELOCK_TESTS_ZOOKEEPER_SERVER_H
+#ifndef ONELOCK_TESTS_SERVERS_ZOOKEEPER_SERVER_H
+#define ONELOCK_TESTS_SERVERS_ZOOKEEPER_SERVER_H
 
 #include "servers/backend.h"
 
@@ -29,8 +29,7 @@ const char *zookeeper_command(size_t node, const char *command);
 long long zookeeper_number(size_t node, const char *command, const char *name);
 
 /* Call these from the main thread. A restart keeps the node's data, and returns once every running node
- * serves and this one has caught up with the leader.
- */
+ * serves and this one has caught up with the leader. */
 void zookeeper_kill(size_t node);
 void zookeeper_restart(size_t node);
 

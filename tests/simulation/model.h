@@ -1,6 +1,6 @@
 /* A store that does what driver.h asks, and no more. model_driver.c puts a faulty network before it. */
-#ifndef ONELOCK_SIMULATION_MODEL_H
-#define ONELOCK_SIMULATION_MODEL_H
+#ifndef ONELOCK_TESTS_SIMULATION_MODEL_H
+#define ONELOCK_TESTS_SIMULATION_MODEL_H
 
 #include "simulation/world.h"
 

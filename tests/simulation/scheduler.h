@@ -1,9 +1,9 @@
 /* Runs the library's threads as coroutines, on virtual time, in an order that a seed decides.
  *
- * The simulator links the core's own source files, and has the linker send their calls of pthread_*, the clock
- * and malloc to libc.c. So the shipped library has no code for it. */
-#ifndef ONELOCK_SIMULATION_SCHEDULER_H
-#define ONELOCK_SIMULATION_SCHEDULER_H
+ * The simulator links the core's own source files, and has the linker send their calls of pthread_*, the
+ * clock and malloc to libc.c. So the shipped library has no code for it. */
+#ifndef ONELOCK_TESTS_SIMULATION_SCHEDULER_H
+#define ONELOCK_TESTS_SIMULATION_SCHEDULER_H
 
 #include "base/clock.h"
 

@@ -1,6 +1,6 @@
 /* One run's settings, and what its clients have done. */
-#ifndef ONELOCK_SIMULATION_WORLD_H
-#define ONELOCK_SIMULATION_WORLD_H
+#ifndef ONELOCK_TESTS_SIMULATION_WORLD_H
+#define ONELOCK_TESTS_SIMULATION_WORLD_H
 
 #include "driver/driver.h"
 #include "simulation/scheduler.h"

@@ -57,21 +57,21 @@ CASE(nested_names_are_different_locks, 0)
     const char *keys[] = {"a/b", "a/b/c",         "a",       "a/", "a//", "/",
                           "/a",  "a/onelock-0-1", "a/694d7", "a0", "a."};
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     EXPECT(ONELOCK_OK, onelock_once(store, "a/done", NULL, succeed, NULL, NULL, &error));
     onelock_lock *locks[COUNT_OF(keys)];
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        assert_false(inspect(rival, keys[i]).held);
+        assert_false(inspect(contender, keys[i]).held);
         locks[i] = hold(store, keys[i]);
     }
-    assert_int_equal(count_listed(rival, "", 0), COUNT_OF(keys));
-    assert_int_equal(count_listed(rival, "a/", 0), 6);
+    assert_int_equal(count_listed(contender, "", 0), COUNT_OF(keys));
+    assert_int_equal(count_listed(contender, "a/", 0), 6);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
-        EXPECT(ONELOCK_BUSY, probe(rival, keys[i]));
-        assert_int_equal(inspect(rival, keys[i]).waiters, 0);
-        EXPECT(ONELOCK_OK, onelock_break(rival, keys[i], 0, NULL, &error));
+        EXPECT(ONELOCK_BUSY, probe(contender, keys[i]));
+        assert_int_equal(inspect(contender, keys[i]).waiters, 0);
+        EXPECT(ONELOCK_OK, onelock_break(contender, keys[i], 0, NULL, &error));
         EXPECT(ONELOCK_LOST, onelock_release(locks[i], &error));
-        EXPECT(ONELOCK_OK, probe(rival, keys[i]));
+        EXPECT(ONELOCK_OK, probe(contender, keys[i]));
     }
     EXPECT(ONELOCK_OK, onelock_forget(store, "a/done", NULL, &error));
 }
@@ -109,16 +109,16 @@ CASE(a_key_whose_release_never_arrives_expires, 0)
     onelock_store *store = open_relayed("ttl=3s&timeout=4s", &relay);
     onelock_lock *steady = hold(store, "steady");
     onelock_lock *lock = hold(store, "invoice");
-    onelock_store *rival = open_store("");
+    onelock_store *contender = open_store("");
     static outcome released;
     /* Renewals continue, over other connections, while every release is delayed. */
     relay_hold_back(relay, "invoice/");
-    EXPECT(ONELOCK_OK, onelock_release_async(lock, NULL, note_outcome, &released, &error));
+    EXPECT(ONELOCK_OK, onelock_release_async(lock, NULL, record_outcome, &released, &error));
     EVENTUALLY(relay_caught(relay) == 1);
     EXPECT(ONELOCK_UNAVAILABLE, await_outcome(&released));
-    release(hold_when_free(rival, "invoice"));
+    release(hold_when_free(contender, "invoice"));
     assert_true(onelock_held(steady));
-    assert_int_equal(inspect(rival, "steady").token, onelock_token(steady));
+    assert_int_equal(inspect(contender, "steady").token, onelock_token(steady));
     release(steady);
 }
 
@@ -184,10 +184,10 @@ CASE(new_names_leave_no_watch_behind, 0)
 {
     static outcome wait;
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     for (int i = 0; i < 20; i++) {
         onelock_lock *lock = hold(store, TEXT("key:%d", i));
-        start_wait(rival, TEXT("key:%d", i), &wait);
+        start_wait(contender, TEXT("key:%d", i), &wait);
         await_waiters(store, TEXT("key:%d", i), 1);
         release(lock);
         EXPECT(ONELOCK_OK, await_outcome(&wait));
@@ -195,6 +195,6 @@ CASE(new_names_leave_no_watch_behind, 0)
     }
     EVENTUALLY(etcd_node_metric(etcd_single.nodes, "etcd_debugging_mvcc_watcher_total") == 20 &&
                etcd_node_metric(etcd_single.nodes, "etcd_debugging_mvcc_watch_stream_total") == 1);
-    close_store(rival);
+    close_store(contender);
     EVENTUALLY(etcd_node_metric(etcd_single.nodes, "etcd_debugging_mvcc_watcher_total") == 0);
 }

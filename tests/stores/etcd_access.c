@@ -16,11 +16,12 @@ static etcd_cluster *start_with_tls(bool wants_certificates)
     });
 }
 
-static void check_handoff(onelock_store *store, onelock_store *rival, const char *key, const etcd_node *node)
+static void check_handoff(onelock_store *store, onelock_store *contender, const char *key,
+                          const etcd_node *node)
 {
     static outcome wait;
     onelock_lock *lock = hold(store, key);
-    start_wait(rival, key, &wait);
+    start_wait(contender, key, &wait);
     await_waiters(store, key, 1);
     EVENTUALLY(etcd_node_metric(node, "etcd_debugging_mvcc_watcher_total") > 0);
     release(lock);
@@ -43,15 +44,15 @@ CASE(tls_verifies_the_authority_and_the_host_name, 0)
         TEXT("etcds://localhost:%d?cacert=%s", port, tls_file("stranger.crt").bytes),
     };
     for (size_t i = 0; i < COUNT_OF(untrusted); i++) {
-        text why = refusal_of(open_url(untrusted[i], NULL), "key", ONELOCK_DENIED);
+        text why = error_of_try(open_url(untrusted[i], NULL), "key", ONELOCK_DENIED);
         assert_contains(why.bytes, "not trusted");
     }
-    text why = refusal_of(open_url(TEXT("etcd://localhost:%d", port), NULL), "key", ONELOCK_UNAVAILABLE);
+    text why = error_of_try(open_url(TEXT("etcd://localhost:%d", port), NULL), "key", ONELOCK_UNAVAILABLE);
     assert_contains(why.bytes, "etcds://");
-    refusal_of(open_url(TEXT("etcds://localhost:%d?timeout=500ms", node->port), NULL), "key",
-               ONELOCK_UNAVAILABLE);
-    why = refusal_of(open_url(TEXT("etcds://localhost:%d?cacert=/dev/null", port), NULL), "key",
-                     ONELOCK_INVALID);
+    error_of_try(open_url(TEXT("etcds://localhost:%d?timeout=500ms", node->port), NULL), "key",
+                 ONELOCK_UNAVAILABLE);
+    why = error_of_try(open_url(TEXT("etcds://localhost:%d?cacert=/dev/null", port), NULL), "key",
+                       ONELOCK_INVALID);
     assert_contains(why.bytes, "CA file");
     stop_own_cluster();
 }
@@ -63,8 +64,8 @@ CASE(tls_presents_a_client_certificate, 0)
     const char *with_certificate = TEXT("%s&cert=%s", base, tls_file("server.crt").bytes);
     const char *url = TEXT("%s&key=%s", with_certificate, tls_file("server.key").bytes);
     check_handoff(open_url(url, NULL), open_url(url, NULL), "key", node);
-    text why = refusal_of(open_url(TEXT("%s&key=%s", with_certificate, tls_file("ca.key").bytes), NULL),
-                          "key", ONELOCK_INVALID);
+    text why = error_of_try(open_url(TEXT("%s&key=%s", with_certificate, tls_file("ca.key").bytes), NULL),
+                            "key", ONELOCK_INVALID);
     assert_contains(why.bytes, "client key");
 
     /* With TLS 1.3 the connection's reset can arrive before the alert that gives the reason. */
@@ -90,18 +91,18 @@ CASE(a_user_gets_what_its_role_allows, 0)
     EXPECT(ONELOCK_OK, probe(store, "other"));
     ETCDCTL(cluster->nodes->port, "auth", "enable");
     check_handoff(store, open_as("app:hunter%2F2@", cluster), "/locks/key", cluster->nodes);
-    text why = refusal_of(store, "other", ONELOCK_DENIED);
+    text why = error_of_try(store, "other", ONELOCK_DENIED);
     assert_contains(why.bytes, "permission denied");
-    refusal_of(store, "/seen/key", ONELOCK_DENIED);
+    error_of_try(store, "/seen/key", ONELOCK_DENIED);
     assert_false(inspect(store, "/seen/key").held);
     onelock_store *root = open_as("root:sesame@", cluster);
     onelock_lock *sharing_a_lease[] = {hold(root, "/seen/key"), hold(root, "unseen")};
     assert_true(inspect(store, "/seen/key").held);
     release(sharing_a_lease[0]);
     release(sharing_a_lease[1]);
-    why = refusal_of(open_as("", cluster), "/locks/key", ONELOCK_DENIED);
+    why = error_of_try(open_as("", cluster), "/locks/key", ONELOCK_DENIED);
     assert_contains(why.bytes, "give a user and a password");
-    why = refusal_of(open_as("app:hunter3@", cluster), "/locks/key", ONELOCK_DENIED);
+    why = error_of_try(open_as("app:hunter3@", cluster), "/locks/key", ONELOCK_DENIED);
     assert_contains(why.bytes, "authentication failed");
     assert_null(strstr(why.bytes, "hunter"));
 
@@ -126,7 +127,7 @@ CASE(a_checkup_warns_of_a_role_that_does_not_cover_the_prefix, 0)
     assert_true(warns_of(TEXT("%s?prefix=/seen/", url), "--prefix readwrite \"/seen/\""));
     assert_true(warns_of(url, "lacks rights"));
     findings found;
-    EXPECT(ONELOCK_DENIED, examine_url(TEXT("etcd://app:wrong@127.0.0.1:%d", port), &found, &error));
+    EXPECT(ONELOCK_DENIED, checkup_of_url(TEXT("etcd://app:wrong@127.0.0.1:%d", port), &found, &error));
     stop_own_cluster();
 }
 
@@ -147,10 +148,10 @@ CASE(no_password_goes_to_a_server_that_is_not_trusted, 0)
         TEXT("etcd://app:secret@localhost:%d?cacert=%s", port, tls_file("stranger.crt").bytes),
     };
     for (size_t i = 0; i < COUNT_OF(untrusted); i++) {
-        expect_refusal(ONELOCK_DENIED, "not trusted", untrusted[i]);
+        expect_try_error(ONELOCK_DENIED, "not trusted", untrusted[i]);
     }
     /* The client must not fall back to plain text on a port without TLS. */
-    expect_refusal(
+    expect_try_error(
         ONELOCK_UNAVAILABLE, "",
         TEXT("etcds://app:secret@localhost:%d?cacert=%s&timeout=300ms", cluster->nodes->port, ca.bytes));
     assert_true(count_logins(cluster) <= 0);

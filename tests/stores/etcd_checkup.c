@@ -61,7 +61,7 @@ CASE(a_full_cluster_refuses_clearly_and_the_checkup_says_why, 0)
     int port =
         start_own_cluster((etcd_cluster){.size = 1, .flags = {"--quota-backend-bytes=1"}})->nodes->port;
     const char *url = TEXT("etcd://127.0.0.1:%d", port);
-    text why = refusal_of(open_url(url, NULL), "key", ONELOCK_EXHAUSTED);
+    text why = error_of_try(open_url(url, NULL), "key", ONELOCK_EXHAUSTED);
     assert_contains(why.bytes, "database space exceeded");
     assert_sole_warning(findings_ignoring_version(url), "alarm disarm");
     stop_own_cluster();

@@ -60,7 +60,7 @@ CASE(without_a_quorum_nothing_is_granted_renewed_or_answered, 0)
     EXPECT(ONELOCK_UNAVAILABLE, run_once(store, "done", 4, &runs, &error));
     EXPECT(ONELOCK_UNAVAILABLE, onelock_list(store, "", 0, &report, &error));
     EXPECT(ONELOCK_UNAVAILABLE, onelock_break(store, "free", 0, NULL, &error));
-    refusal_of(store, "other", ONELOCK_UNAVAILABLE);
+    error_of_try(store, "other", ONELOCK_UNAVAILABLE);
     EVENTUALLY(!onelock_held(lock));
     etcd_node_restart(cluster, (leader + 1) % NODES);
     onelock_lock *next = hold_when_free(store, "key");

@@ -1,6 +1,6 @@
 /* Helpers for etcd's own cases. */
-#ifndef ONELOCK_TESTS_ETCD_FIXTURE_H
-#define ONELOCK_TESTS_ETCD_FIXTURE_H
+#ifndef ONELOCK_TESTS_STORES_ETCD_FIXTURE_H
+#define ONELOCK_TESTS_STORES_ETCD_FIXTURE_H
 
 #include "harness/checkup.h"
 #include "harness/runner.h"

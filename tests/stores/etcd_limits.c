@@ -29,7 +29,7 @@ CASE(low_limits_on_a_request_change_no_result, 0)
         for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
             outcomes[i].calls = 0;
             EXPECT(ONELOCK_OK,
-                   onelock_release_async(outcomes[i].lock, NULL, note_outcome, &outcomes[i], &error));
+                   onelock_release_async(outcomes[i].lock, NULL, record_outcome, &outcomes[i], &error));
         }
         for (size_t i = 0; i < COUNT_OF(outcomes); i++) {
             EXPECT(ONELOCK_OK, await_outcome(&outcomes[i]));
@@ -44,7 +44,7 @@ CASE(a_limit_that_is_too_low_is_named, 0)
     etcd_cluster *cluster = start_own_cluster(
         (etcd_cluster){.size = 1, .flags = {"--max-txn-ops=3", "--max-request-bytes=500000"}});
     const char *url = TEXT("etcd://127.0.0.1:%d", cluster->nodes->port);
-    expect_refusal(ONELOCK_EXHAUSTED, "--max-txn-ops", url);
+    expect_try_error(ONELOCK_EXHAUSTED, "--max-txn-ops", url);
     assert_sole_warning(findings_ignoring_version(url), "--max-request-bytes");
     stop_own_cluster();
 }
@@ -103,17 +103,17 @@ CASE(a_full_cluster_refuses_writes_and_holders_keep_their_locks, 0)
     }
     assert_int_equal(why.status, ONELOCK_EXHAUSTED);
     assert_contains(why.message, "past its quota");
-    assert_contains(refusal_of(store, "other", ONELOCK_EXHAUSTED).bytes, "alarm disarm");
+    assert_contains(error_of_try(store, "other", ONELOCK_EXHAUSTED).bytes, "alarm disarm");
 
-    onelock_store *rival = open_on(cluster, "");
-    EVENTUALLY(count_listed(rival, "", 0) == COUNT_OF(locks));
+    onelock_store *contender = open_on(cluster, "");
+    EVENTUALLY(count_listed(contender, "", 0) == COUNT_OF(locks));
     double revision = etcd_node_metric(node, "etcd_debugging_mvcc_current_revision");
     /* For longer than etcd's lease of 3 s. */
     THROUGHOUT(3600, onelock_held(locks[0]) && onelock_held(locks[1]));
     assert_true(etcd_node_metric(node, "etcd_debugging_mvcc_current_revision") == revision);
-    assert_int_equal(inspect(rival, "first").token, onelock_token(locks[0]));
+    assert_int_equal(inspect(contender, "first").token, onelock_token(locks[0]));
     release(locks[0]);
-    assert_false(inspect(rival, "first").held);
+    assert_false(inspect(contender, "first").held);
 
     compact(node);
     ETCDCTL(node->port, "defrag");

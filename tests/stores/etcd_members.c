@@ -23,8 +23,8 @@ CASE(a_learner_is_skipped_whatever_error_code_it_gives, 0)
     EXPECT(ONELOCK_OK, onelock_break(open_url(url, NULL), "key", 0, NULL, &error));
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
     assert_sole_warning(findings_ignoring_version(url), "is a learner");
-    expect_refusal(ONELOCK_UNAVAILABLE, "name a voting member",
-                   TEXT("etcd://127.0.0.1:%d", cluster->nodes[1].port));
+    expect_try_error(ONELOCK_UNAVAILABLE, "name a voting member",
+                     TEXT("etcd://127.0.0.1:%d", cluster->nodes[1].port));
     stop_own_cluster();
 }
 
@@ -32,9 +32,9 @@ CASE(members_of_different_clusters_are_refused, 0)
 {
     int other = start_own_cluster((etcd_cluster){.size = 1})->nodes->port;
     const char *url = TEXT("etcd://127.0.0.1:%d,127.0.0.1:%d", other, the_port);
-    expect_refusal(ONELOCK_INVALID, "different clusters", url);
-    expect_refusal(ONELOCK_INVALID, "different clusters",
-                   TEXT("etcd://127.0.0.1:%d,127.0.0.1:%d", the_port, other));
+    expect_try_error(ONELOCK_INVALID, "different clusters", url);
+    expect_try_error(ONELOCK_INVALID, "different clusters",
+                     TEXT("etcd://127.0.0.1:%d,127.0.0.1:%d", the_port, other));
     onelock_report *report;
     EXPECT(ONELOCK_INVALID, onelock_inspect(open_url(url, NULL), "key", &report, &error));
     stop_own_cluster();
@@ -49,7 +49,7 @@ CASE(a_handle_does_not_fail_over_to_another_cluster, 0)
     onelock_store *store =
         open_url(TEXT("etcd://127.0.0.1:%d,127.0.0.1:%d", relay_port(first), other->nodes->port), NULL);
     onelock_lock *lock = hold(store, "mine");
-    onelock_lock *rivals = hold(open_store(""), "theirs");
+    onelock_lock *contenders = hold(open_store(""), "theirs");
     etcd_node_restart(other, 0);
     etcd_cluster_await(other);
 
@@ -58,11 +58,11 @@ CASE(a_handle_does_not_fail_over_to_another_cluster, 0)
     onelock_error why;
     assert_int_equal(onelock_inspect(store, "theirs", &report, &why), ONELOCK_UNAVAILABLE);
     assert_contains(why.message, "another cluster");
-    refusal_of(store, "theirs", ONELOCK_UNAVAILABLE);
+    error_of_try(store, "theirs", ONELOCK_UNAVAILABLE);
     relay_set(first, RELAY_FORWARD);
     EXPECT(ONELOCK_BUSY, probe(store, "theirs"));
     release(lock);
-    release(rivals);
+    release(contenders);
     stop_own_cluster();
 }
 

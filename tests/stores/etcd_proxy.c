@@ -97,7 +97,7 @@ CASE(a_users_hold_is_renewed_through_the_proxy, 0)
     const char *url = TEXT("etcd://app:hunter%%2F2@127.0.0.1:%d?ttl=1800ms", start_proxy(cluster));
     onelock_store *store = open_url(url, NULL);
     onelock_lock *lock = hold(store, "/locks/key");
-    assert_contains(refusal_of(store, "other", ONELOCK_DENIED).bytes, "permission denied");
+    assert_contains(error_of_try(store, "other", ONELOCK_DENIED).bytes, "permission denied");
     /* For longer than etcd's lease of 2 s. */
     THROUGHOUT(2600, onelock_held(lock));
     assert_int_equal(inspect(store, "/locks/key").token, onelock_token(lock));

@@ -106,11 +106,11 @@ CASE(an_evicted_lock_lets_another_in_and_its_holder_is_notified, 0)
 CASE(a_full_server_that_does_not_evict_refuses_clearly_and_keeps_its_locks, 0)
 {
     memcached_restart_with((const char *[]){"-m", "2", "-I", "512k", "-M", NULL});
-    onelock_store *rival = open_store("");
+    onelock_store *contender = open_store("");
     onelock_lock *lock = hold_when_free(open_store("ttl=1h"), "key:000000");
-    fill_server(rival);
-    assert_contains(refusal_of(rival, "key:000000", ONELOCK_EXHAUSTED).bytes, "-m");
-    assert_int_equal(inspect(rival, "key:000000").token, onelock_token(lock));
+    fill_server(contender);
+    assert_contains(error_of_try(contender, "key:000000", ONELOCK_EXHAUSTED).bytes, "-m");
+    assert_int_equal(inspect(contender, "key:000000").token, onelock_token(lock));
     release(lock);
     the_backend->restart(false);
 }
@@ -120,21 +120,21 @@ CASE(a_full_server_that_does_not_evict_costs_no_holder_its_lock_and_no_waiter_it
 {
     static outcome wait;
     memcached_restart_with((const char *[]){"-m", "2", "-I", "512k", "-M", "-f", "8", "-n", "400", NULL});
-    onelock_store *rival = open_store("");
+    onelock_store *contender = open_store("");
     onelock_store *store = open_store("ttl=4s");
-    release(hold_when_free(rival, "key:000000"));
+    release(hold_when_free(contender, "key:000000"));
     release(hold_when_free(store, "key:000000"));
     onelock_lock *lock = hold(store, "key:000000");
-    start_wait(rival, "key:000000", &wait);
+    start_wait(contender, "key:000000", &wait);
     await_waiters(store, "key:000000", 1);
-    fill_server(rival);
+    fill_server(contender);
     for (int renewals = 0; renewals < 2; renewals++) {
         int64_t end = now_ms() + onelock_remaining_ms(lock);
         EVENTUALLY(!onelock_held(lock) || now_ms() + onelock_remaining_ms(lock) > end + 100);
         assert_true(onelock_held(lock));
     }
     assert_contains(memcached_ask("mg key:000000 t\r\n"), " X");
-    assert_in_range(inspect(rival, "key:000000").remaining_ms, 4001, 6000);
+    assert_in_range(inspect(contender, "key:000000").remaining_ms, 4001, 6000);
     assert_contains(memcached_ask("get key:000000\r\n"), "onelock:1 ");
     assert_int_equal(wait.calls, 0);
     release(lock);
@@ -186,7 +186,7 @@ CASE(threads_share_the_connections_that_they_have_when_the_server_allows_no_more
     handle.end_ms = now_ms() + SHORT_TTL_MS;
     on_threads(8, lock_until_end, &handle);
     release(handle.lock);
-    expect_refusal(ONELOCK_UNAVAILABLE, "raise memcached's -c", store_url("").bytes);
+    expect_try_error(ONELOCK_UNAVAILABLE, "raise memcached's -c", store_url("").bytes);
     while (count > 0) {
         close(others[--count]);
     }

@@ -14,13 +14,13 @@ static text url_of(const char *account, const char *rest)
 
 CASE(a_bad_url_is_refused_with_its_cause, 0)
 {
-    expect_refusal(ONELOCK_INVALID, "one host", url_of("", TEXT(",localhost:%d", the_port)).bytes);
-    expect_refusal(ONELOCK_INVALID, "prefix=", url_of("", "/locks").bytes);
-    expect_refusal(ONELOCK_INVALID, "password", url_of("app@", "").bytes);
-    expect_refusal(ONELOCK_INVALID, "space", url_of("a%20b:secret@", "").bytes);
-    expect_refusal(ONELOCK_INVALID, "space", url_of("app:a%20secret@", "").bytes);
-    expect_refusal(ONELOCK_INVALID, "107", TEXT("memcached://%s/%0107d", scratch_directory(), 0));
-    expect_refusal(ONELOCK_INVALID, "binary", url_of("", "?binary=true").bytes);
+    expect_try_error(ONELOCK_INVALID, "one host", url_of("", TEXT(",localhost:%d", the_port)).bytes);
+    expect_try_error(ONELOCK_INVALID, "prefix=", url_of("", "/locks").bytes);
+    expect_try_error(ONELOCK_INVALID, "password", url_of("app@", "").bytes);
+    expect_try_error(ONELOCK_INVALID, "space", url_of("a%20b:secret@", "").bytes);
+    expect_try_error(ONELOCK_INVALID, "space", url_of("app:a%20secret@", "").bytes);
+    expect_try_error(ONELOCK_INVALID, "107", TEXT("memcached://%s/%0107d", scratch_directory(), 0));
+    expect_try_error(ONELOCK_INVALID, "binary", url_of("", "?binary=true").bytes);
 }
 
 CASE(a_unix_socket_works, 0)
@@ -37,8 +37,8 @@ CASE(a_server_with_accounts_needs_the_right_password, 0)
 {
     memcached_restart_with((const char *[]){"-Y", memcached_accounts_file("app:right:secret\n").bytes, NULL});
     release(hold_when_free(open_url(url_of("app:right:secret@", "").bytes, NULL), "key"));
-    expect_refusal(ONELOCK_DENIED, "refused the user and password", url_of("app:secret@", "").bytes);
-    expect_refusal(ONELOCK_DENIED, "password_file=", url_of("", "").bytes);
+    expect_try_error(ONELOCK_DENIED, "refused the user and password", url_of("app:secret@", "").bytes);
+    expect_try_error(ONELOCK_DENIED, "password_file=", url_of("", "").bytes);
     the_backend->restart(false);
 }
 
@@ -64,6 +64,6 @@ CASE(a_checkup_gives_the_real_lease_and_warns_of_settings, 0)
     assert_sole_warning(findings_of(store_url("").bytes), "-I 1m");
     memcached_restart_with((const char *[]){"-M", "-C", NULL});
     assert_sole_warning(findings_of(store_url("").bytes), "without -C");
-    expect_refusal(ONELOCK_UNSUPPORTED, "without -C", store_url("").bytes);
+    expect_try_error(ONELOCK_UNSUPPORTED, "without -C", store_url("").bytes);
     the_backend->restart(false);
 }

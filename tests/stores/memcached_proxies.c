@@ -84,8 +84,8 @@ CASE(a_server_that_gives_no_statistics_is_refused_with_that_cause, 0)
                              "SERVER_ERROR Command not supported\r\n", "END\r\n",
                              "STAT version 1\r\nEND\r\n"};
     for (size_t i = 0; i < COUNT_OF(replies); i++) {
-        expect_refusal(ONELOCK_UNSUPPORTED, "in reply to stats",
-                       start_proxy((fake_proxy){replies[i], .server_count = 1}).bytes);
+        expect_try_error(ONELOCK_UNSUPPORTED, "in reply to stats",
+                         start_proxy((fake_proxy){replies[i], .server_count = 1}).bytes);
         stop_proxy();
     }
 }

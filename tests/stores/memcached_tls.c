@@ -33,16 +33,17 @@ static text tls_url(const char *host, const char *authority, const char *options
 CASE(tls_checks_the_servers_authority_and_name_before_it_sends_the_password, 0)
 {
     start_with_tls("-Y", memcached_accounts_file("app:secret\n").bytes);
-    expect_refusal(ONELOCK_DENIED, "cacert=", TEXT("memcacheds://app:secret@localhost:%d", tls_port));
-    expect_refusal(ONELOCK_DENIED, "not trusted", tls_url("app:secret@localhost", "stranger.crt", "").bytes);
-    expect_refusal(ONELOCK_DENIED, "mismatch", tls_url("app:secret@127.0.0.1", "ca.crt", "").bytes);
-    expect_refusal(ONELOCK_DENIED, "mismatch",
-                   tls_url("app:secret@localhost", "ca.crt", "sni=other.test").bytes);
+    expect_try_error(ONELOCK_DENIED, "cacert=", TEXT("memcacheds://app:secret@localhost:%d", tls_port));
+    expect_try_error(ONELOCK_DENIED, "not trusted",
+                     tls_url("app:secret@localhost", "stranger.crt", "").bytes);
+    expect_try_error(ONELOCK_DENIED, "mismatch", tls_url("app:secret@127.0.0.1", "ca.crt", "").bytes);
+    expect_try_error(ONELOCK_DENIED, "mismatch",
+                     tls_url("app:secret@localhost", "ca.crt", "sni=other.test").bytes);
     /* The only login is the one that reads the statistics. */
     assert_contains(memcached_ask_at(plain_port, "set login 0 0 10\r\napp secret\r\nstats\r\n"),
                     "STAT auth_cmds 1\r\n");
 
-    expect_refusal(ONELOCK_DENIED, "refused the user", tls_url("app:wrong@localhost", "ca.crt", "").bytes);
+    expect_try_error(ONELOCK_DENIED, "refused the user", tls_url("app:wrong@localhost", "ca.crt", "").bytes);
     text url = tls_url("app:secret@127.0.0.1", "ca.crt", "sni=localhost");
     onelock_lock *lock = hold_when_free(open_url(url.bytes, NULL), "key");
     onelock_store *plain = open_url(TEXT("memcached://app:secret@127.0.0.1:%d", plain_port), NULL);
@@ -79,8 +80,8 @@ CASE(tls_with_a_client_certificate_serves_locks_large_results_and_a_checkup, 0)
     start_with_tls("-o", "ssl_verify_mode=2");
     const char *untrusted =
         TEXT("cert=%s&key=%s", tls_file("stranger.crt").bytes, tls_file("stranger.key").bytes);
-    expect_refusal(ONELOCK_DENIED, "cert=", tls_url("localhost", "ca.crt", "").bytes);
-    expect_refusal(ONELOCK_DENIED, "cert=", tls_url("localhost", "ca.crt", untrusted).bytes);
+    expect_try_error(ONELOCK_DENIED, "cert=", tls_url("localhost", "ca.crt", "").bytes);
+    expect_try_error(ONELOCK_DENIED, "cert=", tls_url("localhost", "ca.crt", untrusted).bytes);
 
     text url = tls_url("localhost", "ca.crt",
                        TEXT("cert=%s&key=%s", tls_file("server.crt").bytes, tls_file("server.key").bytes));
@@ -97,11 +98,11 @@ CASE(tls_with_a_client_certificate_serves_locks_large_results_and_a_checkup, 0)
 CASE(a_scheme_that_does_not_match_the_server_is_refused_with_the_right_one, 0)
 {
     start_with_tls(NULL, NULL);
-    expect_refusal(ONELOCK_UNAVAILABLE, "write memcacheds://", TEXT("memcached://127.0.0.1:%d", tls_port));
-    expect_refusal(ONELOCK_UNAVAILABLE, "write memcached://",
-                   TEXT("memcaches://127.0.0.1:%d?insecure=true&timeout=1s", the_port));
-    expect_refusal(ONELOCK_INVALID, "use memcacheds://", store_url("cacert=ca.crt").bytes);
-    expect_refusal(ONELOCK_INVALID, "Unix socket", TEXT("memcacheds://%s/socket", scratch_directory()));
+    expect_try_error(ONELOCK_UNAVAILABLE, "write memcacheds://", TEXT("memcached://127.0.0.1:%d", tls_port));
+    expect_try_error(ONELOCK_UNAVAILABLE, "write memcached://",
+                     TEXT("memcaches://127.0.0.1:%d?insecure=true&timeout=1s", the_port));
+    expect_try_error(ONELOCK_INVALID, "use memcacheds://", store_url("cacert=ca.crt").bytes);
+    expect_try_error(ONELOCK_INVALID, "Unix socket", TEXT("memcacheds://%s/socket", scratch_directory()));
     process_end(server, SIGKILL);
 }
 

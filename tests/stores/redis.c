@@ -184,16 +184,16 @@ CASE(a_release_that_races_with_the_notification_of_a_break_reports_the_loss, 0)
 {
     static outcome wait;
     onelock_store *store = open_store("");
-    onelock_store *rival = open_rival(store);
-    onelock_lock *first = hold(rival, "key");
+    onelock_store *contender = open_contender(store);
+    onelock_lock *first = hold(contender, "key");
     start_wait(store, "key", &wait);
-    await_waiters(rival, "key", 1);
+    await_waiters(contender, "key", 1);
     release(first);
     EXPECT(ONELOCK_OK, await_outcome(&wait));
     release(wait.lock);
     for (int round = 0; round < 4000; round++) {
         onelock_lock *lock = hold(store, "key");
-        EXPECT(ONELOCK_OK, onelock_break(rival, "key", 0, NULL, &error));
+        EXPECT(ONELOCK_OK, onelock_break(contender, "key", 0, NULL, &error));
         for (int spin = 0; spin < round % 500; spin++) {
             (void)now_ms();
         }
@@ -229,7 +229,7 @@ CASE(a_checkup_names_the_server_and_warns_of_eviction, 0)
 {
     text url = store_url("");
     findings checkup;
-    EXPECT(ONELOCK_OK, examine_url(url.bytes, &checkup, &error));
+    EXPECT(ONELOCK_OK, checkup_of_url(url.bytes, &checkup, &error));
     assert_sole_warning(checkup, "set appendonly yes");
     bool valkey = the_backend == &valkey_backend;
     const char *version = strchr(checkup.server.bytes, ' ');

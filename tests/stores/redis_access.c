@@ -62,7 +62,7 @@ CASE(the_usual_spellings_reach_the_same_server, 0)
 CASE(a_socket_supports_every_feature, 0)
 {
     use_every_feature(TEXT("redis+unix://%s?", redis_socket().bytes));
-    expect_refusal(ONELOCK_UNAVAILABLE, "No such file", TEXT("unix://%s.absent", redis_socket().bytes));
+    expect_try_error(ONELOCK_UNAVAILABLE, "No such file", TEXT("unix://%s.absent", redis_socket().bytes));
 }
 
 CASE(the_documented_rights_are_enough, 0)
@@ -73,7 +73,7 @@ CASE(the_documented_rights_are_enough, 0)
     use_every_feature(url);
     assert_int_equal(redis_number("ACL LOG"), 0);
     assert_sole_warning(findings_of(TEXT("%s&prefix=app:", url)), "set appendonly yes");
-    expect_refusal(ONELOCK_DENIED, "NOPERM", url);
+    expect_try_error(ONELOCK_DENIED, "NOPERM", url);
 
     onelock_store *store =
         open_url(TEXT("redis+unix://app:secret@%s?prefix=app:", redis_socket().bytes), NULL);
@@ -97,7 +97,8 @@ CASE(a_checkup_names_each_right_that_is_missing, 0)
     redis_text("ACL SETUSER app resetchannels -info");
     assert_true(warns_of(url, "&onelock:*"));
     findings checkup;
-    EXPECT(ONELOCK_DENIED, examine_url(TEXT("redis://app:wrong@127.0.0.1:%d", the_port), &checkup, &error));
+    EXPECT(ONELOCK_DENIED,
+           checkup_of_url(TEXT("redis://app:wrong@127.0.0.1:%d", the_port), &checkup, &error));
 }
 
 CASE(a_right_that_a_script_lacks_is_denied_and_leaves_no_endless_lock, 0)
@@ -107,7 +108,7 @@ CASE(a_right_that_a_script_lacks_is_denied_and_leaves_no_endless_lock, 0)
     for (size_t i = 0; i < COUNT_OF(rights); i++) {
         add_documented_account(&redis_server, 5);
         redis_text("ACL SETUSER app -%s", rights[i]);
-        expect_refusal(ONELOCK_DENIED, "", url);
+        expect_try_error(ONELOCK_DENIED, "", url);
         assert_int_equal(redis_number("EXISTS app:key"), 0);
     }
     the_backend->restart(false);
@@ -130,10 +131,10 @@ CASE(a_url_that_cannot_work_is_refused_with_its_cause, 0)
         {TEXT("unix:///%0200d", 0), "at most 107"},
     };
     for (size_t i = 0; i < COUNT_OF(urls); i++) {
-        expect_refusal(ONELOCK_INVALID, urls[i][1], urls[i][0]);
+        expect_try_error(ONELOCK_INVALID, urls[i][1], urls[i][0]);
     }
-    expect_refusal(ONELOCK_UNSUPPORTED, "needs a redis:// URL",
-                   TEXT("redis+cluster://127.0.0.1:%d", the_port));
-    expect_refusal(ONELOCK_UNSUPPORTED, "names the sentinels",
-                   TEXT("redis+sentinel://127.0.0.1:%d/name", the_port));
+    expect_try_error(ONELOCK_UNSUPPORTED, "needs a redis:// URL",
+                     TEXT("redis+cluster://127.0.0.1:%d", the_port));
+    expect_try_error(ONELOCK_UNSUPPORTED, "names the sentinels",
+                     TEXT("redis+sentinel://127.0.0.1:%d/name", the_port));
 }

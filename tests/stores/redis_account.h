@@ -1,6 +1,6 @@
 /* What the Redis cases share: the account that the store's page describes. */
-#ifndef ONELOCK_TESTS_REDIS_ACCOUNT_H
-#define ONELOCK_TESTS_REDIS_ACCOUNT_H
+#ifndef ONELOCK_TESTS_STORES_REDIS_ACCOUNT_H
+#define ONELOCK_TESTS_STORES_REDIS_ACCOUNT_H
 
 #include "harness/checkup.h"
 #include "servers/redis_node.h"

@@ -64,8 +64,8 @@ CASE(a_disabled_command_is_named_and_not_retried, 0)
         node_discard(&node);
         format_text(&node.settings, "rename-command %s \"\"\n", commands[i]);
         node_start(&node);
-        expect_refusal(ONELOCK_UNSUPPORTED, i ? commands[i] : "EVALSHA",
-                       TEXT("redis://127.0.0.1:%d", node.port));
+        expect_try_error(ONELOCK_UNSUPPORTED, i ? commands[i] : "EVALSHA",
+                         TEXT("redis://127.0.0.1:%d", node.port));
     }
     node_discard(&node);
 }
@@ -75,6 +75,6 @@ CASE(a_right_that_a_script_lacks_is_named_and_not_reported_as_a_busy_key, 0)
     const char *url = TEXT("redis://checker:secret@127.0.0.1:%d", the_port);
     redis_text("ACL SETUSER checker on >secret ~* &* +@all -hscan");
     onelock_lock *lock = hold_with(open_store(""), "key", ONELOCK_OPTIONS(.shared = true));
-    expect_refusal(ONELOCK_DENIED, "hscan", url);
+    expect_try_error(ONELOCK_DENIED, "hscan", url);
     release(lock);
 }

@@ -26,17 +26,17 @@ CASE(keys_with_any_braces_are_held_together_listed_and_granted_to_waiters, REDIS
     }
     /* The only seed is a replica. */
     onelock_store *store = open_url(TEXT("redis+cluster://127.0.0.1:%d", shard_of("a")->replica->port), NULL);
-    onelock_store *rival = open_store("");
+    onelock_store *contender = open_store("");
     onelock_lock *lock;
     EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, COUNT_OF(keys), NULL, &lock, &error));
     onelock_report *report;
-    EXPECT(ONELOCK_OK, onelock_list(rival, "", 0, &report, &error));
+    EXPECT(ONELOCK_OK, onelock_list(contender, "", 0, &report, &error));
     assert_int_equal(onelock_report_count(report), COUNT_OF(keys));
     onelock_report_free(report);
     release(lock);
     for (size_t i = 0; i < COUNT_OF(keys); i++) {
         lock = hold(store, keys[i]);
-        start_wait(rival, keys[i], &wait);
+        start_wait(contender, keys[i], &wait);
         await_waiters(store, keys[i], 1);
         release(lock);
         EXPECT(ONELOCK_OK, await_outcome(&wait));
@@ -52,19 +52,19 @@ CASE(a_hold_and_a_wait_move_with_their_slot, REDIS_CLUSTERED)
 {
     static outcome wait;
     onelock_store *store = open_store("ttl=2s");
-    onelock_store *rival = open_store("timeout=1s");
+    onelock_store *contender = open_store("timeout=1s");
     onelock_lock *lock = hold(store, "moving");
     start_wait(open_store(""), "moving", &wait);
     await_waiters(store, "moving", 1);
     redis_shard *to = shard_without("moving");
     slot_begin_move("moving", to);
-    EXPECT(ONELOCK_UNAVAILABLE, probe(rival, "moving"));
+    EXPECT(ONELOCK_UNAVAILABLE, probe(contender, "moving"));
     slot_move_keys("moving", to);
     /* This takes longer than the lease, which is renewed on the new node meanwhile. */
-    expect_refusal(ONELOCK_UNAVAILABLE, "still moving", store_url("timeout=3s&prefix={moving}").bytes);
+    expect_try_error(ONELOCK_UNAVAILABLE, "still moving", store_url("timeout=3s&prefix={moving}").bytes);
     assert_true(onelock_held(lock) && wait.calls == 0);
     slot_end_move("moving", to);
-    EXPECT(ONELOCK_BUSY, probe(rival, "moving"));
+    EXPECT(ONELOCK_BUSY, probe(contender, "moving"));
     release(lock);
     EXPECT(ONELOCK_OK, await_outcome(&wait));
     release(wait.lock);
@@ -138,14 +138,14 @@ CASE(redissons_sharded_release_message_wakes_a_waiter, REDIS_CLUSTERED)
 CASE(a_checkup_covers_every_primary_and_a_plain_url_is_refused_with_the_right_scheme, REDIS_CLUSTERED)
 {
     findings checkup;
-    EXPECT(ONELOCK_OK, examine_url(store_url("").bytes, &checkup, &error));
+    EXPECT(ONELOCK_OK, checkup_of_url(store_url("").bytes, &checkup, &error));
     assert_contains(checkup.server.bytes, "a cluster of 3 primaries");
     redis_node *last = the_group.shards[SHARDS_MAX - 1].primary;
     node_text(last, "CONFIG SET maxmemory 1gb maxmemory-policy volatile-lru");
     assert_true(warns_of(store_url("").bytes, "volatile-lru"));
     node_text(last, "CONFIG SET maxmemory 0");
     const char *plain = TEXT("redis://127.0.0.1:%d", shard_without("key")->primary->port);
-    expect_refusal(ONELOCK_UNSUPPORTED, "redis+cluster://", plain);
+    expect_try_error(ONELOCK_UNSUPPORTED, "redis+cluster://", plain);
     assert_true(warns_of(plain, "redis+cluster://"));
 }
 
@@ -201,9 +201,9 @@ CASE(a_cluster_with_several_databases_keeps_them_apart_and_another_refuses, REDI
         onelock_lock *lock = hold(open_url(url, NULL), "app:key");
         use_every_feature(TEXT("%s?db=1", url));
         release(lock);
-        expect_refusal(ONELOCK_INVALID, "out of range", TEXT("%s/2", url));
+        expect_try_error(ONELOCK_INVALID, "out of range", TEXT("%s/2", url));
     } else {
-        expect_refusal(ONELOCK_INVALID, "only database 0", TEXT("%s/1", url));
+        expect_try_error(ONELOCK_INVALID, "only database 0", TEXT("%s/1", url));
     }
     node_discard(&node);
 }

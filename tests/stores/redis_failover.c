@@ -33,16 +33,16 @@ CASE(a_holder_is_notified_when_the_new_primary_lacks_its_lock, REDIS_REPLICATED)
     redis_shard *shard = shard_of("key");
     shard_cut_replication(shard);
     onelock_lock *lock = hold_with(open_store("ttl=20s"), "key",
-                                   ONELOCK_OPTIONS(.on_lost = note_outcome, .on_lost_data = &loss));
+                                   ONELOCK_OPTIONS(.on_lost = record_outcome, .on_lost_data = &loss));
     int64_t end = now_ms() + onelock_remaining_ms(lock);
     shard_fail_over(shard);
-    onelock_lock *rivals = hold_when_free(open_store(""), "key");
+    onelock_lock *contenders = hold_when_free(open_store(""), "key");
     EXPECT(ONELOCK_LOST, await_outcome(&loss));
     /* The lease has not ended, so the loss was reported by the new primary. */
     assert_true(now_ms() < end);
-    assert_true(onelock_token(rivals) > onelock_token(lock));
+    assert_true(onelock_token(contenders) > onelock_token(lock));
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
-    release(rivals);
+    release(contenders);
     shard_repair(shard);
 }
 
@@ -51,12 +51,12 @@ CASE(with_confirmation_only_what_the_replica_has_is_granted, REDIS_REPLICATED)
     redis_shard *shard = shard_of("key");
     onelock_lock *confirmed = hold(open_store("replicas=1&ttl=1h"), "{key}:confirmed");
     shard_cut_replication(shard);
-    expect_refusal(ONELOCK_UNAVAILABLE, "", store_url("replicas=1&timeout=1s").bytes);
+    expect_try_error(ONELOCK_UNAVAILABLE, "", store_url("replicas=1&timeout=1s").bytes);
     EVENTUALLY(node_number(shard->primary, "EXISTS key") == 0);
     shard_fail_over(shard);
-    onelock_store *rival = open_store("");
-    release(hold_when_free(rival, "key"));
-    EXPECT(ONELOCK_BUSY, probe(rival, "{key}:confirmed"));
+    onelock_store *contender = open_store("");
+    release(hold_when_free(contender, "key"));
+    EXPECT(ONELOCK_BUSY, probe(contender, "{key}:confirmed"));
     shard_repair(shard);
     release(confirmed);
 }
@@ -82,7 +82,7 @@ CASE(a_grant_to_a_waiter_and_a_renewal_need_confirmation_too, REDIS_REPLICATED)
 
 CASE(too_few_replicas_are_named_as_the_cause, REDIS_REPLICATED)
 {
-    expect_refusal(ONELOCK_UNAVAILABLE, "1 of the 2 replicas", store_url("replicas=2&timeout=6s").bytes);
+    expect_try_error(ONELOCK_UNAVAILABLE, "1 of the 2 replicas", store_url("replicas=2&timeout=6s").bytes);
     assert_true(warns_of(store_url("replicas=2").bytes, "add replicas"));
     assert_true(warns_of(store_url("").bytes, "put replicas=1 in the URL"));
     assert_false(warns_of(store_url("replicas=1").bytes, "replicas="));

@@ -20,10 +20,10 @@ CASE(a_full_server_renews_grants_to_waiters_and_releases_every_kind_of_hold, 0)
     static outcome waits[4];
     onelock_lock *locks[COUNT_OF(kinds)];
     onelock_store *store = open_store(SHORT_TTL);
-    onelock_store *rival = open_store(SHORT_TTL);
+    onelock_store *contender = open_store(SHORT_TTL);
     for (size_t i = 0; i < COUNT_OF(kinds); i++) {
         locks[i] = hold_with(store, TEXT("key%zu", i), kinds[i]);
-        start_wait(rival, TEXT("key%zu", i), &waits[i]);
+        start_wait(contender, TEXT("key%zu", i), &waits[i]);
         await_waiters(store, TEXT("key%zu", i), 1);
     }
     redis_text("CONFIG SET maxmemory 1");
@@ -91,7 +91,7 @@ CASE(a_server_with_no_connection_left_costs_no_holder_its_lock_or_its_release, 0
     node_text(&primary, "CONFIG SET maxclients 1");
     int64_t end = now_ms() + onelock_remaining_ms(plain);
     EVENTUALLY(now_ms() + onelock_remaining_ms(plain) > end + 100);
-    assert_contains(refusal_of(open_url(url, NULL), "new", ONELOCK_UNAVAILABLE).bytes, "maxclients");
+    assert_contains(error_of_try(open_url(url, NULL), "new", ONELOCK_UNAVAILABLE).bytes, "maxclients");
     release(confirmed);
     release(plain);
     assert_int_equal(node_number(&primary, "EXISTS confirmed plain"), 0);
@@ -171,6 +171,6 @@ CASE(a_server_that_cannot_save_is_reported_at_once, 0)
     redis_text("BGSAVE");
     EVENTUALLY(node_reply_has(&redis_server, "rdb_last_bgsave_status:err", "INFO persistence"));
     rmdir(obstacle);
-    expect_refusal(ONELOCK_EXHAUSTED, "cannot write to its disk", store_url("").bytes);
+    expect_try_error(ONELOCK_EXHAUSTED, "cannot write to its disk", store_url("").bytes);
     the_backend->restart(false);
 }

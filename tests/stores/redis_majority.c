@@ -129,7 +129,7 @@ CASE(without_a_majority_the_highest_epoch_wins_and_a_tie_is_refused, 0)
     node_kill(&sentinels[C]);
     assert_true(url_leads_to("ABC", &new_primary) && url_leads_to("A", &new_primary));
     start_sentinel(B, &new_primary, 0, "");
-    expect_refusal(ONELOCK_UNAVAILABLE, "name different primaries", url_listing("ABC", "").bytes);
+    expect_try_error(ONELOCK_UNAVAILABLE, "name different primaries", url_listing("ABC", "").bytes);
     stop_all();
 }
 
@@ -168,7 +168,7 @@ CASE(a_sentinel_that_has_lost_the_others_and_a_replica_is_not_followed, 0)
         TEXT("sentinel down-after-milliseconds name 100\nsentinel known-replica name 127.0.0.1 %d\n",
              new_primary.port));
     EVENTUALLY(sees_down(A, "sentinels") && sees_down(A, "replicas"));
-    expect_refusal(ONELOCK_UNAVAILABLE, "1 of 3 sentinels answered", url_listing("A", "").bytes);
+    expect_try_error(ONELOCK_UNAVAILABLE, "1 of 3 sentinels answered", url_listing("A", "").bytes);
     start_sentinel(B, &old_primary, 0, "");
     assert_true(url_leads_to("A", &old_primary));
     stop_all();

@@ -41,8 +41,8 @@ static void require_a_replica(redis_node *node)
     if (is_redis_6) {
         make_replica(node);
     } else {
-        expect_refusal(ONELOCK_UNAVAILABLE, "min-replicas-to-write",
-                       TEXT("redis://127.0.0.1:%d", node->port));
+        expect_try_error(ONELOCK_UNAVAILABLE, "min-replicas-to-write",
+                         TEXT("redis://127.0.0.1:%d", node->port));
     }
 }
 
@@ -121,7 +121,7 @@ CASE(a_holder_on_a_demoted_server_is_notified_in_time_and_its_handle_follows_the
         demotions[i].demote(&nodes[i]);
     }
     for (size_t i = 0; i < COUNT_OF(demotions); i++) {
-        assert_contains(refusal_of(stores[i], "new", ONELOCK_UNAVAILABLE).bytes, demotions[i].cause);
+        assert_contains(error_of_try(stores[i], "new", ONELOCK_UNAVAILABLE).bytes, demotions[i].cause);
     }
     for (size_t i = 0; i < COUNT_OF(demotions); i++) {
         EVENTUALLY(!onelock_held(locks[i]));

@@ -12,7 +12,7 @@ CASE(one_sentinel_that_answers_is_enough_and_a_known_primary_needs_none, REDIS_S
     node_kill(&the_sentinels[2]);
     THROUGHOUT(3000, onelock_held(lock));
     release(lock);
-    expect_refusal(ONELOCK_UNAVAILABLE, "127.0.0.1", store_url("timeout=300ms").bytes);
+    expect_try_error(ONELOCK_UNAVAILABLE, "127.0.0.1", store_url("timeout=300ms").bytes);
     shard_repair(shard_of("key"));
 }
 
@@ -24,8 +24,8 @@ CASE(a_sentinel_has_a_password_of_its_own, REDIS_SENTINELS)
     node_text(&sentinel, "ACL SETUSER asker on >secret +sentinel|get-master-addr-by-name");
     node_text(&sentinel, "ACL SETUSER default >secret2");
     const char *url = TEXT("redis+sentinel://127.0.0.1:%d/name/2?", sentinel.port);
-    expect_refusal(ONELOCK_DENIED, "sentinel_password=", url);
-    expect_refusal(ONELOCK_DENIED, "WRONGPASS", TEXT("%ssentinel_password=secret3", url));
+    expect_try_error(ONELOCK_DENIED, "sentinel_password=", url);
+    expect_try_error(ONELOCK_DENIED, "WRONGPASS", TEXT("%ssentinel_password=secret3", url));
     const char *path = TEXT("%s/password", scratch_directory());
     FILE *file = fopen(path, "w");
     REQUIRE(file && fputs("secret2\n", file) >= 0 && fclose(file) == 0);
@@ -39,12 +39,12 @@ CASE(a_sentinel_has_a_password_of_its_own, REDIS_SENTINELS)
 
 CASE(a_wrong_name_scheme_or_role_is_reported, REDIS_SENTINELS)
 {
-    expect_refusal(ONELOCK_INVALID, "no primary named \"other\"",
-                   TEXT("redis+sentinel://127.0.0.1:%d/other", the_port));
+    expect_try_error(ONELOCK_INVALID, "no primary named \"other\"",
+                     TEXT("redis+sentinel://127.0.0.1:%d/other", the_port));
     const char *sentinel = TEXT("redis://127.0.0.1:%d", the_port);
-    expect_refusal(ONELOCK_UNSUPPORTED, "", sentinel);
+    expect_try_error(ONELOCK_UNSUPPORTED, "", sentinel);
     assert_true(warns_of(sentinel, "use a redis+sentinel:// URL"));
     const char *replica = TEXT("redis://127.0.0.1:%d", shard_of("key")->replica->port);
-    expect_refusal(ONELOCK_UNAVAILABLE, "only the primary grants", replica);
+    expect_try_error(ONELOCK_UNAVAILABLE, "only the primary grants", replica);
     assert_true(warns_of(replica, "name its primary"));
 }

@@ -34,12 +34,12 @@ CASE(tls_checks_the_servers_authority_and_name, 0)
     start_with_tls(&server, REDIS_SERVER, "tls-auth-clients no\n");
     EXPECT(ONELOCK_OK, probe(open_url(trusting_url("localhost", "").bytes, NULL), "key"));
     const char *bare = TEXT("rediss://localhost:%d?", server.port);
-    expect_refusal(ONELOCK_DENIED, "cacert=", bare);
-    expect_refusal(ONELOCK_DENIED, "not trusted",
-                   TEXT("%sssl_ca_certs=%s", bare, tls_file("stranger.crt").bytes));
-    expect_refusal(ONELOCK_DENIED, "mismatch", trusting_url("127.0.0.1", "").bytes);
-    expect_refusal(ONELOCK_DENIED, "mismatch", trusting_url("localhost", "sni=other.test").bytes);
-    expect_refusal(ONELOCK_DENIED, "not trusted", TEXT("%sssl_check_hostname=false", bare));
+    expect_try_error(ONELOCK_DENIED, "cacert=", bare);
+    expect_try_error(ONELOCK_DENIED, "not trusted",
+                     TEXT("%sssl_ca_certs=%s", bare, tls_file("stranger.crt").bytes));
+    expect_try_error(ONELOCK_DENIED, "mismatch", trusting_url("127.0.0.1", "").bytes);
+    expect_try_error(ONELOCK_DENIED, "mismatch", trusting_url("localhost", "sni=other.test").bytes);
+    expect_try_error(ONELOCK_DENIED, "not trusted", TEXT("%sssl_check_hostname=false", bare));
     assert_true(node_reply_has(&server, "cmdstat_hset:calls=1,", "INFO commandstats"));
 
     EXPECT(ONELOCK_OK, probe(open_url(trusting_url("127.0.0.1", "sni=localhost").bytes, NULL), "key"));
@@ -55,8 +55,9 @@ CASE(tls_presents_a_client_certificate, 0)
     const char *protocols[] = {"TLSv1.2", "TLSv1.3"};
     for (size_t i = 0; i < COUNT_OF(protocols); i++) {
         node_text(&server, "CONFIG SET tls-protocols %s", protocols[i]);
-        expect_refusal(ONELOCK_DENIED, "cert=", trusting_url("localhost", "").bytes);
-        expect_refusal(ONELOCK_DENIED, "cert=", trusting_url("localhost", identity("stranger").bytes).bytes);
+        expect_try_error(ONELOCK_DENIED, "cert=", trusting_url("localhost", "").bytes);
+        expect_try_error(ONELOCK_DENIED,
+                         "cert=", trusting_url("localhost", identity("stranger").bytes).bytes);
         EXPECT(ONELOCK_OK,
                probe(open_url(trusting_url("localhost", identity("server").bytes).bytes, NULL), "key"));
     }
@@ -67,9 +68,9 @@ CASE(tls_presents_a_client_certificate, 0)
 CASE(tls_never_falls_back_and_names_a_bad_file, 0)
 {
     start_with_tls(&server, REDIS_SERVER, "tls-auth-clients no\n");
-    expect_refusal(ONELOCK_UNAVAILABLE, "no answer in time",
-                   TEXT("rediss://127.0.0.1:%d?insecure=true&timeout=300ms", the_port));
-    expect_refusal(ONELOCK_UNAVAILABLE, "", TEXT("redis://127.0.0.1:%d", server.port));
+    expect_try_error(ONELOCK_UNAVAILABLE, "no answer in time",
+                     TEXT("rediss://127.0.0.1:%d?insecure=true&timeout=300ms", the_port));
+    expect_try_error(ONELOCK_UNAVAILABLE, "", TEXT("redis://127.0.0.1:%d", server.port));
     const char *options[][2] = {
         {"cert=/nonexistent", "/nonexistent"},
         {"cacertdir=/nonexistent", "/nonexistent"},
@@ -79,7 +80,7 @@ CASE(tls_never_falls_back_and_names_a_bad_file, 0)
         {TEXT("cert=%s&key=%s", tls_file("server.crt").bytes, tls_file("ca.key").bytes), "client key"},
     };
     for (size_t i = 0; i < COUNT_OF(options); i++) {
-        expect_refusal(ONELOCK_INVALID, options[i][1], trusting_url("localhost", options[i][0]).bytes);
+        expect_try_error(ONELOCK_INVALID, options[i][1], trusting_url("localhost", options[i][0]).bytes);
     }
     node_discard(&server);
 }
@@ -155,10 +156,10 @@ CASE(tls_sends_no_password_to_a_sentinel_primary_or_cluster_node_that_is_not_tru
                    TEXT("%suser asker on >secret +@all\nsentinel monitor name 127.0.0.1 %d 2\n"
                         "sentinel known-sentinel name 127.0.0.1 %d %040d\n",
                         settings, server.port, other.port, 1));
-    expect_refusal(ONELOCK_DENIED, "mismatch",
-                   TEXT("rediss+sentinel://:secret@localhost:%d/"
-                        "name?sentinel_username=asker&sentinel_password=secret&cacert=%s",
-                        sentinel.port, tls_file("ca.crt").bytes));
+    expect_try_error(ONELOCK_DENIED, "mismatch",
+                     TEXT("rediss+sentinel://:secret@localhost:%d/"
+                          "name?sentinel_username=asker&sentinel_password=secret&cacert=%s",
+                          sentinel.port, tls_file("ca.crt").bytes));
     assert_int_equal(node_calls(&server, "auth"), 0);
     assert_int_equal(node_number(&other, "ACL LOG"), 0);
     node_discard(&other);
@@ -167,7 +168,7 @@ CASE(tls_sends_no_password_to_a_sentinel_primary_or_cluster_node_that_is_not_tru
     start_with_tls(&server, REDIS_CLUSTER_NODE,
                    "tls-auth-clients no\ntls-cluster yes\nuser app on >secret ~* +@all\n");
     node_text(&server, "CLUSTER ADDSLOTSRANGE 0 16383");
-    expect_refusal(
+    expect_try_error(
         ONELOCK_DENIED, "mismatch",
         TEXT("rediss+cluster://app:secret@localhost:%d?cacert=%s", server.port, tls_file("ca.crt").bytes));
     /* The one login is at the URL's host, to ask for the map. */

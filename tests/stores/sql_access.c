@@ -122,14 +122,14 @@ CASE(tls_hides_the_keys_and_survives_stalls_and_cuts, EACH_SERVER)
     static outcome wait;
     relay *relay;
     open_relayed("", &relay);
-    relay_hold_back(relay, on_wire("invoice").bytes);
+    relay_hold_back(relay, encoded_key("invoice").bytes);
     for (size_t i = 0; i < COUNT_OF(methods); i++) {
         onelock_store *store =
             open_verifying("localhost", relay_port(relay), true, "ca.crt", TEXT("timeout=1s&%s", methods[i]));
-        onelock_store *rival = open_store(methods[i]);
-        onelock_lock *lock = hold(rival, "invoice");
+        onelock_store *contender = open_store(methods[i]);
+        onelock_lock *lock = hold(contender, "invoice");
         start_wait(store, "invoice", &wait);
-        await_waiters(rival, "invoice", 1);
+        await_waiters(contender, "invoice", 1);
         release(lock);
         EXPECT(ONELOCK_OK, await_outcome(&wait));
         release(wait.lock);

@@ -10,10 +10,10 @@ static void replace_primary_under(const char *url, void (*replace)(void))
     static int round;
     const char *key = TEXT("kept:%d", ++round);
     onelock_store *store = open_url(url, NULL);
-    onelock_store *rival = open_url(url, NULL);
+    onelock_store *contender = open_url(url, NULL);
     once_with(store, key, "before");
     onelock_lock *lock = hold(store, "key");
-    start_wait(rival, "key", &wait);
+    start_wait(contender, "key", &wait);
     await_waiters(store, "key", 1);
     sql_await_replica();
     replace();
@@ -31,7 +31,7 @@ static void replace_primary_under(const char *url, void (*replace)(void))
     EXPECT(ONELOCK_BUSY, probe(open_store(""), "key"));
     release(wait.lock);
     sql_restore_replica();
-    close_store(rival);
+    close_store(contender);
     close_store(store);
 }
 

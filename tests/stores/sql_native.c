@@ -6,7 +6,7 @@ CASE(a_killed_connection_is_a_loss_and_nothing_is_retaken, NATIVE_SQL)
     static outcome loss;
     onelock_store *store = open_store("ttl=1h");
     onelock_lock *lock =
-        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = note_outcome, .on_lost_data = &loss));
+        hold_with(store, "key", ONELOCK_OPTIONS(.on_lost = record_outcome, .on_lost_data = &loss));
     onelock_lock *companion = hold(store, "companion");
     end_connection(inspect(store, "key").connection);
     EXPECT(ONELOCK_LOST, await_outcome(&loss));
@@ -47,16 +47,16 @@ CASE(locks_of_failed_requests_are_released_and_their_connection_stays_open, NATI
 {
     relay *relay;
     onelock_store *store = open_relayed("ttl=1h&timeout=1s", &relay);
-    onelock_store *rival = open_store("");
+    onelock_store *contender = open_store("");
     onelock_lock *steady = hold_when_free(store, "steady");
     onelock_lock *lock = hold(store, "released");
-    assert_int_equal(inspect(rival, "released").connection, inspect(rival, "steady").connection);
+    assert_int_equal(inspect(contender, "released").connection, inspect(contender, "steady").connection);
     relay_set(relay, RELAY_STALL);
     EXPECT(ONELOCK_UNAVAILABLE, onelock_release(lock, &error));
     relay_set(relay, RELAY_FORWARD);
-    release(hold_when_free(rival, "released"));
+    release(hold_when_free(contender, "released"));
 
-    relay_hold_back(relay, on_wire("abandoned").bytes);
+    relay_hold_back(relay, encoded_key("abandoned").bytes);
     EXPECT(ONELOCK_UNAVAILABLE, probe(store, "abandoned"));
     relay_deliver(relay);
     release(hold_when_free(store, "abandoned"));
@@ -114,9 +114,9 @@ CASE(a_lock_and_unlock_with_its_token_is_two_round_trips, NATIVE_SQL)
 CASE(a_wait_that_ends_has_left_the_servers_queue, NATIVE_SQL)
 {
     onelock_store *store = open_store("ttl=1h");
-    onelock_store *rival = open_rival(store);
+    onelock_store *contender = open_contender(store);
     for (int i = 0; i < 100; i++) {
-        onelock_lock *lock = hold(rival, "key");
+        onelock_lock *lock = hold(contender, "key");
         onelock_lock *second;
         EXPECT(ONELOCK_BUSY,
                onelock_acquire(store, "key", ONELOCK_OPTIONS(.wait_ms = 1 + i % 4), &second, &error));

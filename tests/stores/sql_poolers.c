@@ -17,11 +17,11 @@ CASE(session_mode_has_native_locks, NATIVE_POSTGRES)
     static outcome wait;
     pgbouncer pooler = pgbouncer_start("pool_mode = session");
     onelock_store *store = open_through(pooler, "");
-    onelock_store *rival = open_through(pooler, "");
+    onelock_store *contender = open_through(pooler, "");
     onelock_lock *lock = hold(store, "key");
-    EXPECT(ONELOCK_BUSY, probe(rival, "key"));
+    EXPECT(ONELOCK_BUSY, probe(contender, "key"));
     EXPECT(ONELOCK_BUSY, probe(open_store(""), "key"));
-    start_wait(rival, "key", &wait);
+    start_wait(contender, "key", &wait);
     await_waiters(store, "key", 1);
     release(lock);
     EXPECT(ONELOCK_OK, await_outcome(&wait));
@@ -69,7 +69,7 @@ CASE(transaction_mode_is_refused_however_it_picks_connections, NATIVE_POSTGRES)
                            "default_pool_size = 2\nserver_round_robin = 1"};
     for (size_t i = 0; i < COUNT_OF(pools); i++) {
         pgbouncer pooler = pgbouncer_start(TEXT("pool_mode = transaction\n%s", pools[i]));
-        expect_refusal(ONELOCK_UNSUPPORTED, "session mode", the_backend->url(pooler.port).bytes);
+        expect_try_error(ONELOCK_UNSUPPORTED, "session mode", the_backend->url(pooler.port).bytes);
         refusals_left = 2;
         on_threads(3, query_or_be_refused, &pooler);
         process_end(pooler.pid, SIGKILL);
@@ -80,12 +80,12 @@ CASE(a_change_to_transaction_mode_is_a_loss_and_never_a_second_grant, NATIVE_POS
 {
     pgbouncer pooler = pgbouncer_start("pool_mode = session");
     onelock_store *store = open_through(pooler, "ttl=4s");
-    onelock_store *rival = open_through(pooler, "ttl=1h");
+    onelock_store *contender = open_through(pooler, "ttl=1h");
     onelock_lock *lock = hold(store, "key");
-    EXPECT(ONELOCK_BUSY, probe(rival, "key"));
+    EXPECT(ONELOCK_BUSY, probe(contender, "key"));
     pgbouncer_reload(pooler, "pool_mode = transaction\nserver_round_robin = 1");
     onelock_status status;
-    EVENTUALLY((status = probe(rival, "key")) != ONELOCK_BUSY);
+    EVENTUALLY((status = probe(contender, "key")) != ONELOCK_BUSY);
     EXPECT(ONELOCK_UNSUPPORTED, status);
     EVENTUALLY(!onelock_held(lock));
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));

@@ -103,7 +103,7 @@ CASE(a_holder_on_a_demoted_server_is_told_before_its_lease_ends, 0)
     onelock_store *store = open_privileged("ttl=3s&timeout=1s");
     onelock_lock *lock = hold_with(
         store, "key",
-        ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .on_lost = note_outcome, .on_lost_data = &loss));
+        ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS, .on_lost = record_outcome, .on_lost_data = &loss));
     set_read_only(true);
     /* A third of the lease, and the timeout. */
     usleep(2000 * 1000);

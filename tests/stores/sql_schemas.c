@@ -108,7 +108,7 @@ CASE(a_bad_schema_is_refused, ONCE_ON_POSTGRES)
 {
     const char *bad[] = {"", "pg_temp", TEXT("%064d", 1), "%FF", "%C0%A2"};
     for (size_t i = 0; i < COUNT_OF(bad); i++) {
-        expect_refusal(ONELOCK_INVALID, "schema", store_url(TEXT("schema=%s", bad[i])).bytes);
+        expect_try_error(ONELOCK_INVALID, "schema", store_url(TEXT("schema=%s", bad[i])).bytes);
     }
 }
 
@@ -251,6 +251,6 @@ CASE(a_url_with_no_database_serves_one_role, ONCE_ON_POSTGRES)
     EXPECT(ONELOCK_OK, probe(open_url(older, NULL), "key"));
     assert_contains(findings_of(older).identity, "database=older\n");
     assert_true(warns_of(older, "names no database"));
-    expect_refusal(ONELOCK_INVALID, "names no database", newer);
+    expect_try_error(ONELOCK_INVALID, "names no database", newer);
     EXPECT(ONELOCK_OK, probe(open_url(TEXT("%s/newer", newer), NULL), "key"));
 }

@@ -86,15 +86,15 @@ CASE(unusual_settings_change_nothing, 0)
     apply_settings(true);
     text url = guest_url("unusual", "");
     onelock_store *store = open_url(url.bytes, NULL);
-    onelock_store *rival = open_url(url.bytes, NULL);
+    onelock_store *contender = open_url(url.bytes, NULL);
     onelock_lock *lock = hold(store, "a\\'b");
     long long connection = first_connection();
     uint64_t token = onelock_token(lock);
     assert_in_range(token / 1000000, time(NULL) - TEST_TIMEOUT_MS / 1000, time(NULL) + 1);
-    start_wait(rival, "a\\'b", &wait);
-    await_waiters(rival, "a\\'b", 1);
+    start_wait(contender, "a\\'b", &wait);
+    await_waiters(contender, "a\\'b", 1);
     /* Past each timeout, the holder has its connection and the waiter is still queued. */
-    THROUGHOUT(1200, inspect(rival, "a\\'b").waiters == 1);
+    THROUGHOUT(1200, inspect(contender, "a\\'b").waiters == 1);
     assert_int_equal(first_connection(), connection);
     release(lock);
     EXPECT(ONELOCK_OK, await_outcome(&wait));
@@ -104,9 +104,9 @@ CASE(unusual_settings_change_nothing, 0)
     EXPECT(ONELOCK_LOST, onelock_release(wait.lock, &error));
 
     assert_string_equal(once_with(store, "kept", "\\x\xff'").bytes, "\\x\xff'");
-    assert_string_equal(once_with(rival, "kept", "again").bytes, "\\x\xff'");
+    assert_string_equal(once_with(contender, "kept", "again").bytes, "\\x\xff'");
     bool forgotten;
-    EXPECT(ONELOCK_OK, onelock_forget(rival, "kept", &forgotten, &error));
+    EXPECT(ONELOCK_OK, onelock_forget(contender, "kept", &forgotten, &error));
     assert_true(forgotten);
     text remark = {""};
     EXPECT(ONELOCK_OK, onelock_rows_add(store, "row", 2, "\xe9\x94\x81", &error));

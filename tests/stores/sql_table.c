@@ -101,12 +101,12 @@ CASE(a_row_that_someone_has_locked_is_not_granted_and_blocks_no_other, TABLE_SQL
     release(lock);
 }
 
-CASE(a_waiter_whose_listener_is_disconnected_still_acquires, TABLE_SQL | WAKES)
+CASE(a_waiter_whose_listener_is_disconnected_still_acquires, TABLE_SQL | NO_POLLING)
 {
     static outcome wait;
     onelock_store *store = open_store("ttl=1h");
     onelock_lock *lock = hold(store, "key");
-    start_wait(open_rival(store), "key", &wait);
+    start_wait(open_contender(store), "key", &wait);
     EVENTUALLY(
         sql_number(
             "SELECT count(pg_terminate_backend(pid)) FROM pg_stat_activity WHERE query LIKE 'LISTEN%%'") > 0);

@@ -56,16 +56,16 @@ CASE(the_waiters_of_a_vanished_host_cost_one_lease_together, NATIVE_SQL)
     };
     static outcome waits[6];
     relay *relay;
-    onelock_store *rival = open_store("");
+    onelock_store *contender = open_store("");
     onelock_lock *lock = hold_when_free(open_relayed("ttl=2s&timeout=1s", &relay), "key");
     for (size_t i = 0; i < COUNT_OF(waits); i++) {
         start_wait(open_url(TEXT("%sttl=2s&timeout=1s", the_backend->url(relay_port(relay)).bytes), NULL),
                    "key", &waits[i]);
-        await_waiters(rival, "key", i + 1);
+        await_waiters(contender, "key", i + 1);
     }
     relay_set(relay, RELAY_STALL);
     int64_t vanished = now_ms();
-    release(hold_when_free(rival, "key"));
+    release(hold_when_free(contender, "key"));
     /* With a lease for each waiter it would take seven leases. */
     assert_in_range(now_ms() - vanished, 0, 3 * LEASE_MS);
     relay_set(relay, RELAY_CUT);

@@ -86,7 +86,7 @@ CASE(application_data_is_never_changed, 0)
     EXPECT(ONELOCK_OK, probe(store, "leaf"));
     EXPECT(ONELOCK_BUSY, probe(store, "tree"));
     EXPECT(ONELOCK_DENIED, onelock_break(store, "tree", ONELOCK_FORCE, NULL, &error));
-    assert_contains(refusal_of(store, "member", ONELOCK_DENIED).bytes, "ephemeral");
+    assert_contains(error_of_try(store, "member", ONELOCK_DENIED).bytes, "ephemeral");
     assert_int_equal(count_listed(store, "", ONELOCK_FORCE), 0);
     /* Enough for the handle to evict the idle nodes of the keys above. */
     for (int i = 0; i < 8 * IDLE_PARENTS; i++) {
@@ -104,9 +104,9 @@ CASE(a_broken_hold_does_not_end_the_others_in_its_renewal, 0)
     for (size_t i = 0; i < COUNT_OF(locks); i++) {
         locks[i] = hold(store, TEXT("key:%zu", i));
     }
-    onelock_store *rival = open_store("");
+    onelock_store *contender = open_store("");
     for (size_t i = 1; i < COUNT_OF(locks); i += 2) {
-        EXPECT(ONELOCK_OK, onelock_break(rival, TEXT("key:%zu", i), 0, NULL, &error));
+        EXPECT(ONELOCK_OK, onelock_break(contender, TEXT("key:%zu", i), 0, NULL, &error));
     }
     for (size_t i = 1; i < COUNT_OF(locks); i += 2) {
         EVENTUALLY(!onelock_held(locks[i]));

@@ -34,17 +34,17 @@ CASE(a_root_is_made_when_needed_and_keeps_locks_apart, 0)
 
 CASE(a_bad_url_is_refused_with_its_cause, 0)
 {
-    expect_refusal(ONELOCK_INVALID, "path", url_of("", "/a//b").bytes);
-    expect_refusal(ONELOCK_INVALID, "path", url_of("", "/a/../b").bytes);
-    expect_refusal(ONELOCK_INVALID, "path", url_of("", "/a%01").bytes);
-    expect_refusal(ONELOCK_INVALID, "512", url_of("", TEXT("/%0512d", 0)).bytes);
-    expect_refusal(ONELOCK_INVALID, "password", url_of("app@", "").bytes);
-    expect_refusal(ONELOCK_INVALID, "user", url_of(":secret@", "").bytes);
-    expect_refusal(ONELOCK_INVALID, "colon", url_of("a%3Ab:secret@", "").bytes);
-    expect_refusal(ONELOCK_INVALID, "acl", url_of("", "?acl=creator").bytes);
-    expect_refusal(ONELOCK_INVALID, "acl", url_of("app:secret@", "?acl=world").bytes);
-    expect_refusal(ONELOCK_INVALID, "Unix sockets", TEXT("zookeeper://%%2Fnowhere:%d", the_port));
-    expect_refusal(ONELOCK_INVALID, "chroot", url_of("", "?chroot=a").bytes);
+    expect_try_error(ONELOCK_INVALID, "path", url_of("", "/a//b").bytes);
+    expect_try_error(ONELOCK_INVALID, "path", url_of("", "/a/../b").bytes);
+    expect_try_error(ONELOCK_INVALID, "path", url_of("", "/a%01").bytes);
+    expect_try_error(ONELOCK_INVALID, "512", url_of("", TEXT("/%0512d", 0)).bytes);
+    expect_try_error(ONELOCK_INVALID, "password", url_of("app@", "").bytes);
+    expect_try_error(ONELOCK_INVALID, "user", url_of(":secret@", "").bytes);
+    expect_try_error(ONELOCK_INVALID, "colon", url_of("a%3Ab:secret@", "").bytes);
+    expect_try_error(ONELOCK_INVALID, "acl", url_of("", "?acl=creator").bytes);
+    expect_try_error(ONELOCK_INVALID, "acl", url_of("app:secret@", "?acl=world").bytes);
+    expect_try_error(ONELOCK_INVALID, "Unix sockets", TEXT("zookeeper://%%2Fnowhere:%d", the_port));
+    expect_try_error(ONELOCK_INVALID, "chroot", url_of("", "?chroot=a").bytes);
 }
 
 CASE(the_longest_root_and_the_worst_name_fit_together, 0)
@@ -73,8 +73,8 @@ CASE(one_host_that_answers_is_enough, 0)
             close_store(store);
         }
     }
-    expect_refusal(ONELOCK_UNAVAILABLE, "every server refused",
-                   TEXT("zookeeper://%s127.0.0.1:%d?timeout=1h", hosts.bytes, relay_port(dead)));
+    expect_try_error(ONELOCK_UNAVAILABLE, "every server refused",
+                     TEXT("zookeeper://%s127.0.0.1:%d?timeout=1h", hosts.bytes, relay_port(dead)));
 }
 
 CASE(a_hold_moves_from_a_silent_host_to_the_next, 0)
@@ -107,8 +107,8 @@ CASE(digest_authentication_keeps_other_accounts_out, 0)
 
     const char *other_accounts[] = {"", "app:secret@", "other:secret@"};
     for (size_t i = 0; i < COUNT_OF(other_accounts); i++) {
-        expect_refusal(ONELOCK_DENIED, "ACL", url_of(other_accounts[i], "/private").bytes);
-        expect_refusal(ONELOCK_DENIED, "ACL", url_of(other_accounts[i], "/private/further/down").bytes);
+        expect_try_error(ONELOCK_DENIED, "ACL", url_of(other_accounts[i], "/private").bytes);
+        expect_try_error(ONELOCK_DENIED, "ACL", url_of(other_accounts[i], "/private/further/down").bytes);
         onelock_store *other = open_as(other_accounts[i], "/private");
         onelock_report *report;
         EXPECT(ONELOCK_DENIED, onelock_inspect(other, "key", &report, &error));

@@ -72,7 +72,7 @@ CASE(a_leader_without_a_quorum_grants_and_renews_nothing, 0)
         process_freeze(zookeeper_pid((leader + i) % ZOOKEEPER_NODES));
     }
     int64_t cut_off = now_ms();
-    refusal_of(store, "other", ONELOCK_UNAVAILABLE);
+    error_of_try(store, "other", ONELOCK_UNAVAILABLE);
     EVENTUALLY(now_ms() > cut_off + SHORT_TTL_MS);
     assert_false(onelock_held(lock));
     for (size_t i = 1; i < ZOOKEEPER_NODES; i++) {

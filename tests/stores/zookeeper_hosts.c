@@ -25,7 +25,7 @@ CASE(servers_of_different_ensembles_are_refused, 0)
     assert_contains(found.unchecked, "the root does not exist yet");
     assert_contains(found.unchecked, "does not allow the command conf");
     for (int i = 0; i < HANDLES; i++) {
-        expect_refusal(ONELOCK_INVALID, "different ensembles", url.bytes);
+        expect_try_error(ONELOCK_INVALID, "different ensembles", url.bytes);
     }
     onelock_report *report;
     EXPECT(ONELOCK_INVALID, onelock_inspect(open_url(url.bytes, NULL), "key", &report, &error));
@@ -71,6 +71,6 @@ CASE(a_read_only_server_is_skipped, 0)
     }
     release(lock);
     assert_sole_warning(findings_of(url.bytes), "not part of a quorum");
-    expect_refusal(ONELOCK_UNAVAILABLE, "not part of a quorum", TEXT("zookeeper://127.0.0.1:%d", port));
+    expect_try_error(ONELOCK_UNAVAILABLE, "not part of a quorum", TEXT("zookeeper://127.0.0.1:%d", port));
     zookeeper_kill(ZOOKEEPER_SPARE);
 }

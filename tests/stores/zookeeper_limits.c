@@ -51,11 +51,11 @@ CASE(the_server_restarts_after_the_fullest_session_has_ended, 0)
     open_relayed("", &relay);
     onelock_store *store = open_url(longest_url(relay_port(relay), "&ttl=9s").bytes, NULL);
     onelock_lock *all = hold_all(store, ONELOCK_KEYS_MAX);
-    onelock_store *rival = open_url(longest_url(the_port, "").bytes, NULL);
-    assert_int_equal(count_listed(rival, "", 0), ONELOCK_KEYS_MAX);
-    assert_contains(refusal_of(store, keys[ONELOCK_KEYS_MAX], ONELOCK_EXHAUSTED).bytes, "more handles");
+    onelock_store *contender = open_url(longest_url(the_port, "").bytes, NULL);
+    assert_int_equal(count_listed(contender, "", 0), ONELOCK_KEYS_MAX);
+    assert_contains(error_of_try(store, keys[ONELOCK_KEYS_MAX], ONELOCK_EXHAUSTED).bytes, "more handles");
     /* A waiter's node counts too. */
-    onelock_lock *theirs = hold(rival, keys[ONELOCK_KEYS_MAX]);
+    onelock_lock *theirs = hold(contender, keys[ONELOCK_KEYS_MAX]);
     onelock_lock *lock;
     EXPECT(ONELOCK_EXHAUSTED, onelock_acquire(store, keys[ONELOCK_KEYS_MAX],
                                               ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), &lock, &error));
@@ -63,9 +63,9 @@ CASE(the_server_restarts_after_the_fullest_session_has_ended, 0)
     assert_true(onelock_held(all));
 
     relay_set(relay, RELAY_CUT);
-    release(hold_when_free(rival, keys[0]));
+    release(hold_when_free(contender, keys[0]));
     the_backend->restart(true);
-    release(hold_when_free(rival, keys[0]));
+    release(hold_when_free(contender, keys[0]));
     EXPECT(ONELOCK_LOST, onelock_release(all, &error));
 }
 
@@ -75,7 +75,7 @@ CASE(a_release_frees_capacity_in_the_session, 0)
     onelock_store *store = open_url(longest_url(the_port, "").bytes, NULL);
     onelock_lock *most = hold_all(store, ONELOCK_KEYS_MAX - 1);
     onelock_lock *last = hold(store, keys[ONELOCK_KEYS_MAX - 1]);
-    refusal_of(store, keys[ONELOCK_KEYS_MAX], ONELOCK_EXHAUSTED);
+    error_of_try(store, keys[ONELOCK_KEYS_MAX], ONELOCK_EXHAUSTED);
     release(last);
     EXPECT(ONELOCK_OK, probe(store, keys[ONELOCK_KEYS_MAX]));
     release(most);
@@ -160,9 +160,9 @@ CASE(low_limits_of_the_server_are_named, 0)
     assert_contains(why.message, "jute.maxbuffer");
     release(hold_when_free(stores[1], "key"));
     release(hold_when_free(stores[2], "key"));
-    expect_refusal(ONELOCK_UNAVAILABLE, "maxClientCnxns", url);
+    expect_try_error(ONELOCK_UNAVAILABLE, "maxClientCnxns", url);
     server_closes_first = true;
-    text message = refusal_of(open_url(url, NULL), "key", ONELOCK_UNAVAILABLE);
+    text message = error_of_try(open_url(url, NULL), "key", ONELOCK_UNAVAILABLE);
     server_closes_first = false;
     assert_contains(message.bytes, "maxClientCnxns");
     release(lock);
@@ -178,8 +178,8 @@ CASE(a_server_that_gives_only_local_sessions_is_refused, 0)
     const char *settings = TEXT("standaloneEnabled=false\nlocalSessionsEnabled=true\n%s\n",
                                 zookeeper_server_line(ZOOKEEPER_SPARE).bytes);
     int port = zookeeper_start_spare((zookeeper_config){.settings = settings});
-    expect_refusal(ONELOCK_UNSUPPORTED, "localSessionsUpgradingEnabled",
-                   TEXT("zookeeper://127.0.0.1:%d", port));
+    expect_try_error(ONELOCK_UNSUPPORTED, "localSessionsUpgradingEnabled",
+                     TEXT("zookeeper://127.0.0.1:%d", port));
     zookeeper_kill(ZOOKEEPER_SPARE);
 }
 

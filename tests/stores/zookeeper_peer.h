@@ -1,6 +1,6 @@
 /* Another client of zookeeper_backend's server. Each call fails the case unless it succeeds. */
-#ifndef ONELOCK_TESTS_ZOOKEEPER_PEER_H
-#define ONELOCK_TESTS_ZOOKEEPER_PEER_H
+#ifndef ONELOCK_TESTS_STORES_ZOOKEEPER_PEER_H
+#define ONELOCK_TESTS_STORES_ZOOKEEPER_PEER_H
 
 #include "harness/runner.h"
 #include "servers/zookeeper_server.h"

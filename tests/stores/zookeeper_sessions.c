@@ -17,10 +17,10 @@ CASE(a_lease_follows_the_session_timeout_that_the_server_grants, 0)
     onelock_lock *lock = hold(open_relayed("ttl=1h", &relay), "key");
     THROUGHOUT(2 * SHORT_TTL_MS, onelock_held(lock) && onelock_remaining_ms(lock) < SHORT_TTL_MS);
     relay_set(relay, RELAY_STALL);
-    onelock_lock *rivals = hold_when_free(open_store("ttl=1h"), "key");
+    onelock_lock *contenders = hold_when_free(open_store("ttl=1h"), "key");
     assert_false(onelock_held(lock));
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
-    release(rivals);
+    release(contenders);
     the_backend->restart(false);
 }
 

@@ -1,6 +1,6 @@
 /* The runner's end of a client: its process, its relay, and their faults. */
-#ifndef ONELOCK_TESTS_TORTURE_VICTIM_H
-#define ONELOCK_TESTS_TORTURE_VICTIM_H
+#ifndef ONELOCK_TESTS_TORTURE_CLIENT_PROCESS_H
+#define ONELOCK_TESTS_TORTURE_CLIENT_PROCESS_H
 
 #include "faults/relay.h"
 #include "torture/deployment.h"

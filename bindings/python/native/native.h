@@ -2,8 +2,8 @@
  *
  * The library's threads never take the GIL, so they cannot hang an interpreter that is exiting. They wake an
  * event loop through a notifier. */
-#ifndef ONELOCK_PYTHON_NATIVE_H
-#define ONELOCK_PYTHON_NATIVE_H
+#ifndef ONELOCK_BINDINGS_PYTHON_NATIVE_NATIVE_H
+#define ONELOCK_BINDINGS_PYTHON_NATIVE_NATIVE_H
 
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>

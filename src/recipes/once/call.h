@@ -84,7 +84,7 @@ static inline void call_request_step(once_call *call, onelock_step_kind kind, st
 
 void call_start(once_call *call);
 
-/* After a wait for the lock, which has set call->lock or else call->refusal. */
+/* After a wait for the lock, which has set call->lock or else call->acquire_error. */
 void call_after_wait(once_call *call);
 
 /* Releases the lock if it is held. Then the call ends with `status`, or waits for the lock again. */

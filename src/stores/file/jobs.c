@@ -118,7 +118,7 @@ static const char *name_of(const job_table *table)
     return strrchr(table->path, '/') + 1;
 }
 
-static onelock_status merge_and_ask(void *handle, sql_query *script, nanos deadline, bool *maybe_applied,
+static onelock_status merge_and_run(void *handle, sql_query *script, nanos deadline, bool *maybe_applied,
                                     onelock_error *error)
 {
     file_store *store = handle;
@@ -131,7 +131,7 @@ static onelock_status merge_and_ask(void *handle, sql_query *script, nanos deadl
         store->merged_at = now;
         deadline = after(deadline, now - began);
     }
-    return jobs->driver->ask(jobs->queue, script, deadline, maybe_applied, error);
+    return jobs->driver->run_script(jobs->queue, script, deadline, maybe_applied, error);
 }
 
 static onelock_status open_database(file_store *store, onelock_error *error)
@@ -157,7 +157,7 @@ static onelock_status open_database(file_store *store, onelock_error *error)
     }
     if (kind == FS_FUSE) {
         store->merging_driver = *driver;
-        store->merging_driver.ask = merge_and_ask;
+        store->merging_driver.run_script = merge_and_run;
     }
     store->jobs = (job_table){driver, queue, .path = path};
     return ONELOCK_OK;
@@ -168,8 +168,9 @@ onelock_status file_job_table(void *handle, job_table *table, onelock_error *err
     file_store *store = handle;
     pthread_mutex_lock(&store->jobs_mutex);
     onelock_status status = store->jobs.queue ? ONELOCK_OK : open_database(store, error);
-    *table = store->merging_driver.ask ? (job_table){&store->merging_driver, store, .path = store->jobs.path}
-                                       : store->jobs;
+    *table = store->merging_driver.run_script
+                 ? (job_table){&store->merging_driver, store, .path = store->jobs.path}
+                 : store->jobs;
     pthread_mutex_unlock(&store->jobs_mutex);
     if (status != ONELOCK_OK || access(table->path, F_OK) == 0) {
         return status;

@@ -120,7 +120,7 @@ static onelock_status log_in(mysql_connection *connection, const sql_settings *s
     int socket_failure = errno;
     pthread_mutex_unlock(&login_mutex);
     snprintf(host, sizeof host, "%s", host_name(target));
-    connection->base.fd = waits_for || connected ? private_twin(mysql_get_socket(connection->mysql)) : -1;
+    connection->base.fd = waits_for || connected ? private_dup(mysql_get_socket(connection->mysql)) : -1;
     int failure = (waits_for || connected) && connection->base.fd < 0 ? errno : 0;
     bool late = false;
     for (keep_from_blocking(connection->base.fd); waits_for; keep_from_blocking(connection->base.fd)) {

@@ -45,7 +45,7 @@ static onelock_status open_connection(sql_connection *base, const sql_settings *
     while (state != PGRES_POLLING_FAILED) {
         /* At each step, because libpq makes a new socket for each kind of encryption. */
         private_close(base->fd);
-        base->fd = private_twin(PQsocket(pg));
+        base->fd = private_dup(PQsocket(pg));
         if (base->fd < 0) {
             return error_system(error, errno, "cannot connect");
         }

@@ -16,7 +16,7 @@ typedef struct sql_connection {
     const char *const *statements; /* sql_statements, or the same with the URL's schema in them */
 
     /* The dialect sets these four. */
-    int fd; /* a private_twin of the client library's socket, which the library may close at any time */
+    int fd; /* a private_dup of the client library's socket, which the library may close at any time */
     int64_t handshake_id; /* the connection id that the handshake gave; a pooler makes one up */
     bool encrypted;
     bool reported_read_only; /* by the server, with its last reply */

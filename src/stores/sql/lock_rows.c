@@ -13,8 +13,8 @@ static onelock_status add_row(void *store, const char *name, const char *remark,
     return run(store, &add, error);
 }
 
-static onelock_status switch_rows(void *store, const char *const *names, size_t count, bool enabled,
-                                  size_t *missing, onelock_error *error)
+static onelock_status set_rows_enabled(void *store, const char *const *names, size_t count, bool enabled,
+                                       size_t *missing, onelock_error *error)
 {
     sql_query find = {SQL_FIND_ROWS, .values = {LIST(names, count)}};
     onelock_status status = run(store, &find, error);
@@ -22,7 +22,8 @@ static onelock_status switch_rows(void *store, const char *const *names, size_t 
     if (status != ONELOCK_OK || *missing > 0) {
         return status;
     }
-    return run(store, &(sql_query){SQL_SWITCH_ROWS, .values = {LIST(names, count), NUMBER(enabled)}}, error);
+    return run(store, &(sql_query){SQL_SET_ROWS_ENABLED, .values = {LIST(names, count), NUMBER(enabled)}},
+               error);
 }
 
 typedef struct listing {
@@ -42,4 +43,4 @@ static onelock_status list_rows(void *store, const char *prefix, onelock_row_fn 
     return store_scan(store, SQL_LIST_ROWS, prefix, read_row, &(listing){each, data}, error);
 }
 
-const sql_admin the_sql_admin = {schema_definition, add_row, switch_rows, list_rows};
+const sql_admin the_sql_admin = {schema_definition, add_row, set_rows_enabled, list_rows};

@@ -137,7 +137,7 @@ __attribute__((no_sanitize("thread"))) static int socket_of(zhandle_t *client)
 static int duplicate_socket(zhandle_t *client)
 {
     int fd = socket_of(client);
-    int copy = fd < 0 ? -1 : private_twin(fd);
+    int copy = fd < 0 ? -1 : private_dup(fd);
     struct stat of_copy;
     struct stat of_original;
     if (copy >= 0 && socket_of(client) == fd && fstat(copy, &of_copy) == 0 && fstat(fd, &of_original) == 0 &&
@@ -155,7 +155,7 @@ peer_address client_address(zhandle_t *client)
 
 void client_set_close_on_exec(zhandle_t *client)
 {
-    /* private_twin marks the original. */
+    /* private_dup marks the original. */
     private_close(duplicate_socket(client));
 }
 

@@ -5,7 +5,7 @@ INSERT INTO onelock_rows_v1 (name, remark) VALUES (IF({check_primary}, $1, ''), 
 -- name: find_rows
 SELECT COUNT(*) FROM onelock_rows_v1 WHERE {check_primary} AND name IN ($1);
 
--- name: switch_rows
+-- name: set_rows_enabled
 UPDATE onelock_rows_v1 SET enabled = $2 WHERE {check_primary} AND name IN ($1);
 
 -- name: list_rows

@@ -5,7 +5,7 @@ INSERT INTO onelock_rows_v1 (name, remark) VALUES ($1, convert_from($2, 'UTF8'))
 -- name: find_rows
 SELECT count(*) FROM onelock_rows_v1 WHERE name = ANY ($1) AND {check_writable};
 
--- name: switch_rows
+-- name: set_rows_enabled
 UPDATE onelock_rows_v1 SET enabled = $2 = 1 WHERE name = ANY ($1);
 
 -- name: list_rows

@@ -1,6 +1,6 @@
 /* A lock client, as main.c drives it. */
-#ifndef ONELOCK_PEERS_CLIENT_H
-#define ONELOCK_PEERS_CLIENT_H
+#ifndef ONELOCK_TESTS_PEERS_CLIENTS_C_CLIENT_H
+#define ONELOCK_TESTS_PEERS_CLIENTS_C_CLIENT_H
 
 #include "queue.h"
 

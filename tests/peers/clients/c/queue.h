@@ -1,6 +1,6 @@
 /* A queue of empty jobs, as main.c drives it. */
-#ifndef ONELOCK_PEERS_QUEUE_H
-#define ONELOCK_PEERS_QUEUE_H
+#ifndef ONELOCK_TESTS_PEERS_CLIENTS_C_QUEUE_H
+#define ONELOCK_TESTS_PEERS_CLIENTS_C_QUEUE_H
 
 #include <stddef.h>
 #include <stdint.h>

@@ -32,7 +32,7 @@ onelock_status claim_describe_loss(const claim *claim, onelock_error *error)
                      causes[claim->loss], failure ? ": " : "", failure ? failure->message : "");
 }
 
-void claim_note_renewal(claim *claim, const onelock_error *failure)
+void claim_record_renewal(claim *claim, const onelock_error *failure)
 {
     free(claim->renewal_failure);
     claim->renewal_failure = failure ? malloc(sizeof *failure) : NULL;

@@ -18,8 +18,7 @@
 #include <sys/queue.h>
 
 /* How long a caller that already has its result waits for the cleanup, so that the key is free when it
- * returns.
- */
+ * returns. */
 #define CLEANUP_TIMEOUT (100 * MILLISECOND)
 
 /* A deadline that is missed by this much means that the process was paused. */
@@ -159,13 +158,13 @@ void claim_set_waiter(claim *claim, waiter *waiter, nanos give_up);
 bool claim_admits_owner(const claim *claim, const char *owner, uint64_t thread, hold_mode mode);
 
 /* `failure` is NULL after a renewal that succeeded. */
-void claim_note_renewal(claim *claim, const onelock_error *failure);
+void claim_record_renewal(claim *claim, const onelock_error *failure);
 
 /* Gives the waiter, if there is one, its result. NULL is success. */
 void claim_complete_wait(claim *claim, const onelock_error *result);
 
-/* One function for each claim_event. The first returns true if the claim now holds, as it can on memory://.
- */
+/* One function for each claim_event. The first returns true if the claim now holds, as it can on
+ * memory://. */
 bool claim_reach_front(claim *claim, nanos now);
 void claim_grant(claim *claim, nanos now);
 void claim_fail_wait(claim *claim, const onelock_error *why, nanos now);

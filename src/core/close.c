@@ -3,8 +3,8 @@
 #include "core/canceller.h"
 #include "core/store.h"
 
-/* A close waits for the whole timeout only to release holds, and not if the store is known to be unavailable.
- */
+/* A close waits for the whole timeout only to release holds, and not if the store is known to be
+ * unavailable. */
 #define SHORT_TIMEOUT (250 * MILLISECOND)
 
 static void each_list(onelock_store *store, bool closing, void (*visit)(claim *first, void *data), void *data)
@@ -17,7 +17,7 @@ static void each_list(onelock_store *store, bool closing, void (*visit)(claim *f
     }
 }
 
-static void note_hold(claim *first, void *has_holds)
+static void check_for_hold(claim *first, void *has_holds)
 {
     *(bool *)has_holds |= first->token != 0;
 }
@@ -98,7 +98,7 @@ void onelock_close(onelock_store *store)
         return;
     }
     bool has_holds = false;
-    each_list(store, false, note_hold, &has_holds);
+    each_list(store, false, check_for_hold, &has_holds);
     nanos timeout = store->intervals.timeout;
     store->closed_at = clock_now();
     store->close_deadline =

@@ -38,7 +38,7 @@ static void report_outage(task *task)
     store->on_event(&event, store->on_event_data);
 }
 
-void events_note_result(onelock_store *store, const onelock_error *result)
+void events_detect_outage(onelock_store *store, const onelock_error *result)
 {
     outage *outage = &store->outage;
     bool ongoing = result->status == ONELOCK_UNAVAILABLE;

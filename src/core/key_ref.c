@@ -84,10 +84,10 @@ static void poll_caller(shard *shard, waiter *waiter, acquire_params *params)
         waiter->to_send = NULL;
     }
     pthread_mutex_unlock(&shard->mutex);
-    bool goes_on = params->keep_waiting(params->keep_waiting_data);
+    bool keeps_waiting = params->keep_waiting(params->keep_waiting_data);
     pthread_mutex_lock(&shard->mutex);
     params->last_polled = clock_now();
-    if (!goes_on && waiter->claim) {
+    if (!keeps_waiting && waiter->claim) {
         waiter_cancel(waiter, params->last_polled);
     }
 }

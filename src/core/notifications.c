@@ -38,7 +38,7 @@ static void advance_and_unlock(claim *claim, nanos now)
     pthread_mutex_unlock(&shard->mutex);
 }
 
-static void ask_by(claim *claim, nanos time)
+static void schedule_take(claim *claim, nanos time)
 {
     if (claim->state == CLAIM_ACQUIRING) {
         claim->timing.next_request = earlier(claim->timing.next_request, time);
@@ -48,7 +48,7 @@ static void ask_by(claim *claim, nanos time)
 static void wake_queue(claim *first, void *delay)
 {
     nanos now = clock_now();
-    ask_by(first, after(now, *(nanos *)delay));
+    schedule_take(first, after(now, *(nanos *)delay));
     claim_advance(first, now);
 }
 
@@ -89,7 +89,7 @@ static void offer(driver_callbacks *callbacks, const char *name, size_t length, 
         timing_grant(timing, &claim->shard->store->intervals, claim->take_sent, now)) {
         claim_grant(claim, now);
     } else {
-        ask_by(claim, now);
+        schedule_take(claim, now);
     }
     advance_and_unlock(claim, now);
 }

@@ -43,7 +43,7 @@ static onelock_status try_once(record_request *request, nanos deadline, onelock_
         store_prefix_error(store, &result, &result);
         error_copy(error, &result);
     }
-    events_note_result(store, &result);
+    events_detect_outage(store, &result);
     store_leave(store, &use);
     return status;
 }

@@ -15,7 +15,8 @@ typedef struct retry_limits {
 onelock_status record_get(onelock_store *store, const char *key, const onelock_lock *lock,
                           driver_record *record, retry_limits limits, onelock_error *error);
 
-/* Of the lock's first key. ONELOCK_LOST, with nothing changed, if that is no longer held. */
+/* Writes the record of the lock's first key. ONELOCK_LOST, with nothing changed, if that is no longer
+ * held. */
 onelock_status record_put(const onelock_lock *lock, const driver_record *record, retry_limits limits,
                           onelock_error *error);
 

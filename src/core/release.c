@@ -25,7 +25,7 @@ static void release_begin(release *release, onelock_lock *lock, resume_fn *resum
     release->give_up = 0;
     release->loss_delivered = lock->notice && loss_notice_disable(lock);
     error_clear(&release->result);
-    /* Noted first, so that a failure of the cleanup cannot hide a loss. memory:// has no cleanup. */
+    /* Checked first, so that a failure of the cleanup cannot hide a loss. memory:// has no cleanup. */
     if (!lock->store->in_memory && !onelock_held(lock)) {
         lock_describe_loss(lock, &release->result);
     }

@@ -5,7 +5,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-static bool make_room(onelock_report *report)
+static bool reserve_entry(onelock_report *report)
 {
     if (report->count < report->capacity) {
         return true;
@@ -29,7 +29,7 @@ static void add_entry(driver_sink *sink, const onelock_info *info)
         return;
     }
     onelock_info *entry =
-        make_room(report) ? malloc(sizeof *entry + strlen(key) + strlen(host) + strlen(label) + 3) : NULL;
+        reserve_entry(report) ? malloc(sizeof *entry + strlen(key) + strlen(host) + strlen(label) + 3) : NULL;
     if (!entry) {
         report->out_of_memory = true;
         return;

@@ -153,12 +153,12 @@ static void apply_renewal(claim *claim, const driver_request *request, nanos sen
         return;
     }
     if (request->result.status == ONELOCK_OK) {
-        claim_note_renewal(claim, NULL);
+        claim_record_renewal(claim, NULL);
         timing_renewed(&claim->timing, intervals, sent, now);
     } else if (request->result.status == ONELOCK_LOST) {
         claim_lose(claim, now < claim->timing.expires ? LOSS_DROPPED : LOSS_EXPIRED, now);
     } else {
-        claim_note_renewal(claim, &request->result);
+        claim_record_renewal(claim, &request->result);
         timing_failed(&claim->timing, intervals, now);
         if (request->not_primary) {
             timing_demoted(&claim->timing, intervals);
@@ -236,7 +236,7 @@ static void call_driver(onelock_store *store, request_kind kind, driver_request 
             store_prefix_error(store, result, result);
         }
         if (answered || !was_paused) {
-            events_note_result(store, result);
+            events_detect_outage(store, result);
         }
     }
 }

@@ -7,8 +7,8 @@
 /* Makes the claim's take or release on this thread. Unlocks the shard meanwhile, and may free the claim. */
 void request_on_this_thread(claim *claim);
 
-/* Renews a held claim on this thread, beside any renewal of the thread pool's. Unlocks the shard meanwhile.
- */
+/* Renews a held claim on this thread, even if the thread pool is renewing it too. The shard is unlocked
+ * during the request. */
 onelock_status renew_on_this_thread(claim *claim, nanos deadline, onelock_error *error);
 
 task_batch_fn send_takes;

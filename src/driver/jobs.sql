@@ -41,7 +41,7 @@ SELECT 'k', id, claim, progress FROM onelock_jobs_v1 {by_id} WHERE {is_in_batch}
 SELECT 'j', {job_columns}, '', {claim_columns} FROM onelock_jobs_v1 {by_state}
  WHERE state = 2 AND {is_in_claim};
 
--- name: find_lapsed
+-- name: find_expiring
 -- Locked rows are skipped, because waiting for one would delay every round of every dispatcher.
 SELECT 'j', {job_columns}, '', {claim_columns} FROM onelock_jobs_v1 {by_state}
  WHERE state = 2 AND type = $1 AND expires_ms <= {now_ms} + $2 ORDER BY expires_ms LIMIT $3 {skip_locked};

@@ -132,11 +132,12 @@ typedef enum sql_statement {
     SQL_CONFIRM_JOBS, /* ids, claims -> 'k', id, claim, progress */
     SQL_CLAIM_JOBS, /* type, limit, claim, lease, worker, whether to start them, how many to mark as ready */
     SQL_FETCH_JOBS, /* claim, types -> 'c', job up to its payload */
-    SQL_FIND_CLAIMED, /* claim, types -> 'j', job with an empty payload */
-    SQL_FIND_LAPSED,  /* type, time within which the claim expires, limit -> 'j', job with an empty payload */
-    SQL_FIND_PENDING, /* type -> 'p'; or no row */
-    SQL_PRUNE_JOBS,   /* type, state, age, limit */
-    SQL_COUNT_JOBS,   /* first type, last type -> the members of onelock_job_counts */
+    SQL_FIND_CLAIMED,  /* claim, types -> 'j', job with an empty payload */
+    SQL_FIND_EXPIRING, /* type, time within which the claim expires, limit -> 'j', job with an empty payload
+                        */
+    SQL_FIND_PENDING,  /* type -> 'p'; or no row */
+    SQL_PRUNE_JOBS,    /* type, state, age, limit */
+    SQL_COUNT_JOBS,    /* first type, last type -> the members of onelock_job_counts */
     /* First type, last type, after id, state or 0, limit -> 'j', job with its payload's size. */
     SQL_LIST_JOBS,
     SQL_SHOW_JOB,    /* first type, last type, id -> 'j', job */

@@ -50,7 +50,7 @@ static size_t write_script(const onelock_dispatcher *dispatcher, bool checks_pen
     for (size_t i = 0; i < dispatcher->type_count; i++) {
         sql_value type = BYTES(dispatcher->types[i].name.text);
         *next++ =
-            (sql_query){SQL_FIND_LAPSED, .values = {type, NUMBER(options->rest_ms), NUMBER(EXPIRED_ROWS)}};
+            (sql_query){SQL_FIND_EXPIRING, .values = {type, NUMBER(options->rest_ms), NUMBER(EXPIRED_ROWS)}};
         for (int state = ONELOCK_JOB_DONE; state <= ONELOCK_JOB_CANCELLED; state++) {
             int64_t keep_ms = state == ONELOCK_JOB_FAILED ? options->keep_failed_ms : options->keep_ms;
             *next++ = (sql_query){SQL_PRUNE_JOBS, .values = {type, NUMBER(state), NUMBER(keep_ms), most}};

@@ -10,6 +10,7 @@ void pool_init(connection_pool *pool, const connection_pool_config *config, void
     semaphore_init(&pool->urgent_requests, config->max_urgent);
     semaphore_init(&pool->turn, 1);
     semaphore_init(&pool->connecting, 1);
+    semaphore_init(&pool->urgent_connecting, 1);
 }
 
 void pool_close(connection_pool *pool)
@@ -95,11 +96,13 @@ static bool wait_in_turn(connection_pool *pool, pool_request *request)
 }
 
 /* After a failure, one at a time. A busy server that is asked for many connections at once may finish none in
- * time, and each is then asked for again. */
+ * time, and each is then asked for again. An urgent request does not wait for another kind's connect, which
+ * may have stalled. */
 static onelock_status open_connection(connection_pool *pool, pool_request *request, onelock_error *error)
 {
     bool alone = pool->failed_to_connect;
-    if (alone && !semaphore_acquire(&pool->connecting, &pool->mutex, request->deadline)) {
+    semaphore *connecting = request->urgent ? &pool->urgent_connecting : &pool->connecting;
+    if (alone && !semaphore_acquire(connecting, &pool->mutex, request->deadline)) {
         return error_set(error, ONELOCK_UNAVAILABLE, "cannot connect: no answer in time");
     }
     request->has_others = pool->open_count > 0;
@@ -108,7 +111,7 @@ static onelock_status open_connection(connection_pool *pool, pool_request *reque
     pthread_mutex_lock(&pool->mutex);
     pool->failed_to_connect = status != ONELOCK_OK;
     if (alone) {
-        semaphore_release(&pool->connecting);
+        semaphore_release(connecting);
     }
     if (status != ONELOCK_OK) {
         pool->open_after = request->fail_at_once ? 0 : clock_now() + pool->config.open_backoff;

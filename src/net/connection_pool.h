@@ -54,7 +54,9 @@ typedef struct connection_pool {
     semaphore requests;
     semaphore urgent_requests;
     semaphore turn;       /* keeps the order of the requests that wait for an open connection */
-    semaphore connecting; /* after a failure, only one request connects at a time */
+    /* After a failure, only one request of each kind connects at a time. */
+    semaphore connecting;
+    semaphore urgent_connecting;
     size_t urgent_waiting;
     bool failed_to_connect;
     nanos open_after;

@@ -197,8 +197,8 @@ CASE(a_forked_child_opens_its_own_store, SHARED)
 {
     child_client *parent = child_start(SHORT_TTL);
     EXPECT(ONELOCK_OK, child_call(parent, "acquire key 0"));
-    EXPECT(ONELOCK_BUSY, child_call(parent, "reopen key"));
-    EXPECT(ONELOCK_OK, child_call(parent, "reopen other"));
+    EXPECT(ONELOCK_BUSY, child_call(parent, "open-in-child key"));
+    EXPECT(ONELOCK_OK, child_call(parent, "open-in-child other"));
     EXPECT(ONELOCK_OK, child_call(parent, "release"));
 }
 #endif

@@ -144,7 +144,10 @@ static onelock_status obey(const char *order, const char *word, long number)
     if (strcmp(order, "churn") == 0) {
         churn(word);
     }
-    return strcmp(order, "fork") == 0 ? fork_child(strcmp(word, "linger") == 0) : open_in_child(word);
+    if (strcmp(order, "open-in-child") == 0) {
+        return open_in_child(word);
+    }
+    return strcmp(order, "fork") == 0 ? fork_child(strcmp(word, "linger") == 0) : ONELOCK_INVALID;
 }
 
 int main(int argc, char **argv)

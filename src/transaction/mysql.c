@@ -10,7 +10,7 @@
 #include <stdlib.h>
 #include <string.h>
 
-/* Both servers wait for a row, and MySQL for a name, in whole seconds only. The rest of a wait is polled. */
+/* A wait for a row is in whole seconds, and on MySQL so is GET_LOCK's. The rest of a wait is polled. */
 #define POLL_INTERVAL (5 * MILLISECOND)
 
 /* Turns autocommit off on the primary. On any other server the value is invalid, and the statement fails.
@@ -46,7 +46,7 @@ typedef struct mysql_transaction {
     char settings[SETTING_COUNT][VALUE_SIZE]; /* the original values */
 } mysql_transaction;
 
-/* The last is MariaDB's serialization failure. */
+/* ER_CHECKREAD is MariaDB's serialization failure. */
 static bool is_conflict(long number)
 {
     return number == ER_LOCK_DEADLOCK || number == MYSQL_USER_LOCK_DEADLOCK || number == ER_CHECKREAD;
@@ -294,7 +294,7 @@ static onelock_status check(transaction *transaction, bool to_commit)
 static onelock_status commit(transaction *transaction)
 {
     onelock_status status = execute((mysql_transaction *)transaction, "COMMIT AND NO CHAIN NO RELEASE");
-    /* No constraint is deferred here, so an error at this point says little about what was kept. */
+    /* MySQL has no deferred constraints, so any other error leaves the commit's outcome unknown. */
     return status == ONELOCK_OK || status == ONELOCK_DEADLOCK ? status : ONELOCK_UNAVAILABLE;
 }
 

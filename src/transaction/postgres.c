@@ -12,7 +12,7 @@
 
 #define NO_SUCH_TABLE "42P01"
 
-/* A replica is read-only, and so is a former primary that has this setting as a whole. */
+/* A replica is read-only, and so is a former primary that has this setting for all clients. */
 #define READ_ONLY_BY_DEFAULT "current_setting('default_transaction_read_only')::boolean"
 #define SERVER_IS_READ_ONLY                                                                                  \
     "SELECT pg_is_in_recovery() OR source IN ('configuration file', 'command line', 'database') "            \
@@ -47,7 +47,7 @@ typedef struct postgres_transaction {
     char settings[SETTING_COUNT][VALUE_SIZE]; /* the original values */
 } postgres_transaction;
 
-/* On the primary, this is the role's or the session's own setting. It hides a demotion. */
+/* On the primary, this is the role's or the session's own setting. A demotion cannot be detected then. */
 static bool began_read_only(const postgres_transaction *own)
 {
     return *own->settings[READ_ONLY] == 't';
@@ -153,8 +153,8 @@ static onelock_status take_named_lock(postgres_transaction *own, const char *nam
     return busy ? transaction_busy(&own->base, "", name) : status;
 }
 
-/* Above READ COMMITTED the snapshot dates from before the wait. The locks are carried into a new transaction
- * as session locks, within one message, so that no pooler can come between. */
+/* Above READ COMMITTED the snapshot dates from before the wait. So this begins a new transaction, and keeps
+ * the locks as session locks meanwhile. It is one message, so a pooler cannot change the connection. */
 static onelock_status renew_snapshot(postgres_transaction *own)
 {
     const plan *plan = &own->base.plan;
@@ -177,7 +177,7 @@ static onelock_status renew_snapshot(postgres_transaction *own)
     return status;
 }
 
-/* Without max_hold nothing is lowered, and those expressions are most of the server's work. */
+/* The expression that lowers the idle timeout is slow, so it is sent only with max_hold. */
 static onelock_status begin(postgres_transaction *own)
 {
     int limit_ms = server_limit_ms(&own->base.plan);
@@ -257,7 +257,7 @@ static onelock_status start_work(transaction *transaction)
 {
     postgres_transaction *own = (postgres_transaction *)transaction;
     char sql[512];
-    /* Setting transaction_timeout starts its clock anew, so the function gets all of it. */
+    /* Setting transaction_timeout restarts its timer, so the function gets the full time. */
     snprintf(sql, sizeof sql,
              "SELECT set_config('lock_timeout', $1, true), "
              "set_config('statement_timeout', " LOWERED("$2", "$3::int") ", true)%s%s",

@@ -106,7 +106,7 @@ static const char *host_name(const sql_target *target)
 static onelock_status log_in(mysql_connection *connection, const sql_settings *settings,
                              const sql_target *target, nanos deadline, onelock_error *error)
 {
-    /* The library has no option for an address beside a name. It connects to `host` in the first step, and
+    /* The library cannot be given both an address and a name. It connects to `host` in the first step, and
      * reads `host` again after the server's greeting, as the name to verify. */
     char host[NI_MAXHOST];
     snprintf(host, sizeof host, "%s", target->address ? target->address : host_name(target));

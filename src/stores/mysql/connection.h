@@ -42,7 +42,7 @@ typedef struct mysql_connection {
     int failed;
     MYSQL_RES *result;
     buffer text;              /* the script, which the library reads until the call returns */
-    size_t sent;              /* how much of it, since it may take several packets */
+    size_t sent;              /* bytes of `text`, which may take several packets */
     script_position position; /* the statement whose reply is next */
 } mysql_connection;
 

@@ -54,7 +54,7 @@ static void next_statement(script_position *position)
     }
 }
 
-/* MySQL has no RETURNING, and the reply to an INSERT has all that a job's receipt needs. */
+/* MySQL has no RETURNING, so this builds the row of SQL_ADD_JOB from the reply to its INSERT. */
 static void add_receipt(MYSQL *mysql, const sql_query *answered, sql_query *reader)
 {
     if (!reader || !answered || answered->statement != SQL_ADD_JOB || mysql_affected_rows(mysql) == 0) {
@@ -165,7 +165,7 @@ static const char *script_prefix(const mysql_connection *connection, const sql_q
 static sql_outcome send_and_read(mysql_connection *connection, sql_query *query, nanos deadline,
                                  onelock_error *error)
 {
-    /* The query of a pending reply may not exist any more, so the position is reset for that too. */
+    /* Reset the position for a pending reply too, because its query may not exist any more. */
     connection->position = (script_position){query, NULL};
     if (query) {
         buffer_clear(&connection->text, TEXT_KEEP);

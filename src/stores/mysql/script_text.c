@@ -1,6 +1,6 @@
-/* Values go into a statement as numbers, and as literals in hex or base64. No byte of one is ever read as
- * SQL, whatever the character set or sql_mode; and unlike a prepared statement, a whole transaction fits in
- * one round trip. */
+/* Values go into a statement as numbers, and as literals in hex or base64. So no byte of a value is read as
+ * SQL, whatever the character set or sql_mode. A whole transaction also fits in one round trip, which
+ * prepared statements would not allow. */
 #include "stores/mysql/connection.h"
 
 #include <openssl/evp.h>

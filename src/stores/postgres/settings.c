@@ -98,7 +98,8 @@ static const char *environment_value(const PQconninfoOption *defaults, const cha
 }
 
 /* A URL that names a host means the same server and database in every environment. A URL with no host leaves
- * them to the environment. That is read only once, so that a later change cannot move the handle. */
+ * them to the environment. The environment is read once, so that a later change does not affect the
+ * handle. */
 static onelock_status add_environment(const PQconninfoOption *defaults, sql_settings *settings,
                                       onelock_error *error)
 {

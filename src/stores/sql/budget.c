@@ -99,7 +99,7 @@ static bool ask_server(sql_store *store, sql_connection *connection, bool is_new
         sql_query waiters = {.statement = store->method->count_waiters};
         counted = run(store, connection, &waiters, deadline, &ignored) == ONELOCK_OK;
         int64_t count = budget->waiters = waiters.numbers[0] + is_new;
-        /* If it is the application that fills the server, a few waiters would free almost nothing. */
+        /* If the application uses most of the connections, closing those of a few waiters would not help. */
         bool are_few = count <= (use.limit + 10) / 20 && (!is_new || use.used < use.limit);
         *allowed =
             (*allowed || are_few) && (!behind_pooler || count <= store->method->max_waiters_behind_pooler);
@@ -203,7 +203,7 @@ void budget_take(void *handle, driver_request *requests, size_t count, nanos dea
     if (batch.close_idle) {
         store->method->close_idle(store);
     }
-    /* Only the first result counts, because later requests may just have run out of time. */
+    /* Only the first request's result is checked, because later requests may just have run out of time. */
     if (requests->result.status != ONELOCK_UNAVAILABLE || requests->maybe_applied) {
         atomic_store_explicit(&budget->retry_after, 0, memory_order_relaxed);
         return;

@@ -13,8 +13,8 @@ sql_connection *connection_log_in(sql_store *store, const sql_target *target, na
 /* Finds the server and sets up the session. It accepts a read-only server. */
 sql_connection *connection_open_any(sql_store *store, nanos deadline, onelock_error *error);
 
-/* Also calls connection_check_database, and refuses a read-only server. It then sets *not_primary, unless
- * that is NULL. */
+/* As connection_open_any, and then connection_check_database. For a read-only server it fails, and sets
+ * *not_primary unless that is NULL. */
 sql_connection *connection_open(sql_store *store, nanos deadline, bool *not_primary, onelock_error *error);
 
 /* Ignores NULL. */
@@ -37,7 +37,8 @@ static inline bool connection_is_ready(const sql_connection *connection)
 /* Discards a pending reply, and rolls back a failed transaction. UNAVAILABLE for a NULL connection. */
 onelock_status connection_catch_up(sql_connection *connection, nanos deadline, onelock_error *error);
 
-/* Catches up, and runs the query. If the server is not the primary, the connection is broken afterwards. */
+/* Calls connection_catch_up, and runs the query. If the server is not the primary, the connection is broken
+ * afterwards. */
 onelock_status connection_run(sql_connection *connection, sql_query *query, nanos deadline,
                               onelock_error *error);
 
@@ -98,13 +99,13 @@ onelock_status tables_check_location(const table_location locations[TABLE_COUNT]
 /* Finds out whether the account may create a table, without creating one. */
 onelock_status tables_check_create_right(sql_connection *connection, nanos deadline, onelock_error *error);
 
-/* It starts as zeros for each query. */
+/* All zeros at the start of each query. */
 typedef struct retry_state {
     bool retry;   /* the last try had a conflict, or lacked a table that exists now */
     bool created; /* the tables are created at most once for a query */
 } retry_state;
 
-/* Runs the query once, unless its table is in the wrong schema. If the table is missing, it creates it. */
+/* Runs the query once, unless its table is in the wrong schema. Creates the table if it is missing. */
 onelock_status tables_run_once(sql_connection *connection, sql_query *query, retry_state *state,
                                nanos deadline, onelock_error *error);
 

@@ -107,7 +107,7 @@ static onelock_status check_tables(sql_connection *connection, unsigned tables, 
         checked |= *locations[i].ours && !*locations[i].preferred ? 1U << i : 0;
         status = tables & 1U << i ? tables_check_location(locations, i, error) : ONELOCK_OK;
     }
-    /* Once is enough, because no table can appear that is older than one that exists. */
+    /* One check is enough, because the oldest table is the right one, and any new table is younger. */
     connection->store->checked_tables |= checked;
     *exist = (checked & tables) == tables;
     return status;
@@ -127,7 +127,7 @@ static void list_table(const char *const *cells, void *data)
     listing->has_others |= *cells[1] != 't';
 }
 
-/* Most databases have no table outside the search_path, and that is quicker to find out. */
+/* Most databases have no onelock table outside the search_path, so a cheaper query checks that first. */
 static onelock_status check_first_use(sql_connection *connection, unsigned tables, nanos deadline,
                                       onelock_error *error)
 {

@@ -102,8 +102,8 @@ static onelock_status run_once(sql_store *store, sql_query *query, retry_state *
         /* A new connection may reach the new primary. */
         state->retry |= !request.is_new;
     }
-    /* A script that fails may leave its statements half prepared. A break that timed out may leave rows
-     * locked, and no request follows that would roll it back. */
+    /* After a failed script, only some of its statements may be prepared. A break that timed out may leave
+     * rows locked, and no request follows that would roll it back. */
     connection->broken |=
         status != ONELOCK_OK && (query->then || (connection->reply_pending && query->statement == SQL_BREAK));
     pool_return(&store->pool, &request, state_of(connection));

@@ -10,7 +10,7 @@
 #define NOTIFICATION_TIMEOUT (2 * SECOND)
 
 enum {
-    /* A pooler that takes two connections in turn gives the first one again at the third statement. */
+    /* A pooler that alternates between two connections gives the same id on every second statement. */
     ID_CHECKS = 2
 };
 

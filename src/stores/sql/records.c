@@ -39,7 +39,7 @@ onelock_status sql_get_record(void *handle, const char *name, bool holding, driv
     return record->bytes ? ONELOCK_OK : error_no_memory(error);
 }
 
-/* A sweep that fills its limit is followed by another at the next put, so sweeps keep up with any rate. */
+/* Deletes expired records. If it reaches its limit, the next put deletes more, so no backlog grows. */
 static void sweep_if_due(sql_store *store, const char *held, nanos deadline)
 {
     nanos now = clock_now();

@@ -35,7 +35,7 @@ typedef struct sql_settings {
     char schema[SCHEMA_LENGTH_MAX + 1]; /* the URL's; or "", for the search_path */
     bool has_default_database;          /* none is named, so the database has the role's name */
     bool search_path_from_environment;
-    const char *environment_variable; /* static: one that decides something the URL leaves out; or NULL */
+    const char *environment_variable; /* static; the name of a variable that completes the URL, or NULL */
 } sql_settings;
 
 void settings_free(sql_settings *settings);

@@ -21,7 +21,7 @@ typedef struct schema_texts schema_texts;
 
 /* See budget.c. */
 typedef struct budget {
-    atomic_bool may_keep_connections; /* by the last count */
+    atomic_bool may_keep_connections; /* the result of the last count */
     _Atomic int64_t waiters;          /* of all clients; 0 if the last count had no need to ask */
     _Atomic nanos next_count;
     _Atomic nanos last_poll;      /* the latest normal poll that has been planned */
@@ -46,9 +46,9 @@ struct sql_store {
     budget budget;
 
     connection_pool pool;
-    atomic_bool behind_pooler;     /* the pool's newest connection is */
+    atomic_bool behind_pooler;     /* as found on the pool's newest connection */
     _Atomic nanos has_jobs_until;  /* a dispatcher may have claims to renew until then */
-    _Atomic nanos has_holds_until; /* the end of the last lease row */
+    _Atomic nanos has_holds_until; /* when the last lease row expires */
     atomic_long lease_row_count;   /* too high after a failed release, so has_holds_until limits it */
 
     /* Only for method=table. */
@@ -130,7 +130,8 @@ void store_close_spares(sql_store *store);
 sql_listener *sql_listener_new(sql_store *store, sql_statement statement, driver_callbacks *callbacks);
 void sql_listener_free(void *listener);
 
-/* Starts or resumes it, and returns whether it is listening yet. All waiters are woken when that changes. */
+/* Starts or resumes the listener. Returns whether it is listening yet; all waiters are woken when that
+ * changes. */
 bool sql_listener_resume(sql_listener *listener);
 
 /* Closes its connection until it is resumed. */
@@ -176,7 +177,7 @@ onelock_status schema_prepare(sql_store *store, onelock_error *error);
 void schema_free(schema_texts *texts);
 const char *const *schema_statements(const sql_store *store);
 
-/* What `onelock schema` prints. It lasts as long as the process, as onelock_schema promises. */
+/* What `onelock schema` prints. The text lasts as long as the process, as onelock_schema promises. */
 const char *schema_definition(const void *store);
 
 /* ---- The driver's methods in records.c, checkup.c, jobs.c and lock_rows.c ---- */

@@ -15,7 +15,7 @@ SELECT GET_LOCK(CONCAT('onelock:1:', LPAD(CONNECTION_ID(), 54, '0')), 0)
 SELECT GET_LOCK($1, 0) g, @@read_only o, SYSDATE(6) t;
 
 -- name: wait_lock
--- The wait is a statement of its own, because a statement may read its variables before it waits.
+-- The wait is a separate statement, because a statement may read @@read_only before it waits.
 SET @began = NOW(6), @granted = GET_LOCK($1, 31536000);
 SET @was_long = TIMESTAMPDIFF(MICROSECOND, @began, NOW(6)) > $5 * 1000;
 SET SESSION wait_timeout = (IF(@was_long, $5, $6) + 999) DIV 1000;

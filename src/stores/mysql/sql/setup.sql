@@ -1,7 +1,7 @@
 -- name: set_up_session
 -- The server gives up on a statement when the client does, and keeps an idle connection for at least a lease.
 -- Timeouts are rounded up to seconds with DIV, because / would depend on div_precision_increment.
--- Only MariaDB reads the first of the marked comments, and only MySQL the second.
+-- Only MariaDB runs the first of the executable comments, and only MySQL the second.
 SET NAMES utf8mb4, SESSION autocommit = 1, completion_type = 'NO_CHAIN',
     sql_mode = 'STRICT_ALL_TABLES,NO_ENGINE_SUBSTITUTION', time_zone = '+00:00',
     sql_select_limit = 18446744073709551615, max_join_size = 18446744073709551615, sql_big_selects = 1,

@@ -15,7 +15,7 @@
 -- define force_index_scans: SELECT FROM set_config('enable_seqscan', 'off', true) AS a,
 --     set_config('enable_bitmapscan', 'off', true) AS b, set_config('enable_sort', 'off', true) AS c,
 --     set_config('jit', 'off', true) AS d, set_config('plan_cache_mode', 'force_generic_plan', true) AS e
--- A replica, or a former primary that was made read-only as a whole. A role's or a session's own setting does not count.
+-- A replica, or a former primary that is read-only for all clients. A role's or session's own setting does not count.
 -- define server_is_read_only: CASE WHEN pg_is_in_recovery() THEN true
 --     WHEN current_setting('default_transaction_read_only')::boolean THEN EXISTS (SELECT FROM pg_settings
 --     WHERE name = 'default_transaction_read_only' AND source IN ('configuration file', 'command line', 'database'))

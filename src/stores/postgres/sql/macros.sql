@@ -3,7 +3,7 @@
 -- define now_us: (date_part('epoch', clock_timestamp()) * 1000000)::bigint
 -- define our_tables: (to_regclass('onelock_leases_v1'), to_regclass('onelock_results_v1'),
 --     to_regclass('onelock_rows_v1'), to_regclass('onelock_job_types_v1'), to_regclass('onelock_jobs_v1'))
--- A replica, or a former primary that was made read-only as a whole. A role's own setting does not count.
+-- A replica, or a former primary that was made read-only for all clients. A role's own setting does not count.
 -- define server_refuses_writes: current_setting('transaction_read_only')::boolean
 --     AND EXISTS (SELECT FROM pg_show_all_settings() WHERE name = 'default_transaction_read_only'
 --     AND (pg_is_in_recovery() OR source IN ('configuration file', 'command line', 'database')))

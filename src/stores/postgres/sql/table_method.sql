@@ -50,7 +50,7 @@ UPDATE onelock_leases_v1 SET expires_us = {now_us} + $3
 RETURNING owner, token;
 
 -- name: release
--- It notifies only if someone waits, because the whole server runs commits that notify one at a time.
+-- It notifies only if someone waits, because the server serializes all commits that notify.
 WITH deleted AS (DELETE FROM onelock_leases_v1 WHERE name = ANY ($1) AND owner = ANY ($2) AND mode <> 'e' RETURNING *),
      waiters AS MATERIALIZED (SELECT name, owner, room FROM onelock_leases_v1 WHERE name = ANY ($1) AND mode = 'w')
 SELECT owner, CASE WHEN mode NOT IN ('w', 'e') THEN token END,

@@ -263,7 +263,8 @@ static void native_release(void *store, driver_request *requests, size_t count, 
     }
 }
 
-/* While any process has the socket open, the connection lasts until it is idle for a lease. */
+/* While any process has the socket open, the server keeps the connection until it has been idle for a
+ * lease. */
 static int native_anchor(sql_store *base, uint64_t serial)
 {
     native_store *store = (native_store *)base;

@@ -93,15 +93,14 @@ struct native_store {
     int monitor_wakeup_fd;
 };
 
-/* ---- holds.c: all but the last need the mutex, and return NULL if there is no such hold or no memory
- * ---- */
+/* ---- holds.c: all but the last need the mutex. NULL means no such hold, or no memory ---- */
 
 hold *hold_add(native_connection *connection, uint64_t serial, const char *name, nanos wanted_until);
 void hold_remove(hold *hold); /* does not free it */
 hold *hold_find(native_store *store, uint64_t serial);
 hold *hold_find_by_name(native_store *store, const char *name);
 
-/* One of the connection's holds that is still wanted, or one that is not. */
+/* Finds a hold on the connection: a wanted hold if `wanted` is true, or else an unwanted hold. */
 hold *hold_find_on(const native_connection *connection, bool wanted);
 
 /* Returns the connection that has the claim's hold, or NULL. If the hold is still wanted, this extends that
@@ -142,7 +141,7 @@ onelock_status native_run_checked(native_connection *connection, const char *nam
 /* OK, or LOST if the connection did not have the lock. In both cases the hold is freed. */
 onelock_status native_unlock(native_connection *connection, hold *hold, nanos deadline, onelock_error *error);
 
-/* It must come before any other request, since every request renews all of the connection's locks. */
+/* Call it before any other request, since every request renews all of the connection's locks. */
 onelock_status native_unlock_unwanted(native_connection *connection, nanos deadline, onelock_error *error);
 
 /* ---- orphans.c ---- */
@@ -150,7 +149,7 @@ onelock_status native_unlock_unwanted(native_connection *connection, nanos deadl
 /* Needs the mutex. */
 void orphan_add(native_store *store, int64_t id);
 
-/* Has the server end all orphaned sessions, through a borrowed connection. */
+/* Tells the server to end all orphaned sessions, through a borrowed connection. */
 onelock_status orphans_terminate(native_connection *connection, nanos deadline, onelock_error *error);
 
 /* ---- waits.c ---- */

@@ -1,10 +1,10 @@
 /* An orphaned session is the server's end of a connection that we closed while it had locks. The close may
  * never reach the server. The locks would then stay for a lease, and look busy even to their own holder. So
- * the next connection has the server end that session. */
+ * the next connection tells the server to end that session. */
 #include "stores/sql/native_method/native.h"
 
-/* How long to wait for a session that does not have our mark. Either it is ending, or its id now belongs to
- * another client. */
+/* How long to wait for a session that SQL_IS_OURS does not recognise. Either it is ending, or its id now
+ * belongs to another client. */
 #define UNMARKED_TIMEOUT (50 * MILLISECOND)
 
 static void remove_at(native_store *store, size_t index)

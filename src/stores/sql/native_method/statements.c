@@ -58,7 +58,7 @@ onelock_status native_run_checked(native_connection *connection, const char *nam
         sql->broken = true;
         return refuse_pooler(error);
     }
-    /* A role's own setting hides the server's. */
+    /* If the role is read-only by its own setting, the reply says nothing about the server. */
     if (status != ONELOCK_OK || sql->role_is_read_only) {
         return status;
     }

@@ -2,7 +2,7 @@
 
 #include <stdlib.h>
 
-/* A request needs three at most, unless other clients change its queue or the cluster changes its leader. */
+/* A request needs at most three passes, unless other clients change its queue or the leader changes. */
 enum {
     PASSES_MAX = 12
 };

@@ -25,7 +25,7 @@ typedef struct operation {
     bool urgent;
     /* Fills in the item's step, which starts as zeros. `previous` is NULL in the first pass. */
     void (*build_step)(const batch *batch, batch_item *item, const step *previous);
-    /* Reads the reply to the step. True if it has set the request's result, which otherwise needs another
+    /* Reads the reply to the step. True if the request now has its result; false if it needs another
      * pass. */
     bool (*read_reply)(batch *batch, batch_item *item);
     /* Optional: runs instead if the cluster is past its quota. */
@@ -39,7 +39,7 @@ struct batch {
     size_t count;
     nanos began;
     rpc_context context;
-    lease retired_lease; /* the last that was kept alive, which several items may have */
+    lease retired_lease; /* the last retired lease that was kept alive; several items may have it */
 
     /* The latest pass. */
     lease lease;                 /* the shared lease, if the operation needs it */

@@ -4,7 +4,7 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-/* A change of roles makes every token invalid, even one from a login that has just been made. */
+/* A change of roles makes every auth token invalid, even a token that is new. */
 enum {
     LOGINS_MAX = 2
 };
@@ -146,7 +146,7 @@ static onelock_status call_member(rpc_state *state, nanos connect_deadline, onel
     return status == ONELOCK_OK ? check_reply(state, error) : status;
 }
 
-/* Returns the next member. It becomes the current one, unless another request has failed over already. */
+/* Returns the next member, and makes it current unless another request has failed over already. */
 static size_t fail_over(client *client, size_t member)
 {
     size_t next = (member + 1) % client->settings.member_count;
@@ -226,7 +226,7 @@ static bool log_in(client *client, const size_t *member, rpc_context *context)
     if (!reply && context->cause != CAUSE_LOGINS_DISABLED) {
         return false;
     }
-    /* The token is sent in a header, which cannot have a line break. */
+    /* The auth token is sent in a header, which cannot have a line break. */
     size_t length = reply ? strcspn(reply->token, "\r\n") : 0;
     char *auth_token = length ? strndup(reply->token, length) : NULL;
     reply_free(reply);

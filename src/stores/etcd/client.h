@@ -10,8 +10,8 @@
 
 typedef struct client {
     settings settings;
-    connection_pool pools[URL_HOSTS_MAX]; /* by member; only the current member's keeps idle connections */
-    atomic_size_t member;                 /* the current one, which is used until it fails */
+    connection_pool pools[URL_HOSTS_MAX]; /* one for each member; a failover closes the idle connections */
+    atomic_size_t member;                 /* the current member, which is used until it fails */
     atomic_bool reachable;                /* the last request got a reply */
     atomic_bool behind_proxy;             /* `etcd grpc-proxy` has replied */
     atomic_bool logged_in;
@@ -25,7 +25,7 @@ typedef struct client {
 } client;
 
 typedef enum error_cause {
-    CAUSE_UNKNOWN,     /* or there was no reply: a write may have been applied */
+    CAUSE_UNKNOWN,     /* an unknown error, or no reply: a write may have been applied */
     CAUSE_THIS_MEMBER, /* this member did nothing, and another may serve the request */
     CAUSE_NEEDS_LOGIN,
     CAUSE_LOGINS_DISABLED,
@@ -49,7 +49,7 @@ typedef struct rpc {
     const char *method;
     const ProtobufCMessage *request;
     const ProtobufCMessageDescriptor *reply_type;
-    bool writes;          /* so it is not repeated when it gets no reply */
+    bool writes;          /* a write that gets no reply is not repeated */
     bool is_stream;       /* only the first message of the reply is read */
     const size_t *member; /* NULL for any member of the handle's cluster */
 } rpc;
@@ -58,13 +58,14 @@ typedef struct rpc {
 onelock_status etcd_client_open(client *client, const url *url, const char *password, onelock_error *error);
 void etcd_client_close(client *client);
 
-/* Returns the reply, for reply_free; or NULL, with the context's error set. The first runs members_check. */
+/* Returns the reply, for reply_free; or NULL, with the context's error set. The handle's first call also runs
+ * members_check. */
 void *client_call(client *client, rpc rpc, rpc_context *context);
 /* As client_call, without members_check. */
 void *client_call_unchecked(client *client, rpc rpc, rpc_context *context);
 void reply_free(void *reply);
 
-/* Gives a copy for the caller to free, or NULL if there is no token. False when out of memory. */
+/* Gives a copy for the caller to free, or NULL if there is no auth token. False when out of memory. */
 bool client_copy_auth_token(client *client, char **auth_token);
 
 /* ---- errors.c ---- */

@@ -28,7 +28,9 @@ struct grpc_call {
     const char *method; /* "SERVICE/METHOD" */
     const buffer *frames;
     const char *auth_token; /* or NULL */
-    int wakeup_fd; /* unless it is -1, the request's stream stays open, and this interrupts the wait */
+    /* -1 for none. Otherwise the request's stream stays open, and the call is interrupted when this
+     * descriptor is readable. */
+    int wakeup_fd;
     /* Gets each message of the reply. Any status but OK ends the call with that error. */
     onelock_status (*on_message)(grpc_call *call, ProtobufCBinaryData message, onelock_error *error);
     nanos deadline;

@@ -50,13 +50,13 @@ typedef struct shared_lease {
 void shared_lease_init(shared_lease *shared, client *client, nanos ttl);
 void shared_lease_close(shared_lease *shared, nanos deadline);
 
-/* Gives a lease that is valid for the ttl from `since`. It is never older than a lease given before. */
+/* Gives a lease that is valid for the ttl from `since`. It never gives an older lease than before. */
 onelock_status shared_lease_get(shared_lease *shared, nanos since, lease *lease, rpc_context *context);
 
 /* Keeps a retired lease alive for the ttl. Sets its id to 0 if it has expired. */
 onelock_status shared_lease_keep_retired(shared_lease *shared, lease *lease, rpc_context *context);
 
-/* Call it when a quorum has replied in that term. False if the lease's term is older: a former leader may
+/* Call it when a quorum has replied in `term`. False if the lease's term is older: a former leader may
  * have accepted the keep-alive, so the next shared_lease_get sends another. */
 bool shared_lease_confirm(shared_lease *shared, const lease *lease, uint64_t term);
 

@@ -13,7 +13,7 @@
 #define RETRY_DELAY (250 * MILLISECOND)
 /* The cost of starting a stream grows with the number of names, so the time between starts does too. */
 #define RESTART_DELAY_PER_NAME (100 * MICROSECOND)
-/* Short, because closing the handle waits for it. */
+/* Short, because closing the handle waits for the connection attempt. */
 #define CONNECT_TIMEOUT (1 * SECOND)
 
 typedef struct watch {
@@ -27,7 +27,7 @@ typedef struct watch {
 typedef struct watch_stream {
     etcd_store *store;
     grpc_call call;
-    size_t count;   /* it watches that many of the list's first names */
+    size_t count;   /* the stream watches the first `count` names of the list */
     size_t created; /* how many of those watches etcd has confirmed */
 } watch_stream;
 
@@ -111,7 +111,7 @@ static bool include_new_names(watch_stream *stream)
     return !listener_stopping(&watches->listener) && stream->count < WATCHES_MAX;
 }
 
-/* False if the stream failed. It does not fail over or log in: the waiters' polls do that for the client. */
+/* False if the stream failed. There is no failover or login here, because the waiters' polls do both. */
 static bool run_stream(etcd_store *store, size_t count)
 {
     client *client = &store->client;

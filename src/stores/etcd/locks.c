@@ -58,7 +58,7 @@ static void build_take(const batch *batch, batch_item *item, const step *previou
     if (!queue.own) {
         join_queue(batch, item);
     } else if (queue.ahead && !request->queue) {
-        /* While the entry ahead exists, this one is not a hold, so it is safe to delete. */
+        /* While the entry ahead exists, the claim's entry is not a hold, so it is safe to delete. */
         step_if_created_at(step, queue.ahead->key, queue.ahead->create_revision);
         step_delete(step, key_slice(&item->entry));
     } else {
@@ -179,7 +179,7 @@ static void build_release(const batch *batch, batch_item *item, const step *prev
     }
     step_delete(&item->step, key_slice(&item->entry));
     if (item->request->unanswered_take && batch->lease.id) {
-        /* That take has this lease or an older one, so it cannot succeed after the tombstone
+        /* The unanswered take has this lease or an older lease, so it cannot succeed after the tombstone
          * expires. */
         step_put(&item->step, tombstone_of(batch, item), (slice){0}, batch->lease.id);
     }
@@ -211,7 +211,7 @@ void etcd_release(void *handle, driver_request *requests, size_t count, nanos de
         onelock_status status = requests[i].result.status;
         leaves_keys |= requests[i].unanswered_take || (status != ONELOCK_OK && status != ONELOCK_LOST);
     }
-    /* Otherwise the renewals of the handle's other holds would keep those keys alive. */
+    /* Keys that are left behind must expire, but the renewals of other holds would keep their lease alive. */
     if (leaves_keys) {
         shared_lease_retire(&store->lease, 0);
     }

@@ -14,7 +14,7 @@ enum {
 typedef struct watch_list {
     listener listener;
     _Atomic uint64_t notification_count;
-    atomic_bool failing; /* the watch stream has failed, and no other has started */
+    atomic_bool failing; /* the watch stream has failed, and no new stream has started */
 
     pthread_mutex_t mutex; /* guards the rest, and is not held during I/O or a callback */
     size_t count;

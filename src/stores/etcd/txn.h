@@ -47,7 +47,8 @@ void step_read_range(step *step, const key_range *range);
 /* After a read of one key. NULL if the key is missing. */
 const Pb__Pair *step_found_pair(const step *step);
 
-/* How many of `count` steps fit in one transaction. etcd does not report its limits, so they are probed. */
+/* How many of `count` steps fit in one transaction. etcd does not report its limits, so the driver
+ * lowers its own limit after each refusal. */
 size_t txn_limit_steps(const client *client, size_t count);
 /* After a transaction of `count` steps has failed. True if it was too large, and the limit is now lower. */
 bool txn_lower_steps_max(client *client, size_t count, const rpc_context *context);

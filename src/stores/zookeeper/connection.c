@@ -127,13 +127,14 @@ onelock_status client_start(zookeeper_store *store, const char *addresses, nanos
     return ONELOCK_OK;
 }
 
-/* The threaded client has no call that gives its socket. Since 3.6 its handle starts with a pointer to it. */
+/* The threaded client has no call that gives its socket. Since 3.6, the first member of zhandle_t points to
+ * the socket. */
 __attribute__((no_sanitize("thread"))) static int socket_of(zhandle_t *client)
 {
     return (*(const volatile zsock_t *const *)client)->sock;
 }
 
-/* -1 if there is none. The client may close its socket at any time, and its number may be reused. */
+/* -1 if there is none. The client may close its socket at any time, and the descriptor may be reused. */
 static int duplicate_socket(zhandle_t *client)
 {
     int fd = socket_of(client);
@@ -155,7 +156,7 @@ peer_address client_address(zhandle_t *client)
 
 void client_set_close_on_exec(zhandle_t *client)
 {
-    /* private_dup marks the original. */
+    /* private_dup sets the flag on the original. */
     private_close(duplicate_socket(client));
 }
 

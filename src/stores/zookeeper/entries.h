@@ -19,13 +19,13 @@ typedef struct queue_entry {
     int64_t sequence; /* this and `token` are 0 until a reply has shown the node */
     uint64_t token;
     bool created_parent;
-    bool release_failed; /* and the core may never try again */
+    bool release_failed; /* the session thread retries it, because the core may have given up */
 } queue_entry;
 
 typedef struct entry_table {
     pthread_mutex_t mutex; /* guards the rest; `count` may be read without it */
     atomic_size_t count;
-    size_t bytes; /* of their paths, in the transaction that ends the session */
+    size_t bytes; /* of the entries' paths, in the transaction that ends the session */
     struct table_item *buckets[ENTRY_BUCKETS];
     /* The nodes of recently released locks are kept, so that taking one again is a single write. */
     struct idle_parent {

@@ -197,7 +197,7 @@ onelock_status zookeeper_list(void *handle, const char *prefix, bool force, driv
     return status;
 }
 
-/* *broken stays false if the holder releases meanwhile, because the caller did not mean the next one. */
+/* *broken stays false if the holder releases meanwhile, because the next holder must not be removed. */
 static onelock_status break_holder(pipeline *pipeline, const char *name, bool force, bool *broken,
                                    uint64_t *token)
 {

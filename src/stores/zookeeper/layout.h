@@ -55,7 +55,7 @@ bool has_alias(const char *name);
 /* As node_name_parse, but it also accepts an alias. */
 bool lock_name_parse(cursor node, char name[NAME_LENGTH_MAX + 1]);
 
-/* Whether ZooKeeper accepts it as the path of a node other than /. */
+/* Whether ZooKeeper accepts these bytes as the path of a node other than /. */
 bool is_valid_path(const char *bytes, size_t size);
 
 node_path lock_path(const char *root, const char *name, bool alias);
@@ -86,7 +86,7 @@ typedef struct node_queue {
 /* Each name in `children` ends with NUL. `own_prefix` may be NULL. */
 node_queue node_queue_parse(cursor children, const char *own_prefix);
 
-/* The two that parse return false if this version of onelock did not write the data. */
+/* The parse functions return false if this version of onelock did not write the data. */
 void entry_data_write(char out[ENTRY_DATA_SIZE], const handle_identity *identity, const char *label);
 bool entry_data_parse(cursor data, holder *holder);
 bool record_data_write(buffer *out, const driver_record *record);

@@ -136,7 +136,7 @@ void zookeeper_renew(void *store, driver_request *requests, size_t count, nanos 
     run_batch(store, renew_batch, requests, count, deadline);
 }
 
-/* Otherwise empty nodes would accumulate, because the server deletes only 10,000 a minute. */
+/* Without this, empty nodes would accumulate, because the server deletes only 10,000 a minute. */
 static void delete_unused_parent(pipeline *pipeline, const queue_entry *entry)
 {
     zookeeper_store *store = pipeline->store;
@@ -215,7 +215,7 @@ void retry_failed_releases(zookeeper_store *store)
     char name[NAME_LENGTH_MAX + 1];
     /* With no token, a release that succeeds gives LOST. */
     driver_request request = {.name = name, .result.status = ONELOCK_LOST};
-    /* Short, because the session thread must also ping. The rest waits for the next call. */
+    /* Short, because the session thread must also ping. The remaining releases wait for the next call. */
     nanos deadline = clock_now() + 100 * MILLISECOND;
     while (entries_find_failed_release(&store->entries, &request.serial, name)) {
         if (request.result.status != ONELOCK_LOST || clock_now() > deadline) {

@@ -10,7 +10,7 @@ typedef struct reply {
     int code;
     struct Stat stat;
     cursor data;  /* a node's data, a new node's path, or the children's names, each ended by NUL */
-    watch *watch; /* not NULL if the request set a watch, which may have been freed since */
+    watch *watch; /* not NULL if the request set a watch. Only compare it with NULL: it may be freed */
 
     struct pipeline *pipeline;
     struct reply *next;
@@ -30,7 +30,7 @@ typedef struct pipeline {
     pthread_cond_t replied;
     size_t pending;
     atomic_int failure; /* the client's code; may be read without the mutex */
-    bool ended;         /* by its caller, so the last reply frees it */
+    bool ended;         /* pipeline_end was called, so the last reply frees the pipeline */
 } pipeline;
 
 /* Each keeps the client open until pipeline_end, or returns NULL with `error` set. The second is for requests

@@ -7,7 +7,8 @@
 #include "stores/zookeeper/pipeline.h"
 
 enum {
-    /* In the long run, about one in this many stored records has expired. */
+    /* How many records each cleanup reads. In the long run, about 1/SAMPLE_SIZE of the stored records have
+     * expired. */
     SAMPLE_SIZE = 4,
     /* No server's jute.maxbuffer is expected to be below this. */
     LARGE_RECORD = 16384,
@@ -69,7 +70,7 @@ onelock_status zookeeper_get_record(void *store, const char *name, bool holding,
     if (!pipeline) {
         return error->status;
     }
-    /* A holder's session has seen the end of every earlier hold, and so also everything that those wrote. */
+    /* A holder's session has seen the end of every earlier hold, and so all that those holders wrote. */
     if (!holding) {
         send_sync(pipeline);
     }

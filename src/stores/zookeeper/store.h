@@ -61,8 +61,8 @@ typedef struct zookeeper_store {
     _Atomic nanos session_timeout; /* as the server granted it; 0 before the first connection */
     _Atomic nanos confirmed_at;    /* when the last write that a quorum replied to was sent */
 
-    pthread_mutex_t
-        mutex; /* guards the rest and all pipelines; not held in calls to the client or in callbacks */
+    /* Guards the rest, and all pipelines. It is not held during a call of the client or of `callbacks`. */
+    pthread_mutex_t mutex;
     pthread_cond_t changed;
     pthread_cond_t has_work; /* for the session thread */
     session_state state;
@@ -103,7 +103,7 @@ onelock_status resolve_servers(zookeeper_store *store, onelock_error *error);
 onelock_status client_start(zookeeper_store *store, const char *addresses, nanos session_timeout,
                             watcher_fn watcher, zhandle_t **client, onelock_error *error);
 
-/* These three act on the client's current connection. After a disconnect, it tries the next server. */
+/* These three act on the current connection. After a disconnect, the client tries the next server. */
 peer_address client_address(zhandle_t *client);
 void client_set_close_on_exec(zhandle_t *client);
 void client_disconnect(zhandle_t *client);
@@ -122,7 +122,7 @@ session_state session_wait_while_connecting(zookeeper_store *store, nanos deadli
 
 /* How long the session is certain to last after a confirmed write was sent. */
 nanos session_safe_lease(const zookeeper_store *store);
-/* The same, counted from `began`. */
+/* How long the session is certain to last after `began`. */
 nanos session_lease_from(const zookeeper_store *store, nanos began);
 bool session_confirmed_within(const zookeeper_store *store, nanos span);
 /* How long to wait for a silent server before the next is tried. */

@@ -22,7 +22,7 @@ struct take {
     pipeline *pipeline;
     driver_request *request;
     nanos began;
-    queue_entry entry; /* a copy of the one that it is working on */
+    queue_entry entry; /* a copy of the queue entry that the take is working on */
     uint64_t token;    /* from the entry in the name's own queue */
     bool leaves_alias;
     step_fn *next;

@@ -20,7 +20,8 @@ import importlib.metadata, pathlib, sys, onelock
 assert onelock.__version__ == importlib.metadata.version("onelock")
 with onelock.open().lock("key") as lock:
     assert lock.held
-for url in "rediss://{}", "mysql://{}/db", "postgres://{}/db", "etcd://{}", "zk://{}/path", "memcached://{}":
+for url in ("rediss://{}", "mysql://{}/db", "postgres://{}/db", "etcd://{}", "zk://{}/path",
+            "memcached://{}", "memcacheds://{}"):
     onelock.open(url.format(sys.argv[1]))  # loads the driver, and contacts nothing
 mapped = {line.split(maxsplit=5)[-1].strip() for line in open("/proc/self/maps") if "onelock" in line}
 assert all(path.startswith(sys.prefix) for path in mapped), mapped

@@ -23,7 +23,7 @@ void pool_close(connection_pool *pool)
     pthread_mutex_destroy(&pool->mutex);
 }
 
-/* ---- These need the mutex, and may unlock it meanwhile ---- */
+/* ---- The caller holds the mutex, and these may unlock it for a time ---- */
 
 static void discard(connection_pool *pool, void *connection)
 {
@@ -55,7 +55,7 @@ static void *take_late(connection_pool *pool)
 static bool wait_for_connection(connection_pool *pool, pool_request *request)
 {
     nanos now = clock_now();
-    /* On a busy server, a connection that is in use comes back sooner than a new one is made. */
+    /* On a busy server, waiting for a connection that is in use is faster than opening a new one. */
     nanos wait_for_return = request->urgent ? now + (request->deadline - now) / 4 : 0;
     for (; now < request->deadline; now = clock_now()) {
         bool has_turn = request->urgent || pool->urgent_waiting == 0;
@@ -95,9 +95,9 @@ static bool wait_in_turn(connection_pool *pool, pool_request *request)
     return in_time;
 }
 
-/* After a failure, one at a time. A busy server that is asked for many connections at once may finish none in
- * time, and each is then asked for again. An urgent request does not wait for another kind's connect, which
- * may have stalled. */
+/* After a failure, only one request of each kind connects at a time. A busy server that gets many new
+ * connections at once may complete none in time, and then all of them would be retried. A renewal does not
+ * wait for a take's connect, which may have stalled. */
 static onelock_status open_connection(connection_pool *pool, pool_request *request, onelock_error *error)
 {
     bool alone = pool->failed_to_connect;
@@ -125,7 +125,7 @@ static onelock_status open_connection(connection_pool *pool, pool_request *reque
     return ONELOCK_OK;
 }
 
-/* False if the connection cannot serve, and then it has been put back. */
+/* False if the connection cannot be used now, and then the request no longer has it. */
 static bool is_ready(connection_pool *pool, pool_request *request)
 {
     if (!pool->config.check) {
@@ -140,7 +140,7 @@ static bool is_ready(connection_pool *pool, pool_request *request)
     return state == CONNECTION_READY;
 }
 
-static onelock_status describe_no_turn(onelock_error *error)
+static onelock_status describe_queue_timeout(onelock_error *error)
 {
     return error_set(error, ONELOCK_UNAVAILABLE, "no answer in time to the requests ahead of this one");
 }
@@ -161,7 +161,7 @@ static onelock_status get_connection(connection_pool *pool, pool_request *reques
             return status;
         }
     }
-    return status != ONELOCK_OK ? status : describe_no_turn(error);
+    return status != ONELOCK_OK ? status : describe_queue_timeout(error);
 }
 
 /* ---- These lock the mutex ---- */
@@ -175,7 +175,7 @@ onelock_status pool_borrow(connection_pool *pool, pool_request *request, onelock
 {
     pthread_mutex_lock(&pool->mutex);
     bool admitted = semaphore_acquire(limit_of(pool, request), &pool->mutex, request->deadline);
-    onelock_status status = admitted ? get_connection(pool, request, error) : describe_no_turn(error);
+    onelock_status status = admitted ? get_connection(pool, request, error) : describe_queue_timeout(error);
     if (admitted && status != ONELOCK_OK) {
         semaphore_release(limit_of(pool, request));
     }

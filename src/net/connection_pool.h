@@ -1,4 +1,4 @@
-/* A handle's connections to one store, of which any can serve a request.
+/* A handle's connections to one store. Any of them can serve any request.
  *
  * A holder must never depend on a new connection. So when one cannot be opened, requests share those that are
  * open, and urgent requests, which are renewals, go first. */
@@ -30,13 +30,13 @@ typedef struct pool_request {
     void *connection;
     bool is_new;
     bool has_others;   /* for `open`: other connections are open */
-    bool fail_at_once; /* `open` may set it with a failure, so that the request does not wait for those */
+    bool fail_at_once; /* a failed `open` may set it: do not wait for another connection */
 } pool_request;
 
 /* The functions run without the pool's mutex. */
 typedef struct connection_pool_config {
     size_t max_requests; /* at a time */
-    size_t max_urgent;   /* counted apart, so that many other requests cannot delay a renewal */
+    size_t max_urgent;   /* counted separately, so that many other requests cannot delay a renewal */
     nanos open_backoff;  /* after a failure to connect, how long to share the connections that are open */
     /* Sets request->connection on success. */
     onelock_status (*open)(void *context, pool_request *request, onelock_error *error);
@@ -75,7 +75,7 @@ void pool_close(connection_pool *pool);
 onelock_status pool_borrow(connection_pool *pool, pool_request *request, onelock_error *error);
 void pool_return(connection_pool *pool, const pool_request *request, connection_state state);
 
-/* For when what ended one connection has probably ended all. */
+/* Call it when one connection has broken, and the cause has probably broken the others too. */
 void pool_close_idle(connection_pool *pool);
 
 /* Removes an idle connection from the pool and gives it to the caller, if no request is under way and more

@@ -14,7 +14,7 @@
 #include <sys/socket.h>
 #include <sys/un.h>
 
-/* With addresses known from before, a slow name server delays a reconnection by no more than this. */
+/* If addresses are already known, a slow name server delays a reconnection by no more than this. */
 #define REFRESH_TIMEOUT (20 * MILLISECOND)
 
 typedef struct addresses {

@@ -7,7 +7,7 @@
 #include <onelock.h>
 
 enum {
-    ADDRESSES_MAX = 8, /* that one connection attempt tries */
+    ADDRESSES_MAX = 8, /* how many one connection attempt tries */
     RESOLVED_ADDRESSES_MAX = 32,
     ADDRESS_TEXT_SIZE = 64 /* an IPv6 address with its zone */
 };
@@ -28,14 +28,14 @@ void endpoint_free(endpoint *endpoint);
  * address, or 0 if the host name was not resolved. Thread-safe. */
 onelock_status endpoint_connect(endpoint *endpoint, nanos deadline, int *fd, onelock_error *error);
 
-/* The next connections begin with the host's address after the one that `fd` reached. Thread-safe. */
+/* Later connections try the host's other addresses before the one that `fd` reached. Thread-safe. */
 void endpoint_avoid(endpoint *endpoint, int fd);
 
 /* Whether the host had several addresses of one family at the last look-up. Thread-safe. */
 bool endpoint_has_several_addresses(endpoint *endpoint);
 
 /* For a client library that makes its own sockets: looks the host name up, and gives its addresses as
- * numbers. Those of the last look-up are used if this one fails or takes half of the time. Thread-safe. */
+ * numbers. If the look-up fails or takes half of the time, the previous addresses are used. Thread-safe. */
 onelock_status endpoint_resolve(endpoint *endpoint, nanos deadline, address_list *list, onelock_error *error);
 
 /* As endpoint_resolve, for a caller that needs more than ADDRESSES_MAX. *count is the capacity of `texts`,

@@ -10,13 +10,14 @@
 typedef struct listener listener;
 
 /* Connects and listens, until the connection ends or listener_stopping is true. It must also watch wakeup_fd.
- * Returns how long to wait before it runs again; NEVER is until the next listener_wake. */
+ * Returns how long to wait before it runs again; NEVER means until the next listener_wake. A wakeup does not
+ * shorten any other delay. */
 typedef nanos listen_fn(listener *listener);
 
 /* Put it in the driver's own struct, and find that with CONTAINER_OF. */
 struct listener {
     listen_fn *listen;
-    int wakeup_fd; /* an eventfd, from the start on */
+    int wakeup_fd; /* an eventfd; -1 until listener_start */
     atomic_bool stopping;
     atomic_bool stopped;
 
@@ -29,14 +30,13 @@ struct listener {
 
 void listener_init(listener *listener, listen_fn *listen);
 
-/* Starts the thread, unless it runs. False if it cannot start, or has been stopped: waiters must then poll.
- */
+/* Starts the thread if needed. False if it cannot start or has been stopped; waiters must then poll. */
 bool listener_start(listener *listener);
 
 /* Makes wakeup_fd readable, if the thread has started. */
 void listener_wake(listener *listener);
 
-/* For the thread, before it looks at what has changed. Each run of `listen` also begins with it. */
+/* The thread calls this before it checks what has changed. It is also called before each run of `listen`. */
 void listener_clear_wakeup(listener *listener);
 
 static inline bool listener_stopping(const listener *listener)
@@ -44,7 +44,7 @@ static inline bool listener_stopping(const listener *listener)
     return listener->stopping;
 }
 
-/* Does not wait. True once listener_close would not wait either. */
+/* Tells the thread to stop, and does not wait. True if it has ended or never started. */
 bool listener_stop(listener *listener);
 void listener_close(listener *listener);
 

@@ -3,8 +3,8 @@
 
 #include <openssl/crypto.h>
 
-/* OpenSSL frees nothing at exit if this is its first use. Then a lock can still be released in the
- * application's own exit handlers. If the application used it first, it calls the guard before it frees. */
+/* If this is the first use of OpenSSL, it frees nothing at exit, so the application's exit handlers can still
+ * release a lock. If the application used OpenSSL first, OpenSSL closes the guard before its cleanup. */
 __attribute__((constructor)) static void close_before_openssl(void)
 {
 #if OPENSSL_VERSION_MAJOR < 4

@@ -6,7 +6,7 @@
 #include "base/clock.h"
 #include "base/url.h"
 
-/* As redis-py and redis-cli spell them. */
+/* The names that redis-py and redis-cli use. */
 #define TLS_OPTIONS                                                                                          \
     "ssl_ca_certs", "cacert", "ssl_ca_path", "cacertdir", "ssl_certfile", "cert", "ssl_keyfile", "key",      \
         "ssl_cert_reqs", "insecure", "ssl_check_hostname", "sni"
@@ -19,8 +19,7 @@ typedef struct stream {
     struct ssl_st *session; /* NULL without TLS */
 } stream;
 
-/* `protocol` is the ALPN protocol, or NULL. Call stream_settings_free afterwards, whatever
- * it returns. */
+/* `protocol` is the ALPN protocol, or NULL. Call stream_settings_free afterwards, whatever it returns. */
 onelock_status stream_settings_new(const url *url, const char *protocol, stream_settings **settings,
                                    onelock_error *error);
 void stream_settings_free(stream_settings *settings);
@@ -31,9 +30,9 @@ onelock_status stream_start(stream *stream, const stream_settings *settings, con
                             onelock_error *error);
 void stream_stop(stream *stream);
 
-/* Neither waits: *size becomes the number of bytes that were sent or received. Pass the unsent bytes again in
- * the next call. Receive into at least STREAM_CHUNK bytes, or TLS may keep bytes that poll(2) does not
- * report. */
+/* Neither waits, except after stream_set_receive_timeout. *size becomes the number of bytes that were sent or
+ * received. Pass the unsent bytes again in the next call. Receive into at least STREAM_CHUNK bytes, or TLS
+ * may keep bytes that poll(2) does not report. */
 enum {
     STREAM_CHUNK = 16384
 };

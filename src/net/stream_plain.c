@@ -10,7 +10,7 @@ onelock_status stream_settings_new(const url *url, const char *protocol, stream_
     *settings = NULL;
     for (const char *const *name = (const char *const[]){TLS_OPTIONS, NULL}; *name; name++) {
         if (url_get(url, *name)) {
-            /* A scheme for TLS has an s after its first word. Redis's schemes for Unix sockets have none. */
+            /* A TLS scheme adds an s to the first word. Redis's Unix socket schemes have no TLS form. */
             const char *scheme = strstr(url->scheme, "unix") ? "redis" : url->scheme;
             int length = (int)strcspn(scheme, "+");
             return error_set(error, ONELOCK_INVALID,

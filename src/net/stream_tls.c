@@ -41,7 +41,7 @@ static bool set_alpn(SSL_CTX *context, const char *protocol)
 }
 
 static onelock_status make_settings(const url *url, const char *protocol, stream_settings **settings,
-                                 onelock_error *error)
+                                    onelock_error *error)
 {
     stream_settings *made = *settings = calloc(1, sizeof *made);
     onelock_status status =
@@ -49,7 +49,7 @@ static onelock_status make_settings(const url *url, const char *protocol, stream
     if (status != ONELOCK_OK) {
         return status;
     }
-    made->writer_method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "quiet socket");
+    made->writer_method = BIO_meth_new(BIO_TYPE_SOURCE_SINK, "socket without SIGPIPE");
     if (!made->writer_method || (protocol && !set_alpn(made->tls_settings.context, protocol))) {
         return error_no_memory(error);
     }
@@ -72,8 +72,10 @@ static bool expect_name(SSL *session, const tls_settings *tls_settings, const ch
 
 static onelock_status describe_untrusted(long verify_result, onelock_error *error)
 {
-    bool wrong_name = verify_result == X509_V_ERR_HOSTNAME_MISMATCH || verify_result == X509_V_ERR_IP_ADDRESS_MISMATCH;
-    bool wrong_date = verify_result == X509_V_ERR_CERT_HAS_EXPIRED || verify_result == X509_V_ERR_CERT_NOT_YET_VALID;
+    bool wrong_name =
+        verify_result == X509_V_ERR_HOSTNAME_MISMATCH || verify_result == X509_V_ERR_IP_ADDRESS_MISMATCH;
+    bool wrong_date =
+        verify_result == X509_V_ERR_CERT_HAS_EXPIRED || verify_result == X509_V_ERR_CERT_NOT_YET_VALID;
     const char *advice = wrong_name ? " (connect by a name that it has, or give that as sni=)"
                                     : " (give its authority's certificate as cacert=)";
     ERR_clear_error();
@@ -121,7 +123,7 @@ static onelock_status handshake(stream *stream, const stream_settings *settings,
     }
     BIO_set_data(writer, reader);
     SSL_set_bio(session, reader, writer);
-    /* A little early, or the caller's own deadline would hide the likely cause. */
+    /* Time out a little early, so that the user gets the message below and not a general timeout. */
     deadline -= (deadline - clock_now()) / 8;
     for (;;) {
         ERR_clear_error();

@@ -34,8 +34,7 @@ static bool read_either(const url *url, const char *name, const char *other, con
     return !twice;
 }
 
-/* `words` has pairs: a word for false, then a word for true. Leaves *value as it is if the option is left
- * out. */
+/* `words` has pairs: a word for false, then a word for true. An absent option leaves *value unchanged. */
 static bool read_choice(const url *url, const char *name, const char *const *words, bool *value,
                         onelock_error *error)
 {
@@ -109,7 +108,7 @@ onelock_status tls_settings_from_url(tls_settings *tls_settings, const url *url,
     static const char *const booleans[] = {"false", "true", "no", "yes", "0", "1", NULL};
     /* To a client, optional is the same as required. */
     static const char *const verify_modes[] = {"none", "required", "cert_none", "cert_required",
-                                          "none", "optional", NULL};
+                                               "none", "optional", NULL};
     *tls_settings = (struct tls_settings){.checks_name = true};
     tls_files files;
     bool required = true;

@@ -7,7 +7,7 @@ enum {
     TRIAL_CONNECTIONS = 4
 };
 
-/* -1 if the statistic is missing or is no number. */
+/* -1 if the statistic is missing or is not a number. */
 static long long number_of(const reply *stats, const char *name)
 {
     cursor text = reply_statistic(stats, name);

@@ -14,7 +14,7 @@ enum {
     KEPT_CAPACITY = 4 * STREAM_CHUNK
 };
 
-/* A server process that was replaced cannot come back. If the previous one answers again, the URL leads to
+/* A server process that has ended cannot answer again. If the previous server does, the URL leads to
  * several servers. Sets *first_seen to when the handle first reached the connection's server. */
 static onelock_status check_server(memcached_store *store, const connection *connection, nanos began,
                                    nanos *first_seen, onelock_error *error)

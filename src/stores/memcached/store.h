@@ -69,8 +69,7 @@ void send_get(operation *op, item_kind kind, step_fn *next);
 void send_put(operation *op, item_kind kind, int64_t cas, nanos ttl, cursor head, cursor tail, step_fn *next);
 void send_delete(operation *op, item_kind kind, int64_t cas, step_fn *next);
 
-/* Sets a new expiry on the item with that CAS value, and marks it stale. The server needs no memory for it.
- */
+/* Sets a new expiry on the item with that CAS value, and marks it stale. This works on a full server. */
 void send_extend(operation *op, item_kind kind, int64_t cas, nanos ttl, step_fn *next);
 
 /* The longest that an item with that ttl lasts. */

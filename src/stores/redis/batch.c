@@ -166,7 +166,8 @@ static void set_result(batch_state *state, node_batch *sent, driver_request *req
         error_copy(result, &sent->unconfirmed);
         request->maybe_applied = true;
     }
-    /* Some node has served the holder. If this node has served no request, the primary has changed. */
+    /* Only a renewal uses this. Some node granted its hold, so if this node has never served a request, the
+     * primary has changed. */
     request->not_primary =
         result->status == ONELOCK_UNAVAILABLE &&
         (sent->request.not_primary || !sent->node->has_served || (reply && is_cluster_down(reply)));
@@ -244,8 +245,7 @@ void batch_run(script_batch batch, driver_request *requests, size_t count, nanos
     nanos backoff = 0;
     for (unsigned pass = 0; state.count > 0; pass++) {
         if (pass >= PASSES_WITHOUT_BACKOFF) {
-            /* The last pass needs time for its reply, because a timeout ends the connection for all threads.
-             */
+            /* Keep time for the last reply, because a timeout ends the connection for all threads. */
             nanos now = clock_now();
             nanos limit = earlier((deadline - now) / 4 * 3, state.count < count ? SHARED_DELAY_MAX : NEVER);
             retry_until = earlier(retry_until, now + limit);

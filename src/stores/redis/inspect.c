@@ -177,8 +177,8 @@ onelock_status redis_break(void *store, const char *name, bool force, bool *brok
 {
     redis_keys keys;
     keys_of(name, &keys);
-    /* The script names `ended` only because a cluster refuses to start it in a moving slot if a key is
-     * absent. Otherwise the cluster would stop it half-way, at the key that it has just deleted. */
+    /* `ended` is usually absent, so passing it makes a cluster refuse the script while the slot is moving.
+     * Otherwise the script would fail half-way, when it uses the lock's key after deleting it. */
     const char *const *words =
         COMMAND("4", keys.lock, keys.queue, keys.entries, keys.ended, force ? "1" : "0", channel_kind(store));
     long long result = 0;

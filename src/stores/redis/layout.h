@@ -1,5 +1,4 @@
-/* The keys, hash fields and channel messages that onelock has in Redis. docs/stores/redis.md describes them.
- */
+/* onelock's keys, hash fields and channel messages in Redis. docs/stores/redis.md describes them. */
 #ifndef ONELOCK_STORES_REDIS_LAYOUT_H
 #define ONELOCK_STORES_REDIS_LAYOUT_H
 
@@ -20,7 +19,7 @@ enum {
 typedef struct redis_keys {
     char lock[REDIS_KEY_SIZE];
     char queue[REDIS_KEY_SIZE];   /* the waiters' ids, in order */
-    char entries[REDIS_KEY_SIZE]; /* their queue entries, by id */
+    char entries[REDIS_KEY_SIZE]; /* their queue entries, by id; the key's name says "places" */
     char ended[REDIS_KEY_SIZE];   /* claims whose take must be ignored if it arrives late */
     char result[REDIS_KEY_SIZE];
 } redis_keys;

@@ -36,7 +36,7 @@ typedef struct subscriber {
 void subscriber_init(subscriber *subscriber, const server *server, const settings *settings);
 void subscriber_close(subscriber *subscriber);
 
-/* Replaces its connection, if it has one. Does not wait. */
+/* Makes the thread replace its connection, if it has one. Does not wait. */
 void subscriber_reconnect(subscriber *subscriber);
 
 /* Call it after each busy take of a waiter. Starts the thread, and a watch if the lock is foreign. */

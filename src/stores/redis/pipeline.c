@@ -19,7 +19,7 @@ enum {
 typedef struct call {
     STAILQ_ENTRY(call) next;
     sem_t wake;
-    bool asleep; /* and not yet in a wakeup_list */
+    bool asleep; /* false once it is in a wakeup_list */
     pipeline_request *request;
     size_t expected; /* replies, including those to the role check, which come last */
     size_t received;

@@ -10,11 +10,11 @@ typedef struct search {
     search_kind kind;
     nanos deadline;
     nanos first_answer_took;
-    sentinel *best; /* one whose answer has a majority, or else the highest epoch */
+    sentinel *best; /* a sentinel whose answer has a majority, or else the highest epoch */
     sentinel_count count;
     bool has_majority;
     bool disagrees; /* some answer differs from that of `best` */
-    bool is_tied;   /* and such an answer has the same epoch, or none */
+    bool is_tied;   /* a differing answer has the same epoch as `best`, or no epoch */
 } search;
 
 /* ---- Counting the answers ---- */

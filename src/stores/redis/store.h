@@ -11,8 +11,8 @@ typedef struct redis_store {
     settings settings;
     topology topology; /* all that changes is in here, under the mutexes of the topology and its nodes */
     char lease_ms[NUMBER_SIZE];
-    char unused_key[ONELOCK_PREFIX_MAX +
-                    33]; /* under the prefix; a checkup tests the account's rights on it */
+    /* A key under the prefix, on which a checkup tests the account's rights. */
+    char unused_key[ONELOCK_PREFIX_MAX + 33];
 } redis_store;
 
 /* The last argument of a script that may publish a release. */

@@ -41,7 +41,7 @@ void topology_release(topology *topology, route *routes, size_t count);
 /* After a failure, the next request for the node's slots searches for a new map first. */
 void topology_report(topology *topology, node *node, bool failed);
 
-/* Replaces the route's node; with NULL if that fails. The map changes too if the whole slot has moved. */
+/* Changes the route's node, to NULL on failure. The map changes too if the whole slot has moved. */
 void topology_redirect(topology *topology, route *route, const address *to, bool slot_has_moved);
 
 /* Calls `visit` for each primary of a new map, until a call fails. */

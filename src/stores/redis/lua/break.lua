@@ -1,4 +1,5 @@
--- Returns an exclusive hold's token, 1 for any other, 0 if the key was free, or the type of a key that it kept.
+-- Returns an exclusive hold's token, 1 for any other hold, 0 if the key was free, or the type of a foreign key that
+-- was not removed.
 -- include publish.lua
 -- include grant.lua
 -- include now.lua

@@ -1,4 +1,4 @@
--- Writing a holder. Each run of a script pays for every function that it defines, so include files only where needed.
+-- Writing a holder. Defining a function takes time at each run of a script, so include files only where needed.
 local clock = redis.call('time')
 
 -- The time in microseconds, as text: Lua would print the number in exponent form. Dragonfly may give numbers.

@@ -1,4 +1,4 @@
--- Reading and adding holders. Include it after the uncontended case, which then does not pay for defining it.
+-- Reading and adding holders. Include this after the uncontended case, to keep that case fast.
 
 -- Returns a list of holders, with their `mode`: 'x', 's', 'p' and a number, 'foreign', or nil if the key is free.
 -- `left` is the milliseconds until the first lease ends, or -1. For a shared hold or a permit, the field's value is

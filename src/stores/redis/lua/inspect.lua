@@ -1,4 +1,4 @@
--- Returns {type, milliseconds left, waiters, token, 'PID HOST LABEL', holders, mode}, of the earliest holder.
+-- Returns {type, milliseconds left, waiters, token, 'PID HOST LABEL', holders, mode} for the earliest holder.
 -- The token is '' unless the key is onelock's.
 -- include publish.lua
 -- include grant.lua

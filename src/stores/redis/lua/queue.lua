@@ -13,8 +13,8 @@ local function channel_of(id)
     return 'onelock:1:news:' .. string.sub(id, 1, 32)
 end
 
--- False if the claim's handle is known not to be subscribed on this server. PUBLISH also returns a count, but it must
--- not be used for this, because its message reaches a handle that is subscribed on another server.
+-- False if the claim's handle is known not to be subscribed on this server. Do not publish an offer just to get
+-- PUBLISH's count: the offer would also reach a handle that is subscribed on another server.
 local function is_subscribed(id)
     return redis.pcall('pubsub', 'numsub', channel_of(id))[2] ~= 0
 end

@@ -1,5 +1,5 @@
 -- Tests the other scripts' commands on a key, and runs none. Returns those that the account may not run, as ' +a +b',
--- and those that the server lacks, as ' a b'; or nil if the server cannot notify, as Redis 6 cannot.
+-- and those that the server lacks, as ' a b'; or nil before Redis 7, which added this check.
 local key = ARGV[1]
 local commands = {
     {'del', key}, {'get', key}, {'hdel', key, 'f'}, {'hexists', key, 'f'}, {'hget', key, 'f'}, {'hgetall', key},

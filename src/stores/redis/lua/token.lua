@@ -1,4 +1,4 @@
--- Dragonfly's clock counts integer_text milliseconds, so the last token is kept until the clock has passed it.
+-- Dragonfly's clock counts whole milliseconds, so the last token is kept until the clock has passed it.
 local function new_token()
     if not is_dragonfly then
         return time_text

@@ -45,7 +45,7 @@ int bucket_search(const result_dirs *dirs, unsigned bucket, const char *hash, fo
 /* Another process may remove an empty bucket again at any time. */
 int bucket_make(const result_dirs *dirs, unsigned bucket);
 
-/* Works for a few milliseconds, unless some process has just done so. */
+/* Runs for at most a few milliseconds. Does nothing if any process has run it very recently. */
 void remove_expired_records(const result_dirs *dirs, const table *table);
 
 /* The Unix time in milliseconds that a file's name ends with. */

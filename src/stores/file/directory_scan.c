@@ -105,8 +105,7 @@ static table_user user_of(const table *table, int fd, const table_header *header
     if (owners.l_type == F_UNLCK) {
         return USER_NONE;
     }
-    /* A handle's own lock has no pid. A lock that a file server or FUSE program holds for it has a pid.
-     */
+    /* A handle's own lock has no pid. A lock that a file server or FUSE program holds has a pid. */
     if (owners.l_pid == -1) {
         return USER_THIS_KERNEL;
     }

@@ -12,7 +12,7 @@
 #define OFFSETS_FILE "/proc/self/timens_offsets"
 
 /* The kernel gives the host's own time namespace this inode number. */
-#define FIRST_TIME_NAMESPACE 0xEFFFFFFAU
+#define INITIAL_TIME_NAMESPACE 0xEFFFFFFAU
 
 onelock_status read_boot_id(char id[BOOT_ID_LENGTH + 1], onelock_error *error)
 {
@@ -65,7 +65,7 @@ onelock_status read_clock_offsets(clock_offsets *offsets, onelock_error *error)
         return ONELOCK_OK;
     }
     *offsets = (clock_offsets){0};
-    return own.st_ino == FIRST_TIME_NAMESPACE
+    return own.st_ino == INITIAL_TIME_NAMESPACE
                ? ONELOCK_OK
                : error_set(error, ONELOCK_UNSUPPORTED,
                            "this process has made a time namespace for its children, which hides the offset "

@@ -63,7 +63,7 @@ static int add_database(const char *name, void *data)
     return 0;
 }
 
-/* The name that version 0.1.0 uses. */
+/* The database that version 0.1.0 uses on this host. */
 static int own_database(file_system_kind kind, database_name *name)
 {
     uint64_t machine = 0;

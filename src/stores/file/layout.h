@@ -35,7 +35,7 @@ enum {
     SLOT_TEXT = SLOT_WORDS * 8,
     ENTRY_SLOTS_MAX = 5,
     OVERFLOW_FIRST_ROW = 1024,
-    /* Slots are also numbered row by row. Overflow entries leave the last rows to other names. */
+    /* Slot numbers, counted row by row. The last rows are reserved for ordinary entries. */
     OVERFLOW_START = OVERFLOW_FIRST_ROW * COLUMNS,
     OVERFLOW_END = (ROWS_MAX - 256) * COLUMNS
 };
@@ -44,7 +44,8 @@ enum {
  * ticket, and more slots of that column if its text needs them.
  *
  * Only the handle that owns a slot writes to it, except that any process may assign its ticket, end its
- * lease, or take the slot once its owner is dead. A reader checks afterwards that the ticket is the same. */
+ * lease, extend or free a proxy, or take the slot once its owner is dead. After reading a slot, a process
+ * checks that the ticket has not changed. */
 typedef struct slot {
     _Atomic uint64_t owner;  /* 0: free. An owner is alive while the file's byte at this offset is locked */
     _Atomic uint64_t ticket; /* 0: no entry starts here. It orders the queue, and is the token */
@@ -61,7 +62,7 @@ typedef struct slot {
 
 typedef struct table_file {
     _Atomic uint64_t magic;
-    _Atomic uint64_t machine;      /* a machine_hash, which names the directory that new records go to */
+    _Atomic uint64_t machine;      /* a machine_hash, which names the directory for new records */
     _Atomic uint32_t rows;         /* how many the file has disk space for */
     _Atomic uint32_t next_bucket;  /* where the removal of expired records continues */
     _Atomic int64_t cleaned_at;    /* when that removal last began, on CLOCK_BOOTTIME */
@@ -70,7 +71,7 @@ typedef struct table_file {
     _Alignas(64) _Atomic uint64_t last_ticket;
     _Alignas(64) _Atomic uint32_t used_rows[COLUMNS]; /* no slot at or past this row has been used */
     _Alignas(64) _Atomic uint32_t wakeups[COLUMNS];   /* raised when a waiter in the column should retry */
-    _Alignas(64) _Atomic uint32_t futexes[FUTEXES];   /* a handle waits on the one at owner % FUTEXES */
+    _Alignas(64) _Atomic uint32_t futexes[FUTEXES];   /* a handle waits on futexes[owner % FUTEXES] */
     _Alignas(4096) slot slots[ROWS_MAX][COLUMNS];
 } table_file;
 

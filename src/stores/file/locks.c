@@ -1,5 +1,4 @@
-/* Take, renew and release. A claim joins its name's queue, and holds once the entries ahead of it admit it.
- */
+/* Take, renew and release. A claim joins its name's queue, and is granted once no entry ahead conflicts. */
 #include "stores/file/store.h"
 
 /* A release wakes the next waiter, but a holder's death does not. */

@@ -23,7 +23,7 @@ enum {
 
 /* ---- files.c ---- */
 
-/* Longer than PATH_MAX, so that the kernel refuses a record's path that is too long, and none is cut. */
+/* Longer than PATH_MAX, so that a path that is too long is refused by the kernel, and never truncated. */
 typedef struct file_path {
     char text[PATH_MAX + 136];
 } file_path;
@@ -37,7 +37,7 @@ onelock_status make_directories(const char *directory, onelock_error *error);
 /* Lets whoever may write to `directory` use the file, whatever the umask and group of this process. */
 bool share_like_directory(int fd, const char *directory, bool is_directory);
 
-/* Makes `path`, unless it exists, and shares it in that way. */
+/* Makes `path`, unless it exists, and calls share_like_directory on it. */
 int make_shared_directory(const char *path, const char *directory);
 
 typedef struct file_content {
@@ -47,7 +47,7 @@ typedef struct file_content {
     bool durable; /* the file must not be found incomplete after a power cut */
 } file_content;
 
-/* Makes a file atomically, unless it exists, and shares it in that way. */
+/* Makes a file atomically, unless it exists, and calls share_like_directory on it. */
 int make_shared_file(const char *directory, const char *name, file_content content);
 
 /* Calls `visit` with each name, until it returns an errno value. */

@@ -1,5 +1,5 @@
-/* A column has 4,096 slots, which all of its names share. So a name with very many entries puts the further
- * ones in other columns, from OVERFLOW_START on. These overflow entries take one slot each.
+/* A column has 4,096 slots, which all of its names share. So a name with very many entries puts its extra
+ * entries in other columns, from OVERFLOW_START on. These overflow entries take one slot each.
  *
  * Version 0.1.0 does not read overflow entries. It waits for their proxy, which is an entry in the name's own
  * column. Two rules make that correct:
@@ -9,7 +9,7 @@
 #include "stores/file/queue.h"
 
 enum {
-    /* A name's limit once half of its column has been used. Until then, the limit is OVERFLOW_FIRST_ROW. */
+    /* The most slots for one name once half of its column has been used. Until then: OVERFLOW_FIRST_ROW. */
     REDUCED_SLOT_LIMIT = 64,
     ADD_TRIES = 64
 };
@@ -92,7 +92,7 @@ static entry find_proxy(const queue *queue, hold_mode mode)
             newest = found;
         }
     }
-    /* Another process may have found a proxy with no live entry dead, and may take its slots at any time. */
+    /* A proxy with no live entry is not reused: another process may already be taking its slots. */
     bool may_use = newest.slot && (newest.mode.kind == HOLD_EXCLUSIVE || mode.kind == HOLD_SHARED) &&
                    table_can_write(queue->table, newest.slot) && has_live_entry(queue, newest);
     return may_use ? newest : (entry){0};

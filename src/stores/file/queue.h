@@ -6,7 +6,7 @@
 #include "driver/driver.h"
 #include "stores/file/table.h"
 
-/* Every ticket is below it. */
+/* An upper bound that is above every ticket. */
 #define ALL_TICKETS UINT64_MAX
 
 /* Where a name's entries are, for one request. */
@@ -106,7 +106,8 @@ bool entry_set_expiry(entry entry, nanos now, nanos expires);
 /* Whether the entry's lease is still running, and its proxy, if it has one, has not ended. */
 bool entry_is_unexpired(const table *table, entry entry, nanos now);
 
-/* Ends an entry that has expired or whose owner is dead. So false is final, and no late renewal undoes it. */
+/* Also ends the entry if it has expired or its owner is dead, so that a late renewal cannot undo a false
+ * result. */
 bool entry_is_live(const queue *queue, entry entry);
 
 /* ---- queue.c: all of a name's entries, in its column and in the overflow slots ---- */
@@ -137,7 +138,7 @@ typedef struct queue_summary {
 
 queue_summary queue_summarize(const queue *queue, uint64_t below);
 
-/* Returns one of the entries that it ended. */
+/* Ends the leases of all holders. Returns one of their entries, or none. */
 entry queue_end_holds(const queue *queue);
 
 /* ---- overflow.c: names with too many entries for their column ---- */

@@ -103,7 +103,7 @@ typedef struct entry_fields {
     int64_t since_ms;
     uint64_t other_slots;
     size_t text_size;
-    uint64_t last_ticket; /* differs between the entries of one take, which may add several */
+    uint64_t last_ticket; /* makes the unassigned ticket unique when one take adds several entries */
 } entry_fields;
 
 static uint32_t stored_mode(hold_mode mode)

@@ -193,7 +193,7 @@ static int forget_record(const record_call *call)
     return failure ? failure : remove_files(call, call->bucket, &files);
 }
 
-/* A handle keeps one descriptor spare, so that work which used up all others can still store its result. */
+/* A handle keeps a spare descriptor, so that a result can be stored when the process has run out of them. */
 static int run_with_spare(file_store *store, const record_call *call, record_fn *run)
 {
     int failure = run(call);

@@ -13,9 +13,9 @@ typedef struct file_store {
     const handle_identity *identity;
     driver_callbacks *callbacks;
 
-    pthread_rwlock_t table_lock; /* read-locked to use this group, and write-locked to reopen the table */
+    pthread_rwlock_t table_lock; /* read-locked to use the next five; write-locked to reopen the table */
     table table;
-    machine_list machines; /* those of this host's results directories */
+    machine_list machines; /* one for each of this host's results directories */
     pthread_t listener;
     atomic_bool listener_started;
     atomic_bool listener_stopping;
@@ -34,8 +34,8 @@ typedef struct file_store {
 /* ---- driver.c ---- */
 
 /* On success, table_lock is held until end_table_use, and the table is the one that other processes would
- * open. After a failure, *is_gone says whether the old table is gone, and this handle's holds with it. It may
- * be NULL. */
+ * open. After a failure, *is_gone says whether the old table is gone, which ends this handle's holds.
+ * `is_gone` may be NULL. */
 onelock_status begin_table_use(file_store *store, bool *is_gone, onelock_error *error);
 void end_table_use(file_store *store);
 
@@ -45,13 +45,13 @@ driver_batch_fn file_take, file_renew, file_release;
 
 /* ---- listener.c ---- */
 
-/* Wakes only the first waiter. If that gets a shared hold or a permit, it wakes the next one. */
+/* Wakes only the first waiter. A waiter that gets a shared hold or a permit wakes the next waiter. */
 void wake_first_waiter(const queue *queue);
 
 /* Does nothing if the thread runs already. If it cannot start, waiters only poll. */
 void file_start_listener(file_store *store);
 
-/* Not at the same time as file_start_listener. */
+/* Must not run at the same time as file_start_listener. */
 void file_stop_listener(file_store *store);
 
 /* ---- inspect.c ---- */

@@ -25,7 +25,7 @@ int table_open(table *table, const char *directory, const char *name);
 void table_close(table *table);
 
 /* Call it before each use of the mapping. Fails with ESTALE if the file has been removed, replaced or
- * truncated, and with another value if that cannot be known now. */
+ * truncated, and with another errno value if the check itself failed. */
 int table_check(table *table);
 
 /* A number above all earlier tickets, and close to the Unix time in microseconds. */
@@ -64,7 +64,7 @@ static inline uint32_t table_used_rows(const table *table, uint32_t column)
     return used < rows ? used : rows;
 }
 
-/* Bounded for the same reason. */
+/* Bounded, as table_used_rows is. */
 static inline uint32_t table_overflow_end(const table *table)
 {
     uint32_t end = table->file->overflow_end;

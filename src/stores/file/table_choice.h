@@ -17,8 +17,8 @@ typedef struct machine_list {
     size_t count;
 } machine_list;
 
-/* Opens the table. Makes the directory and the table if they are missing. `own` is named for this process's
- * boot id. Replaces *machines with those of the results directories that this host has written. */
+/* Opens the table. Makes the directory and the table if they are missing. `own` is the name for this
+ * process's boot id. Replaces *machines with the list of this host's results directories. */
 onelock_status choose_table(table *table, const char *directory, const table_name *own,
                             machine_list *machines, onelock_error *error);
 
@@ -29,14 +29,14 @@ typedef struct directory_scan {
     const table *table;
     const char *directory;
     table_name in_use;        /* by a process on this kernel */
-    ino_t inode_in_use;       /* that table's */
+    ino_t inode_in_use;       /* the inode of `in_use` */
     table_name also_in_use;   /* a different file, also in use on this kernel */
     table_name unknown_user;  /* on FUSE: in use, on this kernel or on another */
     table_name unreadable;    /* written since this kernel started, so it may be in use */
     table_name newest;        /* of this host's tables, the one with the highest ticket */
     uint64_t last_ticket;     /* that ticket */
     uint64_t machine;         /* for a new table, so that records stay in one directory */
-    machine_list machines;    /* those of this host's results directories */
+    machine_list machines;    /* one for each of this host's results directories */
     machine_list other_hosts; /* valid only during the scan */
     bool has_other_tables;
     bool listing_denied;
@@ -49,7 +49,7 @@ int scan_directory(directory_scan *scan, const table *table, const char *directo
 /* Unlinks one of this host's tables, unless a process has opened it by that name. */
 void unlink_unused_table(const table *table, const char *directory, const char *name);
 
-/* Does that for every name but the open table's. */
+/* Calls unlink_unused_table for every table name except the open one. */
 void unlink_unused_tables(const table *table, const char *directory);
 
 #endif

@@ -1,5 +1,4 @@
-/* memory://, where the handle's own table of waiting threads is the lock. Only run-once records are
- * stored_record * here. */
+/* memory://, where the core's queue of claims is the lock. This driver stores only run-once records. */
 #include "driver/driver.h"
 #include "base/error.h"
 #include "base/thread.h"

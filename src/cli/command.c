@@ -40,7 +40,7 @@ static _Noreturn void exec_command(const command *command, const run *run, stop_
                                    const watchdog *watchdog, pid_t job)
 {
     setpgid(0, 0);
-    /* The watchdog cannot miss this: it sees onelock's death only after exec closes parent_pipe here too. */
+    /* The watchdog always sees this in time, because this process keeps parent_pipe open until its exec. */
     plan->group = getpid();
     if (!run->options->warn_on_loss) {
         watchdog_arm_kill_pipe(watchdog);

@@ -17,7 +17,7 @@ enum {
     POSITIONAL = 1
 };
 
-/* The letter identifies an option in a subcommand's row. Only those in SHORT_OPTIONS can be typed. */
+/* `letter` identifies the option in subcommand.letters. It is a short option only if SHORT_OPTIONS has it. */
 typedef struct option_spec {
     const char *name;
     int letter;
@@ -33,7 +33,7 @@ typedef struct option_spec {
 
 static options parsed = {.wait_ms = ONELOCK_FOREVER, .busy_status = EXIT_BUSY};
 
-static const char *unstored; /* for the values that read_option interprets */
+static const char *raw_value; /* never read: read_option interprets these values itself */
 
 static const option_spec specs[] = {
     {"nonblock", 'n', "nb", .flag = NULL},
@@ -45,13 +45,13 @@ static const option_spec specs[] = {
     {"ttl", 'T', .time_ms = &parsed.ttl_ms, .least = 1},
     {"max-hold", 'M', .time_ms = &parsed.max_hold_ms, .least = 1},
     {"grace", 'G', .time_ms = &parsed.grace_ms},
-    {"on-loss", 'O', .text = &unstored},
+    {"on-loss", 'O', .text = &raw_value},
     {"keep", 'K', .time_ms = &parsed.keep_ms, .least = 1},
     {"every", 'Y', .time_ms = &parsed.every_ms, .least = 1},
     {"fingerprint", 'F', .text = &parsed.fingerprint},
     {"at-most-once", 'A', .flag = &parsed.at_most_once},
     {"label", 'L', .text = &parsed.label},
-    {"key", 'k', .text = &unstored},
+    {"key", 'k', .text = &raw_value},
     {"remark", 'R', .text = &parsed.remark},
     {"stripes", 'N', .number = &parsed.stripes, .least = 1, .most = ONELOCK_STRIPES_MAX},
     {"lines", 'l', .flag = &parsed.lines},

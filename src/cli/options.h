@@ -4,7 +4,7 @@
 
 #include <onelock.h>
 
-/* Those below 126 have the numbers of sysexits.h, and the others those of a shell. */
+/* Exit statuses. Below 126 they follow sysexits.h, and from 126 on they follow the shell. */
 enum {
     EXIT_USAGE = 64,
     EXIT_REFUSED = 65,

@@ -17,8 +17,7 @@ typedef struct run {
     bool loss_logged;
     bool stopped; /* by onelock, for a loss or for --max-hold */
 
-    /* After Ctrl-C, a shell ends its script only if the shell got the signal too, and its child died of it.
-     */
+    /* After Ctrl-C, a shell ends its script only if it got the signal too, and its child died of it. */
     int keyboard_signal;
     bool shell_missed_signal;
 } run;

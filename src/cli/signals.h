@@ -31,7 +31,7 @@ void signals_wake(const signals *signals);
 /* The next signal; or 0 after a wakeup, or once `timeout_ms` has passed, unless that is negative. */
 int signals_wait(signals *signals, int timeout_ms);
 
-/* Sends a signal to `target`, which includes this process, and takes its default action. */
+/* Sends a signal to `target`, which includes this process, and lets its default action happen. */
 void signals_raise_default(pid_t target, int number);
 
 /* Milliseconds, on the same clock as leases. */

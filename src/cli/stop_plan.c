@@ -70,7 +70,7 @@ static void send_once(pid_t group, _Atomic int64_t *sent, int number, int64_t no
 
 int64_t stop_plan_step(stop_plan *plan, int64_t now)
 {
-    /* Read first, so that a plan's next command is never stopped for the previous command's deadline. */
+    /* The group is read before the deadline, so that a new command never gets the previous one's deadline. */
     pid_t group = plan->group;
     int64_t lease_ends = plan->lease_ends;
     int64_t term_at = least(plan->hold_ends, lease_ends - term_margin(plan));

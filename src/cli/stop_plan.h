@@ -27,7 +27,7 @@ stop_plan *stop_plans_new(size_t count, int64_t ttl_ms, int64_t grace_ms);
 /* After a command has ended, prepares its plan for the next command. */
 void stop_plan_clear(stop_plan *plan);
 
-/* Rounded down at both ends. `now` must be from before the remaining time was read. */
+/* Never later than the real end. Read `now` before reading the remaining time. */
 static inline int64_t lease_end(int64_t now, int64_t remaining_ms)
 {
     return now + remaining_ms - 1;

@@ -25,7 +25,7 @@ static int64_t follow_lease(supervisor *supervisor, int64_t now)
     } else if (ends < now) {
         stop_plan_begin(plan, now);
     }
-    /* More often when a renewal is late. Otherwise the watchdog could stop the command after a renewal. */
+    /* More often when a renewal is late, so that the watchdog does not act on a deadline that has moved. */
     int64_t sleep_ms = ends - now > plan->ttl_ms / 2 ? plan->ttl_ms / 16 : plan->ttl_ms / 128 + 1;
     return now + (sleep_ms < 1000 ? sleep_ms : 1000);
 }

@@ -8,7 +8,7 @@
 #include <sys/wait.h>
 #include <unistd.h>
 
-/* poll(2) does not count suspend, and onelock may bring a deadline forward. */
+/* poll(2) does not count the time of a suspend, and onelock may make a deadline earlier. */
 enum {
     MAX_SLEEP_MS = 200
 };

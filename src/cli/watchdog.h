@@ -1,5 +1,4 @@
-/* The process that stops the command when onelock itself is killed or frozen. ps shows it as lock-guardian.
- */
+/* The process that stops the command when onelock is killed or frozen. ps shows it as lock-guardian. */
 #ifndef ONELOCK_CLI_WATCHDOG_H
 #define ONELOCK_CLI_WATCHDOG_H
 

@@ -15,7 +15,7 @@ typedef struct call {
     PyObject ob_base;
     store_object *store;
     onelock_canceller *canceller;
-    wakeup wakeup; /* without a notifier, `woken` is posted */
+    wakeup wakeup; /* for asyncio; a blocking call has no notifier, and waits on `woken` */
     sem_t woken;
     /* A cancelled task ends its call while another thread may be in a step. A thread releases the GIL before
      * it locks this. */

@@ -56,7 +56,7 @@ bool store_is_inherited(const store_object *store);
 
 /* ---- notifier.c ---- */
 
-/* With this, any thread can make a notifier report one number. */
+/* Any thread may send a wakeup. The notifier then reports `number` to the event loop. */
 typedef struct wakeup {
     struct notifier *notifier;
     long long number;

@@ -41,7 +41,7 @@ def wrap_once(
     new_call: Callable[..., Call],
 ) -> Any:
     parameters = Parameters(function)
-    # One key for all calls would give each the first one's result.
+    # With a constant key, every call would get the first call's result.
     key_template = Template(key, parameters, must_vary=True)
     fingerprinter = Template(fingerprint, parameters) if isinstance(fingerprint, str) else fingerprint
     if not isinstance(fingerprinter, Template | None) and (

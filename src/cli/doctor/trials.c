@@ -71,7 +71,7 @@ static int compare_times(const void *a, const void *b)
     return (*(const int64_t *)a > *(const int64_t *)b) - (*(const int64_t *)a < *(const int64_t *)b);
 }
 
-/* Half of the median lock and unlock. */
+/* Half of the median time of an acquire and its release. */
 static int64_t time_round_trip(const target *target, onelock_error *error)
 {
     int64_t pairs[TIMED_PAIRS] = {0};

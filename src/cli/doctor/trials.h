@@ -1,5 +1,4 @@
-/* What doctor really tries on the store. Each trial uses a random key or job type, and removes what it made.
- */
+/* The operations that doctor tries. Each uses a random key or job type, and removes what it made. */
 #ifndef ONELOCK_CLI_DOCTOR_TRIALS_H
 #define ONELOCK_CLI_DOCTOR_TRIALS_H
 

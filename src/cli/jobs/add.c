@@ -22,7 +22,7 @@ typedef struct batch {
     size_t count;
 } batch;
 
-/* Each of these returns 0 or an exit status. */
+/* In this file, a function that returns an int gives 0 or an exit status. */
 
 static int read_input(batch *batch, size_t most, const char *limit)
 {

@@ -200,12 +200,12 @@ void pool_close_idle(connection_pool *pool)
     pthread_mutex_unlock(&pool->mutex);
 }
 
-void *pool_take_spare(connection_pool *pool, size_t keep)
+void *pool_take_spare(connection_pool *pool, bool (*needs_one)(const void *context))
 {
     void *spare = NULL;
     pthread_mutex_lock(&pool->mutex);
-    if (pool->idle_count > 0 && pool->open_count > keep && pool->requests.users == 0 &&
-        pool->urgent_requests.users == 0) {
+    if (pool->idle_count > 0 && pool->requests.users == 0 && pool->urgent_requests.users == 0 &&
+        (pool->open_count > 1 || !needs_one(pool->context))) {
         spare = pool->idle[--pool->idle_count];
         pool->open_count--;
     }

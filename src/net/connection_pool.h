@@ -53,7 +53,7 @@ typedef struct connection_pool {
     pthread_cond_t changed;
     semaphore requests;
     semaphore urgent_requests;
-    semaphore turn;       /* keeps the order of the requests that wait for an open connection */
+    semaphore turn; /* keeps the order of the requests that wait for an open connection */
     /* After a failure, only one request of each kind connects at a time. */
     semaphore connecting;
     semaphore urgent_connecting;
@@ -78,8 +78,8 @@ void pool_return(connection_pool *pool, const pool_request *request, connection_
 /* Call it when one connection has broken, and the cause has probably broken the others too. */
 void pool_close_idle(connection_pool *pool);
 
-/* Removes an idle connection from the pool and gives it to the caller, if no request is under way and more
- * than `keep` are open. Else NULL. */
-void *pool_take_spare(connection_pool *pool, size_t keep);
+/* Removes an idle connection from the pool and gives it to the caller, if no request is under way. Else NULL.
+ * The last connection stays if `needs_one` says so, which runs under the pool's mutex. */
+void *pool_take_spare(connection_pool *pool, bool (*needs_one)(const void *context));
 
 #endif

@@ -67,6 +67,27 @@ static void a_server_that_refuses_connections_is_used_through_the_open_one(void 
     assert_int_equal(use_once(true, 10 * SECOND), ONELOCK_UNAVAILABLE);
 }
 
+static bool always(const void *context)
+{
+    (void)context;
+    return true;
+}
+
+static bool never(const void *context)
+{
+    return !always(context);
+}
+
+static void the_last_connection_is_not_spare_while_it_is_needed(void **state)
+{
+    (void)state;
+    assert_int_equal(use_once(false, 10 * SECOND), ONELOCK_OK);
+    assert_null(pool_take_spare(&pool, always));
+    void *spare = pool_take_spare(&pool, never);
+    assert_non_null(spare);
+    close_connection(spare);
+}
+
 static void *take(void *status)
 {
     *(onelock_status *)status = use_once(false, 60 * SECOND);
@@ -96,6 +117,8 @@ int main(void)
     const struct CMUnitTest tests[] = {
         cmocka_unit_test_setup_teardown(a_server_that_refuses_connections_is_used_through_the_open_one,
                                         set_up, tear_down),
+        cmocka_unit_test_setup_teardown(the_last_connection_is_not_spare_while_it_is_needed, set_up,
+                                        tear_down),
         cmocka_unit_test_setup_teardown(a_renewal_does_not_wait_for_the_stalled_connect_of_a_take, set_up,
                                         tear_down),
     };

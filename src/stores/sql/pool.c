@@ -67,10 +67,17 @@ void store_init_pool(sql_store *store)
     pool_init(&store->pool, &config, store);
 }
 
+/* A take gives back its connection before it counts its grant, and the grant will need a connection. */
+static bool needs_a_connection(const void *handle)
+{
+    const sql_store *store = handle;
+    return store->takes_in_progress > 0 || store_has_leases(store);
+}
+
 sql_connection *store_take_spare(sql_store *store)
 {
     sql_connection *spare;
-    while ((spare = pool_take_spare(&store->pool, store_has_leases(store))) && connection_has_ended(spare)) {
+    while ((spare = pool_take_spare(&store->pool, needs_a_connection)) && connection_has_ended(spare)) {
         connection_close(spare);
     }
     return spare;

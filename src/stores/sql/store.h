@@ -50,6 +50,7 @@ struct sql_store {
     _Atomic nanos has_jobs_until;  /* a dispatcher may have claims to renew until then */
     _Atomic nanos has_holds_until; /* when the last lease row expires */
     atomic_long lease_row_count;   /* too high after a failed release, so has_holds_until limits it */
+    atomic_int takes_in_progress;  /* of lease rows */
 
     /* Only for method=table. */
     sql_listener *release_listener;

@@ -237,14 +237,13 @@ static bool try_take(sql_store *store, driver_request *request, nanos deadline)
                                  BYTES(slot), BYTES(mode), NUMBER(store->lease / MICROSECOND),
                                  BYTES(store->identity->host_name), NUMBER(store->identity->pid),
                                  BYTES(request->label)}};
-    if (!run_for(store, request, &take, deadline)) {
-        return true;
-    }
-    request->token = (uint64_t)later(take.numbers[0], 0);
-    if (request->token) {
+    store->takes_in_progress++;
+    bool answered = run_for(store, request, &take, deadline);
+    if (answered && (request->token = (uint64_t)later(take.numbers[0], 0))) {
         count_grant(store, request);
     }
-    return request->token;
+    store->takes_in_progress--;
+    return !answered || request->token;
 }
 
 static void take_one(sql_store *store, driver_request *request, take_batch *batch)

@@ -28,22 +28,20 @@ static onelock_status describe_loss(const onelock_lock *lock, onelock_error *err
     return error_set(error, ONELOCK_LOST, "the lock was lost: the store no longer had it");
 }
 
-static onelock_status try_once(record_request *request, nanos deadline, onelock_error *error)
+static onelock_status try_once(record_request *request, nanos deadline, onelock_error *result)
 {
     onelock_store *store = request->store;
     use_mark use;
-    onelock_status status = store_enter(store, &use, error);
+    onelock_status status = store_enter(store, &use, result);
     if (status != ONELOCK_OK) {
         return status;
     }
-    onelock_error result;
-    result.status = status =
-        request->run(request, earlier(deadline, clock_now() + store->intervals.timeout), &result);
+    result->status = status =
+        request->run(request, earlier(deadline, clock_now() + store->intervals.timeout), result);
     if (status != ONELOCK_OK && status != ONELOCK_LOST) {
-        store_prefix_error(store, &result, &result);
-        error_copy(error, &result);
+        store_prefix_error(store, result, result);
     }
-    events_detect_outage(store, &result);
+    events_detect_outage(store, result);
     store_leave(store, &use);
     return status;
 }
@@ -58,7 +56,13 @@ static onelock_status run_with_retries(record_request *request, const char *key,
         if (request->lock && !onelock_held(request->lock)) {
             return describe_loss(request->lock, error);
         }
-        onelock_status status = try_once(request, limits.deadline, error);
+        onelock_error failure;
+        onelock_status status = try_once(request, limits.deadline, &failure);
+        /* A retry that the deadline cuts short knows less about the cause than the try before it. */
+        bool cut_short = pause > 0 && status == ONELOCK_UNAVAILABLE && clock_now() >= limits.deadline;
+        if (status != ONELOCK_OK && status != ONELOCK_LOST && !cut_short) {
+            error_copy(error, &failure);
+        }
         if (status == ONELOCK_LOST && request->lock) {
             return describe_loss(request->lock, error);
         }

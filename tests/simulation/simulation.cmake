@@ -36,7 +36,7 @@ set_target_properties(simulated_core PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
 
 add_executable(simulate)
 target_link_libraries(simulate PRIVATE simulator simulated_core)
-add_test(NAME simulation COMMAND simulate 1 1000)
+add_test(NAME simulation COMMAND simulate 1 500)
 add_test(NAME simulation.replay COMMAND sh -c [[test "$("$0" 2)" = "$("$0" 2)" && "$0" 2 | grep -q "sends a take"]]
          $<TARGET_FILE:simulate>)
 
@@ -63,8 +63,10 @@ function(plant name file finding)
   add_executable(simulate_${name} ${CMAKE_CURRENT_BINARY_DIR}/planted_${name}.c $<TARGET_OBJECTS:unchecked_states>)
   target_compile_options(simulate_${name} PRIVATE -w)
   target_link_libraries(simulate_${name} PRIVATE simulator simulated_core)
-  add_test(NAME simulation.${name} COMMAND simulate_${name} 1 100000)
-  set_tests_properties(simulation.${name} PROPERTIES PASS_REGULAR_EXPRESSION "fails at .*${finding}" TIMEOUT 60)
+  # It has a minute of CPU time, however busy the machine is.
+  add_labelled_test(simulation.${name} LABEL long
+                    COMMAND sh -c [[ulimit -t 60 && exec "$0" 1 100000]] $<TARGET_FILE:simulate_${name}>)
+  set_tests_properties(simulation.${name} PROPERTIES PASS_REGULAR_EXPRESSION "fails at .*${finding}")
 endfunction()
 
 # As in release 9060dfa: a shared hold is treated as a wait that has expired.

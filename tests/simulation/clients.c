@@ -34,12 +34,13 @@ static void ignore_event(const onelock_event *event, void *data)
 
 static void open_store(client *client)
 {
-    const onelock_config *config =
-        ONELOCK_CONFIG(.ttl_ms = the_settings.lease / MILLISECOND, .timeout_ms = the_settings.timeout / MILLISECOND,
-                       .on_event = one_in(2) ? ignore_event : NULL);
+    const onelock_config *config = ONELOCK_CONFIG(.ttl_ms = the_settings.lease / MILLISECOND,
+                                                  .timeout_ms = the_settings.timeout / MILLISECOND,
+                                                  .on_event = one_in(2) ? ignore_event : NULL);
     onelock_store *store;
     onelock_error error;
-    if (onelock_open(the_settings.in_memory ? "memory://" : "model://", config, &store, &error) != ONELOCK_OK) {
+    if (onelock_open(the_settings.in_memory ? "memory://" : "model://", config, &store, &error) !=
+        ONELOCK_OK) {
         fail("%s", error.message);
     }
     client->store = store;

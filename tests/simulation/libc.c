@@ -1,5 +1,5 @@
-/* What the core gets in place of the C library's threads, clock and allocator. simulation.cmake reads the names
- * from this file, and has the linker wrap each. */
+/* What the core gets in place of the C library's threads, clock and allocator. simulation.cmake reads the
+ * names from this file, and has the linker wrap each. */
 #include "simulation/scheduler.h"
 
 #include <malloc.h>

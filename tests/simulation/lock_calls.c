@@ -96,25 +96,27 @@ static void acquire(call *call, completion *outcome)
     if (one_in(6)) {
         onelock_canceller_new(&cancellation.canceller, NULL);
     }
-    coroutine *canceller =
-        cancellation.canceller ? coroutine_start(own_process(), "a canceller", cancel_later, &cancellation) : NULL;
-    const onelock_options *options = ONELOCK_OPTIONS(
-            .wait_ms = call->wait / MILLISECOND, .max_hold_ms = call->max_hold / MILLISECOND, .label = label.text,
-            .on_lost = note_loss, .on_lost_data = call, .canceller = cancellation.canceller,
-            .owner = call->owner ? NULL : "shared by threads", .reentrant = call->reentrant,
-            .shared = call->mode.kind == HOLD_SHARED, .permits = call->mode.permits,
-            .keep_waiting = one_in(10) ? keep_waiting : NULL, .keep_waiting_data = call);
+    coroutine *canceller = cancellation.canceller
+                               ? coroutine_start(own_process(), "a canceller", cancel_later, &cancellation)
+                               : NULL;
+    const onelock_options *options =
+        ONELOCK_OPTIONS(.wait_ms = call->wait / MILLISECOND, .max_hold_ms = call->max_hold / MILLISECOND,
+                        .label = label.text, .on_lost = note_loss, .on_lost_data = call,
+                        .canceller = cancellation.canceller,
+                        .owner = call->owner ? NULL : "shared by threads", .reentrant = call->reentrant,
+                        .shared = call->mode.kind == HOLD_SHARED, .permits = call->mode.permits,
+                        .keep_waiting = one_in(10) ? keep_waiting : NULL, .keep_waiting_data = call);
     onelock_store *store = call->client->store;
     if (one_in(3)) {
-        await_completion(onelock_acquire_async(store, keys, call->key_count, options, complete, outcome, NULL),
-                         outcome);
+        await_completion(
+            onelock_acquire_async(store, keys, call->key_count, options, complete, outcome, NULL), outcome);
     } else {
         onelock_acquire_all(store, keys, call->key_count, options, &outcome->lock, &outcome->result);
     }
     call->lock = outcome->lock;
     call->token = onelock_token(call->lock);
-    TRACE("call %d is %s, with token %" PRIu64 " %s", call->number, onelock_status_name(outcome->result.status),
-          call->token, outcome->result.message);
+    TRACE("call %d is %s, with token %" PRIu64 " %s", call->number,
+          onelock_status_name(outcome->result.status), call->token, outcome->result.message);
     check_acquire(call, &outcome->result);
     if (canceller) {
         cancellation.at = 0;
@@ -161,7 +163,7 @@ static void run(call *call)
     acquire(call, &(completion){0});
     if (call->lock) {
         sleep_for(random_below(one_in(the_settings.long_hold_frequency) ? 3 * the_settings.lease
-                                                                         : 2 * the_settings.latency));
+                                                                        : 2 * the_settings.latency));
         if (one_in(12)) {
             enter_again(call);
         }

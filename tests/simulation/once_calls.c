@@ -131,11 +131,13 @@ void make_once_call(call *call)
     fingerprints[call->number] = kind_of(call) != FINGERPRINTED ? NULL : one_in(4) ? "other" : "usual";
     note_call_began(call);
     name label = name_of(call->number);
-    const onelock_once_options *options = ONELOCK_ONCE_OPTIONS(
-            .wait_ms = call->wait ? call->wait / MILLISECOND : ONELOCK_NO_WAIT, .keep_ms = 2 * DAY / MILLISECOND,
-            .label = label.text, .fingerprint = fingerprints[call->number],
-            .at_most_once = kind_of(call) == AT_MOST_ONCE, .probe = kind_of(call) == PROBED ? probe : NULL,
-            .probe_interval_ms = the_settings.lease / MILLISECOND / 16);
+    const onelock_once_options *options =
+        ONELOCK_ONCE_OPTIONS(.wait_ms = call->wait ? call->wait / MILLISECOND : ONELOCK_NO_WAIT,
+                             .keep_ms = 2 * DAY / MILLISECOND, .label = label.text,
+                             .fingerprint = fingerprints[call->number],
+                             .at_most_once = kind_of(call) == AT_MOST_ONCE,
+                             .probe = kind_of(call) == PROBED ? probe : NULL,
+                             .probe_interval_ms = the_settings.lease / MILLISECOND / 16);
     onelock_result *result;
     onelock_error error;
     onelock_once(call->client->store, name_of(call->keys[0]).text, options, work, call, &result, &error);

@@ -7,13 +7,14 @@ call *live_calls[LIVE_CALLS_MAX];
 size_t live_call_count;
 uint64_t grant_count;
 
-#define FOR_EACH_LIVE(each) for (struct call **at_ = live_calls, *each; at_ < live_calls + live_call_count && (each = *at_); at_++)
+#define FOR_EACH_LIVE(each)                                                                                  \
+    for (struct call **at_ = live_calls, *each; at_ < live_calls + live_call_count && (each = *at_); at_++)
 
 /* With no fault: a poll, and the requests of all of a handle's threads before this one's. */
 static nanos prompt_time(void)
 {
-    return (the_settings.queues ? 0 : the_settings.poll_interval) + 2 * the_settings.latency * 4 * THREADS_MAX +
-           SCHEDULING_SLACK;
+    return (the_settings.queues ? 0 : the_settings.poll_interval) +
+           2 * the_settings.latency * 4 * THREADS_MAX + SCHEDULING_SLACK;
 }
 
 static bool share_a_key(const call *a, const call *b)
@@ -34,8 +35,8 @@ static bool may_share_hold(const call *a, const call *b)
 
 void note_call_began(call *call)
 {
-    TRACE("call %d begins: keys %d %d %d (the first %zu), mode %c%s, wait %.3f s, max_hold %.3f s", call->number,
-          call->keys[0], call->keys[1], call->keys[2], call->key_count, call->mode.kind,
+    TRACE("call %d begins: keys %d %d %d (the first %zu), mode %c%s, wait %.3f s, max_hold %.3f s",
+          call->number, call->keys[0], call->keys[1], call->keys[2], call->key_count, call->mode.kind,
           call->reentrant ? ", reentrant" : "", (double)call->wait / SECOND, (double)call->max_hold / SECOND);
     call->began = virtual_time;
     FOR_EACH_LIVE (other) {
@@ -142,7 +143,8 @@ static void check_token(const call *call)
     /* Each grant that was known before this call began is an earlier grant. */
     for (const struct call *other = call - 1; other >= calls && other > call - 32; other--) {
         if (other->granted && other->granted < call->began && other->keys[0] == call->keys[0] &&
-            other->token >= call->token && (!the_settings.in_memory || other->generation == call->generation)) {
+            other->token >= call->token &&
+            (!the_settings.in_memory || other->generation == call->generation)) {
             fail("promise 2: call %d has token %" PRIu64 ", after %" PRIu64, call->number, call->token,
                  other->token);
         }
@@ -153,8 +155,8 @@ void check_acquire(call *call, const onelock_error *result)
 {
     check_duration(call->client, "an acquire", call->began, call->wait + the_settings.timeout);
     if (!acquire_has_cause(call, result->status) || (result->status == ONELOCK_OK) != (call->lock != NULL)) {
-        fail("promise 6: call %d has no reason to be %s: %s", call->number, onelock_status_name(result->status),
-             result->message);
+        fail("promise 6: call %d has no reason to be %s: %s", call->number,
+             onelock_status_name(result->status), result->message);
     }
     call->phase = call->lock ? CALL_HOLDING : CALL_RELEASING;
     if (!call->lock) {
@@ -177,11 +179,11 @@ void check_release(call *call, const onelock_error *result, nanos began)
         fail("promise 4: call %d was lost, but its release is %s", call->number,
              onelock_status_name(result->status));
     }
-    bool has_cause = result->status == ONELOCK_OK ||
-                     (result->status == ONELOCK_LOST && may_be_lost(call, call->granted)) ||
-                     (result->status == ONELOCK_CANCELLED && is_closed(call)) ||
-                     (result->status == ONELOCK_UNAVAILABLE &&
-                      (is_closed(call) || disturbed_since(call->client, began)));
+    bool has_cause =
+        result->status == ONELOCK_OK ||
+        (result->status == ONELOCK_LOST && may_be_lost(call, call->granted)) ||
+        (result->status == ONELOCK_CANCELLED && is_closed(call)) ||
+        (result->status == ONELOCK_UNAVAILABLE && (is_closed(call) || disturbed_since(call->client, began)));
     if (!has_cause) {
         fail("promise 6: the release of call %d has no reason to be %s: %s", call->number,
              onelock_status_name(result->status), result->message);
@@ -209,9 +211,11 @@ static void check_held(const call *call)
     }
     for (size_t i = 0; i < call->key_count && !the_settings.in_memory; i++) {
         nanos told_by = call->dropped + the_settings.lease / 3 + the_settings.timeout;
-        bool excused = call->dropped && (virtual_time <= told_by || disturbed_since(call->client, call->dropped));
+        bool excused =
+            call->dropped && (virtual_time <= told_by || disturbed_since(call->client, call->dropped));
         if (!excused && !store_has_hold(call, call->keys[i])) {
-            fail("promises 4 and 5: call %d believes that it holds key %d, which the store does not have for it",
+            fail("promises 4 and 5: call %d believes that it holds key %d, which the store does not have for "
+                 "it",
                  call->number, call->keys[i]);
         }
     }

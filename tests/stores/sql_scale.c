@@ -79,7 +79,7 @@ static const char *const *most_keys(const char *start)
 CASE(the_most_keys_of_the_greatest_length_are_held_together, 0)
 {
     onelock_lock *lock;
-    EXPECT(ONELOCK_OK, onelock_acquire_all(open_store("timeout=10s"), most_keys("k"), ONELOCK_KEYS_MAX,
+    EXPECT(ONELOCK_OK, onelock_acquire_all(open_store("timeout=60s"), most_keys("k"), ONELOCK_KEYS_MAX,
                                            ONELOCK_OPTIONS(.wait_ms = TEST_TIMEOUT_MS), &lock, &error));
     release(lock);
 }

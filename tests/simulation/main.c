@@ -29,7 +29,7 @@ void print_trace(const char *format, ...)
     vsnprintf(line, sizeof line, format, arguments);
     va_end(arguments);
     for (char *at = line; *at; at++) {
-        *at = *at == '\n' ? '|' : *at;
+        *at = (char)(*at == '\n' ? '|' : *at);
     }
     printf("%12.6f  %c%c  %s\n", (double)virtual_time / SECOND, own_process() ? 'p' : ' ',
            own_process() ? '0' + own_process()->number : ' ', line);
@@ -47,9 +47,10 @@ void fail(const char *format, ...)
     _exit(1);
 }
 
+/* It uses stdio in a signal handler, which is good enough for a process with one thread that then ends. */
 static void report_crash(int number)
 {
-    fail("signal %d", number); /* NOLINT(bugprone-signal-handler): the process ends here */
+    fail("signal %d", number);
 }
 
 #define ONE_OF(...) ((int[]){__VA_ARGS__}[random_below(sizeof(int[]){__VA_ARGS__} / sizeof(int))])
@@ -87,9 +88,10 @@ int main(int argc, char **argv)
         fprintf(stderr, "Usage: %s SEED | FIRST LAST\n", argv[0]);
         return 2;
     }
-    signal(SIGSEGV, report_crash);
-    signal(SIGBUS, report_crash);
-    signal(SIGABRT, report_crash);
+    const struct sigaction on_crash = {.sa_handler = report_crash};
+    sigaction(SIGSEGV, &on_crash, NULL);
+    sigaction(SIGBUS, &on_crash, NULL);
+    sigaction(SIGABRT, &on_crash, NULL);
     tracing = argc == 2;
     uint64_t first = strtoull(argv[1], NULL, 10);
     uint64_t last = strtoull(argv[argc - 1], NULL, 10);

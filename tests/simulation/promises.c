@@ -7,8 +7,10 @@ call *live_calls[LIVE_CALLS_MAX];
 size_t live_call_count;
 uint64_t grant_count;
 
+/* NOLINTBEGIN(bugprone-macro-parentheses): the argument is a name to declare */
 #define FOR_EACH_LIVE(each)                                                                                  \
     for (struct call **at_ = live_calls, *each; at_ < live_calls + live_call_count && (each = *at_); at_++)
+/* NOLINTEND(bugprone-macro-parentheses) */
 
 /* With no fault: a poll, and the requests of all of a handle's threads before this one's. */
 static nanos prompt_time(void)

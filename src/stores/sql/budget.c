@@ -98,7 +98,8 @@ static bool ask_server(sql_store *store, sql_connection *connection, bool is_new
     if (counted && (!*allowed || behind_pooler || (polls && use.used > MANY_WAITERS))) {
         sql_query waiters = {.statement = store->method->count_waiters};
         counted = run(store, connection, &waiters, deadline, &ignored) == ONELOCK_OK;
-        int64_t count = budget->waiters = waiters.numbers[0] + is_new;
+        int64_t count = waiters.numbers[0] + is_new;
+        budget->waiters = count;
         /* If the application uses most of the connections, closing those of a few waiters would not help. */
         bool are_few = count <= (use.limit + 10) / 20 && (!is_new || use.used < use.limit);
         *allowed =

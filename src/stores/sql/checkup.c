@@ -315,7 +315,10 @@ onelock_status sql_checkup(void *store, driver_checkup *report, onelock_error *e
 {
     checkup_state state = {store, .report = report};
     state.connection = connection_open_any(store, next_deadline(&state), error);
-    onelock_status status = state.connection ? run(&state, SQL_READ_FACTS, error) : error->status;
+    if (!state.connection) {
+        return error->status;
+    }
+    onelock_status status = run(&state, SQL_READ_FACTS, error);
     if (status == ONELOCK_OK) {
         check_all(&state);
     }

@@ -94,9 +94,10 @@ add_executable(conformance conformance/callbacks.c conformance/losses.c
                            conformance/network.c conformance/once.c conformance/once_steps.c
                            conformance/several_keys.c conformance/sharing.c conformance/waiting.c)
 target_link_libraries(conformance PRIVATE test_harness)
-set(sql_stores mariadb mariadb-table postgres postgres-table pgbouncer-table)
+set(sql_stores mariadb mariadb-table postgres postgres-table)
+# Behind the pooler, the library runs the same code as on postgres-table.
 add_suite(conformance conformance memory file redis redis-cluster ${sql_stores} zookeeper etcd memcached
-          PEERS valkey valkey-cluster mysql mysql-table)
+          LONG pgbouncer-table PEERS valkey valkey-cluster mysql mysql-table)
 
 function(add_store_tests store)
   add_executable(${store}_tests ${ARGN})
@@ -134,7 +135,7 @@ add_executable(sql_tests stores/sql_access.c stores/sql_command.c stores/sql_met
 target_compile_definitions(sql_tests PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
 target_link_libraries(sql_tests PRIVATE test_harness)
 add_dependencies(sql_tests onelock_command)
-add_suite(store sql_tests ${sql_stores} PEERS mysql mysql-table)
+add_suite(store sql_tests ${sql_stores} pgbouncer-table PEERS mysql mysql-table)
 include(stores/sql.cmake)
 
 include(jobs/jobs.cmake)
@@ -149,11 +150,15 @@ function(add_outside_tests name)
   add_labelled_test(${name} ${ARGN} ENVIRONMENT ${pytest_environment}
                     COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${name}.py)
 endfunction()
-foreach(name usage completion run once stopping terminal examples jobs doctor docs layers file_containers file_limits)
+foreach(name usage run once stopping terminal examples jobs doctor file_containers file_limits)
   add_outside_tests(${name})
 endforeach()
 add_outside_tests(file_full_disk LABEL long)
+# These check files and scripts, so a sanitizer has nothing to find in them.
 if(NOT ONELOCK_SANITIZE)
+  add_outside_tests(completion)
+  add_outside_tests(docs)
+  add_outside_tests(layers)
   add_outside_tests(install LABEL long)
 endif()
 include(python/tests.cmake)

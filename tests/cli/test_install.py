@@ -13,6 +13,7 @@ from sources import commit_all, unpack_source
 
 EXAMPLE = SOURCE / "examples/first_lock.c"
 JOBS = str(os.cpu_count())
+UNOPTIMISED = "-DCMAKE_BUILD_TYPE=Debug"  # builds faster
 
 
 def run(*words: str | Path, **options: Any) -> str:
@@ -26,7 +27,8 @@ def products(tmp_path_factory: pytest.TempPathFactory) -> Path:
     outside_make = {
         name: value for name, value in os.environ.items() if not name.startswith(("MAKE", "BUILD"))
     }
-    run("make", "install", "package", f"PREFIX={base / 'first place'}", cwd=source, env=outside_make)
+    options = [f"PREFIX={base / 'first place'}", f"CMAKE_FLAGS={UNOPTIMISED}"]
+    run("make", "install", "package", *options, cwd=source, env=outside_make)
     next(source.glob("build/onelock_*.deb")).rename(base / "onelock.deb")
     next(source.glob("build/onelock-*.tar.gz")).rename(base / "second.tar.gz")
     shutil.rmtree(source)

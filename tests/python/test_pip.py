@@ -14,6 +14,7 @@ from cli.conftest import Redis
 
 # With the user's own home, where pip's settings are.
 OUTSIDE = {name: value for name, value in os.environ.items() if not name.startswith(("PYTHONPATH", "MAKE"))}
+UNOPTIMISED = "--config-settings=cmake.build-type=Debug"  # builds faster
 
 USE = """
 import importlib.metadata, pathlib, sys, onelock
@@ -48,7 +49,7 @@ def expect_it_works(venv: Path, redis: Redis) -> None:
 
 def test_a_wheel_from_a_git_url(home: Path, venv: Path, redis: Redis) -> None:
     source = commit_all(unpack_source(home))
-    pip(venv, "wheel", "--no-cache-dir", f"git+file://{source}")
+    pip(venv, "wheel", "--no-cache-dir", UNOPTIMISED, f"git+file://{source}")
     shutil.rmtree(source)
     (wheel,) = home.glob("onelock-*-cp310-abi3-*.whl")
     names = {Path(name).name for name in zipfile.ZipFile(wheel).namelist()}
@@ -60,7 +61,6 @@ def test_a_wheel_from_a_git_url(home: Path, venv: Path, redis: Redis) -> None:
 
 def test_the_packages_own_directory_in_a_clone(home: Path, venv: Path, redis: Redis) -> None:
     source = unpack_source(home)
-    # Unoptimised, to save time.
-    pip(venv, "install", "--config-settings=cmake.build-type=Debug", source / "bindings/python")
+    pip(venv, "install", UNOPTIMISED, source / "bindings/python")
     shutil.rmtree(source)
     expect_it_works(venv, redis)

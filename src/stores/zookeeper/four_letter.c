@@ -15,7 +15,7 @@ enum {
 /* False at the end. An incomplete last line is ignored. */
 static bool next_line(cursor *text, cursor *line)
 {
-    bool is_complete = text->at && memchr(text->at, '\n', text->left);
+    bool is_complete = text->left > 0 && memchr(text->at, '\n', text->left);
     *line = cursor_field(text, '\n');
     return is_complete;
 }

@@ -15,9 +15,11 @@ enum {
 /* False at the end. An incomplete last line is ignored. */
 static bool next_line(cursor *text, cursor *line)
 {
-    bool is_complete = text->left > 0 && memchr(text->at, '\n', text->left);
+    if (!text->at || !memchr(text->at, '\n', text->left)) {
+        return false;
+    }
     *line = cursor_field(text, '\n');
-    return is_complete;
+    return true;
 }
 
 server_info server_parse_info(cursor reply)

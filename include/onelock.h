@@ -93,7 +93,11 @@ typedef enum onelock_event_kind {
     ONELOCK_EVENT_FAILED = 3, /* an acquire ended as neither granted nor busy */
     ONELOCK_EVENT_LOST = 4,   /* at most once for a hold, and before its RELEASED */
     ONELOCK_EVENT_RELEASED = 5,
-    ONELOCK_EVENT_OUTAGE = 6 /* the store has stopped answering: once for each outage, with no keys */
+    ONELOCK_EVENT_OUTAGE = 6,    /* the store has stopped answering: once for each outage, with no keys */
+    ONELOCK_EVENT_RECOVERED = 7, /* it has answered a request again */
+    /* The first of a key's renewals in a row to fail. The hold lasts, and the library retries. */
+    ONELOCK_EVENT_RENEWAL_FAILED = 8,
+    ONELOCK_EVENT_REPLAYED = 9 /* a run-once call got the result of work that it did not run */
 } onelock_event_kind;
 
 /* Valid only during the hook. Later versions add kinds, and members at the end. */
@@ -140,6 +144,10 @@ void onelock_close(onelock_store *store);
  * caller", "the default"). Both strings last until the store is closed. */
 const char *onelock_store_name(const onelock_store *store);
 const char *onelock_store_origin(const onelock_store *store);
+
+/* A hash of the URL without its password, lease and timeout. Handles with the same id use the same locks,
+ * unless the environment completes the URL. Handles with different ids may do so too. */
+const char *onelock_store_id(const onelock_store *store);
 
 /* The handle's lease. */
 int64_t onelock_store_ttl_ms(const onelock_store *store);
@@ -393,6 +401,10 @@ bool onelock_result_append(onelock_result *result, const void *bytes, size_t siz
 bool onelock_result_ran(const onelock_result *result);
 bool onelock_result_kept(const onelock_result *result);
 
+/* How long ago another call stored the result, or with every_ms began its run; 0 if this call ran the work.
+ */
+int64_t onelock_result_age_ms(const onelock_result *result);
+
 /* Followed by a NUL that *size does not count. Valid until the result is freed. `size` may be NULL. */
 const void *onelock_result_bytes(const onelock_result *result, size_t *size);
 void onelock_result_free(onelock_result *result);
@@ -419,6 +431,7 @@ typedef struct onelock_step {
     /* ONELOCK_NOT_DONE until you set it. For work that was interrupted, set ONELOCK_CANNOT_TELL: that is a
      * failure, after which an at-most-once run counts as unknown. */
     onelock_finding outcome;
+    bool not_started; /* set it if the work failed before it began: that run does not count for every_ms */
 } onelock_step;
 
 /* Runs on any thread, and never after onelock_once_end. It must not block or call the library. */

@@ -49,6 +49,12 @@ static inline onelock_status error_status_of(int number)
     }
 }
 
+/* Whether the same call may succeed later, with nothing changed by the user. */
+static inline bool error_may_pass(onelock_status status)
+{
+    return status == ONELOCK_UNAVAILABLE || status == ONELOCK_EXHAUSTED;
+}
+
 static inline onelock_status error_clear(onelock_error *error)
 {
     if (error) {

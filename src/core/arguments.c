@@ -54,7 +54,7 @@ onelock_status read_sized_struct(const void *given, void *known, size_t known_si
     return ONELOCK_OK;
 }
 
-static onelock_status check_text(const char *text, const char *what, onelock_error *error)
+onelock_status check_label(const char *text, const char *what, onelock_error *error)
 {
     if (text && strlen(text) > ONELOCK_LABEL_MAX) {
         return error_set(error, ONELOCK_INVALID, "the %s is longer than %d bytes", what, ONELOCK_LABEL_MAX);
@@ -85,8 +85,8 @@ onelock_status read_options(const onelock_options *given, onelock_options *optio
     if (options->shared && options->permits) {
         return error_set(error, ONELOCK_INVALID, "a hold is shared or has permits, not both");
     }
-    onelock_status status = check_text(options->label, "label", error);
-    return status == ONELOCK_OK ? check_text(options->owner, "owner's name", error) : status;
+    onelock_status status = check_label(options->label, "label", error);
+    return status == ONELOCK_OK ? check_label(options->owner, "owner's name", error) : status;
 }
 
 onelock_status read_once_options(const onelock_once_options *given, onelock_once_options *options,
@@ -118,7 +118,7 @@ onelock_status read_once_options(const onelock_once_options *given, onelock_once
         return error_set(error, ONELOCK_INVALID, "the fingerprint is longer than %d bytes: give a hash of it",
                          ONELOCK_KEY_MAX);
     }
-    return check_text(options->label, "label", error);
+    return check_label(options->label, "label", error);
 }
 
 onelock_status read_config(const onelock_config *given, onelock_config *config, onelock_error *error)

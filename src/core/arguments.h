@@ -6,6 +6,7 @@
 
 onelock_status check_key(const char *key, onelock_error *error);
 onelock_status check_keys(const char *const *keys, size_t count, onelock_error *error);
+onelock_status check_label(const char *text, const char *what, onelock_error *error); /* NULL is allowed */
 
 /* Copies a struct that starts with its own size, which may not be the size that this library knows. */
 onelock_status read_sized_struct(const void *given, void *known, size_t known_size, const char *macro,

@@ -1,9 +1,12 @@
 #include "core/canceller.h"
 
 #include "base/error.h"
+#include "base/thread.h"
 #include "core/store.h"
 
 #include <stdlib.h>
+
+#define CLOSE_CHECK_INTERVAL (500 * MILLISECOND)
 
 onelock_status onelock_canceller_new(onelock_canceller **canceller, onelock_error *error)
 {
@@ -38,7 +41,7 @@ void onelock_canceller_free(onelock_canceller *canceller)
 
 void canceller_init_child(onelock_canceller *child, onelock_canceller *parent)
 {
-    *child = (onelock_canceller){.mutex = PTHREAD_MUTEX_INITIALIZER};
+    *child = (onelock_canceller){.mutex = PTHREAD_MUTEX_INITIALIZER, .wake = PTHREAD_COND_INITIALIZER};
     if (parent) {
         pthread_mutex_lock(&parent->mutex);
         child->cancelled = canceller_is_cancelled(parent);
@@ -112,6 +115,9 @@ void onelock_cancel(onelock_canceller *canceller)
     /* A waiter sets its shard and then reads this flag. So either it sees the flag, or this sees its shard.
      */
     canceller->cancelled = true;
+    if (canceller->has_sleeper) {
+        pthread_cond_signal(&canceller->wake);
+    }
     onelock_canceller *child;
     LIST_FOREACH (child, &canceller->children, in_parent) {
         onelock_cancel(child);
@@ -128,4 +134,22 @@ void onelock_cancel(onelock_canceller *canceller)
         }
     }
     pthread_mutex_unlock(&canceller->mutex);
+}
+
+onelock_status canceller_sleep(onelock_canceller *canceller, const onelock_store *store, nanos deadline,
+                               onelock_error *error)
+{
+    pthread_mutex_lock(&canceller->mutex);
+    canceller->has_sleeper = true;
+    while (!canceller->cancelled && store->close_deadline == NEVER && clock_now() < deadline) {
+        wait_until(&canceller->wake, &canceller->mutex,
+                   earlier(deadline, clock_now() + CLOSE_CHECK_INTERVAL));
+    }
+    canceller->has_sleeper = false;
+    pthread_mutex_unlock(&canceller->mutex);
+    if (canceller->cancelled || store->close_deadline != NEVER) {
+        describe_cancellation(store->close_deadline != NEVER, error);
+        return ONELOCK_CANCELLED;
+    }
+    return ONELOCK_OK;
 }

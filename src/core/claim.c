@@ -2,6 +2,7 @@
 #include "core/claim.h"
 
 #include "base/error.h"
+#include "core/events.h"
 #include "core/lock.h"
 #include "core/store.h"
 
@@ -34,6 +35,9 @@ onelock_status claim_describe_loss(const claim *claim, onelock_error *error)
 
 void claim_record_renewal(claim *claim, const onelock_error *failure)
 {
+    if (failure && !claim->renewal_failure) {
+        events_post_failed_renewal(claim->shard->store, key_of(claim), claim->refs->token, failure);
+    }
     free(claim->renewal_failure);
     claim->renewal_failure = failure ? malloc(sizeof *failure) : NULL;
     if (claim->renewal_failure) {

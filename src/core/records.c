@@ -16,8 +16,14 @@ struct record_request {
     const driver_record *given;
     driver_record *got;
     bool *found;
+    int64_t *unix_ms;
     char name[NAME_LENGTH_MAX + 1];
 };
+
+retry_limits one_retry(const onelock_store *store)
+{
+    return (retry_limits){.deadline = clock_now() + store->intervals.timeout};
+}
 
 static onelock_status describe_loss(const onelock_lock *lock, onelock_error *error)
 {
@@ -129,6 +135,21 @@ static onelock_status forget(record_request *request, nanos deadline, onelock_er
 
 onelock_status record_forget(onelock_store *store, const char *key, bool *found, onelock_error *error)
 {
-    retry_limits one_timeout = {.deadline = clock_now() + store->intervals.timeout};
-    return run_with_retries(&(record_request){forget, store, .found = found}, key, one_timeout, error);
+    return run_with_retries(&(record_request){forget, store, .found = found}, key, one_retry(store), error);
+}
+
+static onelock_status read_clock(record_request *request, nanos deadline, onelock_error *failure)
+{
+    const onelock_store *store = request->store;
+    if (!store->driver->read_clock) {
+        *request->unix_ms = clock_read(CLOCK_REALTIME) / MILLISECOND;
+        return ONELOCK_OK;
+    }
+    return store->driver->read_clock(store->driver_store, request->name, request->unix_ms, deadline, failure);
+}
+
+onelock_status store_read_clock(onelock_store *store, const char *key, int64_t *unix_ms, onelock_error *error)
+{
+    return run_with_retries(&(record_request){read_clock, store, .unix_ms = unix_ms}, key, one_retry(store),
+                            error);
 }

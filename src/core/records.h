@@ -11,6 +11,11 @@ typedef struct retry_limits {
     bool one_try;
 } retry_limits;
 
+#define RECORD_KEEP_MAX (3650 * DAY)
+
+/* One timeout, in which a request is retried once. */
+retry_limits one_retry(const onelock_store *store);
+
 /* `lock` is the caller's hold of the key, or NULL. The caller frees record->bytes. */
 onelock_status record_get(onelock_store *store, const char *key, const onelock_lock *lock,
                           driver_record *record, retry_limits limits, onelock_error *error);
@@ -21,5 +26,9 @@ onelock_status record_put(const onelock_lock *lock, const driver_record *record,
                           onelock_error *error);
 
 onelock_status record_forget(onelock_store *store, const char *key, bool *found, onelock_error *error);
+
+/* The time at the server that has the key's record. */
+onelock_status store_read_clock(onelock_store *store, const char *key, int64_t *unix_ms,
+                                onelock_error *error);
 
 #endif

@@ -52,6 +52,7 @@ onelock_store *store_new(void)
     }
     thread_pool_init(&store->requests, &request_pool, store);
     thread_pool_init(&store->callbacks, &callback_pool, store);
+    store->outage.mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     use_count_init(&store->driver_users);
     use_count_init(&store->hook_users);
     store->fork_count = fork_count;
@@ -151,6 +152,11 @@ const char *onelock_store_origin(const onelock_store *store)
     return store ? store->origin : "";
 }
 
+const char *onelock_store_id(const onelock_store *store)
+{
+    return store ? store->id : "";
+}
+
 int64_t onelock_store_ttl_ms(const onelock_store *store)
 {
     return store ? store->intervals.lease / MILLISECOND : 0;
@@ -171,7 +177,7 @@ onelock_status store_enter(onelock_store *store, use_mark *use, onelock_error *e
         describe_cancellation(true, error);
         return ONELOCK_CANCELLED;
     }
-    shard_retain(&store->shards[0]);
+    store_retain(store);
     return ONELOCK_OK;
 }
 
@@ -180,5 +186,5 @@ void store_leave(onelock_store *store, use_mark *use)
     if (use_end(use)) {
         store_close_driver(store);
     }
-    shard_release(&store->shards[0]);
+    store_release(store);
 }

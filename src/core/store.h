@@ -28,12 +28,15 @@ typedef enum callback_kind {
     CALLBACK_OTHER
 } callback_kind;
 
-/* Tells the event hook when the store stops answering. */
+/* Tells the event hook when the store stops answering, and when it answers again. */
 typedef struct outage {
     atomic_bool ongoing;
-    atomic_bool delivering; /* `task` and `cause` are in use */
+    pthread_mutex_t mutex; /* guards the rest, and is taken before a thread pool's */
     task task;
+    bool task_queued;
+    bool has_unreported; /* an outage with that cause has begun */
     onelock_error cause;
+    bool hook_awaits_end;
 } outage;
 
 struct onelock_store {
@@ -52,6 +55,7 @@ struct onelock_store {
     void *on_event_data;
     char *name;
     char *origin;
+    char id[33];
     size_t prefix_length;
     char prefix[ONELOCK_PREFIX_MAX + 1];
     handle_identity identity;
@@ -83,6 +87,17 @@ onelock_store *store_new(void);
 void store_free(onelock_store *store);
 
 onelock_status store_check(const onelock_store *store, onelock_error *error);
+
+/* Keeps the store's memory until store_release, for a call that continues past a close. */
+static inline void store_retain(onelock_store *store)
+{
+    shard_retain(&store->shards[0]);
+}
+
+static inline void store_release(onelock_store *store)
+{
+    shard_release(&store->shards[0]);
+}
 
 /* Checks the store too. Until store_leave, a close frees neither the store nor its driver. */
 onelock_status store_enter(onelock_store *store, use_mark *use, onelock_error *error);

@@ -18,8 +18,9 @@ void timer_thread_wake_by(timer_thread *timer_thread, nanos due)
     pthread_mutex_lock(&timer_thread->mutex);
     if (due < timer_thread->set_for) {
         timer_thread->set_for = due;
-        struct itimerspec setting = {.it_value = to_timespec(later(due, 1))};
-        timerfd_settime(timer_thread->timer_fd, TFD_TIMER_ABSTIME, &setting, NULL);
+        /* A relative time, because tools such as libfaketime shift the clock that this process reads. */
+        struct itimerspec setting = {.it_value = to_timespec(later(due - clock_now(), 1))};
+        timerfd_settime(timer_thread->timer_fd, 0, &setting, NULL);
     }
     pthread_mutex_unlock(&timer_thread->mutex);
 }

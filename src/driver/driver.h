@@ -17,7 +17,7 @@
 #include <onelock.h>
 
 /* Raise it with any change to this directory's headers. A module works only with the library of its build. */
-#define DRIVER_ABI 7
+#define DRIVER_ABI 8
 
 enum {
     /* A lock's name is the URL's prefix followed by the key. */
@@ -200,6 +200,10 @@ typedef struct driver {
                                  nanos deadline, onelock_error *error);
     onelock_status (*forget_record)(void *store, const char *name, bool *found, nanos deadline,
                                     onelock_error *error);
+
+    /* Optional: the time at the server that has the name's record. Without it, this host's clock is used. */
+    onelock_status (*read_clock)(void *store, const char *name, int64_t *unix_ms, nanos deadline,
+                                 onelock_error *error);
 
     /* Optional: see onelock_anchor. */
     int (*anchor)(void *store, uint64_t serial);

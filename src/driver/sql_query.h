@@ -20,6 +20,7 @@ typedef enum sql_statement {
     /* Optional, after SQL_SET_UP_SESSION has found a read-only session or an idle timeout. */
     SQL_ADJUST_SESSION, /* the same values -> the whole server is read-only */
     SQL_ROLLBACK,
+    SQL_READ_CLOCK,          /* -> Unix time in microseconds */
     SQL_FIRST_ROLE_DATABASE, /* optional -> this database, the oldest that is named after a role; or no row */
     SQL_COUNT_CONNECTIONS,   /* -> name, number; see budget.c */
     SQL_PROBE_ID,            /* optional, as are the next three; see pooler.c -> id */

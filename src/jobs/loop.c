@@ -86,7 +86,7 @@ static void handle_status(loop *loop, request_type type, onelock_status status)
     nanos now = clock_now();
     nanos pause = loop->backoff - (nanos)(jitter_hash((uint64_t)now) % (uint64_t)(loop->backoff / 4));
     loop->retry_at = now + pause;
-    if (status != ONELOCK_UNAVAILABLE && status != ONELOCK_EXHAUSTED) {
+    if (!error_may_pass(status)) {
         handle_permanent_error(loop, type);
         return;
     }

@@ -167,7 +167,7 @@ int __wrap_timerfd_settime(int fd, int flags, const struct itimerspec *setting, 
     if (!*timer) {
         fail("a timer is set after it was closed");
     }
-    *timer = from_timespec(&setting->it_value);
+    *timer = virtual_time + from_timespec(&setting->it_value);
     signal_all(timer);
     return 0;
 }

@@ -3,6 +3,7 @@
 
 #include "base/error.h"
 #include "core/arguments.h"
+#include "core/events.h"
 #include "core/store.h"
 
 #include <stdlib.h>
@@ -25,7 +26,8 @@ static void apply_defaults(once_call *call)
     options->probe_interval_ms =
         options->probe_interval_ms ? options->probe_interval_ms : DEFAULT_PROBE_INTERVAL_MS;
     nanos wait = from_ms(options->wait_ms ? later(options->wait_ms, 0) : DEFAULT_WAIT_MS);
-    call->wait_ends = options->wait_ms == ONELOCK_FOREVER ? NEVER : after(clock_now(), wait);
+    call->began = clock_now();
+    call->wait_ends = options->wait_ms == ONELOCK_FOREVER ? NEVER : after(call->began, wait);
 }
 
 /* So that the call can go on using the key's shard, and the store's memory, past a close. */
@@ -100,8 +102,11 @@ static onelock_status end(once_call *call, onelock_result **result, onelock_erro
     snapshot_unref(call->snapshot);
     group_leave(call);
     canceller_destroy_child(&call->canceller, call->options.canceller);
-    shard_release(call->retained);
     bool succeeded = call->error.status == ONELOCK_OK;
+    if (succeeded && !call->result->ran && !call->options.every_ms) {
+        events_report_replay(call->store, call->key, call->began);
+    }
+    shard_release(call->retained);
     if (result && (succeeded || call->result->ran)) {
         *result = call->result;
     } else {

@@ -42,6 +42,7 @@ struct onelock_once_call {
     bool probes;
     onelock_wake_fn on_wake; /* NULL if the caller's thread blocks on `wake` */
     void *on_wake_data;
+    nanos began;
     nanos wait_ends;
     onelock_result *result;
     onelock_error error;

@@ -9,8 +9,9 @@
  * scheduled run would look like a success. */
 static bool is_of_other_kind(const once_call *call, const record *record)
 {
-    return record->state != RECORD_NONE &&
-           (record->state == RECORD_SCHEDULED) != (call->options.every_ms != 0);
+    return record->state == RECORD_CRON ||
+           (record->state != RECORD_NONE &&
+            (record->state == RECORD_SCHEDULED) != (call->options.every_ms != 0));
 }
 
 static bool is_of_other_request(const once_call *call, const record *record)
@@ -36,6 +37,8 @@ static bool is_final(const once_call *call, const record *record)
 static onelock_status describe_mismatch(once_call *call)
 {
     const char *use = !is_of_other_kind(call, &call->snapshot->record) ? "a request with another fingerprint"
+                      : call->snapshot->record.state == RECORD_CRON
+                          ? "work on a cron schedule: forget it, or take another key"
                       : call->options.every_ms
                           ? "work that runs once, not on a schedule: forget it, or take another key"
                           : "work on a schedule: forget it, or take another key";
@@ -75,6 +78,7 @@ static void replay(once_call *call)
         call_probe(call, unknown_unless_found);
     } else {
         call->result->dropped = record->state == RECORD_NOT_KEPT;
+        call->result->age = later(record->keep - record->left, 0);
         bool copied = onelock_result_append(call->result, record->result, record->size) ||
                       record->state == RECORD_NOT_KEPT;
         call_release_and_finish(call, copied ? ONELOCK_OK : error_no_memory(&call->error));

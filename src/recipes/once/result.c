@@ -41,6 +41,11 @@ bool onelock_result_kept(const onelock_result *result)
     return result && !result->dropped;
 }
 
+int64_t onelock_result_age_ms(const onelock_result *result)
+{
+    return result ? result->age / MILLISECOND : 0;
+}
+
 const void *onelock_result_bytes(const onelock_result *result, size_t *size)
 {
     if (size) {
@@ -60,7 +65,7 @@ void onelock_result_free(onelock_result *result)
 static bool parse_header(const char *header, size_t rest, record *record, long long *fingerprint_length)
 {
     const char *state = header + strlen(RECORD_MARK);
-    if (strncmp(header, RECORD_MARK, strlen(RECORD_MARK)) != 0 || !*state || !strchr("raudne", *state)) {
+    if (strncmp(header, RECORD_MARK, strlen(RECORD_MARK)) != 0 || !*state || !strchr("raudnec", *state)) {
         return false;
     }
     char *end;

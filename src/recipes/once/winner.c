@@ -117,7 +117,8 @@ static onelock_status record_outcome(once_call *call)
         return options->every_ms ? ONELOCK_OK : call_store_result(call, NULL);
     }
     bool marker_stays =
-        options->every_ms || (options->at_most_once && call->step.outcome != ONELOCK_NOT_DONE);
+        !call->step.not_started &&
+        (options->every_ms || (options->at_most_once && call->step.outcome != ONELOCK_NOT_DONE));
     onelock_status status = has_marker(call) && !marker_stays
                                 ? write_record(call, NULL, one_timeout(call), &call->error)
                                 : ONELOCK_OK;

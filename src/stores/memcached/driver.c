@@ -60,4 +60,5 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .get_record = memcached_get_record,
     .put_record = memcached_put_record,
     .forget_record = memcached_forget_record,
+    .read_clock = memcached_read_clock,
 };

@@ -96,3 +96,22 @@ onelock_status memcached_forget_record(void *store, const char *name, bool *foun
     return run_operation((operation){store, start_forget, .data = found}, (driver_request){.name = name},
                          deadline, error);
 }
+
+static void save_time(operation *op, const reply *reply)
+{
+    (void)reply;
+    *(int64_t *)op->data = server_time(op->connection) * 1000;
+}
+
+/* Any command will do. It shows that the server whose time the connection knows is still there. */
+static void start_clock(operation *op)
+{
+    send_get(op, ITEM_LOCK, save_time);
+}
+
+onelock_status memcached_read_clock(void *store, const char *name, int64_t *unix_ms, nanos deadline,
+                                    onelock_error *error)
+{
+    return run_operation((operation){store, start_clock, .data = unix_ms}, (driver_request){.name = name},
+                         deadline, error);
+}

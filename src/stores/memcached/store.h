@@ -102,6 +102,8 @@ onelock_status memcached_get_record(void *store, const char *name, bool holding,
                                     nanos deadline, onelock_error *error);
 onelock_status memcached_put_record(void *store, const driver_request *holder, const driver_record *record,
                                     nanos deadline, onelock_error *error);
+onelock_status memcached_read_clock(void *store, const char *name, int64_t *unix_ms, nanos deadline,
+                                    onelock_error *error);
 onelock_status memcached_forget_record(void *store, const char *name, bool *found, nanos deadline,
                                        onelock_error *error);
 

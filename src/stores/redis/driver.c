@@ -50,4 +50,5 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .get_record = redis_get_record,
     .put_record = redis_put_record,
     .forget_record = redis_forget_record,
+    .read_clock = redis_read_clock,
 };

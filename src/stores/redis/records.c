@@ -69,3 +69,29 @@ onelock_status redis_forget_record(void *store, const char *name, bool *found, n
                           .data = found};
     return batch_run_one(batch, name, deadline, error);
 }
+
+static bool read_time(script_batch *batch, driver_request *request, const redisReply *reply)
+{
+    (void)request;
+    if (reply->type != REDIS_REPLY_ARRAY || reply->elements != 2) {
+        return false;
+    }
+    int64_t seconds;
+    int64_t microseconds;
+    if (!cursor_number(&(cursor){reply->element[0]->str, reply->element[0]->len}, &seconds) ||
+        !cursor_number(&(cursor){reply->element[1]->str, reply->element[1]->len}, &microseconds)) {
+        return false;
+    }
+    *(int64_t *)batch->data = earlier(seconds, UINT32_MAX) * 1000 + microseconds / 1000;
+    return true;
+}
+
+onelock_status redis_read_clock(void *store, const char *name, int64_t *unix_ms, nanos deadline,
+                                onelock_error *error)
+{
+    redis_keys keys;
+    keys_of(name, &keys);
+    script_batch batch = {store, &script_clock, read_time, .words = COMMAND("1", keys.result),
+                          .data = unix_ms};
+    return batch_run_one(batch, name, deadline, error);
+}

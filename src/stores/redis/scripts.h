@@ -9,6 +9,6 @@ typedef struct script {
 } script;
 
 extern const script script_take, script_renew, script_release, script_inspect, script_break, script_get,
-    script_put, script_forget, script_rights;
+    script_put, script_forget, script_clock, script_rights;
 
 #endif

@@ -120,6 +120,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .get_record = sql_get_record,
     .put_record = sql_put_record,
     .forget_record = sql_forget_record,
+    .read_clock = sql_read_clock,
     .anchor = sql_anchor,
     .sql_admin = &the_sql_admin,
     .job_table = sql_job_table,

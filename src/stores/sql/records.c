@@ -75,3 +75,14 @@ onelock_status sql_forget_record(void *handle, const char *name, bool *found, na
     *found = status == ONELOCK_OK && forget.numbers[0] == 1;
     return status;
 }
+
+onelock_status sql_read_clock(void *handle, const char *name, int64_t *unix_ms, nanos deadline,
+                              onelock_error *error)
+{
+    (void)name;
+    sql_store *store = handle;
+    sql_query clock = {.statement = SQL_READ_CLOCK};
+    onelock_status status = store->method->run(store, NULL, &clock, deadline, error);
+    *unix_ms = clock.numbers[0] / 1000;
+    return status;
+}

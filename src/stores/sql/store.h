@@ -187,6 +187,8 @@ onelock_status sql_get_record(void *store, const char *name, bool holding, drive
                               nanos deadline, onelock_error *error);
 onelock_status sql_put_record(void *store, const driver_request *holder, const driver_record *record,
                               nanos deadline, onelock_error *error);
+onelock_status sql_read_clock(void *store, const char *name, int64_t *unix_ms, nanos deadline,
+                              onelock_error *error);
 onelock_status sql_forget_record(void *store, const char *name, bool *found, nanos deadline,
                                  onelock_error *error);
 onelock_status sql_checkup(void *store, driver_checkup *report, onelock_error *error);

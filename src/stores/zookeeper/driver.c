@@ -57,4 +57,5 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .get_record = zookeeper_get_record,
     .put_record = zookeeper_put_record,
     .forget_record = zookeeper_forget_record,
+    .read_clock = zookeeper_read_clock,
 };

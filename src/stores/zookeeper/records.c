@@ -44,6 +44,25 @@ static onelock_status read_time(pipeline *pipeline, const char *bucket, int64_t 
     return ONELOCK_OK;
 }
 
+onelock_status zookeeper_read_clock(void *store, const char *name, int64_t *unix_ms, nanos deadline,
+                                    onelock_error *error)
+{
+    pipeline *pipeline = pipeline_begin_checked(store, false, deadline, error);
+    if (!pipeline) {
+        return error->status;
+    }
+    node_path bucket = bucket_path(pipeline->store->root, name);
+    const reply *found = send_stat(pipeline, bucket.text);
+    onelock_status status = pipeline_wait(pipeline);
+    if (status == ONELOCK_OK && found->code == ZNONODE) {
+        send_create_all(pipeline, bucket.text);
+        status = pipeline_wait(pipeline);
+    }
+    status = status == ONELOCK_OK ? read_time(pipeline, bucket.text, unix_ms) : status;
+    pipeline_end(pipeline);
+    return status;
+}
+
 /* *left is 0 if the record is missing or has expired. */
 static onelock_status read_record(pipeline *pipeline, const char *name, nanos *left, cursor *payload)
 {

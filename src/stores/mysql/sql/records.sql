@@ -22,3 +22,6 @@ SELECT ROW_COUNT();
 SET TRANSACTION ISOLATION LEVEL READ COMMITTED;
 DELETE FROM onelock_results_v1 WHERE {check_primary} AND expires_us <= {now_us} ORDER BY expires_us LIMIT $1;
 SELECT ROW_COUNT();
+
+-- name: read_clock
+SELECT {now_us} t FROM DUAL WHERE {check_primary};

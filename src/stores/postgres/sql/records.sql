@@ -23,3 +23,6 @@ WITH deleted AS (DELETE FROM onelock_results_v1
                                            ORDER BY expires_us LIMIT $1 FOR UPDATE SKIP LOCKED))
                  RETURNING 1)
 SELECT count(*) FROM deleted;
+
+-- name: read_clock
+SELECT {now_us} WHERE {check_primary};

@@ -1,0 +1,54 @@
+/* Leader election. The leader is whoever holds the key, so onelock_inspect tells who leads.
+ *
+ * Hazard: as with any lock, a leader that is paused past its lease learns of that only afterwards. Pass
+ * onelock_token to whatever the leader writes to. */
+#ifndef ONELOCK_LEADER_H
+#define ONELOCK_LEADER_H
+
+#include <onelock.h>
+
+#ifdef __cplusplus
+extern "C" {
+#endif
+
+/* Start the leader's work on another thread, and return: a loss is reported only after that. `lock` is valid
+ * until the matching onelock_deposed_fn returns. */
+typedef void (*onelock_elected_fn)(const onelock_lock *lock, void *data);
+
+/* Stop the leader's work before you return. `why` is ONELOCK_LOST, and then another leader may exist already;
+ * or ONELOCK_CANCELLED, and then the key is held until you return. */
+typedef void (*onelock_deposed_fn)(const onelock_error *why, void *data);
+
+/* Make one with ONELOCK_CAMPAIGN_OPTIONS. */
+typedef struct onelock_campaign_options {
+    size_t size ONELOCK_ZERO_;       /* sizeof(onelock_campaign_options) */
+    const char *label ONELOCK_ZERO_; /* shown to whoever asks who leads: this candidate's address, say */
+    onelock_canceller *canceller ONELOCK_ZERO_;
+    onelock_elected_fn on_elected ONELOCK_ZERO_; /* both are required */
+    onelock_deposed_fn on_deposed ONELOCK_ZERO_;
+    void *data ONELOCK_ZERO_;
+} onelock_campaign_options;
+
+/* Waits for the key, leads until it is lost, and campaigns again. The callbacks alternate, on this thread. It
+ * continues through outages. It returns ONELOCK_CANCELLED after onelock_cancel or onelock_close, or a failure
+ * that retrying cannot cure. */
+onelock_status onelock_campaign(onelock_store *store, const char *key,
+                                const onelock_campaign_options *options, onelock_error *error);
+
+/* leader->held is false if nobody leads. It is valid during the callback. */
+typedef void (*onelock_leader_fn)(const onelock_info *leader, void *data);
+
+/* Calls `on_change`, on this thread, with the current leader and then with each new one. It asks the store
+ * every `interval_ms`, or every 250 ms if that is 0, so it can miss a shorter term. During an outage it
+ * reports nothing. It returns as onelock_campaign does. `canceller` may be NULL. */
+onelock_status onelock_watch_leader(onelock_store *store, const char *key, int64_t interval_ms,
+                                    onelock_canceller *canceller, onelock_leader_fn on_change, void *data,
+                                    onelock_error *error);
+
+#ifdef __cplusplus
+}
+#endif
+
+#define ONELOCK_CAMPAIGN_OPTIONS(...) ONELOCK_SIZED_(onelock_campaign_options, __VA_ARGS__)
+
+#endif

@@ -25,7 +25,9 @@ FUZZ(input)
 {
     slice message = {input.left, (uint8_t *)input.at};
     read_key_or_value(message);
-    if (frame_parse(input.at, input.left, &message) == FRAME_WHOLE) {
+    slice framed;
+    if (frame_parse(input.at, input.left, &framed) == FRAME_WHOLE) {
+        message = framed;
         ENSURE(lies_within((cursor){(const char *)message.data, message.len}, input));
     }
     Pb__RangeReply *range = pb__range_reply__unpack(NULL, message.len, message.data);

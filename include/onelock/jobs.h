@@ -135,6 +135,22 @@ onelock_status onelock_jobs_show(onelock_store *store, int64_t id, onelock_job_f
 onelock_status onelock_jobs_retry(onelock_store *store, int64_t id, onelock_error *error);
 onelock_status onelock_jobs_cancel(onelock_store *store, int64_t id, onelock_error *error);
 
+/* These act on all jobs of a type, or with NULL of every type, that are in `state`.
+ *
+ *                 may be given                          ONELOCK_JOB_ANY means
+ *     retry_all   waiting, failed or cancelled          failed
+ *     cancel_all  waiting or running                    both
+ *     purge       waiting, done, failed or cancelled    the last three
+ *
+ * Each transaction covers 2000 of the table's jobs. *count, unless NULL, is how many jobs were changed, also
+ * after a failure. */
+onelock_status onelock_jobs_retry_all(onelock_store *store, const char *type, onelock_job_state state,
+                                      int64_t *count, onelock_error *error);
+onelock_status onelock_jobs_cancel_all(onelock_store *store, const char *type, onelock_job_state state,
+                                       int64_t *count, onelock_error *error);
+onelock_status onelock_jobs_purge(onelock_store *store, const char *type, onelock_job_state state,
+                                  int64_t *count, onelock_error *error);
+
 /* Once a pause has returned, no machine claims another job of the type. Running jobs continue. */
 onelock_status onelock_jobs_pause(onelock_store *store, const char *type, bool paused, onelock_error *error);
 
@@ -188,13 +204,15 @@ typedef void (*onelock_dispatch_fn)(const onelock_dispatch_event *event, void *d
 /* Make one with ONELOCK_DISPATCHER_OPTIONS. A member left at zero takes its default, which its comment gives
  * last. No time may exceed 3650 days. */
 typedef struct onelock_dispatcher_options {
-    size_t size ONELOCK_ZERO_;            /* sizeof(onelock_dispatcher_options) */
-    const char *name ONELOCK_ZERO_;       /* up to ONELOCK_LABEL_MAX bytes: HOST:PID */
-    size_t least_workers ONELOCK_ZERO_;   /* minimum pool size: 5, or most_workers if that is fewer */
-    size_t most_workers ONELOCK_ZERO_;    /* maximum pool size: 5, or least_workers if that is more */
-    int64_t idle_ms ONELOCK_ZERO_;        /* an idle worker above the minimum ends after this: 1 minute */
-    size_t queue_size ONELOCK_ZERO_;      /* claimed jobs that wait for a worker: most_workers */
-    size_t refill_below ONELOCK_ZERO_;    /* claim more when fewer than this wait: 2 */
+    size_t size ONELOCK_ZERO_;          /* sizeof(onelock_dispatcher_options) */
+    const char *name ONELOCK_ZERO_;     /* up to ONELOCK_LABEL_MAX bytes: HOST:PID */
+    size_t least_workers ONELOCK_ZERO_; /* minimum pool size: 5, or most_workers if that is fewer */
+    size_t most_workers ONELOCK_ZERO_;  /* maximum pool size: 5, or least_workers if that is more */
+    int64_t idle_ms ONELOCK_ZERO_;      /* an idle worker above the minimum ends after this: 1 minute */
+    /* Prefetch: claimed jobs that wait here for a worker, even while another dispatcher is idle. None; or
+     * most_workers, if refill_below is set. */
+    size_t queue_size ONELOCK_ZERO_;
+    size_t refill_below ONELOCK_ZERO_;    /* prefetch more when fewer than this wait: 2 */
     int64_t rest_ms ONELOCK_ZERO_;        /* poll interval for a type that had no due job: 1 s */
     int64_t max_backoff_ms ONELOCK_ZERO_; /* after store errors: 10 s */
     int32_t max_attempts ONELOCK_ZERO_;   /* 5 */

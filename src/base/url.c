@@ -184,6 +184,8 @@ onelock_status url_parse(const char *text, url *url, onelock_error *error)
 {
     *url = (struct url){.path = ""};
     text += strspn(text, BLANKS);
+    url->is_jdbc = strncasecmp(text, "jdbc:", strlen("jdbc:")) == 0 && text[strlen("jdbc:")] != '/';
+    text += url->is_jdbc ? strlen("jdbc:") : 0;
     size_t length = strlen(text);
     while (length > 0 && strchr(BLANKS, text[length - 1])) {
         length--;
@@ -194,7 +196,7 @@ onelock_status url_parse(const char *text, url *url, onelock_error *error)
     if (length > URL_MAX) {
         return error_set(error, ONELOCK_INVALID, "the store's URL is longer than %d bytes", URL_MAX);
     }
-    size_t scheme_length = strspn(text, LETTERS DIGITS "+-.");
+    size_t scheme_length = strspn(text, LETTERS DIGITS "+-._");
     if (scheme_length == 0 || strncmp(text + scheme_length, "://", 3) != 0) {
         return error_set(
             error, ONELOCK_INVALID,

@@ -23,6 +23,7 @@ typedef struct url_option {
 /* Every part is percent-decoded, and lives until url_free. */
 typedef struct url {
     const char *scheme;   /* in lower case */
+    bool is_jdbc;         /* "jdbc:" came before the scheme */
     const char *user;     /* NULL if left out */
     const char *password; /* NULL if left out */
     url_host hosts[URL_HOSTS_MAX];

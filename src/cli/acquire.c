@@ -1,5 +1,6 @@
 /* Waiting for the keys, until they are granted, the time is up or a signal arrives. */
 #include "messages.h"
+#include "nesting.h"
 #include "run.h"
 
 #include <stdio.h>
@@ -35,6 +36,13 @@ void run_on_event(const onelock_event *event, void *data)
 bool run_logs_waits(const run *run)
 {
     return run->options->verbose || isatty(STDERR_FILENO);
+}
+
+bool run_signal_ends_wait(const run *run, int number)
+{
+    /* The others are meant for the command, and a standby gets them together with the holder. */
+    return number == SIGINT || number == SIGTERM || number == SIGQUIT || number == SIGALRM ||
+           (number == SIGHUP && !run->options->reload);
 }
 
 void run_record_signal(run *run, int number)
@@ -78,7 +86,7 @@ static void acquire_within(acquire *acquire, int64_t wait_ms)
     for (bool done = false; !done;) {
         done = acquire->done;
         int number = signals_wait(&run->signals, done ? 0 : -1);
-        if (number && !acquire->signal) {
+        if (run_signal_ends_wait(run, number) && !acquire->signal) {
             acquire->signal = number;
             run_record_signal(run, number);
             onelock_cancel(acquire->canceller);
@@ -135,6 +143,7 @@ int run_acquire(run *run, onelock_lock **lock)
     if (onelock_canceller_new(&acquire.canceller, &acquire.result) != ONELOCK_OK) {
         return log_failure(&acquire.result);
     }
+    warn_of_deadlock(options, run->store);
     bool logs_waits = run_logs_waits(run);
     int64_t wait_ms = options->wait_ms;
     run->may_log_outage = !logs_waits && wait_ms != 0;

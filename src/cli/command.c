@@ -1,6 +1,8 @@
 #include "command.h"
 
 #include "messages.h"
+#include "nesting.h"
+#include "path_search.h"
 
 #include <errno.h>
 #include <fcntl.h>
@@ -36,6 +38,42 @@ static bool terminal_pass(const terminal *terminal, pid_t from, pid_t to)
     return is_foreground(terminal, from) && tcsetpgrp(terminal->fd, to) == 0;
 }
 
+static bool set_number_variable(const char *name, int64_t number)
+{
+    char text[24];
+    snprintf(text, sizeof text, "%" PRId64, number);
+    return setenv(name, text, 1) == 0;
+}
+
+static bool export_variables(const run *run)
+{
+    const onelock_run *scheduled = run->scheduled;
+    uint64_t token = run->entered_key ? run->entered_token : onelock_token(run->lock);
+    return setenv("ONELOCK_KEY", run->entered_key ? run->entered_key : run->options->words[0], 1) == 0 &&
+           set_number_variable("ONELOCK_TOKEN", (int64_t)token) && export_store(run->options, run->store) &&
+           (!run->lock || export_holds(run->options, run->store, run->lock, getppid())) &&
+           (!scheduled || (set_number_variable("ONELOCK_SCHEDULED_TIME", scheduled->scheduled_ms / 1000) &&
+                           set_number_variable("ONELOCK_ATTEMPT", scheduled->attempt)));
+}
+
+/* Returns an errno value. */
+static int execute(char **words)
+{
+    execvp(words[0], words);
+    return true_exec_failure(words[0], errno);
+}
+
+int command_replace_process(run *run)
+{
+    if (!export_variables(run)) {
+        return log_system_failure("cannot set the command's variables");
+    }
+    onelock_close(run->store);
+    run->store = NULL;
+    signals_restore(&run->signals);
+    return log_exec_failure(run->options->command[0], execute(run->options->command));
+}
+
 static _Noreturn void exec_command(const command *command, const run *run, stop_plan *plan,
                                    const watchdog *watchdog, pid_t job)
 {
@@ -48,17 +86,15 @@ static _Noreturn void exec_command(const command *command, const run *run, stop_
     if (command->terminal.wanted) {
         terminal_pass(&command->terminal, job, getpid());
     }
-    if (run->output) {
-        dup2(run->output[1], STDOUT_FILENO);
+    if (run->capture) {
+        dup2(run->capture->pipe[1], run->capture->stream);
     }
-    char token[24];
-    snprintf(token, sizeof token, "%" PRIu64, onelock_token(run->lock));
-    if (setenv("ONELOCK_KEY", run->options->words[0], 1) == 0 && setenv("ONELOCK_TOKEN", token, 1) == 0) {
+    if (export_variables(run)) {
         signals_restore(&run->signals);
         if (now_ms() >= plan->lease_ends) {
             _exit(EXIT_LOST);
         }
-        execvp(run->options->command[0], run->options->command);
+        errno = execute(run->options->command);
     }
     plan->exec_failure = errno;
     _exit(status_for_exec_failure(errno));
@@ -79,8 +115,13 @@ bool command_start(command *command, const run *run, stop_plan *plan, const watc
     return command->pid > 0;
 }
 
-void command_forward_signal(command *command, int number, bool from_keyboard)
+void command_forward_signal(command *command, int number, run *run)
 {
+    bool from_keyboard = run->signals.from_keyboard;
+    if (number == SIGHUP && run->options->reload) {
+        kill(command->pid, number);
+        return;
+    }
     switch (number) {
     case SIGUSR1:
     case SIGUSR2:
@@ -111,7 +152,12 @@ void command_forward_signal(command *command, int number, bool from_keyboard)
     default:
         command->forwarded = number;
         command->by_keyboard = from_keyboard;
+        run->asked_to_end = true;
         kill(-command->pid, number);
+        if (number == SIGHUP && command->terminal.fd < 0) {
+            log_line(
+                "warning: HUP went to all of the command's processes; with --reload, only the first gets it");
+        }
     }
 }
 
@@ -155,6 +201,9 @@ void command_resume(command *command)
 int command_ended(const command *command, int wait_status, run *run)
 {
     bool had_terminal = terminal_pass(&command->terminal, command->pid, getpgrp());
+    if (command->terminal.fd >= 0) {
+        close(command->terminal.fd);
+    }
     if (WIFEXITED(wait_status)) {
         return WEXITSTATUS(wait_status);
     }

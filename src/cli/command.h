@@ -25,7 +25,7 @@ typedef struct command {
 bool command_start(command *command, const run *run, stop_plan *plan, const watchdog *watchdog);
 
 /* For any signal to onelock but SIGCHLD. */
-void command_forward_signal(command *command, int number, bool from_keyboard);
+void command_forward_signal(command *command, int number, run *run);
 
 /* The command was stopped by that signal. May stop onelock too, and then returns when it is continued. */
 void command_stopped(command *command, int number);
@@ -33,7 +33,10 @@ void command_stopped(command *command, int number);
 /* Continues a command that was suspended. */
 void command_resume(command *command);
 
-/* Takes the terminal back, and returns the exit status for a wait(2) status. */
+/* For a run that holds no key of its own. It returns an exit status only if the command cannot be run. */
+int command_replace_process(run *run);
+
+/* Takes the terminal back and closes it, and returns the exit status for a wait(2) status. */
 int command_ended(const command *command, int wait_status, run *run);
 
 #endif

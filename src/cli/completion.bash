@@ -4,36 +4,43 @@
 # The subcommands of the group $1, or the top-level ones if $1 is empty.
 _onelock_subcommands() {
     case $1 in
-    "") echo run once forget status ls break doctor jobs schema rows ;;
-    jobs) echo add work ls show retry cancel pause resume ;;
+    "") echo run once schedule runs check forget status ls break doctor jobs schema rows ;;
+    jobs) echo add work ls show retry cancel purge pause resume ;;
     rows) echo add ls enable disable ;;
     esac
 }
 
 _onelock_options() {
-    local waiting="--nonblock --wait --conflict-exit-code --ttl --max-hold --grace --label --key"
+    local waiting="--nonblock --wait --conflict-exit-code"
+    local holding="--ttl --max-hold --grace --label --key --command --pass-store"
     echo --store --verbose --help
     case $1 in
     "") echo --version ;;
-    run) echo "$waiting" --shared --permits --on-loss ;;
-    once) echo "$waiting" --keep --every --fingerprint --at-most-once ;;
+    run) echo "$waiting $holding" --shared --permits --on-loss --reentrant --reload ;;
+    once) echo "$waiting $holding" --keep --every --fingerprint --at-most-once --cron --tz --attempts ;;
+    schedule) echo "$holding" --cron --tz --attempts ;;
+    check) echo --succeeded-within ;;
     ls | break) echo --json --force ;;
     doctor) echo --json --ttl ;;
     "jobs add") echo --json --stdin --lines --delay --priority --unique --attempts --time-limit ;;
-    "jobs work") echo --workers --drain --ttl --grace --attempts --retry-delay --time-limit --keep --name ;;
-    "jobs ls") echo --json --state ;;
+    "jobs work")
+        echo --workers --drain --ttl --grace --attempts --retry-delay --time-limit --keep --name
+        echo --strict --argument --newline --quiet --pass-store
+        ;;
+    "jobs ls" | "jobs retry" | "jobs cancel" | "jobs purge") echo --json --state --type ;;
     "rows add") echo --remark --stripes ;;
     "rows enable" | "rows disable") echo --stripes ;;
-    forget | status | "jobs "* | "rows ls") echo --json ;;
+    forget | status | runs | "jobs "* | "rows ls") echo --json ;;
     esac
 }
 
 _onelock_takes_value() {
     case $1 in
     --nonblock | --nb | --shared | --exclusive | --at-most-once | --stdin | --lines | --drain) false ;;
+    --nonblocking | --close | --reentrant | --reload | --pass-store | --strict | --argument | --newline | --quiet) false ;;
     --json | --force | --verbose | --help | --version | --*=*) false ;;
     --?*) true ;;
-    *) [[ $1 =~ ^-[nsxfv]*[wEk]$ ]] ;;
+    *) [[ $1 =~ ^-[nsxeoqfv]*[wEkc]$ ]] ;;
     esac
 }
 
@@ -100,7 +107,7 @@ _onelock() {
 
     if ((dashes)); then
         case $subcommand in
-        run | once | "jobs work") _onelock_wrapped_command $((dashes + 1)) ;;
+        run | once | schedule | "jobs work") _onelock_wrapped_command $((dashes + 1)) ;;
         esac
     elif [[ $option ]]; then
         _onelock_offer "$current" "$(_onelock_values "$option")"

@@ -26,10 +26,15 @@ short_text format_duration(int64_t ms)
 
 short_text format_time(int64_t unix_ms)
 {
+    return format_local_time(unix_ms, "%Y-%m-%dT%H:%M:%S%z");
+}
+
+short_text format_local_time(int64_t unix_ms, const char *strftime_format)
+{
     short_text out = {"-"};
     struct tm parts;
     if (unix_ms > 0 && localtime_r(&(time_t){unix_ms / 1000}, &parts)) {
-        strftime(out.text, sizeof out.text, "%Y-%m-%dT%H:%M:%S%z", &parts);
+        strftime(out.text, sizeof out.text, strftime_format, &parts);
     }
     return out;
 }
@@ -92,4 +97,23 @@ int fit_width(int columns, const char *text)
     };
     int needed = make_printable(text).columns;
     return needed > columns && needed <= WIDEST ? needed : columns;
+}
+
+printable shorten(const char *text, int columns)
+{
+    printable whole = make_printable(text);
+    if (whole.columns <= columns) {
+        return whole;
+    }
+    /* No character is longer than four bytes for each column that it takes. */
+    char start[PRINTABLE_SIZE / 4];
+    size_t length = strnlen(text, (size_t)(4 * columns));
+    printable cut;
+    do {
+        while (--length > 0 && (text[length] & 0xc0) == 0x80) {
+        }
+        snprintf(start, sizeof start, "%.*s...", (int)length, text);
+        cut = make_printable(start);
+    } while (cut.columns > columns && length > 0);
+    return cut;
 }

@@ -1,5 +1,7 @@
 #include "messages.h"
 
+#include "nesting.h"
+
 #include <errno.h>
 #include <locale.h>
 #include <pthread.h>
@@ -90,6 +92,12 @@ int status_for_exec_failure(int failure)
     return failure == ENOENT || failure == ENOTDIR ? EXIT_NOT_FOUND : EXIT_CANNOT_RUN;
 }
 
+int log_exec_failure(const char *command, int failure)
+{
+    log_line("cannot run %s: %s", command, strerror(failure));
+    return status_for_exec_failure(failure);
+}
+
 printable describe_store(const onelock_store *store)
 {
     const char *origin = onelock_store_origin(store);
@@ -116,6 +124,7 @@ int open_store(const options *options, onelock_event_fn on_event, void *data, on
     if (options->verbose) {
         log_store(*store);
     }
+    warn_of_other_store(options, *store);
     return 0;
 }
 

@@ -22,6 +22,7 @@ void log_line(const char *format, ...) __attribute__((format(printf, 1, 2)));
 /* Each logs the failure, and returns the exit status for it. The second adds errno's text. */
 int log_failure(const onelock_error *error);
 int log_system_failure(const char *what);
+int log_exec_failure(const char *command, int failure);
 
 /* The exit status that a shell would give for that errno value. */
 int status_for_exec_failure(int failure);

@@ -1,7 +1,7 @@
 /* onelock once. */
-#include "capture.h"
-#include "messages.h"
-#include "run.h"
+#include "format.h"
+#include "nesting.h"
+#include "watcher.h"
 
 #include <errno.h>
 #include <limits.h>
@@ -11,79 +11,34 @@
 #include <sys/eventfd.h>
 #include <unistd.h>
 
-enum {
-    LOG_WAIT_AFTER_MS = 100,
-    /* After a signal, how long to wait for a request to a store that does not answer. */
-    EXIT_TIMEOUT_MS = 500
-};
-
 typedef struct once {
     run run;
-    onelock_canceller *canceller;
-    int wakeup_fd;     /* an eventfd, by which the library ends a wait */
-    pthread_t watcher; /* receives the signals while the main thread waits for the key */
-    bool watching;
-    atomic_bool wait_over;
-    int signal;
-    bool holders_logged;
-    int status; /* the command's */
+    watcher watcher;
+    int wakeup_fd; /* an eventfd, by which the library ends a wait */
+    int status;    /* the command's */
     int write_failure;
 } once;
 
-static void *watch_signals(void *argument)
+static bool keep_in_result(void *result, const char *bytes, size_t size)
 {
-    once *once = argument;
-    run *run = &once->run;
-    int64_t due = run_logs_waits(run) && run->options->wait_ms && !run->options->every_ms
-                      ? now_ms() + LOG_WAIT_AFTER_MS
-                      : 0;
-    while (!once->wait_over) {
-        int64_t left = due - now_ms();
-        int number = signals_wait(&run->signals, !due ? -1 : left > 0 ? (int)left : 0);
-        if (number && !once->signal) {
-            once->signal = number;
-            run_record_signal(run, number);
-            onelock_cancel(once->canceller);
-            due = now_ms() + EXIT_TIMEOUT_MS;
-        } else if (due && now_ms() >= due && !once->wait_over) {
-            if (once->signal) {
-                _exit(EXIT_SIGNAL_BASE + once->signal);
-            }
-            due = 0;
-            if (run->may_log_outage) {
-                run_log_holders(run);
-                once->holders_logged = true;
-            }
-        }
-    }
-    return NULL;
+    return onelock_result_append(result, bytes, size);
 }
 
-static void stop_watching(once *once)
-{
-    once->run.may_log_outage = false;
-    if (once->watching) {
-        once->wait_over = true;
-        signals_wake(&once->run.signals);
-        pthread_join(once->watcher, NULL);
-        once->watching = false;
-    }
-}
-
-static onelock_finding run_command(once *once, const onelock_lock *lock, onelock_result *result)
+static void run_command(once *once, onelock_step *step)
 {
     run *run = &once->run;
-    stop_watching(once);
+    watcher_stop(&once->watcher);
     bool captures = !run->options->every_ms;
     capture capture;
-    if (once->signal) {
-        once->status = EXIT_SIGNAL_BASE + once->signal;
-    } else if (captures && !capture_begin(&capture, result)) {
+    if (once->watcher.signal) {
+        once->status = EXIT_SIGNAL_BASE + once->watcher.signal;
+    } else if (captures && !capture_begin(&capture, STDOUT_FILENO, keep_in_result, step->result)) {
         once->status = log_system_failure("cannot prepare to read the command's output");
     } else {
-        run->lock = lock;
-        run->output = captures ? capture.pipe : NULL;
+        run->lock = step->lock;
+        run->capture = captures ? &capture : NULL;
         once->status = run_supervise(run);
+        run->capture = NULL;
         if (captures) {
             capture_end(&capture);
             once->write_failure = capture.failure;
@@ -91,7 +46,8 @@ static onelock_finding run_command(once *once, const onelock_lock *lock, onelock
     }
     /* A command that was stopped or killed may have done its work, or part of it. */
     bool interrupted = run->stopped || (run->lock && once->status > EXIT_SIGNAL_BASE);
-    return interrupted ? ONELOCK_CANNOT_TELL : once->status == 0 ? ONELOCK_DONE : ONELOCK_NOT_DONE;
+    step->outcome = interrupted ? ONELOCK_CANNOT_TELL : once->status == 0 ? ONELOCK_DONE : ONELOCK_NOT_DONE;
+    step->not_started = !run->command_started;
 }
 
 static void wake(void *wakeup_fd)
@@ -111,7 +67,7 @@ static void run_once(once *once, const onelock_once_options *settings, onelock_r
     }
     for (onelock_step *step; (step = onelock_once_step(call))->kind != ONELOCK_STEP_END;) {
         if (step->kind == ONELOCK_STEP_WORK) {
-            step->outcome = run_command(once, step->lock, step->result);
+            run_command(once, step);
         } else {
             poll(&(struct pollfd){once->wakeup_fd, POLLIN, 0}, 1,
                  step->wait_ms < INT_MAX ? (int)step->wait_ms : INT_MAX);
@@ -147,7 +103,13 @@ static int replay(const once *once, const onelock_result *result)
                  options->words[0]);
     }
     if (options->every_ms) {
-        return 0;
+        int64_t age_ms = onelock_result_age_ms(result);
+        if (age_ms > options->every_ms / 2) {
+            log_line("warning: skipped \"%s\", because its last run began %s ago. If that run was late, this "
+                     "period has none: --cron runs each scheduled time",
+                     options->words[0], format_duration(age_ms).text);
+        }
+        return options->skip_status;
     }
     if (!onelock_result_kept(result)) {
         log_line("\"%s\" has been done, but its output was not kept: the limit is 512 KiB",
@@ -164,8 +126,8 @@ static int replay(const once *once, const onelock_result *result)
 static int exit_status(const once *once, const onelock_result *result, const onelock_error *error)
 {
     const run *run = &once->run;
-    if (once->signal) {
-        return EXIT_SIGNAL_BASE + once->signal;
+    if (once->watcher.signal) {
+        return EXIT_SIGNAL_BASE + once->watcher.signal;
     }
     if (onelock_result_ran(result)) {
         return status_after_run(once, error);
@@ -173,11 +135,14 @@ static int exit_status(const once *once, const onelock_result *result, const one
     if (error->status == ONELOCK_OK || (error->status == ONELOCK_BUSY && run->options->every_ms)) {
         return replay(once, result);
     }
+    if (error->status == ONELOCK_UNAVAILABLE && run->options->every_ms) {
+        log_line("this run is skipped, because --every does not wait for the store; --cron does");
+    }
     if (error->status != ONELOCK_BUSY) {
         return log_failure(error);
     }
     if (run_logs_waits(run)) {
-        if (!once->holders_logged) {
+        if (!once->watcher.holders_logged) {
             run_log_holders(run);
         }
         log_failure(error);
@@ -189,38 +154,42 @@ static int call_library(once *once)
 {
     run *run = &once->run;
     const options *options = run->options;
-    onelock_error error;
-    if (onelock_canceller_new(&once->canceller, &error) != ONELOCK_OK) {
-        return log_failure(&error);
-    }
     int64_t wait_ms = options->wait_ms ? options->wait_ms : ONELOCK_NO_WAIT;
     run->may_log_outage = options->wait_ms && !options->every_ms;
     once->wakeup_fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (once->wakeup_fd < 0 || (errno = pthread_create(&once->watcher, NULL, watch_signals, once))) {
-        return log_system_failure("cannot start");
+    once->watcher.logs_holders = run->may_log_outage && run_logs_waits(run);
+    int status = once->wakeup_fd < 0 ? log_system_failure("cannot start") : watcher_start(&once->watcher);
+    if (status != 0) {
+        return status;
     }
-    once->watching = true;
+    if (!options->every_ms) {
+        warn_of_deadlock(options, run->store);
+    }
     char name[ONELOCK_LABEL_MAX + 1];
     const onelock_once_options *settings =
         ONELOCK_ONCE_OPTIONS(.wait_ms = options->every_ms ? 0 : wait_ms, .keep_ms = options->keep_ms,
-                             .label = run_label(run, name), .canceller = once->canceller,
+                             .label = run_label(run, name), .canceller = once->watcher.canceller,
                              .fingerprint = options->fingerprint, .at_most_once = options->at_most_once,
                              .every_ms = options->every_ms);
     onelock_result *result;
+    onelock_error error;
     run_once(once, settings, &result, &error);
-    stop_watching(once);
-    int status = exit_status(once, result, &error);
+    watcher_stop(&once->watcher);
+    status = exit_status(once, result, &error);
     onelock_result_free(result);
     return status;
 }
 
 int once_main(const options *options)
 {
+    if (options->cron) {
+        return once_cron_main(options);
+    }
     once once = {.run.options = options};
     int status = run_begin(&once.run);
-    if (status == 0) {
-        status = call_library(&once);
-    }
-    onelock_canceller_free(once.canceller);
+    status = status || !options->every_ms ? status : run_check_command(&once.run);
+    status = status ? status : watcher_init(&once.watcher, &once.run);
+    status = status ? status : call_library(&once);
+    onelock_canceller_free(once.watcher.canceller);
     return run_end(&once.run, status);
 }

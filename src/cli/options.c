@@ -1,7 +1,9 @@
 #include "options.h"
 
 #include "messages.h"
+#include "path_search.h"
 
+#include <ctype.h>
 #include <getopt.h>
 #include <onelock/jobs.h>
 #include <onelock/sql.h>
@@ -10,19 +12,21 @@
 #include <string.h>
 
 /* A leading dash makes getopt return each positional argument in order, even with POSIXLY_CORRECT. */
-#define SHORT_OPTIONS "-:nw:E:k:xsfvhV"
+#define SHORT_OPTIONS "-:nw:E:k:c:xeosqfvhV"
 #define COMMON_LETTERS "Svh"
 
 enum {
-    POSITIONAL = 1
+    POSITIONAL = 1,
+    ALIASES_MAX = 2
 };
 
 /* `letter` identifies the option in subcommand.letters. It is a short option only if SHORT_OPTIONS has it. */
 typedef struct option_spec {
     const char *name;
     int letter;
-    const char *alias; /* flock(1)'s name for the option, or a longer name */
-    bool *flag;        /* optional, for an option with no value */
+    /* flock(1)'s names for the option, longer names, and abbreviations that would otherwise be ambiguous. */
+    const char *aliases[ALIASES_MAX];
+    bool *flag; /* optional, for an option with no value */
     /* For an option with a value, one of these is set. */
     const char **text;
     int64_t *time_ms;
@@ -35,10 +39,20 @@ static options parsed = {.wait_ms = ONELOCK_FOREVER, .busy_status = EXIT_BUSY};
 
 static const char *raw_value; /* never read: read_option interprets these values itself */
 
+static const char *shell_command;
+
 static const option_spec specs[] = {
-    {"nonblock", 'n', "nb", .flag = NULL},
-    {"wait", 'w', "timeout", .time_ms = &parsed.wait_ms},
-    {"conflict-exit-code", 'E', .number = &parsed.busy_status, .most = 255},
+    {"nonblock", 'n', {"nb", "nonblocking"}, .flag = NULL},
+    {"wait", 'w', {"timeout"}, .time_ms = &parsed.wait_ms},
+    {"command", 'c', .text = &shell_command},
+    {"close", 'o', .flag = NULL}, /* as in flock(1): the command never has the lock's descriptor */
+    {"reentrant", 'I', .flag = &parsed.reentrant},
+    {"reload", 'H', .flag = &parsed.reload},
+    {"pass-store", 'X', .flag = &parsed.pass_store},
+    {"cron", 'C', .text = &parsed.cron},
+    {"tz", 'Z', .text = &parsed.zone},
+    {"succeeded-within", 'U', .time_ms = &parsed.within_ms, .least = 1},
+    {"conflict-exit-code", 'E', {"c", "co"}, .number = &parsed.busy_status, .most = 255},
     {"exclusive", 'x', .flag = NULL},
     {"shared", 's', .flag = &parsed.shared},
     {"permits", 'P', .number = &parsed.permits, .least = 1, .most = ONELOCK_PERMITS_MAX},
@@ -58,14 +72,19 @@ static const option_spec specs[] = {
     {"stdin", 'i', .flag = &parsed.from_stdin},
     {"delay", 'd', .time_ms = &parsed.delay_ms},
     {"priority", 'p', .number = &parsed.priority, .least = INT32_MIN, .most = INT32_MAX},
-    {"unique", 'u', "unique-key", .text = &parsed.unique_key},
-    {"attempts", 'a', "max-attempts", .number = &parsed.attempts, .least = 1, .most = INT32_MAX},
+    {"unique", 'u', {"unique-key"}, .text = &parsed.unique_key},
+    {"attempts", 'a', {"max-attempts"}, .number = &parsed.attempts, .least = 1, .most = INT32_MAX},
     {"time-limit", 't', .time_ms = &parsed.time_limit_ms, .least = 1},
     {"retry-delay", 'r', .time_ms = &parsed.retry_ms, .least = 1},
-    {"state", 'e', .text = &parsed.state},
+    {"type", 'y', .text = &parsed.type},
+    {"state", 'z', .text = &parsed.state},
     {"workers", 'W', .number = &parsed.workers, .least = 1, .most = ONELOCK_WORKERS_MAX},
     {"name", 'm', .text = &parsed.name},
     {"drain", 'D', .flag = &parsed.drain},
+    {"quiet", 'q', .flag = &parsed.quiet},
+    {"strict", 'B', .flag = &parsed.strict},
+    {"argument", 'g', .flag = &parsed.as_argument},
+    {"newline", 'b', .flag = &parsed.add_newline},
     {"store", 'S', .text = &parsed.store},
     {"json", 'J', .flag = &parsed.json},
     {"force", 'f', .flag = &parsed.force},
@@ -92,13 +111,13 @@ static const option_spec *spec_of(int letter)
 
 static const struct option *getopt_table(void)
 {
-    static struct option table[2 * SPEC_COUNT + 1];
+    static struct option table[(1 + ALIASES_MAX) * SPEC_COUNT + 1];
     struct option *next = table;
     for (const option_spec *spec = specs; spec < specs + SPEC_COUNT; spec++) {
         int has_value = spec->text || spec->time_ms || spec->number ? required_argument : no_argument;
         *next++ = (struct option){spec->name, has_value, NULL, spec->letter};
-        if (spec->alias) {
-            *next++ = (struct option){spec->alias, has_value, NULL, spec->letter};
+        for (size_t i = 0; i < ALIASES_MAX && spec->aliases[i]; i++) {
+            *next++ = (struct option){spec->aliases[i], has_value, NULL, spec->letter};
         }
     }
     return table;
@@ -117,6 +136,11 @@ static void store_value(const option_spec *spec)
         }
         if (*spec->time_ms < spec->least) {
             USAGE_ERROR("--%s must be more than 0", spec->name);
+        }
+        const char *capital = strchr(optarg, 'M');
+        if (capital && !isalpha((unsigned char)capital[1])) {
+            log_line("warning: in --%s %s, M is minutes: write m, or a month in days or with --cron",
+                     spec->name, optarg);
         }
     } else if (spec->number) {
         char *end;
@@ -196,6 +220,20 @@ static void check_combination(const options *options, const bool *given)
                         spec_of(*letter)->name);
         }
     }
+    for (const char *letter = "YKFA"; given['C'] && *letter; letter++) {
+        if (given[(int)*letter]) {
+            USAGE_ERROR("--cron cannot be combined with --%s", spec_of(*letter)->name);
+        }
+    }
+    if (!given['C'] && strchr(subcommand->letters, 'C') &&
+        (given['Z'] || given['a'] || subcommand->run == schedule_main)) {
+        USAGE_ERROR("%s needs --cron, as in --cron '30 2 * * *'", given['Z']   ? "--tz"
+                                                                  : given['a'] ? "--attempts"
+                                                                               : subcommand->name);
+    }
+    if (!given['U'] && subcommand->run == check_main) {
+        USAGE_ERROR("check needs --succeeded-within TIME");
+    }
     if (given['n'] && given['w']) {
         USAGE_ERROR("-n and -w contradict each other: give one");
     }
@@ -210,6 +248,30 @@ static void check_combination(const options *options, const bool *given)
     if (subcommand->has_command && !options->command[0]) {
         USAGE_ERROR("there is no command to run: write onelock %s %s -- COMMAND", subcommand->name,
                     subcommand->run == jobs_work_main ? "TYPE" : "KEY");
+    }
+}
+
+static void use_shell_command(options *options)
+{
+    static char *words[4] = {"/bin/sh", "-c"};
+    if (options->command[0]) {
+        USAGE_ERROR("give the command with -c or after --, not both");
+    }
+    char *shell = getenv("SHELL");
+    words[0] = shell && *shell ? shell : words[0];
+    words[2] = (char *)shell_command;
+    options->command = words;
+}
+
+/* flock(1) takes a file and then a command, and that command may have a -- of its own. */
+static void warn_of_flock_form(const options *options)
+{
+    if (options->word_count > 1 && (options->word_count > 2 || strchr(options->words[0], '/')) &&
+        find_command(options->words[1]) == 0) {
+        log_line(
+            "warning: all %zu words before -- are keys, also \"%s\". If that is the command, write -- before "
+            "it; if it is a key, write -k before it",
+            options->word_count, options->words[1]);
     }
 }
 
@@ -228,6 +290,7 @@ const options *options_parse(int argc, char **argv)
         } else if (letter == '?' || letter == ':') {
             reject_option(options, letter, argv[optind - 1]);
         } else {
+            letter = letter == 'e' ? 'x' : letter; /* flock(1) has both */
             given[letter] = true;
             read_option(options, letter);
         }
@@ -247,6 +310,13 @@ const options *options_parse(int argc, char **argv)
     if (!given['G']) {
         options->grace_ms = options->subcommand->run == jobs_work_main ? JOB_GRACE_MS : TERM_TO_KILL_MS;
     }
+    if (shell_command) {
+        use_shell_command(options);
+    }
+    options->skip_status = given['E'] ? options->busy_status : 0;
     check_combination(options, given);
+    if (options->subcommand->run == run_main && !given['k']) {
+        warn_of_flock_form(options);
+    }
     return options;
 }

@@ -6,6 +6,7 @@
 
 /* Exit statuses. Below 126 they follow sysexits.h, and from 126 on they follow the shell. */
 enum {
+    EXIT_CHECK_FAILED = 1,
     EXIT_USAGE = 64,
     EXIT_REFUSED = 65,
     EXIT_UNAVAILABLE = 69,
@@ -56,10 +57,17 @@ struct options {
     int64_t every_ms;
     const char *fingerprint;
     bool at_most_once;
+    const char *cron;
+    const char *zone;
+    int64_t within_ms;
     int busy_status;
+    int skip_status;
     int permits;
     bool shared;
     bool warn_on_loss;
+    bool reentrant;
+    bool reload;
+    bool pass_store;
     bool verbose;
     bool json;
     bool force;
@@ -72,11 +80,16 @@ struct options {
     int attempts;
     int workers;
     const char *unique_key;
+    const char *type;
     const char *state;
     const char *name;
     bool lines;
     bool from_stdin;
     bool drain;
+    bool quiet;
+    bool strict;
+    bool as_argument;
+    bool add_newline;
 };
 
 /* Exits after --help, --version or a usage error. Call it only once. The caller frees `words`. */
@@ -93,14 +106,17 @@ const subcommand *subcommand_named(const subcommand *group, const char *name);
 
 int run_main(const options *options);
 int once_main(const options *options);
+int once_cron_main(const options *options);
+int schedule_main(const options *options);
+int check_main(const options *options);
 int jobs_add_main(const options *options);
 int jobs_work_main(const options *options);
 
-/* ---- The actions: keys.c, tables.c, jobs/manage.c and doctor/report.c ---- */
+/* ---- The actions: keys.c, runs.c, tables.c, jobs/manage.c and doctor/report.c ---- */
 
-store_action show_key, list_keys, break_key, forget_key;
+store_action show_key, list_keys, break_key, forget_key, show_runs;
 store_action print_schema, add_rows, list_rows, set_rows_enabled;
-store_action list_jobs, show_job, change_job, switch_type;
+store_action list_jobs, show_job, change_jobs, switch_type;
 store_action run_doctor;
 
 #endif

@@ -1,6 +1,9 @@
 #include "run.h"
 
+#include "command.h"
 #include "messages.h"
+#include "nesting.h"
+#include "path_search.h"
 
 #include <unistd.h>
 
@@ -27,6 +30,12 @@ int run_begin(run *run)
                                         : log_system_failure("cannot watch for signals");
 }
 
+int run_check_command(const run *run)
+{
+    int failure = find_command(run->options->command[0]);
+    return failure ? log_exec_failure(run->options->command[0], failure) : 0;
+}
+
 int run_end(run *run, int status)
 {
     onelock_close(run->store);
@@ -37,12 +46,38 @@ int run_end(run *run, int status)
     return status;
 }
 
-int run_main(const options *options)
+/* Removes the keys that a parent holds from the options. */
+static void enter_parents_holds(run *run, options *options)
 {
-    run run = {.options = options};
+    size_t kept = 0;
+    for (size_t i = 0; i < options->word_count; i++) {
+        uint64_t token;
+        if (!can_enter(options, run->store, options->words[i], &token)) {
+            options->words[kept++] = options->words[i];
+        } else if (i == 0) {
+            run->entered_key = options->words[0];
+            run->entered_token = token;
+        }
+    }
+    options->word_count = kept;
+    if (kept == 0 && options->max_hold_ms) {
+        log_line("warning: --max-hold has no effect, because a parent holds the keys");
+    }
+}
+
+int run_main(const options *given)
+{
+    options options = *given;
+    run run = {.options = &options};
     onelock_lock *lock = NULL;
     int status = run_begin(&run);
-    if (status == 0) {
+    if (status == 0 && options.reentrant) {
+        enter_parents_holds(&run, &options);
+    }
+    if (options.word_count == 0) {
+        /* The command stays in the parent's process group, where the parent stops it after a loss. */
+        status = command_replace_process(&run);
+    } else if (status == 0) {
         status = run_acquire(&run, &lock);
     }
     if (lock) {

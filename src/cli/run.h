@@ -2,6 +2,7 @@
 #ifndef ONELOCK_CLI_RUN_H
 #define ONELOCK_CLI_RUN_H
 
+#include "capture.h"
 #include "options.h"
 #include "signals.h"
 
@@ -12,10 +13,16 @@ typedef struct run {
     signals signals;
     onelock_store *store;
     const onelock_lock *lock;
-    const int *output;          /* a pipe for the command's standard output; NULL for onelock's own */
+    const capture *capture;       /* of one of the command's streams, or NULL */
+    const onelock_run *scheduled; /* or NULL */
+    const char *entered_key;      /* the first key, if a parent holds it; or NULL */
+    uint64_t entered_token;
     atomic_bool may_log_outage; /* a wait is under way, and has not logged an outage yet */
     bool loss_logged;
-    bool stopped; /* by onelock, for a loss or for --max-hold */
+    bool command_started;
+    bool exec_failed;
+    bool stopped;      /* by onelock, for a loss or for --max-hold */
+    bool asked_to_end; /* by a signal that was forwarded to the command */
 
     /* After Ctrl-C, a shell ends its script only if it got the signal too, and its child died of it. */
     int keyboard_signal;
@@ -27,6 +34,10 @@ typedef struct run {
 /* Returns 0 or an exit status. */
 int run_begin(run *run);
 
+/* Returns 0, or logs that the command cannot be run and returns the exit status. Periodic work checks this
+ * first: other hosts skip while this one has the key, even if its command then fails to start. */
+int run_check_command(const run *run);
+
 /* Returns `status`, unless Ctrl-C ends the process. */
 int run_end(run *run, int status);
 
@@ -36,6 +47,7 @@ int run_end(run *run, int status);
 int run_acquire(run *run, onelock_lock **lock);
 bool run_logs_waits(const run *run);
 void run_log_holders(const run *run);
+bool run_signal_ends_wait(const run *run, int number);
 void run_record_signal(run *run, int number);
 void run_on_event(const onelock_event *event, void *run);
 

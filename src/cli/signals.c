@@ -42,9 +42,24 @@ void signals_add_children(signals *signals)
     intercept(signals, (const int[]){SIGCHLD, 0});
 }
 
+static const int job_control[] = {SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH, 0};
+
 void signals_add_job_control(signals *signals)
 {
-    intercept(signals, (const int[]){SIGCHLD, SIGCONT, SIGTSTP, SIGTTIN, SIGTTOU, SIGWINCH, 0});
+    sigaddset(&signals->intercepted, SIGCHLD);
+    intercept(signals, job_control);
+}
+
+void signals_remove_job_control(signals *signals)
+{
+    sigset_t removed;
+    sigemptyset(&removed);
+    for (const int *number = job_control; *number; number++) {
+        sigdelset(&signals->intercepted, *number);
+        sigaddset(&removed, *number);
+    }
+    signalfd(signals->fd, &signals->intercepted, 0);
+    pthread_sigmask(SIG_UNBLOCK, &removed, NULL);
 }
 
 void signals_restore(const signals *signals)

@@ -22,6 +22,9 @@ bool signals_begin(signals *signals);
 void signals_add_children(signals *signals);
 void signals_add_job_control(signals *signals);
 
+/* Lets the signals of job control have their usual effect again. SIGCHLD stays intercepted. */
+void signals_remove_job_control(signals *signals);
+
 /* Restores the signal mask and the handling of SIGCHLD that the process was started with. */
 void signals_restore(const signals *signals);
 

@@ -29,6 +29,11 @@ stop_plan *stop_plans_new(size_t count, int64_t ttl_ms, int64_t grace_ms)
     return plans;
 }
 
+void stop_plans_free(stop_plan *plans, size_t count)
+{
+    munmap(plans, count * sizeof *plans);
+}
+
 void stop_plan_clear(stop_plan *plan)
 {
     plan->group = 0;

@@ -23,6 +23,7 @@ typedef struct stop_plan {
 
 /* In memory that children share, and with nothing due. NULL on failure. */
 stop_plan *stop_plans_new(size_t count, int64_t ttl_ms, int64_t grace_ms);
+void stop_plans_free(stop_plan *plans, size_t count);
 
 /* After a command has ended, prepares its plan for the next command. */
 void stop_plan_clear(stop_plan *plan);

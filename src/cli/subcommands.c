@@ -11,27 +11,37 @@
     "                      memcacheds, mysql or postgres. On the last two, native locks and those of\n"      \
     "                      ?method=table do not exclude each other\n"                                        \
     "  -v, --verbose       print which store is in use, and the progress\n"
+#define PASS_STORE_HELP "      --pass-store    give the command the store's URL, as ONELOCK_STORE\n"
+#define CRON_HELP                                                                                            \
+    "      --cron EXPR     crontab's five fields, or @hourly, @daily, @weekly, @monthly\n"                   \
+    "      --tz ZONE       the schedule's time zone, such as Europe/Berlin (UTC)\n"                          \
+    "      --attempts N    if a run fails or its host dies, another host takes over (1)\n"
 #define JSON_HELP "      --json          print JSON\n"
 
 const char general_help[] =
     "Usage: onelock run [OPTION]... KEY... -- COMMAND...\n"
     "       onelock once [OPTION]... KEY -- COMMAND...\n"
+    "       onelock schedule --cron EXPR [OPTION]... KEY -- COMMAND...\n"
+    "       onelock runs [KEY] | check --succeeded-within TIME KEY\n"
     "       onelock status KEY | ls [PREFIX] | break KEY | forget KEY | doctor\n"
     "       onelock jobs add TYPE [PAYLOAD] | jobs work TYPE... -- COMMAND... | jobs ls | ...\n"
     "       onelock schema | rows add NAME | rows ls [PREFIX] | rows enable NAME | rows disable NAME\n"
     "\n"
     "Do a piece of work one at a time, across processes and machines.\n"
     "\n"
-    "  run      run a command while holding the keys\n"
-    "  once     run a command once, and replay its output to duplicates\n"
-    "  forget   remove what once has kept for a key\n"
-    "  status   show who holds a key, and how many wait\n"
-    "  ls       list the held keys\n"
-    "  break    end a key's hold\n"
-    "  doctor   check that locking works on this store, and what could break it\n"
-    "  jobs     add jobs to a queue, and run them on many machines\n"
-    "  schema   print the SQL that creates onelock's tables\n"
-    "  rows     manage the rows that transactions lock\n"
+    "  run       run a command while holding the keys\n"
+    "  once      run a command once for a key, or once for each time of a schedule\n"
+    "  schedule  stay up, and run a command at each time of a schedule\n"
+    "  runs      show a schedule's last runs, or list the schedules\n"
+    "  check     exit 0 if a schedule has succeeded recently, and else 1\n"
+    "  forget    remove a key's kept result or history\n"
+    "  status    show who holds a key, and how many wait\n"
+    "  ls        list the held keys\n"
+    "  break     end a key's hold\n"
+    "  doctor    check that locking works on this store, and what could break it\n"
+    "  jobs      add jobs to a queue, and run them on many machines\n"
+    "  schema    print the SQL that creates onelock's tables\n"
+    "  rows      manage the rows that transactions lock\n"
     "\n"
     "The store is --store URL, else $ONELOCK_STORE, else the line in ~/.config/onelock/store,\n"
     "else the line in /etc/onelock/store, else this host's ~/.local/state/onelock.\n"
@@ -56,7 +66,10 @@ static const char run_help[] =
     "      --on-loss stop|warn\n"
     "                      what to do if the lock is lost (stop)\n"
     "      --label TEXT    shown by status and ls (default: the command's name)\n"
-    "  -k, --key KEY       a key, even one that starts with a dash\n" COMMON_HELP "\n"
+    "      --reentrant     enter the keys that a parent onelock holds\n"
+    "      --reload        pass HUP to the command alone, and ignore it while waiting\n"
+    "  -c, --command TEXT  run TEXT with $SHELL, in place of a command after --\n"
+    "  -k, --key KEY       a key, even one that starts with a dash\n" PASS_STORE_HELP COMMON_HELP "\n"
     "TIME is 500ms, 2s, 5m, 1h, 7d or seconds (1.5).\n"
     "\n"
     "Exit status: the command's own, or 64 wrong usage, 69 store unavailable, 75 busy,\n"
@@ -69,19 +82,44 @@ static const char once_help[] =
     "run that is under way, and then prints its standard output (up to 512 KiB).\n"
     "After a failure, the next caller runs.\n"
     "\n"
-    "      --keep TIME     how long a success is remembered (1h)\n"
-    "      --every TIME    for cron on many hosts: exit 0 silently if a run is under way,\n"
-    "                      or began less than nine tenths of TIME ago\n"
+    "With --cron, for the same crontab line on many hosts: run the command unless another\n"
+    "host has taken the latest scheduled time. A skip is silent, and exits 0 or as -E says.\n"
+    "\n" CRON_HELP "      --keep TIME     how long a success is remembered (1h)\n"
+    "      --every TIME    skip if a run is under way, or began less than nine tenths of\n"
+    "                      TIME ago\n"
     "      --fingerprint TEXT\n"
     "                      refuse the key if it was used with other TEXT\n"
     "      --at-most-once  if a run dies, do not run again until --keep has passed\n"
-    "  -n, -w TIME, -E N, --ttl TIME, --max-hold TIME, --grace TIME, --label TEXT, -k KEY\n"
-    "                      as for run\n" COMMON_HELP "\n"
+    "  -n, -w TIME, -E N, --ttl TIME, --max-hold TIME, --grace TIME, --label TEXT,\n"
+    "  -c TEXT, -k KEY     as for run\n" PASS_STORE_HELP COMMON_HELP "\n"
     "Exit status: as for run, or 65 for another fingerprint or an unknown outcome.\n";
+
+static const char schedule_help[] =
+    "Usage: onelock schedule --cron EXPR [OPTION]... KEY -- COMMAND...\n"
+    "\n"
+    "Stay up, and run the command at each scheduled time, on one of the hosts that do this.\n"
+    "After downtime, run the latest missed time once. INT or TERM ends it.\n"
+    "The command gets ONELOCK_SCHEDULED_TIME, in Unix seconds, and ONELOCK_ATTEMPT.\n"
+    "\n" CRON_HELP "      --ttl TIME, --max-hold TIME, --grace TIME, --label TEXT, -c TEXT, -k KEY\n"
+    "                      as for run\n" PASS_STORE_HELP COMMON_HELP;
+
+static const char runs_help[] =
+    "Usage: onelock runs [OPTION]... [KEY]\n"
+    "\n"
+    "Show the last 20 runs of the key's schedule, and the times that were missed.\n"
+    "With no key, show one line for each schedule.\n"
+    "\n" JSON_HELP COMMON_HELP;
+
+static const char check_help[] =
+    "Usage: onelock check --succeeded-within TIME KEY\n"
+    "\n"
+    "For monitors: exit 0 if a run of the key's schedule succeeded within TIME, and else 1.\n"
+    "If the store is unavailable, exit 69.\n"
+    "\n" COMMON_HELP;
 
 static const char forget_help[] = "Usage: onelock forget [OPTION]... KEY\n"
                                   "\n"
-                                  "Remove what once has kept for the key, so that the next caller runs.\n"
+                                  "Remove the key's kept result or history, so that the next caller runs.\n"
                                   "\n" JSON_HELP COMMON_HELP;
 
 static const char status_help[] =
@@ -138,6 +176,7 @@ static const char jobs_help[] =
     "       onelock jobs work TYPE... -- COMMAND...\n"
     "       onelock jobs ls [TYPE] [--state STATE]\n"
     "       onelock jobs show|retry|cancel ID\n"
+    "       onelock jobs retry|cancel|purge [--type TYPE] [--state STATE]\n"
     "       onelock jobs pause|resume TYPE\n"
     "\n"
     "Typed jobs in a table, on a file://, mysql:// or postgres:// store.\n"
@@ -147,8 +186,9 @@ static const char jobs_help[] =
     "  ls       count each type's jobs, or list those that are waiting, running, done,\n"
     "           failed, cancelled or in any state\n"
     "  show     show a job, with its payload and its last error\n"
-    "  retry    make a waiting job due now, or restart a failed or cancelled job\n"
-    "  cancel   end a waiting or running job\n"
+    "  retry    make waiting jobs due now, or restart failed (the default) or cancelled ones\n"
+    "  cancel   end waiting or running jobs (by default both)\n"
+    "  purge    delete waiting, done, failed or cancelled jobs (by default the last three)\n"
     "  pause    stop all machines from claiming jobs of the type, until resume\n"
     "\n" JSON_HELP COMMON_HELP;
 
@@ -175,6 +215,10 @@ static const char jobs_work_help[] =
     "      --workers N     how many run at a time (5)\n"
     "      --drain         exit once no job of those types is due or running; a paused type's,\n"
     "                      and retries that are not yet due, are left waiting\n"
+    "      --strict        exit 1 if a job has failed permanently, or still needs a retry\n"
+    "      --argument      also give the payload as the command's last argument\n"
+    "      --newline       end the payload with a newline on standard input, for read\n"
+    "  -q, --quiet         print only failures\n"
     "      --ttl TIME      the lease: how long a dead worker keeps its jobs (30s)\n"
     "      --grace TIME    how long running jobs get after INT or TERM (30s); a second signal stops them\n"
     "      --attempts N    how often a job is tried before it counts as failed (5)\n"
@@ -183,7 +227,7 @@ static const char jobs_work_help[] =
     "      --time-limit TIME\n"
     "                      stop an attempt after this long\n"
     "      --keep TIME     how long done and cancelled jobs are kept (1d); failed ones get at least 30d\n"
-    "      --name TEXT     shown as the jobs' worker (HOST:PID)\n" COMMON_HELP;
+    "      --name TEXT     shown as the jobs' worker (HOST:PID)\n" PASS_STORE_HELP COMMON_HELP;
 
 /* Opens the store, and runs the subcommand's action on it. */
 static int run_on_store(const options *options)
@@ -200,8 +244,11 @@ static int run_on_store(const options *options)
 }
 
 static const subcommand subcommands[] = {
-    {"run", run_main, NULL, "nwETMGOLkxsP", 1, ONELOCK_KEYS_MAX, "key", true, run_help},
-    {"once", once_main, NULL, "nwETMGLkKYFA", 1, 1, "key", true, once_help},
+    {"run", run_main, NULL, "nwETMGOLkxsPcoIHX", 1, ONELOCK_KEYS_MAX, "key", true, run_help},
+    {"once", once_main, NULL, "nwETMGLkKYFAcXCZa", 1, 1, "key", true, once_help},
+    {"schedule", schedule_main, NULL, "TMGLkcXCZa", 1, 1, "key", true, schedule_help},
+    {"runs", run_on_store, show_runs, "J", 0, 1, "key", false, runs_help},
+    {"check", check_main, NULL, "U", 1, 1, "key", false, check_help},
     {"forget", run_on_store, forget_key, "J", 1, 1, "key", false, forget_help},
     {"status", run_on_store, show_key, "J", 1, 1, "key", false, status_help},
     {"ls", run_on_store, list_keys, "Jf", 0, 1, "prefix", false, ls_help},
@@ -213,13 +260,16 @@ static const subcommand subcommands[] = {
     {"rows ls", run_on_store, list_rows, "J", 0, 1, "prefix", false, rows_help},
     {"rows enable", run_on_store, set_rows_enabled, "N", 1, 1, "name", false, rows_help},
     {"rows disable", run_on_store, set_rows_enabled, "N", 1, 1, "name", false, rows_help},
-    {"jobs", NULL, NULL, "", 0, 0, "add, work, ls, show, retry, cancel, pause or resume", false, jobs_help},
+    {"jobs", NULL, NULL, "", 0, 0, "add, work, ls, show, retry, cancel, purge, pause or resume", false,
+     jobs_help},
     {"jobs add", jobs_add_main, NULL, "Jlidpuat", 1, SIZE_MAX, "type", false, jobs_add_help},
-    {"jobs work", jobs_work_main, NULL, "WDTGartKm", 1, ONELOCK_JOB_TYPES_MAX, "type", true, jobs_work_help},
-    {"jobs ls", run_on_store, list_jobs, "Je", 0, 1, "type", false, jobs_help},
+    {"jobs work", jobs_work_main, NULL, "WDTGartKmqBgbX", 1, ONELOCK_JOB_TYPES_MAX, "type", true,
+     jobs_work_help},
+    {"jobs ls", run_on_store, list_jobs, "Jzy", 0, 1, "type", false, jobs_help},
     {"jobs show", run_on_store, show_job, "J", 1, 1, "job id", false, jobs_help},
-    {"jobs retry", run_on_store, change_job, "J", 1, 1, "job id", false, jobs_help},
-    {"jobs cancel", run_on_store, change_job, "J", 1, 1, "job id", false, jobs_help},
+    {"jobs retry", run_on_store, change_jobs, "Jzy", 0, 1, "job id", false, jobs_help},
+    {"jobs cancel", run_on_store, change_jobs, "Jzy", 0, 1, "job id", false, jobs_help},
+    {"jobs purge", run_on_store, change_jobs, "Jzy", 0, 0, "word", false, jobs_help},
     {"jobs pause", run_on_store, switch_type, "J", 1, 1, "type", false, jobs_help},
     {"jobs resume", run_on_store, switch_type, "J", 1, 1, "type", false, jobs_help},
 };

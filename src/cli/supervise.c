@@ -2,7 +2,6 @@
 #include "command.h"
 #include "messages.h"
 
-#include <string.h>
 #include <sys/wait.h>
 
 typedef struct supervisor {
@@ -97,7 +96,7 @@ static void watch_until_exit(supervisor *supervisor)
         if (number == SIGCHLD) {
             reap(supervisor);
         } else if (number) {
-            command_forward_signal(command, number, run->signals.from_keyboard);
+            command_forward_signal(command, number, run);
         }
     }
 }
@@ -108,7 +107,7 @@ int run_supervise(run *run)
     int64_t now = now_ms();
     supervisor supervisor = {.run = run};
     if (!watchdog_prepare(&supervisor.watchdog, 1, onelock_store_ttl_ms(run->store), options->grace_ms,
-                          run->output ? run->output[0] : -1)) {
+                          run->capture ? run->capture->pipe[0] : -1)) {
         return log_system_failure("cannot prepare to run the command");
     }
     supervisor.plan = supervisor.watchdog.plans;
@@ -120,14 +119,14 @@ int run_supervise(run *run)
     if (watchdog_start(&supervisor.watchdog, run->lock, options->word_count) &&
         command_start(&supervisor.command, run, supervisor.plan, &supervisor.watchdog)) {
         watch_until_exit(&supervisor);
+        run->command_started = !supervisor.plan->exec_failure;
         status = command_ended(&supervisor.command, supervisor.wait_status, run);
     } else {
         log_system_failure("cannot start a process");
         status = EXIT_CANNOT_RUN;
     }
+    int exec_failure = supervisor.plan->exec_failure;
     watchdog_stop(&supervisor.watchdog);
-    if (supervisor.plan->exec_failure) {
-        log_line("cannot run %s: %s", options->command[0], strerror(supervisor.plan->exec_failure));
-    }
-    return status;
+    run->exec_failed = exec_failure;
+    return exec_failure ? log_exec_failure(options->command[0], exec_failure) : status;
 }

@@ -99,4 +99,9 @@ void watchdog_stop(const watchdog *watchdog)
         kill(watchdog->pid, SIGKILL);
         waitpid(watchdog->pid, NULL, 0);
     }
+    for (size_t i = 0; i < 2; i++) {
+        close(watchdog->parent_pipe[i]);
+        close(watchdog->kill_pipe[i]);
+    }
+    stop_plans_free(watchdog->plans, watchdog->plan_count);
 }

@@ -23,7 +23,8 @@ bool watchdog_start(watchdog *watchdog, const onelock_lock *lock, size_t key_cou
 /* In the command's process, once it leads its group. */
 void watchdog_arm_kill_pipe(const watchdog *watchdog);
 
-/* Ends and reaps the watchdog. Any processes that remain in the command's group keep running. */
+/* Ends and reaps the watchdog, and frees the plans. Any processes that remain in the command's group keep
+ * running. */
 void watchdog_stop(const watchdog *watchdog);
 
 #endif

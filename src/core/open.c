@@ -4,12 +4,16 @@
 #include "core/loader.h"
 #include "core/store.h"
 #include "core/store_choice.h"
+#include "core/url_options.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
+
+#define XXH_INLINE_ALL
+#include <xxhash.h>
 
 typedef struct duration_setting {
     const char *name;
@@ -41,41 +45,12 @@ static onelock_status read_duration(const url *url, const duration_setting *sett
     return ONELOCK_OK;
 }
 
-static bool is_listed(const char *const *names, const char *name)
-{
-    while (*names && strcmp(*names, name) != 0) {
-        names++;
-    }
-    return *names;
-}
-
-static onelock_status check_option_names(const url *url, const driver *driver, onelock_error *error)
-{
-    static const char *const common[] = {"ttl", "timeout", "prefix", "password_file", "password", NULL};
-    for (size_t i = 0; i < url->option_count; i++) {
-        const char *name = url->options[i].name;
-        if (is_listed(common, name) || is_listed(driver->options, name)) {
-            continue;
-        }
-        if (url_follows_password(url, i)) {
-            return error_set(error, ONELOCK_INVALID,
-                             "option %zu of the URL is unknown, or a piece of the password before it: write "
-                             "& in a password as %%26",
-                             i + 1);
-        }
-        return error_set(error, ONELOCK_INVALID, "unknown option \"%.64s\" in a %s:// URL", name,
-                         url->scheme);
-    }
-    return ONELOCK_OK;
-}
-
 static onelock_status read_settings(onelock_store *store, const url *url, const onelock_config *config,
                                     onelock_error *error)
 {
     nanos lease;
     nanos timeout;
-    if (check_option_names(url, store->driver, error) != ONELOCK_OK ||
-        read_duration(url, &ttl_setting, config->ttl_ms, &lease, error) != ONELOCK_OK ||
+    if (read_duration(url, &ttl_setting, config->ttl_ms, &lease, error) != ONELOCK_OK ||
         read_duration(url, &timeout_setting, config->timeout_ms, &timeout, error) != ONELOCK_OK) {
         return ONELOCK_INVALID;
     }
@@ -91,6 +66,26 @@ static onelock_status read_settings(onelock_store *store, const url *url, const 
     store->on_event = config->on_event;
     store->on_event_data = config->on_event_data;
     return ONELOCK_OK;
+}
+
+static XXH128_hash_t hash_pair(const char *name, const char *value)
+{
+    return XXH3_128bits_withSeed(value, strlen(value), XXH3_64bits(name, strlen(name)));
+}
+
+static void set_id(onelock_store *store, const url *url)
+{
+    /* With no password after it, the word before the @ may be Redis's password. */
+    bool is_user = url->user && (url->password || strncmp(url->scheme, "postgres", strlen("postgres")) == 0);
+    XXH128_hash_t sum = hash_pair(is_user ? url->user : "", url->shown);
+    for (const url_option *option = url->options; option < url->options + url->option_count; option++) {
+        if (strcmp(option->name, "ttl") != 0 && strcmp(option->name, "timeout") != 0 &&
+            !strstr(option->name, "password")) {
+            XXH128_hash_t hash = hash_pair(option->name, option->value);
+            sum = (XXH128_hash_t){sum.low64 + hash.low64, sum.high64 + hash.high64};
+        }
+    }
+    snprintf(store->id, sizeof store->id, "%016" PRIx64 "%016" PRIx64, sum.high64, sum.low64);
 }
 
 static onelock_status identify(onelock_store *store, onelock_error *error)
@@ -144,9 +139,14 @@ static onelock_status open_url(onelock_store *store, const char *text, const one
     url url;
     onelock_status status = url_parse(text, &url, error);
     if (status == ONELOCK_OK) {
+        url_translate_scheme(&url);
         status = load_driver(url.scheme, &store->driver, error);
     }
     if (status == ONELOCK_OK) {
+        status = url_translate_options(&url, store->driver->options, error);
+    }
+    if (status == ONELOCK_OK) {
+        set_id(store, &url);
         status = read_settings(store, &url, config, error);
     }
     if (status == ONELOCK_OK) {

@@ -1,5 +1,6 @@
 #include "core/store_choice.h"
 
+#include "base/cursor.h"
 #include "base/error.h"
 #include "base/url.h"
 
@@ -13,6 +14,7 @@
 #include <unistd.h>
 
 #define SYSTEM_STORE_FILE "/etc/onelock/store"
+#define BLANKS " \t"
 #define BYTE_ORDER_MARK "\xEF\xBB\xBF"
 
 enum {
@@ -67,6 +69,37 @@ onelock_status read_password_file(const char *path, char **password, onelock_err
     return status;
 }
 
+/* Copies the URL from text as people write it in a file of variables: perhaps after ONELOCK_STORE=, in
+ * quotes, or before a comment. */
+static onelock_status copy_url(const char *text, char **url, onelock_error *error)
+{
+    cursor rest = {text + strspn(text, BLANKS), 0};
+    rest.left = strlen(rest.at);
+    if (cursor_skip(&rest, "export ")) {
+        cursor_advance(&rest, strspn(rest.at, BLANKS));
+    }
+    if (cursor_skip(&rest, "ONELOCK_STORE")) {
+        cursor_advance(&rest, strspn(rest.at, BLANKS "="));
+    }
+    const char *start = rest.at;
+    const char *end = start;
+    if (*start == '"' || *start == '\'') {
+        end = strchr(start + 1, *start);
+        const char *after = end ? end + 1 + strspn(end + 1, BLANKS "\r\n") : NULL;
+        if (!after || (*after && *after != '#')) {
+            return error_set(error, ONELOCK_INVALID,
+                             "the store's URL has no closing quote, or text after it");
+        }
+        start++;
+    } else {
+        while (*end && !(strchr(BLANKS, *end) && end[1] == '#')) {
+            end++;
+        }
+    }
+    *url = strndup(start, (size_t)(end - start));
+    return *url ? ONELOCK_OK : error_no_memory(error);
+}
+
 static onelock_status read_store_file(const char *path, char **url, onelock_error *error)
 {
     text_file file;
@@ -88,7 +121,7 @@ static onelock_status read_store_file(const char *path, char **url, onelock_erro
         found = line;
     }
     return found
-               ? copy_text(found, url, error)
+               ? copy_url(found, url, error)
                : error_set(error, ONELOCK_INVALID, "%s names no store: put a URL in it, or remove it", path);
 }
 
@@ -134,7 +167,7 @@ onelock_status choose_store(const char *given, char **url, char **origin, oneloc
     *origin = NULL;
     const char *variable = secure_getenv("ONELOCK_STORE");
     if (given || (variable && *variable)) {
-        onelock_status status = copy_text(given ? given : variable, url, error);
+        onelock_status status = given ? copy_text(given, url, error) : copy_url(variable, url, error);
         return status == ONELOCK_OK ? copy_text(given ? "the caller" : "$ONELOCK_STORE", origin, error)
                                     : status;
     }

@@ -12,6 +12,7 @@
 -- define set_claimed: state = 2, claim = $3, expires_ms = {now_ms} + $4,
 --     attempts = attempts + CASE WHEN progress < 2 THEN $6 ELSE 0 END,
 --     progress = CASE WHEN progress < 2 THEN $6 ELSE 2 END
+-- define is_selected: id BETWEEN $3 AND $4 AND type BETWEEN $1 AND $2 AND state + 0 BETWEEN $5 AND $6
 
 -- name: touch_jobs
 {fail_unless_primary}
@@ -53,6 +54,10 @@ SELECT 'p' FROM (SELECT 1) AS one
        AND (EXISTS (SELECT 1 FROM onelock_jobs_v1 {where_ready} AND type = $1)
             OR EXISTS (SELECT 1 FROM onelock_jobs_v1 {where_postponed} AND type = $1 AND due_ms <= {now_ms}));
 
+-- name: find_page
+{fail_unless_primary}
+SELECT COUNT(*), MAX(id) FROM (SELECT id FROM onelock_jobs_v1 {by_id} WHERE id > $1 ORDER BY id LIMIT $2) AS page;
+
 -- name: count_jobs
 {fail_unless_primary}
 SELECT type, COUNT(CASE WHEN state = 0 THEN 1 END),
@@ -61,33 +66,36 @@ SELECT type, COUNT(CASE WHEN state = 0 THEN 1 END),
        COUNT(CASE WHEN state = 2 THEN 1 END), COUNT(CASE WHEN state = 3 THEN 1 END),
        COUNT(CASE WHEN state = 4 THEN 1 END), COUNT(CASE WHEN state = 5 THEN 1 END),
        MAX(CASE WHEN state = 1 AND due_ms <= {now_ms} THEN {now_ms} - due_ms ELSE 0 END)
-  FROM (SELECT type, state, due_ms FROM onelock_jobs_v1
+  FROM (SELECT type, state, due_ms FROM onelock_jobs_v1 {by_id} WHERE {is_selected}
         UNION ALL SELECT type, 0, 0 FROM onelock_job_types_v1 WHERE paused = 1) AS jobs
  WHERE type BETWEEN $1 AND $2 GROUP BY type ORDER BY type;
 
 -- name: list_jobs
 {fail_unless_primary}
 SELECT 'j', {job_columns}, length(payload), {claim_columns} FROM onelock_jobs_v1 {by_id}
- WHERE id > $3 AND type BETWEEN $1 AND $2 AND $4 IN (0, state) ORDER BY id LIMIT $5;
+ WHERE {is_selected} ORDER BY id LIMIT $7;
 
 -- name: show_job
 {fail_unless_primary}
 SELECT 'j', {job_columns}, payload, {claim_columns} FROM onelock_jobs_v1 WHERE id = $3 AND type BETWEEN $1 AND $2;
 
--- name: lock_job
-SELECT state FROM onelock_jobs_v1 WHERE id = $3 AND type BETWEEN $1 AND $2 {for_update};
+-- name: lock_jobs
+SELECT state FROM onelock_jobs_v1 {by_id} WHERE {is_selected} {for_update};
 
--- name: retry_job
+-- name: retry_jobs
 -- A job that was cancelled while it ran is not due until that claim expires. By then its handler has been told.
-UPDATE onelock_jobs_v1
+UPDATE onelock_jobs_v1 {by_id}
    SET attempts = CASE WHEN state = 1 THEN attempts ELSE 0 END, state = 1, progress = progress & 2,
        due_ms = CASE WHEN expires_ms > {now_ms} THEN expires_ms ELSE {now_ms} END,
        postponed = CASE WHEN expires_ms > {now_ms} THEN 1 ELSE 0 END
- WHERE id = $3 AND type BETWEEN $1 AND $2 AND state IN (1, 4, 5);
+ WHERE {is_selected} AND state + 0 IN (1, 4, 5);
 
--- name: cancel_job
-UPDATE onelock_jobs_v1 SET state = 5, claim = 0, due_ms = {now_ms}, unique_key = NULL
- WHERE id = $3 AND type BETWEEN $1 AND $2 AND state IN (1, 2);
+-- name: cancel_jobs
+UPDATE onelock_jobs_v1 {by_id} SET state = 5, claim = 0, due_ms = {now_ms}, unique_key = NULL
+ WHERE {is_selected} AND state + 0 IN (1, 2);
+
+-- name: purge_jobs
+DELETE FROM onelock_jobs_v1 WHERE {is_selected};
 
 -- name: resume_type
 DELETE FROM onelock_job_types_v1 WHERE type = $1;

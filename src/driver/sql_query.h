@@ -138,13 +138,15 @@ typedef enum sql_statement {
                         */
     SQL_FIND_PENDING,  /* type -> 'p'; or no row */
     SQL_PRUNE_JOBS,    /* type, state, age, limit */
-    SQL_COUNT_JOBS,    /* first type, last type -> the members of onelock_job_counts */
-    /* First type, last type, after id, state or 0, limit -> 'j', job with its payload's size. */
-    SQL_LIST_JOBS,
-    SQL_SHOW_JOB,    /* first type, last type, id -> 'j', job */
-    SQL_LOCK_JOB,    /* first type, last type, id -> state */
-    SQL_RETRY_JOB,   /* first type, last type, id */
-    SQL_CANCEL_JOB,  /* first type, last type, id */
+    SQL_FIND_PAGE,     /* after id, limit -> how many jobs follow, up to the limit; the last of their ids */
+    SQL_SHOW_JOB,      /* first type, last type, id -> 'j', job */
+    /* The next six take a selection: first type, last type, first id, last id, first state, last state. */
+    SQL_COUNT_JOBS, /* -> the members of onelock_job_counts */
+    SQL_LIST_JOBS,  /* and a limit -> 'j', job with its payload's size */
+    SQL_LOCK_JOBS,  /* -> state */
+    SQL_RETRY_JOBS,
+    SQL_CANCEL_JOBS,
+    SQL_PURGE_JOBS,
     SQL_PAUSE_TYPE,  /* type */
     SQL_RESUME_TYPE, /* type */
 

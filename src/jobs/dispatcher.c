@@ -51,7 +51,8 @@ static onelock_status resolve_sizes(onelock_dispatcher_options *options, onelock
         or_else(options->most_workers, later((int64_t)options->least_workers, DEFAULT_WORKERS));
     options->least_workers =
         or_else(options->least_workers, earlier((int64_t)options->most_workers, DEFAULT_WORKERS));
-    options->queue_size = or_else(options->queue_size, (int64_t)options->most_workers);
+    options->queue_size =
+        or_else(options->queue_size, options->refill_below ? (int64_t)options->most_workers : 0);
     options->refill_below =
         or_else(options->refill_below, earlier((int64_t)options->queue_size, DEFAULT_REFILL));
     options->max_attempts = options->max_attempts ? options->max_attempts : DEFAULT_ATTEMPTS;

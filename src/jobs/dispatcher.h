@@ -85,7 +85,7 @@ struct onelock_dispatcher {
     struct attempts attempts; /* in the order of their claims */
     size_t attempt_count;
     int64_t last_claim;
-    bool start_on_claim;      /* the current round's claims also start their jobs: all workers are idle */
+    bool start_on_claim;      /* the current round's claims also start their jobs: each has an idle worker */
     int64_t unanswered_claim; /* the claim of such a round that failed, until its jobs are found; or 0 */
     unsigned claim_shift;     /* a round claims at most (workers + queue size) >> claim_shift jobs */
     nanos maintenance_at;

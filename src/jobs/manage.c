@@ -1,169 +1,133 @@
-/* Counting, listing and showing jobs, and changing one job or one type by hand. */
+/* Retrying, cancelling and purging jobs, and pausing a type. */
 #include "base/error.h"
-#include "jobs/queue.h"
+#include "jobs/selection.h"
+
+#define STATE_BIT(state) (1u << ONELOCK_JOB_##state)
 
 enum {
-    PAGE_ROWS = 500
+    PAGE_JOBS = 2000
 };
 
-typedef struct view {
-    sql_query query;
-    queue queue;
-    stored_type first; /* the types that the call is about */
-    stored_type last;
-    onelock_job_fn each_job;
-    onelock_job_counts_fn each_type;
-    void *data;
-    int64_t last_id;
-} view;
+typedef struct change {
+    sql_statement statement;
+    const char *verb;
+    unsigned allowed_states;
+    onelock_job_state first_default_state;
+    onelock_job_state last_default_state;
+} change;
 
-/* After a success, call queue_leave. */
-static onelock_status view_begin(view *view, onelock_store *store, const char *type, onelock_error *error)
+static const change retry = {SQL_RETRY_JOBS, "retried",
+                             STATE_BIT(WAITING) | STATE_BIT(FAILED) | STATE_BIT(CANCELLED),
+                             ONELOCK_JOB_FAILED, ONELOCK_JOB_FAILED};
+static const change cancel = {SQL_CANCEL_JOBS, "cancelled", STATE_BIT(WAITING) | STATE_BIT(RUNNING),
+                              ONELOCK_JOB_WAITING, ONELOCK_JOB_RUNNING};
+static const change purge = {SQL_PURGE_JOBS, "purged",
+                             STATE_BIT(WAITING) | STATE_BIT(DONE) | STATE_BIT(FAILED) | STATE_BIT(CANCELLED),
+                             ONELOCK_JOB_DONE, ONELOCK_JOB_CANCELLED};
+
+static bool allows(const change *change, onelock_job_state state)
 {
-    onelock_status status = type ? check_type(type, error) : ONELOCK_OK;
-    if (status != ONELOCK_OK || (status = queue_enter(&view->queue, store, error)) != ONELOCK_OK) {
-        return status;
-    }
-    char highest[ONELOCK_JOB_TYPE_MAX + 1] = "";
-    memset(highest, 0xff, ONELOCK_JOB_TYPE_MAX);
-    view->first = store_type(store, type ? type : "\x01");
-    view->last = store_type(store, type ? type : highest);
-    return ONELOCK_OK;
+    return state <= ONELOCK_JOB_CANCELLED && change->allowed_states >> state & 1;
 }
 
-static onelock_status no_callback(onelock_error *error)
+/* `begin` gets a row with the former state of each selected job. */
+static onelock_status change_page(selection *selection, const change *change, sql_query *begin,
+                                  onelock_error *error)
 {
-    return error_set(error, ONELOCK_INVALID, "the callback argument is NULL");
+    *begin = (sql_query){.statement = SQL_BEGIN_JOBS};
+    sql_query steps[] = {selection_query(selection, SQL_LOCK_JOBS),
+                         selection_query(selection, change->statement)};
+    return queue_transact(&selection->queue, begin, steps, 2, 2, NULL, error);
 }
 
-static void pass_counts(const char *const *cells, void *data)
+static onelock_status change_one(onelock_store *store, int64_t id, const change *change, onelock_error *error)
 {
-    const view *view = data;
-    onelock_job_counts counts = {
-        cells[0] + strnlen(cells[0], view->queue.store->prefix_length),
-        cell_number(cells[1]) > 0,
-        cell_number(cells[2]),
-        cell_number(cells[3]),
-        cell_number(cells[4]),
-        cell_number(cells[5]),
-        cell_number(cells[6]),
-        cell_number(cells[7]),
-        cell_number(cells[8]),
-    };
-    view->each_type(&counts, view->data);
-}
-
-onelock_status onelock_jobs_count(onelock_store *store, const char *type, onelock_job_counts_fn each,
-                                  void *data, onelock_error *error)
-{
-    view view = {.each_type = each, .data = data};
-    onelock_status status = each ? view_begin(&view, store, type, error) : no_callback(error);
+    selection selection;
+    onelock_status status = selection_begin(&selection, store, NULL, error);
     if (status != ONELOCK_OK) {
         return status;
     }
-    view.query = (sql_query){
-        SQL_COUNT_JOBS, {BYTES(view.first.text), BYTES(view.last.text)}, pass_counts, .data = &view};
-    return queue_leave(&view.queue, queue_read(&view.queue, &view.query, error), error);
-}
-
-static void pass_job(const char *const *cells, void *data)
-{
-    view *view = data;
-    onelock_job job = job_from_row(view->queue.store, cells);
-    bool whole = view->query.statement == SQL_SHOW_JOB;
-    job.payload = whole ? cells[JOB_PAYLOAD] : NULL;
-    job.payload_size = whole ? view->query.sizes[JOB_PAYLOAD] : (size_t)cell_number(cells[JOB_PAYLOAD]);
-    view->last_id = job.id;
-    view->each_job(&job, view->data);
-}
-
-onelock_status onelock_jobs_list(onelock_store *store, const char *type, onelock_job_state state,
-                                 onelock_job_fn each, void *data, onelock_error *error)
-{
-    view view = {.each_job = each, .data = data};
-    onelock_status status = each ? view_begin(&view, store, type, error) : no_callback(error);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
-    do {
-        view.query = (sql_query){SQL_LIST_JOBS,
-                                 {BYTES(view.first.text), BYTES(view.last.text), NUMBER(view.last_id),
-                                  NUMBER(state), NUMBER(PAGE_ROWS)},
-                                 pass_job,
-                                 .data = &view};
-        status = queue_read(&view.queue, &view.query, error);
-    } while (status == ONELOCK_OK && view.query.rows == PAGE_ROWS);
-    return queue_leave(&view.queue, status, error);
-}
-
-static onelock_status no_such_job(int64_t id, onelock_error *error)
-{
-    return error_set(error, ONELOCK_INVALID, "there is no job %lld", (long long)id);
-}
-
-onelock_status onelock_jobs_show(onelock_store *store, int64_t id, onelock_job_fn show, void *data,
-                                 onelock_error *error)
-{
-    view view = {.each_job = show, .data = data};
-    onelock_status status = show ? view_begin(&view, store, NULL, error) : no_callback(error);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
-    view.query = (sql_query){
-        SQL_SHOW_JOB, {BYTES(view.first.text), BYTES(view.last.text), NUMBER(id)}, pass_job, .data = &view};
-    status = queue_read(&view.queue, &view.query, error);
-    return queue_leave(&view.queue,
-                       status == ONELOCK_OK && view.query.rows == 0 ? no_such_job(id, error) : status, error);
-}
-
-/* `refused` has a bit for each state in which the change is not allowed. */
-static onelock_status change_job(onelock_store *store, int64_t id, sql_statement statement, unsigned refused,
-                                 const char *verb, onelock_error *error)
-{
-    view view = {.data = NULL};
-    onelock_status status = view_begin(&view, store, NULL, error);
-    if (status != ONELOCK_OK) {
-        return status;
-    }
-    sql_query begin = {.statement = SQL_BEGIN_JOBS};
-    sql_query steps[] = {
-        {SQL_LOCK_JOB, .values = {BYTES(view.first.text), BYTES(view.last.text), NUMBER(id)}},
-        {statement, .values = {BYTES(view.first.text), BYTES(view.last.text), NUMBER(id)}},
-    };
-    status = queue_transact(&view.queue, &begin, steps, 2, 2, NULL, error);
+    selection.first_id = selection.last_id = id;
+    sql_query begin;
+    status = change_page(&selection, change, &begin, error);
     onelock_job_state state = (onelock_job_state)begin.numbers[0];
+    bool is_repeat = change == &cancel && state == ONELOCK_JOB_CANCELLED;
     if (status == ONELOCK_OK && begin.rows == 0) {
-        status = no_such_job(id, error);
-    } else if (status == ONELOCK_OK && (state > ONELOCK_JOB_CANCELLED || refused & 1u << state)) {
+        status = describe_missing_job(id, error);
+    } else if (status == ONELOCK_OK && !allows(change, state) && !is_repeat) {
         status = error_set(error, ONELOCK_INVALID, "job %lld is %s, so it cannot be %s", (long long)id,
-                           onelock_job_state_name(state), verb);
+                           onelock_job_state_name(state), change->verb);
     }
-    return queue_leave(&view.queue, status, error);
+    return queue_leave(&selection.queue, status, error);
 }
 
 onelock_status onelock_jobs_retry(onelock_store *store, int64_t id, onelock_error *error)
 {
-    return change_job(store, id, SQL_RETRY_JOB, 1u << ONELOCK_JOB_RUNNING | 1u << ONELOCK_JOB_DONE, "retried",
-                      error);
+    return change_one(store, id, &retry, error);
 }
 
 onelock_status onelock_jobs_cancel(onelock_store *store, int64_t id, onelock_error *error)
 {
-    return change_job(store, id, SQL_CANCEL_JOB, 1u << ONELOCK_JOB_DONE | 1u << ONELOCK_JOB_FAILED,
-                      "cancelled", error);
+    return change_one(store, id, &cancel, error);
+}
+
+static onelock_status change_all(onelock_store *store, const char *type, onelock_job_state state,
+                                 const change *change, int64_t *count, onelock_error *error)
+{
+    int64_t ignored;
+    count = count ? count : &ignored;
+    *count = 0;
+    if (state != ONELOCK_JOB_ANY && !allows(change, state)) {
+        return error_set(error, ONELOCK_INVALID, "%s jobs cannot be %s", onelock_job_state_name(state),
+                         change->verb);
+    }
+    selection selection;
+    onelock_status status = selection_begin(&selection, store, type, error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
+    selection.first_state = state == ONELOCK_JOB_ANY ? change->first_default_state : state;
+    selection.last_state = state == ONELOCK_JOB_ANY ? change->last_default_state : state;
+    while (status == ONELOCK_OK && !selection.is_last_page) {
+        sql_query begin;
+        if ((status = selection_next_page(&selection, PAGE_JOBS, error)) == ONELOCK_OK &&
+            (status = change_page(&selection, change, &begin, error)) == ONELOCK_OK) {
+            *count += (int64_t)begin.rows;
+        }
+    }
+    return queue_leave(&selection.queue, status, error);
+}
+
+onelock_status onelock_jobs_retry_all(onelock_store *store, const char *type, onelock_job_state state,
+                                      int64_t *count, onelock_error *error)
+{
+    return change_all(store, type, state, &retry, count, error);
+}
+
+onelock_status onelock_jobs_cancel_all(onelock_store *store, const char *type, onelock_job_state state,
+                                       int64_t *count, onelock_error *error)
+{
+    return change_all(store, type, state, &cancel, count, error);
+}
+
+onelock_status onelock_jobs_purge(onelock_store *store, const char *type, onelock_job_state state,
+                                  int64_t *count, onelock_error *error)
+{
+    return change_all(store, type, state, &purge, count, error);
 }
 
 onelock_status onelock_jobs_pause(onelock_store *store, const char *type, bool paused, onelock_error *error)
 {
-    view view = {.data = NULL};
-    onelock_status status = view_begin(&view, store, type ? type : "", error);
+    selection selection;
+    onelock_status status = selection_begin(&selection, store, type ? type : "", error);
     if (status != ONELOCK_OK) {
         return status;
     }
     sql_query steps[] = {
-        {paused ? SQL_PAUSE_TYPE : SQL_RESUME_TYPE, .values = {BYTES(view.first.text)}},
-        {SQL_ANNOUNCE_JOBS, .values = {BYTES(view.first.text)}},
+        {paused ? SQL_PAUSE_TYPE : SQL_RESUME_TYPE, .values = {BYTES(selection.first_type.text)}},
+        {SQL_ANNOUNCE_JOBS, .values = {BYTES(selection.first_type.text)}},
     };
-    status = queue_transact(&view.queue, &(sql_query){.statement = SQL_BEGIN_JOBS}, steps, 2, 2, NULL, error);
-    return queue_leave(&view.queue, status, error);
+    status =
+        queue_transact(&selection.queue, &(sql_query){.statement = SQL_BEGIN_JOBS}, steps, 2, 2, NULL, error);
+    return queue_leave(&selection.queue, status, error);
 }

@@ -116,7 +116,7 @@ bool choose_work(onelock_dispatcher *dispatcher, nanos now)
     load load = measure(dispatcher, now);
     bool starts = choose_starts(dispatcher, load);
     bool claims = choose_claims(dispatcher, count_to_claim(dispatcher, &load), now);
-    dispatcher->start_on_claim = load.running == 0;
+    dispatcher->start_on_claim = load.running == 0 || dispatcher->options.queue_size == 0;
     return starts || claims || dispatcher->unanswered_claim || load.has_outcomes || load.renew_at <= now;
 }
 

@@ -45,14 +45,38 @@ static bool starts_with(const batch *batch, const char *mark)
     return batch->input_size >= strlen(mark) && memcmp(batch->input, mark, strlen(mark)) == 0;
 }
 
+/* iconv's name for the input's encoding, or NULL if it is not UTF-16. Without a byte order mark, UTF-16 shows
+ * by the zero byte of its ASCII characters: that of its line ends, or those of most of its characters. */
+static const char *find_utf16(const batch *batch)
+{
+    if (starts_with(batch, "\xff\xfe") || starts_with(batch, "\xfe\xff")) {
+        return "UTF-16";
+    }
+    size_t size = batch->input_size;
+    for (size_t zero_at = 0; zero_at < 2 && size > 0 && size % 2 == 0; zero_at++) {
+        size_t zeros = 0;
+        size_t newlines = 0;
+        size_t bare_newlines = 0;
+        for (const char *unit = batch->input; unit < batch->input + size; unit += 2) {
+            zeros += !unit[zero_at] && unit[!zero_at];
+            newlines += !unit[zero_at] && unit[!zero_at] == '\n';
+            bare_newlines += unit[zero_at] == '\n';
+        }
+        if (newlines > bare_newlines || (zeros >= size / 4 + 1 && bare_newlines == 0)) {
+            return zero_at ? "UTF-16LE" : "UTF-16BE";
+        }
+    }
+    return NULL;
+}
+
 /* PowerShell and Notepad save text as UTF-16. Without decoding, each line end would be split in two. */
-static int decode_utf16(batch *batch)
+static int decode_utf16(batch *batch, const char *encoding)
 {
     size_t capacity = batch->input_size * 2;
     char *decoded = malloc(capacity);
     char *from = batch->input;
     char *to = decoded;
-    iconv_t decoder = iconv_open("UTF-8", "UTF-16");
+    iconv_t decoder = iconv_open("UTF-8", encoding);
     if (!decoded || (intptr_t)decoder == -1) {
         free(decoded);
         return log_system_failure("cannot decode UTF-16");
@@ -100,8 +124,9 @@ static int split_lines(batch *batch, const onelock_new_job *prototype)
 static int read_lines(batch *batch, const onelock_new_job *prototype)
 {
     int status = read_input(batch, (size_t)LINES_MAX_MIB << 20, "for --lines");
-    if (status == 0 && (starts_with(batch, "\xff\xfe") || starts_with(batch, "\xfe\xff"))) {
-        status = decode_utf16(batch);
+    const char *encoding = status == 0 ? find_utf16(batch) : NULL;
+    if (encoding) {
+        status = decode_utf16(batch, encoding);
     }
     return status ? status : split_lines(batch, prototype);
 }

@@ -1,4 +1,4 @@
-/* jobs ls, show, retry, cancel, pause and resume. */
+/* jobs ls, show, retry, cancel, purge, pause and resume. */
 #include "format.h"
 
 #include <errno.h>
@@ -100,12 +100,11 @@ static onelock_status invalid_argument(onelock_error *error, const char *expecte
     return error->status = ONELOCK_INVALID;
 }
 
-static onelock_status list_state(const options *options, onelock_store *store, listing *listing,
-                                 onelock_error *error)
+static onelock_status read_state(const options *options, onelock_job_state *state, onelock_error *error)
 {
-    for (onelock_job_state state = ONELOCK_JOB_ANY; state <= ONELOCK_JOB_CANCELLED; state++) {
-        if (strcasecmp(options->state, onelock_job_state_name(state)) == 0) {
-            return onelock_jobs_list(store, options->words[0], state, print_listed, listing, error);
+    for (*state = ONELOCK_JOB_ANY; *state <= ONELOCK_JOB_CANCELLED; ++*state) {
+        if (!options->state || strcasecmp(options->state, onelock_job_state_name(*state)) == 0) {
+            return ONELOCK_OK;
         }
     }
     return invalid_argument(error, "--state takes waiting, running, done, failed, cancelled or any",
@@ -115,9 +114,16 @@ static onelock_status list_state(const options *options, onelock_store *store, l
 onelock_status list_jobs(const options *options, onelock_store *store, onelock_error *error)
 {
     listing listing = {.json = options->json};
-    onelock_status status = options->state
-                                ? list_state(options, store, &listing, error)
-                                : onelock_jobs_count(store, options->words[0], print_counts, &listing, error);
+    const char *type = options->type ? options->type : options->words[0];
+    if (options->type && options->words[0]) {
+        return invalid_argument(error, "jobs ls takes one type", options->words[0]);
+    }
+    onelock_job_state state;
+    onelock_status status = read_state(options, &state, error);
+    if (status == ONELOCK_OK) {
+        status = options->state ? onelock_jobs_list(store, type, state, print_listed, &listing, error)
+                                : onelock_jobs_count(store, type, print_counts, &listing, error);
+    }
     if (status == ONELOCK_OK && options->json) {
         puts(listing.rows ? "]" : "[]");
     }
@@ -171,7 +177,7 @@ onelock_status show_job(const options *options, onelock_store *store, onelock_er
                   : onelock_jobs_show(store, id, print_job, &(listing){.json = options->json}, error);
 }
 
-onelock_status change_job(const options *options, onelock_store *store, onelock_error *error)
+static onelock_status change_job(const options *options, onelock_store *store, onelock_error *error)
 {
     bool retries = strcmp(options->subcommand->name, "jobs retry") == 0;
     const char *state = onelock_job_state_name(retries ? ONELOCK_JOB_WAITING : ONELOCK_JOB_CANCELLED);
@@ -182,6 +188,41 @@ onelock_status change_job(const options *options, onelock_store *store, onelock_
         print_json(json_pack("{sIss}", "id", (json_int_t)id, "state", state));
     } else if (status == ONELOCK_OK) {
         printf("job %" PRId64 ": %s\n", id, state);
+    }
+    return status;
+}
+
+onelock_status change_jobs(const options *options, onelock_store *store, onelock_error *error)
+{
+    static const struct change {
+        const char *subcommand;
+        const char *done;
+        onelock_status (*apply)(onelock_store *, const char *, onelock_job_state, int64_t *, onelock_error *);
+    } changes[] = {{"jobs retry", "retried", onelock_jobs_retry_all},
+                   {"jobs cancel", "cancelled", onelock_jobs_cancel_all},
+                   {"jobs purge", "purged", onelock_jobs_purge}};
+    const char *name = options->subcommand->name;
+    bool has_filter = options->type || options->state;
+    if (has_filter == (options->word_count > 0)) {
+        snprintf(error->message, sizeof error->message, "%s needs %s--type, --state or both", name,
+                 options->subcommand->max_words ? "either a job id, or " : "");
+        return error->status = ONELOCK_INVALID;
+    }
+    if (!has_filter) {
+        return change_job(options, store, error);
+    }
+    const struct change *change = changes;
+    while (strcmp(change->subcommand, name) != 0) {
+        change++;
+    }
+    onelock_job_state state;
+    int64_t count = 0;
+    onelock_status status = read_state(options, &state, error);
+    status = status ? status : change->apply(store, options->type, state, &count, error);
+    if (status == ONELOCK_OK && options->json) {
+        print_json(json_pack("{sI}", change->done, (json_int_t)count));
+    } else if (status == ONELOCK_OK || (count > 0 && !options->json)) {
+        printf("%" PRId64 " job%s %s\n", count, count == 1 ? "" : "s", change->done);
     }
     return status;
 }

@@ -1,6 +1,7 @@
 #include "jobs/processes.h"
 
-#include "options.h"
+#include "capture.h"
+#include "path_search.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -15,11 +16,16 @@
 #define JOB_VARIABLE "ONELOCK_JOB_"
 
 enum {
-    WATCH_EVERY_MS = 20
+    WATCH_EVERY_MS = 20,
+    ARGUMENT_MAX = 131071 /* Linux's limit for one argument */
 };
 
 bool processes_begin(processes *processes, size_t workers, int64_t ttl_ms)
 {
+    /* Each running job has four descriptors. */
+    getrlimit(RLIMIT_NOFILE, &processes->inherited_file_limit);
+    rlim_t most = processes->inherited_file_limit.rlim_max;
+    setrlimit(RLIMIT_NOFILE, &(struct rlimit){most, most});
     /* Twice as many plans, used in rotation, so that the watchdog is done with a plan before its reuse. */
     size_t count = 2 * workers;
     processes->all = calloc(count, sizeof *processes->all);
@@ -61,18 +67,38 @@ void processes_reap(processes *processes)
 /* All that the child needs is made before the fork, because other threads run. */
 typedef struct launch {
     int input;
+    char **arguments;
     char **environment;
+    capture errors;
     char id[48];
     char attempt[48];
     char type[32 + ONELOCK_JOB_TYPE_MAX];
 } launch;
 
-static bool prepare(launch *launch, const onelock_job *job)
+static size_t count_words(char **words)
 {
     size_t count = 0;
-    while (environ[count]) {
+    while (words[count]) {
         count++;
     }
+    return count;
+}
+
+static char **make_arguments(const options *options, const onelock_job *job)
+{
+    size_t count = count_words(options->command);
+    char **arguments = calloc(count + 2, sizeof *arguments);
+    if (arguments) {
+        memcpy(arguments, options->command, count * sizeof *arguments);
+        arguments[count] = options->as_argument ? (char *)job->payload : NULL;
+    }
+    return arguments;
+}
+
+static bool prepare(launch *launch, const options *options, const onelock_job *job)
+{
+    launch->arguments = make_arguments(options, job);
+    size_t count = count_words(environ);
     char **next = launch->environment = calloc(count + 4, sizeof *next);
     for (size_t i = 0; next && i < count; i++) {
         if (strncmp(environ[i], JOB_VARIABLE, strlen(JOB_VARIABLE)) != 0) {
@@ -87,7 +113,10 @@ static bool prepare(launch *launch, const onelock_job *job)
     }
     /* A file and not a pipe, so that the write cannot block if the command never reads. */
     launch->input = memfd_create("payload", MFD_CLOEXEC);
-    return next && pwrite(launch->input, job->payload, job->payload_size, 0) == (ssize_t)job->payload_size;
+    size_t size = job->payload_size;
+    bool adds_newline = options->add_newline && (size == 0 || job->payload[size - 1] != '\n');
+    return launch->arguments && next && pwrite(launch->input, job->payload, size, 0) == (ssize_t)size &&
+           (!adds_newline || pwrite(launch->input, "\n", 1, (off_t)size) == 1);
 }
 
 static _Noreturn void exec_command(const processes *processes, const launch *launch, stop_plan *plan)
@@ -95,12 +124,14 @@ static _Noreturn void exec_command(const processes *processes, const launch *lau
     setpgid(0, 0);
     plan->group = getpid();
     dup2(launch->input, STDIN_FILENO);
+    dup2(launch->errors.pipe[1], STDERR_FILENO);
+    setrlimit(RLIMIT_NOFILE, &processes->inherited_file_limit);
     signals_restore(processes->signals);
     if (now_ms() >= plan->lease_ends) {
         _exit(EXIT_LOST);
     }
-    execvpe(processes->command[0], processes->command, launch->environment);
-    plan->exec_failure = errno;
+    execvpe(launch->arguments[0], launch->arguments, launch->environment);
+    plan->exec_failure = true_exec_failure(launch->arguments[0], errno);
     _exit(EXIT_CANNOT_RUN);
 }
 
@@ -190,19 +221,41 @@ static onelock_status run_launch(processes *processes, const launch *launch, con
     return status;
 }
 
+static void append_errors(onelock_error *error, tail *errors)
+{
+    size_t length = strlen(error->message);
+    size_t room = sizeof error->message - length;
+    const char *text = room > sizeof ": " ? tail_text(errors, room - sizeof ": ") : "";
+    if (*text) {
+        snprintf(error->message + length, room, ": %s", text);
+    }
+}
+
 onelock_status processes_run_job(const onelock_job *job, void *data, onelock_error *error)
 {
     processes *processes = data;
+    if (processes->options->as_argument &&
+        (job->payload_size > ARGUMENT_MAX || strlen(job->payload) < job->payload_size)) {
+        snprintf(error->message, sizeof error->message,
+                 "the payload cannot be an argument: it has a NUL, or more than %d bytes", ARGUMENT_MAX);
+        return ONELOCK_INVALID;
+    }
     launch launch;
-    onelock_status status = prepare(&launch, job) ? ONELOCK_OK : cannot_start(error);
-    if (status == ONELOCK_OK) {
+    tail errors = {0};
+    bool is_ready = prepare(&launch, processes->options, job) &&
+                    capture_begin(&launch.errors, STDERR_FILENO, tail_keep, &errors);
+    onelock_status status = is_ready ? ONELOCK_OK : cannot_start(error);
+    if (is_ready) {
         pthread_mutex_lock(&processes->mutex);
         status = run_launch(processes, &launch, job, error);
         pthread_mutex_unlock(&processes->mutex);
+        capture_end(&launch.errors);
+        append_errors(error, &errors);
     }
     if (launch.input >= 0) {
         close(launch.input);
     }
+    free(launch.arguments);
     free(launch.environment);
     return status;
 }

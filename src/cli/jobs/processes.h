@@ -3,11 +3,13 @@
 #ifndef ONELOCK_CLI_JOBS_PROCESSES_H
 #define ONELOCK_CLI_JOBS_PROCESSES_H
 
+#include "options.h"
 #include "signals.h"
 #include "watchdog.h"
 
 #include <onelock/jobs.h>
 #include <pthread.h>
+#include <sys/resource.h>
 
 /* Its stop plan has the same index. */
 typedef struct process {
@@ -18,7 +20,8 @@ typedef struct process {
 } process;
 
 typedef struct processes {
-    char **command;
+    const options *options;
+    struct rlimit inherited_file_limit;
     const signals *signals;
     onelock_dispatcher *dispatcher;
     watchdog watchdog;

@@ -1,9 +1,10 @@
 /* jobs work: the dispatcher has its own thread, and the main thread receives the signals. */
 #include "format.h"
 #include "jobs/processes.h"
+#include "jobs/progress.h"
+#include "nesting.h"
 
 #include <errno.h>
-#include <inttypes.h>
 #include <string.h>
 
 #define FAILED_KEPT_MS (30 * 86400000LL)
@@ -15,48 +16,10 @@ enum {
 typedef struct worker {
     signals signals;
     processes processes;
+    progress progress;
     onelock_error result;
     atomic_bool finished;
 } worker;
-
-static void log_outcome(const onelock_dispatch_event *event)
-{
-    const onelock_job *job = event->job;
-    char name[256];
-    snprintf(name, sizeof name, "job %" PRId64 " (%s)", job->id, job->type);
-    switch (event->kind) {
-    case ONELOCK_DISPATCH_DONE:
-        log_line("%s done in %.3fs", name, (double)event->run_us / 1e6);
-        break;
-    case ONELOCK_DISPATCH_RETRYING:
-        log_line("%s attempt %d failed, retrying in %s: %s", name, job->attempt,
-                 format_duration(event->retry_ms).text, event->message);
-        break;
-    case ONELOCK_DISPATCH_FAILED:
-        log_line("%s failed permanently at attempt %d: %s", name, job->attempt, event->message);
-        break;
-    case ONELOCK_DISPATCH_REJECTED:
-        log_line("%s attempt %d was rejected: the job was cancelled, or its claim had run out", name,
-                 job->attempt);
-        break;
-    default:
-        log_line("%s handed back", name);
-    }
-}
-
-static void log_event(const onelock_dispatch_event *event, void *data)
-{
-    (void)data;
-    if (event->job) {
-        log_outcome(event);
-    } else if (event->kind == ONELOCK_DISPATCH_STORE_ERROR) {
-        log_line("store error, trying again in %s: %s", format_duration(event->retry_ms).text,
-                 event->message);
-    } else {
-        log_line("dispatcher %s %s", event->dispatcher,
-                 event->kind == ONELOCK_DISPATCH_STARTED ? "started" : "stopped");
-    }
-}
 
 static void *dispatch(void *data)
 {
@@ -90,7 +53,8 @@ static int work(const options *options, onelock_store *store, worker *worker)
                                    .max_attempts = options->attempts, .retry_ms = options->retry_ms,
                                    .time_limit_ms = options->time_limit_ms, .keep_ms = options->keep_ms,
                                    .keep_failed_ms = options->keep_ms > FAILED_KEPT_MS ? options->keep_ms : 0,
-                                   .drain = options->drain, .on_event = log_event);
+                                   .drain = options->drain, .on_event = progress_on_event,
+                                   .on_event_data = &worker->progress);
     onelock_error error;
     onelock_status status = onelock_dispatcher_new(store, settings, &processes->dispatcher, &error);
     for (size_t i = 0; i < options->word_count && status == ONELOCK_OK; i++) {
@@ -101,22 +65,41 @@ static int work(const options *options, onelock_store *store, worker *worker)
         return log_failure(&error);
     }
     pthread_t thread;
-    if (!processes_begin(processes, workers, onelock_store_ttl_ms(store)) ||
-        (errno = pthread_create(&thread, NULL, dispatch, worker))) {
+    if (!export_store(options, store) || !processes_begin(processes, workers, onelock_store_ttl_ms(store))) {
+        return log_system_failure("cannot start");
+    }
+    progress_begin(&worker->progress, options, store);
+    if ((errno = pthread_create(&thread, NULL, dispatch, worker))) {
         return log_system_failure("cannot start");
     }
     handle_signals(worker, options->grace_ms);
     pthread_join(thread, NULL);
+    progress_end(&worker->progress);
     if (processes->exec_failure) {
-        log_line("cannot run %s: %s", options->command[0], strerror(processes->exec_failure));
-        return status_for_exec_failure(processes->exec_failure);
+        return log_exec_failure(options->command[0], processes->exec_failure);
     }
-    return worker->result.status == ONELOCK_OK ? 0 : log_failure(&worker->result);
+    if (worker->result.status != ONELOCK_OK) {
+        return log_failure(&worker->result);
+    }
+    return options->strict && worker->progress.failed + worker->progress.retrying > 0 ? EXIT_CHECK_FAILED : 0;
+}
+
+/* The shell's `read` fails on a line with no newline, so such a loop would skip the payload, and succeed. */
+static void warn_of_read_loop(const options *options)
+{
+    for (char **word = options->command; *word && !options->add_newline; word++) {
+        const char *loop = strstr(*word, "while ");
+        if (loop && strstr(loop, " read ")) {
+            log_line("warning: `while read` skips a payload that has no newline at its end: add --newline");
+            return;
+        }
+    }
 }
 
 int jobs_work_main(const options *options)
 {
-    worker worker = {.processes = {.command = options->command, .signals = &worker.signals}};
+    warn_of_read_loop(options);
+    worker worker = {.processes = {.options = options, .signals = &worker.signals}};
     if (!signals_begin(&worker.signals)) {
         return log_system_failure("cannot start");
     }

@@ -22,6 +22,37 @@ file_path format_path(const char *format, ...)
     return path;
 }
 
+/* What root makes in a user's directory belongs to that user. Otherwise `sudo` with the user's HOME would
+ * leave the user a ~/.local that it cannot write to. `path` ends in the new directory's name. Returns an
+ * errno value. */
+static int make_directory(char *path)
+{
+    if (mkdir(path, 0777) != 0) {
+        return errno;
+    }
+    char *slash = strrchr(path, '/');
+    if (geteuid() != 0 || slash == path) {
+        return 0;
+    }
+    /* Through the parent's descriptor, so that the user cannot redirect the change with a link. */
+    *slash = '\0';
+    int parent = open(path, O_PATH | O_DIRECTORY | O_CLOEXEC);
+    *slash = '/';
+    int made = parent < 0 ? -1 : openat(parent, slash + 1, O_RDONLY | O_DIRECTORY | O_NOFOLLOW | O_CLOEXEC);
+    struct stat owner;
+    int failure = made >= 0 && fstat(parent, &owner) == 0 && owner.st_uid != 0 &&
+                          fchown(made, owner.st_uid, owner.st_gid) != 0
+                      ? errno
+                      : 0;
+    if (made >= 0) {
+        close(made);
+    }
+    if (parent >= 0) {
+        close(parent);
+    }
+    return failure;
+}
+
 onelock_status make_directories(const char *directory, onelock_error *error)
 {
     if (access(directory, F_OK) == 0) {
@@ -30,7 +61,7 @@ onelock_status make_directories(const char *directory, onelock_error *error)
     file_path path = path_in(directory, "");
     for (char *slash = strchr(path.text + 1, '/'); slash; slash = strchr(slash + 1, '/')) {
         *slash = '\0';
-        int failure = mkdir(path.text, 0777) == 0 ? 0 : errno;
+        int failure = make_directory(path.text);
         if (failure && access(path.text, F_OK) != 0) {
             return file_error(error, failure, "make the directory", path.text);
         }

@@ -1,17 +1,20 @@
 /* From a postgres:// URL to libpq's keywords. */
 #include "stores/postgres/connection.h"
 
+#include <limits.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/stat.h>
 
 #define DEFAULT_PORT "5432"
 
 enum {
-    OWN_OPTIONS = 2 /* the rest are libpq's */
+    OWN_OPTIONS = 3 /* the rest go to libpq as they are */
 };
 
 const char *const dialect_options[] = {"method",
                                        "schema",
+                                       "passfile",
                                        "host",
                                        "hostaddr",
                                        "port",
@@ -28,6 +31,11 @@ const char *const dialect_options[] = {"method",
                                        "sslsni",
                                        "channel_binding",
                                        "gssencmode",
+                                       "sslcrldir",
+                                       "ssl_min_protocol_version",
+                                       "ssl_max_protocol_version",
+                                       "requirepeer",
+                                       "krbsrvname",
                                        NULL};
 
 static onelock_status check_tls(const url *url, onelock_error *error)
@@ -71,7 +79,27 @@ static void add_host_lists(const url *url, sql_settings *settings)
         }
     }
     settings_add(settings, "host", hosts);
-    settings_add(settings, "port", ports);
+    settings_add(settings, "port", url_get(url, "port") && !strpbrk(ports, "123456789") ? NULL : ports);
+}
+
+/* libpq prints a warning about a file that others can read, and a library must print nothing. */
+static onelock_status add_password_file(const url *url, sql_settings *settings, onelock_error *error)
+{
+    const char *named = url_get(url, "passfile");
+    const char *home = secure_getenv("HOME");
+    char in_home[PATH_MAX];
+    snprintf(in_home, sizeof in_home, "%s/.pgpass", home ? home : "");
+    const char *path = named ? named : secure_getenv("PGPASSFILE");
+    path = path && *path ? path : in_home;
+    struct stat file;
+    bool is_usable = stat(path, &file) == 0 && S_ISREG(file.st_mode) && !(file.st_mode & (S_IRWXG | S_IRWXO));
+    if (named && !is_usable) {
+        return error_set(error, ONELOCK_INVALID,
+                         "the URL's passfile, %.200s, must be a file that only its owner can use: chmod 600",
+                         named);
+    }
+    settings_add(settings, "passfile", is_usable ? path : "/dev/null/none");
+    return ONELOCK_OK;
 }
 
 static onelock_status read_schema(const url *url, sql_settings *settings, onelock_error *error)
@@ -237,11 +265,10 @@ onelock_status read_settings(const driver_setup *setup, sql_settings *settings, 
         return status;
     }
     settings_add(settings, "client_encoding", "UTF8");
-    /* No such file can exist. libpq would print a warning about a ~/.pgpass that others can read. */
-    settings_add(settings, "passfile", "/dev/null/none");
     const char *host = settings_get(settings, "host");
     if (host && strchr(host, ',')) {
         settings_add(settings, "target_session_attrs", "read-write");
     }
-    return check_tls(url, error);
+    status = add_password_file(url, settings, error);
+    return status == ONELOCK_OK ? check_tls(url, error) : status;
 }

@@ -45,6 +45,7 @@ target_sources(sanitizer_suppressions INTERFACE
   $<$<STREQUAL:$<TARGET_PROPERTY:TYPE>,EXECUTABLE>:${CMAKE_CURRENT_SOURCE_DIR}/harness/sanitizer_suppressions.c>)
 if(ONELOCK_SANITIZE)
   link_libraries(sanitizer_suppressions)
+  target_link_libraries(onelock_command PRIVATE sanitizer_suppressions)
 endif()
 
 add_executable(child_main harness/child_main.c)
@@ -89,7 +90,7 @@ target_include_directories(properties SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_link_libraries(properties PRIVATE test_servers onelock_base PkgConfig::CRYPTO)
 add_test(NAME properties COMMAND properties)
 
-add_executable(conformance conformance/callbacks.c conformance/losses.c
+add_executable(conformance conformance/callbacks.c conformance/leaders.c conformance/losses.c conformance/schedules.c
                            conformance/exclusion.c conformance/footprint.c conformance/leases.c conformance/inspecting.c
                            conformance/network.c conformance/once.c conformance/once_steps.c
                            conformance/several_keys.c conformance/sharing.c conformance/waiting.c)
@@ -150,12 +151,15 @@ function(add_outside_tests name)
   add_labelled_test(${name} ${ARGN} ENVIRONMENT ${pytest_environment}
                     COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${name}.py)
 endfunction()
-foreach(name usage run once stopping terminal examples jobs doctor file_containers file_limits)
+foreach(name usage input run nesting once schedule stopping terminal examples jobs jobs_bulk monitoring doctor file_containers file_limits)
   add_outside_tests(${name})
 endforeach()
 add_outside_tests(file_full_disk LABEL long)
-# These check files and scripts, so a sanitizer has nothing to find in them.
+# These check files and scripts, or load the library in a way that the sanitizers do not allow.
 if(NOT ONELOCK_SANITIZE)
+  add_labelled_test(properties.cron ENVIRONMENT ${pytest_environment}
+                    COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/properties/test_cron.py)
+  add_outside_tests(calendar)
   add_outside_tests(completion)
   add_outside_tests(docs)
   add_outside_tests(layers)
@@ -167,7 +171,8 @@ include(python/tests.cmake)
 add_executable(serve servers/serve.c)
 target_link_libraries(serve PRIVATE test_servers)
 set(fault_tests "stops_the_group or past_the_lease or signalled_waiter or gets_the_signal or at_the_hand_over")
-set(fault_files run stopping terminal)
+string(APPEND fault_tests " or wrong_clocks or enters_a_parents or killed_holder")
+set(fault_files run stopping terminal calendar nesting schedule)
 list(TRANSFORM fault_files REPLACE .+ "${CMAKE_CURRENT_SOURCE_DIR}/cli/test_\\0.py")
 foreach(store mariadb mariadb-table postgres postgres-table zookeeper etcd memcached)
   add_labelled_test(command.${store} LABEL long ENVIRONMENT ${pytest_environment}

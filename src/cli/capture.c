@@ -8,6 +8,7 @@
 #include <string.h>
 #include <sys/eventfd.h>
 #include <sys/ioctl.h>
+#include <sys/stat.h>
 #include <unistd.h>
 
 enum {
@@ -95,7 +96,13 @@ static void forward_in_background(const capture *capture)
     posix_spawn_file_actions_t actions;
     posix_spawn_file_actions_init(&actions);
     posix_spawn_file_actions_adddup2(&actions, capture->pipe[0], STDIN_FILENO);
-    posix_spawn_file_actions_adddup2(&actions, capture->stream, STDOUT_FILENO);
+    /* Whoever reads a result from a pipe, as $(...) does, must not wait for that process. */
+    struct stat stream;
+    if (capture->stream == STDOUT_FILENO && fstat(STDOUT_FILENO, &stream) == 0 && S_ISFIFO(stream.st_mode)) {
+        posix_spawn_file_actions_addopen(&actions, STDOUT_FILENO, "/dev/null", O_WRONLY, 0);
+    } else {
+        posix_spawn_file_actions_adddup2(&actions, capture->stream, STDOUT_FILENO);
+    }
     posix_spawn_file_actions_addopen(&actions, STDERR_FILENO, "/dev/null", O_WRONLY, 0);
     posix_spawnattr_t attributes;
     posix_spawnattr_init(&attributes);

@@ -4,7 +4,7 @@
 # The subcommands of the group $1, or the top-level ones if $1 is empty.
 _onelock_subcommands() {
     case $1 in
-    "") echo run once schedule runs check forget status ls break doctor jobs schema rows ;;
+    "") echo run once schedule runs check forget status ls top metrics break doctor jobs schema rows ;;
     jobs) echo add work ls show retry cancel purge pause resume ;;
     rows) echo add ls enable disable ;;
     esac

@@ -1,9 +1,12 @@
 /* status, ls, break and forget. */
 #include "format.h"
+#include "overview.h"
 
 #include <inttypes.h>
 #include <stdio.h>
 #include <string.h>
+#include <time.h>
+#include <unistd.h>
 
 /* For a shared hold or permits, which have no token, gives the number of holders. */
 static short_text token_of(const onelock_info *info)
@@ -76,6 +79,32 @@ static void print_status(const onelock_info *info)
     }
 }
 
+void print_hold_row(const onelock_info *info, void *rows)
+{
+    enum {
+        KEY_COLUMNS = 22,
+        HOST_COLUMNS = 13,
+        LABEL_COLUMNS = 13
+    };
+    if ((*(size_t *)rows)++ == 0) {
+        printf("%-*s  %-*s  %7s  %8s  %7s  %s\n", KEY_COLUMNS, "KEY", HOST_COLUMNS, "HOST", "PID", "HELD FOR",
+               "WAITERS", "LABEL");
+    }
+    /* A key is shown whole, so that it can be copied. */
+    if (make_printable(info->key).columns > KEY_COLUMNS) {
+        printf("%s\n%*s  ", make_printable(info->key).text, KEY_COLUMNS, "");
+    } else {
+        print_cell(info->key, KEY_COLUMNS);
+    }
+    print_cell(shorten(info->host, HOST_COLUMNS).text, HOST_COLUMNS);
+    int64_t held_ms = time(NULL) * 1000 - info->since_ms;
+    short_text holders = token_of(info);
+    const char *label = info->foreign ? "not onelock's" : info->holders > 1 ? holders.text : info->label;
+    printf("%7" PRId64 "  %8s  %7zu  %s\n", info->pid,
+           info->since_ms ? format_duration(held_ms > 0 ? held_ms : 0).text : "-", info->waiters,
+           shorten(*label ? label : "-", LABEL_COLUMNS).text);
+}
+
 static void print_table(const onelock_report *report)
 {
     int key_columns = (int)strlen("KEY");
@@ -125,6 +154,10 @@ onelock_status list_keys(const options *options, onelock_store *store, onelock_e
             json_array_append_new(array, json_of(onelock_report_at(report, i)));
         }
         print_json(array);
+    } else if (status == ONELOCK_OK && isatty(STDOUT_FILENO)) {
+        for (size_t rows = 0; rows < onelock_report_count(report);) {
+            print_hold_row(onelock_report_at(report, rows), &rows);
+        }
     } else if (status == ONELOCK_OK) {
         print_table(report);
     }

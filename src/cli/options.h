@@ -112,9 +112,10 @@ int check_main(const options *options);
 int jobs_add_main(const options *options);
 int jobs_work_main(const options *options);
 
-/* ---- The actions: keys.c, runs.c, tables.c, jobs/manage.c and doctor/report.c ---- */
+/* ---- The actions: keys.c, runs.c, top.c, metrics.c, tables.c, jobs/manage.c and doctor/report.c ---- */
 
-store_action show_key, list_keys, break_key, forget_key, show_runs;
+store_action show_key, list_keys, break_key, forget_key;
+store_action show_runs, show_top, print_metrics;
 store_action print_schema, add_rows, list_rows, set_rows_enabled;
 store_action list_jobs, show_job, change_jobs, switch_type;
 store_action run_doctor;

@@ -1,5 +1,5 @@
 /* runs and check. */
-#include "runs.h"
+#include "overview.h"
 
 #include "format.h"
 
@@ -127,9 +127,9 @@ static short_text format_span(int64_t from_ms, int64_t to_ms)
                                     : (short_text){"-"};
 }
 
-void print_schedule_row(const onelock_history *history, void *count)
+void print_schedule_row(const onelock_history *history, void *rows)
 {
-    if ((*(size_t *)count)++ == 0) {
+    if ((*(size_t *)rows)++ == 0) {
         printf("%-*s  %-11s  %8s  %6s  %8s  %s\n", KEY_COLUMNS, "KEY", "LAST RUN", "AGO", "MISSED", "NEXT IN",
                "SCHEDULE");
     }

@@ -23,7 +23,7 @@ const char general_help[] =
     "       onelock once [OPTION]... KEY -- COMMAND...\n"
     "       onelock schedule --cron EXPR [OPTION]... KEY -- COMMAND...\n"
     "       onelock runs [KEY] | check --succeeded-within TIME KEY\n"
-    "       onelock status KEY | ls [PREFIX] | break KEY | forget KEY | doctor\n"
+    "       onelock status KEY | ls [PREFIX] | break KEY | forget KEY | top | metrics | doctor\n"
     "       onelock jobs add TYPE [PAYLOAD] | jobs work TYPE... -- COMMAND... | jobs ls | ...\n"
     "       onelock schema | rows add NAME | rows ls [PREFIX] | rows enable NAME | rows disable NAME\n"
     "\n"
@@ -37,6 +37,8 @@ const char general_help[] =
     "  forget    remove a key's kept result or history\n"
     "  status    show who holds a key, and how many wait\n"
     "  ls        list the held keys\n"
+    "  top       show the locks, schedules and job queues, live\n"
+    "  metrics   print the same for Prometheus\n"
     "  break     end a key's hold\n"
     "  doctor    check that locking works on this store, and what could break it\n"
     "  jobs      add jobs to a queue, and run them on many machines\n"
@@ -134,6 +136,20 @@ static const char ls_help[] =
     "List the held keys that start with PREFIX.\n"
     "\n"
     "  -f, --force         also list what may be other clients' locks\n" JSON_HELP COMMON_HELP;
+
+static const char top_help[] =
+    "Usage: onelock top [OPTION]...\n"
+    "\n"
+    "Show the held keys, the schedules and the job queues, every 2 s until you type q.\n"
+    "The keys with the most waiters come first. Into a pipe, it prints everything once.\n"
+    "\n" COMMON_HELP;
+
+static const char metrics_help[] =
+    "Usage: onelock metrics [OPTION]...\n"
+    "\n"
+    "Print totals of the locks, each schedule's state and each job queue's counts, in\n"
+    "Prometheus's text format. If the store is unavailable, print onelock_up 0 and exit 69.\n"
+    "\n" COMMON_HELP;
 
 static const char break_help[] =
     "Usage: onelock break [OPTION]... KEY\n"
@@ -252,6 +268,8 @@ static const subcommand subcommands[] = {
     {"forget", run_on_store, forget_key, "J", 1, 1, "key", false, forget_help},
     {"status", run_on_store, show_key, "J", 1, 1, "key", false, status_help},
     {"ls", run_on_store, list_keys, "Jf", 0, 1, "prefix", false, ls_help},
+    {"top", run_on_store, show_top, "", 0, 0, "word", false, top_help},
+    {"metrics", run_on_store, print_metrics, "", 0, 0, "word", false, metrics_help},
     {"break", run_on_store, break_key, "Jf", 1, 1, "key", false, break_help},
     {"schema", run_on_store, print_schema, "", 0, 0, "word", false, schema_help},
     {"doctor", run_on_store, run_doctor, "JT", 0, 0, "word", false, doctor_help},

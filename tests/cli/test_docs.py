@@ -46,17 +46,17 @@ def run_with_stubs(script):
         Path(program).write_text('#!/bin/sh\necho "$0" >> ran\n')
         Path(program).chmod(0o755)
     subprocess.run(["sh", "-ec", script], check=True, timeout=TEST_TIMEOUT, start_new_session=True)
-    assert set(Path("ran").read_text().split()) == programs
+    assert not programs or set(Path("ran").read_text().split()) == programs
 
 
-@pytest.mark.parametrize("text", blocks("c", pages_named("guide", "transactions")))
+@pytest.mark.parametrize("text", blocks("c", pages_named("guide", "transactions", "schedules")))
 def test_c_compiles(text):
     clients = subprocess.check_output(["pkg-config", "--cflags", "libpq"], text=True).split()
     command = [os.environ.get("CC", "cc"), "-std=c11", "-Wall", "-Werror", f"-I{SOURCE}/include", *clients]
     subprocess.run([*command, "-xc", "-c", "-"], input=text, text=True, check=True)
 
 
-@pytest.mark.parametrize("text", blocks("sh", pages_named("guide", "command", "once", "jobs")))
+@pytest.mark.parametrize("text", blocks("sh", pages_named("guide", "command", "once", "jobs", "schedules", "monitoring")))
 def test_shell_runs(text):
     run_with_stubs(text)
 
@@ -68,7 +68,8 @@ def test_the_readmes_commands_run_on_redis(redis):
 
 @pytest.mark.parametrize("text", blocks("crontab"))
 def test_a_crontab_line_runs_once_in_its_period(text):
-    run_with_stubs(text.split(maxsplit=5)[5] * 2)
+    # A rare time, so that the period does not end between the two calls.
+    run_with_stubs(re.sub(r"--cron '.*?'", "--cron '0 0 29 2 *'", text).split(maxsplit=5)[5] * 2)
     assert len(Path("ran").read_text().split()) == 1
 
 
@@ -90,7 +91,7 @@ def test_links_lead_somewhere(page):
 
 def test_the_man_page_has_every_option():
     manual = (SOURCE / "docs/man/onelock.1").read_text().replace("\\-", "-")
-    for words in (["run"], ["once"], ["ls"], ["rows"], ["jobs"], ["jobs", "add"], ["jobs", "work"]):
+    for words in (["run"], ["once"], ["schedule"], ["check"], ["ls"], ["rows"], ["jobs"], ["jobs", "add"], ["jobs", "work"]):
         options = set(re.findall(r"--[a-z][a-z-]+", onelock(*words, "--help").stdout))
         assert options and {option for option in options if option not in manual} == set()
 

@@ -132,18 +132,17 @@ def test_a_command_that_cannot_run_costs_no_attempt():
     assert (show(job)["state"], show(job)["attempts"]) == ("waiting", 0)
 
 
-def test_a_stop_lets_the_running_job_finish_and_hands_back_the_rest(start):
+def test_a_stop_lets_the_running_job_finish_and_starts_no_other(start):
     first, second = add("t"), add("t")
     worker = start(
         "jobs", "work", "--workers", "1", "t", *shell("echo $$ > pid; until [ -e go ]; do sleep .01; done")
     )
     pid_in("pid")
-    eventually(lambda: show(second)["state"] == "running")
     worker.send_signal(signal.SIGINT)
-    eventually(lambda: show(second)["state"] == "waiting")
+    assert any("stopping" in line for line in worker.stderr)
     Path("go").touch()
     assert worker.wait(TEST_TIMEOUT) == 0
-    assert show(first)["state"] == "done"
+    assert (show(first)["state"], show(second)["state"]) == ("done", "waiting")
 
 
 def test_a_job_that_outlasts_the_grace_is_stopped_and_handed_back(start):

@@ -160,3 +160,50 @@ CASE(a_close_waits_for_the_hook, SHARED)
     on_threads(2, be_refused_or_close, open_url(store_url("").bytes, ONELOCK_CONFIG(.on_event = dawdle)));
     release(lock);
 }
+
+static void count_event(const onelock_event *event, void *counts)
+{
+    bool names_key = event->key_count == 1 && strcmp(event->key, "key") == 0;
+    bool has_cause = event->status == ONELOCK_UNAVAILABLE && *event->message;
+    bool is_whole = event->kind == ONELOCK_EVENT_RENEWAL_FAILED
+                        ? names_key && has_cause
+                        : event->kind != ONELOCK_EVENT_REPLAYED || names_key;
+    ((atomic_int *)counts)[event->kind] += is_whole;
+}
+
+CASE(the_hook_hears_of_a_failed_renewal_and_the_end_of_an_outage, NETWORKED | OUTLIVES_CONNECTION)
+{
+    static atomic_int counts[ONELOCK_EVENT_REPLAYED + 1];
+    relay *relay;
+    open_relayed("", &relay);
+    const char *url = TEXT("%stimeout=1s", the_backend->url(relay_port(relay)).bytes);
+    onelock_store *store = open_url(url, ONELOCK_CONFIG(.on_event = count_event, .on_event_data = counts));
+    onelock_lock *lock = hold(store, "key");
+    relay_set(relay, RELAY_CUT);
+    EVENTUALLY(onelock_renew(lock, NULL) == ONELOCK_UNAVAILABLE);
+    EXPECT(ONELOCK_UNAVAILABLE, onelock_renew(lock, &error));
+    EVENTUALLY(counts[ONELOCK_EVENT_OUTAGE] == 1 && counts[ONELOCK_EVENT_RENEWAL_FAILED] == 1);
+    assert_int_equal(counts[ONELOCK_EVENT_RECOVERED], 0);
+    relay_set(relay, RELAY_FORWARD);
+    EVENTUALLY(onelock_renew(lock, NULL) == ONELOCK_OK);
+    EVENTUALLY(counts[ONELOCK_EVENT_RECOVERED] == counts[ONELOCK_EVENT_OUTAGE]);
+    release(lock);
+}
+
+static bool succeed(const onelock_lock *lock, onelock_result *result, void *data)
+{
+    (void)lock, (void)result, (void)data;
+    return true;
+}
+
+CASE(the_hook_hears_of_a_replayed_result, 0)
+{
+    static atomic_int counts[ONELOCK_EVENT_REPLAYED + 1];
+    onelock_store *store = open_url(store_url("prefix=replayed:").bytes,
+                                    ONELOCK_CONFIG(.on_event = count_event, .on_event_data = counts));
+    for (int replays = 0; replays < 3; replays++) {
+        EXPECT(ONELOCK_OK, onelock_once(store, "key", NULL, succeed, NULL, NULL, &error));
+        assert_int_equal(counts[ONELOCK_EVENT_REPLAYED], replays);
+    }
+    EXPECT(ONELOCK_OK, onelock_forget(store, "key", NULL, &error));
+}

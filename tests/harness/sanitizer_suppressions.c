@@ -7,7 +7,7 @@ __attribute__((visibility("default"))) const char *__tsan_default_suppressions(v
      * project's own code is not built to call this function. */
     return "race:__sprintf_chk\n"
            /* It expects the client to close the socket meanwhile, and checks for that. */
-           "race:borrow_socket\n";
+           "race:duplicate_socket\n";
 }
 
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): the sanitizer looks for this name */
@@ -22,5 +22,7 @@ __attribute__((visibility("default"))) const char *__lsan_default_suppressions(v
 /* NOLINTNEXTLINE(bugprone-reserved-identifier): likewise */
 __attribute__((visibility("default"))) const char *__lsan_default_options(void)
 {
-    return "print_suppressions=0";
+    /* Up to gcc 13, the leak check misreads a module's thread-local block at certain addresses, and crashes.
+     */
+    return "print_suppressions=0:intercept_tls_get_addr=0";
 }

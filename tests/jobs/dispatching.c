@@ -6,7 +6,8 @@ CASE(no_more_is_claimed_than_the_pool_and_its_queue_hold, 0)
 {
     onelock_store *store = open_queue("");
     add_many(store, "t", 50);
-    fixture *fixture = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.name = "clerk"), wait_for_latch);
+    fixture *fixture =
+        fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.name = "clerk", .queue_size = 5), wait_for_latch);
     EVENTUALLY(fixture->running == 5 && counts_of(store, "t").running == 10);
     THROUGHOUT(200, fixture->running == 5 && counts_of(store, "t").running == 10);
     fixture->latch_open = true;
@@ -36,7 +37,7 @@ CASE(the_queue_is_refilled_when_it_falls_below_two_and_no_sooner, 0)
     onelock_store *store = open_queue("ttl=1h");
     add_many(store, "t", 50);
     last_let_through = -1;
-    fixture *fixture = fixture_open(store, NULL, wait_for_turn);
+    fixture *fixture = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.queue_size = 5), wait_for_turn);
     EVENTUALLY(counts_of(store, "t").running == 10);
     last_let_through = 2;
     EVENTUALLY(counts_of(store, "t").done == 3);
@@ -171,7 +172,7 @@ CASE(a_stop_hands_back_what_has_not_started_and_lets_the_rest_finish, 0)
 {
     onelock_store *store = open_queue("ttl=1h");
     add_many(store, "t", 20);
-    fixture *fixture = fixture_open(store, NULL, wait_for_latch);
+    fixture *fixture = fixture_open(store, ONELOCK_DISPATCHER_OPTIONS(.queue_size = 5), wait_for_latch);
     EVENTUALLY(fixture->running == 5 && counts_of(store, "t").running == 10);
     onelock_dispatcher_stop(fixture->dispatcher, ONELOCK_FOREVER);
     EVENTUALLY(counts_of(store, "t").due == 15);

@@ -42,8 +42,8 @@ int main(int argc, char **argv)
     onelock_dispatcher *dispatcher = NULL;
     onelock_error error = {ONELOCK_INVALID, "no run_log"};
     const onelock_dispatcher_options *options =
-        ONELOCK_DISPATCHER_OPTIONS(.most_workers = strtoul(argv[3], NULL, 10), .drain = argc > 4,
-                                   .rest_ms = 100, .max_backoff_ms = 200, .on_event = note,
+        ONELOCK_DISPATCHER_OPTIONS(.most_workers = strtoul(argv[3], NULL, 10), .refill_below = 1,
+                                   .drain = argc > 4, .rest_ms = 100, .max_backoff_ms = 200, .on_event = note,
                                    .on_event_data = run_log);
     bool failed = run_log == MAP_FAILED || onelock_open(argv[1], NULL, &store, &error) ||
                   onelock_dispatcher_new(store, options, &dispatcher, &error) ||

@@ -1,5 +1,6 @@
 /* jobs ls, show, retry, cancel, purge, pause and resume. */
 #include "format.h"
+#include "overview.h"
 
 #include <errno.h>
 #include <inttypes.h>
@@ -7,16 +8,19 @@
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
+#include <unistd.h>
 
 /* Rows are printed as they come, so the widths cannot depend on them. */
 enum {
-    TYPE_COLUMNS = 20,
+    TYPE_COLUMNS = 14,
+    ERROR_COLUMNS = 70,
     WORKER_COLUMNS = 24,
     PAYLOAD_SHOWN = 512
 };
 
 typedef struct listing {
     bool json;
+    bool on_terminal;
     size_t rows;
 } listing;
 
@@ -26,6 +30,19 @@ static void print_element(listing *listing, json_t *value)
     fputs(listing->rows++ ? ", " : "[", stdout);
     json_dumpf(value, stdout, JSON_ENSURE_ASCII);
     json_decref(value);
+}
+
+void print_queue_row(const onelock_job_counts *counts, void *rows)
+{
+    if ((*(size_t *)rows)++ == 0) {
+        printf("%-*s  %7s %7s %7s %7s %6s %9s %s\n", TYPE_COLUMNS, "TYPE", "DUE", "DELAYED", "RUNNING",
+               "DONE", "FAILED", "CANCELLED", "OLDEST WAIT");
+    }
+    print_cell(counts->type, TYPE_COLUMNS);
+    printf("%7" PRId64 " %7" PRId64 " %7" PRId64 " %7" PRId64 " %6" PRId64 " %9" PRId64 " %s%s\n",
+           counts->due, counts->delayed, counts->running, counts->done, counts->failed, counts->cancelled,
+           counts->due > 0 ? format_duration(counts->oldest_wait_ms).text : "-",
+           counts->paused ? " (paused)" : "");
 }
 
 static void print_counts(const onelock_job_counts *counts, void *data)
@@ -45,15 +62,7 @@ static void print_counts(const onelock_job_counts *counts, void *data)
         print_element(listing, object);
         return;
     }
-    if (listing->rows++ == 0) {
-        printf("%-*s  %8s %8s %8s %8s %8s %9s  %s\n", TYPE_COLUMNS, "TYPE", "DUE", "DELAYED", "RUNNING",
-               "DONE", "FAILED", "CANCELLED", "OLDEST WAIT");
-    }
-    print_cell(counts->type, TYPE_COLUMNS);
-    printf("%8" PRId64 " %8" PRId64 " %8" PRId64 " %8" PRId64 " %8" PRId64 " %9" PRId64 "  %s%s\n",
-           counts->due, counts->delayed, counts->running, counts->done, counts->failed, counts->cancelled,
-           counts->due > 0 ? format_duration(counts->oldest_wait_ms).text : "-",
-           counts->paused ? " (paused)" : "");
+    print_queue_row(counts, &listing->rows);
 }
 
 static json_t *json_of(const onelock_job *job)
@@ -75,11 +84,31 @@ static json_t *json_of(const onelock_job *job)
     return object;
 }
 
+/* In 80 columns, with the error on a line of its own. */
+static void print_on_terminal(const onelock_job *job, listing *listing)
+{
+    if (listing->rows++ == 0) {
+        printf("%8s  %-*s  %-9s  %5s  %-14s  %s\n", "ID", TYPE_COLUMNS, "TYPE", "STATE", "TRIES",
+               "DUE OR ENDED", "WORKER");
+    }
+    printf("%8" PRId64 "  ", job->id);
+    print_cell(job->type, TYPE_COLUMNS);
+    printf("%-9s  %5d  %-14s  %s\n", onelock_job_state_name(job->state), job->attempt,
+           format_local_time(job->due_ms, "%m-%d %H:%M:%S").text, printable_or_dash(job->worker).text);
+    if (*job->error) {
+        printf("%10s%s\n", "", shorten(job->error, ERROR_COLUMNS).text);
+    }
+}
+
 static void print_listed(const onelock_job *job, void *data)
 {
     listing *listing = data;
     if (listing->json) {
         print_element(listing, json_of(job));
+        return;
+    }
+    if (listing->on_terminal) {
+        print_on_terminal(job, listing);
         return;
     }
     if (listing->rows++ == 0) {
@@ -113,7 +142,7 @@ static onelock_status read_state(const options *options, onelock_job_state *stat
 
 onelock_status list_jobs(const options *options, onelock_store *store, onelock_error *error)
 {
-    listing listing = {.json = options->json};
+    listing listing = {options->json, .on_terminal = isatty(STDOUT_FILENO)};
     const char *type = options->type ? options->type : options->words[0];
     if (options->type && options->words[0]) {
         return invalid_argument(error, "jobs ls takes one type", options->words[0]);

@@ -37,8 +37,8 @@ static void handle_signals(worker *worker, int64_t grace_ms)
         if (number == SIGCHLD) {
             processes_reap(&worker->processes);
         } else if (number) {
-            log_line("stopping: running jobs get %s", format_duration(grace_ms).text);
             onelock_dispatcher_stop(worker->processes.dispatcher, grace_ms);
+            log_line("stopping: running jobs get %s", format_duration(grace_ms).text);
             grace_ms = 0;
         }
     }

@@ -35,7 +35,8 @@ void database_close(void)
 onelock_status database_open_store(char **arguments, onelock_store **store, onelock_error *error)
 {
     char url[1024];
-    snprintf(url, sizeof url, "mysql://%s@%s:%s/%s", arguments[2], arguments[0], arguments[1], arguments[3]);
+    snprintf(url, sizeof url, "mysql://%s@%s:%s/%s?timeout=10s", arguments[2], arguments[0], arguments[1],
+             arguments[3]);
     return onelock_open(url, NULL, store, error);
 }
 

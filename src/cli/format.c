@@ -107,7 +107,7 @@ printable shorten(const char *text, int columns)
     }
     /* No character is longer than four bytes for each column that it takes. */
     char start[PRINTABLE_SIZE / 4];
-    size_t length = strnlen(text, (size_t)(4 * columns));
+    size_t length = strnlen(text, 4 * (size_t)columns);
     printable cut;
     do {
         while (--length > 0 && (text[length] & 0xc0) == 0x80) {

@@ -200,7 +200,7 @@ onelock_status url_translate_options(url *url, const char *const *known, onelock
 {
     const client_options *clients = client_options_of(url);
     const struct url given = *url;
-    bool handled[URL_OPTIONS_MAX];
+    bool handled[URL_OPTIONS_MAX] = {false};
     url->option_count = 0;
     for (size_t i = 0; i < given.option_count; i++) {
         const char *name = given.options[i].name;

@@ -20,7 +20,7 @@ typedef struct type_total {
 /* An array of type_total, in the order of their names. */
 static type_total *totals_in(const buffer *totals, size_t *count)
 {
-    *count = totals->size / sizeof(type_total);
+    *count = totals->bytes ? totals->size / sizeof(type_total) : 0;
     return (type_total *)(void *)totals->bytes;
 }
 

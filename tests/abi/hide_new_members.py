@@ -11,10 +11,13 @@ MADE_BY_LIBRARY = {
     "onelock_checkup",
     "onelock_dispatch_event",
     "onelock_event",
+    "onelock_history",
     "onelock_info",
     "onelock_job",
     "onelock_job_counts",
     "onelock_row",
+    "onelock_run",
+    "onelock_step",
 }
 
 
@@ -29,14 +32,17 @@ def may_grow(struct: ElementTree.Element) -> bool:
 
 def main() -> None:
     old, new = (ElementTree.parse(path).getroot() for path in sys.argv[1:3])
-    old_sizes = {struct.get("name"): int(struct.attrib["size-in-bits"]) for struct in structs(old)}
+    old_structs = {struct.get("name"): struct for struct in structs(old)}
     for struct in filter(may_grow, structs(new)):
-        size = old_sizes.get(struct.get("name"))
-        if size is not None and int(struct.attrib["size-in-bits"]) > size:
-            struct.set("size-in-bits", str(size))
-            for member in struct.findall("data-member"):
-                if int(member.attrib["layout-offset-in-bits"]) >= size:
-                    struct.remove(member)
+        before = old_structs.get(struct.get("name"))
+        if before is None:
+            continue
+        size = int(before.attrib["size-in-bits"])
+        for member in struct.findall("data-member")[len(before.findall("data-member")) :]:
+            # A caller may leave anything in the padding of a struct that it makes.
+            if struct.get("name") in MADE_BY_LIBRARY or int(member.attrib["layout-offset-in-bits"]) >= size:
+                struct.remove(member)
+        struct.set("size-in-bits", str(min(size, int(struct.attrib["size-in-bits"]))))
     print(ElementTree.tostring(new, encoding="unicode"))
 
 

@@ -82,7 +82,9 @@ def test_a_time_waits_for_the_run_before_it(start):
 
 def test_schedule_waits_for_its_time_and_catches_up_once(start):
     def stay_up(moment, until):
-        hosts = [start("schedule", "--cron", "@hourly", "key", *LOGGED, env=clock_at(moment)) for _ in range(3)]
+        hosts = [
+            start("schedule", "--cron", "@hourly", "key", *LOGGED, env=clock_at(moment)) for _ in range(3)
+        ]
         eventually(until)
         for host in hosts:
             host.terminate()
@@ -100,7 +102,16 @@ def test_schedule_waits_for_its_time_and_catches_up_once(start):
 def test_schedule_retries_its_own_failure_and_leaks_no_descriptor(start):
     counts = shell("ls /proc/$PPID/fd | wc -l >> times; exit 1")
     fire("2031-05-05T11:00:00", "--cron", "@hourly", command=["--", "true"])
-    start("schedule", "--cron", "@hourly", "--attempts", "4", "key", *counts, env=clock_at("2031-05-05T12:30:00"))
+    start(
+        "schedule",
+        "--cron",
+        "@hourly",
+        "--attempts",
+        "4",
+        "key",
+        *counts,
+        env=clock_at("2031-05-05T12:30:00"),
+    )
     eventually(lambda: len(times()) == 4)
     assert int(times()[3]) < int(times()[1]) + 4
 

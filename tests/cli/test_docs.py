@@ -56,7 +56,9 @@ def test_c_compiles(text):
     subprocess.run([*command, "-xc", "-c", "-"], input=text, text=True, check=True)
 
 
-@pytest.mark.parametrize("text", blocks("sh", pages_named("guide", "command", "once", "jobs", "schedules", "monitoring")))
+@pytest.mark.parametrize(
+    "text", blocks("sh", pages_named("guide", "command", "once", "jobs", "schedules", "monitoring"))
+)
 def test_shell_runs(text):
     run_with_stubs(text)
 
@@ -91,7 +93,17 @@ def test_links_lead_somewhere(page):
 
 def test_the_man_page_has_every_option():
     manual = (SOURCE / "docs/man/onelock.1").read_text().replace("\\-", "-")
-    for words in (["run"], ["once"], ["schedule"], ["check"], ["ls"], ["rows"], ["jobs"], ["jobs", "add"], ["jobs", "work"]):
+    for words in (
+        ["run"],
+        ["once"],
+        ["schedule"],
+        ["check"],
+        ["ls"],
+        ["rows"],
+        ["jobs"],
+        ["jobs", "add"],
+        ["jobs", "work"],
+    ):
         options = set(re.findall(r"--[a-z][a-z-]+", onelock(*words, "--help").stdout))
         assert options and {option for option in options if option not in manual} == set()
 

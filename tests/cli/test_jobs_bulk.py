@@ -75,4 +75,6 @@ def test_a_busy_worker_keeps_no_job_from_an_idle_one(start):
     for name in ("first", "second"):
         start("jobs", "work", "--workers", "1", "long", *shell(f"touch {name}; exec sleep 60"))
         eventually(Path(name).exists)
-    assert len(json.loads(onelock("jobs", "ls", "--json", "--type", "long", "--state", "running").stdout)) == 2
+    assert (
+        len(json.loads(onelock("jobs", "ls", "--json", "--type", "long", "--state", "running").stdout)) == 2
+    )

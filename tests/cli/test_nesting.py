@@ -12,7 +12,9 @@ INNER = ["--", ONELOCK, "run", "-n", "--reentrant"]
 
 
 def test_reentrant_enters_a_parents_hold_with_its_token(store):
-    script = 'echo $ONELOCK_TOKEN; onelock run --reentrant a c -- sh -c "echo \\$ONELOCK_TOKEN; onelock status c"'
+    script = (
+        'echo $ONELOCK_TOKEN; onelock run --reentrant a c -- sh -c "echo \\$ONELOCK_TOKEN; onelock status c"'
+    )
     outer, inner, free, *_ = onelock("run", "a", "b", *shell(script)).stdout.splitlines()
     assert (inner, free) == (outer, "c: held")
     assert onelock("run", "a", "b", *INNER, "b", *INNER, "a", "b", *shell("exit 7")).returncode == 7
@@ -46,15 +48,22 @@ def test_an_inner_call_on_another_store_warns_unless_the_store_is_passed(home):
         for option, warns in (([], True), (["--pass-store"], False)):
             onelock("jobs", "add", *elsewhere, "mail")
             inner = onelock(*outer, *option, "--", ONELOCK, "ls", "-v").stderr
-            assert ("--pass-store" in inner, "/elsewhere (from $ONELOCK_STORE)" in inner) == (warns, not warns)
+            assert ("--pass-store" in inner, "/elsewhere (from $ONELOCK_STORE)" in inner) == (
+                warns,
+                not warns,
+            )
 
 
-@pytest.mark.parametrize("words", [["once", "key"], ["once", "--cron", "@yearly", "key"], ["jobs", "work", "--drain", "t"]])
+@pytest.mark.parametrize(
+    "words", [["once", "key"], ["once", "--cron", "@yearly", "key"], ["jobs", "work", "--drain", "t"]]
+)
 def test_a_background_child_can_still_print(words):
     onelock("jobs", "add", "t")
     script = "(until [ -e go ]; do sleep 0.01; done; echo out; echo err >&2) &"
     with Path("output").open("a") as output:
-        subprocess.run([ONELOCK, *words, *shell(script)], stdout=output, stderr=output, check=True, timeout=20)
+        subprocess.run(
+            [ONELOCK, *words, *shell(script)], stdout=output, stderr=output, check=True, timeout=20
+        )
     Path("go").touch()
     eventually(lambda: {"out", "err"} <= set(Path("output").read_text().splitlines()))
 

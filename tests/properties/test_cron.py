@@ -39,7 +39,9 @@ class Error(ctypes.Structure):
 
 def parse(expression, zone="UTC"):
     cron, error = ctypes.c_void_p(), Error()
-    if LIBRARY.onelock_cron_parse(expression.encode(), zone.encode(), ctypes.byref(cron), ctypes.byref(error)):
+    if LIBRARY.onelock_cron_parse(
+        expression.encode(), zone.encode(), ctypes.byref(cron), ctypes.byref(error)
+    ):
         raise ValueError(error.message.decode())
     return cron
 
@@ -111,7 +113,9 @@ def test_zone_files_that_leave_most_years_to_their_rule(tmp_path, monkeypatch):
     zic = shutil.which("zic", path="/usr/sbin:/usr/bin")
     subprocess.run([zic, "-b", "slim", "-d", tmp_path, "/usr/share/zoneinfo/tzdata.zi"], check=True)
     monkeypatch.setenv("TZDIR", str(tmp_path))
-    check_around_changes(3, ["Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "Asia/Jerusalem"], 200)
+    check_around_changes(
+        3, ["Europe/Berlin", "America/New_York", "Australia/Lord_Howe", "Asia/Jerusalem"], 200
+    )
 
 
 def test_the_five_fields():

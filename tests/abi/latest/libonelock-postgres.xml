@@ -43,7 +43,7 @@
         <var-decl name='message' type-id='040ffb78' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='onelock_transaction_options' size-in-bits='768' is-struct='yes' visibility='default' id='f5cabb02'>
+    <class-decl name='onelock_transaction_options' size-in-bits='832' is-struct='yes' visibility='default' id='f5cabb02'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -80,6 +80,9 @@
       <data-member access='public' layout-offset-in-bits='704'>
         <var-decl name='timeout_ms' type-id='9da381c4' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='store' type-id='9477c7fc' visibility='default'/>
+      </data-member>
     </class-decl>
     <typedef-decl name='PGconn' type-id='491f6917' id='51b05e3b'/>
     <typedef-decl name='__int64_t' type-id='95e97e5e' id='0c9942d2'/>
@@ -88,6 +91,7 @@
     <typedef-decl name='onelock_error' type-id='d8464a89' id='454a34de'/>
     <typedef-decl name='onelock_postgres_fn' type-id='314c6a2f' id='c423eec4'/>
     <typedef-decl name='onelock_status' type-id='27c98646' id='dedf2f9a'/>
+    <typedef-decl name='onelock_store' type-id='d42704e6' id='08fcffd9'/>
     <typedef-decl name='onelock_transaction_options' type-id='f5cabb02' id='e8b6dd3d'/>
     <typedef-decl name='size_t' type-id='f0981eeb' id='b59d7dce'/>
     <type-decl name='unnamed-enum-underlying-type-32' is-anonymous='yes' size-in-bits='32' alignment-in-bits='32' id='9cac1fee'/>
@@ -101,9 +105,11 @@
     <qualified-type-def type-id='e8b6dd3d' const='yes' id='b9fdec8d'/>
     <pointer-type-def type-id='b9fdec8d' size-in-bits='64' id='71bb8ae5'/>
     <pointer-type-def type-id='454a34de' size-in-bits='64' id='4c1a3b51'/>
+    <pointer-type-def type-id='08fcffd9' size-in-bits='64' id='9477c7fc'/>
     <pointer-type-def type-id='56c3b8f3' size-in-bits='64' id='314c6a2f'/>
     <pointer-type-def type-id='f0981eec' size-in-bits='64' id='807869d3'/>
     <pointer-type-def type-id='48b5725f' size-in-bits='64' id='eaa32e2f'/>
+    <class-decl name='onelock_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='d42704e6'/>
     <class-decl name='pg_conn' is-struct='yes' visibility='default' is-declaration-only='yes' id='491f6917'/>
     <type-decl name='void' id='48b5725f'/>
     <function-decl name='onelock_postgres_transaction' mangled-name='onelock_postgres_transaction' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_postgres_transaction'>

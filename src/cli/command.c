@@ -51,7 +51,7 @@ static bool export_variables(const run *run)
     uint64_t token = run->entered_key ? run->entered_token : onelock_token(run->lock);
     return setenv("ONELOCK_KEY", run->entered_key ? run->entered_key : run->options->words[0], 1) == 0 &&
            set_number_variable("ONELOCK_TOKEN", (int64_t)token) && export_store(run->options, run->store) &&
-           (!run->lock || export_holds(run->options, run->store, run->lock, getppid())) &&
+           (!run->lock || export_holds(run->options, run->store, run->lock)) &&
            (!scheduled || (set_number_variable("ONELOCK_SCHEDULED_TIME", scheduled->scheduled_ms / 1000) &&
                            set_number_variable("ONELOCK_ATTEMPT", scheduled->attempt)));
 }

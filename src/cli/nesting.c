@@ -1,5 +1,5 @@
-/* A holder sets ONELOCK_HELD_PID to its mode, and then " HASH:TOKEN" for each key. The hash is of the store's
- * id and the key, so that the most keys fit in one variable. */
+/* A holder sets ONELOCK_HELD_PID, with its command's process id, to its mode, and then " HASH:TOKEN" for each
+ * key. The hash is of the store's id and the key, so that the most keys fit in one variable. */
 #include "nesting.h"
 
 #include "messages.h"
@@ -59,20 +59,34 @@ bool export_store(const options *options, const onelock_store *store)
     if (!options->store) {
         return true;
     }
-    return options->pass_store
-               ? unsetenv(STORE_VARIABLE) == 0 && setenv("ONELOCK_STORE", options->store, 1) == 0
-               : setenv(STORE_VARIABLE, onelock_store_name(store), 1) == 0;
+    if (!options->pass_store) {
+        return setenv(STORE_VARIABLE, onelock_store_name(store), 1) == 0;
+    }
+    /* In the variable, a # after a space would start a comment. */
+    char *url = malloc(3 * strlen(options->store) + 1);
+    char *end = url;
+    for (const char *at = options->store; url && *at; at++) {
+        bool needs_escape = *at == '#' && at > options->store && at[-1] == ' ';
+        end += sprintf(end, needs_escape ? "%%%X" : "%c", *at);
+    }
+    bool exported = url && unsetenv(STORE_VARIABLE) == 0 && setenv("ONELOCK_STORE", url, 1) == 0;
+    free(url);
+    return exported;
 }
 
-bool export_holds(const options *options, const onelock_store *store, const onelock_lock *lock, pid_t holder)
+bool export_holds(const options *options, const onelock_store *store, const onelock_lock *lock)
 {
+    /* Such a command continues after a loss, and this store could not show that the key has a new holder. */
+    if (options->warn_on_loss && !(onelock_store_features(store) & ONELOCK_DESCRIBES)) {
+        return true;
+    }
     static char value[(ONELOCK_KEYS_MAX + 1) * 2 * sizeof(word)];
     char *end = value + sprintf(value, "%ld", mode_of(options));
     for (size_t i = 0; i < options->word_count; i++) {
         end +=
             sprintf(end, "%s%" PRIu64, entry_start(store, options->words[i]).text, onelock_token_at(lock, i));
     }
-    return setenv(variable_of(holder).text, value, 1) == 0;
+    return setenv(variable_of(getpid()).text, value, 1) == 0;
 }
 
 void warn_of_other_store(const options *options, const onelock_store *store)
@@ -109,10 +123,11 @@ static bool has_holding_parent(void)
     return *variable;
 }
 
-/* A variable counts only while its process is an ancestor: one that has exited holds nothing. */
+/* A variable counts only while its command is this process or an ancestor, since the hold ends with that
+ * command. */
 static parent_hold find_parent_hold(const onelock_store *store, const char *key)
 {
-    for (pid_t pid = has_holding_parent() ? getppid() : 0; pid > 0; pid = parent_of(pid)) {
+    for (pid_t pid = has_holding_parent() ? getpid() : 0; pid > 0; pid = parent_of(pid)) {
         const char *value = getenv(variable_of(pid).text);
         const char *entry = value ? strstr(value, entry_start(store, key).text) : NULL;
         if (entry) {
@@ -147,7 +162,8 @@ void warn_of_deadlock(const options *options, const onelock_store *store)
         if (parent.pid && !may_share) {
             bool can_help = options->subcommand->run == run_main && !options->reentrant;
             log_line("warning: \"%s\" was taken by a parent of this process, %d, so the wait may never end%s",
-                     options->words[i], (int)parent.pid, can_help ? ": --reentrant enters that hold" : "");
+                     options->words[i], (int)parent_of(parent.pid),
+                     can_help ? ": --reentrant enters that hold" : "");
             return;
         }
     }

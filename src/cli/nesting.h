@@ -4,11 +4,10 @@
 
 #include "options.h"
 
-#include <sys/types.h>
-
-/* These two set variables for the command. False, with errno, on failure. */
+/* These two set variables for the command; the second in the command's own process. False, with errno, on
+ * failure. */
 bool export_store(const options *options, const onelock_store *store);
-bool export_holds(const options *options, const onelock_store *store, const onelock_lock *lock, pid_t holder);
+bool export_holds(const options *options, const onelock_store *store, const onelock_lock *lock);
 
 /* Warns if a parent was given --store, and this process has opened another store without being given one. */
 void warn_of_other_store(const options *options, const onelock_store *store);

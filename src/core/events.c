@@ -102,9 +102,11 @@ static void report_outages(task *task)
 {
     onelock_store *store = CONTAINER_OF(task, onelock_store, outage.task);
     onelock_error cause;
+    store_retain(store); /* the hook may close it */
     for (onelock_event_kind kind; (kind = next_outage_event(&store->outage, &cause));) {
         run_hook(store, &(onelock_event){kind, cause.status, cause.message, .key = ""});
     }
+    store_release(store);
 }
 
 void events_detect_outage(onelock_store *store, const onelock_error *result)

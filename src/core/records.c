@@ -141,15 +141,15 @@ onelock_status record_forget(onelock_store *store, const char *key, bool *found,
 static onelock_status read_clock(record_request *request, nanos deadline, onelock_error *failure)
 {
     const onelock_store *store = request->store;
-    if (!store->driver->read_clock) {
-        *request->unix_ms = clock_read(CLOCK_REALTIME) / MILLISECOND;
-        return ONELOCK_OK;
-    }
     return store->driver->read_clock(store->driver_store, request->name, request->unix_ms, deadline, failure);
 }
 
 onelock_status store_read_clock(onelock_store *store, const char *key, int64_t *unix_ms, onelock_error *error)
 {
+    if (!store->driver->read_clock) {
+        *unix_ms = clock_read(CLOCK_REALTIME) / MILLISECOND;
+        return ONELOCK_OK;
+    }
     return run_with_retries(&(record_request){read_clock, store, .unix_ms = unix_ms}, key, one_retry(store),
                             error);
 }

@@ -69,6 +69,17 @@ onelock_status read_password_file(const char *path, char **password, onelock_err
     return status;
 }
 
+/* A directory's name may have " #1" in it. */
+static bool starts_comment(const char *url, const char *at)
+{
+    if (!strchr(BLANKS, *at) || at[1] != '#') {
+        return false;
+    }
+    bool is_in_path =
+        strncasecmp(url, "file:", strlen("file:")) == 0 && !memchr(url, '?', (size_t)(at - url));
+    return !is_in_path || strchr(BLANKS, at[2]);
+}
+
 /* Copies the URL from text as people write it in a file of variables: perhaps after ONELOCK_STORE=, in
  * quotes, or before a comment. */
 static onelock_status copy_url(const char *text, char **url, onelock_error *error)
@@ -92,7 +103,7 @@ static onelock_status copy_url(const char *text, char **url, onelock_error *erro
         }
         start++;
     } else {
-        while (*end && !(strchr(BLANKS, *end) && end[1] == '#')) {
+        while (*end && !starts_comment(start, end)) {
             end++;
         }
     }

@@ -18,7 +18,12 @@ void url_translate_scheme(url *url)
         {"postgres", "postgres"}, {"postgresql", "postgresql"}, {"postgis", "postgres"}, {"mysql", "mysql"},
         {"mariadb", "mariadb"},   {"mysql2", "mysql"},          {"trilogy", "mysql"},
     };
-    /* After a +, SQLAlchemy names its driver. */
+    /* After a +, SQLAlchemy names its driver. A word that asks for TLS or a DNS lookup must not be dropped.
+     */
+    const char *suffix = strchrnul(url->scheme, '+');
+    if (strstr(suffix, "ssl") || strstr(suffix, "tls") || strstr(suffix, "srv")) {
+        return;
+    }
     cursor database = {url->scheme, strcspn(url->scheme, "+")};
     for (size_t i = 0; i < sizeof schemes / sizeof *schemes; i++) {
         url->scheme = cursor_equals(database, schemes[i][0]) ? schemes[i][1] : url->scheme;
@@ -158,6 +163,19 @@ static const char *first_schema(char *path)
     return strcmp(path, "$user") == 0 ? NULL : path;
 }
 
+/* An option such as ssl=true only turns TLS on. The server is then verified wherever that is the default:
+ * with a CA, and in the JDBC drivers of PostgreSQL and MariaDB. */
+static const char *mode_for_switch(const url *url, const char *mode)
+{
+    if (strcmp(mode, "require") == 0 && url->is_jdbc) {
+        return "verify-full";
+    }
+    bool has_authority = url_get(url, "ssl-ca") || url_get(url, "ssl_ca") || url_get(url, "ssl-capath") ||
+                         url_get(url, "ssl_capath");
+    bool verifies = has_authority || (url->is_jdbc && strcmp(url->scheme, "mariadb") == 0);
+    return strcmp(mode, "required") == 0 && verifies ? "verify_identity" : mode;
+}
+
 /* Adds the rule's option to `out`. */
 static onelock_status apply_rule(const option_rule *rule, const url_option *option, url *out,
                                  onelock_error *error)
@@ -175,9 +193,8 @@ static onelock_status apply_rule(const option_rule *rule, const url_option *opti
         return error_set(error, ONELOCK_INVALID, "the URL's %s differs between users: write schema=NAME",
                          rule->name);
     }
-    if (out->is_jdbc && strcmp(rule->name, "ssl") == 0 && rule->our_value) {
-        /* JDBC verifies the server by default, and sslmode overrides that. */
-        value = url_get(out, rule->ours) ? "require" : "verify-full";
+    if (rule->value && strcmp(rule->value, "true") == 0 && !url_get(out, rule->ours)) {
+        value = mode_for_switch(out, value);
     }
     bool is_user = strcmp(rule->ours, "user") == 0;
     const char *other = is_user ? out->user : url_get(out, rule->ours);

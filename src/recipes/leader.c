@@ -15,13 +15,14 @@ static void end_term(onelock_lock *lock, const onelock_error *why, void *term)
     onelock_cancel(term);
 }
 
-/* Waits for the key, and leads until the hold is lost or the campaign is cancelled. */
+/* Waits for the key, and leads until the hold is lost or the campaign is cancelled. `campaign` is a child of
+ * the caller's canceller, and so keeps that from being freed. */
 static onelock_status serve_term(onelock_store *store, const char *key,
                                  const onelock_campaign_options *options, onelock_canceller *campaign,
                                  onelock_error *failure)
 {
     onelock_canceller term;
-    canceller_init_child(&term, campaign);
+    canceller_init_child(&term, options->canceller);
     onelock_lock *lock;
     onelock_status status =
         onelock_acquire(store, key,
@@ -36,7 +37,7 @@ static onelock_status serve_term(onelock_store *store, const char *key,
         options->on_deposed(onelock_check(lock, &loss) == ONELOCK_LOST ? &loss : &why, options->data);
     }
     onelock_release(lock, NULL);
-    canceller_destroy_child(&term, campaign);
+    canceller_destroy_child(&term, options->canceller);
     return status;
 }
 

@@ -57,6 +57,7 @@ def test_another_clients_url_is_accepted(url):
         ("postgres://{}/db?SSLMode=require", "nearest is sslmode"),
         ("mysql://{}/db?serverTimeZone=UTC", "nearest is serverTimezone"),
         ("redis://{}?ssl=true", "rediss://"),
+        ("mysql+ssl://{}/db", "unknown URL scheme"),
         ("jdbc:mysql://{}/db?useSSL=maybe", "true or false"),
         ("jdbc:mysql://{}/db?sslMode=DISABLED&requireSSL=true", "contradicts"),
         ("jdbc:mysql://{}/db?useSSL=true&verifyServerCertificate=true", "ssl-ca"),
@@ -100,3 +101,9 @@ def test_root_leaves_a_users_home_usable_and_a_closed_path_hides_no_127():
         except PermissionError:
             pytest.skip("other users cannot read the build")
         assert statuses == [0, 127]
+
+
+def test_a_directory_with_a_number_sign_is_no_comment(home, monkeypatch):
+    monkeypatch.setenv("ONELOCK_STORE", f"file://{home}/app #1")
+    onelock("run", "key", "--", "true")
+    assert Path("app #1").is_dir()

@@ -80,3 +80,9 @@ def test_reload_passes_hup_to_the_command_alone_and_a_standby_ignores_it(start):
     assert read_when_written("reloaded") and alive(worker)
     holder.terminate()
     assert standby.wait(20) == 0
+
+
+def test_a_command_ends_with_the_parent_whose_key_it_entered():
+    inner = [*INNER, "a", "b", *shell("trap '' TERM; echo $$ > pid; exec sleep 60")]
+    assert onelock("run", "--max-hold", "2s", "--grace", "100ms", "a", *inner).returncode == 76
+    eventually(lambda: not alive(pid_in("pid")))

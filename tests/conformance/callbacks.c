@@ -128,3 +128,26 @@ CASE(each_kind_of_callback_may_close_the_store, 0)
     assert_false(onelock_held(lock));
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
 }
+
+static void close_at_outage(const onelock_event *event, void *store)
+{
+    if (event->kind == ONELOCK_EVENT_OUTAGE) {
+        EVENTUALLY(*(_Atomic(onelock_store *) *)store);
+        onelock_close(atomic_exchange((_Atomic(onelock_store *) *)store, NULL));
+    }
+}
+
+CASE(the_hook_may_close_the_store_at_an_outage, NETWORKED)
+{
+    static _Atomic(onelock_store *) to_close;
+    relay *relay;
+    open_relayed("", &relay);
+    relay_set(relay, RELAY_CUT);
+    onelock_store *store;
+    EXPECT(ONELOCK_OK, onelock_open(TEXT("%stimeout=200ms", the_backend->url(relay_port(relay)).bytes),
+                                    ONELOCK_CONFIG(.on_event = close_at_outage, .on_event_data = &to_close),
+                                    &store, &error));
+    EXPECT(ONELOCK_UNAVAILABLE, onelock_forget(store, "key", NULL, &error));
+    to_close = store;
+    EVENTUALLY(!to_close);
+}

@@ -150,9 +150,10 @@ CASE(a_scheduled_run_that_is_given_back_uses_no_attempt, 0)
     const onelock_run *run;
     EXPECT(ONELOCK_OK, onelock_schedule_start_due(schedule, &run, &error));
     EXPECT(ONELOCK_OK, onelock_schedule_give_back(schedule, 127, NULL, &error));
+    assert_string_equal(summary_of(store, "back").bytes, "back: not started 1;");
     EXPECT(ONELOCK_OK, onelock_schedule_start_due(schedule, &run, &error));
     onelock_schedule_free(schedule);
-    assert_string_equal(summary_of(store, "back").bytes, "back: interrupted 1 not started 1;");
+    assert_string_equal(summary_of(store, "back").bytes, "back: interrupted 1;");
     assert_int_equal(run_due(store, "back", 1, 0, NULL), 0);
     forget_schedules(store);
 }

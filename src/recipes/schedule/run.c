@@ -42,8 +42,9 @@ static onelock_status read_record(onelock_schedule *schedule, onelock_error *err
     schedule_record *record = &schedule->record;
     onelock_status status =
         schedule_record_read(schedule->store, schedule->key, schedule->lock, record, error);
-    if (status == ONELOCK_OK && record->run_count > 0 &&
-        record->runs[0].token == schedule->unconfirmed_token) {
+    int64_t token = status == ONELOCK_OK && record->run_count > 0 ? record->runs[0].token : 0;
+    if (token && (token == schedule->unconfirmed_written || token == schedule->unconfirmed_found)) {
+        schedule->unconfirmed_found = token;
         memmove(record->runs, record->runs + 1, --record->run_count * sizeof *record->runs);
     }
     return status;
@@ -110,8 +111,15 @@ static void add_run(onelock_schedule *schedule, int64_t time_ms)
                        .pid = schedule->store->identity.pid,
                        .missed_before =
                            cron_times_between(schedule->cron, schedule_record_covers(record), time_ms - 1)};
-    record->run_count += record->run_count < ONELOCK_RUNS_MAX;
-    memmove(record->runs + 1, record->runs, (record->run_count - 1) * sizeof *record->runs);
+    const onelock_run *newest = &record->runs[0].run;
+    if (record->run_count > 0 && newest->state == ONELOCK_RUN_NOT_STARTED &&
+        newest->scheduled_ms == time_ms && newest->pid == run.pid) {
+        /* It is replaced, so that one process that cannot start the work does not fill the history. */
+        run.missed_before = newest->missed_before;
+    } else {
+        record->run_count += record->run_count < ONELOCK_RUNS_MAX;
+        memmove(record->runs + 1, record->runs, (record->run_count - 1) * sizeof *record->runs);
+    }
     record->runs[0] = (stored_run){run, .token = (int64_t)onelock_token(schedule->lock)};
     memcpy(record->runs[0].host, schedule->store->identity.host_name, sizeof record->runs[0].host);
 }
@@ -172,7 +180,7 @@ onelock_status schedule_try_time(onelock_schedule *schedule, int64_t time_ms, na
             schedule->run_began = clock_now();
             return ONELOCK_OK;
         }
-        schedule->unconfirmed_token = schedule->record.runs[0].token;
+        schedule->unconfirmed_written = schedule->record.runs[0].token;
     }
     release_key(schedule);
     if (status == ONELOCK_BUSY && read_record(schedule, NULL) == ONELOCK_OK &&
@@ -232,7 +240,8 @@ static onelock_status end_run(onelock_schedule *schedule, onelock_run_state stat
     run->duration_ms = (now - schedule->run_began) / MILLISECOND;
     copy_message(record->runs[0].message, message ? message : "");
     record->succeeded_ms = state == ONELOCK_RUN_SUCCEEDED ? store_now_ms(schedule) : record->succeeded_ms;
-    if (state != ONELOCK_RUN_FAILED || run->attempt >= schedule->options.attempts) {
+    if (state == ONELOCK_RUN_SUCCEEDED ||
+        (state == ONELOCK_RUN_FAILED && run->attempt >= schedule->options.attempts)) {
         schedule->settled_ms = run->scheduled_ms;
     }
     schedule->retry_at = now + OWN_RETRY_DELAY;

@@ -28,8 +28,10 @@ struct onelock_schedule {
     onelock_lock *lock;     /* during a run */
     nanos run_began;
     nanos waiting_at; /* when the call began, or last found the key busy: an outage counts from then */
-    /* The hold under which this caller wrote a start, got no reply, and so did no work; or 0. */
-    int64_t unconfirmed_token;
+    /* Holds under which this caller wrote a start, got no reply, and so did no work; or 0. The store has at
+     * most one of those starts: the last that was written, or else the last that a read found. */
+    int64_t unconfirmed_written;
+    int64_t unconfirmed_found;
 
     /* For onelock_schedule_start_next. */
     bool registered;

@@ -1,7 +1,7 @@
 /* Starting and ending one run. */
 #include "base/error.h"
 #include "core/store.h"
-#include "recipes/schedule/schedule.h"
+#include "recipes/schedule/handle.h"
 
 #include <stdio.h>
 

@@ -1,5 +1,5 @@
 /* A schedule's handle, and waiting until a run is this caller's. */
-#include "recipes/schedule/schedule.h"
+#include "recipes/schedule/handle.h"
 
 #include "base/error.h"
 #include "core/arguments.h"

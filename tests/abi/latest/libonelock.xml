@@ -89,7 +89,7 @@
     <elf-symbol name='onelock_with_all' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_with_lock' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
-  <abi-instr address-size='64' path='&lt;artificial&gt;-1c639' language='LANG_C11'>
+  <abi-instr address-size='64' path='&lt;artificial&gt;-1c91b' language='LANG_C11'>
     <enum-decl name='database_kind' id='c59c8bd8'>
       <underlying-type type-id='9cac1fee'/>
     </enum-decl>
@@ -736,13 +736,7 @@
       <return type-id='48b5725f'/>
     </function-type>
   </abi-instr>
-  <abi-instr address-size='64' path='&lt;artificial&gt;-2ee63' language='LANG_C11'>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='1032' id='1f1e62ff'>
-      <subrange length='129' type-id='f0981eec' id='5aadf557'/>
-    </array-type-def>
-    <array-type-def dimensions='1' type-id='a84c031d' size-in-bits='4104' id='97948820'>
-      <subrange length='513' type-id='f0981eec' id='fd18cde8'/>
-    </array-type-def>
+  <abi-instr address-size='64' path='&lt;artificial&gt;-2f22e' language='LANG_C11'>
     <enum-decl name='onelock_run_state' id='7ff2b2b7'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='ONELOCK_RUN_RUNNING' value='1'/>
@@ -823,56 +817,6 @@
         <var-decl name='missed_before' type-id='ddba8c21' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='onelock_schedule' size-in-bits='203200' is-struct='yes' visibility='default' id='9f148cc4'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='store' type-id='9477c7fc' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='options' type-id='1cd9f220' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='cron' type-id='61c97d69' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='canceller' type-id='130fa78d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='1728'>
-        <var-decl name='key' type-id='97948820' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='5832'>
-        <var-decl name='label' type-id='1f1e62ff' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='6912'>
-        <var-decl name='clock_ms' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='6976'>
-        <var-decl name='clock_read_at' type-id='bd2e5c0b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='7040'>
-        <var-decl name='record' type-id='a2ec377f' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='202752'>
-        <var-decl name='lock' type-id='b5de0568' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='202816'>
-        <var-decl name='run_began' type-id='bd2e5c0b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='202880'>
-        <var-decl name='waiting_at' type-id='bd2e5c0b' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='202944'>
-        <var-decl name='unconfirmed_token' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='203008'>
-        <var-decl name='registered' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='203072'>
-        <var-decl name='settled_ms' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='203136'>
-        <var-decl name='retry_at' type-id='bd2e5c0b' visibility='default'/>
-      </data-member>
-    </class-decl>
     <class-decl name='onelock_schedule_options' size-in-bits='512' is-struct='yes' visibility='default' id='a68e3e99'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
@@ -899,7 +843,6 @@
         <var-decl name='canceller' type-id='e403bef4' visibility='default'/>
       </data-member>
     </class-decl>
-    <typedef-decl name='nanos' type-id='9da381c4' id='bd2e5c0b'/>
     <typedef-decl name='onelock_cron' type-id='adf89ba1' id='87158994'/>
     <typedef-decl name='onelock_history' type-id='6140efc7' id='0af208c0'/>
     <typedef-decl name='onelock_history_fn' type-id='5d1a108f' id='d375ba0d'/>
@@ -909,7 +852,6 @@
     <typedef-decl name='onelock_schedule' type-id='9f148cc4' id='0d17e685'/>
     <typedef-decl name='onelock_schedule_options' type-id='a68e3e99' id='1cd9f220'/>
     <typedef-decl name='onelock_work_fn' type-id='9ab4f6ac' id='9d8c9ac2'/>
-    <typedef-decl name='schedule_record' type-id='6af6b250' id='a2ec377f'/>
     <qualified-type-def type-id='87158994' const='yes' id='16b0e7a4'/>
     <pointer-type-def type-id='16b0e7a4' size-in-bits='64' id='467c848a'/>
     <qualified-type-def type-id='0af208c0' const='yes' id='c11ae510'/>
@@ -982,6 +924,7 @@
       <parameter type-id='9da381c4' name='ms'/>
       <return type-id='9da381c4'/>
     </function-decl>
+    <class-decl name='onelock_schedule' is-struct='yes' visibility='default' is-declaration-only='yes' id='9f148cc4'/>
     <function-decl name='onelock_histories' mangled-name='onelock_histories' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_histories'>
       <parameter type-id='9477c7fc' name='store'/>
       <parameter type-id='80f4b756' name='key'/>
@@ -994,7 +937,6 @@
       <parameter type-id='a935d96b' name='state'/>
       <return type-id='80f4b756'/>
     </function-decl>
-    <class-decl name='schedule_record' is-struct='yes' visibility='default' is-declaration-only='yes' id='6af6b250'/>
     <function-decl name='onelock_schedule_finish' mangled-name='onelock_schedule_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_schedule_finish'>
       <parameter type-id='2480e242' name='schedule'/>
       <parameter type-id='95e97e5e' name='exit_status'/>

@@ -3,8 +3,8 @@
  * A run holds the key's lock. Under that lock it adds itself to the key's record before the work, and writes
  * its outcome afterwards. So a caller that gets the lock and finds a run that has not ended knows that it was
  * interrupted. */
-#ifndef ONELOCK_RECIPES_SCHEDULE_SCHEDULE_H
-#define ONELOCK_RECIPES_SCHEDULE_SCHEDULE_H
+#ifndef ONELOCK_RECIPES_SCHEDULE_HANDLE_H
+#define ONELOCK_RECIPES_SCHEDULE_HANDLE_H
 
 #include "core/canceller.h"
 #include "recipes/schedule/record.h"

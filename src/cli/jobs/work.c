@@ -5,6 +5,7 @@
 #include "nesting.h"
 
 #include <errno.h>
+#include <stdio.h>
 #include <string.h>
 
 #define FAILED_KEPT_MS (30 * 86400000LL)
@@ -37,8 +38,10 @@ static void handle_signals(worker *worker, int64_t grace_ms)
         if (number == SIGCHLD) {
             processes_reap(&worker->processes);
         } else if (number) {
+            flockfile(stderr); /* so that this line comes before the dispatcher's last */
             onelock_dispatcher_stop(worker->processes.dispatcher, grace_ms);
             log_line("stopping: running jobs get %s", format_duration(grace_ms).text);
+            funlockfile(stderr);
             grace_ms = 0;
         }
     }

@@ -128,6 +128,8 @@ CASE(a_full_server_that_does_not_evict_costs_no_holder_its_lock_and_no_waiter_it
     start_wait(contender, "key:000000", &wait);
     await_waiters(store, "key:000000", 1);
     fill_server(contender);
+    /* A renewal that was under way during the fill frees an item's memory afterwards, so fill that too. */
+    EVENTUALLY((add_fillers(10), strstr(memcached_ask("mg key:000000 t\r\n"), " X")));
     for (int renewals = 0; renewals < 2; renewals++) {
         int64_t end = now_ms() + onelock_remaining_ms(lock);
         EVENTUALLY(!onelock_held(lock) || now_ms() + onelock_remaining_ms(lock) > end + 100);

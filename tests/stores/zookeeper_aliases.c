@@ -19,15 +19,6 @@ static text peer_join(const char *parent)
                        ZOO_EPHEMERAL_SEQUENTIAL);
 }
 
-static int count_children(const char *path)
-{
-    struct Stat node = {0};
-    if (peer_exists(path)) {
-        peer_read(path, &node);
-    }
-    return node.numChildren;
-}
-
 static onelock_store *open_with_peer(const char *options)
 {
     peer_connect();
@@ -59,7 +50,7 @@ CASE(a_key_keeps_its_name_exactly_where_the_server_allows_that, 0)
         bool allowed = peer_may_create(TEXT(ZOOKEEPER_ROOT "/trial-%s", key));
         assert_int_equal(has_alias(key) || strcmp(node_name_of(key).text, key) == 0, allowed);
         onelock_lock *lock = hold(store, key);
-        assert_true(!allowed || count_children(TEXT(ZOOKEEPER_ROOT "/%s", key)) == 1);
+        assert_true(!allowed || peer_count_children(TEXT(ZOOKEEPER_ROOT "/%s", key)) == 1);
         release(lock);
     }
     assert_false(has_alias(KEY "/") || has_alias(KEY "%") || has_alias(KEY "\x01") || has_alias("\xef\xbc"));
@@ -72,16 +63,17 @@ CASE(a_hold_has_an_entry_under_both_names_and_leaves_none_behind, 0)
 {
     onelock_store *store = open_with_peer(SHORT_TTL);
     onelock_lock *lock = hold(store, KEY);
-    assert_true(count_children(ESCAPED_NODE) == 1 && count_children(ALIAS_NODE) == 1);
+    assert_true(peer_count_children(ESCAPED_NODE) == 1 && peer_count_children(ALIAS_NODE) == 1);
     onelock_info info = inspect(store, KEY);
     assert_true(info.held && !info.foreign && info.waiters == 0 && info.token == onelock_token(lock));
     assert_int_equal(count_listed(store, "", 0), 1);
     release(lock);
-    assert_true(count_children(ESCAPED_NODE) == 0 && !peer_exists(ALIAS_NODE));
+    assert_int_equal(peer_count_children(ESCAPED_NODE), 0);
+    EVENTUALLY(!peer_exists(ALIAS_NODE));
 
     lock = hold(store, KEY);
     EXPECT(ONELOCK_OK, onelock_break(store, KEY, 0, NULL, &error));
-    assert_true(count_children(ESCAPED_NODE) == 0 && count_children(ALIAS_NODE) == 0);
+    assert_true(peer_count_children(ESCAPED_NODE) == 0 && peer_count_children(ALIAS_NODE) == 0);
     EXPECT(ONELOCK_LOST, onelock_release(lock, &error));
 
     lock = hold(store, KEY);
@@ -99,10 +91,10 @@ CASE(a_holder_under_either_name_keeps_the_key_busy, 0)
     for (size_t i = 0; i < COUNT_OF(parents); i++) {
         text theirs = peer_join(parents[i]);
         EXPECT(ONELOCK_BUSY, probe(store, KEY));
-        assert_int_equal(count_children(ESCAPED_NODE) + count_children(ALIAS_NODE), 1);
+        assert_int_equal(peer_count_children(ESCAPED_NODE) + peer_count_children(ALIAS_NODE), 1);
         assert_int_equal(count_listed(store, "", ONELOCK_FORCE), 1);
         start_wait(store, KEY, &wait);
-        EVENTUALLY(count_children(parents[i]) == 2);
+        EVENTUALLY(peer_count_children(parents[i]) == 2);
         onelock_info info = inspect(store, KEY);
         assert_true(info.held && info.foreign && info.waiters == 1);
         EXPECT(ONELOCK_DENIED, onelock_break(store, KEY, 0, NULL, &error));
@@ -121,10 +113,10 @@ CASE(a_waiter_that_loses_one_node_gives_up_the_other, 0)
     onelock_store *store = open_with_peer(SHORT_TTL);
     text theirs = peer_join(ALIAS_NODE);
     start_wait(store, KEY, &waits[0]);
-    EVENTUALLY(count_children(ALIAS_NODE) == 2);
+    EVENTUALLY(peer_count_children(ALIAS_NODE) == 2);
     text first = peer_only_child(ESCAPED_NODE);
     start_wait(open_store(""), KEY, &waits[1]);
-    EVENTUALLY(count_children(ESCAPED_NODE) == 2);
+    EVENTUALLY(peer_count_children(ESCAPED_NODE) == 2);
     /* As `break` of a version without aliases does. The two waiters are now ahead of each other. */
     peer_delete(TEXT("%s/%s", ESCAPED_NODE, first.bytes));
     peer_delete(theirs.bytes);

@@ -52,6 +52,15 @@ bool peer_exists(const char *path)
     return code == ZOK;
 }
 
+/* In one request, because an empty lock node may be deleted at any moment. */
+int peer_count_children(const char *path)
+{
+    struct Stat node;
+    int code = zoo_exists(client, path, 0, &node);
+    REQUIRE(code == ZOK || code == ZNONODE);
+    return code == ZOK ? node.numChildren : 0;
+}
+
 text peer_read(const char *path, struct Stat *stat)
 {
     text data = {""};

@@ -17,6 +17,7 @@ text peer_create(const char *path, const char *data, int mode);
 bool peer_may_create(const char *path);
 void peer_delete(const char *path);
 bool peer_exists(const char *path);
+int peer_count_children(const char *path); /* 0 if the node is missing */
 
 /* `stat` may be NULL. */
 text peer_read(const char *path, struct Stat *stat);

@@ -1,5 +1,6 @@
-/* A holder sets ONELOCK_HELD_PID, with its command's process id, to its mode, and then " HASH:TOKEN" for each
- * key. The hash is of the store's id and the key, so that the most keys fit in one variable. */
+/* A holder gives its command the variable ONELOCK_HELD_PID, where PID is the command's process id. The value
+ * is the hold's mode, followed by " HASH:TOKEN" for each key. HASH covers the store's id and the key. It is
+ * used in place of the key so that 1,024 long keys fit in one variable. */
 #include "nesting.h"
 
 #include "messages.h"

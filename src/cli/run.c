@@ -59,7 +59,8 @@ static void enter_parents_holds(run *run, options *options)
             run->entered_token = token;
         }
     }
-    /* The parent gives the grace. When it then kills this process, the command must end at once. */
+    /* The parent waits for the grace period. When it then kills this process, the command must end at once.
+     */
     options->grace_ms = kept < options->word_count ? 0 : options->grace_ms;
     options->word_count = kept;
     if (kept == 0 && options->max_hold_ms) {

@@ -36,7 +36,7 @@ static nanos record_keep(const onelock_schedule *schedule)
     return earlier(after(from_ms(later(second_time - now, 0)), UNUSED_KEEP), RECORD_KEEP_MAX);
 }
 
-/* Also removes this caller's own start that it did no work for. */
+/* If this caller recorded a start, got no reply and so did no work, that run is left out of the record. */
 static onelock_status read_record(onelock_schedule *schedule, onelock_error *error)
 {
     schedule_record *record = &schedule->record;

@@ -154,12 +154,13 @@ int64_t onelock_store_ttl_ms(const onelock_store *store);
 
 /* Features that only some stores have. */
 typedef enum onelock_feature {
-    ONELOCK_WAKES = 1 << 0,         /* no polling: a release wakes the waiters of other handles */
-    ONELOCK_QUEUES = 1 << 1,        /* FIFO order: handles get a key in the order that they asked */
-    ONELOCK_LISTS = 1 << 2,         /* onelock_list */
-    ONELOCK_DESCRIBES = 1 << 3,     /* onelock_inspect gives the holder's host, process, label and token */
-    ONELOCK_SHARES = 1 << 4,        /* shared holds and permits */
-    ONELOCK_GUARDS_RESULTS = 1 << 5 /* a result is stored atomically with the check of its winner's lock */
+    ONELOCK_WAKES = 1 << 0,     /* no polling: a release wakes the waiters of other handles */
+    ONELOCK_QUEUES = 1 << 1,    /* FIFO order: handles get a key in the order that they asked */
+    ONELOCK_LISTS = 1 << 2,     /* onelock_list */
+    ONELOCK_DESCRIBES = 1 << 3, /* onelock_inspect gives even a new holder's host, process, label and token */
+    ONELOCK_SHARES = 1 << 4,    /* shared holds and permits */
+    ONELOCK_GUARDS_RESULTS = 1 << 5, /* a result is stored atomically with the check of its winner's lock */
+    ONELOCK_TICKETS = 1 << 6         /* a hold can outlive its process: see <onelock/ticket.h> */
 } onelock_feature;
 
 /* The store's features, or-ed together. Does no I/O. */
@@ -217,6 +218,10 @@ typedef struct onelock_options {
     uint32_t permits ONELOCK_ZERO_;
     onelock_waiting_fn keep_waiting ONELOCK_ZERO_;
     void *keep_waiting_data ONELOCK_ZERO_;
+    /* After an earlier release, the keys stay held until this long after the grant: 3650 days at most. The
+     * release does not wait for that. On a store without ONELOCK_TICKETS, closing the handle frees them. If
+     * the holder dies before its release, they become free as usual. */
+    int64_t min_hold_ms ONELOCK_ZERO_;
 } onelock_options;
 
 /* A key is 1 to ONELOCK_KEY_MAX bytes. On success *lock is renewed until you release it; else it is NULL.
@@ -451,13 +456,22 @@ onelock_status onelock_once_end(onelock_once_call *call, onelock_result **result
 
 /* ---- Inspecting and breaking locks ---- */
 
+/* One holder or waiter of a key. Later versions add members at the end. */
+typedef struct onelock_claim {
+    const char *host;   /* "" if unknown */
+    int64_t pid;        /* 0 if unknown, or if no process has the hold: a ticket's, or a minimum hold */
+    const char *label;  /* "" if none */
+    int64_t since_ms;   /* the grant, or the start of the wait, in Unix time; 0 if unknown */
+    int64_t connection; /* the database's number for its connection, for a native lock; else 0 */
+} onelock_claim;
+
 /* Later versions add members at the end. */
 typedef struct onelock_info {
     const char *key;
     bool held;
     bool foreign;         /* held by something other than onelock, of which only remaining_ms is known */
     const char *host;     /* "" if unknown */
-    int64_t pid;          /* 0 if unknown */
+    int64_t pid;          /* as in onelock_claim */
     const char *label;    /* "" if none */
     int64_t since_ms;     /* the grant, in Unix time by the store's clock; 0 if unknown */
     uint64_t token;       /* 0 if unknown */
@@ -467,6 +481,11 @@ typedef struct onelock_info {
     bool shared;
     uint32_t permits;   /* 0 unless it is held with permits */
     int64_t connection; /* the database's number for the connection that has a native lock; else 0 */
+    /* Only onelock_inspect gives these: each holder and waiter that the store can name, the oldest first. */
+    size_t holding_count;
+    const onelock_claim *const *holding;
+    size_t waiting_count;
+    const onelock_claim *const *waiting;
 } onelock_info;
 
 /* A snapshot, sorted by key. Free it with onelock_report_free. */
@@ -480,7 +499,8 @@ typedef struct onelock_report onelock_report;
 onelock_status onelock_inspect(onelock_store *store, const char *key, onelock_report **report,
                                onelock_error *error);
 
-/* The held keys that start with `prefix`, which may be NULL. The timeout bounds each of its requests. */
+/* The held keys that start with `prefix`, which may be NULL. The timeout bounds each of its requests. A
+ * native SQL lock is listed, and its holder and waiters are named, once they have lasted a second. */
 onelock_status onelock_list(onelock_store *store, const char *prefix, unsigned flags, onelock_report **report,
                             onelock_error *error);
 

@@ -93,7 +93,7 @@ add_test(NAME properties COMMAND properties)
 add_executable(conformance conformance/callbacks.c conformance/leaders.c conformance/losses.c conformance/schedules.c
                            conformance/exclusion.c conformance/footprint.c conformance/leases.c conformance/inspecting.c
                            conformance/network.c conformance/once.c conformance/once_steps.c
-                           conformance/several_keys.c conformance/sharing.c conformance/waiting.c)
+                           conformance/several_keys.c conformance/sharing.c conformance/tickets.c conformance/waiting.c)
 target_link_libraries(conformance PRIVATE test_harness)
 set(sql_stores mariadb mariadb-table postgres postgres-table)
 # Behind the pooler, the library runs the same code as on postgres-table.
@@ -132,7 +132,7 @@ add_labelled_test(transaction.postgres17 LABEL peers ENVIRONMENT POSTGRES_BINDIR
 add_executable(sql_tests stores/sql_access.c stores/sql_command.c stores/sql_methods.c stores/sql_mysql.c
                          stores/sql_native.c stores/sql_postgres.c stores/sql_table.c
                          stores/sql_cases.c stores/sql_checkup.c stores/sql_poolers.c stores/sql_primary.c
-                         stores/sql_connection_limits.c stores/sql_schemas.c stores/sql_settings.c)
+                         stores/sql_connection_limits.c stores/sql_descriptions.c stores/sql_schemas.c stores/sql_settings.c)
 target_compile_definitions(sql_tests PRIVATE COMMAND_PATH="$<TARGET_FILE:onelock_command>")
 target_link_libraries(sql_tests PRIVATE test_harness)
 add_dependencies(sql_tests onelock_command)
@@ -151,7 +151,8 @@ function(add_outside_tests name)
   add_labelled_test(${name} ${ARGN} ENVIRONMENT ${pytest_environment}
                     COMMAND ${pytest} ${CMAKE_CURRENT_SOURCE_DIR}/cli/test_${name}.py)
 endfunction()
-foreach(name usage input run nesting once schedule stopping terminal examples jobs jobs_bulk monitoring doctor file_containers file_limits)
+foreach(name usage input run nesting once schedule stopping terminal examples jobs jobs_bulk monitoring tickets doctor
+             file_containers file_limits)
   add_outside_tests(${name})
 endforeach()
 add_outside_tests(file_full_disk LABEL long)

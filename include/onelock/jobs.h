@@ -38,6 +38,10 @@ typedef struct onelock_new_job {
     const char *unique_key ONELOCK_ZERO_;
     int32_t max_attempts ONELOCK_ZERO_;  /* 0 uses the dispatcher's */
     int64_t time_limit_ms ONELOCK_ZERO_; /* 0 uses the dispatcher's */
+    /* Up to ONELOCK_KEY_MAX bytes. Jobs with the same key run one at a time, on all machines and whatever
+     * their types. Among those of one type that are due, the first that was added runs first. It is not a
+     * lock's key. */
+    const char *key ONELOCK_ZERO_;
 } onelock_new_job;
 
 typedef struct onelock_receipt {
@@ -101,6 +105,7 @@ typedef struct onelock_job {
     int64_t due_ms;     /* on the same clock; for a finished job, when it ended */
     const char *worker; /* the name of the last dispatcher to claim it, or "" */
     const char *error;  /* of the last attempt that failed, or "" */
+    const char *key;    /* "" if it has none; NULL in a listing */
 } onelock_job;
 
 /* Later versions add members at the end. */

@@ -2,7 +2,7 @@
 #   -- name: take          Starts the statement SQL_TAKE, which ends at the next such line.
 #   -- define now: TEXT    Defines a macro for all files of that database. Comment lines with five spaces continue it.
 #   {now}                  Uses the macro.
-#   $1 to $9               The statement's values, which src/driver/sql_query.h lists.
+#   $1 to $10              The statement's values, which src/driver/sql_query.h lists.
 # Comment lines are not sent to the server. `sql_schema` is schema.sql without its name lines.
 # The build directory also gets statements.sql, with the macros expanded, to paste into an SQL prompt.
 function(onelock_c_string text result)
@@ -27,7 +27,8 @@ endfunction()
 function(onelock_embed_sql output)
   file(GLOB sources CONFIGURE_DEPENDS sql/*.sql)
   set(rest "")
-  foreach(source IN LISTS sources ITEMS ${PROJECT_SOURCE_DIR}/src/driver/jobs.sql)
+  foreach(source IN LISTS sources ITEMS ${PROJECT_SOURCE_DIR}/src/driver/jobs.sql
+                                        ${PROJECT_SOURCE_DIR}/src/driver/job_keys.sql)
     set_property(DIRECTORY APPEND PROPERTY CMAKE_CONFIGURE_DEPENDS ${source})
     file(READ ${source} text)
     string(APPEND rest "\n${text}")

@@ -5,7 +5,7 @@ endif()
 
 add_executable(onelock_command
   acquire.c capture.c command.c format.c keys.c main.c messages.c metrics.c nesting.c once.c options.c path_search.c
-  run.c runs.c schedule.c signals.c stop_plan.c subcommands.c supervise.c tables.c top.c watchdog.c watcher.c
+  run.c runs.c schedule.c signals.c stop_plan.c subcommands.c supervise.c tables.c tickets.c top.c watchdog.c watcher.c
   doctor/report.c doctor/trials.c jobs/add.c jobs/manage.c jobs/processes.c jobs/progress.c jobs/work.c)
 target_include_directories(onelock_command SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_include_directories(onelock_command PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})

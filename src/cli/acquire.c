@@ -52,9 +52,12 @@ void run_record_signal(run *run, int number)
 
 const char *run_label(const run *run, char name[ONELOCK_LABEL_MAX + 1])
 {
+    if (run->options->label) {
+        return run->options->label;
+    }
     /* The command's arguments may hold secrets, so only its name is shown to others. */
     snprintf(name, ONELOCK_LABEL_MAX + 1, "%s", basename(run->options->command[0]));
-    return run->options->label ? run->options->label : name;
+    return name;
 }
 
 static void on_done(onelock_lock *lock, const onelock_error *result, void *data)

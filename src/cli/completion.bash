@@ -4,7 +4,7 @@
 # The subcommands of the group $1, or the top-level ones if $1 is empty.
 _onelock_subcommands() {
     case $1 in
-    "") echo run once schedule runs check forget status ls top metrics break doctor jobs schema rows ;;
+    "") echo run once schedule runs check acquire extend release forget status ls top metrics break doctor jobs schema rows ;;
     jobs) echo add work ls show retry cancel purge pause resume ;;
     rows) echo add ls enable disable ;;
     esac
@@ -19,10 +19,12 @@ _onelock_options() {
     run) echo "$waiting $holding" --shared --permits --on-loss --reentrant --reload ;;
     once) echo "$waiting $holding" --keep --every --fingerprint --at-most-once --cron --tz --attempts ;;
     schedule) echo "$holding" --cron --tz --attempts ;;
+    acquire) echo "$waiting" --for --shared --permits --label --key --json ;;
+    extend) echo --for ;;
     check) echo --succeeded-within ;;
     ls | break) echo --json --force ;;
     doctor) echo --json --ttl ;;
-    "jobs add") echo --json --stdin --lines --delay --priority --unique --attempts --time-limit ;;
+    "jobs add") echo --json --stdin --lines --delay --priority --unique --key --attempts --time-limit ;;
     "jobs work")
         echo --workers --drain --ttl --grace --attempts --retry-delay --time-limit --keep --name
         echo --strict --argument --newline --quiet --pass-store

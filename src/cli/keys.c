@@ -8,6 +8,11 @@
 #include <time.h>
 #include <unistd.h>
 
+enum {
+    CLAIM_HOST_COLUMNS = 22,
+    CLAIM_LABEL_COLUMNS = 28
+};
+
 /* For a shared hold or permits, which have no token, gives the number of holders. */
 static short_text token_of(const onelock_info *info)
 {
@@ -24,17 +29,37 @@ static short_text token_of(const onelock_info *info)
 
 void log_holder(const onelock_info *info)
 {
-    if (info->connection) {
+    if (info->connection && !info->pid) {
         log_line("\"%s\" is held by database connection %" PRId64 "%s", info->key, info->connection,
                  info->foreign ? ", which does not belong to onelock" : "");
     } else if (info->foreign) {
         log_line("\"%s\" is held by something other than onelock (time left: %s)", info->key,
                  format_duration(info->remaining_ms).text);
     } else if (info->held) {
-        log_line("\"%s\" is held by process %" PRId64 " on %s%s%s%s since %s; %zu waiting", info->key,
-                 info->pid, info->host, *info->label ? " (" : "", info->label, *info->label ? ")" : "",
+        short_text who = {"a ticket or minimum hold"};
+        if (info->pid) {
+            snprintf(who.text, sizeof who.text, "process %" PRId64, info->pid);
+        }
+        log_line("\"%s\" is held by %s on %s%s%s%s since %s; %zu waiting", info->key, who.text, info->host,
+                 *info->label ? " (" : "", info->label, *info->label ? ")" : "",
                  format_time(info->since_ms).text, info->waiters);
     }
+}
+
+static json_t *json_of_claims(const onelock_claim *const *claims, size_t count)
+{
+    json_t *array = json_array();
+    for (size_t i = 0; i < count; i++) {
+        const onelock_claim *claim = claims[i];
+        json_t *object = json_object();
+        set_text(object, "host", *claim->host ? claim->host : NULL);
+        set_number(object, "pid", claim->pid, claim->pid);
+        set_text(object, "label", *claim->label ? claim->label : NULL);
+        set_number(object, "since_ms", claim->since_ms, claim->since_ms);
+        set_number(object, "connection", claim->connection, claim->connection);
+        json_array_append_new(array, object);
+    }
+    return array;
 }
 
 static json_t *json_of(const onelock_info *info)
@@ -57,18 +82,58 @@ static json_t *json_of(const onelock_info *info)
     return object;
 }
 
+/* How long ago, by this host's clock; or a dash. */
+static short_text format_age(int64_t since_ms)
+{
+    struct timespec now;
+    timespec_get(&now, TIME_UTC);
+    int64_t ms = now.tv_sec * 1000 + now.tv_nsec / 1000000 - since_ms;
+    return since_ms ? format_duration(ms > 0 ? ms : 0) : (short_text){"-"};
+}
+
+static short_text format_pid(int64_t pid)
+{
+    short_text out = {"-"};
+    if (pid) {
+        snprintf(out.text, sizeof out.text, "%" PRId64, pid);
+    }
+    return out;
+}
+
+static void print_claims(const char *state, const onelock_claim *const *claims, size_t count)
+{
+    for (size_t i = 0; i < count; i++) {
+        const onelock_claim *claim = claims[i];
+        printf("  %-5s  %8s  %7s  ", state, format_age(claim->since_ms).text, format_pid(claim->pid).text);
+        print_cell(claim->host, CLAIM_HOST_COLUMNS);
+        int host_columns = make_printable(claim->host).columns;
+        int left =
+            CLAIM_LABEL_COLUMNS - (host_columns > CLAIM_HOST_COLUMNS ? host_columns - CLAIM_HOST_COLUMNS : 0);
+        /* A host is shown whole, so that it can be copied. */
+        bool is_cut = isatty(STDOUT_FILENO) && *claim->label;
+        puts((is_cut ? shorten(claim->label, left > 4 ? left : 4) : printable_or_dash(claim->label)).text);
+    }
+}
+
 static void print_status(const onelock_info *info)
 {
     printf("%s: %s%s\n", make_printable(info->key).text, info->held ? "held" : "free",
            info->foreign ? ", by something other than onelock" : "");
     if (info->connection) {
         printf("  through  database connection %" PRId64 "\n", info->connection);
+    }
+    if (info->connection && !info->pid) {
+        fputs(info->foreign
+                  ? ""
+                  : "  process  unknown: the hold is new, or is not described in onelock_claims_v1\n",
+              stdout);
     } else if (info->held && !info->foreign) {
         printf("  host     %s\n", make_printable(info->host).text);
-        printf("  process  %" PRId64 "\n", info->pid);
+        printf("  process  %s\n",
+               info->pid ? format_pid(info->pid).text : "none: a ticket or a minimum hold");
         printf("  label    %s\n", printable_or_dash(info->label).text);
-        printf("  since    %s\n", format_time(info->since_ms).text);
-        printf("  %s  %s\n", info->token ? "token  " : "holders", token_of(info).text);
+        printf("  since    %s (%s ago)\n", format_time(info->since_ms).text, format_age(info->since_ms).text);
+        printf("  %s  %s\n", info->shared || info->permits ? "holders" : "token  ", token_of(info).text);
     }
     if (info->held && !info->connection) {
         printf("  lease    %s%s\n", format_duration(info->remaining_ms).text,
@@ -76,6 +141,11 @@ static void print_status(const onelock_info *info)
     }
     if (info->held || info->waiters) {
         printf("  waiters  %zu\n", info->waiters);
+    }
+    if (info->holding_count > 1 || info->waiting_count > 0) {
+        printf("\n  %-5s  %8s  %7s  %-*s  %s\n", "", "FOR", "PID", CLAIM_HOST_COLUMNS, "HOST", "LABEL");
+        print_claims("holds", info->holding, info->holding_count);
+        print_claims("waits", info->waiting, info->waiting_count);
     }
 }
 
@@ -97,11 +167,9 @@ void print_hold_row(const onelock_info *info, void *rows)
         print_cell(info->key, KEY_COLUMNS);
     }
     print_cell(shorten(info->host, HOST_COLUMNS).text, HOST_COLUMNS);
-    int64_t held_ms = time(NULL) * 1000 - info->since_ms;
     short_text holders = token_of(info);
     const char *label = info->foreign ? "not onelock's" : info->holders > 1 ? holders.text : info->label;
-    printf("%7" PRId64 "  %8s  %7zu  %s\n", info->pid,
-           info->since_ms ? format_duration(held_ms > 0 ? held_ms : 0).text : "-", info->waiters,
+    printf("%7s  %8s  %7zu  %s\n", format_pid(info->pid).text, format_age(info->since_ms).text, info->waiters,
            shorten(*label ? label : "-", LABEL_COLUMNS).text);
 }
 
@@ -124,8 +192,9 @@ static void print_table(const onelock_report *report)
         if (info->foreign) {
             printf("%7s  %-24s  %16s  %7zu  (not onelock's)\n", "-", "-", "-", info->waiters);
         } else {
-            printf("%7" PRId64 "  %-24s  %16s  %7zu  %s\n", info->pid, format_time(info->since_ms).text,
-                   token_of(info).text, info->waiters, printable_or_dash(info->label).text);
+            printf("%7s  %-24s  %16s  %7zu  %s\n", format_pid(info->pid).text,
+                   format_time(info->since_ms).text, token_of(info).text, info->waiters,
+                   printable_or_dash(info->label).text);
         }
     }
 }
@@ -135,7 +204,11 @@ onelock_status show_key(const options *options, onelock_store *store, onelock_er
     onelock_report *report;
     onelock_status status = onelock_inspect(store, options->words[0], &report, error);
     if (status == ONELOCK_OK && options->json) {
-        print_json(json_of(onelock_report_at(report, 0)));
+        const onelock_info *info = onelock_report_at(report, 0);
+        json_t *object = json_of(info);
+        json_object_set_new(object, "holding", json_of_claims(info->holding, info->holding_count));
+        json_object_set_new(object, "waiting", json_of_claims(info->waiting, info->waiting_count));
+        print_json(object);
     } else if (status == ONELOCK_OK) {
         print_status(onelock_report_at(report, 0));
     }

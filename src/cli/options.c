@@ -52,6 +52,7 @@ static const option_spec specs[] = {
     {"cron", 'C', .text = &parsed.cron},
     {"tz", 'Z', .text = &parsed.zone},
     {"succeeded-within", 'U', .time_ms = &parsed.within_ms, .least = 1},
+    {"for", 'Q', .time_ms = &parsed.for_ms, .least = 1},
     {"conflict-exit-code", 'E', {"c", "co"}, .number = &parsed.busy_status, .most = 255},
     {"exclusive", 'x', .flag = NULL},
     {"shared", 's', .flag = &parsed.shared},
@@ -109,11 +110,28 @@ static const option_spec *spec_of(int letter)
     return spec;
 }
 
-static const struct option *getopt_table(void)
+/* False for a subcommand that has --force, where --for is an abbreviation of that. */
+static bool may_have_for(int argc, char **argv)
+{
+    bool found = false;
+    for (int i = 1; i < argc && !found; i++) {
+        const subcommand *named = subcommand_named(NULL, argv[i]);
+        if (named && strchr(named->letters, 'f')) {
+            return false;
+        }
+        found = named;
+    }
+    return true;
+}
+
+static const struct option *getopt_table(bool has_for)
 {
     static struct option table[(1 + ALIASES_MAX) * SPEC_COUNT + 1];
     struct option *next = table;
     for (const option_spec *spec = specs; spec < specs + SPEC_COUNT; spec++) {
+        if (spec->letter == 'Q' && !has_for) {
+            continue;
+        }
         int has_value = spec->text || spec->time_ms || spec->number ? required_argument : no_argument;
         *next++ = (struct option){spec->name, has_value, NULL, spec->letter};
         for (size_t i = 0; i < ALIASES_MAX && spec->aliases[i]; i++) {
@@ -160,6 +178,11 @@ static void read_option(options *options, int letter)
         options->wait_ms = 0;
     } else if (letter == 'x') {
         options->shared = false;
+    } else if (letter == 'k' && options->subcommand && options->subcommand->run == jobs_add_main) {
+        if (options->job_key) {
+            USAGE_ERROR("a job has at most one --key");
+        }
+        options->job_key = optarg;
     } else if (letter == 'k') {
         options->words[options->word_count++] = optarg;
     } else if (letter == 'O') {
@@ -234,6 +257,12 @@ static void check_combination(const options *options, const bool *given)
     if (!given['U'] && subcommand->run == check_main) {
         USAGE_ERROR("check needs --succeeded-within TIME");
     }
+    if (!given['Q'] && strchr(subcommand->letters, 'Q')) {
+        USAGE_ERROR("%s needs --for TIME: how long the keys are to stay held", subcommand->name);
+    }
+    if (given['k'] && subcommand->run == jobs_add_main && !options->job_key) {
+        USAGE_ERROR("--key goes after the words jobs add");
+    }
     if (given['n'] && given['w']) {
         USAGE_ERROR("-n and -w contradict each other: give one");
     }
@@ -283,7 +312,7 @@ const options *options_parse(int argc, char **argv)
         exit(log_system_failure("cannot start"));
     }
     bool given[128] = {false};
-    const struct option *long_options = getopt_table();
+    const struct option *long_options = getopt_table(may_have_for(argc, argv));
     for (int letter; (letter = getopt_long(argc, argv, SHORT_OPTIONS, long_options, NULL)) != -1;) {
         if (letter == POSITIONAL) {
             read_word(options, optarg, &given['h']);

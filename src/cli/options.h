@@ -60,6 +60,7 @@ struct options {
     const char *cron;
     const char *zone;
     int64_t within_ms;
+    int64_t for_ms;
     int busy_status;
     int skip_status;
     int permits;
@@ -80,6 +81,7 @@ struct options {
     int attempts;
     int workers;
     const char *unique_key;
+    const char *job_key;
     const char *type;
     const char *state;
     const char *name;
@@ -105,6 +107,7 @@ const subcommand *subcommand_named(const subcommand *group, const char *name);
 /* ---- The subcommands with their own `run`, which returns the exit status ---- */
 
 int run_main(const options *options);
+int acquire_main(const options *options);
 int once_main(const options *options);
 int once_cron_main(const options *options);
 int schedule_main(const options *options);
@@ -112,9 +115,10 @@ int check_main(const options *options);
 int jobs_add_main(const options *options);
 int jobs_work_main(const options *options);
 
-/* ---- The actions: keys.c, runs.c, top.c, metrics.c, tables.c, jobs/manage.c and doctor/report.c ---- */
+/* ---- The actions: keys.c, tickets.c, runs.c, top.c, metrics.c, tables.c, jobs/ and doctor/ ---- */
 
 store_action show_key, list_keys, break_key, forget_key;
+store_action extend_ticket, release_ticket;
 store_action show_runs, show_top, print_metrics;
 store_action print_schema, add_rows, list_rows, set_rows_enabled;
 store_action list_jobs, show_job, change_jobs, switch_type;

@@ -23,6 +23,7 @@ const char general_help[] =
     "       onelock once [OPTION]... KEY -- COMMAND...\n"
     "       onelock schedule --cron EXPR [OPTION]... KEY -- COMMAND...\n"
     "       onelock runs [KEY] | check --succeeded-within TIME KEY\n"
+    "       onelock acquire --for TIME KEY... | extend --for TIME TICKET | release TICKET\n"
     "       onelock status KEY | ls [PREFIX] | break KEY | forget KEY | top | metrics | doctor\n"
     "       onelock jobs add TYPE [PAYLOAD] | jobs work TYPE... -- COMMAND... | jobs ls | ...\n"
     "       onelock schema | rows add NAME | rows ls [PREFIX] | rows enable NAME | rows disable NAME\n"
@@ -35,7 +36,8 @@ const char general_help[] =
     "  runs      show a schedule's last runs, or list the schedules\n"
     "  check     exit 0 if a schedule has succeeded recently, and else 1\n"
     "  forget    remove a key's kept result or history\n"
-    "  status    show who holds a key, and how many wait\n"
+    "  acquire   hold keys for a time, and print a ticket for extend and release\n"
+    "  status    show who holds a key, and who waits\n"
     "  ls        list the held keys\n"
     "  top       show the locks, schedules and job queues, live\n"
     "  metrics   print the same for Prometheus\n"
@@ -119,6 +121,21 @@ static const char check_help[] =
     "If the store is unavailable, exit 69.\n"
     "\n" COMMON_HELP;
 
+static const char ticket_help[] =
+    "Usage: onelock acquire [OPTION]... --for TIME KEY...\n"
+    "       onelock extend --for TIME TICKET\n"
+    "       onelock release TICKET\n"
+    "\n"
+    "Hold keys across the steps of a pipeline. acquire waits for the keys, prints a ticket and\n"
+    "exits. Nothing renews the hold: it ends after TIME, unless a later step extends it.\n"
+    "On mysql and postgres the URL needs ?method=table, and zookeeper has no tickets.\n"
+    "\n"
+    "      --for TIME      how long the keys stay held, from now\n"
+    "  -n, -w TIME, -E N, -s, --permits N, --label TEXT, -k KEY\n"
+    "                      for acquire, as for run\n"
+    "      --json          acquire prints the ticket and the first key's token, as JSON\n" COMMON_HELP "\n"
+    "Exit status: as for run. extend and release exit 76 if the hold has ended.\n";
+
 static const char forget_help[] = "Usage: onelock forget [OPTION]... KEY\n"
                                   "\n"
                                   "Remove the key's kept result or history, so that the next caller runs.\n"
@@ -127,13 +144,13 @@ static const char forget_help[] = "Usage: onelock forget [OPTION]... KEY\n"
 static const char status_help[] =
     "Usage: onelock status [OPTION]... KEY\n"
     "\n"
-    "Show who holds the key, and how many wait. Exits 0 whether it is held or free.\n"
+    "Show who holds the key, and who waits. Exits 0 whether it is held or free.\n"
     "\n" JSON_HELP COMMON_HELP;
 
 static const char ls_help[] =
     "Usage: onelock ls [OPTION]... [PREFIX]\n"
     "\n"
-    "List the held keys that start with PREFIX.\n"
+    "List the held keys that start with PREFIX. A native SQL lock is listed after a second.\n"
     "\n"
     "  -f, --force         also list what may be other clients' locks\n" JSON_HELP COMMON_HELP;
 
@@ -218,6 +235,7 @@ static const char jobs_add_help[] =
     "      --delay TIME    not before this much time has passed\n"
     "      --priority N    among the due jobs of a type, the highest goes first (0)\n"
     "      --unique KEY    add nothing while a job of this type and key is waiting or running\n"
+    "  -k, --key KEY       run one at a time with the other jobs that have this key\n"
     "      --attempts N, --time-limit TIME\n"
     "                      for these jobs, instead of the worker's settings\n" JSON_HELP COMMON_HELP;
 
@@ -265,6 +283,9 @@ static const subcommand subcommands[] = {
     {"schedule", schedule_main, NULL, "TMGLkcXCZa", 1, 1, "key", true, schedule_help},
     {"runs", run_on_store, show_runs, "J", 0, 1, "key", false, runs_help},
     {"check", check_main, NULL, "U", 1, 1, "key", false, check_help},
+    {"acquire", acquire_main, NULL, "nwELkxsPQJ", 1, ONELOCK_KEYS_MAX, "key", false, ticket_help},
+    {"extend", run_on_store, extend_ticket, "Q", 1, 1, "ticket", false, ticket_help},
+    {"release", run_on_store, release_ticket, "", 1, 1, "ticket", false, ticket_help},
     {"forget", run_on_store, forget_key, "J", 1, 1, "key", false, forget_help},
     {"status", run_on_store, show_key, "J", 1, 1, "key", false, status_help},
     {"ls", run_on_store, list_keys, "Jf", 0, 1, "prefix", false, ls_help},
@@ -280,7 +301,7 @@ static const subcommand subcommands[] = {
     {"rows disable", run_on_store, set_rows_enabled, "N", 1, 1, "name", false, rows_help},
     {"jobs", NULL, NULL, "", 0, 0, "add, work, ls, show, retry, cancel, purge, pause or resume", false,
      jobs_help},
-    {"jobs add", jobs_add_main, NULL, "Jlidpuat", 1, SIZE_MAX, "type", false, jobs_add_help},
+    {"jobs add", jobs_add_main, NULL, "Jlidpuatk", 1, SIZE_MAX, "type", false, jobs_add_help},
     {"jobs work", jobs_work_main, NULL, "WDTGartKmqBgbX", 1, ONELOCK_JOB_TYPES_MAX, "type", true,
      jobs_work_help},
     {"jobs ls", run_on_store, list_jobs, "Jzy", 0, 1, "type", false, jobs_help},

@@ -87,6 +87,7 @@ onelock_status acquisition_begin(acquisition *acquisition, onelock_store *store,
         .keep_waiting = options->keep_waiting,
         .keep_waiting_data = options->keep_waiting_data,
     };
+    acquisition->min_hold = from_ms(options->min_hold_ms);
     acquisition->max_hold = from_ms(options->max_hold_ms);
     error_clear(&acquisition->result);
     waiter_begin(&acquisition->waiter, resume, options->canceller);
@@ -186,8 +187,11 @@ onelock_lock *acquisition_end(acquisition *acquisition)
         lock_unref(lock);
         return NULL;
     }
-    if (acquisition->max_hold || lock->store->on_event) {
+    if (acquisition->min_hold || acquisition->max_hold || lock->store->on_event) {
         lock->granted = clock_now();
+        for (size_t i = 0; acquisition->min_hold && i < lock->count; i++) {
+            key_ref_keep_until(&lock->refs[i], lock->granted + acquisition->min_hold);
+        }
         for (size_t i = 0; acquisition->max_hold && i < lock->count; i++) {
             key_ref_set_limit(&lock->refs[i], after(lock->granted, acquisition->max_hold));
         }

@@ -11,6 +11,7 @@ typedef struct acquisition {
     size_t begun;      /* how many keys, in that order, have been asked for and not released */
     bool rolling_back; /* releasing them, and then ending with `result` or starting again */
     acquire_params params;
+    nanos min_hold;
     nanos max_hold;
     nanos give_up;
     onelock_error result;

@@ -79,6 +79,12 @@ onelock_status read_options(const onelock_options *given, onelock_options *optio
     if (options->max_hold_ms < 0) {
         return error_set(error, ONELOCK_INVALID, "max_hold_ms is negative; 0 is no limit");
     }
+    if (options->min_hold_ms < 0 ||
+        options->min_hold_ms > (options->max_hold_ms ? options->max_hold_ms : DURATION_MAX_MS) ||
+        options->min_hold_ms > DURATION_MAX_MS) {
+        return error_set(error, ONELOCK_INVALID,
+                         "min_hold_ms must be from 0 to 3650 days, and not more than max_hold_ms");
+    }
     if (options->permits > ONELOCK_PERMITS_MAX) {
         return error_set(error, ONELOCK_INVALID, "a key has at most %d permits", ONELOCK_PERMITS_MAX);
     }
@@ -92,7 +98,6 @@ onelock_status read_options(const onelock_options *given, onelock_options *optio
 onelock_status read_once_options(const onelock_once_options *given, onelock_once_options *options,
                                  onelock_error *error)
 {
-    const int64_t longest_ms = INT64_C(3650) * 86400 * 1000;
     *options = (onelock_once_options){0};
     onelock_status status =
         given ? read_sized_struct(given, options, sizeof *options, "ONELOCK_ONCE_OPTIONS", error)
@@ -105,8 +110,8 @@ onelock_status read_once_options(const onelock_once_options *given, onelock_once
         return error_set(error, ONELOCK_INVALID,
                          "wait_ms, max_hold_ms, probe_interval_ms or probe_tries is negative");
     }
-    if (options->keep_ms < 0 || options->keep_ms > longest_ms || options->every_ms < 0 ||
-        options->every_ms > longest_ms) {
+    if (options->keep_ms < 0 || options->keep_ms > DURATION_MAX_MS || options->every_ms < 0 ||
+        options->every_ms > DURATION_MAX_MS) {
         return error_set(error, ONELOCK_INVALID, "keep_ms and every_ms must be from 0 to 3650 days");
     }
     if (options->every_ms && (options->wait_ms || options->keep_ms || options->fingerprint ||

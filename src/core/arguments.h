@@ -4,6 +4,9 @@
 
 #include <onelock.h>
 
+/* The longest time that a caller may give: 3650 days. */
+#define DURATION_MAX_MS (INT64_C(3650) * 86400 * 1000)
+
 onelock_status check_key(const char *key, onelock_error *error);
 onelock_status check_keys(const char *const *keys, size_t count, onelock_error *error);
 onelock_status check_label(const char *text, const char *what, onelock_error *error); /* NULL is allowed */

@@ -33,10 +33,24 @@ onelock_status claim_describe_loss(const claim *claim, onelock_error *error)
                      causes[claim->loss], failure ? ": " : "", failure ? failure->message : "");
 }
 
+onelock_status describe_lost_release_reply(const onelock_store *store, onelock_error *error)
+{
+    return error_set(
+        error, ONELOCK_UNAVAILABLE,
+        "%s: the reply to the release was lost: the key is released, but it is unknown whether the "
+        "hold lasted until then",
+        store->name);
+}
+
+static uint64_t public_token(const claim *claim)
+{
+    return claim->mode.kind == HOLD_EXCLUSIVE ? claim->token : 0;
+}
+
 void claim_record_renewal(claim *claim, const onelock_error *failure)
 {
     if (failure && !claim->renewal_failure) {
-        events_post_failed_renewal(claim->shard->store, key_of(claim), claim->refs->token, failure);
+        events_post_failed_renewal(claim->shard->store, key_of(claim), public_token(claim), failure);
     }
     free(claim->renewal_failure);
     claim->renewal_failure = failure ? malloc(sizeof *failure) : NULL;
@@ -51,9 +65,10 @@ bool claim_admits_owner(const claim *claim, const char *owner, uint64_t thread, 
     return same_owner && (claim->mode.kind == HOLD_EXCLUSIVE || same_mode(claim->mode, mode));
 }
 
-static uint64_t public_token(const claim *claim)
+void claim_clear_owner(claim *claim)
 {
-    return claim->mode.kind == HOLD_EXCLUSIVE ? claim->token : 0;
+    claim->owner = NULL;
+    claim->thread = 0;
 }
 
 void claim_attach(claim *claim, key_ref *ref)
@@ -149,13 +164,20 @@ void claim_fail_wait(claim *claim, const onelock_error *why, nanos now)
 
 void claim_release(claim *claim, nanos now)
 {
-    begin_release(claim, EVENT_RELEASED, now);
+    if (claim->keep_until > now && !store_can_detach(claim->shard->store)) {
+        claim_clear_owner(claim);
+        claim->timing.limit = claim->keep_until;
+    } else {
+        begin_release(claim, EVENT_RELEASED, now);
+    }
 }
 
 void claim_lose(claim *claim, loss loss, nanos now)
 {
     claim->loss = loss;
-    LIST_INSERT_HEAD(&claim->shard->lost, claim, in_lost);
+    if (claim->refs) {
+        LIST_INSERT_HEAD(&claim->shard->lost, claim, in_lost);
+    }
     /* First, so that onelock_held is false before a callback runs or anyone else gets the key. */
     claim->timing.expires = 0;
     for (key_ref *ref = claim->refs; ref; ref = ref->next_on_claim) {

@@ -6,7 +6,10 @@
  * three.
  *
  * A claim that is granted a shared hold or a permit moves from the queue to the key's list of shared holds,
- * so that the next claim in the queue can ask the store. */
+ * so that the next claim in the queue can ask the store.
+ *
+ * A hold may have to last past its release, for a minimum hold or a ticket. The release then detaches it in
+ * the store. Where the store cannot do that, the claim stays held with no key_ref. */
 #ifndef ONELOCK_CORE_CLAIM_H
 #define ONELOCK_CORE_CLAIM_H
 
@@ -84,6 +87,8 @@ struct claim {
     bool reentrant;
     bool in_shared_list;
     bool release_unanswered;
+    bool for_ticket;                /* so the hold is detached only while a caller waits for the ticket */
+    nanos keep_until;               /* the hold lasts until then, even after its release; or 0 */
     LIST_ENTRY(claim) in_lost;      /* from its loss until its last key_ref is released */
     onelock_error *renewal_failure; /* NULL unless the last renewal failed */
 
@@ -99,7 +104,8 @@ struct claim {
     uint64_t driver_data; /* kept for the driver */
     uint32_t round;       /* counts takes */
     uint32_t name_length;
-    nanos take_sent;  /* in that round */
+    nanos began;      /* its wait; 0 if memory:// granted it at once */
+    nanos take_sent;  /* of the latest take */
     nanos granted_at; /* Unix time; only on memory:// */
     uint64_t thread;  /* the owner, unless the owner has a name */
     const char *owner;
@@ -134,6 +140,7 @@ bool key_ref_release(key_ref *ref, nanos *give_up, waiter *waiter);
 /* For a key that one call names twice. */
 void key_ref_copy(key_ref *ref, const key_ref *original);
 void key_ref_set_limit(key_ref *ref, nanos limit);
+void key_ref_keep_until(key_ref *ref, nanos time);
 
 /* Sets `why` if the hold has ended. */
 void key_ref_describe_loss(const key_ref *ref, onelock_error *why);
@@ -157,6 +164,9 @@ void claim_set_waiter(claim *claim, waiter *waiter, nanos give_up);
 /* Whether that owner, asking for that mode, may enter this claim's hold while it lasts. */
 bool claim_admits_owner(const claim *claim, const char *owner, uint64_t thread, hold_mode mode);
 
+/* No call can enter the hold again after this. */
+void claim_clear_owner(claim *claim);
+
 /* `failure` is NULL after a renewal that succeeded. */
 void claim_record_renewal(claim *claim, const onelock_error *failure);
 
@@ -177,5 +187,8 @@ void claim_answer_expired_waits(claim *first, const onelock_error *answer, nanos
 
 onelock_status claim_describe_busy(const claim *claim, onelock_error *error);
 onelock_status claim_describe_loss(const claim *claim, onelock_error *error);
+
+/* For a repeated release that finds no hold, which the first try may have removed. */
+onelock_status describe_lost_release_reply(const onelock_store *store, onelock_error *error);
 
 #endif

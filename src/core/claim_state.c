@@ -56,7 +56,8 @@ void claim_check_invariants(const claim *claim)
         assert(list_of(claim, false) == claim);
         break;
     case CLAIM_HELD:
-        assert(claim->refs && claim->token && !claim->waiter && !timing->request_pending);
+        assert(claim->refs || (claim->keep_until && timing->limit == claim->keep_until));
+        assert(claim->token && !claim->waiter && !timing->request_pending);
         assert(claim->loss == LOSS_NONE && claim->in_shared_list == (claim->mode.kind != HOLD_EXCLUSIVE));
         assert(claim->in_shared_list || list_of(claim, false) == claim);
         break;

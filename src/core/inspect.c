@@ -34,14 +34,27 @@ static shard *lock_queue(onelock_store *store, const char *key, bool or_shared, 
     return shard;
 }
 
+static void add_own_claim(const claim *claim, nanos since, onelock_report *report)
+{
+    bool holds = claim->state == CLAIM_HELD;
+    report->sink.add_claim(&report->sink, holds,
+                           &(onelock_claim){claim->shard->store->identity.host_name,
+                                            claim->refs ? getpid() : 0, claim->label,
+                                            .since_ms = since / MILLISECOND});
+}
+
 static void add_memory_holder(const claim *holder, onelock_report *report)
 {
+    for (const claim *each = holder; each && holder->in_shared_list && report->sink.add_claim;
+         each = each->next == holder ? NULL : each->next) {
+        add_own_claim(each, each->granted_at, report);
+    }
     nanos limit = holder->timing.limit;
     onelock_info info = {
         .key = holder->name,
         .held = true,
         .host = holder->shard->store->identity.host_name,
-        .pid = getpid(),
+        .pid = holder->refs ? getpid() : 0,
         .label = holder->label,
         .since_ms = holder->granted_at / MILLISECOND,
         .token = holder->token,
@@ -54,18 +67,37 @@ static void add_memory_holder(const claim *holder, onelock_report *report)
 }
 
 /* The store knows only of the first claim in each of this handle's queues. */
-static void count_local_waiters(onelock_store *store, onelock_info *info)
+static void add_local_waiters(onelock_store *store, onelock_info *info, onelock_report *report)
 {
     claim *first;
     shard *shard = lock_queue(store, info->key, false, &first);
-    if (first) {
-        info->waiters += list_length(first) - (first->state != CLAIM_QUEUED);
+    for (const claim *each = first; each; each = each->next == first ? NULL : each->next) {
+        info->waiters += each->state == CLAIM_QUEUED;
+        if (each->state == CLAIM_QUEUED && report->sink.add_claim) {
+            add_own_claim(each, clock_read(CLOCK_REALTIME) - (clock_now() - each->began), report);
+        }
     }
     pthread_mutex_unlock(&shard->mutex);
 }
 
 typedef onelock_status collect_fn(onelock_store *store, const char *key, bool force, onelock_report *report,
                                   onelock_error *failure);
+
+static collect_fn collect_key;
+
+static onelock_status fill_report(onelock_store *store, collect_fn *collect, const char *key, bool force,
+                                  onelock_report *report, onelock_error *error)
+{
+    onelock_error failure;
+    if (collect(store, key, force, report, &failure) != ONELOCK_OK) {
+        return store_prefix_error(store, &failure, error);
+    }
+    for (size_t i = 0; i < report->entries.count; i++) {
+        add_local_waiters(store, report->entries.items[i], report);
+    }
+    report_finish(report);
+    return report->out_of_memory ? error_no_memory(error) : error_clear(error);
+}
 
 /* `checked` is the result of checking the caller's other arguments. */
 static onelock_status make_report(onelock_store *store, collect_fn *collect, const char *key, bool force,
@@ -80,22 +112,13 @@ static onelock_status make_report(onelock_store *store, collect_fn *collect, con
     if (status != ONELOCK_OK) {
         return status;
     }
-    onelock_report *made = report_new(store->prefix_length);
-    onelock_error failure;
-    if (made && collect(store, key, force, made, &failure) != ONELOCK_OK) {
-        status = store_prefix_error(store, &failure, error);
-    } else if (!made || made->out_of_memory) {
-        status = error_no_memory(error);
-    } else {
-        report_sort(made);
-        for (size_t i = 0; i < made->count; i++) {
-            count_local_waiters(store, made->entries[i]);
-        }
+    onelock_report *made = report_new(store->prefix_length, collect == collect_key);
+    status = made ? fill_report(store, collect, key, force, made, error) : error_no_memory(error);
+    if (status == ONELOCK_OK) {
         *report = made;
-        made = NULL;
-        error_clear(error);
+    } else {
+        onelock_report_free(made);
     }
-    onelock_report_free(made);
     store_leave(store, &use);
     return status;
 }

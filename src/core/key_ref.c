@@ -215,6 +215,7 @@ bool key_ref_acquire(key_ref *ref, const char *key, acquire_params *params, wait
     }
     nanos now = clock_now();
     params->began = params->began ? params->began : now;
+    claim->began = now;
     claim->timing.wait_ends = wait_deadline(params);
     waiter->sends_requests =
         !waiter->resume && (store->driver->reach != REACH_NETWORK || may_block_in_io(waiter, params, now));
@@ -234,7 +235,7 @@ static void apply_limits(claim *claim)
     atomic_store_explicit(&claim->timing.limit, limit, memory_order_release);
 }
 
-static void detach(key_ref *ref)
+static void remove_ref(key_ref *ref)
 {
     key_ref **link = &ref->claim->refs;
     while (*link != ref) {
@@ -255,14 +256,14 @@ bool key_ref_release(key_ref *ref, nanos *give_up, waiter *waiter)
     claim *claim = ref->claim;
     error_clear(&waiter->result);
     pthread_mutex_lock(&shard->mutex);
-    bool needs_no_clock =
-        store->in_memory && claim->timer.due == NEVER && claim->next == claim && !claim->in_shared_list;
+    bool needs_no_clock = store->in_memory && claim->timer.due == NEVER && claim->next == claim &&
+                          !claim->in_shared_list && !claim->keep_until;
     nanos now = needs_no_clock ? 0 : clock_now();
     if (!needs_no_clock) {
         claim_advance(claim, now);
     }
     bool held = claim->state == CLAIM_HELD;
-    detach(ref);
+    remove_ref(ref);
     if (held && !claim->refs) {
         claim_release(claim, now);
     }
@@ -296,6 +297,13 @@ void key_ref_set_limit(key_ref *ref, nanos limit)
     ref->limit = limit;
     apply_limits(ref->claim);
     claim_advance(ref->claim, clock_now());
+    pthread_mutex_unlock(&ref->shard->mutex);
+}
+
+void key_ref_keep_until(key_ref *ref, nanos time)
+{
+    pthread_mutex_lock(&ref->shard->mutex);
+    ref->claim->keep_until = later(ref->claim->keep_until, time);
     pthread_mutex_unlock(&ref->shard->mutex);
 }
 

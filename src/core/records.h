@@ -2,6 +2,7 @@
 #ifndef ONELOCK_CORE_RECORDS_H
 #define ONELOCK_CORE_RECORDS_H
 
+#include "core/arguments.h"
 #include "driver/driver.h"
 
 typedef struct retry_limits {
@@ -11,7 +12,7 @@ typedef struct retry_limits {
     bool one_try;
 } retry_limits;
 
-#define RECORD_KEEP_MAX (3650 * DAY)
+#define RECORD_KEEP_MAX (DURATION_MAX_MS * MILLISECOND)
 
 /* One timeout, in which a request is retried once. */
 retry_limits one_retry(const onelock_store *store);

@@ -13,12 +13,28 @@ enum {
 
 _Static_assert((size_t)POOL_BATCH_MAX <= BATCH_MAX, "a batch of tasks is one call of the driver");
 
-static driver_batch_fn *method_for(const onelock_store *store, request_kind kind)
+static void release_or_detach(const onelock_store *store, driver_request *requests, size_t count,
+                              nanos deadline)
 {
-    if (kind == REQUEST_RENEW) {
-        return store->driver->renew;
+    for (size_t first = 0, end; first < count; first = end) {
+        end = first + 1;
+        if (requests[first].keep) {
+            store->driver->detach(store->driver_store, &requests[first], deadline);
+            continue;
+        }
+        while (end < count && !requests[end].keep) {
+            end++;
+        }
+        store->driver->release(store->driver_store, &requests[first], end - first, deadline);
     }
-    return kind == REQUEST_TAKE ? store->driver->take : store->driver->release;
+}
+
+/* How long the hold must last after a release that is sent now. */
+static nanos time_to_keep(const claim *claim, nanos now)
+{
+    bool keeps = claim->keep_until > now && (!claim->for_ticket || claim->waiter) &&
+                 store_can_detach(claim->shard->store);
+    return keeps ? claim->keep_until - now : 0;
 }
 
 static void end_request(claim *claim, request_kind kind)
@@ -26,7 +42,7 @@ static void end_request(claim *claim, request_kind kind)
     *(kind == REQUEST_RENEW ? &claim->timing.renewal_pending : &claim->timing.request_pending) = false;
 }
 
-static void fill_request(const claim *claim, driver_request *request)
+static void fill_request(const claim *claim, driver_request *request, nanos now)
 {
     request->name = claim->name;
     request->name_length = claim->name_length;
@@ -38,6 +54,9 @@ static void fill_request(const claim *claim, driver_request *request)
     request->token = claim->token;
     request->unanswered_take = claim->presence == TAKE_UNANSWERED;
     request->driver_data = claim->driver_data;
+    request->waited = now - claim->began;
+    request->keep = time_to_keep(claim, now);
+    request->ticket_handle_id = NULL;
     request->poll_after = NEVER;
     request->lease = claim->shard->store->intervals.lease;
     request->maybe_applied = false;
@@ -67,7 +86,7 @@ static bool prepare(claim *claim, request_kind kind, driver_request *request, na
         timing->wait_expired = now >= timing->wait_ends;
         timing->next_request = NEVER;
     }
-    fill_request(claim, request);
+    fill_request(claim, request, now);
     return true;
 }
 
@@ -186,11 +205,7 @@ static void apply_release(claim *claim, const driver_request *request, nanos now
     if (claim->loss != LOSS_NONE) {
         claim_describe_loss(claim, &result); /* it may have been lost just after the release began */
     } else if (status == ONELOCK_LOST && claim->release_unanswered) {
-        error_format(
-            &result, ONELOCK_UNAVAILABLE, 0,
-            "%s: the reply to the release was lost: the key is released, but it is unknown whether the hold "
-            "lasted until then",
-            store->name);
+        describe_lost_release_reply(store, &result);
     } else if (status == ONELOCK_LOST && claim->waiter) {
         claim->loss = LOSS_DROPPED;
         claim_describe_loss(claim, &result);
@@ -226,7 +241,13 @@ static void apply(claim *claim, request_kind kind, const driver_request *request
 static void call_driver(onelock_store *store, request_kind kind, driver_request *requests, size_t count,
                         nanos deadline)
 {
-    method_for(store, kind)(store->driver_store, requests, count, earlier(deadline, store->close_deadline));
+    nanos until = earlier(deadline, store->close_deadline);
+    if (kind == REQUEST_RELEASE) {
+        release_or_detach(store, requests, count, until);
+    } else {
+        (kind == REQUEST_TAKE ? store->driver->take : store->driver->renew)(store->driver_store, requests,
+                                                                            count, until);
+    }
     bool was_paused = store->driver->reach == REACH_NETWORK && clock_now() - deadline > PAUSED_IF_LATE_BY;
     for (size_t i = 0; i < count; i++) {
         onelock_error *result = &requests[i].result;
@@ -265,7 +286,7 @@ onelock_status renew_on_this_thread(claim *claim, nanos deadline, onelock_error 
     shard *shard = claim->shard;
     driver_request request;
     nanos sent = clock_now();
-    fill_request(claim, &request);
+    fill_request(claim, &request, sent);
     pthread_mutex_unlock(&shard->mutex);
     call_driver(shard->store, REQUEST_RENEW, &request, 1, deadline);
     pthread_mutex_lock(&shard->mutex);

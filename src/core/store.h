@@ -82,6 +82,11 @@ static inline bool store_inherited(const onelock_store *store)
     return store->fork_count != fork_count;
 }
 
+static inline bool store_can_detach(const onelock_store *store)
+{
+    return store->features & ONELOCK_TICKETS && store->driver->detach;
+}
+
 /* A handle that has no driver or thread yet. NULL when out of memory. */
 onelock_store *store_new(void);
 void store_free(onelock_store *store);

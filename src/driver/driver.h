@@ -17,7 +17,11 @@
 #include <onelock.h>
 
 /* Raise it with any change to this directory's headers. A module works only with the library of its build. */
-#define DRIVER_ABI 8
+#define DRIVER_ABI 9
+
+/* A detached hold is one that no handle renews. Its serial is that of its claim with this bit, so that no
+ * late request of the claim can change it. */
+#define DETACHED_SERIAL (UINT64_C(1) << 62)
 
 enum {
     /* A lock's name is the URL's prefix followed by the key. */
@@ -72,6 +76,9 @@ typedef struct driver_request {
     uint64_t token; /* take sets it. Renew and release are given it, or 0 if the core knows of no grant */
     bool unanswered_take; /* release: a take got no reply, and must not count if it arrives after this */
     uint64_t driver_data; /* the driver's own: 0 at first, and then as the claim's last take left it */
+    nanos waited;         /* take: since the claim was made */
+    nanos keep;           /* detach: how long the hold is to last from now; 0 ends it */
+    const char *ticket_handle_id; /* detach: the handle that has detached the hold; NULL for an own claim */
 
     nanos poll_after;   /* a busy take sets it: how soon to poll, in case no wakeup comes */
     nanos lease;        /* starts as the handle's. A take or renewal lowers it if the store grants less */
@@ -104,6 +111,12 @@ typedef struct handle_identity {
     char host_name[HOST_LENGTH_MAX + 1];
 } handle_identity;
 
+/* The handle whose claim the request is about. */
+static inline const char *handle_id_of(const handle_identity *identity, const driver_request *request)
+{
+    return request->ticket_handle_id ? request->ticket_handle_id : identity->id;
+}
+
 /* `identity` and `callbacks` last until the close; copy the rest. */
 typedef struct driver_setup {
     const url *url;
@@ -114,10 +127,14 @@ typedef struct driver_setup {
     driver_callbacks *callbacks;
 } driver_setup;
 
-/* Receives one entry of a report, whose `key` is the whole name. The core copies it. */
+/* Receives the parts of a report. The core copies them, and takes a NULL string as "". */
 typedef struct driver_sink driver_sink;
 struct driver_sink {
+    /* One entry, whose `key` is the whole name. */
     void (*add)(driver_sink *sink, const onelock_info *info);
+    /* One of the name's holders or waiters, in any order. A sole holder may be left out. NULL in a listing.
+     */
+    void (*add_claim)(driver_sink *sink, bool holds, const onelock_claim *claim);
 };
 
 /* What run-once keeps for a name, beside its lock. The bytes mean nothing to a driver. */
@@ -134,7 +151,7 @@ enum {
 
 enum {
     ALL_FEATURES = ONELOCK_WAKES | ONELOCK_QUEUES | ONELOCK_LISTS | ONELOCK_DESCRIBES | ONELOCK_SHARES |
-                   ONELOCK_GUARDS_RESULTS
+                   ONELOCK_GUARDS_RESULTS | ONELOCK_TICKETS
 };
 
 /* Where a store's jobs are. It lasts until the store is closed. */
@@ -204,6 +221,11 @@ typedef struct driver {
     /* Optional: the time at the server that has the name's record. Without it, this host's clock is used. */
     onelock_status (*read_clock)(void *store, const char *name, int64_t *unix_ms, nanos deadline,
                                  onelock_error *error);
+
+    /* Optional, and used only with ONELOCK_TICKETS. For an own claim it replaces the release: the hold stays,
+     * detached, with its token and the pid 0. A repeat of that changes nothing. With ticket_handle_id, it
+     * extends or ends a hold that is detached. OK; LOST, if there is no such hold; or a failure. */
+    void (*detach)(void *store, driver_request *request, nanos deadline);
 
     /* Optional: see onelock_anchor. */
     int (*anchor)(void *store, uint64_t serial);

@@ -24,6 +24,7 @@ typedef struct database_identity {
     char server[80]; /* differs between any two servers */
     char name[260];
     char job_schema[SCHEMA_NAME_SIZE]; /* quoted; "" except on PostgreSQL */
+    char job_key_schema[SCHEMA_NAME_SIZE];
     char row_schema[SCHEMA_NAME_SIZE];
     size_t packet_limit; /* MySQL's max_allowed_packet; 0 if there is none, or it is not known */
 } database_identity;

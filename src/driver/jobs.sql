@@ -3,7 +3,9 @@
 -- States: 1 waiting, 2 running, 3 done, 4 failed, 5 cancelled.
 -- Statements that have ids say `state + 0`, so that the planner does not choose an index on the state.
 
--- define job_columns: id, type, attempts, priority, added_ms, due_ms, error, progress, max_attempts, limit_ms
+-- A job that waits for its key is postponed, and has this added to its due time.
+-- define blocked_offset: 4503599627370496
+-- define job_columns: id, type, attempts, priority, added_ms, due_ms % {blocked_offset}, error, progress, max_attempts, limit_ms
 -- define claim_columns: state, worker, claim, expires_ms - {now_ms}
 -- define new_columns: type, unique_key, payload, added_ms, due_ms, postponed, priority, max_attempts, limit_ms
 -- define new_values: $4, {now_ms}, {now_ms} + $5, CASE WHEN $5 > 0 THEN 1 ELSE 0 END, $6, $7, $8
@@ -52,7 +54,11 @@ SELECT 'p' FROM (SELECT 1) AS one
  WHERE EXISTS (SELECT 1 FROM onelock_jobs_v1 {by_state} WHERE state = 2 AND type = $1)
     OR $1 NOT IN (SELECT type FROM onelock_job_types_v1 WHERE paused = 1)
        AND (EXISTS (SELECT 1 FROM onelock_jobs_v1 {where_ready} AND type = $1)
-            OR EXISTS (SELECT 1 FROM onelock_jobs_v1 {where_postponed} AND type = $1 AND due_ms <= {now_ms}));
+            OR EXISTS (SELECT 1 FROM onelock_jobs_v1 {where_postponed} AND type = $1 AND due_ms <= {now_ms})
+            OR EXISTS {blocked_jobs});
+
+-- name: find_blocked
+SELECT 'b' FROM (SELECT 1) AS one WHERE EXISTS {blocked_jobs};
 
 -- name: find_page
 {fail_unless_primary}
@@ -66,7 +72,7 @@ SELECT type, COUNT(CASE WHEN state = 0 THEN 1 END),
        COUNT(CASE WHEN state = 2 THEN 1 END), COUNT(CASE WHEN state = 3 THEN 1 END),
        COUNT(CASE WHEN state = 4 THEN 1 END), COUNT(CASE WHEN state = 5 THEN 1 END),
        MAX(CASE WHEN state = 1 AND due_ms <= {now_ms} THEN {now_ms} - due_ms ELSE 0 END)
-  FROM (SELECT type, state, due_ms FROM onelock_jobs_v1 {by_id} WHERE {is_selected}
+  FROM (SELECT type, state, due_ms % {blocked_offset} AS due_ms FROM onelock_jobs_v1 {by_id} WHERE {is_selected}
         UNION ALL SELECT type, 0, 0 FROM onelock_job_types_v1 WHERE paused = 1) AS jobs
  WHERE type BETWEEN $1 AND $2 GROUP BY type ORDER BY type;
 

@@ -79,13 +79,16 @@ typedef enum sql_statement {
     /* Name, owner, capacity -> time left of what blocks the owner, time left of its queue entry, the holders'
      * capacity. */
     SQL_FIND_BLOCKER,
-    SQL_ADD_WAITER,        /* name, owner, capacity, lease -> time left of an exclusive hold; or no row */
-    SQL_RENEW,             /* names, owners, lease -> owner and token of each hold */
-    SQL_RELEASE,           /* names, owners -> owner and token of each hold */
+    /* Name, owner, capacity, lease, host, pid, label -> time left of an exclusive hold; or no row. */
+    SQL_ADD_WAITER,
+    SQL_DETACH,  /* name, owner, new owner, time to keep -> token, if the new owner then has the hold */
+    SQL_RENEW,   /* names, owners, lease -> owner and token of each hold */
+    SQL_RELEASE, /* names, owners -> owner and token of each hold */
     SQL_REJECT_LATE_TAKES, /* name, owner, for how long */
     /* First name, last name, limit -> name, host, pid, label, since, token, time left, waiters, holders,
      * capacity. */
     SQL_LIST_HOLDS,
+    SQL_LIST_CLAIMS,         /* name -> 1 if it holds, host, pid, label, since */
     SQL_BREAK,               /* name -> token; or no row */
     SQL_COUNT_TABLE_WAITERS, /* -> how many handles wait */
     SQL_FIND_EXPIRED,        /* limit -> name */
@@ -107,6 +110,16 @@ typedef enum sql_statement {
     SQL_FIND_ROWS,        /* names -> how many exist */
     SQL_SET_ROWS_ENABLED, /* names, enabled */
     SQL_LIST_ROWS,        /* first name, last name, limit -> name, remark, enabled */
+
+    /* ---- Descriptions of native locks. Times are in microseconds. "holder" is "PID HOST LABEL" ---- */
+    SQL_CREATE_CLAIMS,
+    SQL_BEGIN_CLAIMS,
+    SQL_COMMIT_CLAIMS,
+    SQL_PUT_CLAIM,    /* handle id, serial, name, lock, id, token or 0, time since it began, holder */
+    SQL_DELETE_CLAIM, /* the same values */
+    SQL_DELETE_DEAD_CLAIMS,
+    SQL_LIST_NATIVE_HOLDS, /* first name, last name, limit -> name, holder, id, token, waiters */
+    SQL_LIST_NATIVE_WAITS, /* name -> holder, id, since */
 
     /* ---- Jobs. Times are in milliseconds. "job" is the columns of jobs/queue.h ---- */
     SQL_CREATE_JOBS,
@@ -137,6 +150,7 @@ typedef enum sql_statement {
     SQL_FIND_EXPIRING, /* type, time within which the claim expires, limit -> 'j', job with an empty payload
                         */
     SQL_FIND_PENDING,  /* type -> 'p'; or no row */
+    SQL_FIND_BLOCKED,  /* type -> 'b', if a job waits for its key; or no row */
     SQL_PRUNE_JOBS,    /* type, state, age, limit */
     SQL_FIND_PAGE,     /* after id, limit -> how many jobs follow, up to the limit; the last of their ids */
     SQL_SHOW_JOB,      /* first type, last type, id -> 'j', job */
@@ -150,11 +164,26 @@ typedef enum sql_statement {
     SQL_PAUSE_TYPE,  /* type */
     SQL_RESUME_TYPE, /* type */
 
+    /* ---- Jobs with a key. Times are in milliseconds ---- */
+    SQL_CREATE_JOB_KEYS, /* optional, if SQL_CREATE_JOBS creates that table too */
+    SQL_TOUCH_JOB_KEYS,
+    SQL_FIND_JOB_KEY_SCHEMA, /* optional -> the table's quoted schema */
+    SQL_ADD_KEYED_JOB,       /* as SQL_ADD_UNIQUE_JOB, whose unique key may be empty; and the key */
+    SQL_FIND_JOB_KEY,        /* id -> key */
+    SQL_LOCK_JOB_KEYS,       /* optional; until the commit */
+    SQL_TAKE_JOB_KEY,        /* id, claim, lease -> 'y', id, claim, key. Blocks the job if it cannot start */
+    SQL_RENEW_JOB_KEY,       /* id, claim, lease */
+    SQL_RELEASE_JOB_KEY,     /* id, claim, type */
+    SQL_UNBLOCK_JOBS,        /* type, limit */
+    SQL_FAIL_JOBS_WITHOUT_KEY, /* type, limit */
+    SQL_FIND_UNUSED_JOB_KEYS,  /* after id, limit -> id, 1 if it is unused */
+    SQL_DELETE_JOB_KEYS,       /* ids */
+
     SQL_STATEMENT_COUNT
 } sql_statement;
 
 enum {
-    VALUES_MAX = 9,
+    VALUES_MAX = 10,
     COLUMNS_MAX = 16
 };
 
@@ -219,6 +248,16 @@ typedef enum sql_outcome {
 /* scripts/cmake/EmbedSql.cmake makes these from each module's .sql files. */
 extern const char *const sql_statements[SQL_STATEMENT_COUNT];
 extern const char sql_schema[];
+
+/* `name` starts with $1 to $10. Sets *rest, unless NULL, to the text after that. */
+static inline const sql_value *value_named(const sql_query *query, const char *name, const char **rest)
+{
+    bool is_tenth = name[2] == '0';
+    if (rest) {
+        *rest = name + 2 + is_tenth;
+    }
+    return &query->values[is_tenth ? 9 : name[1] - '1'];
+}
 
 void query_reset(sql_query *query);
 

@@ -3,6 +3,7 @@
 #include "core/arguments.h"
 #include "jobs/queue.h"
 
+#include <stdio.h>
 #include <stdlib.h>
 
 /* Checking the id sequence would be a fifth of the work of a small add. */
@@ -16,6 +17,11 @@ enum {
     TRIES_MAX = 8
 };
 
+/* The URL's prefix and a job's key. */
+typedef struct stored_key {
+    char text[NAME_LENGTH_MAX + 1];
+} stored_key;
+
 /* The jobs of one transaction. */
 typedef struct batch {
     queue *queue;
@@ -24,6 +30,8 @@ typedef struct batch {
     size_t count;
     onelock_new_job *jobs;
     stored_type *types;
+    bool has_keys;             /* some job of the call has a key */
+    stored_key *keys;          /* only then */
     onelock_receipt *receipts; /* the id is 0 until the job, or one with its key, is known to be stored */
     size_t query_count;
     sql_query *queries; /* SQL_ADVANCE_IDS, and then one for each job that is sent */
@@ -60,11 +68,13 @@ static onelock_status check_job(const onelock_new_job *job, onelock_error *error
     bool valid = check_type(job->type, error) == ONELOCK_OK &&
                  check_duration(job->delay_ms, "delay", error) == ONELOCK_OK &&
                  check_duration(job->time_limit_ms, "time limit", error) == ONELOCK_OK &&
-                 (!job->unique_key || check_key(job->unique_key, error) == ONELOCK_OK);
+                 (!job->unique_key || check_key(job->unique_key, error) == ONELOCK_OK) &&
+                 (!job->key || check_key(job->key, error) == ONELOCK_OK);
     return valid ? ONELOCK_OK : ONELOCK_INVALID;
 }
 
-static onelock_status check_jobs(const onelock_new_job *jobs, size_t count, onelock_error *error)
+static onelock_status check_jobs(const onelock_new_job *jobs, size_t count, bool *has_keys,
+                                 onelock_error *error)
 {
     if (!jobs && count > 0) {
         return error_set(error, ONELOCK_INVALID, "the jobs are NULL");
@@ -76,6 +86,7 @@ static onelock_status check_jobs(const onelock_new_job *jobs, size_t count, onel
             return count == 1 ? error_copy(error, &why)
                               : error_set(error, why.status, "job %zu of %zu: %s", i + 1, count, why.message);
         }
+        *has_keys |= job.key != NULL;
     }
     return ONELOCK_OK;
 }
@@ -91,6 +102,10 @@ static void fill_batch(batch *batch, const onelock_new_job *jobs, size_t first, 
             break;
         }
         batch->types[batch->count] = store_type(batch->queue->store, job->type);
+        if (job->key) {
+            snprintf(batch->keys[batch->count].text, sizeof batch->keys->text, "%s%s",
+                     batch->queue->store->prefix, job->key);
+        }
         batch->receipts[batch->count] = (onelock_receipt){0};
     }
 }
@@ -102,14 +117,20 @@ static void write_queries(batch *batch)
     batch->query_count = 1;
     for (size_t i = 0; i < batch->count; i++) {
         const onelock_new_job *job = &batch->jobs[i];
-        const char *key = job->unique_key ? job->unique_key : "";
-        if (batch->receipts[i].id == 0) {
-            batch->queries[batch->query_count++] = (sql_query){
-                *key ? SQL_ADD_UNIQUE_JOB : SQL_ADD_JOB,
-                .values = {NUMBER(i), BYTES(batch->types[i].text), BYTES(key),
-                           BLOB(job->payload ? job->payload : "", job->payload_size), NUMBER(job->delay_ms),
-                           NUMBER(job->priority), NUMBER(job->max_attempts), NUMBER(job->time_limit_ms),
-                           NUMBER(job->payload_size)}};
+        if (batch->receipts[i].id != 0) {
+            continue;
+        }
+        const char *unique_key = job->unique_key ? job->unique_key : "";
+        int64_t limit = job->key ? limit_with_key(job->time_limit_ms) : job->time_limit_ms;
+        sql_query *query = &batch->queries[batch->query_count++];
+        *query = (sql_query){*unique_key ? SQL_ADD_UNIQUE_JOB : SQL_ADD_JOB,
+                             .values = {NUMBER(i), BYTES(batch->types[i].text), BYTES(unique_key),
+                                        BLOB(job->payload ? job->payload : "", job->payload_size),
+                                        NUMBER(job->delay_ms), NUMBER(job->priority),
+                                        NUMBER(job->max_attempts), NUMBER(limit), NUMBER(job->payload_size)}};
+        if (job->key) {
+            query->statement = SQL_ADD_KEYED_JOB;
+            query->values[VALUES_MAX - 1] = (sql_value)BYTES(batch->keys[i].text);
         }
     }
 }
@@ -157,6 +178,9 @@ static onelock_status transact(batch *batch, bool advances_ids, bool *maybe_appl
                                            maybe_applied, error);
     if (advances_ids || status != ONELOCK_OK) {
         batch->queue->state->advance_ids_at = status == ONELOCK_OK ? clock_now() + ADVANCE_IDS_INTERVAL : 0;
+    }
+    if (status != ONELOCK_OK) {
+        batch->queue->state->key_table_exists = false;
     }
     return status;
 }
@@ -222,9 +246,10 @@ static onelock_status send_jobs(batch *batch, const onelock_new_job *jobs, size_
     batch->types = malloc(capacity * sizeof *batch->types);
     batch->receipts = malloc(capacity * sizeof *batch->receipts);
     batch->queries = malloc(capacity * sizeof *batch->queries);
-    onelock_status status = batch->jobs && batch->types && batch->receipts && batch->queries
-                                ? ONELOCK_OK
-                                : error_no_memory(error);
+    batch->keys = batch->has_keys ? malloc(capacity * sizeof *batch->keys) : NULL;
+    bool allocated =
+        batch->jobs && batch->types && batch->receipts && batch->queries && (batch->keys || !batch->has_keys);
+    onelock_status status = allocated ? ONELOCK_OK : error_no_memory(error);
     for (size_t first = 0; first < count && status == ONELOCK_OK; first += batch->count) {
         fill_batch(batch, jobs, first, count);
         status = send_batch(batch, first, error);
@@ -234,6 +259,7 @@ static onelock_status send_jobs(batch *batch, const onelock_new_job *jobs, size_
     }
     free(batch->jobs);
     free(batch->types);
+    free(batch->keys);
     free(batch->receipts);
     free(batch->queries);
     return status;
@@ -248,13 +274,16 @@ static onelock_status add(onelock_store *store, const database_kind *kind, void 
         memset(receipts, 0, count * sizeof *receipts);
     }
     queue queue;
-    onelock_status status = check_jobs(jobs, count, error);
+    batch batch = {&queue, .connection = connection};
+    onelock_status status = check_jobs(jobs, count, &batch.has_keys, error);
     if (status != ONELOCK_OK || (status = queue_enter(&queue, store, error)) != ONELOCK_OK) {
         return status;
     }
-    batch batch = {&queue, .connection = connection};
-    if (!kind ||
-        (status = queue_check_connection(&queue, *kind, connection, &batch.database, error)) == ONELOCK_OK) {
+    status = kind ? queue_check_connection(&queue, *kind, connection, &batch.database, error) : ONELOCK_OK;
+    if (status == ONELOCK_OK && batch.has_keys) {
+        status = queue_prepare_keys(&queue, kind ? &batch.database : NULL, error);
+    }
+    if (status == ONELOCK_OK) {
         status = send_jobs(&batch, jobs, count, receipts, error);
     }
     return queue_leave(&queue, status, error);

@@ -21,13 +21,15 @@ attempt *attempt_new(onelock_dispatcher *dispatcher, const char *const *cells, s
     job_type *type = type_named(dispatcher, cells[JOB_TYPE]);
     bool is_new = *cells[JOB_TAG] == 'c';
     const char *worker = is_new ? dispatcher->name : cells[JOB_WORKER];
-    size_t texts = strlen(worker) + strlen(cells[JOB_ERROR]) + payload_size + 3;
+    int64_t limit_ms = cell_number(cells[JOB_TIME_LIMIT]);
+    size_t key_size = limit_ms < 0 ? ONELOCK_KEY_MAX + 1 : 0;
+    size_t texts = key_size + strlen(worker) + strlen(cells[JOB_ERROR]) + payload_size + 3;
     attempt *attempt = type ? malloc(sizeof *attempt + texts) : NULL;
     if (!attempt) {
         return NULL;
     }
     int64_t max_attempts = cell_number(cells[JOB_MAX_ATTEMPTS]);
-    int64_t limit_ms = cell_number(cells[JOB_TIME_LIMIT]);
+    limit_ms = key_size ? limit_with_key(limit_ms) : limit_ms;
     limit_ms = limit_ms > 0 ? limit_ms : dispatcher->options.time_limit_ms;
     *attempt = (struct attempt){
         .job = job_from_row(dispatcher->store, cells),
@@ -43,7 +45,10 @@ attempt *attempt_new(onelock_dispatcher *dispatcher, const char *const *cells, s
     job->state = ONELOCK_JOB_RUNNING;
     job->attempt += !(attempt->progress & PROGRESS_STARTED);
     job->type = type->name.text + dispatcher->store->prefix_length;
-    char *at = attempt->texts;
+    attempt->texts[0] = '\0';
+    attempt->key = key_size ? attempt->texts : NULL;
+    job->key = key_size ? attempt->key : "";
+    char *at = attempt->texts + key_size;
     job->worker = at;
     job->error = at = stpcpy(at, worker) + 1;
     job->payload = at = stpcpy(at, cells[JOB_ERROR]) + 1;
@@ -138,6 +143,10 @@ static void end_as(attempt *attempt, onelock_dispatch_kind outcome)
 {
     attempt->phase = PHASE_ENDED;
     attempt->outcome = outcome;
+    /* The round that releases the key can also claim the job that this unblocks. */
+    if (attempt->key) {
+        poll_all_types(attempt->dispatcher);
+    }
 }
 
 void attempt_hand_back(attempt *attempt)

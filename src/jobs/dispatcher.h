@@ -38,6 +38,7 @@ typedef struct attempt {
     int64_t expired_claim; /* if not 0, this attempt only ends that expired claim */
     int32_t max_attempts;
     nanos time_limit;
+    char *key;        /* NULL unless the job has one. The text arrives with the round that starts the job */
     bool had_expired; /* an earlier attempt's claim expired, so the job may have killed its worker */
     nanos renew_at;
 
@@ -90,6 +91,11 @@ struct onelock_dispatcher {
     unsigned claim_shift;     /* a round claims at most (workers + queue size) >> claim_shift jobs */
     nanos maintenance_at;
     size_t ended_since_maintenance;
+    struct {
+        bool have_been_used; /* since the table of keys was last checked to its end */
+        int64_t checked_to_id;
+        nanos sweep_at;
+    } keys;
 
     /* From any thread. */
     int wakeup_fd;            /* an eventfd */
@@ -142,6 +148,9 @@ void handler_run(task *task);
  * do. */
 bool choose_work(onelock_dispatcher *dispatcher, nanos now);
 
+/* Makes the next round ask for jobs of every type. */
+void poll_all_types(onelock_dispatcher *dispatcher);
+
 /* When there may be something to do, unless wakeup_fd becomes readable earlier. */
 nanos next_work(onelock_dispatcher *dispatcher, nanos now);
 
@@ -153,6 +162,17 @@ void adjust_claim_size(onelock_dispatcher *dispatcher, size_t claimed, nanos rou
 
 /* Records outcomes, renews, starts and claims, all in one transaction. */
 onelock_status run_round(onelock_dispatcher *dispatcher, onelock_error *error);
+
+/* ---- keys.c ---- */
+
+/* These two need each attempt's `in_round`. The second writes at most one query for each attempt, and returns
+ * their number. */
+bool round_uses_keys(const onelock_dispatcher *dispatcher);
+size_t write_key_queries(onelock_dispatcher *dispatcher, sql_query *queries);
+void read_key_row(onelock_dispatcher *dispatcher, const char *const *cells);
+
+/* Unblocks the jobs whose keys are free, and deletes unused keys. */
+onelock_status sweep_keys(onelock_dispatcher *dispatcher, bool has_blocked_jobs, onelock_error *error);
 
 /* ---- maintenance.c ---- */
 

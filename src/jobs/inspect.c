@@ -2,6 +2,8 @@
 #include "base/error.h"
 #include "jobs/selection.h"
 
+#include <stdio.h>
+
 enum {
     PAGE_JOBS = 20000,
     LISTED_AT_ONCE = 500
@@ -112,7 +114,7 @@ onelock_status onelock_jobs_count(onelock_store *store, const char *type, oneloc
     size_t count;
     type_total *all = totals_in(&totals, &count);
     for (size_t i = 0; i < count && status == ONELOCK_OK; i++) {
-        all[i].counts.type = all[i].name.text + strnlen(all[i].name.text, store->prefix_length);
+        all[i].counts.type = without_prefix(store, all[i].name.text);
         each(&all[i].counts, data);
     }
     buffer_free(&totals);
@@ -122,6 +124,7 @@ onelock_status onelock_jobs_count(onelock_store *store, const char *type, oneloc
 typedef struct listing {
     selection selection;
     sql_query query;
+    char key[ONELOCK_KEY_MAX + 1]; /* of the job that is shown */
     onelock_job_fn each;
     void *data;
 } listing;
@@ -131,6 +134,7 @@ static void pass_job(const char *const *cells, void *data)
     listing *listing = data;
     onelock_job job = job_from_row(listing->selection.queue.store, cells);
     bool whole = listing->query.statement == SQL_SHOW_JOB;
+    job.key = whole ? listing->key : NULL;
     job.payload = whole ? cells[JOB_PAYLOAD] : NULL;
     job.payload_size = whole ? listing->query.sizes[JOB_PAYLOAD] : (size_t)cell_number(cells[JOB_PAYLOAD]);
     listing->selection.first_id = after(job.id, 1);
@@ -169,6 +173,28 @@ onelock_status onelock_jobs_list(onelock_store *store, const char *type, onelock
     return queue_leave(&selection->queue, status, error);
 }
 
+static void copy_key(const char *const *cells, void *data)
+{
+    listing *listing = data;
+    snprintf(listing->key, sizeof listing->key, "%s",
+             without_prefix(listing->selection.queue.store, cells[0]));
+}
+
+/* The job is read first, because the table of keys need not exist unless the job has a key. */
+static onelock_status find_key(listing *listing, int64_t id, onelock_error *error)
+{
+    selection *selection = &listing->selection;
+    selection->first_id = selection->last_id = id;
+    sql_query job = selection_query(selection, SQL_LIST_JOBS);
+    job.values[6] = (sql_value)NUMBER(1);
+    onelock_status status = queue_read(&selection->queue, &job, error);
+    if (status != ONELOCK_OK || job.rows == 0 || job.numbers[JOB_TIME_LIMIT] >= 0) {
+        return status;
+    }
+    return queue_read(&selection->queue,
+                      &(sql_query){SQL_FIND_JOB_KEY, {NUMBER(id)}, copy_key, .data = listing}, error);
+}
+
 onelock_status onelock_jobs_show(onelock_store *store, int64_t id, onelock_job_fn show, void *data,
                                  onelock_error *error)
 {
@@ -183,7 +209,8 @@ onelock_status onelock_jobs_show(onelock_store *store, int64_t id, onelock_job_f
                     {BYTES(selection->first_type.text), BYTES(selection->last_type.text), NUMBER(id)},
                     pass_job,
                     .data = &listing};
-    status = queue_read(&selection->queue, &listing.query, error);
+    status = find_key(&listing, id, error);
+    status = status == ONELOCK_OK ? queue_read(&selection->queue, &listing.query, error) : status;
     status = status == ONELOCK_OK && listing.query.rows == 0 ? describe_missing_job(id, error) : status;
     return queue_leave(&selection->queue, status, error);
 }

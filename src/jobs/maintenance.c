@@ -9,7 +9,7 @@ enum {
     EXPIRED_ROWS = 256,
     PRUNED_ROWS = 1000,
     PRUNED_ROWS_MAX = 10000,
-    QUERIES_PER_TYPE = 5
+    QUERIES_PER_TYPE = 6
 };
 
 typedef struct maintenance {
@@ -17,12 +17,14 @@ typedef struct maintenance {
     struct attempts expired;
     nanos next_expiry; /* from now */
     bool pending;
+    bool has_blocked_jobs;
 } maintenance;
 
 static void read_row(const char *const *cells, void *data)
 {
     maintenance *maintenance = data;
     maintenance->pending |= *cells[JOB_TAG] == 'p';
+    maintenance->has_blocked_jobs |= *cells[JOB_TAG] == 'b';
     if (*cells[JOB_TAG] != 'j') {
         return;
     }
@@ -55,6 +57,7 @@ static size_t write_script(const onelock_dispatcher *dispatcher, bool checks_pen
             int64_t keep_ms = state == ONELOCK_JOB_FAILED ? options->keep_failed_ms : options->keep_ms;
             *next++ = (sql_query){SQL_PRUNE_JOBS, .values = {type, NUMBER(state), NUMBER(keep_ms), most}};
         }
+        *next++ = (sql_query){SQL_FIND_BLOCKED, .values = {type}};
         if (checks_pending) {
             *next++ = (sql_query){SQL_FIND_PENDING, .values = {type}};
         }
@@ -104,6 +107,7 @@ onelock_status run_maintenance(onelock_dispatcher *dispatcher, bool *pending, on
             clock_now() + (has_more ? maintenance.next_expiry / 8 : maintenance.next_expiry);
         dispatcher->ended_since_maintenance -=
             has_more ? dispatcher->ended_since_maintenance / 2 : dispatcher->ended_since_maintenance;
+        status = sweep_keys(dispatcher, maintenance.has_blocked_jobs, error);
     }
     if (pending) {
         *pending = maintenance.pending || status != ONELOCK_OK;

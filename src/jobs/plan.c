@@ -120,6 +120,13 @@ bool choose_work(onelock_dispatcher *dispatcher, nanos now)
     return starts || claims || dispatcher->unanswered_claim || load.has_outcomes || load.renew_at <= now;
 }
 
+void poll_all_types(onelock_dispatcher *dispatcher)
+{
+    for (size_t i = 0; i < dispatcher->type_count; i++) {
+        dispatcher->types[i].poll_at = 0;
+    }
+}
+
 nanos next_work(onelock_dispatcher *dispatcher, nanos now)
 {
     load load = measure(dispatcher, now);

@@ -89,11 +89,16 @@ stored_type store_type(const onelock_store *store, const char *type)
     return stored;
 }
 
+const char *without_prefix(const onelock_store *store, const char *stored)
+{
+    return stored + strnlen(stored, store->prefix_length);
+}
+
 onelock_job job_from_row(const onelock_store *store, const char *const *cells)
 {
     return (onelock_job){
         .id = cell_number(cells[JOB_ID]),
-        .type = cells[JOB_TYPE] + strnlen(cells[JOB_TYPE], store->prefix_length),
+        .type = without_prefix(store, cells[JOB_TYPE]),
         .state = (onelock_job_state)cell_number(cells[JOB_STATE]),
         .attempt = (int32_t)cell_number(cells[JOB_ATTEMPTS]),
         .priority = (int32_t)cell_number(cells[JOB_PRIORITY]),

@@ -2,16 +2,16 @@
 #ifndef ONELOCK_JOBS_QUEUE_H
 #define ONELOCK_JOBS_QUEUE_H
 
+#include "core/arguments.h"
 #include "core/store.h"
 #include "driver/job_queue.h"
 
 #include <onelock/jobs.h>
 
-#define DURATION_MAX_MS (3650 * DAY / MILLISECOND)
-
 /* What a handle caches between calls. */
 typedef struct queue_state {
     atomic_bool table_exists;
+    atomic_bool key_table_exists;
     _Atomic nanos advance_ids_at; /* when an add is next to check the job table's id sequence */
     pthread_mutex_t mutex;        /* guards the rest, and is never held together with another */
     database_identity database;   /* the one that the store last reached */
@@ -47,6 +47,15 @@ onelock_status check_type(const char *type, onelock_error *error);
 onelock_status check_duration(int64_t ms, const char *what, onelock_error *error);
 stored_type store_type(const onelock_store *store, const char *type);
 
+/* For a stored type or key. */
+const char *without_prefix(const onelock_store *store, const char *stored);
+
+/* The column of a job's time limit also says whether the job has a key. This converts in both directions. */
+static inline int64_t limit_with_key(int64_t limit_ms)
+{
+    return -1 - limit_ms;
+}
+
 /* Columns of a row that describes a job. */
 enum {
     JOB_TAG,
@@ -77,6 +86,10 @@ onelock_job job_from_row(const onelock_store *store, const char *const *cells);
  * run_on_connection. */
 onelock_status queue_check_connection(queue *queue, database_kind kind, void *connection,
                                       database_identity *database, onelock_error *error);
+
+/* Creates the table of job keys, if it is missing. `database` is NULL, or what queue_check_connection gave.
+ */
+onelock_status queue_prepare_keys(queue *queue, database_identity *database, onelock_error *error);
 
 /* Makes the next check identify the store's database again, and create its table if that is missing. */
 void queue_clear_cache(queue *queue);

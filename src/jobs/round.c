@@ -110,7 +110,16 @@ static size_t write_script(dispatch_round *round, nanos now)
     TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
         add_to_round(round, attempt, now);
     }
+    bool uses_keys = round_uses_keys(dispatcher);
+    if (uses_keys) {
+        /* First, so that a round never has a job's row locked while it waits for its turn. */
+        memmove(round->queries + 1, round->queries, round->query_count++ * sizeof *round->queries);
+        round->queries[0] = (sql_query){.statement = SQL_LOCK_JOB_KEYS};
+    }
     for (size_t i = 0; i < SET_COUNT; i++) {
+        if (i == SET_STARTING && uses_keys) {
+            round->query_count += write_key_queries(dispatcher, round->queries + round->query_count);
+        }
         const job_set *set = &round->sets[i];
         if (set->count > 0) {
             sql_value third = i == SET_DONE ? (sql_value)NUMBER(set->count) : lease;
@@ -199,6 +208,8 @@ static void read_row(const char *const *cells, void *data)
         set_all_finished(round->dispatcher);
     } else if (tag == 'k') {
         set_progress(round, cell_number(cells[1]), cell_number(cells[2]), cell_number(cells[3]));
+    } else if (tag == 'y') {
+        read_key_row(round->dispatcher, cells);
     } else if (tag == 'c' || tag == 'j') {
         attempt *attempt = attempt_new(round->dispatcher, cells, round->begin.sizes[JOB_PAYLOAD]);
         round->out_of_memory |= !attempt;
@@ -274,7 +285,7 @@ static size_t add_claimed(dispatch_round *round, nanos sent, nanos now)
         attempt_add(attempt);
         if (attempt->claim == dispatcher->unanswered_claim) {
             attempt_hand_back(attempt);
-        } else if (attempt->progress & PROGRESS_STARTED) {
+        } else if (attempt->progress & PROGRESS_STARTED && !attempt->key) {
             started += start_if_fresh(attempt, sent, now);
         }
     }
@@ -312,7 +323,7 @@ onelock_status run_round(onelock_dispatcher *dispatcher, onelock_error *error)
         .dispatcher = dispatcher};
     TAILQ_INIT(&round.claimed);
     int64_t *numbers = malloc(capacity * 2 * SET_COUNT * sizeof *numbers);
-    round.queries = malloc((capacity + SET_COUNT + dispatcher->type_count + 1) * sizeof *round.queries);
+    round.queries = malloc((2 * capacity + SET_COUNT + dispatcher->type_count + 1) * sizeof *round.queries);
     onelock_status status = numbers && round.queries ? ONELOCK_OK : error_no_memory(error);
     if (status == ONELOCK_OK) {
         for (size_t i = 0; i < SET_COUNT; i++) {

@@ -47,7 +47,7 @@ static database_identity cached_identity(queue_state *state)
 
 void queue_clear_cache(queue *queue)
 {
-    queue->state->table_exists = false;
+    queue->state->table_exists = queue->state->key_table_exists = false;
     cache_identity(queue->state, &(database_identity){0});
 }
 
@@ -58,7 +58,7 @@ static onelock_status identify_store(queue *queue, database_identity *identity, 
         queue_read(queue, &(sql_query){SQL_IDENTIFY_STORE, .read_row = read_identity, .data = &found}, error);
     if (status == ONELOCK_OK && strcmp(found.server, identity->server) != 0) {
         *identity = found;
-        queue->state->table_exists = false;
+        queue->state->table_exists = queue->state->key_table_exists = false;
         cache_identity(queue->state, identity);
     }
     return status;
@@ -171,6 +171,19 @@ static onelock_status prepare_table(queue *queue, onelock_error *error)
         queue->state->table_exists = true;
     }
     return status;
+}
+
+onelock_status queue_prepare_keys(queue *queue, database_identity *database, onelock_error *error)
+{
+    if (!queue->state->key_table_exists) {
+        onelock_status status = queue_read(queue, &(sql_query){.statement = SQL_TOUCH_JOB_KEYS}, error);
+        if (status != ONELOCK_OK) {
+            return status;
+        }
+        queue->state->key_table_exists = true;
+    }
+    return database ? find_schema(queue, SQL_FIND_JOB_KEY_SCHEMA, database, database->job_key_schema, error)
+                    : ONELOCK_OK;
 }
 
 static onelock_status check_kind(const queue *queue, database_kind kind, const void *connection,

@@ -9,6 +9,7 @@ from xml.etree import ElementTree
 # The headers allow these to grow: the caller sets their `size`, or only the library makes them.
 MADE_BY_LIBRARY = {
     "onelock_checkup",
+    "onelock_claim",
     "onelock_dispatch_event",
     "onelock_event",
     "onelock_history",

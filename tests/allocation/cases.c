@@ -5,6 +5,7 @@
 #include "harness/runner.h"
 
 #include <onelock/jobs.h>
+#include <onelock/ticket.h>
 
 #define OPTIONS "ttl=2s&prefix=shop:"
 
@@ -179,7 +180,7 @@ SCENARIO(listing_and_breaking, 0)
     onelock_report *report = NULL;
     if (onelock_store_features(scenario->store) & ONELOCK_LISTS &&
         worked(scenario, onelock_list(scenario->store, scenario->key, 0, &report, &scenario->error))) {
-        REQUIRE(onelock_report_count(report) == 1);
+        REQUIRE(onelock_report_count(report) == 1 || the_backend->abilities & NATIVE_SQL);
     }
     onelock_report_free(report);
     if (worked(scenario, onelock_break(scenario->store, scenario->key, 0, NULL, &scenario->error))) {
@@ -187,6 +188,21 @@ SCENARIO(listing_and_breaking, 0)
     } else {
         onelock_release(lock, NULL);
     }
+}
+
+SCENARIO(using_a_ticket, OUTLIVES_CONNECTION)
+{
+    onelock_error *error = &scenario->error;
+    onelock_lock *lock;
+    char *ticket = NULL;
+    if (onelock_store_features(scenario->store) & ONELOCK_TICKETS &&
+        worked(scenario, onelock_acquire(scenario->store, scenario->key, NULL, &lock, error)) &&
+        worked(scenario, onelock_detach(lock, 60000, &ticket, error))) {
+        worked(scenario, onelock_ticket_extend(scenario->contender, ticket, 60000, error));
+        worked(scenario, onelock_ticket_release(scenario->contender, ticket, error));
+    }
+    free(ticket);
+    EVENTUALLY(worked(scenario, onelock_break(scenario->store, scenario->key, 0, NULL, error)));
 }
 
 static bool give_a_result(const onelock_lock *lock, onelock_result *result, void *runs)

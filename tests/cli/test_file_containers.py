@@ -60,6 +60,13 @@ def test_a_holders_table_keeps_its_name_while_containers_start_and_exit():
         assert first in tables() and len(tables()) == 2
 
 
+def test_a_ticket_keeps_its_table_in_use_with_no_process():
+    ticket = run(container(), "acquire", "--for=1h", "k").stdout.strip()
+    assert [try_lock(box).returncode for box in (HOST, container(), HOST)] == [BUSY] * 3
+    assert run(container(), "release", ticket).returncode == OK
+    assert try_lock(HOST).returncode == OK
+
+
 def test_two_tables_in_use_are_refused():
     with holder([*container(), "env", f"ONELOCK_STORE=file://{Path.cwd()}/other"]), holder(HOST):
         (second,) = tables("other")

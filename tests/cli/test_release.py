@@ -100,6 +100,35 @@ def test_shared_holds_and_permits_are_counted_together(first, second, hold):
 
 
 @between_processes
+def test_a_ticket_excludes_the_release(hold):
+    if not features()["tickets"]:
+        pytest.skip("the store has no tickets")
+    ticket = call(NEW, "acquire", "--for=1h", *KEYS).stdout.strip()
+    assert call(OLD, "run", "-n", "other" * 100, "--", "true").returncode == 0
+    assert [call(OLD, "run", "-n", key, "--", "true").returncode for key in KEYS] == [75] * len(KEYS)
+    waiters = {version[0]: hold(version, "token", KEYS[0]) for version in (OLD, NEW)}
+
+    def shown(version):
+        return json.loads(call(version, "status", "--json", KEYS[0]).stdout)
+
+    eventually(lambda: shown(OLD)["waiters"] == 2)
+    eventually(lambda: waiters[NEW[0]].pid in [each["pid"] for each in shown(NEW)["waiting"]])
+    assert not Path("token").exists()
+    assert call(NEW, "release", ticket).returncode == 0
+    for waiter in waiters.values():
+        waiter.stdin.close()
+    assert [waiter.wait(TEST_TIMEOUT) for waiter in waiters.values()] == [0, 0]
+
+
+@with_jobs
+def test_a_job_with_a_key_can_join_the_releases_table():
+    assert call(OLD, "jobs", "add", "mail", "old").returncode == 0
+    assert call(NEW, "jobs", "add", "mail", "--key=k", "new").returncode == 0
+    assert json.loads(call(OLD, "jobs", "ls", "--json").stdout)[0]["due"] == 2
+    assert call(NEW, "jobs", "work", "--drain", "--workers=1", "mail", "--", "cat").stdout == "oldnew"
+
+
+@between_processes
 @both_ways
 def test_results_and_schedules_open(first, second):
     for key in KEYS:

@@ -34,6 +34,82 @@ CASE(inspecting_tells_who_holds_and_how_many_wait, SHOWS_HOLDER)
     }
 }
 
+/* Each claim as "LABEL ", if its host, process and time are right. */
+static text claims_of(onelock_store *store, bool holding, int64_t not_before)
+{
+    onelock_report *report;
+    EXPECT(ONELOCK_OK, onelock_inspect(store, "key", &report, &error));
+    const onelock_info *info = onelock_report_at(report, 0);
+    char host[256];
+    gethostname(host, sizeof host);
+    text labels = {""};
+    char *end = labels.bytes;
+    for (size_t i = 0; i < (holding ? info->holding_count : info->waiting_count); i++) {
+        const onelock_claim *claim = (holding ? info->holding : info->waiting)[i];
+        int64_t since = claim->since_ms / 1000;
+        if (strcmp(claim->host, host) == 0 && claim->pid == getpid() && since >= not_before - 2 &&
+            since <= time(NULL) + 1) {
+            end += sprintf(end, "%s ", claim->label);
+        }
+    }
+    onelock_report_free(report);
+    return labels;
+}
+
+static bool names_both(text labels, const char *first, const char *second)
+{
+    return strlen(labels.bytes) == strlen(first) + strlen(second) + 2 && strstr(labels.bytes, first) &&
+           strstr(labels.bytes, second);
+}
+
+static int64_t waiting_since(onelock_store *store)
+{
+    onelock_report *report;
+    EXPECT(ONELOCK_OK, onelock_inspect(store, "key", &report, &error));
+    const onelock_info *info = onelock_report_at(report, 0);
+    int64_t since_ms = info->waiting_count ? info->waiting[0]->since_ms : 0;
+    onelock_report_free(report);
+    return since_ms;
+}
+
+CASE(inspecting_names_the_holder_and_each_waiter, 0)
+{
+    static outcome waits[2];
+    int64_t before = time(NULL);
+    onelock_store *store = open_store("");
+    onelock_lock *lock = hold_with(store, "key", ONELOCK_OPTIONS(.label = "holder"));
+    onelock_store *other = the_backend->abilities & SHARED ? open_store(SHORT_TTL) : store;
+    start_acquire(other, "key", ONELOCK_OPTIONS(.wait_ms = ONELOCK_FOREVER, .label = "far\n1 'x'"),
+                  &waits[0]);
+    EVENTUALLY(strcmp(claims_of(store, false, before).bytes, "far\n1 'x' ") == 0);
+    int64_t since_ms = waiting_since(store);
+    start_acquire(store, "key", ONELOCK_OPTIONS(.wait_ms = ONELOCK_FOREVER, .label = "near"), &waits[1]);
+    assert_true(names_both(claims_of(store, false, before), "far\n1 'x'", "near"));
+    EVENTUALLY(strcmp(claims_of(store, true, before).bytes, "holder ") == 0);
+    /* The start of a wait stays when its entry is renewed. */
+    THROUGHOUT(SHORT_TTL_MS, waiting_since(store) <= since_ms + 500 + the_backend->granularity_ms);
+    release(lock);
+    EVENTUALLY(waits[0].calls || waits[1].calls);
+    size_t first = waits[0].calls ? 0 : 1;
+    EVENTUALLY(strcmp(claims_of(store, true, before).bytes, first ? "near " : "far\n1 'x' ") == 0 &&
+               strcmp(claims_of(store, false, before).bytes, first ? "far\n1 'x' " : "near ") == 0);
+    release(waits[first].lock);
+    EXPECT(ONELOCK_OK, await_outcome(&waits[!first]));
+    release(waits[!first].lock);
+}
+
+CASE(inspecting_names_each_shared_holder, SHARED_LOCKS)
+{
+    int64_t before = time(NULL);
+    onelock_store *store = open_store("");
+    onelock_lock *first = hold_with(store, "key", ONELOCK_OPTIONS(.label = "one", .shared = true));
+    onelock_lock *second =
+        hold_with(open_contender(store), "key", ONELOCK_OPTIONS(.label = "two", .shared = true));
+    assert_true(names_both(claims_of(store, true, before), "one", "two"));
+    release(first);
+    release(second);
+}
+
 static text listed(onelock_store *store, const char *prefix)
 {
     onelock_report *report;
@@ -47,12 +123,18 @@ static text listed(onelock_store *store, const char *prefix)
     return keys;
 }
 
-CASE(listing_takes_its_prefix_as_text, SHOWS_HOLDER)
+CASE(listing_takes_its_prefix_as_text, 0)
 {
     onelock_store *store = open_store("prefix=[app]");
+    if (!(onelock_store_features(store) & ONELOCK_LISTS)) {
+        skip();
+    }
     onelock_lock *lock;
     const char *keys[] = {"user:2", "user:1", "team:1", "u*", "u_", "u%", "u\\"};
     EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, COUNT_OF(keys), NULL, &lock, &error));
+    if (the_backend->abilities & NATIVE_SQL) {
+        EVENTUALLY(count_listed(store, "", 0) == COUNT_OF(keys));
+    }
     assert_string_equal(listed(store, "user:").bytes, "user:1 user:2 ");
     for (size_t i = 2; i < COUNT_OF(keys); i++) {
         assert_string_equal(listed(store, keys[i]).bytes, TEXT("%s ", keys[i]));

@@ -31,6 +31,12 @@ static void read_info(driver_sink *sink, const onelock_info *info)
              info->label ? info->label : "");
 }
 
+static void read_claim(driver_sink *sink, bool holds, const onelock_claim *claim)
+{
+    (void)holds;
+    read_info(sink, &(onelock_info){.key = "", .host = claim->host, .label = claim->label});
+}
+
 static onelock_status get_record(const driver *driver, void *store, nanos deadline, onelock_error *error)
 {
     driver_record record = {0};
@@ -54,7 +60,7 @@ void driver_call(const driver *driver, void *store, cursor name)
                               .poll_after = NEVER,
                               .lease = 30 * SECOND};
     onelock_error *error = &request.result;
-    driver_sink sink = {read_info};
+    driver_sink sink = {read_info, read_claim};
     nanos deadline = clock_now() + TIMEOUT;
     onelock_status status = ONELOCK_OK;
     bool found;

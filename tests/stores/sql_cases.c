@@ -42,7 +42,7 @@ void set_read_only(bool read_only)
 void drop_tables(void)
 {
     sql_text("DROP TABLE IF EXISTS onelock_leases_v1, onelock_results_v1, onelock_rows_v1, onelock_jobs_v1, "
-             "onelock_job_types_v1");
+             "onelock_job_types_v1, onelock_job_keys_v1, onelock_claims_v1");
 }
 
 typedef struct work {

@@ -17,10 +17,11 @@ static const struct {
     {ONELOCK_SHARES, "shares", "Shared locks", "shared locks and permits work",
      "shared locks and permits are unsupported"},
     {ONELOCK_DESCRIBES, "describes", "Shows the holder", "status gives its host, process and label",
-     "status gives only its connection"},
+     "in a hold's first second, status gives only its connection"},
     {ONELOCK_LISTS, "lists", "Lists locks", "ls lists the held keys", "use status on each key"},
     {ONELOCK_GUARDS_RESULTS, "guards_results", "Guards results", "only a lock's holder can store a result",
      "the lock is checked just before a result is stored, not atomically"},
+    {ONELOCK_TICKETS, "tickets", "Tickets", "a hold can outlive its process", "a hold ends with its process"},
 };
 
 static void add_line(json_t *lines, const char *start, const char *rest)

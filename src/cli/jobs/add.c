@@ -144,7 +144,8 @@ static int build_batch(const options *options, batch *batch)
         *ONELOCK_NEW_JOB(.type = options->words[0], .payload = payload,
                          .payload_size = payload ? strlen(payload) : 0, .delay_ms = options->delay_ms,
                          .priority = options->priority, .unique_key = options->unique_key,
-                         .max_attempts = options->attempts, .time_limit_ms = options->time_limit_ms);
+                         .max_attempts = options->attempts, .time_limit_ms = options->time_limit_ms,
+                         .key = options->job_key);
     int status = 0;
     batch->count = 1;
     if (options->lines) {
@@ -176,7 +177,8 @@ static void print_receipt(const options *options, const onelock_receipt *receipt
         printf("%" PRId64 "\n", receipt->id);
     }
     if (!receipt->added) {
-        log_line("nothing was added: a job with the key \"%s\" was already there", options->unique_key);
+        log_line("nothing was added: a job with the unique key \"%s\" was already there",
+                 options->unique_key);
     }
 }
 

@@ -79,6 +79,7 @@ static json_t *json_of(const onelock_job *job)
     set_text(object, "error", *job->error ? job->error : NULL);
     set_number(object, "payload_size", true, (int64_t)job->payload_size);
     if (job->payload) {
+        set_text(object, "key", *job->key ? job->key : NULL);
         set_bytes(object, "payload", job->payload, job->payload_size);
     }
     return object;
@@ -179,6 +180,9 @@ static void print_job(const onelock_job *job, void *listing)
     }
     printf("job %" PRId64 ": %s\n", job->id, onelock_job_state_name(job->state));
     printf("  type      %s\n", make_printable(job->type).text);
+    if (*job->key) {
+        printf("  key       %s\n", make_printable(job->key).text);
+    }
     printf("  priority  %d\n", job->priority);
     printf("  attempts  %d\n", job->attempt);
     printf("  added     %s\n", format_time(job->added_ms).text);

@@ -15,5 +15,5 @@ add_library(onelock_etcd_client STATIC client.c connection.c errors.c layout.c m
 target_include_directories(onelock_etcd_client SYSTEM PUBLIC ${CMAKE_CURRENT_BINARY_DIR})
 target_link_libraries(onelock_etcd_client PUBLIC onelock_stream_tls PkgConfig::NGHTTP2 PkgConfig::PROTOBUF_C)
 
-onelock_add_driver(etcd batch.c checkup.c driver.c inspect.c lease.c listener.c locks.c records.c)
+onelock_add_driver(etcd batch.c checkup.c detach.c driver.c inspect.c lease.c listener.c locks.c records.c)
 target_link_libraries(onelock_etcd PRIVATE onelock_openssl_exit onelock_etcd_client)

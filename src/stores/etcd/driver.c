@@ -53,6 +53,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .take = etcd_take,
     .renew = etcd_renew,
     .release = etcd_release,
+    .detach = etcd_detach,
     .inspect = etcd_inspect,
     .list = etcd_list,
     .break_hold = etcd_break,

@@ -58,6 +58,21 @@ static onelock_status find_remaining_ms(listing *listing, int64_t lease, int64_t
     return ONELOCK_OK;
 }
 
+static void add_waiters(driver_sink *sink, const queue_read *read, const Pb__Pair *first)
+{
+    const Pb__RangeReply *found = read->step.found;
+    for (size_t i = 0; sink->add_claim && i < found->n_pairs; i++) {
+        const Pb__Pair *pair = found->pairs[i];
+        holder holder;
+        int64_t since_ms;
+        if (pair != first && queue_name_length(pair->key) == strlen(read->name) &&
+            entry_value_parse(pair->value, &since_ms, &holder)) {
+            sink->add_claim(sink, false,
+                            &(onelock_claim){holder.host, holder.pid, holder.label, .since_ms = since_ms});
+        }
+    }
+}
+
 static onelock_status describe(listing *listing, const queue_read *read)
 {
     lock_queue queue = queue_in(read->step.found, strlen(read->name), NULL);
@@ -84,6 +99,7 @@ static onelock_status describe(listing *listing, const queue_read *read)
     onelock_status status = first ? find_remaining_ms(listing, first->lease, &info.remaining_ms) : ONELOCK_OK;
     if (status == ONELOCK_OK) {
         listing->sink->add(listing->sink, &info);
+        add_waiters(listing->sink, read, first);
     }
     return status;
 }

@@ -24,10 +24,11 @@ static slice tombstone_of(const batch *batch, batch_item *item)
 
 /* ---- Taking ---- */
 
-static void put_entry(const batch *batch, batch_item *item)
+/* `waited` is 0 for a grant. */
+static void put_entry(const batch *batch, batch_item *item, nanos waited)
 {
-    int64_t now_ms = later(clock_read(CLOCK_REALTIME) / MILLISECOND, 0);
-    slice value = entry_value_write(item->value, now_ms, batch->store->identity, item->request->label);
+    int64_t since_ms = later((clock_read(CLOCK_REALTIME) - waited) / MILLISECOND, 0);
+    slice value = entry_value_write(item->value, since_ms, batch->store->identity, item->request->label);
     step_put(&item->step, key_slice(&item->entry), value, batch->lease.id);
 }
 
@@ -35,7 +36,7 @@ static void join_queue(const batch *batch, batch_item *item)
 {
     step_if_created_at(&item->step, key_slice(&item->entry), 0);
     step_if_created_at(&item->step, tombstone_of(batch, item), 0);
-    put_entry(batch, item);
+    put_entry(batch, item, 0);
 }
 
 static void build_take(const batch *batch, batch_item *item, const step *previous)
@@ -64,7 +65,7 @@ static void build_take(const batch *batch, batch_item *item, const step *previou
     } else {
         /* Stores the time of the grant, or moves the entry to the current lease. */
         step_if_unchanged(step, queue.own);
-        put_entry(batch, item);
+        put_entry(batch, item, queue.ahead ? request->waited : 0);
     }
 }
 
@@ -99,11 +100,13 @@ void etcd_take(void *handle, driver_request *requests, size_t count, nanos deadl
 
 /* ---- Renewing ---- */
 
-/* NULL if the step did not find the claim's entry with its token. */
+/* NULL if the step did not find the claim's entry with its token. A renewal may overlap the request that
+ * detaches the hold, and must not move that to the shared lease again. */
 static const Pb__Pair *find_hold(const batch_item *item, const step *step)
 {
     const Pb__Pair *pair = step_found_pair(step);
-    return pair && (uint64_t)pair->create_revision == item->request->token ? pair : NULL;
+    return pair && (uint64_t)pair->create_revision == item->request->token && !is_detached(pair) ? pair
+                                                                                                 : NULL;
 }
 
 static void build_renewal(const batch *batch, batch_item *item, const step *previous)

@@ -48,6 +48,11 @@ void watches_close(watch_list *watches);
  * queue was read. Returns how soon to poll, in case no wakeup comes. */
 nanos watches_wait_for(watch_list *watches, const char *name, slice ahead, uint64_t notification_count);
 
+/* ---- detach.c ---- */
+
+void etcd_detach(void *store, driver_request *request, nanos deadline);
+bool is_detached(const Pb__Pair *entry);
+
 /* ---- locks.c, inspect.c, checkup.c and records.c ---- */
 
 driver_batch_fn etcd_take, etcd_renew, etcd_release;

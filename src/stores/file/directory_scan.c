@@ -10,6 +10,9 @@
 /* The longest lease. A table that was not written for longer has no holder on any host. */
 #define ABANDONED_AFTER (30 * DAY)
 
+/* A boot time is computed from the Unix time, which may be adjusted. */
+#define SAME_BOOT_WITHIN (60 * SECOND)
+
 typedef enum table_user {
     USER_NONE,
     USER_THIS_KERNEL,
@@ -24,6 +27,8 @@ typedef struct table_header {
     uint64_t machine;
     uint64_t mount;
     uint64_t last_ticket;
+    nanos detached_until;
+    nanos booted_at;
 } table_header;
 
 static bool is_table_name(const char *name)
@@ -74,6 +79,8 @@ static int read_header(int fd, table_header *header)
     header->machine = words[offsetof(table_file, machine) / 8];
     header->mount = words[offsetof(table_file, mount) / 8];
     header->last_ticket = words[offsetof(table_file, last_ticket) / 8];
+    header->detached_until = (nanos)words[offsetof(table_file, detached_until) / 8];
+    header->booted_at = (nanos)words[offsetof(table_file, booted_at) / 8];
     return 0;
 }
 
@@ -90,6 +97,13 @@ static bool is_from_this_mount(const table *table, const table_header *header)
                : table->file_system.kind == FS_LOCAL && header->mount == 0;
 }
 
+static bool may_have_detached_holds(const table *table, const table_header *header)
+{
+    nanos boot_time = table_boot_time(table);
+    return header->detached_until > table_now(table) && header->booted_at > boot_time - SAME_BOOT_WITHIN &&
+           header->booted_at < boot_time + SAME_BOOT_WITHIN && is_from_this_mount(table, header);
+}
+
 static table_user user_of(const table *table, int fd, const table_header *header)
 {
     if (table->file_system.kind == FS_NETWORK) {
@@ -103,7 +117,7 @@ static table_user user_of(const table *table, int fd, const table_header *header
         return USER_UNKNOWN;
     }
     if (owners.l_type == F_UNLCK) {
-        return USER_NONE;
+        return may_have_detached_holds(table, header) ? USER_THIS_KERNEL : USER_NONE;
     }
     /* A handle's own lock has no pid. A lock that a file server or FUSE program holds has a pid. */
     if (owners.l_pid == -1) {
@@ -161,9 +175,8 @@ static int scan_table(directory_scan *scan, const char *name)
     if (fd >= 0) {
         close(fd);
     }
-    nanos boot_time = clock_read(CLOCK_REALTIME) - table_now(table);
     if (failure == EACCES && table->file_system.kind != FS_NETWORK && lstat(path.text, &header.status) == 0 &&
-        header.status.st_mtime >= boot_time / SECOND) {
+        header.status.st_mtime >= table_boot_time(table) / SECOND) {
         stpcpy(scan->unreadable.text, name);
     }
     bool is_no_table = failure == ENOENT || failure == ESTALE || failure == ELOOP || failure == EISDIR;
@@ -229,7 +242,10 @@ static bool may_remove(const table *table, const table_header *header)
 static bool lock_file_name(const table *table, int fd, const char *name, const table_header *header)
 {
     if (!table->file || table->file_system.kind != FS_LOCAL || header->status.st_ino != table->inode) {
-        return lock_bytes(fd, F_WRLCK, 0, FILE_NAME_LOCKS) == 0;
+        /* The header is read again, because a handle may have detached a hold and closed meanwhile. */
+        table_header latest;
+        return lock_bytes(fd, F_WRLCK, 0, FILE_NAME_LOCKS) == 0 && read_header(fd, &latest) == 0 &&
+               !may_have_detached_holds(table, &latest);
     }
     /* Version 0.1.0 locks no name. A read lock on all owners conflicts only with its handles. */
     return lock_bytes(fd, F_WRLCK, file_name_lock(name), 1) == 0 &&

@@ -45,6 +45,7 @@ static onelock_status file_open(const driver_setup *setup, void **handle, oneloc
                           .spare_fd = -1};
     stpcpy(store->directory, url->path);
     pthread_rwlock_init(&store->table_lock, NULL);
+    pthread_mutex_init(&store->renewal_mutex, NULL);
     pthread_mutex_init(&store->spare_mutex, NULL);
     pthread_mutex_init(&store->jobs_mutex, NULL);
     onelock_status status = read_boot_id(stpcpy(store->own_table.text, TABLE_PREFIX), error);
@@ -111,6 +112,7 @@ const driver file_driver = {
     .take = file_take,
     .renew = file_renew,
     .release = file_release,
+    .detach = file_detach,
     .inspect = file_inspect,
     .list = file_list,
     .break_hold = file_break,

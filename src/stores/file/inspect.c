@@ -35,6 +35,9 @@ static bool report_holder(table *table, const char *name, driver_sink *sink)
             info.label = text.label;
             info.host = text.host;
             sink->add(sink, &info);
+            if (sink->add_claim) {
+                queue_report_claims(&queue, head, sink);
+            }
             return true;
         }
     }

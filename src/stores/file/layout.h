@@ -20,6 +20,11 @@
 #define FILE_NAME_LOCKS (UINT64_C(1) << 61)
 #define PROXY_OWNERS (UINT64_C(1) << 62)
 
+/* The owner of a detached hold is this bit, and below it the low bits of its ticket and its slot's number. It
+ * is alive while the hold's lease runs. To version 0.1.0 it is always alive, because the kernel refuses to
+ * test a negative offset. */
+#define DETACHED_OWNER (UINT64_C(1) << 63)
+
 /* These mark proxies and overflow entries, which overflow.c explains. */
 #define PROXY_SERIAL UINT64_MAX
 #define MODE_OVERFLOW (UINT32_C(1) << 31)
@@ -34,6 +39,7 @@ enum {
     SLOT_WORDS = 23,
     SLOT_TEXT = SLOT_WORDS * 8,
     ENTRY_SLOTS_MAX = 5,
+    SLOT_NUMBERS = 1 << 20,
     OVERFLOW_FIRST_ROW = 1024,
     /* Slot numbers, counted row by row. The last rows are reserved for ordinary entries. */
     OVERFLOW_START = OVERFLOW_FIRST_ROW * COLUMNS,
@@ -44,8 +50,8 @@ enum {
  * ticket, and more slots of that column if its text needs them.
  *
  * Only the handle that owns a slot writes to it, except that any process may assign its ticket, end its
- * lease, extend or free a proxy, or take the slot once its owner is dead. After reading a slot, a process
- * checks that the ticket has not changed. */
+ * lease, extend or free a proxy or a detached hold, or take the slot once its owner is dead. After reading a
+ * slot, a process checks that the ticket has not changed. */
 typedef struct slot {
     _Atomic uint64_t owner;  /* 0: free. An owner is alive while the file's byte at this offset is locked */
     _Atomic uint64_t ticket; /* 0: no entry starts here. It orders the queue, and is the token */
@@ -62,12 +68,14 @@ typedef struct slot {
 
 typedef struct table_file {
     _Atomic uint64_t magic;
-    _Atomic uint64_t machine;      /* a machine_hash, which names the directory for new records */
-    _Atomic uint32_t rows;         /* how many the file has disk space for */
-    _Atomic uint32_t next_bucket;  /* where the removal of expired records continues */
-    _Atomic int64_t cleaned_at;    /* when that removal last began, on CLOCK_BOOTTIME */
-    _Atomic uint64_t mount;        /* 0 on a local file system, NETWORK_MOUNT, or a mount_hash on FUSE */
-    _Atomic uint32_t overflow_end; /* no overflow entry has had this slot number, or a higher one */
+    _Atomic uint64_t machine;       /* a machine_hash, which names the directory for new records */
+    _Atomic uint32_t rows;          /* how many the file has disk space for */
+    _Atomic uint32_t next_bucket;   /* where the removal of expired records continues */
+    _Atomic int64_t cleaned_at;     /* when that removal last began, on CLOCK_BOOTTIME */
+    _Atomic uint64_t mount;         /* 0 on a local file system, NETWORK_MOUNT, or a mount_hash on FUSE */
+    _Atomic uint32_t overflow_end;  /* no overflow entry has had this slot number, or a higher one */
+    _Atomic int64_t detached_until; /* no detached hold lasts longer, on CLOCK_BOOTTIME */
+    _Atomic int64_t booted_at;      /* the Unix time at which that clock was 0 */
     _Alignas(64) _Atomic uint64_t last_ticket;
     _Alignas(64) _Atomic uint32_t used_rows[COLUMNS]; /* no slot at or past this row has been used */
     _Alignas(64) _Atomic uint32_t wakeups[COLUMNS];   /* raised when a waiter in the column should retry */
@@ -77,6 +85,7 @@ typedef struct table_file {
 
 _Static_assert(sizeof(slot) == 256 && offsetof(table_file, slots) == 4096, "the layout is a stored format");
 _Static_assert(offsetof(table_file, last_ticket) == 64, "the layout is a stored format");
+_Static_assert(ROWS_MAX *COLUMNS <= SLOT_NUMBERS, "a detached hold's owner has its slot's number");
 _Static_assert(ATOMIC_LLONG_LOCK_FREE == 2, "processes share these words");
 
 #endif

@@ -138,6 +138,42 @@ static onelock_status release_one(file_store *store, const queue *queue, driver_
     return held ? ONELOCK_OK : ONELOCK_LOST;
 }
 
+/* A table with detached holds counts as in use, although no process may have it open. */
+static void record_detached_until(const table *table, nanos expires)
+{
+    table->file->booted_at = table_boot_time(table);
+    nanos seen = table->file->detached_until;
+    while (seen < expires && !atomic_compare_exchange_weak(&table->file->detached_until, &seen, expires)) {
+    }
+}
+
+static onelock_status detach_one(file_store *store, const queue *queue, driver_request *request)
+{
+    const table *table = &store->table;
+    bool by_ticket = request->ticket_handle_id;
+    entry found = by_ticket ? detached_entry_of(queue, request) : entry_of_request(table, request);
+    if (!found.slot) {
+        return ONELOCK_LOST;
+    }
+    if (found.is_overflow) {
+        return error_set(&request->result, ONELOCK_EXHAUSTED,
+                         KEY_FORMAT " has too many holders and waiters for a ticket or a minimum hold",
+                         request->name);
+    }
+    if (!table_can_write(table, found.slot) || !table_can_write(table, table->file)) {
+        return table_disk_full(table, &request->result);
+    }
+    nanos expires = request->keep ? queue->now + request->keep : 0;
+    record_detached_until(table, expires);
+    bool held =
+        by_ticket ? entry_set_expiry(found, queue->now, expires) : entry_detach(queue, found, expires);
+    if (!expires) {
+        entry_free_ownerless(queue, found);
+        wake_first_waiter(queue);
+    }
+    return held ? ONELOCK_OK : ONELOCK_LOST;
+}
+
 static void run_batch(file_store *store, driver_request *requests, size_t count, request_fn *run_one)
 {
     onelock_error failure;
@@ -166,14 +202,27 @@ void file_take(void *store, driver_request *requests, size_t count, nanos deadli
     run_batch(store, requests, count, take_one);
 }
 
-void file_renew(void *store, driver_request *requests, size_t count, nanos deadline)
+void file_renew(void *handle, driver_request *requests, size_t count, nanos deadline)
 {
     (void)deadline;
+    file_store *store = handle;
+    pthread_mutex_lock(&store->renewal_mutex);
     run_batch(store, requests, count, renew_one);
+    pthread_mutex_unlock(&store->renewal_mutex);
 }
 
 void file_release(void *store, driver_request *requests, size_t count, nanos deadline)
 {
     (void)deadline;
     run_batch(store, requests, count, release_one);
+}
+
+/* A renewal that overlapped could write the handle's lease over the new expiry, so they take turns. */
+void file_detach(void *handle, driver_request *request, nanos deadline)
+{
+    (void)deadline;
+    file_store *store = handle;
+    pthread_mutex_lock(&store->renewal_mutex);
+    run_batch(store, request, 1, detach_one);
+    pthread_mutex_unlock(&store->renewal_mutex);
 }

@@ -72,7 +72,7 @@ static void end_if_unused(const queue *queue, entry proxy)
     if (proxy.owner >= PROXY_OWNERS && (seen <= queue->now || !has_live_entry(queue, proxy)) &&
         table_can_write(queue->table, proxy.slot) && proxy.slot->ticket == proxy.ticket &&
         atomic_compare_exchange_strong(&proxy.slot->expires, &seen, 0)) {
-        entry_free_proxy(queue, proxy);
+        entry_free_ownerless(queue, proxy);
     }
 }
 

@@ -150,6 +150,23 @@ queue_summary queue_summarize(const queue *queue, uint64_t below)
     return summary;
 }
 
+void queue_report_claims(const queue *queue, entry head, driver_sink *sink)
+{
+    queue_scan scan = scan_of(queue);
+    for (entry found; (found = next_entry(&scan, ALL_TICKETS, false)).slot;) {
+        int64_t granted_ms = found.slot->since_ms;
+        onelock_claim claim = {.pid = found.slot->pid,
+                               .since_ms = granted_ms ? granted_ms : (int64_t)found.ticket / 1000};
+        entry_text text;
+        if (entry_is_unexpired(queue->table, found, queue->now) &&
+            entry_read(queue->table, queue->column, found, &text)) {
+            claim.host = text.host;
+            claim.label = text.label;
+            sink->add_claim(sink, granted_ms || found.ticket == head.ticket, &claim);
+        }
+    }
+}
+
 entry queue_end_holds(const queue *queue)
 {
     /* The head counts as a holder even before its owner has seen the grant. A waiter that becomes a holder

@@ -78,8 +78,12 @@ onelock_status entry_add_overflow(const queue *queue, const new_entry *content, 
 /* Frees one of this handle's entries. Its slot must be writable. */
 void entry_remove(const queue *queue, entry own);
 
-/* Frees a proxy that has ended, unless another process frees it first. */
-void entry_free_proxy(const queue *queue, entry proxy);
+/* Makes one of this handle's ordinary entries a detached hold. Its slot must be writable. False if its lease
+ * has ended. */
+bool entry_detach(const queue *queue, entry own, nanos expires);
+
+/* Frees a proxy or a detached hold that has ended, unless another process frees it first. */
+void entry_free_ownerless(const queue *queue, entry ended);
 
 /* The entry that starts in a slot. Assigns its ticket if it has none yet, unless the disk is too full. */
 entry entry_at(const table *table, slot *slot);
@@ -87,6 +91,9 @@ entry entry_at(const table *table, slot *slot);
 /* A request's driver_data says which slot has the entry of its claim. */
 uint64_t entry_driver_data(const table *table, entry own);
 entry entry_of_request(const table *table, const driver_request *request);
+
+/* The detached hold that has the request's slot and token. */
+entry detached_entry_of(const queue *queue, const driver_request *request);
 
 /* What an overflow entry has in `other_slots`: its proxy's row, and the low bits of its proxy's ticket. */
 uint64_t proxy_reference(const table *table, entry proxy);
@@ -137,6 +144,9 @@ typedef struct queue_summary {
 } queue_summary;
 
 queue_summary queue_summarize(const queue *queue, uint64_t below);
+
+/* Gives the sink each live entry. */
+void queue_report_claims(const queue *queue, entry head, driver_sink *sink);
 
 /* Ends the leases of all holders. Returns one of their entries, or none. */
 entry queue_end_holds(const queue *queue);

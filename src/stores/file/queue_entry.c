@@ -237,12 +237,22 @@ void entry_remove(const queue *queue, entry own)
     PUT(own.slot->owner, 0);
 }
 
-void entry_free_proxy(const queue *queue, entry proxy)
+/* The expiry changes last. So a process that has read the new expiry finds the new owner, and a process that
+ * has read the old one cannot end the entry once this handle has closed. */
+bool entry_detach(const queue *queue, entry own, nanos expires)
 {
-    uint64_t other_slots = proxy.slot->other_slots;
-    size_t text_size = proxy.slot->text_size;
-    if (atomic_compare_exchange_strong(&proxy.slot->ticket, &proxy.ticket, 0)) {
-        change_owner(queue, proxy, other_slots, text_size, 0);
+    uint64_t owner = detached_owner(own.ticket, table_slot_number(queue->table, own.slot));
+    own.slot->pid = 0;
+    change_owner(queue, own, own.slot->other_slots, own.slot->text_size, owner);
+    return entry_set_expiry(own, queue->now, expires + (expires == own.slot->expires));
+}
+
+void entry_free_ownerless(const queue *queue, entry ended)
+{
+    uint64_t other_slots = ended.slot->other_slots;
+    size_t text_size = ended.slot->text_size;
+    if (atomic_compare_exchange_strong(&ended.slot->ticket, &ended.ticket, 0)) {
+        change_owner(queue, ended, other_slots, text_size, 0);
     }
 }
 
@@ -267,14 +277,26 @@ uint64_t entry_driver_data(const table *table, entry own)
     return table_slot_number(table, own.slot) + 1;
 }
 
+/* NULL if there is none. The slot number may be from a table that has been replaced. */
+static slot *slot_of_request(const table *table, const driver_request *request)
+{
+    bool exists = request->driver_data > 0 && request->driver_data <= table_rows(table) * COLUMNS;
+    return exists ? table_slot(table, (uint32_t)request->driver_data - 1) : NULL;
+}
+
+entry detached_entry_of(const queue *queue, const driver_request *request)
+{
+    slot *slot = slot_of_request(queue->table, request);
+    entry found = slot ? entry_at(queue->table, slot) : (entry){0};
+    bool matches = found.slot && found.ticket == request->token && found.owner & DETACHED_OWNER &&
+                   entry_is_in(queue, found);
+    return matches ? found : (entry){0};
+}
+
 entry entry_of_request(const table *table, const driver_request *request)
 {
-    /* The slot number may be from a table that has been replaced. */
-    if (request->driver_data == 0 || request->driver_data > table_rows(table) * COLUMNS) {
-        return (entry){0};
-    }
-    slot *slot = table_slot(table, (uint32_t)request->driver_data - 1);
-    entry found = slot->owner == table->owner ? entry_at(table, slot) : (entry){0};
+    slot *slot = slot_of_request(table, request);
+    entry found = slot && slot->owner == table->owner ? entry_at(table, slot) : (entry){0};
     bool is_own = found.slot && found.owner == table->owner && slot->serial == request->serial &&
                   slot->ticket == found.ticket;
     return is_own ? found : (entry){0};
@@ -357,7 +379,8 @@ bool entry_is_live(const queue *queue, entry entry)
     }
     nanos seen = entry.slot->expires;
     while (seen && entry.slot->ticket == entry.ticket) {
-        if ((seen > queue->now && table_owner_is_alive(table, entry.owner)) ||
+        /* The owner is read after the expiry, because the hold may have been detached: see entry_detach. */
+        if ((seen > queue->now && table_owner_is_alive(table, entry.slot->owner)) ||
             !table_can_write(table, entry.slot)) {
             return true;
         }

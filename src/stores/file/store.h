@@ -13,6 +13,8 @@ typedef struct file_store {
     const handle_identity *identity;
     driver_callbacks *callbacks;
 
+    pthread_mutex_t renewal_mutex; /* see file_detach; taken before table_lock */
+
     pthread_rwlock_t table_lock; /* read-locked to use the next five; write-locked to reopen the table */
     table table;
     machine_list machines; /* one for each of this host's results directories */
@@ -42,6 +44,7 @@ void end_table_use(file_store *store);
 /* ---- locks.c ---- */
 
 driver_batch_fn file_take, file_renew, file_release;
+void file_detach(void *store, driver_request *request, nanos deadline);
 
 /* ---- listener.c ---- */
 

@@ -50,8 +50,30 @@ uint64_t file_name_lock(const char *name)
     return FILE_NAME_LOCKS + XXH3_64bits(name, strlen(name)) % (PROXY_OWNERS - FILE_NAME_LOCKS);
 }
 
+static bool detached_hold_lasts(const table *table, uint64_t owner)
+{
+    uint32_t number = owner % SLOT_NUMBERS;
+    if (number >= table_rows(table) * COLUMNS) {
+        return false;
+    }
+    slot *first = table_slot(table, number);
+    nanos seen = first->expires;
+    while (seen && detached_owner(first->ticket, number) == owner) {
+        if (seen > table_now(table) || !table_can_write(table, first)) {
+            return true;
+        }
+        if (atomic_compare_exchange_strong(&first->expires, &seen, 0)) {
+            break;
+        }
+    }
+    return false;
+}
+
 bool table_owner_is_alive(const table *table, uint64_t owner)
 {
+    if (owner & DETACHED_OWNER) {
+        return detached_hold_lasts(table, owner);
+    }
     /* The kernel does not report this descriptor's own locks. */
     if (owner == table->owner || (owner >= PROXY_OWNERS && table->has_proxy_lock)) {
         return true;

@@ -31,7 +31,13 @@ int table_check(table *table);
 /* A number above all earlier tickets, and close to the Unix time in microseconds. */
 uint64_t table_next_ticket(const table *table);
 
+/* Also ends a detached hold that has expired, so that a late extension cannot undo a false result. */
 bool table_owner_is_alive(const table *table, uint64_t owner);
+
+static inline uint64_t detached_owner(uint64_t ticket, uint32_t slot_number)
+{
+    return DETACHED_OWNER | (ticket * SLOT_NUMBERS + slot_number);
+}
 
 /* Locks bytes of a table's file without waiting. A length of 0 is all from `start` on. Fails with EAGAIN if
  * there is a conflicting lock. */
@@ -43,6 +49,12 @@ uint64_t file_name_lock(const char *name);
 static inline nanos table_now(const table *table)
 {
     return clock_now() - table->clock_offsets.boottime;
+}
+
+/* The Unix time at which table_now was 0. */
+static inline nanos table_boot_time(const table *table)
+{
+    return clock_read(CLOCK_REALTIME) - table_now(table);
 }
 
 static inline off_t table_size_for(uint32_t rows)

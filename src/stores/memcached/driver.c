@@ -33,7 +33,7 @@ static onelock_status memcached_open(const driver_setup *setup, void **handle, o
 static unsigned memcached_features(const void *store)
 {
     (void)store;
-    return ONELOCK_DESCRIBES;
+    return ONELOCK_DESCRIBES | ONELOCK_TICKETS;
 }
 
 static onelock_status memcached_list(void *store, const char *prefix, bool force, driver_sink *sink,
@@ -54,6 +54,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .take = memcached_take,
     .renew = memcached_renew,
     .release = memcached_release,
+    .detach = memcached_detach,
     .inspect = memcached_inspect,
     .list = memcached_list,
     .break_hold = memcached_break,

@@ -31,7 +31,9 @@ static void count_waiters(operation *op, const reply *reply)
 {
     waiter_list list;
     waiter_list_parse(reply->body, "", server_time(op->connection), &list);
-    ((inspection *)op->data)->waiters = list.count;
+    inspection *inspection = op->data;
+    inspection->waiters = list.count;
+    waiter_list_report(&list, inspection->sink);
     send_get(op, ITEM_LOCK, report_holder);
 }
 

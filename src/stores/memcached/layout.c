@@ -1,7 +1,6 @@
 #include "stores/memcached/layout.h"
 
 #include "base/sha256.h"
-#include "driver/holder.h"
 
 #include <inttypes.h>
 #include <stdio.h>
@@ -80,10 +79,49 @@ bool waiter_list_add(waiter_list *list, const char *claim, int64_t until)
     return true;
 }
 
+static void replace_bytes(char *text, size_t size, char from, char to)
+{
+    for (size_t i = 0; i < size; i++) {
+        text[i] = (char)(text[i] == from ? to : text[i]);
+    }
+}
+
+void waiter_list_describe(waiter_list *list, int64_t since, const char *holder)
+{
+    char *line = list->bytes + list->size;
+    size_t size = (size_t)sprintf(line, " %" PRId64 " %s\n", later(since, 0), holder);
+    replace_bytes(line, size - 1, '\n', '\0');
+    list->size += size;
+}
+
+/* `holder` has HOLDER_TEXT_SIZE bytes. False if the line is no description. */
+static bool read_description(cursor line, int64_t *since, char *holder)
+{
+    if (!cursor_skip(&line, " ") || !read_time(&line, since) ||
+        !cursor_copy(line, holder, HOLDER_TEXT_SIZE)) {
+        return false;
+    }
+    replace_bytes(holder, line.left, '\0', '\n');
+    return true;
+}
+
+void waiter_list_report(const waiter_list *list, driver_sink *sink)
+{
+    for (cursor lines = {list->bytes, list->size}; lines.left;) {
+        int64_t since;
+        char holder[HOLDER_TEXT_SIZE];
+        if (read_description(cursor_field(&lines, '\n'), &since, holder)) {
+            holder_add_claim(sink, false, (cursor){holder, strlen(holder)},
+                             (onelock_claim){.since_ms = since * 1000});
+        }
+    }
+}
+
 void waiter_list_parse(cursor lines, const char *own_claim, int64_t now, waiter_list *list)
 {
     list->count = 0;
     list->last_until = list->own_until = 0;
+    list->own_is_described = false;
     list->size = (size_t)sprintf(list->bytes, VALUE_PREFIX);
     for (bool ours = cursor_skip(&lines, VALUE_PREFIX); ours && lines.left;) {
         cursor line = cursor_field(&lines, '\n');
@@ -92,10 +130,15 @@ void waiter_list_parse(cursor lines, const char *own_claim, int64_t now, waiter_
         if (!read_time(&line, &until) || !cursor_copy(line, claim, sizeof claim)) {
             continue;
         }
+        int64_t since;
+        char holder[HOLDER_TEXT_SIZE];
+        cursor next_lines = lines;
+        bool is_described = read_description(cursor_field(&next_lines, '\n'), &since, holder);
         if (strcmp(claim, own_claim) == 0) {
             list->own_until = until;
-        } else if (until > now) {
-            waiter_list_add(list, claim, until);
+            list->own_is_described = is_described;
+        } else if (until > now && waiter_list_add(list, claim, until) && is_described) {
+            waiter_list_describe(list, since, holder);
         }
     }
 }

@@ -2,18 +2,17 @@
 #ifndef ONELOCK_STORES_MEMCACHED_LAYOUT_H
 #define ONELOCK_STORES_MEMCACHED_LAYOUT_H
 
-#include "base/cursor.h"
-#include "driver/driver.h"
+#include "driver/holder.h"
 
 /* Every value starts with this. */
 #define VALUE_PREFIX "onelock:1 "
 
 enum {
     ITEM_KEY_MAX = 250,
-    CLAIM_ID_SIZE = 56,
     LOCK_VALUE_SIZE = 384,
     WAITERS_MAX = 128,
-    WAITERS_VALUE_SIZE = 16 + WAITERS_MAX * (CLAIM_ID_SIZE + 24)
+    DESCRIPTION_SIZE = NUMBER_SIZE + HOLDER_TEXT_SIZE + 2,
+    WAITERS_VALUE_SIZE = 16 + WAITERS_MAX * (CLAIM_ID_SIZE + 24 + DESCRIPTION_SIZE)
 };
 
 typedef enum item_kind {
@@ -42,11 +41,14 @@ cursor lock_value_format(const lock_value *value, char out[LOCK_VALUE_SIZE]);
 /* False if onelock did not write the value. Otherwise `value` points into `bytes`. */
 bool lock_value_parse(const char *bytes, size_t size, lock_value *value);
 
-/* A list of waiters, without expired entries, and without the entry of `own_claim`. */
+/* A list of waiters, without expired entries, and without the entry of `own_claim`. An entry is the line
+ * "UNTIL CLAIM", and then its description: " SINCE PID HOST LABEL", with NUL for a newline in the label.
+ * Version 0.1.0 writes no description, and drops those of others. */
 typedef struct waiter_list {
     size_t count;
     int64_t last_until;
     int64_t own_until; /* 0 if `own_claim` was not listed */
+    bool own_is_described;
     size_t size;
     char bytes[WAITERS_VALUE_SIZE];
 } waiter_list;
@@ -55,5 +57,11 @@ void waiter_list_parse(cursor lines, const char *own_claim, int64_t now, waiter_
 
 /* False if the list is full. */
 bool waiter_list_add(waiter_list *list, const char *claim, int64_t until);
+
+/* Call it at most once after each waiter_list_add. `holder` is "PID HOST LABEL". */
+void waiter_list_describe(waiter_list *list, int64_t since, const char *holder);
+
+/* Gives the sink each waiter that has a description. */
+void waiter_list_report(const waiter_list *list, driver_sink *sink);
 
 #endif

@@ -211,3 +211,32 @@ void memcached_release(void *store, driver_request *requests, size_t count, nano
 {
     run_operations((operation){store, .start = start_release}, requests, count, deadline);
 }
+
+/* ---- Detaching ---- */
+
+static void detach_if_held(operation *op, const reply *reply)
+{
+    claim_id detached = detached_id_of(op->store->identity, op->request);
+    lock_value value;
+    bool readable = read_lock(op, reply, &value);
+    if (readable && is_own_hold(op, &value)) {
+        char text[HOLDER_TEXT_SIZE + 1] = "0 ";
+        cursor_field(&value.holder, ' ');
+        char *end = mempcpy(text + 2, value.holder.at, value.holder.left);
+        value.holder = (cursor){text, (size_t)(end - text)};
+        stpcpy(value.claim, detached.text);
+        put_lock(op, reply->cas, op->request->keep, &value, restart_unless_done);
+    } else if (!readable || strcmp(value.claim, detached.text) != 0) {
+        op->request->result.status = ONELOCK_LOST;
+    }
+}
+
+static void start_detach(operation *op)
+{
+    send_get(op, ITEM_LOCK, op->request->keep ? detach_if_held : free_if_own);
+}
+
+void memcached_detach(void *store, driver_request *request, nanos deadline)
+{
+    run_operations((operation){store, .start = start_detach}, request, 1, deadline);
+}

@@ -171,7 +171,7 @@ void run_operations(operation op, driver_request *requests, size_t count, nanos 
     for (size_t i = 0; i < count; i++) {
         ops[i] = op;
         ops[i].request = &requests[i];
-        write_number(stpcpy(stpcpy(ops[i].claim, op.store->identity->id), ":"), (int64_t)requests[i].serial);
+        stpcpy(ops[i].claim, claim_id_of(op.store->identity, &requests[i]).text);
         error_clear(&requests[i].result);
         op.start(&ops[i]);
     }

@@ -78,6 +78,7 @@ int64_t ttl_seconds(nanos ttl);
 /* ---- locks.c ---- */
 
 driver_batch_fn memcached_take, memcached_renew, memcached_release;
+void memcached_detach(void *store, driver_request *request, nanos deadline);
 
 /* Parses the reply to a get of the lock, and fills in the token. False if the item is missing or foreign. */
 bool read_lock(const operation *op, const reply *reply, lock_value *value);

@@ -1,7 +1,7 @@
-/* The list of a lock's waiters. It is only counted, and does not decide who gets the lock. */
+/* The list of a lock's waiters. It is only shown, and does not decide who gets the lock. */
 #include "stores/memcached/store.h"
 
-/* After a conflict, the next poll tries again. On a full server, only the count is wrong. */
+/* After a conflict, the next poll tries again. On a full server, only the list is wrong. */
 static void ignore_reply(operation *op, const reply *reply)
 {
     (void)op, (void)reply;
@@ -26,7 +26,11 @@ static void add_own_entry(operation *op, const reply *item)
     waiter_list_parse(item->body, op->claim, now, &list);
     int64_t seconds = ttl_seconds(op->store->lease);
     /* An entry is rewritten only after half of its time has passed. */
-    if (list.own_until - now <= (seconds + 1) / 2 && waiter_list_add(&list, op->claim, now + seconds)) {
+    bool is_fresh = list.own_is_described && list.own_until - now > (seconds + 1) / 2;
+    if (!is_fresh && waiter_list_add(&list, op->claim, now + seconds)) {
+        char holder[HOLDER_TEXT_SIZE];
+        holder_write(holder, op->store->identity, op->request->label);
+        waiter_list_describe(&list, now - op->request->waited / SECOND, holder);
         write_list(op, item, &list, ignore_reply);
     }
 }

@@ -66,9 +66,9 @@ void append_script(buffer *out, const sql_query *script, mysql_flavor flavor)
             continue;
         }
         buffer_append_text(out, out->size > 0 ? ";" : "");
-        for (const char *mark; (mark = strchr(rest, '$')); rest = mark + 2) {
+        for (const char *mark; (mark = strchr(rest, '$'));) {
             buffer_append(out, rest, (size_t)(mark - rest));
-            append_value(out, &query->values[mark[1] - '1'], flavor);
+            append_value(out, value_named(query, mark, &rest), flavor);
         }
         buffer_append_text(out, rest);
     }

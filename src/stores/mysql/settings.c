@@ -3,9 +3,9 @@
 
 #include <stdio.h>
 
-const char *const dialect_options[] = {"method",   "socket",  "unix_socket", "ssl-mode",   "ssl_mode",
-                                       "ssl-ca",   "ssl_ca",  "ssl-capath",  "ssl_capath", "ssl-cert",
-                                       "ssl_cert", "ssl-key", "ssl_key",     NULL};
+const char *const dialect_options[] = {"method",   "describe", "socket",  "unix_socket", "ssl-mode",
+                                       "ssl_mode", "ssl-ca",   "ssl_ca",  "ssl-capath",  "ssl_capath",
+                                       "ssl-cert", "ssl_cert", "ssl-key", "ssl_key",     NULL};
 
 static const char *const tls_modes[] = {"disabled",  "preferred",       "required",
                                         "verify_ca", "verify_identity", NULL};

@@ -176,22 +176,24 @@ sql_outcome run_query(sql_connection *base, sql_query *query, nanos deadline, on
     return outcome;
 }
 
-/* Puts `schema` before the job table's name. */
-static void append_qualified(buffer *out, const char *text, const char *schema)
+/* Puts its schema before the name of each job table. */
+static void append_qualified(buffer *out, const char *text, const database_identity *database)
 {
-    for (const char *at; *schema && (at = strstr(text, " onelock_jobs_v1")); text = at + 1) {
+    for (const char *at; *database->job_schema && (at = strstr(text, " onelock_job")); text = at + 1) {
+        bool is_keys = strncmp(at, " onelock_job_keys", strlen(" onelock_job_keys")) == 0;
         buffer_append(out, text, (size_t)(at + 1 - text));
-        buffer_append_text(out, schema);
+        buffer_append_text(out, is_keys ? database->job_key_schema : database->job_schema);
         buffer_append_text(out, ".");
     }
     buffer_append_text(out, text);
 }
 
-static sql_outcome run_statement_blocking(PGconn *pg, const char *statement, const char *schema,
-                                          const parameters *all, sql_query *reader, onelock_error *error)
+static sql_outcome run_statement_blocking(PGconn *pg, const char *statement,
+                                          const database_identity *database, const parameters *all,
+                                          sql_query *reader, onelock_error *error)
 {
     buffer text = {0};
-    append_qualified(&text, statement, schema);
+    append_qualified(&text, statement, database);
     if (text.failed) {
         buffer_free(&text);
         return outcome_no_memory(SQL_REFUSED, error);
@@ -217,8 +219,7 @@ sql_outcome run_blocking(void *pg, const database_identity *database, sql_query 
         char *copy = parameters_encode(&all, query) ? strdup(sql_statements[query->statement]) : NULL;
         outcome = copy ? SQL_DONE : outcome_no_memory(SQL_REFUSED, error);
         for (char *rest = copy; rest && outcome == SQL_DONE;) {
-            outcome =
-                run_statement_blocking(pg, strsep(&rest, ";"), database->job_schema, &all, script, error);
+            outcome = run_statement_blocking(pg, strsep(&rest, ";"), database, &all, script, error);
         }
         free(copy);
         parameters_free(&all);

@@ -9,10 +9,11 @@
 #define DEFAULT_PORT "5432"
 
 enum {
-    OWN_OPTIONS = 3 /* the rest go to libpq as they are */
+    OWN_OPTIONS = 4 /* the rest go to libpq as they are */
 };
 
 const char *const dialect_options[] = {"method",
+                                       "describe",
                                        "schema",
                                        "passfile",
                                        "host",

@@ -44,6 +44,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .take = redis_take,
     .renew = redis_renew,
     .release = redis_release,
+    .detach = redis_detach,
     .inspect = redis_inspect,
     .list = redis_list,
     .break_hold = redis_break,

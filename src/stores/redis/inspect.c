@@ -3,6 +3,11 @@
 
 #include <stdlib.h>
 
+/* At the start of inspect.lua's reply. */
+enum {
+    SUMMARY_ITEMS = 7
+};
+
 /* Which keys to report. */
 typedef enum filter {
     FILTER_NONE,
@@ -24,15 +29,28 @@ static void add_inspect(script_batch *batch, const driver_request *request)
 {
     redis_keys keys;
     keys_of(request->name, &keys);
-    batch_add(batch, COMMAND("3", keys.lock, keys.queue, keys.entries));
+    const inspection *inspection = batch->data;
+    batch_add(batch, COMMAND("3", keys.lock, keys.queue, keys.entries,
+                             inspection->sink->add_claim ? "claims" : NULL));
+}
+
+static void add_claims(driver_sink *sink, const redisReply *reply)
+{
+    for (size_t i = SUMMARY_ITEMS; sink->add_claim && i + 3 <= reply->elements; i += 3) {
+        redisReply *const *parts = reply->element + i;
+        if (parts[2]->str) {
+            holder_add_claim(sink, parts[0]->integer == 1, (cursor){parts[2]->str, parts[2]->len},
+                             (onelock_claim){.since_ms = parts[1]->integer});
+        }
+    }
 }
 
 static bool read_inspect(script_batch *batch, driver_request *request, const redisReply *reply)
 {
     const inspection *inspection = batch->data;
     redisReply *const *parts = reply->element;
-    if (reply->type != REDIS_REPLY_ARRAY || reply->elements != 7 || !parts[0]->str || !parts[3]->str ||
-        !parts[4]->str || !parts[6]->str) {
+    if (reply->type != REDIS_REPLY_ARRAY || reply->elements < SUMMARY_ITEMS || !parts[0]->str ||
+        !parts[3]->str || !parts[4]->str || !parts[6]->str) {
         /* SCAN also returns keys that the account may not read. A listing leaves those out. */
         return inspection->filter != FILTER_NONE && reply->str && strstr(reply->str, "NOPERM") &&
                strstr(reply->str, "key");
@@ -57,6 +75,7 @@ static bool read_inspect(script_batch *batch, driver_request *request, const red
     if (inspection->filter == FILTER_NONE || info.token ||
         (inspection->filter == FILTER_POSSIBLE_LOCKS && info.remaining_ms >= 0 && is_lock_type(type))) {
         inspection->sink->add(inspection->sink, &info);
+        add_claims(inspection->sink, reply);
     }
     return true;
 }

@@ -1,7 +1,5 @@
 #include "stores/redis/layout.h"
 
-#include "driver/holder.h"
-
 /* Every key that is not a plain name has this in it. */
 #define RESERVED ":onelock-"
 #define ESCAPED RESERVED "key"
@@ -96,13 +94,13 @@ size_t name_length_in(const char *key, size_t length)
 void script_claim_of(const handle_identity *identity, const driver_request *request, script_claim *claim)
 {
     keys_of(request->name, &claim->keys);
-    write_number(stpcpy(stpcpy(claim->id, identity->id), ":"), (int64_t)request->serial);
+    claim->id = claim_id_of(identity, request);
     claim->mode[0] = (char)request->mode.kind;
     claim->mode[1] = '\0';
     if (request->mode.permits) {
         write_number(claim->mode + 1, request->mode.permits);
     }
-    char *end = stpcpy(stpcpy(stpcpy(stpcpy(claim->field, "onelock:1:"), claim->mode), ":"), claim->id);
+    char *end = stpcpy(stpcpy(stpcpy(stpcpy(claim->field, "onelock:1:"), claim->mode), ":"), claim->id.text);
     claim->holder = end = stpcpy(write_number(stpcpy(end, " "), (int64_t)request->token), " ");
     holder_write(end, identity, request->label);
 }
@@ -110,6 +108,13 @@ void script_claim_of(const handle_identity *identity, const driver_request *requ
 static bool read_number(cursor *text, int64_t max, int64_t *number)
 {
     return cursor_number(text, number) && *number <= max && cursor_skip(text, " ");
+}
+
+static bool read_round(cursor *text, int64_t *round)
+{
+    size_t digits = strspn(text->at, "0123456789");
+    cursor_advance(text, digits > ROUND_DIGITS ? digits - ROUND_DIGITS : 0);
+    return read_number(text, UINT32_MAX, round);
 }
 
 bool parse_notification(const char *message, redis_notification *parsed)
@@ -120,8 +125,7 @@ bool parse_notification(const char *message, redis_notification *parsed)
     *text = (cursor){message, strlen(message)};
     for (parsed->kind = NOTIFY_OFFER; parsed->kind <= NOTIFY_DROP; parsed->kind++) {
         if (cursor_skip(text, words[parsed->kind])) {
-            return read_number(text, INT64_MAX, &parsed->serial) &&
-                   read_number(text, UINT32_MAX, &parsed->round) &&
+            return read_number(text, INT64_MAX, &parsed->serial) && read_round(text, &parsed->round) &&
                    read_number(text, parsed->kind == NOTIFY_OFFER ? INT64_MAX : UINT16_MAX, &parsed->number);
         }
     }

@@ -2,8 +2,7 @@
 #ifndef ONELOCK_STORES_REDIS_LAYOUT_H
 #define ONELOCK_STORES_REDIS_LAYOUT_H
 
-#include "base/cursor.h"
-#include "driver/driver.h"
+#include "driver/holder.h"
 
 /* Followed by a handle's id. */
 #define HANDLE_CHANNEL "onelock:1:news:"
@@ -34,13 +33,18 @@ size_t name_length_in(const char *key, size_t length);
 /* What the scripts need to know about a claim. */
 typedef struct script_claim {
     redis_keys keys;
-    char id[64];        /* "HANDLE:SERIAL" */
+    claim_id id;
     char mode[16];      /* "x", "s", or "p" and the number of permits */
     char field[384];    /* in the lock's hash: "onelock:1:MODE:ID TOKEN PID HOST LABEL" */
     const char *holder; /* the end of `field`, from PID on */
 } script_claim;
 
 void script_claim_of(const handle_identity *identity, const driver_request *request, script_claim *claim);
+
+/* A queue entry's ROUND is the take's round in this many digits. Before them it has the milliseconds from the
+ * start of the wait to the entry's expiry, unless version 0.1.0 wrote it. Scripts of any version pass the
+ * whole number on. */
+#define ROUND_DIGITS 10
 
 typedef enum notification_kind {
     NOTIFY_OFFER,

@@ -1,4 +1,4 @@
-/* Taking, renewing and releasing: the arguments and replies of take.lua, renew.lua and release.lua. */
+/* Taking, renewing and releasing: the arguments and replies of the scripts. */
 #include "stores/redis/store.h"
 
 /* How soon a waiter polls if no notification comes. Most other clients do not publish their releases. */
@@ -6,16 +6,29 @@
 #define POLL_FOREIGN (100 * MILLISECOND)
 #define POLL_SUBSCRIBED (500 * MILLISECOND)
 
+/* Returns the end, as stpcpy does. */
+static char *write_round(char *out, const driver_request *request)
+{
+    if (!request->queue) {
+        return write_number(out, request->round);
+    }
+    char round[NUMBER_SIZE];
+    size_t digits = (size_t)(write_number(round, request->round) - round);
+    out = write_number(out, (request->waited + request->lease) / MILLISECOND);
+    memset(out, '0', ROUND_DIGITS - digits);
+    return stpcpy(out + ROUND_DIGITS - digits, round);
+}
+
 static void add_take(script_batch *batch, const driver_request *request)
 {
     const node_batch *target = batch->node_batch;
     script_claim claim;
     script_claim_of(batch->store->settings.identity, request, &claim);
     const char *listens = !request->queue ? " - " : target->node->subscriber.subscribed ? " 1 " : " 0 ";
-    char parameters[NUMBER_SIZE + 3 + sizeof claim.mode];
-    stpcpy(stpcpy(write_number(parameters, request->round), listens), claim.mode);
+    char parameters[NUMBER_SIZE + ROUND_DIGITS + 3 + sizeof claim.mode];
+    stpcpy(stpcpy(write_round(parameters, request), listens), claim.mode);
     batch_add(batch, COMMAND("4", claim.keys.lock, claim.keys.queue, claim.keys.entries, claim.keys.ended,
-                             claim.id, claim.holder, batch->store->lease_ms, parameters,
+                             claim.id.text, claim.holder, batch->store->lease_ms, parameters,
                              target->request.before_role ? "first" : NULL));
 }
 
@@ -86,4 +99,27 @@ void redis_release(void *store, driver_request *requests, size_t count, nanos de
     /* If a failover undoes a release, the key is only held until its lease ends. */
     script_batch batch = {store, &script_release, read_held_or_lost, add_release, .needs_replicas = false};
     batch_run(batch, requests, count, deadline);
+}
+
+static void add_detach(script_batch *batch, const driver_request *request)
+{
+    const handle_identity *identity = batch->store->settings.identity;
+    redis_keys keys;
+    keys_of(request->name, &keys);
+    char token[NUMBER_SIZE];
+    char keep_ms[NUMBER_SIZE];
+    write_number(token, (int64_t)request->token);
+    write_number(keep_ms, (request->keep + MILLISECOND - 1) / MILLISECOND);
+    batch_add(batch, COMMAND("1", keys.lock, claim_id_of(identity, request).text,
+                             detached_id_of(identity, request).text, token, keep_ms));
+}
+
+void redis_detach(void *store, driver_request *request, nanos deadline)
+{
+    if (!request->keep) {
+        redis_release(store, request, 1, deadline);
+        return;
+    }
+    script_batch batch = {store, &script_detach, read_held_or_lost, add_detach, .needs_replicas = true};
+    batch_run(batch, request, 1, deadline);
 }

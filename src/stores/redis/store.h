@@ -55,6 +55,7 @@ void batch_add(script_batch *batch, const char *const *words);
 /* ---- locks.c ---- */
 
 driver_batch_fn redis_take, redis_renew, redis_release;
+void redis_detach(void *store, driver_request *request, nanos deadline);
 
 /* A read_reply for a script that returns 1 if the claim holds the lock, and else 0. */
 bool read_held_or_lost(script_batch *batch, driver_request *request, const redisReply *reply);

@@ -71,7 +71,7 @@ onelock_status refuse_pooler(onelock_error *error);
 /* ---- create_tables.c ---- */
 
 enum {
-    TABLE_COUNT = 5
+    TABLE_COUNT = 7
 };
 
 typedef struct sql_table {
@@ -108,5 +108,8 @@ typedef struct retry_state {
 /* Runs the query once, unless its table is in the wrong schema. Creates the table if it is missing. */
 onelock_status tables_run_once(sql_connection *connection, sql_query *query, retry_state *state,
                                nanos deadline, onelock_error *error);
+
+/* Calls tables_run_once until no retry is needed. */
+onelock_status tables_run(sql_connection *connection, sql_query *query, nanos deadline, onelock_error *error);
 
 #endif

@@ -8,11 +8,11 @@
 
 #include <stdio.h>
 
-const sql_table sql_tables[TABLE_COUNT] = {{"onelock_leases_v1", SQL_CREATE_LEASES},
-                                           {"onelock_results_v1", SQL_CREATE_RESULTS},
-                                           {"onelock_rows_v1", SQL_CREATE_ROWS},
-                                           {"onelock_job_types_v1", SQL_CREATE_JOBS},
-                                           {"onelock_jobs_v1", SQL_CREATE_JOBS}};
+const sql_table sql_tables[TABLE_COUNT] = {
+    {"onelock_leases_v1", SQL_CREATE_LEASES},    {"onelock_results_v1", SQL_CREATE_RESULTS},
+    {"onelock_rows_v1", SQL_CREATE_ROWS},        {"onelock_claims_v1", SQL_CREATE_CLAIMS},
+    {"onelock_job_types_v1", SQL_CREATE_JOBS},   {"onelock_jobs_v1", SQL_CREATE_JOBS},
+    {"onelock_job_keys_v1", SQL_CREATE_JOB_KEYS}};
 
 /* A bit for each of sql_tables that the statement uses. Sets *creation to the statement that creates them. */
 static unsigned tables_of(sql_statement statement, sql_statement *creation)
@@ -76,12 +76,14 @@ onelock_status tables_check_location(const table_location locations[TABLE_COUNT]
                                      onelock_error *error)
 {
     /* A client that has no table yet must not start a second set, not even with a table that the first set
-     * lacks. */
+     * lacks. The descriptions of native locks start no set, since nobody has asked for that table. */
     bool has_any = false;
     size_t at = index;
     for (size_t i = 0; i < TABLE_COUNT; i++) {
-        has_any |= *locations[i].ours != '\0';
-        at = *locations[at].preferred ? at : i;
+        if (sql_tables[i].create != SQL_CREATE_CLAIMS || i == index) {
+            has_any |= *locations[i].ours != '\0';
+            at = *locations[at].preferred ? at : i;
+        }
     }
     at = has_any ? index : at;
     const char *schema = locations[at].preferred;
@@ -223,6 +225,11 @@ onelock_status tables_run_once(sql_connection *connection, sql_query *query, ret
         return status;
     }
     sql_outcome outcome = connection->outcome;
+    /* Inspecting native locks creates no table. */
+    if (outcome == SQL_NO_TABLE &&
+        (query->statement == SQL_LIST_NATIVE_HOLDS || query->statement == SQL_LIST_NATIVE_WAITS)) {
+        return error_clear(error);
+    }
     /* With these three outcomes, the server has replied that it did nothing. */
     query->maybe_applied |= status == ONELOCK_UNAVAILABLE && outcome != SQL_NO_TABLE &&
                             outcome != SQL_CONFLICT && outcome != SQL_NOT_PRIMARY;
@@ -233,4 +240,14 @@ onelock_status tables_run_once(sql_connection *connection, sql_query *query, ret
     }
     state->retry |= connection->outcome == SQL_CONFLICT && clock_now() < deadline;
     return error->status;
+}
+
+onelock_status tables_run(sql_connection *connection, sql_query *query, nanos deadline, onelock_error *error)
+{
+    retry_state state = {0};
+    onelock_status status;
+    do {
+        status = tables_run_once(connection, query, &state, deadline, error);
+    } while (state.retry);
+    return status;
 }

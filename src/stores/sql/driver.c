@@ -34,12 +34,19 @@ static onelock_status sql_open(const driver_setup *setup, void **handle, onelock
         return error_set(error, ONELOCK_INVALID, "the URL's method must be native or table, not \"%.40s\"",
                          chosen);
     }
+    const char *describe = url_get(setup->url, "describe");
+    int describes = describe ? choice_index(describe, (const char *[]){"off", "on", NULL}) : 1;
+    if (describes < 0) {
+        return error_set(error, ONELOCK_INVALID, "the URL's describe must be on or off, not \"%.40s\"",
+                         describe);
+    }
     const sql_method *method = choice == 0 ? &native_method : &table_method;
     sql_store *store = calloc(1, method->store_size);
     if (!store) {
         return error_no_memory(error);
     }
     store->method = method;
+    store->describes = describes;
     store->identity = setup->identity;
     store->callbacks = setup->callbacks;
     store->lease = setup->lease;
@@ -64,7 +71,7 @@ static void sql_close(void *store)
 static unsigned sql_features(const void *store)
 {
     if (method_of(store) == &native_method) {
-        return ONELOCK_WAKES | ONELOCK_QUEUES | ONELOCK_GUARDS_RESULTS;
+        return ONELOCK_WAKES | ONELOCK_QUEUES | ONELOCK_LISTS | ONELOCK_GUARDS_RESULTS;
     }
     return ALL_FEATURES &
            ~(unsigned)(ONELOCK_QUEUES | (the_dialect.receive_notifications ? 0 : ONELOCK_WAKES));
@@ -85,11 +92,7 @@ static onelock_status sql_list(void *store, const char *prefix, bool force, driv
                                onelock_error *error)
 {
     (void)force;
-    if (method_of(store) == &native_method) {
-        return error_set(error, ONELOCK_UNSUPPORTED,
-                         "native locks cannot be listed; those of method=table can");
-    }
-    return table_list(store, prefix, sink, error);
+    return method_of(store)->inspector->list(store, prefix, sink, error);
 }
 
 static onelock_status sql_break(void *store, const char *name, bool force, bool *broken, uint64_t *token,
@@ -114,6 +117,7 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .take = budget_take,
     .renew = sql_renew,
     .release = budget_release,
+    .detach = table_detach,
     .inspect = sql_inspect,
     .list = sql_list,
     .break_hold = sql_break,

@@ -3,6 +3,7 @@
 #ifndef ONELOCK_STORES_SQL_STORE_H
 #define ONELOCK_STORES_SQL_STORE_H
 
+#include "driver/holder.h"
 #include "driver/sql_admin.h"
 #include "net/connection_pool.h"
 #include "stores/sql/connection.h"
@@ -40,6 +41,7 @@ struct sql_store {
     driver_callbacks *callbacks;
     nanos lease;
     nanos timeout;
+    bool describes;             /* native locks get rows in onelock_claims_v1 */
     schema_texts *schema;       /* NULL unless the URL has schema= */
     atomic_uint checked_tables; /* a bit for each of sql_tables that is known to be in the right schema */
     _Atomic nanos next_record_sweep;
@@ -71,6 +73,7 @@ typedef struct take_batch {
 typedef struct sql_inspector {
     onelock_status (*inspect)(sql_store *store, const char *name, driver_sink *sink, nanos deadline,
                               onelock_error *error);
+    onelock_status (*list)(sql_store *store, const char *prefix, driver_sink *sink, onelock_error *error);
     onelock_status (*break_hold)(sql_store *store, const char *name, bool force, bool *broken,
                                  uint64_t *token, nanos deadline, onelock_error *error);
 } sql_inspector;
@@ -104,7 +107,8 @@ struct sql_method {
 extern const sql_method native_method, table_method;
 extern const sql_inspector native_inspector, table_inspector;
 
-onelock_status table_list(sql_store *store, const char *prefix, driver_sink *sink, onelock_error *error);
+/* The driver's `detach`, which only method=table has. */
+void table_detach(void *store, driver_request *request, nanos deadline);
 
 /* ---- pool.c: connections that keep nothing between queries, so that any of them can serve ---- */
 

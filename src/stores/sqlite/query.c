@@ -47,7 +47,7 @@ static int run_statement(sqlite3_stmt *statement, const sql_query *query, sql_qu
 {
     int code = SQLITE_OK;
     for (int i = 1; i <= sqlite3_bind_parameter_count(statement) && code == SQLITE_OK; i++) {
-        code = bind_value(statement, i, &query->values[sqlite3_bind_parameter_name(statement, i)[1] - '1']);
+        code = bind_value(statement, i, value_named(query, sqlite3_bind_parameter_name(statement, i), NULL));
     }
     while (code == SQLITE_OK && (code = sqlite3_step(statement)) == SQLITE_ROW) {
         code = read_row(statement, reader);

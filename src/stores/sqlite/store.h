@@ -10,7 +10,7 @@
 /* ---- query.c ---- */
 
 enum {
-    CACHED_MAX = 32
+    CACHED_MAX = 64
 };
 
 /* A connection's prepared statements. They are kept because parsing costs more than running a small batch. */

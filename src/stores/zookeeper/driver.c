@@ -37,7 +37,7 @@ static void close_store(void *store)
 static unsigned features(const void *store)
 {
     (void)store;
-    return ALL_FEATURES & ~(unsigned)ONELOCK_SHARES;
+    return ALL_FEATURES & ~(unsigned)(ONELOCK_SHARES | ONELOCK_TICKETS);
 }
 
 __attribute__((visibility("default"))) const driver onelock_driver = {

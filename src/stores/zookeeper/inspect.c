@@ -127,6 +127,33 @@ static onelock_status read_lock(pipeline *pipeline, const char *name, queue_view
     return status;
 }
 
+/* A claim with an entry in both queues joins the name's own first, so that queue has all of onelock's. */
+static onelock_status add_waiters(pipeline *pipeline, const queue_view *own, bool first_holds,
+                                  driver_sink *sink)
+{
+    onelock_status status = ONELOCK_OK;
+    for (cursor children = own->children->data; children.left && status == ONELOCK_OK;) {
+        const reply *entries[PAGE_LOCKS];
+        size_t count = 0;
+        while (children.left && count < PAGE_LOCKS) {
+            cursor child = cursor_field(&children, '\0');
+            if (sequence_of(child) >= 0 && !(first_holds && child.at == own->queue.first.at)) {
+                entries[count++] = send_get(pipeline, child_path(path_of(pipeline, own), child).text, false);
+            }
+        }
+        status = pipeline_wait(pipeline);
+        for (size_t i = 0; i < count && status == ONELOCK_OK; i++) {
+            holder holder;
+            if (entries[i]->code == ZOK && entry_data_parse(entries[i]->data, &holder)) {
+                sink->add_claim(sink, false,
+                                &(onelock_claim){holder.host, holder.pid, holder.label,
+                                                 .since_ms = entries[i]->stat.ctime});
+            }
+        }
+    }
+    return status;
+}
+
 onelock_status zookeeper_inspect(void *store, const char *name, driver_sink *sink, nanos deadline,
                                  onelock_error *error)
 {
@@ -138,8 +165,10 @@ onelock_status zookeeper_inspect(void *store, const char *name, driver_sink *sin
     onelock_status status = read_lock(pipeline, name, views);
     if (status == ONELOCK_OK) {
         holder holder;
-        onelock_info info = describe(state_of(views), &holder);
+        lock_state state = state_of(views);
+        onelock_info info = describe(state, &holder);
         sink->add(sink, &info);
+        status = info.waiters ? add_waiters(pipeline, views, state.holding == views, sink) : ONELOCK_OK;
     }
     pipeline_end(pipeline);
     return status;

@@ -4,6 +4,13 @@
 -- define now_ms: (TIMESTAMPDIFF(MICROSECOND, TIMESTAMP'1970-01-01 00:00:00', UTC_TIMESTAMP(3)) DIV 1000)
 -- define is_in_batch: id IN ($1) AND claim IN ($2)
 -- define is_in_claim: place = $1 AND type IN ($2)
+-- define is_in_ids: IN ($1)
+-- define is_one_of: IN (
+-- define end_of_list: )
+-- define then_join: STRAIGHT_JOIN
+-- An UPDATE may not read its own table.
+-- define read_can_start: SELECT {can_start} INTO @can_start;
+-- define if_can_start: @can_start
 -- define by_id: FORCE INDEX (PRIMARY)
 -- Index entries that InnoDB has not yet purged can make a full scan look faster to the planner.
 -- define by_state: FORCE INDEX (by_state)
@@ -51,18 +58,30 @@ SHOW GLOBAL VARIABLES
 /*M! SET STATEMENT sql_mode = 'STRICT_ALL_TABLES' FOR */ INSERT /*+ SET_VAR(sql_mode = 'STRICT_ALL_TABLES') */
   INTO onelock_jobs_v1 ({new_columns}) VALUES ($2, NULL, {new_values});
 
--- name: add_unique_job
 -- ON DUPLICATE KEY would lock the existing job against its renewals. But IGNORE also hides a truncation, so the row is
 -- read back, and a sum that overflows then ends the script. errors.c recognises the error.
-INSERT IGNORE INTO onelock_jobs_v1 ({new_columns}) VALUES ($2, $3, {new_values});
-SELECT CAST($1 AS BINARY),
-       CAST(IF(ROW_COUNT() > 0, LAST_INSERT_ID(),
-               (SELECT id FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3 LOCK IN SHARE MODE)) AS BINARY),
-       CAST(ROW_COUNT() > 0 AND ~0 + length(LEFT('job truncated', EXISTS (
-                SELECT 1 FROM onelock_jobs_v1
-                 WHERE id = LAST_INSERT_ID() AND NOT (type = $2 AND unique_key = $3 AND length(payload) = $9)))) > 0
-            AS BINARY)
- LIMIT 1;
+-- define add_unless_duplicate: INSERT IGNORE INTO onelock_jobs_v1 ({new_columns})
+--     VALUES ($2, IF(length($3), $3, NULL), {new_values});
+--     SELECT CAST($1 AS BINARY),
+--       CAST(IF(ROW_COUNT() > 0, LAST_INSERT_ID(),
+--               (SELECT id FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3 LOCK IN SHARE MODE)) AS BINARY),
+--       CAST(ROW_COUNT() > 0 AND ~0 + length(LEFT('job truncated', EXISTS (
+--                SELECT 1 FROM onelock_jobs_v1
+--                 WHERE id = LAST_INSERT_ID() AND NOT (type = $2 AND unique_key = $3 AND length(payload) = $9)))) > 0
+--            AS BINARY)
+--     LIMIT 1
+
+-- name: add_unique_job
+{add_unless_duplicate};
+
+-- name: add_keyed_job
+DO LAST_INSERT_ID(0);
+{add_unless_duplicate};
+REPLACE INTO onelock_job_keys_v1 (job_id, job_key) SELECT LAST_INSERT_ID(), $10 FROM DUAL WHERE LAST_INSERT_ID() > 0;
+
+-- name: lock_job_keys
+-- No job has the id 0.
+INSERT INTO onelock_job_keys_v1 (job_id, job_key) VALUES (0, '') ON DUPLICATE KEY UPDATE job_id = 0;
 
 -- name: finish_jobs
 UPDATE onelock_jobs_v1 {by_id} SET state = 3, due_ms = {now_ms}, unique_key = NULL

@@ -36,6 +36,24 @@ CREATE TABLE IF NOT EXISTS onelock_rows_v1 (
     enabled BOOLEAN NOT NULL DEFAULT TRUE
 ) ENGINE = InnoDB;
 
+-- name: create_claims
+-- Names the processes that hold or wait for native locks. The account needs SELECT, INSERT, UPDATE and DELETE on it.
+-- A row counts only while its connection is open.
+CREATE TABLE IF NOT EXISTS onelock_claims_v1 (
+    handle        BINARY(32)     NOT NULL,
+    claim         BIGINT         NOT NULL,
+    name          VARBINARY(640) NOT NULL,
+    lock_key      VARBINARY(192) NOT NULL,
+    connection_id BIGINT         NOT NULL,
+    -- 0 while it waits. A token is the time of the grant.
+    token         BIGINT         NOT NULL,
+    since_us      BIGINT         NOT NULL,
+    -- PID HOST LABEL
+    holder        VARBINARY(256) NOT NULL,
+    PRIMARY KEY (handle, claim),
+    KEY (name)
+) ENGINE = InnoDB;
+
 -- name: create_jobs
 -- For jobs. The account needs SELECT, INSERT, UPDATE and DELETE on both. Times are milliseconds since 1970.
 CREATE TABLE IF NOT EXISTS onelock_job_types_v1 (
@@ -56,6 +74,7 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
                                        WHEN 2 THEN claim ELSE 0 END) STORED,
     attempts     INT      NOT NULL DEFAULT 0,
     max_attempts INT      NOT NULL,
+    -- For a job with a key: -1 minus its time limit.
     limit_ms     BIGINT   NOT NULL,
     added_ms     BIGINT   NOT NULL,
     -- For a finished job, when it ended.
@@ -72,3 +91,15 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     UNIQUE KEY by_unique_key (unique_key, type),
     KEY by_state (state, type, place, due_ms)
 ) ENGINE = InnoDB ROW_FORMAT = DYNAMIC;
+
+-- name: create_job_keys
+-- For jobs with a key. The account needs SELECT, INSERT, UPDATE and DELETE on it.
+CREATE TABLE IF NOT EXISTS onelock_job_keys_v1 (
+    job_id        BIGINT         NOT NULL PRIMARY KEY,
+    job_key       VARBINARY(640) NOT NULL,
+    -- The job's claim that has the key, and the end of that lease.
+    claim         BIGINT         NOT NULL DEFAULT 0,
+    held_until_ms BIGINT         NOT NULL DEFAULT 0,
+    KEY in_order (job_key, job_id),
+    KEY by_lease (job_key, held_until_ms)
+) ENGINE = InnoDB;

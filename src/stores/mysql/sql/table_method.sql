@@ -36,8 +36,8 @@ SELECT {blocked_until} - {now_us},
   FROM DUAL WHERE {check_primary};
 
 -- name: add_waiter
-INSERT INTO onelock_leases_v1 (name, slot, owner, mode, room, since_us, expires_us)
-    VALUES ($1, $2, $2, 'w', $3, IF({check_primary}, {now_us}, 0), {now_us} + $4)
+INSERT INTO onelock_leases_v1 (name, slot, owner, mode, room, since_us, expires_us, host, pid, label)
+    VALUES ($1, $2, $2, 'w', $3, IF({check_primary}, {now_us}, 0), {now_us} + $4, $5, $6, $7)
     ON DUPLICATE KEY UPDATE mode = 'w', expires_us = {now_us} + $4;
 SELECT expires_us - {now_us} FROM onelock_leases_v1 WHERE name = $1 AND slot = '';
 
@@ -46,6 +46,19 @@ UPDATE onelock_leases_v1 SET expires_us = {now_us} + $3
  WHERE {check_primary} AND name IN ($1) AND owner IN ($2) AND mode NOT IN ('w', 'e') AND expires_us > {now_us};
 SELECT owner, token FROM onelock_leases_v1
  WHERE name IN ($1) AND owner IN ($2) AND mode NOT IN ('w', 'e') AND expires_us > {now_us};
+
+-- name: detach
+START TRANSACTION;
+-- It locks the same row as a take, so that no take finds the hold expired while it is being extended.
+INSERT INTO onelock_leases_v1 (name, slot, owner, mode, since_us) VALUES ($1, '', $2, 'w', ({check_primary}) & 0)
+    ON DUPLICATE KEY UPDATE slot = slot;
+DELETE FROM onelock_leases_v1 WHERE name = $1 AND slot IN ('', $2) AND owner = $2 AND mode = 'w';
+SELECT MAX(token) INTO @token FROM onelock_leases_v1
+ WHERE name = $1 AND slot IN ('', $2, $3) AND owner IN ($2, $3) AND expires_us > {now_us} FOR UPDATE;
+UPDATE onelock_leases_v1 SET owner = $3, slot = IF(slot = '', slot, $3), pid = 0, expires_us = {now_us} + $4
+ WHERE name = $1 AND slot IN ('', $2) AND owner = $2 AND @token IS NOT NULL;
+COMMIT;
+SELECT @token;
 
 -- name: release
 SELECT owner, token FROM onelock_leases_v1
@@ -69,6 +82,12 @@ SELECT hold.name, host, pid, label, since_us, token, expires_us - {now_us},
          GROUP BY name ORDER BY name LIMIT $3) AS held
        STRAIGHT_JOIN onelock_leases_v1 AS hold FORCE INDEX (PRIMARY) ON hold.name = held.name AND hold.slot = held.slot
  ORDER BY hold.name;
+
+-- name: list_claims
+-- An exclusive holder still has the row with which it waited.
+SELECT mode <> 'w', host, pid, label, since_us FROM onelock_leases_v1
+ WHERE name = $1 AND mode <> 'e' AND expires_us > {now_us}
+   AND slot NOT IN (SELECT owner FROM onelock_leases_v1 WHERE name = $1 AND slot = '');
 
 -- name: break
 START TRANSACTION;

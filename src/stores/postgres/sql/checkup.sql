@@ -27,7 +27,7 @@ SELECT 'server', 'PostgreSQL ' || split_part(current_setting('server_version'), 
                                    WHERE oid IN {our_tables} AND NOT relrowsecurity
                                      AND has_schema_privilege(pg_roles.oid, relnamespace, 'USAGE')
                                      AND has_table_privilege(pg_roles.oid, oid, 'SELECT, INSERT, UPDATE, DELETE'))
-                          OR (SELECT count(*) FROM pg_class WHERE oid IN {our_tables}) < 5
+                          OR (SELECT count(*) FROM pg_class WHERE oid IN {our_tables}) < cardinality({table_names})
                              AND EXISTS (SELECT FROM pg_default_acl, aclexplode(defaclacl)
                                           WHERE defaclobjtype = 'r' AND grantee = pg_roles.oid
                                             AND defaclrole = to_regrole(quote_ident(current_user))

@@ -4,6 +4,12 @@
 -- define now_ms: (date_part('epoch', statement_timestamp()) * 1000)::bigint
 -- define is_in_batch: id = ANY ($1) AND claim = ANY ($2)
 -- define is_in_claim: claim = $1
+-- define is_in_ids: = ANY ($1)
+-- define is_one_of: = ANY (ARRAY(
+-- define end_of_list: ))
+-- define then_join: ,
+-- define read_can_start:
+-- define if_can_start: {can_start}
 -- define by_id:
 -- define by_state:
 -- define where_ready: WHERE state = 1 AND postponed = 0
@@ -75,6 +81,20 @@ INSERT INTO onelock_jobs_v1 ({new_columns}) VALUES ($2, $3, {new_values})
     ON CONFLICT (type, unique_key) WHERE unique_key IS NOT NULL DO NOTHING
 RETURNING $1, id, 1, pg_notify('onelock_jobs_v1', encode($2, 'hex'));
 SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3;
+
+-- name: add_keyed_job
+WITH job AS (INSERT INTO onelock_jobs_v1 ({new_columns}) VALUES ($2, NULLIF($3, ''), {new_values})
+                 ON CONFLICT (type, unique_key) WHERE unique_key IS NOT NULL DO NOTHING RETURNING id)
+INSERT INTO onelock_job_keys_v1 (job_id, job_key) SELECT id, $10 FROM job
+    ON CONFLICT (job_id) DO UPDATE SET job_key = excluded.job_key, held_until_ms = 0
+RETURNING $1, job_id, 1, pg_notify('onelock_jobs_v1', encode($2, 'hex'));
+SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3;
+
+-- name: find_job_key_schema
+SELECT relnamespace::regnamespace FROM pg_class WHERE oid = to_regclass('onelock_job_keys_v1');
+
+-- name: lock_job_keys
+SELECT FROM pg_advisory_xact_lock(1869505903, 0);
 
 -- name: announce_jobs
 SELECT FROM pg_notify('onelock_jobs_v1', encode($1, 'hex'));

@@ -2,7 +2,8 @@
 
 -- define now_us: (date_part('epoch', clock_timestamp()) * 1000000)::bigint
 -- define our_tables: (to_regclass('onelock_leases_v1'), to_regclass('onelock_results_v1'),
---     to_regclass('onelock_rows_v1'), to_regclass('onelock_job_types_v1'), to_regclass('onelock_jobs_v1'))
+--     to_regclass('onelock_rows_v1'), to_regclass('onelock_job_types_v1'), to_regclass('onelock_jobs_v1'),
+--     to_regclass('onelock_claims_v1'), to_regclass('onelock_job_keys_v1'))
 -- A replica, or a former primary that was made read-only for all clients. A role's own setting does not count.
 -- define server_refuses_writes: current_setting('transaction_read_only')::boolean
 --     AND EXISTS (SELECT FROM pg_show_all_settings() WHERE name = 'default_transaction_read_only'

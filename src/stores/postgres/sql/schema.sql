@@ -38,6 +38,24 @@ CREATE TABLE IF NOT EXISTS onelock_rows_v1 (
     enabled boolean NOT NULL DEFAULT true
 );
 
+-- name: create_claims
+-- Names the processes that hold or wait for native locks. The account needs SELECT, INSERT, UPDATE and DELETE on it.
+-- A row counts only while its connection is open, so the table need not survive a crash.
+CREATE UNLOGGED TABLE IF NOT EXISTS onelock_claims_v1 (
+    handle        bytea  NOT NULL,
+    claim         bigint NOT NULL,
+    name          bytea  NOT NULL,
+    lock_key      bigint NOT NULL,
+    connection_id bigint NOT NULL,
+    -- 0 while it waits. A token is the time of the grant.
+    token         bigint NOT NULL,
+    since_us      bigint NOT NULL,
+    -- PID HOST LABEL
+    holder        bytea  NOT NULL,
+    PRIMARY KEY (handle, claim)
+);
+CREATE INDEX IF NOT EXISTS onelock_claims_v1_name ON onelock_claims_v1 (name);
+
 -- name: create_jobs
 -- For jobs. The account needs SELECT, INSERT, UPDATE and DELETE on both. Times are milliseconds since 1970.
 CREATE TABLE IF NOT EXISTS onelock_job_types_v1 (
@@ -55,6 +73,7 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     priority     integer  NOT NULL,
     attempts     integer  NOT NULL DEFAULT 0,
     max_attempts integer  NOT NULL,
+    -- For a job with a key: -1 minus its time limit.
     limit_ms     bigint   NOT NULL,
     added_ms     bigint   NOT NULL,
     -- For a finished job, when it ended.
@@ -76,3 +95,15 @@ CREATE INDEX IF NOT EXISTS onelock_jobs_v1_ready ON onelock_jobs_v1 (type, prior
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_postponed ON onelock_jobs_v1 (type, due_ms) WHERE state = 1 AND postponed = 1;
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_running ON onelock_jobs_v1 (claim) WHERE state = 2;
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_finished ON onelock_jobs_v1 (type, state, due_ms) WHERE state > 2;
+
+-- name: create_job_keys
+-- For jobs with a key. The account needs SELECT, INSERT, UPDATE and DELETE on it.
+CREATE TABLE IF NOT EXISTS onelock_job_keys_v1 (
+    job_id        bigint PRIMARY KEY,
+    job_key       bytea  NOT NULL,
+    -- The job's claim that has the key, and the end of that lease.
+    claim         bigint NOT NULL DEFAULT 0,
+    held_until_ms bigint NOT NULL DEFAULT 0
+);
+CREATE INDEX IF NOT EXISTS onelock_job_keys_v1_order ON onelock_job_keys_v1 (job_key, job_id);
+CREATE INDEX IF NOT EXISTS onelock_job_keys_v1_held ON onelock_job_keys_v1 (job_key, held_until_ms);

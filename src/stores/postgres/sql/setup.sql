@@ -1,5 +1,5 @@
 -- define table_names: ARRAY['onelock_leases_v1', 'onelock_results_v1', 'onelock_rows_v1', 'onelock_job_types_v1',
---     'onelock_jobs_v1']::name[]
+--     'onelock_jobs_v1', 'onelock_claims_v1', 'onelock_job_keys_v1']::name[]
 
 -- name: set_up_session
 -- The settings of a pooler's connection are not changed, since other clients share it.

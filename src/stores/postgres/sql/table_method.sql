@@ -38,8 +38,8 @@ SELECT {blocked_until} - {now_us},
 -- name: add_waiter
 -- A release that began too early to see the new row still sees `awaited` in the holder's row.
 WITH waiter AS (
-    INSERT INTO onelock_leases_v1 (name, slot, owner, mode, room, since_us, expires_us)
-    VALUES ($1, $2, $2, 'w', $3, {now_us}, {now_us} + $4)
+    INSERT INTO onelock_leases_v1 (name, slot, owner, mode, room, since_us, expires_us, host, pid, label)
+    VALUES ($1, $2, $2, 'w', $3, {now_us}, {now_us} + $4, $5, $6, $7)
         ON CONFLICT (name, slot) DO UPDATE SET mode = 'w', expires_us = excluded.expires_us)
 UPDATE onelock_leases_v1 SET awaited = true WHERE name = $1 AND slot = ''
 RETURNING expires_us - {now_us};
@@ -48,6 +48,21 @@ RETURNING expires_us - {now_us};
 UPDATE onelock_leases_v1 SET expires_us = {now_us} + $3
  WHERE name = ANY ($1) AND owner = ANY ($2) AND mode NOT IN ('w', 'e') AND expires_us > {now_us}
 RETURNING owner, token;
+
+-- name: detach
+-- With the same advisory lock as a take, so that no take finds the hold expired while it is being extended.
+BEGIN ISOLATION LEVEL READ COMMITTED;
+SELECT FROM pg_advisory_xact_lock(1869505900, hashtext(encode($1, 'hex')));
+DELETE FROM onelock_leases_v1 WHERE name = $1 AND slot = $2 AND mode = 'w';
+WITH changed AS (
+    UPDATE onelock_leases_v1
+       SET owner = $3, slot = CASE slot WHEN '' THEN slot ELSE $3 END, pid = 0, expires_us = {now_us} + $4
+     WHERE name = $1 AND slot IN ('', $2) AND owner = $2 AND expires_us > {now_us}
+    RETURNING token)
+SELECT token FROM changed
+ UNION ALL SELECT token FROM onelock_leases_v1
+            WHERE name = $1 AND slot IN ('', $3) AND owner = $3 AND $2 <> $3 AND expires_us > {now_us};
+COMMIT;
 
 -- name: release
 -- It notifies only if someone waits, because the server serializes all commits that notify.
@@ -80,6 +95,12 @@ SELECT name, host, pid, label, since_us, token, expires_us - {start_us},
                  WHERE name = held.name AND mode NOT IN ('w', 'e') AND expires_us > {start_us}
                  ORDER BY slot LIMIT 1) AS hold
  WHERE {check_primary} ORDER BY name;
+
+-- name: list_claims
+-- An exclusive holder still has the row with which it waited.
+SELECT (mode <> 'w')::int, host, pid, label, since_us FROM onelock_leases_v1
+ WHERE name = $1 AND mode <> 'e' AND expires_us > {start_us}
+   AND slot NOT IN (SELECT owner FROM onelock_leases_v1 WHERE name = $1 AND slot = '');
 
 -- name: break
 WITH deleted AS (DELETE FROM onelock_leases_v1 WHERE name = $1 AND mode NOT IN ('w', 'e') RETURNING *)

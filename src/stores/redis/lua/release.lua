@@ -1,5 +1,5 @@
--- Removes the claim's hold or queue entry. Returns 1 if the lock had `own_field`, whose token is 0 if the client
--- knows of no grant.
+-- Removes the claim's hold or queue entry. Returns 1 if it held the lock with the token in `own_field`, which is 0 if
+-- the client knows of no grant.
 -- include publish.lua
 local own_field, guard_ms = ARGV[1], ARGV[2]
 local CLAIM = ':(%x+:%d+) '
@@ -57,7 +57,7 @@ if held_exclusive then
     return 1
 end
 
-local claim = string.match(own_field, CLAIM)
+local claim, token = string.match(own_field, CLAIM .. '(%d+)')
 leave_queue(claim)
 local holders = read_holders(not has_unanswered_take)
 if holders.is_sample then
@@ -73,7 +73,7 @@ end
 local had_field, held = false, 0
 for i = #holders, 1, -1 do
     if holders[i].id == claim then
-        had_field, held = true, holders[i].field == own_field and 1 or held
+        had_field, held = true, holders[i].token == token and 1 or held
         redis.call('hdel', LOCK, table.remove(holders, i).field)
     end
 end

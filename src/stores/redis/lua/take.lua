@@ -1,7 +1,7 @@
 -- Returns the token; minus the number of permits, if the holders use another number; or, if the lock is busy,
 -- {milliseconds until it may be free or -1, 1 if it is foreign}.
 -- `parameters` is 'ROUND LISTENS MODE', where LISTENS is 1 if the handle is subscribed, 0 if it polls,
--- and - if the claim does not wait.
+-- and - if the claim does not wait. layout.h explains ROUND.
 -- A fifth argument says that the client does not know the server's role yet.
 -- include grant.lua
 local claim, holder_text, lease_text, parameters = ARGV[1], ARGV[2], ARGV[3], ARGV[4]
@@ -25,11 +25,11 @@ end
 -- include holders.lua
 
 local lease = tonumber(lease_text)
-local waits, wanted = string.match(parameters, ' (.) (.*)')
+local round, waits, wanted = string.match(parameters, '(%d+) (.) (.*)')
 waits = waits ~= '-'
 
 -- A claim's first take has no hold to look for, so it can join very many holders without reading them all.
-local current = read_holders(not exclusive and string.sub(parameters, 1, 2) == '1 ')
+local current = read_holders(not exclusive and tonumber(string.sub(round, -10)) == 1)
 if current.is_sample then
     if current.mode == wanted and not current.had_expired and redis.call('exists', ENTRIES) == 0 then
         local count = wanted ~= 's' and redis.pcall('hlen', LOCK)

@@ -165,8 +165,16 @@ static onelock_status take_one(native_store *store, driver_request *request, tak
 
 static void native_take(sql_store *base, driver_request *requests, size_t count, take_batch *batch)
 {
-    for (size_t i = 0; i < count; i++) {
-        requests[i].result.status = take_one((native_store *)base, &requests[i], batch);
+    native_store *store = (native_store *)base;
+    for (driver_request *request = requests; request < requests + count; request++) {
+        onelock_status status = request->result.status = take_one(store, request, batch);
+        /* A waiter that may not keep a connection may not open one for its description either. */
+        if (status == ONELOCK_OK ||
+            (status == ONELOCK_BUSY && request->queue && base->budget.may_keep_connections)) {
+            description_update(store, request, batch->began);
+        } else if (status == ONELOCK_BUSY && request->round > 1) {
+            description_end(store, request->serial);
+        }
     }
 }
 
@@ -260,6 +268,7 @@ static void native_release(void *store, driver_request *requests, size_t count, 
 {
     for (size_t i = 0; i < count; i++) {
         requests[i].result.status = release_one(store, &requests[i], deadline);
+        description_end(store, requests[i].serial);
     }
 }
 

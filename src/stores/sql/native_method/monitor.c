@@ -1,5 +1,5 @@
 /* The native method's start and stop, and its monitor thread. The monitor tells holders at once when their
- * connection ends, and closes the connections that nothing needs. */
+ * connection ends, closes the connections that nothing needs, and starts the writes of descriptions. */
 #include "base/private_fd.h"
 #include "stores/sql/native_method/native.h"
 
@@ -57,6 +57,7 @@ static void *run_monitor(void *argument)
             generations[i] = connection->generation;
             next_check = connection->fd < 0 ? next_check : clock_now() + idle_timeout(store) / 2;
         }
+        next_check = earlier(next_check, describer_check(store));
         pthread_mutex_unlock(&store->mutex);
         poll(watched, CONNECTIONS_MAX + 1, poll_ms_until(next_check));
         eventfd_read(store->monitor_wakeup_fd, &(eventfd_t){0});
@@ -87,6 +88,7 @@ onelock_status native_start(sql_store *base, onelock_error *error)
     if (store->monitor_wakeup_fd < 0) {
         return error_system(error, errno, "cannot make an eventfd");
     }
+    describer_init(store);
     int failure = thread_start(&store->monitor, "onelock-monitor", run_monitor, store);
     if (failure) {
         close(store->monitor_wakeup_fd);
@@ -116,6 +118,7 @@ void native_stop(sql_store *base)
             pthread_join(each->thread, NULL);
         }
     }
+    describer_stop(store);
     close(store->monitor_wakeup_fd);
 
     pthread_mutex_lock(&store->mutex);

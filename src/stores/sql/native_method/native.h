@@ -16,6 +16,7 @@
 #ifndef ONELOCK_STORES_SQL_NATIVE_METHOD_NATIVE_H
 #define ONELOCK_STORES_SQL_NATIVE_METHOD_NATIVE_H
 
+#include "base/thread_pool.h"
 #include "stores/sql/store.h"
 
 enum {
@@ -72,6 +73,26 @@ struct native_connection {
     bool has_thread;
 };
 
+typedef struct description description;
+
+/* See descriptions.c. */
+typedef struct describer {
+    bool is_on;
+    LIST_HEAD(, description) descriptions; /* of each claim that holds or waits, the newest first */
+    size_t count;
+    nanos check_at;
+    nanos pause_until;
+    bool is_writing;
+    int fd_in_use; /* of the write that is under way, or -1 */
+    thread_pool thread;
+    task task;
+
+    /* While is_writing, these belong to that thread. */
+    sql_connection *connection; /* of its own, or NULL */
+    nanos last_write;
+    nanos sweep_at;
+} describer;
+
 struct native_store {
     sql_store base;
     pthread_mutex_t mutex;
@@ -89,6 +110,7 @@ struct native_store {
     int64_t orphans[ORPHANS_MAX]; /* connection ids: see orphans.c */
     size_t orphan_count;
 
+    describer describer;
     pthread_t monitor;
     int monitor_wakeup_fd;
 };
@@ -143,6 +165,19 @@ onelock_status native_unlock(native_connection *connection, hold *hold, nanos de
 
 /* Call it before any other request, since every request renews all of the connection's locks. */
 onelock_status native_unlock_unwanted(native_connection *connection, nanos deadline, onelock_error *error);
+
+/* ---- descriptions.c ---- */
+
+void describer_init(native_store *store);
+void describer_stop(native_store *store); /* after the monitor has stopped */
+
+/* Needs the mutex. Starts a write if one is due. Returns when the monitor is to call it again. */
+nanos describer_check(native_store *store);
+
+/* After a take that was granted, or that waits. */
+void description_update(native_store *store, const driver_request *request, nanos sent);
+void description_grant(native_store *store, uint64_t serial, uint64_t token);
+void description_end(native_store *store, uint64_t serial);
 
 /* ---- orphans.c ---- */
 

@@ -2,17 +2,6 @@
  * no other connection, and its write ends before its lock does. */
 #include "stores/sql/native_method/native.h"
 
-static onelock_status run_on(native_connection *connection, sql_query *query, nanos deadline,
-                             onelock_error *error)
-{
-    retry_state state = {0};
-    onelock_status status;
-    do {
-        status = tables_run_once(connection->sql, query, &state, deadline, error);
-    } while (state.retry);
-    return status;
-}
-
 static onelock_status run_as_holder(native_store *store, uint64_t serial, uint64_t token, sql_query *query,
                                     nanos deadline, onelock_error *error)
 {
@@ -24,7 +13,7 @@ static onelock_status run_as_holder(native_store *store, uint64_t serial, uint64
     }
     bool lost = hold_refresh(store, serial, &held_with) != connection || held_with != token;
     if (!lost && (status = native_unlock_unwanted(connection, deadline, error)) == ONELOCK_OK) {
-        status = run_on(connection, query, deadline, error);
+        status = tables_run(connection->sql, query, deadline, error);
     }
     lost = lost || (status != ONELOCK_OK && connection->sql->outcome == SQL_NOT_PRIMARY);
     native_return(connection);
@@ -45,7 +34,7 @@ static onelock_status run_anywhere(native_store *store, sql_query *query, nanos 
     native_connection *connection =
         has_open ? native_borrow_main(store, NULL, deadline, &(onelock_error){0}) : NULL;
     if (connection) {
-        status = run_on(connection, query, deadline, error);
+        status = tables_run(connection->sql, query, deadline, error);
         native_return(connection);
     }
     return status;

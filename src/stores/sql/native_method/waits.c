@@ -93,6 +93,7 @@ static void run_wait(native_connection *connection)
      * lease counts from it. If the core has sent a later take, it replies to the offer with another take,
      * which confirms the hold. */
     if (token) {
+        description_grant(store, ended.serial, token);
         callbacks->offer(callbacks, ended.name, strlen(ended.name), ended.serial, ended.round, token);
     } else if (ended.serial && !ended.withdrawn) {
         callbacks->wake(callbacks, ended.name, strlen(ended.name), 0);

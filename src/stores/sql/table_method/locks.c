@@ -1,8 +1,6 @@
 /* method=table, where a hold is a row that expires by the database's clock. */
 #include "stores/sql/store.h"
 
-#include <inttypes.h>
-#include <stdio.h>
 #include <stdlib.h>
 
 #define LATE_TAKE_MAX (120 * SECOND) /* no network packet lives longer */
@@ -14,16 +12,12 @@ enum {
     HELD = 1
 };
 
-/* A claim's identity in the table. */
-typedef struct owner {
-    char text[64];
-} owner;
+/* The value of the table's `owner` column. */
+typedef claim_id owner;
 
 static owner owner_of(const sql_store *store, const driver_request *request)
 {
-    owner out;
-    snprintf(out.text, sizeof out.text, "%s:%" PRIu64, store->identity->id, request->serial);
-    return out;
+    return claim_id_of(store->identity, request);
 }
 
 /* The value of the table's `room` column. */
@@ -108,6 +102,12 @@ static void table_renew(void *handle, driver_request *requests, size_t count, na
     run_batch(store, SQL_RENEW, requests, count, deadline);
 }
 
+static void count_end_of_hold(sql_store *store, const driver_request *request)
+{
+    bool has_ended = request->result.status == ONELOCK_OK || request->result.status == ONELOCK_LOST;
+    store->lease_row_count -= has_ended && request->driver_data == HELD && !request->ticket_handle_id;
+}
+
 static void table_release(void *handle, driver_request *requests, size_t count, nanos deadline)
 {
     sql_store *store = handle;
@@ -124,9 +124,28 @@ static void table_release(void *handle, driver_request *requests, size_t count, 
     }
     run_batch(store, SQL_RELEASE, requests, count, deadline);
     for (const driver_request *request = requests; request < requests + count; request++) {
-        bool has_ended = request->result.status == ONELOCK_OK || request->result.status == ONELOCK_LOST;
-        store->lease_row_count -= has_ended && request->driver_data == HELD;
+        count_end_of_hold(store, request);
     }
+}
+
+void table_detach(void *handle, driver_request *request, nanos deadline)
+{
+    sql_store *store = handle;
+    if (!request->keep) {
+        table_release(store, request, 1, deadline);
+        return;
+    }
+    owner before = owner_of(store, request);
+    owner detached = detached_id_of(store->identity, request);
+    sql_query detach = {SQL_DETACH, .values = {BYTES(request->name), BYTES(before.text), BYTES(detached.text),
+                                               NUMBER(request->keep / MICROSECOND)}};
+    onelock_error failure;
+    if (store_run(store, &detach, deadline, &failure) != ONELOCK_OK) {
+        fail_all(request, 1, &failure, &detach);
+    } else {
+        request->result.status = (uint64_t)detach.numbers[0] == request->token ? ONELOCK_OK : ONELOCK_LOST;
+    }
+    count_end_of_hold(store, request);
 }
 
 /* ---- Deleting expired rows, whose names may never be taken again ---- */
@@ -202,7 +221,9 @@ static void wait_in_queue(sql_store *store, driver_request *request, nanos hold_
         owner owner = owner_of(store, request);
         sql_query add = {SQL_ADD_WAITER,
                          .values = {BYTES(request->name), BYTES(owner.text),
-                                    NUMBER(capacity_of(request->mode)), NUMBER(store->lease / MICROSECOND)}};
+                                    NUMBER(capacity_of(request->mode)), NUMBER(store->lease / MICROSECOND),
+                                    BYTES(store->identity->host_name), NUMBER(store->identity->pid),
+                                    BYTES(request->label)}};
         if (!run_for(store, request, &add, batch->deadline)) {
             return;
         }

@@ -6,10 +6,16 @@
 -- define is_in_batch: id IN (SELECT value FROM json_each($1))
 --     AND (claim = (SELECT value FROM json_each($2)) OR claim IN (SELECT value FROM json_each($2)))
 -- define is_in_claim: claim = $1
+-- define is_in_ids: IN (SELECT value FROM json_each($1))
+-- define is_one_of: IN (
+-- define end_of_list: )
+-- define then_join: CROSS JOIN
+-- define if_can_start: {can_start}
 -- define by_id: NOT INDEXED
 -- define where_ready: INDEXED BY onelock_jobs_v1_ready WHERE state = 1 AND postponed = 0
 -- define where_postponed: INDEXED BY onelock_jobs_v1_postponed WHERE state = 1 AND postponed = 1
 -- SQLite needs none of these.
+-- define read_can_start:
 -- define by_state:
 -- define for_update:
 -- define skip_locked:
@@ -43,6 +49,12 @@ INSERT INTO onelock_jobs_v1 ({new_columns}) VALUES ($2, NULL, {new_values}) RETU
 -- name: add_unique_job
 INSERT INTO onelock_jobs_v1 ({new_columns}) VALUES ($2, $3, {new_values})
     ON CONFLICT (type, unique_key) WHERE unique_key IS NOT NULL DO NOTHING RETURNING $1, id, 1;
+SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3;
+
+-- name: add_keyed_job
+INSERT INTO onelock_jobs_v1 ({new_columns}) VALUES ($2, CASE WHEN length($3) > 0 THEN $3 END, {new_values})
+    ON CONFLICT (type, unique_key) WHERE unique_key IS NOT NULL DO NOTHING RETURNING $1, id, 1;
+REPLACE INTO onelock_job_keys_v1 (job_id, job_key) SELECT last_insert_rowid(), $10 WHERE changes() > 0;
 SELECT $1, id, 0 FROM onelock_jobs_v1 WHERE type = $2 AND unique_key = $3;
 
 -- name: finish_jobs

@@ -15,6 +15,7 @@ CREATE TABLE IF NOT EXISTS onelock_jobs_v1 (
     priority     INTEGER NOT NULL,
     attempts     INTEGER NOT NULL DEFAULT 0,
     max_attempts INTEGER NOT NULL,
+    -- For a job with a key: -1 minus its time limit.
     limit_ms     BIGINT NOT NULL,
     added_ms     BIGINT NOT NULL,
     -- For a finished job, when it ended.
@@ -37,4 +38,13 @@ CREATE INDEX IF NOT EXISTS onelock_jobs_v1_postponed ON onelock_jobs_v1 (type, d
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_running ON onelock_jobs_v1 (claim) WHERE state = 2;
 CREATE INDEX IF NOT EXISTS onelock_jobs_v1_finished ON onelock_jobs_v1 (type, state, due_ms) WHERE state > 2;
 CREATE TABLE IF NOT EXISTS onelock_job_types_v1 (type BLOB PRIMARY KEY, paused SMALLINT NOT NULL);
+CREATE TABLE IF NOT EXISTS onelock_job_keys_v1 (
+    job_id        INTEGER PRIMARY KEY,
+    job_key       BLOB NOT NULL,
+    -- The job's claim that has the key, and the end of that lease.
+    claim         BIGINT NOT NULL DEFAULT 0,
+    held_until_ms BIGINT NOT NULL DEFAULT 0
+);
+CREATE INDEX IF NOT EXISTS onelock_job_keys_v1_order ON onelock_job_keys_v1 (job_key, job_id);
+CREATE INDEX IF NOT EXISTS onelock_job_keys_v1_held ON onelock_job_keys_v1 (job_key, held_until_ms);
 COMMIT;

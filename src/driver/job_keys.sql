@@ -1,0 +1,69 @@
+-- Jobs with a key: the statements that all three databases share. src/jobs/keys.c explains them.
+-- "own" is a job's row in onelock_job_keys_v1, and "other" a row with the same key.
+
+-- define is_blocked: due_ms >= {blocked_offset}
+-- define unblock: UPDATE onelock_jobs_v1 {by_id} SET postponed = 0, due_ms = due_ms - {blocked_offset}
+--     WHERE state + 0 = 1 AND {is_blocked}
+-- define blocked_jobs: (SELECT id, added_ms FROM onelock_jobs_v1 {where_postponed} AND type = $1 AND {is_blocked})
+-- define key_is_held: EXISTS (SELECT 1 FROM onelock_job_keys_v1 AS other
+--     WHERE other.job_key = own.job_key AND other.held_until_ms > {now_ms})
+-- define older_job_is_due: EXISTS (SELECT 1 FROM onelock_job_keys_v1 AS other {then_join} onelock_jobs_v1 AS older
+--     WHERE other.job_key = own.job_key AND other.job_id < own.job_id AND older.id = other.job_id
+--     AND older.type = job.type
+--     AND (older.state + 0 = 2 OR older.state + 0 = 1 AND older.due_ms % {blocked_offset} <= {now_ms}))
+-- define can_start: EXISTS (SELECT 1 FROM onelock_job_keys_v1 AS own, onelock_jobs_v1 AS job
+--     WHERE own.job_id = $1 AND job.id = $1 AND job.claim = $2 AND job.state + 0 = 2
+--     AND (own.claim = $2 AND own.held_until_ms > {now_ms} OR NOT {key_is_held} AND NOT {older_job_is_due}))
+-- define has_key_now: job_id = $1 AND onelock_job_keys_v1.claim = $2 AND held_until_ms > {now_ms}
+
+-- name: touch_job_keys
+SELECT 1 FROM onelock_job_keys_v1 WHERE job_id = -1;
+
+-- name: find_job_key
+SELECT job_key FROM onelock_job_keys_v1 WHERE job_id = $1;
+
+-- name: take_job_key
+{read_can_start}
+UPDATE onelock_job_keys_v1 SET claim = $2, held_until_ms = {now_ms} + $3 WHERE job_id = $1 AND {if_can_start};
+UPDATE onelock_jobs_v1
+   SET state = 1, claim = 0, expires_ms = 0, attempts = attempts - (progress & 1), progress = progress & 2,
+       postponed = 1, due_ms = due_ms + {blocked_offset}
+ WHERE id = $1 AND claim = $2 AND state + 0 = 2 AND NOT EXISTS (SELECT 1 FROM onelock_job_keys_v1 WHERE {has_key_now});
+SELECT 'y', job_id, claim, job_key FROM onelock_job_keys_v1 WHERE job_id = $1 AND claim = $2;
+
+-- name: renew_job_key
+UPDATE onelock_job_keys_v1 SET held_until_ms = {now_ms} + $3 WHERE job_id = $1 AND claim = $2 AND held_until_ms > 0;
+
+-- name: release_job_key
+-- The search ends at a job of the same type that is ready, so that it does not read a whole backlog.
+UPDATE onelock_job_keys_v1 SET held_until_ms = 0 WHERE job_id = $1 AND claim = $2;
+{unblock} AND id = (SELECT id FROM (
+    SELECT later.id FROM onelock_job_keys_v1 AS other {then_join} onelock_jobs_v1 AS later
+     WHERE other.job_key = (SELECT job_key FROM onelock_job_keys_v1 WHERE job_id = $1) AND other.job_id > $1
+       AND later.id = other.job_id AND later.state + 0 = 1
+       AND (later.{is_blocked} OR later.postponed = 0 AND later.type = $3)
+     ORDER BY other.job_id LIMIT 1) AS next_job);
+DELETE FROM onelock_job_keys_v1
+ WHERE job_id = $1 AND held_until_ms = 0 AND EXISTS (SELECT 1 FROM onelock_jobs_v1 WHERE id = $1 AND state + 0 = 3);
+
+-- name: unblock_jobs
+{unblock} AND id {is_one_of} SELECT id FROM (
+    SELECT MIN(blocked.id) AS id FROM {blocked_jobs} AS blocked {then_join} onelock_job_keys_v1 AS own
+     WHERE own.job_id = blocked.id AND NOT {key_is_held} GROUP BY own.job_key LIMIT $2) AS first_jobs {end_of_list};
+
+-- name: fail_jobs_without_key
+-- An add outside a transaction writes the job first and then its key, so a new job gets a minute.
+UPDATE onelock_jobs_v1 {by_id}
+   SET state = 4, due_ms = {now_ms}, unique_key = NULL, error = 'its key is missing from the table of job keys'
+ WHERE state + 0 = 1 AND id {is_one_of} SELECT id FROM (
+    SELECT id FROM {blocked_jobs} AS blocked
+     WHERE added_ms < {now_ms} - 60000 AND NOT EXISTS (SELECT 1 FROM onelock_job_keys_v1 WHERE job_id = blocked.id)
+     LIMIT $2) AS keyless {end_of_list};
+
+-- name: find_unused_job_keys
+SELECT job_id, CASE WHEN held_until_ms > {now_ms} THEN 0
+                    ELSE COALESCE((SELECT CASE state WHEN 3 THEN 1 ELSE 0 END FROM onelock_jobs_v1 WHERE id = job_id), 1) END
+  FROM onelock_job_keys_v1 WHERE job_id > $1 ORDER BY job_id LIMIT $2;
+
+-- name: delete_job_keys
+DELETE FROM onelock_job_keys_v1 WHERE job_id {is_in_ids};

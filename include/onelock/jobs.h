@@ -39,8 +39,8 @@ typedef struct onelock_new_job {
     int32_t max_attempts ONELOCK_ZERO_;  /* 0 uses the dispatcher's */
     int64_t time_limit_ms ONELOCK_ZERO_; /* 0 uses the dispatcher's */
     /* Up to ONELOCK_KEY_MAX bytes. Jobs with the same key run one at a time, on all machines and whatever
-     * their types. Among those of one type that are due, the first that was added runs first. It is not a
-     * lock's key. */
+     * their types. Among those of one type that are due, the first that was added runs first. It is unrelated
+     * to a lock with the same key. */
     const char *key ONELOCK_ZERO_;
 } onelock_new_job;
 

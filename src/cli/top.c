@@ -18,6 +18,7 @@
 
 enum {
     REFRESH_MS = 2000,
+    JOB_TABLE_CHECK_MS = 10000,
     SECTIONS = 3,
     SECTION_OVERHEAD = 4, /* lines: a blank one, the title, the heading, and "and N more" */
     LINE_COLUMNS = 80
@@ -97,8 +98,13 @@ static void print_holds(onelock_store *store, section *section, onelock_error *e
     onelock_report_free(report);
 }
 
-/* Returns the last failure. *has_jobs is checked until it is true. */
-static onelock_status print_screen(onelock_store *store, size_t most_rows, bool *has_jobs,
+typedef struct job_table {
+    bool exists;
+    int64_t check_at_ms; /* a check is a whole checkup, so not every refresh makes one */
+} job_table;
+
+/* Returns the last failure. */
+static onelock_status print_screen(onelock_store *store, size_t most_rows, job_table *jobs,
                                    onelock_error *error)
 {
     printf("%s  %s\n", format_local_time(time(NULL) * 1000, "%H:%M:%S").text,
@@ -112,10 +118,16 @@ static onelock_status print_screen(onelock_store *store, size_t most_rows, bool 
     section = begin_section("Schedules", most_rows);
     onelock_histories(store, NULL, add_schedule, &section, error);
     end_section(&section, error);
-    if (error->status == ONELOCK_OK &&
-        (*has_jobs || find_job_table(store, has_jobs, error) != ONELOCK_OK || *has_jobs)) {
+    if (error->status != ONELOCK_OK) {
+        return error->status;
+    }
+    if (!jobs->exists && now_ms() >= jobs->check_at_ms) {
+        jobs->check_at_ms = now_ms() + JOB_TABLE_CHECK_MS;
+        find_job_table(store, &jobs->exists, error);
+    }
+    if (jobs->exists || error->status != ONELOCK_OK) {
         section = begin_section("Jobs", most_rows);
-        if (*has_jobs) {
+        if (jobs->exists) {
             onelock_jobs_count(store, NULL, add_queue, &section, error);
         }
         end_section(&section, error);
@@ -155,10 +167,10 @@ static void show_live(onelock_store *store, signals *signals)
     static char screen[1 << 16];
     setvbuf(stdout, screen, _IOFBF, sizeof screen);
     fputs(ENTER_SCREEN, stdout);
-    bool has_jobs = false;
+    job_table jobs = {0};
     do {
         fputs(CLEAR_SCREEN, stdout);
-        print_screen(store, rows_for_each_section(), &has_jobs, &(onelock_error){0});
+        print_screen(store, rows_for_each_section(), &jobs, &(onelock_error){0});
     } while (fflush(stdout) == 0 && await_refresh(signals, reads_keys));
     fputs(LEAVE_SCREEN, stdout);
     if (reads_keys) {
@@ -171,7 +183,7 @@ onelock_status show_top(const options *options, onelock_store *store, onelock_er
     (void)options;
     signals signals;
     if (!isatty(STDOUT_FILENO) || !signals_begin(&signals)) {
-        return print_screen(store, SIZE_MAX, &(bool){false}, error);
+        return print_screen(store, SIZE_MAX, &(job_table){0}, error);
     }
     show_live(store, &signals);
     return ONELOCK_OK;

@@ -60,7 +60,7 @@ static void report_failed_renewal(task *task)
     onelock_event event = {
         ONELOCK_EVENT_RENEWAL_FAILED, failed->cause.status, failed->cause.message, key, &key, .key_count = 1,
         .token = failed->token};
-    failed->store->on_event(&event, failed->store->on_event_data);
+    run_hook(failed->store, &event);
     free(failed);
 }
 

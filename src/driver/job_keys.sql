@@ -2,8 +2,6 @@
 -- "own" is a job's row in onelock_job_keys_v1, and "other" a row with the same key.
 
 -- define is_blocked: due_ms >= {blocked_offset}
--- define unblock: UPDATE onelock_jobs_v1 {by_id} SET postponed = 0, due_ms = due_ms - {blocked_offset}
---     WHERE state + 0 = 1 AND {is_blocked}
 -- define blocked_jobs: (SELECT id, added_ms FROM onelock_jobs_v1 {where_postponed} AND type = $1 AND {is_blocked})
 -- define key_is_held: EXISTS (SELECT 1 FROM onelock_job_keys_v1 AS other
 --     WHERE other.job_key = own.job_key AND other.held_until_ms > {now_ms})
@@ -15,6 +13,23 @@
 --     WHERE own.job_id = $1 AND job.id = $1 AND job.claim = $2 AND job.state + 0 = 2
 --     AND (own.claim = $2 AND own.held_until_ms > {now_ms} OR NOT {key_is_held} AND NOT {older_job_is_due}))
 -- define has_key_now: job_id = $1 AND onelock_job_keys_v1.claim = $2 AND held_until_ms > {now_ms}
+
+-- Each database updates the jobs that these three select in its own way.
+-- The job after $1 with the same key. The search also ends at a ready job of type $3, so that it does not read a whole
+-- backlog.
+-- define next_job: SELECT later.id FROM onelock_job_keys_v1 AS other {then_join} onelock_jobs_v1 AS later
+--     WHERE other.job_key = (SELECT job_key FROM onelock_job_keys_v1 WHERE job_id = $1) AND other.job_id > $1
+--     AND later.id = other.job_id AND later.state + 0 = 1
+--     AND (later.{is_blocked} OR later.postponed = 0 AND later.type = $3) ORDER BY other.job_id LIMIT 1
+-- define first_job_of_each_free_key: SELECT MIN(blocked.id) AS id FROM {blocked_jobs} AS blocked
+--     {then_join} onelock_job_keys_v1 AS own WHERE own.job_id = blocked.id AND NOT {key_is_held}
+--     GROUP BY own.job_key LIMIT $2
+-- An add outside a transaction writes the job first and then its key, so a new job gets a minute.
+-- define jobs_without_key: SELECT id FROM {blocked_jobs} AS blocked WHERE added_ms < {now_ms} - 60000
+--     AND NOT EXISTS (SELECT 1 FROM onelock_job_keys_v1 WHERE job_id = blocked.id) LIMIT $2
+-- define set_unblocked: SET postponed = 0, due_ms = due_ms - {blocked_offset} WHERE state + 0 = 1 AND {is_blocked}
+-- define set_failed: SET state = 4, due_ms = {now_ms}, unique_key = NULL,
+--     error = 'its key is missing from the table of job keys' WHERE state + 0 = 1
 
 -- name: touch_job_keys
 SELECT 1 FROM onelock_job_keys_v1 WHERE job_id = -1;
@@ -32,33 +47,13 @@ UPDATE onelock_jobs_v1
 SELECT 'y', job_id, claim, job_key FROM onelock_job_keys_v1 WHERE job_id = $1 AND claim = $2;
 
 -- name: renew_job_key
-UPDATE onelock_job_keys_v1 SET held_until_ms = {now_ms} + $3 WHERE job_id = $1 AND claim = $2 AND held_until_ms > 0;
+UPDATE onelock_job_keys_v1 SET held_until_ms = {now_ms} + $3 WHERE {has_key_now};
 
 -- name: release_job_key
--- The search ends at a job of the same type that is ready, so that it does not read a whole backlog.
 UPDATE onelock_job_keys_v1 SET held_until_ms = 0 WHERE job_id = $1 AND claim = $2;
-{unblock} AND id = (SELECT id FROM (
-    SELECT later.id FROM onelock_job_keys_v1 AS other {then_join} onelock_jobs_v1 AS later
-     WHERE other.job_key = (SELECT job_key FROM onelock_job_keys_v1 WHERE job_id = $1) AND other.job_id > $1
-       AND later.id = other.job_id AND later.state + 0 = 1
-       AND (later.{is_blocked} OR later.postponed = 0 AND later.type = $3)
-     ORDER BY other.job_id LIMIT 1) AS next_job);
+{unblock_next_job};
 DELETE FROM onelock_job_keys_v1
  WHERE job_id = $1 AND held_until_ms = 0 AND EXISTS (SELECT 1 FROM onelock_jobs_v1 WHERE id = $1 AND state + 0 = 3);
-
--- name: unblock_jobs
-{unblock} AND id {is_one_of} SELECT id FROM (
-    SELECT MIN(blocked.id) AS id FROM {blocked_jobs} AS blocked {then_join} onelock_job_keys_v1 AS own
-     WHERE own.job_id = blocked.id AND NOT {key_is_held} GROUP BY own.job_key LIMIT $2) AS first_jobs {end_of_list};
-
--- name: fail_jobs_without_key
--- An add outside a transaction writes the job first and then its key, so a new job gets a minute.
-UPDATE onelock_jobs_v1 {by_id}
-   SET state = 4, due_ms = {now_ms}, unique_key = NULL, error = 'its key is missing from the table of job keys'
- WHERE state + 0 = 1 AND id {is_one_of} SELECT id FROM (
-    SELECT id FROM {blocked_jobs} AS blocked
-     WHERE added_ms < {now_ms} - 60000 AND NOT EXISTS (SELECT 1 FROM onelock_job_keys_v1 WHERE job_id = blocked.id)
-     LIMIT $2) AS keyless {end_of_list};
 
 -- name: find_unused_job_keys
 SELECT job_id, CASE WHEN held_until_ms > {now_ms} THEN 0

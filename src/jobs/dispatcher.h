@@ -165,9 +165,8 @@ onelock_status run_round(onelock_dispatcher *dispatcher, onelock_error *error);
 
 /* ---- keys.c ---- */
 
-/* These two need each attempt's `in_round`. The second writes at most one query for each attempt, and returns
- * their number. */
-bool round_uses_keys(const onelock_dispatcher *dispatcher);
+/* Needs each attempt's `in_round`. Writes at most one query more than there are attempts, and returns their
+ * number. */
 size_t write_key_queries(onelock_dispatcher *dispatcher, sql_query *queries);
 void read_key_row(onelock_dispatcher *dispatcher, const char *const *cells);
 

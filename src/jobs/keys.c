@@ -2,10 +2,12 @@
  *
  * The key is in a table of its own, and a negative time limit in the job's row says that it has one. A job
  * holds its key by a lease in that table, which is renewed in the same rounds as its claim. It is a separate
- * lease, because a cancelled job has no claim while its handler still runs. Rounds that use keys take turns.
+ * lease, because a cancelled job has no claim while its handler still runs. One database lock makes the
+ * rounds that use keys run one at a time.
  *
  * A job that is claimed while its key is not free is blocked: it waits again, with a due time far in the
- * future. The job that releases the key unblocks the next. Maintenance unblocks those that this misses. */
+ * future. The job that releases the key unblocks the next. Maintenance unblocks any others whose key is free.
+ */
 #include "base/error.h"
 #include "jobs/dispatcher.h"
 
@@ -15,13 +17,13 @@
 enum {
     UNBLOCKED_AT_ONCE = 500,
     KEYS_CHECKED_AT_ONCE = 1000,
-    /* The time between two sweeps is at least this many times the length of one. */
+    /* Sweeps take at most one part in this many of a dispatcher's time. */
     SWEEP_PAUSE_FACTOR = 10
 };
 
 /* ---- In a round ---- */
 
-bool round_uses_keys(const onelock_dispatcher *dispatcher)
+static bool round_uses_keys(const onelock_dispatcher *dispatcher)
 {
     const attempt *attempt;
     TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
@@ -35,7 +37,11 @@ bool round_uses_keys(const onelock_dispatcher *dispatcher)
 size_t write_key_queries(onelock_dispatcher *dispatcher, sql_query *queries)
 {
     sql_value lease = NUMBER(dispatcher->intervals.lease / MILLISECOND);
+    if (!round_uses_keys(dispatcher)) {
+        return 0;
+    }
     size_t count = 0;
+    queries[count++] = (sql_query){.statement = SQL_LOCK_JOB_KEYS};
     const attempt *attempt;
     TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
         if (attempt->key && attempt->phase == PHASE_ENDED) {

@@ -50,7 +50,7 @@ stored_type store_type(const onelock_store *store, const char *type);
 /* For a stored type or key. */
 const char *without_prefix(const onelock_store *store, const char *stored);
 
-/* The column of a job's time limit also says whether the job has a key. This converts in both directions. */
+/* A job with a key stores -1 minus its time limit. The same formula decodes that. */
 static inline int64_t limit_with_key(int64_t limit_ms)
 {
     return -1 - limit_ms;

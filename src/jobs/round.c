@@ -110,14 +110,9 @@ static size_t write_script(dispatch_round *round, nanos now)
     TAILQ_FOREACH (attempt, &dispatcher->attempts, link) {
         add_to_round(round, attempt, now);
     }
-    bool uses_keys = round_uses_keys(dispatcher);
-    if (uses_keys) {
-        /* First, so that a round never has a job's row locked while it waits for its turn. */
-        memmove(round->queries + 1, round->queries, round->query_count++ * sizeof *round->queries);
-        round->queries[0] = (sql_query){.statement = SQL_LOCK_JOB_KEYS};
-    }
     for (size_t i = 0; i < SET_COUNT; i++) {
-        if (i == SET_STARTING && uses_keys) {
+        /* After the outcomes, which may wait for a row that an application has locked. */
+        if (i == SET_STARTING) {
             round->query_count += write_key_queries(dispatcher, round->queries + round->query_count);
         }
         const job_set *set = &round->sets[i];

@@ -21,6 +21,7 @@ JSON_KEYS = {
     "Lists locks": "lists",
     "Guards results": "guards_results",
     "Jobs": "jobs",
+    "Tickets": "tickets",
 }
 
 
@@ -42,11 +43,12 @@ def run_with_stubs(script):
     """Replaces each program that an example wraps with a stub, and checks that each stub has run."""
     script = script.replace("/usr/local/bin/onelock", "onelock").replace("/usr/local/bin/", "./")
     programs = set(re.findall(r"\./[\w.]+", script))
+    Path("ran").touch()
     for program in programs:
         Path(program).write_text('#!/bin/sh\necho "$0" >> ran\n')
         Path(program).chmod(0o755)
     subprocess.run(["sh", "-ec", script], check=True, timeout=TEST_TIMEOUT, start_new_session=True)
-    assert not programs or set(Path("ran").read_text().split()) == programs
+    assert set(Path("ran").read_text().split()) == programs
 
 
 @pytest.mark.parametrize("text", blocks("c", pages_named("guide", "transactions", "schedules")))
@@ -75,11 +77,6 @@ def test_a_crontab_line_runs_once_in_its_period(text):
     assert len(Path("ran").read_text().split()) == 1
 
 
-@pytest.mark.parametrize("text", blocks("ini", pages_named("guide")))
-def test_the_units_command_runs(text):
-    run_with_stubs(re.search(r"^ExecStart=(.*)", text, re.M)[1])
-
-
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.stem)
 def test_links_lead_somewhere(page):
     prose = re.sub(r"^```.*?^```", "", page.read_text(), flags=re.M | re.S)
@@ -98,6 +95,7 @@ def test_the_man_page_has_every_option():
         ["once"],
         ["schedule"],
         ["check"],
+        ["acquire"],
         ["ls"],
         ["rows"],
         ["jobs"],

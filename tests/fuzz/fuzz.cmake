@@ -20,6 +20,8 @@ file(GLOB file_sources ${source}/stores/file/*.c)
 
 add_fuzzer(url url.c)
 add_fuzzer(duration duration.c WITH ${source}/core/duration.c)
+add_fuzzer(ticket ticket.c WITH ${source}/core/ticket_text.c)
+add_fuzzer(zone zone.c WITH ${source}/recipes/schedule/zone.c ${source}/recipes/schedule/zone_rule.c)
 add_fuzzer(record record.c WITH ${source}/recipes/once/result.c)
 add_fuzzer(redis_parsers redis_parsers.c WITH ${source}/stores/redis/layout.c ${source}/stores/redis/errors.c
            LINK PkgConfig::HIREDIS)

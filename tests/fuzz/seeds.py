@@ -1,6 +1,7 @@
 """Well-formed inputs for each target to start from."""
 
 import struct
+from pathlib import Path
 
 
 def resp(value: object) -> bytes:
@@ -73,6 +74,8 @@ TICKET = struct.pack("<Q", 9)
 SEEDS: dict[str, list[bytes]] = {
     "url": [b"redis://me:p%40ss@one:1,[::1]:2/a%20b?ttl=2s&password=x%26", b" file:///var/locks\n"],
     "duration": [b"1h30m", b"1.5", b"500ms 7d"],
+    "ticket": [b"onelock1_" + b"a" * 32 + b"_0123abcd_p_2_33_1800000000_1_6b_34_5_0_ff01"],
+    "zone": [Path("/usr/share/zoneinfo", name).read_bytes() for name in ("Asia/Tokyo", "Europe/Berlin")],
     "record": [b"onelock1 d 3600000 5\nprintresult", b"onelock1 a 1 -1\n"],
     "redis_parsers": [
         b"offer 1 2 3 key",

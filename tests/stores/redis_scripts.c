@@ -30,8 +30,8 @@ static text arguments_at(const char *open)
 /* Aliyun's cluster reads a script's text to find its keys. */
 CASE(each_command_and_key_in_a_script_is_literal_and_no_call_is_nested, 0)
 {
-    const script *scripts[] = {&script_take,  &script_renew, &script_release, &script_inspect,
-                               &script_break, &script_get,   &script_put,     &script_forget};
+    const script *scripts[] = {&script_take, &script_renew, &script_release, &script_inspect, &script_break,
+                               &script_get,  &script_put,   &script_forget,  &script_detach};
     for (size_t i = 0; i < COUNT_OF(scripts); i++) {
         size_t count = 0;
         assert_false(matches("redis\\.p?call[^(]", scripts[i]->source));
@@ -99,7 +99,7 @@ CASE(tokens_rise_on_a_clock_of_whole_milliseconds, 0)
             }
             assert_int_equal(run_script(*each, &script_release, (const char *[4]){field}), 1);
         }
-        assert_int_equal(run_script(*each, &script_inspect, (const char *[4]){""}), 7);
+        assert_int_equal(run_script(*each, &script_inspect, (const char *[4]){""}), 7 + 3);
         assert_int_equal(run_script(*each, &script_break, (const char *[4]){"0"}), token);
         assert_int_equal(redis_number("SCARD e"), 2);
         redis_number("DEL e");

@@ -138,11 +138,12 @@ CASE(expired_results_are_swept_by_later_calls, 0)
 
 CASE(status_gives_a_native_locks_connection, NATIVE_SQL)
 {
-    onelock_store *store = open_store("");
+    onelock_store *store = open_store("describe=off");
     onelock_lock *lock = hold(store, "ignored:key");
     long long id = inspect(store, "ignored:key").connection;
-    expect_output("status key", TEXT("key: held\n  through  database connection %lld\n  waiters  0\n", id));
-    printed out = run_on(store_url("").bytes, 0, "status --json ignored:key");
+    printed out = run_on(store_url("").bytes, 0, "status ignored:key");
+    assert_contains(out.bytes, TEXT("held\n  through  database connection %lld\n  process  unknown", id));
+    out = run_on(store_url("").bytes, 0, "status --json ignored:key");
     assert_contains(out.bytes, TEXT("\"connection\": %lld,", id));
     run_on(store_url("").bytes, 75, "run -w 50ms ignored:key -- true");
     expect_output("break key", "key: broken\n");

@@ -177,12 +177,6 @@ CASE(idle_connections_are_closed, NATIVE_SQL)
     release(hold(store, "key"));
 }
 
-CASE(native_locks_are_not_listed, NATIVE_SQL)
-{
-    onelock_report *report;
-    EXPECT(ONELOCK_UNSUPPORTED, onelock_list(open_store(""), NULL, 0, &report, &error));
-}
-
 CASE(the_two_methods_do_not_exclude_each_other, EACH_SERVER)
 {
     onelock_store *native = open_store("");

@@ -90,7 +90,7 @@ CASE(the_printed_schema_is_the_urls_and_outlives_the_handle, ONCE_ON_POSTGRES)
     EXPECT(ONELOCK_OK, onelock_schema(store, &sql, &error));
     close_store(store);
     postgres_text(the_sql_server.node->admin, sql);
-    assert_int_equal(tables_in("Locks"), 5);
+    assert_int_equal(tables_in("Locks"), 7);
     add_guest("tenant");
     assert_contains(
         expect_acquire_failure(

@@ -10,8 +10,7 @@
 static bool is_of_other_kind(const once_call *call, const record *record)
 {
     return record->state == RECORD_CRON ||
-           (record->state != RECORD_NONE &&
-            (record->state == RECORD_SCHEDULED) != (call->options.every_ms != 0));
+           (record->state != RECORD_NONE && (record->state == RECORD_EVERY) != (call->options.every_ms != 0));
 }
 
 static bool is_of_other_request(const once_call *call, const record *record)
@@ -29,7 +28,7 @@ static bool is_of_other_request(const once_call *call, const record *record)
 static bool is_final(const once_call *call, const record *record)
 {
     /* A schedule that has been made shorter applies at once. */
-    bool is_due = call->options.every_ms && record->state == RECORD_SCHEDULED &&
+    bool is_due = call->options.every_ms && record->state == RECORD_EVERY &&
                   record->keep - record->left >= from_ms(call->options.keep_ms);
     return record_is_done(record) ? !is_due : record->state == RECORD_UNKNOWN;
 }

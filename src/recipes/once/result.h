@@ -21,9 +21,9 @@ typedef enum record_state {
     RECORD_AT_MOST_ONCE = 'a', /* an at-most-once run has begun; with the lock free, its outcome is unknown */
     RECORD_UNKNOWN = 'u',      /* a later call has found that run dead */
     RECORD_DONE = 'd',
-    RECORD_NOT_KEPT = 'n',  /* done, but the result was too large */
-    RECORD_SCHEDULED = 'e', /* a run with every_ms has begun, however that ended */
-    RECORD_CRON = 'c'       /* a calendar schedule's history, in place of a result */
+    RECORD_NOT_KEPT = 'n', /* done, but the result was too large */
+    RECORD_EVERY = 'e',    /* a run with every_ms has begun, however that ended */
+    RECORD_CRON = 'c'      /* a calendar schedule's history, in place of a result */
 } record_state;
 
 /* Stored as "onelock1 STATE KEEP_MS FINGERPRINT_LENGTH\n", the fingerprint and the result. The length is -1
@@ -41,7 +41,7 @@ typedef struct record {
 static inline bool record_is_done(const record *record)
 {
     return record->state == RECORD_DONE || record->state == RECORD_NOT_KEPT ||
-           record->state == RECORD_SCHEDULED || record->state == RECORD_CRON;
+           record->state == RECORD_EVERY || record->state == RECORD_CRON;
 }
 
 /* `record` points into `stored`. */

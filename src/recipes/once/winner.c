@@ -15,7 +15,7 @@ static record record_for(const once_call *call, record_state state)
                     .fingerprint_length = fingerprint ? strlen(fingerprint) : 0};
 }
 
-static retry_limits one_timeout(const once_call *call)
+static retry_limits retries_for_one_timeout(const once_call *call)
 {
     nanos deadline = clock_now() + call->store->intervals.timeout;
     return (retry_limits){deadline, .deadline = deadline};
@@ -48,7 +48,7 @@ onelock_status call_store_result(once_call *call, const record *found)
         answer ? record_encode(&done, &answer->stored, &call->error) : error_no_memory(&call->error);
     if (status == ONELOCK_OK) {
         answer->stored.durable = call->options.at_most_once;
-        status = record_put(call->lock, &answer->stored, one_timeout(call), &call->error);
+        status = record_put(call->lock, &answer->stored, retries_for_one_timeout(call), &call->error);
     }
     if (status == ONELOCK_OK) {
         record_decode(&answer->stored, &answer->record, NULL);
@@ -63,7 +63,7 @@ void call_mark_unknown(once_call *call, const record *unfinished)
     record unknown = *unfinished;
     unknown.state = RECORD_UNKNOWN;
     unknown.left = earlier(unfinished->left, unfinished->keep);
-    write_record(call, &unknown, one_timeout(call), NULL);
+    write_record(call, &unknown, retries_for_one_timeout(call), NULL);
 }
 
 /* Keeps an at-most-once run's record alive, however long the work takes. */
@@ -76,7 +76,7 @@ static void *refresh_marker(void *argument)
     for (nanos next = clock_now() + interval; !marker->stopping;) {
         if (!wait_until(&marker->wake, &marker->mutex, next)) {
             next = clock_now() + interval;
-            write_record(call, &marker->record, one_timeout(call), NULL);
+            write_record(call, &marker->record, retries_for_one_timeout(call), NULL);
         }
     }
     pthread_mutex_unlock(&marker->mutex);
@@ -99,7 +99,7 @@ static record first_record(const once_call *call)
     /* The lock outlasts a dead winner by up to a lease, and a refresh may be half a lease old. */
     first.left += 2 * call->store->intervals.lease;
     if (options->every_ms) {
-        first.state = RECORD_SCHEDULED;
+        first.state = RECORD_EVERY;
         first.keep = first.left = from_ms(options->keep_ms);
     }
     return first;
@@ -120,7 +120,7 @@ static onelock_status record_outcome(once_call *call)
         !call->step.not_started &&
         (options->every_ms || (options->at_most_once && call->step.outcome != ONELOCK_NOT_DONE));
     onelock_status status = has_marker(call) && !marker_stays
-                                ? write_record(call, NULL, one_timeout(call), &call->error)
+                                ? write_record(call, NULL, retries_for_one_timeout(call), &call->error)
                                 : ONELOCK_OK;
     return status != ONELOCK_OK
                ? status

@@ -115,7 +115,7 @@ static onelock_status decode(const driver_record *stored, const char *key, sched
     out->expression[0] = out->zone[0] = '\0';
     out->since_ms = out->succeeded_ms = 0;
     out->run_count = 0;
-    if (whole.state == RECORD_NONE || whole.state == RECORD_SCHEDULED) {
+    if (whole.state == RECORD_NONE || whole.state == RECORD_EVERY) {
         return ONELOCK_OK;
     }
     if (whole.state != RECORD_CRON) {

@@ -16,8 +16,8 @@ typedef struct stored_run {
 } stored_run;
 
 typedef struct schedule_record {
-    record_state kind;  /* RECORD_CRON; RECORD_NONE; or RECORD_SCHEDULED, if the key is used with every_ms */
-    nanos interval_age; /* for RECORD_SCHEDULED: how long ago its last run began */
+    record_state kind;  /* RECORD_CRON; RECORD_NONE; or RECORD_EVERY, if the key is used with every_ms */
+    nanos interval_age; /* for RECORD_EVERY: how long ago its last run began */
     char expression[ONELOCK_CRON_MAX + 1];
     char zone[ONELOCK_ZONE_MAX + 1];
     int64_t since_ms; /* the expression applies to the times after this */

@@ -65,7 +65,7 @@ static bool is_settled(const onelock_schedule *schedule, int64_t time_ms)
 {
     const schedule_record *record = &schedule->record;
     int64_t now = store_now_ms(schedule);
-    if (record->kind == RECORD_SCHEDULED) {
+    if (record->kind == RECORD_EVERY) {
         return time_ms <= now - record->interval_age / MILLISECOND + EARLY_MS;
     }
     bool is_before_history = record->run_count == ONELOCK_RUNS_MAX;

@@ -68,7 +68,7 @@ static const char *read_block(cursor *file, size_t time_size, uint64_t counts[CO
 }
 
 /* The file has its data twice: with 32-bit times for old readers, and then with 64-bit times. */
-static bool parse(zone *zone, cursor file)
+bool zone_parse(zone *zone, cursor file)
 {
     uint64_t counts[COUNTS];
     if (!read_block(&file, 4, counts) || !(zone->times = read_block(&file, 8, counts)) ||
@@ -127,7 +127,7 @@ onelock_status zone_load(zone *zone, const char *name, onelock_error *error)
     if (failure) {
         return error_system(error, failure, "cannot read %.300s", path);
     }
-    return parse(zone, (cursor){zone->file, size})
+    return zone_parse(zone, (cursor){zone->file, size})
                ? ONELOCK_OK
                : error_set(error, ONELOCK_INVALID, "%.300s is not a time zone file, or counts leap seconds",
                            path);

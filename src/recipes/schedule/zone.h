@@ -60,6 +60,9 @@ typedef struct zone {
 onelock_status zone_load(zone *zone, const char *name, onelock_error *error);
 void zone_free(zone *zone);
 
+/* `zone` then points into the file's bytes. */
+bool zone_parse(zone *zone, cursor file);
+
 zone_period zone_period_at(const zone *zone, int64_t time);
 
 #endif

@@ -4,7 +4,7 @@
 -- define is_open: (IS_USED_LOCK(CONCAT('onelock:1:', handle, LPAD(connection_id, 22, '0'))) <=> connection_id)
 -- define has_lock: (IS_USED_LOCK(lock_key) <=> connection_id)
 -- define is_waiting: token = 0 AND {is_open} AND NOT {has_lock}
--- At this level, a write works with any binlog_format.
+-- At this isolation level, a write works with any binlog_format.
 -- define begin_write: SET TRANSACTION ISOLATION LEVEL REPEATABLE READ
 
 -- name: begin_claims

@@ -5,10 +5,8 @@
 -- define is_in_batch: id IN ($1) AND claim IN ($2)
 -- define is_in_claim: place = $1 AND type IN ($2)
 -- define is_in_ids: IN ($1)
--- define is_one_of: IN (
--- define end_of_list: )
 -- define then_join: STRAIGHT_JOIN
--- An UPDATE may not read its own table.
+-- An UPDATE may not read its own table in a subquery, so the result goes into a variable.
 -- define read_can_start: SELECT {can_start} INTO @can_start;
 -- define if_can_start: @can_start
 -- define by_id: FORCE INDEX (PRIMARY)
@@ -80,7 +78,7 @@ DO LAST_INSERT_ID(0);
 REPLACE INTO onelock_job_keys_v1 (job_id, job_key) SELECT LAST_INSERT_ID(), $10 FROM DUAL WHERE LAST_INSERT_ID() > 0;
 
 -- name: lock_job_keys
--- No job has the id 0.
+-- The row with the id 0, which no job has, serves as the lock.
 INSERT INTO onelock_job_keys_v1 (job_id, job_key) VALUES (0, '') ON DUPLICATE KEY UPDATE job_id = 0;
 
 -- name: finish_jobs
@@ -118,3 +116,13 @@ DELETE job FROM (SELECT id FROM onelock_jobs_v1 {by_state}
 
 -- name: pause_type
 INSERT INTO onelock_job_types_v1 VALUES ($1, 1) ON DUPLICATE KEY UPDATE paused = 1;
+
+-- MariaDB would scan the whole table for `id IN (SELECT ...)`.
+-- define join_chosen: STRAIGHT_JOIN onelock_jobs_v1 AS job {by_id} ON job.id = chosen.id
+-- define unblock_next_job: UPDATE ({next_job}) AS chosen {join_chosen} {set_unblocked}
+
+-- name: unblock_jobs
+UPDATE ({first_job_of_each_free_key}) AS chosen {join_chosen} {set_unblocked};
+
+-- name: fail_jobs_without_key
+UPDATE ({jobs_without_key}) AS chosen {join_chosen} {set_failed};

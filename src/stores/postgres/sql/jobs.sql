@@ -5,8 +5,6 @@
 -- define is_in_batch: id = ANY ($1) AND claim = ANY ($2)
 -- define is_in_claim: claim = $1
 -- define is_in_ids: = ANY ($1)
--- define is_one_of: = ANY (ARRAY(
--- define end_of_list: ))
 -- define then_join: ,
 -- define read_can_start:
 -- define if_can_start: {can_start}
@@ -135,3 +133,11 @@ DELETE FROM onelock_jobs_v1
 -- name: pause_type
 SELECT FROM pg_advisory_xact_lock(1869505901, hashtext(encode($1, 'hex')));
 INSERT INTO onelock_job_types_v1 VALUES ($1, 1) ON CONFLICT (type) DO UPDATE SET paused = 1;
+
+-- define unblock_next_job: UPDATE onelock_jobs_v1 {set_unblocked} AND id = ANY (ARRAY({next_job}))
+
+-- name: unblock_jobs
+UPDATE onelock_jobs_v1 {set_unblocked} AND id = ANY (ARRAY({first_job_of_each_free_key}));
+
+-- name: fail_jobs_without_key
+UPDATE onelock_jobs_v1 {set_failed} AND id = ANY (ARRAY({jobs_without_key}));

@@ -1,5 +1,5 @@
 /* The server knows only a lock's connection. So a hold or a wait that lasts gets a row in onelock_claims_v1,
- * which names its process. A thread of its own writes the rows, and no lock depends on them.
+ * which names its process. A write can be slow, so it has a thread and a connection of its own.
  *
  * A row counts only while the connection that it names is open. So it needs no renewal, and the rows of a
  * process that has died can be deleted at any later time. */
@@ -9,8 +9,12 @@
 #include <sys/eventfd.h>
 #include <sys/socket.h>
 
-/* The other half of a second is for connecting and writing. */
-#define DESCRIBE_AFTER (500 * MILLISECOND)
+/* A description must appear within a second, including the connect and the write. The jitter keeps processes
+ * that began together from connecting together. */
+#define DELAY_MIN (500 * MILLISECOND)
+#define DELAY_JITTER (200 * MILLISECOND)
+/* Short, because a close cannot interrupt it. */
+#define CONNECT_TIMEOUT SECOND
 #define CHECK_INTERVAL (100 * MILLISECOND)
 /* A handle that writes more often than this keeps a connection for it. */
 #define KEEP_CONNECTION (2 * SECOND)
@@ -20,7 +24,7 @@
 
 enum {
     DESCRIPTIONS_MAX = 2 * HOLDS_MAX,
-    ROWS_PER_WRITE = 256
+    ROWS_PER_WRITE = 64
 };
 
 typedef struct row_content {
@@ -31,12 +35,12 @@ typedef struct row_content {
 struct description {
     LIST_ENTRY(description) link;
     uint64_t serial;
-    nanos began; /* the wait, or a hold that had none */
+    nanos began; /* when its first take was due */
     bool has_ended;
     row_content wanted;
     row_content written;
-    bool may_have_row; /* also during a write and after a failed one, so only the writer frees it */
-    char label[ONELOCK_LABEL_MAX + 1];
+    bool may_have_row; /* true from the first write on. Then only the writing thread frees it */
+    char *label;       /* after the name */
     char name[];
 };
 
@@ -65,18 +69,18 @@ static description *add(native_store *store, const driver_request *request, nano
 {
     describer *describer = &store->describer;
     description *made = describer->is_on && describer->count < DESCRIPTIONS_MAX
-                            ? malloc(sizeof *made + request->name_length + 1)
+                            ? malloc(sizeof *made + request->name_length + strlen(request->label) + 2)
                             : NULL;
     if (made) {
         made->serial = request->serial;
         made->began = began;
         made->has_ended = made->may_have_row = false;
         made->wanted = made->written = (row_content){0};
+        made->label = stpcpy(made->name, request->name) + 1;
         stpcpy(made->label, request->label);
-        stpcpy(made->name, request->name);
         LIST_INSERT_HEAD(&describer->descriptions, made, link);
         describer->count++;
-        check_by(store, began + DESCRIBE_AFTER);
+        check_by(store, began + describer->delay);
     }
     return made;
 }
@@ -106,7 +110,7 @@ void description_update(native_store *store, const driver_request *request, nano
               request->result.status == ONELOCK_OK ? request->token : 0);
     /* The wait may have moved to another connection. */
     if (found) {
-        check_by(store, found->began + DESCRIBE_AFTER);
+        check_by(store, found->began + store->describer.delay);
     }
     pthread_mutex_unlock(&store->mutex);
 }
@@ -124,7 +128,8 @@ void description_end(native_store *store, uint64_t serial)
     description *found = find(store, serial);
     if (found && found->may_have_row) {
         found->has_ended = true;
-        check_by(store, 0);
+        /* Not at once, so that a process which is about to exit opens no connection. */
+        check_by(store, clock_now() + CHECK_INTERVAL);
     } else if (found) {
         discard(store, found);
     }
@@ -147,10 +152,19 @@ static int64_t connection_of_wait(const native_store *store, const description *
     return id;
 }
 
+static bool is_open(const native_store *store, int64_t id)
+{
+    bool found = false;
+    for (size_t i = 0; i < CONNECTIONS_MAX; i++) {
+        found |= store->connections[i].fd >= 0 && store->connections[i].id == id;
+    }
+    return found;
+}
+
 static bool needs_write(native_store *store, description *description, nanos now)
 {
     row_content *wanted = &description->wanted;
-    if (description->has_ended || now < description->began + DESCRIBE_AFTER) {
+    if (description->has_ended || now < description->began + store->describer.delay) {
         return description->has_ended;
     }
     if (!wanted->token) {
@@ -174,9 +188,14 @@ nanos describer_check(native_store *store)
     nanos close_at = describer->connection ? describer->last_write + KEEP_CONNECTION : NEVER;
     bool has_work = now >= close_at;
     describer->check_at = close_at;
-    description *each;
-    LIST_FOREACH (each, &describer->descriptions, link) {
-        nanos old_enough_at = each->began + DESCRIBE_AFTER;
+    for (description *each = LIST_FIRST(&describer->descriptions), *next; each; each = next) {
+        next = LIST_NEXT(each, link);
+        /* A row whose connection has closed counts for nothing, and is not worth a new connection. */
+        if (each->has_ended && each->written.connection_id && !is_open(store, each->written.connection_id)) {
+            discard(store, each);
+            continue;
+        }
+        nanos old_enough_at = each->began + describer->delay;
         describer->check_at = earlier(describer->check_at, now < old_enough_at ? old_enough_at : NEVER);
         has_work |= needs_write(store, each, now);
     }
@@ -237,7 +256,7 @@ static void apply_changes(native_store *store, const row_change *changes, size_t
 static onelock_status send_changes(native_store *store, sql_connection *sql, row_change *changes,
                                    size_t count, nanos deadline, onelock_error *error)
 {
-    /* This also creates the table, which a script cannot do without a new connection. */
+    /* A script that fails cannot be repeated on its connection, so this statement creates a missing table. */
     if (clock_now() >= store->describer.sweep_at) {
         onelock_status status =
             tables_run(sql, &(sql_query){.statement = SQL_DELETE_DEAD_CLAIMS}, deadline, error);
@@ -253,50 +272,31 @@ static onelock_status send_changes(native_store *store, sql_connection *sql, row
     onelock_status status =
         connection_run(sql, &(sql_query){SQL_BEGIN_CLAIMS, .then = &changes->query}, deadline, error);
     if (status != ONELOCK_OK) {
-        /* Only some of the script's statements may be prepared, and the table may have been dropped. */
-        sql->broken = true;
-        store->describer.sweep_at = 0;
+        store->describer.sweep_at = 0; /* the table may have been dropped */
     }
     return status;
-}
-
-/* Needs the mutex. A write can be slow, and must not delay a renewal. So only a connection with no lock will
- * do, as a waiter has. */
-static native_connection *borrow_main_without_holds(native_store *store)
-{
-    for (native_connection *each = store->connections; each < store->connections + MAIN_MAX; each++) {
-        if (each->fd >= 0 && each->hold_count == 0 && !each->must_close && each->semaphore.users == 0) {
-            semaphore_acquire(&each->semaphore, &store->mutex, 0);
-            return each;
-        }
-    }
-    return NULL;
 }
 
 /* Needs the mutex, and unlocks it meanwhile. */
 static onelock_status write_changes(native_store *store, row_change *changes, size_t count)
 {
     describer *describer = &store->describer;
-    nanos deadline = clock_now() + store->base.timeout;
-    native_connection *borrowed = describer->connection ? NULL : borrow_main_without_holds(store);
     onelock_error error;
-    pthread_mutex_unlock(&store->mutex);
-    sql_connection *sql = borrowed ? borrowed->sql : describer->connection;
-    sql = sql ? sql : connection_open(&store->base, deadline, NULL, &error);
-    pthread_mutex_lock(&store->mutex);
-    describer->connection = borrowed ? NULL : sql;
-    describer->fd_in_use = sql ? sql->fd : -1;
-    bool may_send = sql && !store->stopping;
-    pthread_mutex_unlock(&store->mutex);
-    onelock_status status =
-        may_send ? send_changes(store, sql, changes, count, deadline, &error) : ONELOCK_UNAVAILABLE;
-    pthread_mutex_lock(&store->mutex);
-    describer->fd_in_use = -1;
-    if (borrowed) {
+    if (!describer->connection) {
         pthread_mutex_unlock(&store->mutex);
-        native_return(borrowed);
+        nanos deadline = clock_now() + earlier(store->base.timeout, CONNECT_TIMEOUT);
+        describer->connection = connection_open(&store->base, deadline, NULL, &error);
         pthread_mutex_lock(&store->mutex);
     }
+    if (!describer->connection || store->stopping) {
+        return ONELOCK_UNAVAILABLE;
+    }
+    describer->fd_in_use = describer->connection->fd;
+    pthread_mutex_unlock(&store->mutex);
+    onelock_status status =
+        send_changes(store, describer->connection, changes, count, clock_now() + store->base.timeout, &error);
+    pthread_mutex_lock(&store->mutex);
+    describer->fd_in_use = -1;
     return status;
 }
 
@@ -309,7 +309,7 @@ static void run_write(task *task)
     row_change *changes = malloc((most + 1) * sizeof *changes);
     size_t count = changes && !store->stopping ? collect_changes(store, changes, most) : 0;
     nanos began = clock_now();
-    bool is_busy = began - describer->last_write < KEEP_CONNECTION;
+    bool is_busy = count == ROWS_PER_WRITE || began - describer->last_write < KEEP_CONNECTION;
     onelock_status status = changes ? ONELOCK_OK : ONELOCK_EXHAUSTED;
     if (count > 0) {
         status = write_changes(store, changes, count);
@@ -319,7 +319,8 @@ static void run_write(task *task)
     sql_connection *unneeded = is_busy && status == ONELOCK_OK ? NULL : describer->connection;
     describer->connection = unneeded ? NULL : describer->connection;
     nanos backoff = error_may_pass(status) ? BACKOFF_AFTER_OUTAGE : BACKOFF_AFTER_REFUSAL;
-    describer->pause_until = status == ONELOCK_OK ? began + CHECK_INTERVAL : clock_now() + backoff;
+    nanos pause = count < ROWS_PER_WRITE ? CHECK_INTERVAL : 0;
+    describer->pause_until = status == ONELOCK_OK ? began + pause : clock_now() + backoff;
     describer->is_writing = false;
     describer->check_at = 0;
     eventfd_write(store->monitor_wakeup_fd, 1);
@@ -336,6 +337,7 @@ void describer_init(native_store *store)
         .name = "onelock-describe", .idle_timeout = KEEP_CONNECTION, .queues = {{1, NULL}}};
     describer *describer = &store->describer;
     describer->is_on = store->base.describes;
+    describer->delay = DELAY_MIN + (nanos)(store->base.identity->random[0] % DELAY_JITTER);
     describer->check_at = NEVER;
     describer->fd_in_use = -1;
     describer->task.run = run_write;

@@ -56,8 +56,8 @@ static void add_descriptions(sql_store *store, inspection *inspection, driver_si
     sql_query hold = {SQL_LIST_NATIVE_HOLDS, {name, name, NUMBER(1)}, describe_if_holder, .data = inspection};
     sql_query waits = {SQL_LIST_NATIVE_WAITS, {name}, add_waiter, .data = sink};
     onelock_error ignored;
-    if (native_run(store, NULL, &hold, deadline, &ignored) == ONELOCK_OK) {
-        native_run(store, NULL, &waits, deadline, &ignored);
+    if (store_run(store, &hold, deadline, &ignored) == ONELOCK_OK) {
+        store_run(store, &waits, deadline, &ignored);
     }
 }
 

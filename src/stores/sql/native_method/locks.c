@@ -168,7 +168,7 @@ static void native_take(sql_store *base, driver_request *requests, size_t count,
     native_store *store = (native_store *)base;
     for (driver_request *request = requests; request < requests + count; request++) {
         onelock_status status = request->result.status = take_one(store, request, batch);
-        /* A waiter that may not keep a connection may not open one for its description either. */
+        /* While connections are scarce, waiters get no description. */
         if (status == ONELOCK_OK ||
             (status == ONELOCK_BUSY && request->queue && base->budget.may_keep_connections)) {
             description_update(store, request, batch->began);

@@ -78,6 +78,7 @@ typedef struct description description;
 /* See descriptions.c. */
 typedef struct describer {
     bool is_on;
+    nanos delay;                           /* from the start of a claim until it gets its row */
     LIST_HEAD(, description) descriptions; /* of each claim that holds or waits, the newest first */
     size_t count;
     nanos check_at;
@@ -88,7 +89,7 @@ typedef struct describer {
     task task;
 
     /* While is_writing, these belong to that thread. */
-    sql_connection *connection; /* of its own, or NULL */
+    sql_connection *connection; /* or NULL */
     nanos last_write;
     nanos sweep_at;
 } describer;

@@ -7,8 +7,6 @@
 --     AND (claim = (SELECT value FROM json_each($2)) OR claim IN (SELECT value FROM json_each($2)))
 -- define is_in_claim: claim = $1
 -- define is_in_ids: IN (SELECT value FROM json_each($1))
--- define is_one_of: IN (
--- define end_of_list: )
 -- define then_join: CROSS JOIN
 -- define if_can_start: {can_start}
 -- define by_id: NOT INDEXED
@@ -84,3 +82,11 @@ DELETE FROM onelock_jobs_v1
 
 -- name: pause_type
 REPLACE INTO onelock_job_types_v1 VALUES ($1, 1);
+
+-- define unblock_next_job: UPDATE onelock_jobs_v1 {set_unblocked} AND id IN ({next_job})
+
+-- name: unblock_jobs
+UPDATE onelock_jobs_v1 {set_unblocked} AND id IN ({first_job_of_each_free_key});
+
+-- name: fail_jobs_without_key
+UPDATE onelock_jobs_v1 {set_failed} AND id IN ({jobs_without_key});

@@ -5,13 +5,14 @@
 -- define is_in_batch: id IN ($1) AND claim IN ($2)
 -- define is_in_claim: place = $1 AND type IN ($2)
 -- define is_in_ids: IN ($1)
--- define then_join: STRAIGHT_JOIN
 -- An UPDATE may not read its own table in a subquery, so the result goes into a variable.
 -- define read_can_start: SELECT {can_start} INTO @can_start;
 -- define if_can_start: @can_start
 -- define by_id: FORCE INDEX (PRIMARY)
 -- Index entries that InnoDB has not yet purged can make a full scan look faster to the planner.
 -- define by_state: FORCE INDEX (by_state)
+-- define by_lease: FORCE INDEX (by_lease)
+-- define in_order: FORCE INDEX (in_order)
 -- define where_ready: FORCE INDEX (by_state) WHERE state = 1 AND place < 4294967296
 -- define where_postponed: FORCE INDEX (by_state) WHERE state = 1 AND place = 4294967296
 -- define for_update: FOR UPDATE

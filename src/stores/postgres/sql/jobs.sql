@@ -5,11 +5,12 @@
 -- define is_in_batch: id = ANY ($1) AND claim = ANY ($2)
 -- define is_in_claim: claim = $1
 -- define is_in_ids: = ANY ($1)
--- define then_join: ,
 -- define read_can_start:
 -- define if_can_start: {can_start}
 -- define by_id:
 -- define by_state:
+-- define by_lease:
+-- define in_order:
 -- define where_ready: WHERE state = 1 AND postponed = 0
 -- define where_postponed: WHERE state = 1 AND postponed = 1
 -- define for_update: FOR UPDATE

@@ -7,7 +7,6 @@
 --     AND (claim = (SELECT value FROM json_each($2)) OR claim IN (SELECT value FROM json_each($2)))
 -- define is_in_claim: claim = $1
 -- define is_in_ids: IN (SELECT value FROM json_each($1))
--- define then_join: CROSS JOIN
 -- define if_can_start: {can_start}
 -- define by_id: NOT INDEXED
 -- define where_ready: INDEXED BY onelock_jobs_v1_ready WHERE state = 1 AND postponed = 0
@@ -15,6 +14,8 @@
 -- SQLite needs none of these.
 -- define read_can_start:
 -- define by_state:
+-- define by_lease:
+-- define in_order:
 -- define for_update:
 -- define skip_locked:
 -- define fail_unless_primary:

@@ -3,6 +3,8 @@
 #include "core/canceller.h"
 #include "core/store.h"
 
+#include <onelock/binding.h>
+
 /* A close waits for the whole timeout only to release holds, and not if the store is known to be
  * unavailable. */
 #define SHORT_TIMEOUT (250 * MILLISECOND)
@@ -76,7 +78,7 @@ static bool await_no_claims(onelock_store *store, nanos deadline)
 }
 
 /* Runs none of the application's code. It always returns, because every request has a deadline. */
-static void *shut_down(void *argument)
+static void *stop_threads_and_driver(void *argument)
 {
     onelock_store *store = argument;
     await_no_claims(store, NEVER);
@@ -92,10 +94,14 @@ static void *shut_down(void *argument)
     return NULL;
 }
 
-void onelock_close(onelock_store *store)
+void onelock_shutdown(onelock_store *store)
 {
-    if (!store || store_inherited(store)) {
+    if (!store || store_inherited(store) || atomic_exchange(&store->is_shut_down, true)) {
         return;
+    }
+    /* Until onelock_close, any call may still use any shard. */
+    for (size_t i = 0; i < SHARD_COUNT; i++) {
+        shard_retain(&store->shards[i]);
     }
     bool has_holds = false;
     each_list(store, false, check_for_hold, &has_holds);
@@ -114,9 +120,20 @@ void onelock_close(onelock_store *store)
     /* Requests that the store does not answer are left to time out in the background. */
     pthread_t thread;
     if ((!all_released || store->outage.ongoing) &&
-        thread_start(&thread, "onelock-close", shut_down, store) == 0) {
+        thread_start(&thread, "onelock-close", stop_threads_and_driver, store) == 0) {
         pthread_detach(thread);
     } else {
-        shut_down(store);
+        stop_threads_and_driver(store);
+    }
+}
+
+void onelock_close(onelock_store *store)
+{
+    if (!store || store_inherited(store)) {
+        return;
+    }
+    onelock_shutdown(store);
+    for (size_t i = 0; i < SHARD_COUNT; i++) {
+        shard_release(&store->shards[i]);
     }
 }

@@ -66,6 +66,7 @@ struct onelock_store {
     timer_thread timer_thread;
     _Atomic(struct extension *) extensions;
     outage outage;
+    atomic_bool is_shut_down;
     nanos closed_at;
     _Atomic nanos close_deadline; /* NEVER while it is open */
     use_count driver_users;       /* the calls that use the driver without a claim */

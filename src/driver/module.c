@@ -5,7 +5,10 @@
 
 #include <dlfcn.h>
 #include <limits.h>
+#include <onelock/binding.h>
+#include <stdatomic.h>
 #include <stdio.h>
+#include <stdlib.h>
 #include <string.h>
 #include <unistd.h>
 
@@ -27,18 +30,49 @@ __attribute__((constructor)) static void find_module_directory(void)
     }
 }
 
+/* Never freed, because a load on another thread may still use an earlier one. */
+typedef struct chosen_directory {
+    struct chosen_directory *earlier;
+    char path[];
+} chosen_directory;
+
+static _Atomic(chosen_directory *) chosen;
+
+onelock_status onelock_set_driver_directory(const char *directory, onelock_error *error)
+{
+    if (!directory || directory[0] != '/' || strlen(directory) >= PATH_MAX) {
+        return error_set(error, ONELOCK_INVALID, "the driver directory must be an absolute path");
+    }
+    if (access(directory, X_OK) != 0) {
+        return error_set(error, ONELOCK_INVALID, "cannot use %.300s as the driver directory: %m", directory);
+    }
+    chosen_directory *made = malloc(sizeof *made + strlen(directory) + 1);
+    if (!made) {
+        return error_no_memory(error);
+    }
+    memcpy(made->path, directory, strlen(directory) + 1);
+    made->earlier = atomic_exchange(&chosen, made);
+    return error_clear(error);
+}
+
+static const char *driver_directory(void)
+{
+    const chosen_directory *directory = chosen;
+    return directory ? directory->path : module_directory;
+}
+
 static onelock_status explain_missing_module(const char *name, const char *package, const char *path,
                                              onelock_error *error)
 {
     if (errno != ENOENT) {
         return error_system(error, errno, "cannot read the %s driver, %.300s", name, path);
     }
-    if (access(module_directory, F_OK) != 0) {
+    if (access(driver_directory(), F_OK) != 0) {
         return error_set(
             error, ONELOCK_UNSUPPORTED,
             "the %s driver is not found, because %.300s does not exist: if libonelock was moved or "
             "copied, put that directory beside it",
-            name, module_directory);
+            name, driver_directory());
     }
     return error_set(error, ONELOCK_UNSUPPORTED,
                      "this build has no %s driver (%.300s): install %s, and build and install onelock again",
@@ -57,7 +91,7 @@ onelock_status load_module(const char *name, const char *package, const char *sy
                            onelock_error *error)
 {
     char path[PATH_MAX + 32];
-    snprintf(path, sizeof path, "%s/%s.so", module_directory, name);
+    snprintf(path, sizeof path, "%s/%s.so", driver_directory(), name);
     if (access(path, R_OK) != 0) {
         return explain_missing_module(name, package, path, error);
     }

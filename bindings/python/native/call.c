@@ -154,9 +154,10 @@ static PyObject *call_report(call *call, PyObject *arguments)
     if (call->step) {
         call->step->outcome = (onelock_finding)outcome;
     }
-    if (call->step && outcome == ONELOCK_DONE) {
-        /* A result that is too large makes the library record "done, but not kept". */
-        onelock_result_append(call->step->result, bytes, bytes ? (size_t)size : ONELOCK_RESULT_MAX + 1);
+    if (call->step && outcome == ONELOCK_DONE && bytes) {
+        onelock_result_append(call->step->result, bytes, (size_t)size);
+    } else if (call->step && outcome == ONELOCK_DONE) {
+        onelock_result_discard(call->step->result);
     }
     Py_RETURN_NONE;
 }

@@ -8,6 +8,7 @@
 #define PY_SSIZE_T_CLEAN
 #include <Python.h>
 #include <onelock.h>
+#include <onelock/binding.h>
 #include <pthread.h>
 #include <stdbool.h>
 #include <sys/queue.h>

@@ -2,6 +2,7 @@
 
 #include "base/error.h"
 
+#include <onelock/binding.h>
 #include <stdio.h>
 #include <stdlib.h>
 #include <string.h>
@@ -18,14 +19,21 @@ void result_clear(onelock_result *result)
     *result = (onelock_result){0};
 }
 
+void onelock_result_discard(onelock_result *result)
+{
+    if (result) {
+        result_clear(result);
+        result->dropped = true;
+    }
+}
+
 bool onelock_result_append(onelock_result *result, const void *bytes, size_t size)
 {
     if (!result || result->dropped || size == 0) {
         return onelock_result_kept(result);
     }
     if (size > ONELOCK_RESULT_MAX - result->content.size || !buffer_append(&result->content, bytes, size)) {
-        result_clear(result);
-        result->dropped = true;
+        onelock_result_discard(result);
         return false;
     }
     return true;

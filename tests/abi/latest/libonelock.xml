@@ -16,6 +16,7 @@
     <elf-symbol name='onelock_cron_latest' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_cron_next' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_cron_parse' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_detach' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_dispatcher_free' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_dispatcher_handle' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_dispatcher_new' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -81,6 +82,9 @@
     <elf-symbol name='onelock_store_name' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_store_origin' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_store_ttl_ms' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_ticket_extend' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_ticket_release' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_tickets_check' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_token' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_token_at' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_transaction_scope_' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -89,7 +93,7 @@
     <elf-symbol name='onelock_with_all' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_with_lock' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
-  <abi-instr address-size='64' path='&lt;artificial&gt;-1c91b' language='LANG_C11'>
+  <abi-instr address-size='64' path='&lt;artificial&gt;-1d54c' language='LANG_C11'>
     <enum-decl name='database_kind' id='c59c8bd8'>
       <underlying-type type-id='9cac1fee'/>
     </enum-decl>
@@ -104,12 +108,6 @@
       <enumerator name='ONELOCK_DISPATCH_REJECTED' value='7'/>
       <enumerator name='ONELOCK_DISPATCH_HANDED_BACK' value='8'/>
     </enum-decl>
-    <enum-decl name='onelock_finding' id='ccf5ce09'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='ONELOCK_NOT_DONE' value='0'/>
-      <enumerator name='ONELOCK_DONE' value='1'/>
-      <enumerator name='ONELOCK_CANNOT_TELL' value='2'/>
-    </enum-decl>
     <enum-decl name='onelock_job_state' id='958887a5'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='ONELOCK_JOB_ANY' value='0'/>
@@ -119,33 +117,6 @@
       <enumerator name='ONELOCK_JOB_FAILED' value='4'/>
       <enumerator name='ONELOCK_JOB_CANCELLED' value='5'/>
     </enum-decl>
-    <enum-decl name='onelock_step_kind' id='94ad5f49'>
-      <underlying-type type-id='9cac1fee'/>
-      <enumerator name='ONELOCK_STEP_END' value='0'/>
-      <enumerator name='ONELOCK_STEP_WAIT' value='1'/>
-      <enumerator name='ONELOCK_STEP_PROBE' value='2'/>
-      <enumerator name='ONELOCK_STEP_WORK' value='3'/>
-    </enum-decl>
-    <class-decl name='onelock_campaign_options' size-in-bits='384' is-struct='yes' visibility='default' id='8acaf052'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='label' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='canceller' type-id='e403bef4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='on_elected' type-id='8970d4ef' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='on_deposed' type-id='b0010ef7' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
-      </data-member>
-    </class-decl>
     <class-decl name='onelock_dispatch_event' size-in-bits='384' is-struct='yes' visibility='default' id='634b3a2c'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='kind' type-id='d1ba3d15' visibility='default'/>
@@ -219,7 +190,7 @@
         <var-decl name='on_event_data' type-id='eaa32e2f' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='onelock_job' size-in-bits='640' is-struct='yes' visibility='default' id='7ae379a4'>
+    <class-decl name='onelock_job' size-in-bits='704' is-struct='yes' visibility='default' id='7ae379a4'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='id' type-id='9da381c4' visibility='default'/>
       </data-member>
@@ -253,6 +224,9 @@
       <data-member access='public' layout-offset-in-bits='576'>
         <var-decl name='error' type-id='80f4b756' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='key' type-id='80f4b756' visibility='default'/>
+      </data-member>
     </class-decl>
     <class-decl name='onelock_job_counts' size-in-bits='576' is-struct='yes' visibility='default' id='984bddf1'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -283,7 +257,7 @@
         <var-decl name='oldest_wait_ms' type-id='9da381c4' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='onelock_new_job' size-in-bits='576' is-struct='yes' visibility='default' id='081c1035'>
+    <class-decl name='onelock_new_job' size-in-bits='640' is-struct='yes' visibility='default' id='081c1035'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -311,43 +285,8 @@
       <data-member access='public' layout-offset-in-bits='512'>
         <var-decl name='time_limit_ms' type-id='9da381c4' visibility='default'/>
       </data-member>
-    </class-decl>
-    <class-decl name='onelock_once_options' size-in-bits='768' is-struct='yes' visibility='default' id='39ed0f41'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='wait_ms' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='keep_ms' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='max_hold_ms' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='label' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='320'>
-        <var-decl name='canceller' type-id='e403bef4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='384'>
-        <var-decl name='fingerprint' type-id='80f4b756' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='448'>
-        <var-decl name='at_most_once' type-id='c894953d' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='512'>
-        <var-decl name='probe' type-id='14a6a267' visibility='default'/>
-      </data-member>
       <data-member access='public' layout-offset-in-bits='576'>
-        <var-decl name='probe_interval_ms' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='640'>
-        <var-decl name='probe_tries' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='704'>
-        <var-decl name='every_ms' type-id='9da381c4' visibility='default'/>
+        <var-decl name='key' type-id='80f4b756' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='onelock_receipt' size-in-bits='128' is-struct='yes' visibility='default' id='5263863b'>
@@ -358,59 +297,25 @@
         <var-decl name='added' type-id='c894953d' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='onelock_step' size-in-bits='320' is-struct='yes' visibility='default' id='692ea3e7'>
-      <data-member access='public' layout-offset-in-bits='0'>
-        <var-decl name='kind' type-id='4f804855' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='64'>
-        <var-decl name='wait_ms' type-id='9da381c4' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='128'>
-        <var-decl name='lock' type-id='3cf591af' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='192'>
-        <var-decl name='result' type-id='c09b137a' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='256'>
-        <var-decl name='outcome' type-id='f465c705' visibility='default'/>
-      </data-member>
-      <data-member access='public' layout-offset-in-bits='288'>
-        <var-decl name='not_started' type-id='c894953d' visibility='default'/>
-      </data-member>
-    </class-decl>
     <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
     <typedef-decl name='database_kind' type-id='c59c8bd8' id='daebe0fc'/>
     <typedef-decl name='int32_t' type-id='33f57a65' id='3ff5601b'/>
-    <typedef-decl name='once_call' type-id='29583d1d' id='fd76f872'/>
-    <typedef-decl name='onelock_campaign_options' type-id='8acaf052' id='b1585243'/>
-    <typedef-decl name='onelock_deposed_fn' type-id='8ad7f9ed' id='b0010ef7'/>
     <typedef-decl name='onelock_dispatch_event' type-id='634b3a2c' id='772bdb7d'/>
     <typedef-decl name='onelock_dispatch_fn' type-id='eb37cbbe' id='1942580f'/>
     <typedef-decl name='onelock_dispatch_kind' type-id='0a0c3519' id='d1ba3d15'/>
     <typedef-decl name='onelock_dispatcher' type-id='5a028d20' id='a34200cd'/>
     <typedef-decl name='onelock_dispatcher_options' type-id='91aeb07d' id='d990beb8'/>
-    <typedef-decl name='onelock_elected_fn' type-id='9ab4f6ac' id='8970d4ef'/>
-    <typedef-decl name='onelock_finding' type-id='ccf5ce09' id='f465c705'/>
     <typedef-decl name='onelock_handler_fn' type-id='272b74a7' id='4db7e401'/>
     <typedef-decl name='onelock_job' type-id='7ae379a4' id='4ec2877b'/>
     <typedef-decl name='onelock_job_counts' type-id='984bddf1' id='84f34760'/>
     <typedef-decl name='onelock_job_counts_fn' type-id='0fca2f47' id='34fbf1ed'/>
     <typedef-decl name='onelock_job_fn' type-id='269204e4' id='401d6eb0'/>
     <typedef-decl name='onelock_job_state' type-id='958887a5' id='cf505f51'/>
-    <typedef-decl name='onelock_leader_fn' type-id='a1a803b7' id='fb993e06'/>
     <typedef-decl name='onelock_new_job' type-id='081c1035' id='d32fa7e2'/>
-    <typedef-decl name='onelock_once_fn' type-id='1923efef' id='fe1965f6'/>
-    <typedef-decl name='onelock_once_options' type-id='39ed0f41' id='b129ba9c'/>
-    <typedef-decl name='onelock_probe_fn' type-id='f254fc59' id='14a6a267'/>
     <typedef-decl name='onelock_receipt' type-id='5263863b' id='fee2521c'/>
-    <typedef-decl name='onelock_result' type-id='2097c62c' id='e0b45101'/>
-    <typedef-decl name='onelock_step' type-id='692ea3e7' id='947a4cda'/>
-    <typedef-decl name='onelock_step_kind' type-id='94ad5f49' id='4f804855'/>
-    <typedef-decl name='onelock_wake_fn' type-id='b7f9d8e6' id='ed2350d5'/>
     <typedef-decl name='transaction_scope' type-id='62ce3548' id='b8d6450f'/>
-    <pointer-type-def type-id='b38a18cb' size-in-bits='64' id='1923efef'/>
-    <qualified-type-def type-id='b1585243' const='yes' id='aa2628d3'/>
-    <pointer-type-def type-id='aa2628d3' size-in-bits='64' id='d3127ffb'/>
+    <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
+    <pointer-type-def type-id='26a90f95' size-in-bits='64' id='9b23c9ad'/>
     <qualified-type-def type-id='772bdb7d' const='yes' id='c8d637ad'/>
     <pointer-type-def type-id='c8d637ad' size-in-bits='64' id='b0396985'/>
     <qualified-type-def type-id='d990beb8' const='yes' id='b794a928'/>
@@ -421,30 +326,18 @@
     <pointer-type-def type-id='ade24290' size-in-bits='64' id='752f0ace'/>
     <qualified-type-def type-id='d32fa7e2' const='yes' id='06e06eb2'/>
     <pointer-type-def type-id='06e06eb2' size-in-bits='64' id='6b4e1948'/>
-    <qualified-type-def type-id='b129ba9c' const='yes' id='c357e94c'/>
-    <pointer-type-def type-id='c357e94c' size-in-bits='64' id='e9646b92'/>
     <qualified-type-def type-id='08fcffd9' const='yes' id='1dfc7189'/>
     <pointer-type-def type-id='1dfc7189' size-in-bits='64' id='d766e399'/>
-    <pointer-type-def type-id='fd76f872' size-in-bits='64' id='6f34183d'/>
-    <pointer-type-def type-id='6f34183d' size-in-bits='64' id='2601ec35'/>
     <pointer-type-def type-id='a34200cd' size-in-bits='64' id='f167f756'/>
     <pointer-type-def type-id='f167f756' size-in-bits='64' id='82aa9834'/>
     <pointer-type-def type-id='fee2521c' size-in-bits='64' id='f5f9307b'/>
-    <pointer-type-def type-id='e0b45101' size-in-bits='64' id='c09b137a'/>
-    <pointer-type-def type-id='c09b137a' size-in-bits='64' id='841f66f0'/>
-    <pointer-type-def type-id='947a4cda' size-in-bits='64' id='0c82d68f'/>
     <pointer-type-def type-id='491f6917' size-in-bits='64' id='2f4af50f'/>
     <pointer-type-def type-id='167072ba' size-in-bits='64' id='4a985578'/>
     <pointer-type-def type-id='b8d6450f' size-in-bits='64' id='20d6e2ce'/>
-    <pointer-type-def type-id='13d08d4d' size-in-bits='64' id='f254fc59'/>
     <pointer-type-def type-id='725dbf13' size-in-bits='64' id='272b74a7'/>
     <pointer-type-def type-id='217f04ac' size-in-bits='64' id='eb37cbbe'/>
-    <pointer-type-def type-id='a8b3c949' size-in-bits='64' id='8ad7f9ed'/>
-    <pointer-type-def type-id='83bc74fb' size-in-bits='64' id='a1a803b7'/>
     <pointer-type-def type-id='d0f3d8d2' size-in-bits='64' id='269204e4'/>
     <pointer-type-def type-id='47f51e43' size-in-bits='64' id='0fca2f47'/>
-    <pointer-type-def type-id='0718abca' size-in-bits='64' id='9ab4f6ac'/>
-    <pointer-type-def type-id='c5c76c9c' size-in-bits='64' id='b7f9d8e6'/>
     <class-decl name='pg_conn' is-struct='yes' visibility='default' is-declaration-only='yes' id='491f6917'/>
     <class-decl name='sqlite3' is-struct='yes' visibility='default' is-declaration-only='yes' id='167072ba'/>
     <function-decl name='onelock_store_name' mangled-name='onelock_store_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_store_name'>
@@ -466,6 +359,31 @@
     <function-decl name='onelock_store_features' mangled-name='onelock_store_features' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_store_features'>
       <parameter type-id='d766e399' name='store'/>
       <return type-id='f0981eeb'/>
+    </function-decl>
+    <function-decl name='onelock_tickets_check' mangled-name='onelock_tickets_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_tickets_check'>
+      <parameter type-id='d766e399' name='store'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_ticket_extend' mangled-name='onelock_ticket_extend' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_ticket_extend'>
+      <parameter type-id='9477c7fc' name='store'/>
+      <parameter type-id='80f4b756' name='ticket'/>
+      <parameter type-id='9da381c4' name='for_ms'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_ticket_release' mangled-name='onelock_ticket_release' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_ticket_release'>
+      <parameter type-id='9477c7fc' name='store'/>
+      <parameter type-id='80f4b756' name='ticket'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_detach' mangled-name='onelock_detach' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_detach'>
+      <parameter type-id='b5de0568' name='lock'/>
+      <parameter type-id='9da381c4' name='for_ms'/>
+      <parameter type-id='9b23c9ad' name='ticket'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
     </function-decl>
     <class-decl name='transaction_scope' is-struct='yes' visibility='default' is-declaration-only='yes' id='62ce3548'/>
     <function-decl name='onelock_jobs_add' mangled-name='onelock_jobs_add' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_jobs_add'>
@@ -628,73 +546,6 @@
       <parameter type-id='4c1a3b51' name='error'/>
       <return type-id='dedf2f9a'/>
     </function-decl>
-    <function-decl name='onelock_campaign' mangled-name='onelock_campaign' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_campaign'>
-      <parameter type-id='9477c7fc' name='store'/>
-      <parameter type-id='80f4b756' name='key'/>
-      <parameter type-id='d3127ffb' name='options'/>
-      <parameter type-id='4c1a3b51' name='error'/>
-      <return type-id='dedf2f9a'/>
-    </function-decl>
-    <function-decl name='onelock_watch_leader' mangled-name='onelock_watch_leader' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_watch_leader'>
-      <parameter type-id='9477c7fc' name='store'/>
-      <parameter type-id='80f4b756' name='key'/>
-      <parameter type-id='9da381c4' name='interval_ms'/>
-      <parameter type-id='e403bef4' name='canceller'/>
-      <parameter type-id='fb993e06' name='on_change'/>
-      <parameter type-id='eaa32e2f' name='data'/>
-      <parameter type-id='4c1a3b51' name='error'/>
-      <return type-id='dedf2f9a'/>
-    </function-decl>
-    <function-decl name='onelock_once_step' mangled-name='onelock_once_step' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_once_step'>
-      <parameter type-id='6f34183d' name='call'/>
-      <return type-id='0c82d68f'/>
-    </function-decl>
-    <function-decl name='onelock_once' mangled-name='onelock_once' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_once'>
-      <parameter type-id='9477c7fc' name='store'/>
-      <parameter type-id='80f4b756' name='key'/>
-      <parameter type-id='e9646b92' name='options'/>
-      <parameter type-id='fe1965f6' name='work'/>
-      <parameter type-id='eaa32e2f' name='data'/>
-      <parameter type-id='841f66f0' name='result'/>
-      <parameter type-id='4c1a3b51' name='error'/>
-      <return type-id='dedf2f9a'/>
-    </function-decl>
-    <function-decl name='onelock_once_begin' mangled-name='onelock_once_begin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_once_begin'>
-      <parameter type-id='9477c7fc' name='store'/>
-      <parameter type-id='80f4b756' name='key'/>
-      <parameter type-id='e9646b92' name='options'/>
-      <parameter type-id='ed2350d5' name='wake'/>
-      <parameter type-id='eaa32e2f' name='data'/>
-      <parameter type-id='2601ec35' name='call'/>
-      <parameter type-id='4c1a3b51' name='error'/>
-      <return type-id='dedf2f9a'/>
-    </function-decl>
-    <function-decl name='onelock_once_end' mangled-name='onelock_once_end' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_once_end'>
-      <parameter type-id='6f34183d' name='call'/>
-      <parameter type-id='841f66f0' name='result'/>
-      <parameter type-id='4c1a3b51' name='error'/>
-      <return type-id='dedf2f9a'/>
-    </function-decl>
-    <function-decl name='onelock_forget' mangled-name='onelock_forget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_forget'>
-      <parameter type-id='9477c7fc' name='store'/>
-      <parameter type-id='80f4b756' name='key'/>
-      <parameter type-id='d8e6b335' name='forgotten'/>
-      <parameter type-id='4c1a3b51' name='error'/>
-      <return type-id='dedf2f9a'/>
-    </function-decl>
-    <class-decl name='onelock_once_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='29583d1d'/>
-    <class-decl name='onelock_result' is-struct='yes' visibility='default' is-declaration-only='yes' id='2097c62c'/>
-    <function-type size-in-bits='64' id='b38a18cb'>
-      <parameter type-id='3cf591af'/>
-      <parameter type-id='c09b137a'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='c894953d'/>
-    </function-type>
-    <function-type size-in-bits='64' id='13d08d4d'>
-      <parameter type-id='c09b137a'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='f465c705'/>
-    </function-type>
     <function-type size-in-bits='64' id='725dbf13'>
       <parameter type-id='bec25ff3'/>
       <parameter type-id='eaa32e2f'/>
@@ -703,16 +554,6 @@
     </function-type>
     <function-type size-in-bits='64' id='217f04ac'>
       <parameter type-id='b0396985'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='a8b3c949'>
-      <parameter type-id='28fe38ac'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='83bc74fb'>
-      <parameter type-id='01fe8efa'/>
       <parameter type-id='eaa32e2f'/>
       <return type-id='48b5725f'/>
     </function-type>
@@ -726,17 +567,14 @@
       <parameter type-id='eaa32e2f'/>
       <return type-id='48b5725f'/>
     </function-type>
-    <function-type size-in-bits='64' id='0718abca'>
-      <parameter type-id='3cf591af'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
-    <function-type size-in-bits='64' id='c5c76c9c'>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
   </abi-instr>
-  <abi-instr address-size='64' path='&lt;artificial&gt;-2f22e' language='LANG_C11'>
+  <abi-instr address-size='64' path='&lt;artificial&gt;-322b0' language='LANG_C11'>
+    <enum-decl name='onelock_finding' id='ccf5ce09'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ONELOCK_NOT_DONE' value='0'/>
+      <enumerator name='ONELOCK_DONE' value='1'/>
+      <enumerator name='ONELOCK_CANNOT_TELL' value='2'/>
+    </enum-decl>
     <enum-decl name='onelock_run_state' id='7ff2b2b7'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='ONELOCK_RUN_RUNNING' value='1'/>
@@ -745,6 +583,33 @@
       <enumerator name='ONELOCK_RUN_INTERRUPTED' value='4'/>
       <enumerator name='ONELOCK_RUN_NOT_STARTED' value='5'/>
     </enum-decl>
+    <enum-decl name='onelock_step_kind' id='94ad5f49'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ONELOCK_STEP_END' value='0'/>
+      <enumerator name='ONELOCK_STEP_WAIT' value='1'/>
+      <enumerator name='ONELOCK_STEP_PROBE' value='2'/>
+      <enumerator name='ONELOCK_STEP_WORK' value='3'/>
+    </enum-decl>
+    <class-decl name='onelock_campaign_options' size-in-bits='384' is-struct='yes' visibility='default' id='8acaf052'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='label' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='canceller' type-id='e403bef4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='on_elected' type-id='8970d4ef' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='on_deposed' type-id='b0010ef7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='data' type-id='eaa32e2f' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='onelock_history' size-in-bits='704' is-struct='yes' visibility='default' id='6140efc7'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='key' type-id='80f4b756' visibility='default'/>
@@ -783,6 +648,44 @@
       </data-member>
       <data-member access='public' layout-offset-in-bits='128'>
         <var-decl name='last_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='onelock_once_options' size-in-bits='768' is-struct='yes' visibility='default' id='39ed0f41'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='wait_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='keep_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='max_hold_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='label' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='canceller' type-id='e403bef4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='fingerprint' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='at_most_once' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='probe' type-id='14a6a267' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='probe_interval_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='probe_tries' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='every_ms' type-id='9da381c4' visibility='default'/>
       </data-member>
     </class-decl>
     <class-decl name='onelock_run' size-in-bits='704' is-struct='yes' visibility='default' id='280c0ae2'>
@@ -843,19 +746,56 @@
         <var-decl name='canceller' type-id='e403bef4' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='onelock_step' size-in-bits='320' is-struct='yes' visibility='default' id='692ea3e7'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='kind' type-id='4f804855' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='wait_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='lock' type-id='3cf591af' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='result' type-id='c09b137a' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='outcome' type-id='f465c705' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='288'>
+        <var-decl name='not_started' type-id='c894953d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='once_call' type-id='29583d1d' id='fd76f872'/>
+    <typedef-decl name='onelock_campaign_options' type-id='8acaf052' id='b1585243'/>
     <typedef-decl name='onelock_cron' type-id='adf89ba1' id='87158994'/>
+    <typedef-decl name='onelock_deposed_fn' type-id='8ad7f9ed' id='b0010ef7'/>
+    <typedef-decl name='onelock_elected_fn' type-id='9ab4f6ac' id='8970d4ef'/>
+    <typedef-decl name='onelock_finding' type-id='ccf5ce09' id='f465c705'/>
     <typedef-decl name='onelock_history' type-id='6140efc7' id='0af208c0'/>
     <typedef-decl name='onelock_history_fn' type-id='5d1a108f' id='d375ba0d'/>
+    <typedef-decl name='onelock_leader_fn' type-id='a1a803b7' id='fb993e06'/>
     <typedef-decl name='onelock_missed' type-id='b6827068' id='ddba8c21'/>
+    <typedef-decl name='onelock_once_fn' type-id='1923efef' id='fe1965f6'/>
+    <typedef-decl name='onelock_once_options' type-id='39ed0f41' id='b129ba9c'/>
+    <typedef-decl name='onelock_probe_fn' type-id='f254fc59' id='14a6a267'/>
+    <typedef-decl name='onelock_result' type-id='2097c62c' id='e0b45101'/>
     <typedef-decl name='onelock_run' type-id='280c0ae2' id='e3f3ed4d'/>
     <typedef-decl name='onelock_run_state' type-id='7ff2b2b7' id='a935d96b'/>
     <typedef-decl name='onelock_schedule' type-id='9f148cc4' id='0d17e685'/>
     <typedef-decl name='onelock_schedule_options' type-id='a68e3e99' id='1cd9f220'/>
-    <typedef-decl name='onelock_work_fn' type-id='9ab4f6ac' id='9d8c9ac2'/>
+    <typedef-decl name='onelock_step' type-id='692ea3e7' id='947a4cda'/>
+    <typedef-decl name='onelock_step_kind' type-id='94ad5f49' id='4f804855'/>
+    <typedef-decl name='onelock_wake_fn' type-id='b7f9d8e6' id='ed2350d5'/>
+    <pointer-type-def type-id='b38a18cb' size-in-bits='64' id='1923efef'/>
+    <qualified-type-def type-id='b1585243' const='yes' id='aa2628d3'/>
+    <pointer-type-def type-id='aa2628d3' size-in-bits='64' id='d3127ffb'/>
     <qualified-type-def type-id='87158994' const='yes' id='16b0e7a4'/>
     <pointer-type-def type-id='16b0e7a4' size-in-bits='64' id='467c848a'/>
     <qualified-type-def type-id='0af208c0' const='yes' id='c11ae510'/>
     <pointer-type-def type-id='c11ae510' size-in-bits='64' id='3756da4e'/>
+    <qualified-type-def type-id='b129ba9c' const='yes' id='c357e94c'/>
+    <pointer-type-def type-id='c357e94c' size-in-bits='64' id='e9646b92'/>
     <qualified-type-def type-id='e0b45101' const='yes' id='7d11bbb1'/>
     <pointer-type-def type-id='7d11bbb1' size-in-bits='64' id='7dea5501'/>
     <qualified-type-def type-id='e3f3ed4d' const='yes' id='18bcbb1d'/>
@@ -867,14 +807,77 @@
     <pointer-type-def type-id='3b216ab5' size-in-bits='64' id='b49ad84d'/>
     <qualified-type-def type-id='1cd9f220' const='yes' id='164c7010'/>
     <pointer-type-def type-id='164c7010' size-in-bits='64' id='5454ab4e'/>
+    <pointer-type-def type-id='fd76f872' size-in-bits='64' id='6f34183d'/>
+    <pointer-type-def type-id='6f34183d' size-in-bits='64' id='2601ec35'/>
     <pointer-type-def type-id='87158994' size-in-bits='64' id='61c97d69'/>
     <pointer-type-def type-id='61c97d69' size-in-bits='64' id='33303079'/>
+    <pointer-type-def type-id='e0b45101' size-in-bits='64' id='c09b137a'/>
+    <pointer-type-def type-id='c09b137a' size-in-bits='64' id='841f66f0'/>
     <pointer-type-def type-id='0d17e685' size-in-bits='64' id='2480e242'/>
     <pointer-type-def type-id='2480e242' size-in-bits='64' id='dee469b8'/>
+    <pointer-type-def type-id='947a4cda' size-in-bits='64' id='0c82d68f'/>
     <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
+    <pointer-type-def type-id='13d08d4d' size-in-bits='64' id='f254fc59'/>
+    <pointer-type-def type-id='a8b3c949' size-in-bits='64' id='8ad7f9ed'/>
     <pointer-type-def type-id='6aa2d363' size-in-bits='64' id='5d1a108f'/>
-    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0a'/>
-    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0b'/>
+    <pointer-type-def type-id='83bc74fb' size-in-bits='64' id='a1a803b7'/>
+    <pointer-type-def type-id='0718abca' size-in-bits='64' id='9ab4f6ac'/>
+    <pointer-type-def type-id='c5c76c9c' size-in-bits='64' id='b7f9d8e6'/>
+    <function-decl name='onelock_campaign' mangled-name='onelock_campaign' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_campaign'>
+      <parameter type-id='9477c7fc' name='store'/>
+      <parameter type-id='80f4b756' name='key'/>
+      <parameter type-id='d3127ffb' name='options'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_watch_leader' mangled-name='onelock_watch_leader' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_watch_leader'>
+      <parameter type-id='9477c7fc' name='store'/>
+      <parameter type-id='80f4b756' name='key'/>
+      <parameter type-id='9da381c4' name='interval_ms'/>
+      <parameter type-id='e403bef4' name='canceller'/>
+      <parameter type-id='fb993e06' name='on_change'/>
+      <parameter type-id='eaa32e2f' name='data'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_once_step' mangled-name='onelock_once_step' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_once_step'>
+      <parameter type-id='6f34183d' name='call'/>
+      <return type-id='0c82d68f'/>
+    </function-decl>
+    <function-decl name='onelock_once' mangled-name='onelock_once' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_once'>
+      <parameter type-id='9477c7fc' name='store'/>
+      <parameter type-id='80f4b756' name='key'/>
+      <parameter type-id='e9646b92' name='options'/>
+      <parameter type-id='fe1965f6' name='work'/>
+      <parameter type-id='eaa32e2f' name='data'/>
+      <parameter type-id='841f66f0' name='result'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_once_begin' mangled-name='onelock_once_begin' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_once_begin'>
+      <parameter type-id='9477c7fc' name='store'/>
+      <parameter type-id='80f4b756' name='key'/>
+      <parameter type-id='e9646b92' name='options'/>
+      <parameter type-id='ed2350d5' name='wake'/>
+      <parameter type-id='eaa32e2f' name='data'/>
+      <parameter type-id='2601ec35' name='call'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_once_end' mangled-name='onelock_once_end' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_once_end'>
+      <parameter type-id='6f34183d' name='call'/>
+      <parameter type-id='841f66f0' name='result'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_forget' mangled-name='onelock_forget' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_forget'>
+      <parameter type-id='9477c7fc' name='store'/>
+      <parameter type-id='80f4b756' name='key'/>
+      <parameter type-id='d8e6b335' name='forgotten'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <class-decl name='onelock_once_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='29583d1d'/>
     <function-decl name='onelock_result_append' mangled-name='onelock_result_append' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_result_append'>
       <parameter type-id='c09b137a' name='result'/>
       <parameter type-id='eaa32e2f' name='bytes'/>
@@ -902,6 +905,7 @@
       <parameter type-id='c09b137a' name='result'/>
       <return type-id='48b5725f'/>
     </function-decl>
+    <class-decl name='onelock_result' is-struct='yes' visibility='default' is-declaration-only='yes' id='2097c62c'/>
     <class-decl name='onelock_cron' is-struct='yes' visibility='default' is-declaration-only='yes' id='adf89ba1'/>
     <function-decl name='onelock_cron_parse' mangled-name='onelock_cron_parse' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_cron_parse'>
       <parameter type-id='80f4b756' name='expression'/>
@@ -979,6 +983,46 @@
       <parameter type-id='4c1a3b51' name='error'/>
       <return type-id='dedf2f9a'/>
     </function-decl>
+    <function-type size-in-bits='64' id='b38a18cb'>
+      <parameter type-id='3cf591af'/>
+      <parameter type-id='c09b137a'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='c894953d'/>
+    </function-type>
+    <function-type size-in-bits='64' id='13d08d4d'>
+      <parameter type-id='c09b137a'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='f465c705'/>
+    </function-type>
+    <function-type size-in-bits='64' id='a8b3c949'>
+      <parameter type-id='28fe38ac'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='6aa2d363'>
+      <parameter type-id='3756da4e'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='83bc74fb'>
+      <parameter type-id='01fe8efa'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='0718abca'>
+      <parameter type-id='3cf591af'/>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+    <function-type size-in-bits='64' id='c5c76c9c'>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
+  </abi-instr>
+  <abi-instr address-size='64' path='&lt;artificial&gt;-45544' language='LANG_C11'>
+    <typedef-decl name='onelock_work_fn' type-id='9ab4f6ac' id='9d8c9ac2'/>
+    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0a'/>
+    <class-decl name='onelock_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='d42704e6'/>
     <function-decl name='onelock_with_all' mangled-name='onelock_with_all' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_with_all'>
       <parameter type-id='9477c7fc' name='store'/>
       <parameter type-id='13956559' name='keys'/>
@@ -998,11 +1042,6 @@
       <parameter type-id='4c1a3b51' name='error'/>
       <return type-id='dedf2f9a'/>
     </function-decl>
-    <function-type size-in-bits='64' id='6aa2d363'>
-      <parameter type-id='3756da4e'/>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
   </abi-instr>
   <abi-instr address-size='64' path='&lt;artificial&gt;-c' language='LANG_C11'>
     <type-decl name='bool' size-in-bits='8' id='c894953d'/>
@@ -1075,6 +1114,23 @@
         <var-decl name='has_job_table' type-id='c894953d' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='onelock_claim' size-in-bits='320' is-struct='yes' visibility='default' id='9824bc27'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='host' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='pid' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='label' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='since_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='connection' type-id='9da381c4' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='onelock_config' size-in-bits='320' is-struct='yes' visibility='default' id='9bdaf02f'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
@@ -1129,7 +1185,7 @@
         <var-decl name='hold_us' type-id='9da381c4' visibility='default'/>
       </data-member>
     </class-decl>
-    <class-decl name='onelock_info' size-in-bits='768' is-struct='yes' visibility='default' id='5b0dc3ed'>
+    <class-decl name='onelock_info' size-in-bits='1024' is-struct='yes' visibility='default' id='5b0dc3ed'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='key' type-id='80f4b756' visibility='default'/>
       </data-member>
@@ -1172,8 +1228,20 @@
       <data-member access='public' layout-offset-in-bits='704'>
         <var-decl name='connection' type-id='9da381c4' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='holding_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='832'>
+        <var-decl name='holding' type-id='a023f5cd' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='896'>
+        <var-decl name='waiting_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='960'>
+        <var-decl name='waiting' type-id='a023f5cd' visibility='default'/>
+      </data-member>
     </class-decl>
-    <class-decl name='onelock_options' size-in-bits='704' is-struct='yes' visibility='default' id='88c24ecd'>
+    <class-decl name='onelock_options' size-in-bits='768' is-struct='yes' visibility='default' id='88c24ecd'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='size' type-id='b59d7dce' visibility='default'/>
       </data-member>
@@ -1213,6 +1281,9 @@
       <data-member access='public' layout-offset-in-bits='640'>
         <var-decl name='keep_waiting_data' type-id='eaa32e2f' visibility='default'/>
       </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='min_hold_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
     </class-decl>
     <class-decl name='onelock_row' size-in-bits='192' is-struct='yes' visibility='default' id='1123eb93'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -1239,6 +1310,7 @@
     <typedef-decl name='int64_t' type-id='0c9942d2' id='9da381c4'/>
     <typedef-decl name='onelock_canceller' type-id='bddc637e' id='130fa78d'/>
     <typedef-decl name='onelock_checkup' type-id='ac5b17ba' id='7ff37fad'/>
+    <typedef-decl name='onelock_claim' type-id='9824bc27' id='1de6e2b4'/>
     <typedef-decl name='onelock_config' type-id='9bdaf02f' id='e6610f56'/>
     <typedef-decl name='onelock_done_fn' type-id='9d4fbfee' id='fe74ca05'/>
     <typedef-decl name='onelock_error' type-id='d8464a89' id='454a34de'/>
@@ -1246,7 +1318,7 @@
     <typedef-decl name='onelock_event_fn' type-id='f7b6d20b' id='f2a73aad'/>
     <typedef-decl name='onelock_event_kind' type-id='3d864f2f' id='47ecb99b'/>
     <typedef-decl name='onelock_info' type-id='5b0dc3ed' id='2fb61004'/>
-    <typedef-decl name='onelock_lock' type-id='5f6a3e0c' id='32e14e2f'/>
+    <typedef-decl name='onelock_lock' type-id='5f6a3e0b' id='32e14e2f'/>
     <typedef-decl name='onelock_lost_fn' type-id='9d4fbfee' id='9a99f003'/>
     <typedef-decl name='onelock_options' type-id='88c24ecd' id='3d520766'/>
     <typedef-decl name='onelock_report' type-id='fd224353' id='ff37d902'/>
@@ -1254,7 +1326,7 @@
     <typedef-decl name='onelock_row_fn' type-id='57aa523b' id='a5c99239'/>
     <typedef-decl name='onelock_setting' type-id='92159393' id='01dca5d4'/>
     <typedef-decl name='onelock_status' type-id='27c98646' id='dedf2f9a'/>
-    <typedef-decl name='onelock_store' type-id='d42704e6' id='08fcffd9'/>
+    <typedef-decl name='onelock_store' type-id='d42704e7' id='08fcffd9'/>
     <typedef-decl name='onelock_waiting_fn' type-id='0bec2760' id='5056441c'/>
     <typedef-decl name='size_t' type-id='f0981eec' id='b59d7dce'/>
     <typedef-decl name='uint32_t' type-id='62f1140c' id='8f92235e'/>
@@ -1269,6 +1341,10 @@
     <qualified-type-def type-id='80f4b756' const='yes' id='b99c00c9'/>
     <pointer-type-def type-id='b99c00c9' size-in-bits='64' id='13956559'/>
     <pointer-type-def type-id='80f4b756' size-in-bits='64' id='7d3cd834'/>
+    <qualified-type-def type-id='1de6e2b4' const='yes' id='42896f04'/>
+    <pointer-type-def type-id='42896f04' size-in-bits='64' id='ec5a056a'/>
+    <qualified-type-def type-id='ec5a056a' const='yes' id='bcfc4735'/>
+    <pointer-type-def type-id='bcfc4735' size-in-bits='64' id='a023f5cd'/>
     <qualified-type-def type-id='e6610f56' const='yes' id='f33243c6'/>
     <pointer-type-def type-id='f33243c6' size-in-bits='64' id='c420ec84'/>
     <qualified-type-def type-id='454a34de' const='yes' id='7dca000e'/>
@@ -1411,7 +1487,7 @@
       <parameter type-id='b59d7dce' name='index'/>
       <return type-id='95e97e5e'/>
     </function-decl>
-    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0c'/>
+    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0b'/>
     <function-decl name='onelock_schema' mangled-name='onelock_schema' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_schema'>
       <parameter type-id='9477c7fc' name='store'/>
       <parameter type-id='7d3cd834' name='sql'/>
@@ -1493,7 +1569,7 @@
     <function-decl name='onelock_version' mangled-name='onelock_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_version'>
       <return type-id='80f4b756'/>
     </function-decl>
-    <class-decl name='onelock_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='d42704e6'/>
+    <class-decl name='onelock_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='d42704e7'/>
     <function-type size-in-bits='64' id='9b3b543e'>
       <parameter type-id='eaa32e2f'/>
       <return type-id='c894953d'/>

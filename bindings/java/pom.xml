@@ -16,6 +16,7 @@
   <modules>
     <module>test-servers</module>
     <module>onelock</module>
+    <module>spring-boot-starter</module>
   </modules>
 
   <properties>

@@ -22,7 +22,8 @@ onelock_status onelock_tickets_check(const onelock_store *store, onelock_error *
 onelock_status onelock_detach(onelock_lock *lock, int64_t for_ms, char **ticket, onelock_error *error);
 
 /* Makes the hold end `for_ms` from now, even if that is sooner. After ONELOCK_UNAVAILABLE, either time may
- * apply. ONELOCK_LOST: the hold of one of the keys has ended. The timeout bounds the request for each key. */
+ * apply; on Redis and SQL, the delayed request may even apply after a later extension. ONELOCK_LOST: the hold
+ * of one of the keys has ended. The timeout bounds the request for each key. */
 onelock_status onelock_ticket_extend(onelock_store *store, const char *ticket, int64_t for_ms,
                                      onelock_error *error);
 

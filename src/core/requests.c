@@ -32,8 +32,10 @@ static void release_or_detach(const onelock_store *store, driver_request *reques
 /* How long the hold must last after a release that is sent now. */
 static nanos time_to_keep(const claim *claim, nanos now)
 {
-    bool keeps = claim->keep_until > now && (!claim->for_ticket || claim->waiter) &&
-                 store_can_detach(claim->shard->store);
+    /* A ticket's hold is kept only if its caller will get the ticket. */
+    bool wanted =
+        claim->for_ticket ? claim->waiter && claim->loss == LOSS_NONE : claim->loss != LOSS_MAX_HOLD;
+    bool keeps = claim->keep_until > now && wanted && store_can_detach(claim->shard->store);
     return keeps ? claim->keep_until - now : 0;
 }
 

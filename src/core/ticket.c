@@ -35,6 +35,15 @@ static onelock_status check_time(int64_t for_ms, onelock_error *error)
 
 /* ---- Changing a detached hold. With a `keep` of 0, these end it ---- */
 
+static claim *find_serial(claim *first, uint64_t serial)
+{
+    claim *found = first;
+    while (found && found->serial != serial) {
+        found = found->next == first ? NULL : found->next;
+    }
+    return found;
+}
+
 /* On memory://, the claim itself is the hold. */
 static onelock_status change_in_memory(onelock_store *store, const ticket *ticket, const ticket_key *key,
                                        nanos keep)
@@ -43,12 +52,9 @@ static onelock_status change_in_memory(onelock_store *store, const ticket *ticke
     uint64_t hash = store_hash(store, key->key, length);
     shard *shard = store_shard(store, hash);
     pthread_mutex_lock(&shard->mutex);
-    claim *first = (ticket->mode.kind == HOLD_EXCLUSIVE ? queue_first : shared_holds_first)(shard, hash,
-                                                                                            key->key, length);
-    claim *found = first;
-    while (found && found->serial != (uint64_t)key->serial) {
-        found = found->next == first ? NULL : found->next;
-    }
+    /* After re-entry, a ticket's keys may be held in different modes. */
+    claim *found = find_serial(shared_holds_first(shard, hash, key->key, length), (uint64_t)key->serial);
+    found = found ? found : find_serial(queue_first(shard, hash, key->key, length), (uint64_t)key->serial);
     nanos now = clock_now();
     bool held = found && strcmp(ticket->handle_id, store->identity.id) == 0 && found->state == CLAIM_HELD &&
                 !found->refs && now < found->keep_until;
@@ -61,12 +67,11 @@ static onelock_status change_in_memory(onelock_store *store, const ticket *ticke
 }
 
 static onelock_status change_in_store(onelock_store *store, const ticket *ticket, const ticket_key *key,
-                                      nanos keep, onelock_error *error)
+                                      nanos keep, bool *reply_was_lost, onelock_error *error)
 {
     char name[NAME_LENGTH_MAX + 1];
     int length = snprintf(name, sizeof name, "%s%s", store->prefix, key->key);
     nanos deadline = clock_now() + store->intervals.timeout;
-    bool reply_was_lost = false;
     driver_request request;
     /* One retry, because the usual cause of a failure is a connection that had gone stale. */
     for (int tries = 0; tries < 2; tries++) {
@@ -80,7 +85,7 @@ static onelock_status change_in_store(onelock_store *store, const ticket *ticket
                                    .keep = keep,
                                    .ticket_handle_id = ticket->handle_id};
         store->driver->detach(store->driver_store, &request, deadline);
-        reply_was_lost |= request.maybe_applied;
+        *reply_was_lost |= request.maybe_applied;
         if (request.result.status != ONELOCK_UNAVAILABLE || clock_now() >= deadline) {
             break;
         }
@@ -91,8 +96,7 @@ static onelock_status change_in_store(onelock_store *store, const ticket *ticket
         error_copy(error, &request.result);
     }
     events_detect_outage(store, &request.result);
-    return status == ONELOCK_LOST && reply_was_lost && !keep ? describe_lost_release_reply(store, error)
-                                                             : status;
+    return status;
 }
 
 static onelock_status describe_end(const onelock_store *store, const ticket *ticket, const ticket_key *key,
@@ -106,18 +110,23 @@ static onelock_status describe_end(const onelock_store *store, const ticket *tic
                      same_url ? "" : "; or this is the wrong store, since the ticket is from another URL");
 }
 
-/* A release continues after a key that is lost, so that the other keys become free. */
+/* A release continues after a key that is lost, so that the other keys become free. A failure of the store
+ * is reported in place of a loss, so that the caller tries again. */
 static onelock_status change_keys(onelock_store *store, ticket ticket, nanos keep, onelock_error *error)
 {
     onelock_status result = error_clear(error);
     for (ticket_key key; (result == ONELOCK_OK || !keep) && ticket_next_key(&ticket, &key);) {
         onelock_error failure;
-        onelock_status status = store->in_memory ? change_in_memory(store, &ticket, &key, keep)
-                                                 : change_in_store(store, &ticket, &key, keep, &failure);
-        if (status == ONELOCK_LOST) {
+        bool reply_was_lost = false;
+        onelock_status status = store->in_memory
+                                    ? change_in_memory(store, &ticket, &key, keep)
+                                    : change_in_store(store, &ticket, &key, keep, &reply_was_lost, &failure);
+        if (status == ONELOCK_LOST && reply_was_lost && !keep) {
+            result = result == ONELOCK_LOST ? result : describe_lost_release_reply(store, error);
+        } else if (status == ONELOCK_LOST) {
             result = describe_end(store, &ticket, &key, error);
         } else if (status != ONELOCK_OK) {
-            return result == ONELOCK_LOST ? result : error_copy(error, &failure);
+            return error_copy(error, &failure);
         }
     }
     return result;
@@ -205,15 +214,23 @@ onelock_status onelock_detach(onelock_lock *lock, int64_t for_ms, char **ticket,
     if (store_inherited(store)) {
         return lock_refuse_inherited(error);
     }
-    store_retain(store);
+    /* The driver must outlast a close until the keys of a failed ticket are released. */
+    use_mark use;
+    if (store_enter(store, &use, NULL) != ONELOCK_OK) {
+        onelock_release(lock, NULL);
+        return error_set(error, ONELOCK_LOST, "the hold was lost, because the store was closed");
+    }
     onelock_status status = prepare_ticket(lock, for_ms, ticket, error);
     onelock_status released = onelock_release(lock, status == ONELOCK_OK ? error : NULL);
     status = status == ONELOCK_OK ? released : status;
     if (status != ONELOCK_OK && *ticket) {
-        onelock_ticket_release(store, *ticket, NULL);
+        struct ticket failed;
+        if (ticket_parse(*ticket, &failed, NULL) == ONELOCK_OK) {
+            change_keys(store, failed, 0, NULL);
+        }
         free(*ticket);
         *ticket = NULL;
     }
-    store_release(store);
+    store_leave(store, &use);
     return status;
 }

@@ -182,6 +182,47 @@ CASE(a_detach_whose_reply_is_lost_is_repeated, NETWORKED | OUTLIVES_CONNECTION)
     EXPECT(ONELOCK_OK, onelock_ticket_release(store, ticket.bytes, &error));
 }
 
+CASE(a_release_whose_reply_is_lost_still_frees_the_later_keys, NETWORKED | OUTLIVES_CONNECTION)
+{
+    onelock_store *store = open_with_tickets("");
+    relay *relay;
+    onelock_store *relayed = open_relayed("", &relay);
+    EXPECT(ONELOCK_OK, onelock_ticket_release(relayed, ticket_of(hold(store, "key"), HOUR_MS).bytes, &error));
+    const char *keys[] = {"first-key", "second-key"};
+    onelock_lock *lock;
+    EXPECT(ONELOCK_OK, onelock_acquire_all(store, keys, 2, NULL, &lock, &error));
+    text ticket = ticket_of(lock, HOUR_MS);
+    relay_drop_reply_to(relay, encoded_key(keys[0]).bytes);
+    assert_int_not_equal(onelock_ticket_release(relayed, ticket.bytes, NULL), ONELOCK_LOST);
+    assert_int_equal(relay_caught(relay), 1);
+    assert_int_equal(probe(store, keys[0]), ONELOCK_OK);
+    assert_int_equal(probe(store, keys[1]), ONELOCK_OK);
+}
+
+CASE(a_ticket_releases_keys_that_are_held_in_different_modes, SHARED_LOCKS)
+{
+    onelock_store *store = open_with_tickets("");
+    onelock_lock *outer = hold(store, "a");
+    onelock_lock *inner;
+    EXPECT(ONELOCK_OK,
+           onelock_acquire_all(store, (const char *[]){"a", "b"}, 2,
+                               ONELOCK_OPTIONS(.shared = true, .reentrant = true), &inner, &error));
+    release(outer);
+    EXPECT(ONELOCK_OK, onelock_ticket_release(store, ticket_of(inner, HOUR_MS).bytes, &error));
+    assert_int_equal(probe(store, "a"), ONELOCK_OK);
+    assert_int_equal(probe(store, "b"), ONELOCK_OK);
+}
+
+CASE(a_minimum_hold_does_not_outlast_the_limit_of_a_lock_that_it_entered, 0)
+{
+    onelock_store *store = open_store("");
+    onelock_lock *inner = hold_with(store, "key", ONELOCK_OPTIONS(.min_hold_ms = HOUR_MS));
+    onelock_lock *limited = hold_with(store, "key", ONELOCK_OPTIONS(.reentrant = true, .max_hold_ms = 100));
+    release(hold_when_free(open_contender(store), "key"));
+    EXPECT(ONELOCK_LOST, onelock_release(limited, &error));
+    EXPECT(ONELOCK_LOST, onelock_release(inner, &error));
+}
+
 CASE(a_minimum_hold_keeps_the_key_from_everyone_after_the_release, 0)
 {
     onelock_store *store = open_store("");

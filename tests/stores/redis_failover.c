@@ -3,6 +3,8 @@
 #include "servers/redis_group.h"
 #include "stores/redis_account.h"
 
+#include <onelock/ticket.h>
+
 CASE(a_hold_and_a_wait_outlive_a_failover, REDIS_REPLICATED)
 {
     static outcome wait;
@@ -78,6 +80,17 @@ CASE(a_grant_to_a_waiter_and_a_renewal_need_confirmation_too, REDIS_REPLICATED)
     shard_repair(shard);
     EXPECT(ONELOCK_OK, await_outcome(&wait));
     release(wait.lock);
+}
+
+CASE(a_ticket_needs_confirmation_also_when_its_request_is_repeated, REDIS_REPLICATED)
+{
+    redis_shard *shard = shard_of("key");
+    onelock_lock *lock = hold(open_store("replicas=1&timeout=2s"), "key");
+    shard_cut_replication(shard);
+    char *ticket;
+    EXPECT(ONELOCK_UNAVAILABLE, onelock_detach(lock, 3600000, &ticket, &error));
+    shard_repair(shard);
+    EXPECT(ONELOCK_OK, onelock_break(open_store(""), "key", 0, NULL, &error));
 }
 
 CASE(too_few_replicas_are_named_as_the_cause, REDIS_REPLICATED)

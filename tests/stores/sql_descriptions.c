@@ -49,7 +49,7 @@ CASE(a_write_that_is_blocked_costs_no_lock, NATIVE_SQL)
     onelock_store *store = open_store(SHORT_TTL);
     onelock_lock *lock = hold(store, "first");
     EVENTUALLY(count_listed(store, "", 0) == 1);
-    sql_text(by_dialect("LOCK TABLES " CLAIMS " WRITE", "BEGIN; LOCK TABLE " CLAIMS));
+    sql_text("%s", by_dialect("LOCK TABLES " CLAIMS " WRITE", "BEGIN; LOCK TABLE " CLAIMS));
     onelock_lock *second = hold(store, "second");
     bool held = true;
     for (int64_t end = now_ms() + 500 + SHORT_TTL_MS + 200; now_ms() < end; usleep(5000)) {
@@ -57,7 +57,7 @@ CASE(a_write_that_is_blocked_costs_no_lock, NATIVE_SQL)
     }
     onelock_status released = onelock_release(second, NULL) | onelock_release(lock, NULL);
     close_store(store);
-    sql_text(by_dialect("UNLOCK TABLES", "ROLLBACK"));
+    sql_text("%s", by_dialect("UNLOCK TABLES", "ROLLBACK"));
     assert_true(held && released == ONELOCK_OK);
 }
 

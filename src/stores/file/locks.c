@@ -156,6 +156,10 @@ static onelock_status detach_one(file_store *store, const queue *queue, driver_r
         return ONELOCK_LOST;
     }
     if (found.is_overflow) {
+        /* Repeating the request cannot help, so the hold ends here. */
+        if (!leave_queue(queue, found)) {
+            return table_disk_full(table, &request->result);
+        }
         return error_set(&request->result, ONELOCK_EXHAUSTED,
                          KEY_FORMAT " has too many holders and waiters for a ticket or a minimum hold",
                          request->name);

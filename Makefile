@@ -15,7 +15,7 @@ define build
 	@cmake --build "$(BUILD)" --parallel $(JOBS)
 endef
 
-.PHONY: all demo test test-long peers test-peers torture simulate fuzz bench lint install package clean
+.PHONY: all demo test test-long test-java peers test-peers torture simulate fuzz bench lint install install-java package clean
 .NOTPARALLEL:
 
 all:
@@ -34,6 +34,11 @@ test:
 test-long:
 	$(call build,build examples tests,ON,ON)
 	@ctest --test-dir "$(BUILD)" --parallel 4 --timeout 900 --output-on-failure --label-regex long --no-tests=error
+
+# The Java packages on every store, on JDK 17 and 25 and both versions of Spring Boot; and the example service.
+test-java: peers
+	$(call build,build examples tests,ON,ON)
+	@tests/java/all "$(BUILD)" "$(PEERS)"
 
 # The servers and clients that Debian lacks, which are fetched into $(PEERS).
 peers:
@@ -85,6 +90,13 @@ lint:
 install: all
 	@cmake --install "$(BUILD)" --prefix "$(subst ~/,$(HOME)/,$(PREFIX))"
 	@if [ -z "$(DESTDIR)" ] && [ "$(PREFIX)" = /usr/local ] && [ "$$(id -u)" = 0 ]; then ldconfig; fi
+
+# Puts the jars in the local Maven repository.
+install-java: CMAKE_FLAGS += -DONELOCK_BUILD_JAVA=ON
+install-java:
+	$(call build,build java,OFF,OFF)
+	@scripts/maven "$(BUILD)" -Dmaven.test.skip install
+	@echo "Installed org.onelock:onelock and org.onelock:onelock-spring-boot-starter"
 
 # Leaves a .deb and a source archive in $(BUILD).
 package:

@@ -90,7 +90,7 @@ target_include_directories(properties SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
 target_link_libraries(properties PRIVATE test_servers onelock_base PkgConfig::CRYPTO)
 add_test(NAME properties COMMAND properties)
 
-add_executable(conformance conformance/callbacks.c conformance/leaders.c conformance/losses.c conformance/schedules.c
+add_executable(conformance conformance/bindings.c conformance/callbacks.c conformance/leaders.c conformance/losses.c conformance/schedules.c
                            conformance/exclusion.c conformance/footprint.c conformance/leases.c conformance/inspecting.c
                            conformance/network.c conformance/once.c conformance/once_steps.c
                            conformance/several_keys.c conformance/sharing.c conformance/tickets.c conformance/waiting.c)
@@ -180,5 +180,10 @@ foreach(store mariadb mariadb-table postgres postgres-table zookeeper etcd memca
   add_labelled_test(command.${store} LABEL long ENVIRONMENT ${pytest_environment}
                     COMMAND serve ${store} ${pytest} -k ${fault_tests} ${fault_files})
 endforeach()
+
+# A JVM cannot load a library that was built with a sanitizer.
+if(NOT ONELOCK_SANITIZE)
+  add_labelled_test(java COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/java/run ${PROJECT_BINARY_DIR} quick)
+endif()
 
 include(release/release.cmake)

@@ -5,6 +5,7 @@ import java.util.Objects;
 import java.util.Optional;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.atomic.AtomicBoolean;
 import java.util.function.Consumer;
 import java.util.function.Function;
 import java.util.function.Supplier;
@@ -124,10 +125,19 @@ public final class OnceRequest<T extends @Nullable Object> {
         Objects.requireNonNull(action, "the work is null");
         Supplier<Optional<T>> finder = probe;
         Supplier<Optional<Boolean>> found = finder == null ? null : () -> finder.get().map(any -> true);
-        return new OnceRun<>(engine, spec, Codec.of(any -> new byte[0], bytes -> true), found).run(grant -> {
-            action.run(grant);
-            return true;
-        }).ran();
+        AtomicBoolean started = new AtomicBoolean();
+        try {
+            return new OnceRun<>(engine, spec, Codec.of(any -> new byte[0], bytes -> true), found).run(grant -> {
+                started.set(true);
+                action.run(grant);
+                return true;
+            }).ran();
+        } catch (LockBusyException busy) {
+            if (spec.everyMs == 0 || started.get()) {
+                throw busy;
+            }
+            return false;
+        }
     }
 
     /**

@@ -5,6 +5,7 @@ import org.jspecify.annotations.Nullable;
 import org.onelock.Status;
 import org.onelock.internal.jni.NativeEngine;
 import org.onelock.internal.jni.NativeLibrary;
+import org.onelock.internal.memory.MemoryEngine;
 
 /** Chooses the engine for a URL. */
 public final class Engines {
@@ -19,7 +20,7 @@ public final class Engines {
         }
         String chosen = url != null ? url : System.getenv("ONELOCK_STORE");
         if (chosen != null && chosen.strip().toLowerCase(Locale.ROOT).startsWith("memory:")) {
-            return new org.onelock.internal.memory.MemoryEngine(chosen.strip(), leaseMs, timeoutMs);
+            return new MemoryEngine(chosen.strip(), leaseMs);
         }
         // The URL is left out, because it may have a password.
         throw Errors.of(Status.UNSUPPORTED, "this store needs onelock's native library, but " + obstacle

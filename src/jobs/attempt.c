@@ -89,15 +89,39 @@ nanos attempt_lease_left(attempt *attempt, nanos now)
     return later(ends - now, 0);
 }
 
-bool attempt_is_overdue(const attempt *attempt, nanos now)
+static bool attempt_is_overdue(const attempt *attempt, nanos now)
 {
     return now - attempt->began >= attempt->time_limit;
 }
 
-onelock_status attempt_describe_overrun(const attempt *attempt, onelock_error *error)
+static onelock_status attempt_describe_overrun(const attempt *attempt, onelock_error *error)
 {
     return error_set(error, ONELOCK_BUSY, "the time limit of %lld ms ran out",
                      (long long)(attempt->time_limit / MILLISECOND));
+}
+
+onelock_status attempt_check(attempt *attempt, nanos *left, onelock_error *error)
+{
+    nanos now = clock_now();
+    *left = attempt_lease_left(attempt, now);
+    if (attempt_is_overdue(attempt, now)) {
+        return attempt_describe_overrun(attempt, error);
+    }
+    if (*left == 0) {
+        return error_set(error, ONELOCK_LOST, "the claim on the job was lost");
+    }
+    if (now >= attempt->dispatcher->grace_ends) {
+        return error_set(error, ONELOCK_CANCELLED, "the dispatcher is stopping");
+    }
+    return error_clear(error);
+}
+
+void attempt_set_returned(attempt *attempt)
+{
+    nanos now = clock_now();
+    attempt->ran_for = now - attempt->began;
+    attempt->interrupted = now >= attempt->dispatcher->grace_ends && !attempt_is_overdue(attempt, now);
+    attempt->returned = true;
 }
 
 void attempt_start(attempt *attempt, nanos sent)
@@ -105,8 +129,12 @@ void attempt_start(attempt *attempt, nanos sent)
     attempt->phase = PHASE_RUNNING;
     attempt->lease_ends = sent + attempt->dispatcher->intervals.safe_lease;
     attempt->began = clock_now();
-    attempt->task.run = handler_run;
-    thread_pool_add(&attempt->dispatcher->workers, 0, &attempt->task);
+    if (attempt->dispatcher->pull) {
+        pull_add(attempt->dispatcher->pull, attempt);
+    } else {
+        attempt->task.run = handler_run;
+        thread_pool_add(&attempt->dispatcher->workers, 0, &attempt->task);
+    }
 }
 
 void attempt_renewed(attempt *attempt, nanos sent)
@@ -117,6 +145,14 @@ void attempt_renewed(attempt *attempt, nanos sent)
         atomic_compare_exchange_strong(&attempt->lease_ends, &ends, sent + intervals->safe_lease);
     }
     attempt->renew_at = sent + intervals->renew_interval;
+}
+
+void attempt_lost(attempt *attempt)
+{
+    attempt->lease_ends = 0;
+    if (attempt->dispatcher->pull) {
+        pull_wake_watcher(attempt->dispatcher->pull);
+    }
 }
 
 /* Past the time limit the claim is not renewed, so a stuck handler keeps its job for one lease at most. */

@@ -88,6 +88,7 @@ static onelock_status set_up(onelock_dispatcher *dispatcher, onelock_error *erro
         snprintf(dispatcher->name, sizeof dispatcher->name, "%s:%d", store->identity.host_name,
                  (int)getpid());
     }
+    dispatcher->options.name = dispatcher->name;
     dispatcher->intervals = store->intervals;
     dispatcher->grace_ends = NEVER;
     TAILQ_INIT(&dispatcher->attempts);
@@ -132,12 +133,17 @@ onelock_status onelock_dispatcher_new(onelock_store *store, const onelock_dispat
     return queue_leave(&queue, status, error);
 }
 
-onelock_status onelock_dispatcher_handle(onelock_dispatcher *dispatcher, const char *type,
-                                         onelock_handler_fn handler, void *data, onelock_error *error)
+const onelock_dispatcher_options *onelock_dispatcher_get_options(const onelock_dispatcher *dispatcher)
 {
-    if (!dispatcher || !handler || dispatcher->has_run) {
-        return error_set(error, ONELOCK_INVALID,
-                         "a handler needs a function, and a dispatcher that has not yet run");
+    return dispatcher ? &dispatcher->options : NULL;
+}
+
+/* With no handler, a binding pulls the type's jobs. */
+static onelock_status add_type(onelock_dispatcher *dispatcher, const char *type, onelock_handler_fn handler,
+                               void *data, onelock_error *error)
+{
+    if (dispatcher->type_count > 0 && !handler != !dispatcher->types[0].handler) {
+        return error_set(error, ONELOCK_INVALID, "a dispatcher has pulled types or handlers, never both");
     }
     if (check_type(type, error) != ONELOCK_OK) {
         return ONELOCK_INVALID;
@@ -151,14 +157,39 @@ onelock_status onelock_dispatcher_handle(onelock_dispatcher *dispatcher, const c
     if (dispatcher->type_count == ONELOCK_JOB_TYPES_MAX) {
         return error_set(error, ONELOCK_INVALID, "a dispatcher has at most %d types", ONELOCK_JOB_TYPES_MAX);
     }
+    onelock_status status = handler || dispatcher->pull ? ONELOCK_OK : pull_new(dispatcher, error);
+    if (status != ONELOCK_OK) {
+        return status;
+    }
     dispatcher->types[dispatcher->type_count++] = (job_type){name, handler, data, .retry_at = NEVER};
     return error_clear(error);
+}
+
+onelock_status onelock_dispatcher_handle(onelock_dispatcher *dispatcher, const char *type,
+                                         onelock_handler_fn handler, void *data, onelock_error *error)
+{
+    if (!dispatcher || !handler || dispatcher->has_run) {
+        return error_set(error, ONELOCK_INVALID,
+                         "a handler needs a function, and a dispatcher that has not yet run");
+    }
+    return add_type(dispatcher, type, handler, data, error);
+}
+
+onelock_status onelock_dispatcher_pull(onelock_dispatcher *dispatcher, const char *type, onelock_error *error)
+{
+    if (!dispatcher || dispatcher->has_run) {
+        return error_set(error, ONELOCK_INVALID, "a pulled type needs a dispatcher that has not yet started");
+    }
+    return add_type(dispatcher, type, NULL, NULL, error);
 }
 
 void onelock_dispatcher_free(onelock_dispatcher *dispatcher)
 {
     if (!dispatcher) {
         return;
+    }
+    if (dispatcher->pull) {
+        pull_free(dispatcher);
     }
     if (dispatcher->wakeup_fd >= 0) {
         close(dispatcher->wakeup_fd);

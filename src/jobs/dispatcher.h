@@ -8,9 +8,11 @@
 
 #include "jobs/queue.h"
 
+#include <onelock/binding_jobs.h>
+
 typedef struct job_type {
     stored_type name;
-    onelock_handler_fn handler;
+    onelock_handler_fn handler; /* NULL if a binding pulls its jobs */
     void *data;
     size_t held;          /* attempts of this type in the dispatcher */
     nanos poll_at;        /* it had no more due jobs, so no round claims any until then */
@@ -21,16 +23,27 @@ typedef struct job_type {
 
 typedef enum attempt_phase {
     PHASE_QUEUED,
-    PHASE_RUNNING, /* given to the thread pool */
+    PHASE_RUNNING, /* given to the thread pool, or to the binding */
     PHASE_ENDED    /* its outcome is not recorded yet */
 } attempt_phase;
+
+/* A notice for a binding. */
+typedef struct pending_notice {
+    TAILQ_ENTRY(pending_notice) link;
+    onelock_notice_kind kind;
+    bool is_queued;
+} pending_notice;
 
 /* One claim of one job. */
 typedef struct attempt {
     onelock_job job;
     task task;
     TAILQ_ENTRY(attempt) link;
-    LIST_ENTRY(attempt) in_running; /* see handler.c */
+    LIST_ENTRY(attempt) in_running; /* see handler.c and pull.c */
+    struct {
+        uint64_t handle;
+        pending_notice notice; /* to run the job, and later perhaps to stop it */
+    } pulled;
     onelock_dispatcher *dispatcher;
     job_type *type;
     attempt_phase phase;
@@ -81,7 +94,8 @@ struct onelock_dispatcher {
 
     queue queue;
     intervals intervals;
-    thread_pool workers;
+    thread_pool workers; /* unused if there is `pull` */
+    struct pull *pull;   /* NULL unless a binding pulls the jobs */
     driver_callbacks callbacks;
     struct attempts attempts; /* in the order of their claims */
     size_t attempt_count;
@@ -109,7 +123,12 @@ static inline uint64_t jitter_hash(uint64_t number)
     return (number * 0x9e3779b97f4a7c15u) >> 8;
 }
 
+/* ---- loop.c ---- */
+
 void dispatcher_emit(const onelock_dispatcher *dispatcher, onelock_dispatch_event event);
+
+/* Runs the dispatcher to its end. The caller has entered its queue. */
+onelock_status run_loop(onelock_dispatcher *dispatcher, onelock_error *error);
 
 /* ---- attempt.c ---- */
 
@@ -121,12 +140,17 @@ void attempts_free(struct attempts *attempts);
 
 void attempt_start(attempt *attempt, nanos sent);
 void attempt_renewed(attempt *attempt, nanos sent);
+void attempt_lost(attempt *attempt);
 bool attempt_needs_renewal(attempt *attempt, nanos now);
 
 /* From any thread. */
 nanos attempt_lease_left(attempt *attempt, nanos now);
-bool attempt_is_overdue(const attempt *attempt, nanos now);
-onelock_status attempt_describe_overrun(const attempt *attempt, onelock_error *error);
+
+/* Why a running attempt should stop, as onelock_job_check gives it. *left is what remains of the lease. */
+onelock_status attempt_check(attempt *attempt, nanos *left, onelock_error *error);
+
+/* Call it when `result` has been set. The dispatcher's thread may then free the attempt at once. */
+void attempt_set_returned(attempt *attempt);
 
 /* Ends the attempt if its handler has returned, or will not be called. */
 void attempt_update(attempt *attempt);
@@ -141,6 +165,20 @@ void attempt_emit(const attempt *attempt, onelock_dispatch_kind kind);
 
 /* An attempt's task, on a worker. */
 void handler_run(task *task);
+
+/* ---- pull.c and pull_threads.c ---- */
+
+onelock_status pull_new(onelock_dispatcher *dispatcher, onelock_error *error);
+void pull_free(onelock_dispatcher *dispatcher);
+
+/* As thread_pool_add and thread_pool_wait: add a round's attempts, and then wait for them. */
+void pull_add(struct pull *pull, attempt *attempt);
+void pull_wait(struct pull *pull, nanos deadline);
+
+void pull_add_event(struct pull *pull, const onelock_dispatch_event *event);
+
+/* Call it when a running attempt may have to stop earlier than before. It is safe in a signal handler. */
+void pull_wake_watcher(struct pull *pull);
 
 /* ---- plan.c ---- */
 

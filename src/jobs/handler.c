@@ -31,22 +31,6 @@ static bool is_attempt_of(const attempt *attempt, const onelock_job *job)
     return attempt->job.payload == job->payload && attempt->job.id == job->id;
 }
 
-static onelock_status check_attempt(attempt *attempt, nanos *left, onelock_error *error)
-{
-    nanos now = clock_now();
-    *left = attempt_lease_left(attempt, now);
-    if (attempt_is_overdue(attempt, now)) {
-        return attempt_describe_overrun(attempt, error);
-    }
-    if (*left == 0) {
-        return error_set(error, ONELOCK_LOST, "the claim on the job was lost");
-    }
-    if (now >= attempt->dispatcher->grace_ends) {
-        return error_set(error, ONELOCK_CANCELLED, "the dispatcher is stopping");
-    }
-    return error_clear(error);
-}
-
 /* *left is what remains of the lease. */
 static onelock_status check_job(const onelock_job *job, nanos *left, onelock_error *error)
 {
@@ -55,7 +39,7 @@ static onelock_status check_job(const onelock_job *job, nanos *left, onelock_err
         return error_set(error, ONELOCK_INVALID, "the `job` argument is NULL");
     }
     if (running_here && is_attempt_of(running_here, job)) {
-        return check_attempt(running_here, left, error);
+        return attempt_check(running_here, left, error);
     }
     lock_running();
     attempt *found = LIST_FIRST(&running);
@@ -63,7 +47,7 @@ static onelock_status check_job(const onelock_job *job, nanos *left, onelock_err
         found = LIST_NEXT(found, in_running);
     }
     onelock_status status =
-        found ? check_attempt(found, left, error)
+        found ? attempt_check(found, left, error)
               : error_set(error, ONELOCK_INVALID,
                           "no handler in this process is running that job: pass the job that the handler was "
                           "given, or an unchanged copy, before the handler returns");
@@ -114,12 +98,9 @@ void handler_run(task *task)
 {
     attempt *attempt = CONTAINER_OF(task, struct attempt, task);
     onelock_error *result = &attempt->result;
-    if (check_attempt(attempt, &(nanos){0}, result) == ONELOCK_OK) {
+    if (attempt_check(attempt, &(nanos){0}, result) == ONELOCK_OK) {
         call_handler(attempt);
     }
     result->message[sizeof result->message - 1] = '\0';
-    nanos now = clock_now();
-    attempt->ran_for = now - attempt->began;
-    attempt->interrupted = now >= attempt->dispatcher->grace_ends && !attempt_is_overdue(attempt, now);
-    attempt->returned = true;
+    attempt_set_returned(attempt);
 }

@@ -30,10 +30,13 @@ typedef struct loop {
 
 void dispatcher_emit(const onelock_dispatcher *dispatcher, onelock_dispatch_event event)
 {
+    event.dispatcher = dispatcher->name;
+    event.message = event.message ? event.message : "";
     if (dispatcher->options.on_event) {
-        event.dispatcher = dispatcher->name;
-        event.message = event.message ? event.message : "";
         dispatcher->options.on_event(&event, dispatcher->options.on_event_data);
+    }
+    if (dispatcher->pull) {
+        pull_add_event(dispatcher->pull, &event);
     }
 }
 
@@ -192,9 +195,22 @@ static onelock_status dispatch(onelock_dispatcher *dispatcher, onelock_error *er
     return error_copy(error, &loop.fatal);
 }
 
+onelock_status run_loop(onelock_dispatcher *dispatcher, onelock_error *error)
+{
+    const job_table *table = &dispatcher->queue.table;
+    dispatcher->callbacks.wake = wake_type;
+    void *listener =
+        table->driver->listen ? table->driver->listen(table->queue, &dispatcher->callbacks) : NULL;
+    onelock_status status = dispatch(dispatcher, error);
+    if (listener) {
+        table->driver->stop_listening(listener);
+    }
+    return status;
+}
+
 onelock_status onelock_dispatcher_run(onelock_dispatcher *dispatcher, onelock_error *error)
 {
-    if (!dispatcher || dispatcher->type_count == 0 || dispatcher->has_run) {
+    if (!dispatcher || dispatcher->type_count == 0 || dispatcher->pull || dispatcher->has_run) {
         return error_set(error, ONELOCK_INVALID, "a dispatcher runs once, and needs a handler first");
     }
     onelock_status status = queue_enter(&dispatcher->queue, dispatcher->store, error);
@@ -203,19 +219,12 @@ onelock_status onelock_dispatcher_run(onelock_dispatcher *dispatcher, onelock_er
     }
     dispatcher->has_run = true;
     const onelock_dispatcher_options *options = &dispatcher->options;
-    const job_table *table = &dispatcher->queue.table;
     thread_pool_config workers = {"onelock-worker", .runs_user_code = true,
                                   .idle_timeout = from_ms(options->idle_ms),
                                   .queues = {{options->most_workers, NULL}}, .on_task_done = wake_dispatcher};
     thread_pool_init(&dispatcher->workers, &workers, dispatcher);
     int failure = thread_pool_reserve(&dispatcher->workers, options->least_workers);
-    dispatcher->callbacks.wake = wake_type;
-    void *listener =
-        table->driver->listen ? table->driver->listen(table->queue, &dispatcher->callbacks) : NULL;
-    status = failure ? error_system(error, failure, "cannot start the workers") : dispatch(dispatcher, error);
-    if (listener) {
-        table->driver->stop_listening(listener);
-    }
+    status = failure ? error_system(error, failure, "cannot start the workers") : run_loop(dispatcher, error);
     thread_pool_stop(&dispatcher->workers);
     return queue_leave(&dispatcher->queue, status, error);
 }
@@ -229,6 +238,9 @@ void onelock_dispatcher_stop(onelock_dispatcher *dispatcher, int64_t grace_ms)
     nanos ends = grace_ms < 0 ? NEVER : after(clock_now(), from_ms(grace_ms));
     nanos known = dispatcher->grace_ends;
     while (ends < known && !atomic_compare_exchange_weak(&dispatcher->grace_ends, &known, ends)) {
+    }
+    if (ends < known && dispatcher->pull) {
+        pull_wake_watcher(dispatcher->pull);
     }
     if (!atomic_exchange(&dispatcher->stopping, true)) {
         eventfd_write(dispatcher->wakeup_fd, 1);

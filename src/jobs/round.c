@@ -258,7 +258,7 @@ static bool apply_reply(attempt *attempt, nanos sent, nanos now)
     } else if (attempt->progress < 0 && attempt->phase == PHASE_QUEUED) {
         attempt_remove(attempt);
     } else if (attempt->progress < 0) {
-        attempt->lease_ends = 0;
+        attempt_lost(attempt);
     } else if (attempt->starting && !(attempt->progress & PROGRESS_STARTED)) {
         attempt_hand_back(attempt); /* its type has been paused */
     } else {
@@ -305,8 +305,14 @@ static void apply_replies(dispatch_round *round, nanos sent)
         started += each->in_round && apply_reply(each, sent, now);
     }
     started += add_claimed(round, sent, now);
-    if (started > 0) {
-        thread_pool_wait(&dispatcher->workers, started, clock_now() + earlier(now - sent, LINGER_MAX));
+    if (started == 0) {
+        return;
+    }
+    nanos deadline = clock_now() + earlier(now - sent, LINGER_MAX);
+    if (dispatcher->pull) {
+        pull_wait(dispatcher->pull, deadline);
+    } else {
+        thread_pool_wait(&dispatcher->workers, started, deadline);
     }
 }
 

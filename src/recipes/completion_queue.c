@@ -1,5 +1,6 @@
 /* Completion queues, through which bindings get callbacks on their own threads. */
 #include "base/error.h"
+#include "base/pack_text.h"
 #include "base/thread_pool.h"
 
 #include <limits.h>
@@ -228,13 +229,6 @@ void onelock_post_wake(void *completion)
     onelock_post_done(NULL, &success, completion);
 }
 
-static const char *append_text(char **end, const char *text)
-{
-    const char *start = *end;
-    *end = stpcpy(*end, text) + 1;
-    return start;
-}
-
 static queued_event *copy_event(const onelock_event *event)
 {
     size_t size = sizeof(queued_event) + strlen(event->message) + 1;
@@ -247,9 +241,9 @@ static queued_event *copy_event(const onelock_event *event)
     }
     *copy = (queued_event){.item.is_event = true, .event = *event};
     char *end = (char *)(copy->keys + event->key_count);
-    copy->event.message = append_text(&end, event->message);
+    copy->event.message = pack_text(&end, event->message);
     for (size_t i = 0; i < event->key_count; i++) {
-        copy->keys[i] = append_text(&end, event->keys[i]);
+        copy->keys[i] = pack_text(&end, event->keys[i]);
     }
     copy->event.keys = copy->keys;
     copy->event.key = event->key_count ? copy->keys[0] : "";

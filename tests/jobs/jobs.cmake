@@ -3,7 +3,7 @@ target_include_directories(job_worker PRIVATE ${CMAKE_CURRENT_SOURCE_DIR})
 target_link_libraries(job_worker PRIVATE onelock)
 
 add_executable(job_tests jobs/adding.c jobs/dispatching.c jobs/faults.c jobs/fixture.c transaction/client.c)
-target_sources(job_tests PRIVATE jobs/bulk.c jobs/closing.c jobs/keys.c jobs/settings.c jobs/storing.c)
+target_sources(job_tests PRIVATE jobs/bulk.c jobs/closing.c jobs/keys.c jobs/pulling.c jobs/settings.c jobs/storing.c)
 target_compile_definitions(job_tests PRIVATE WORKER_PATH="$<TARGET_FILE:job_worker>")
 target_link_libraries(job_tests PRIVATE test_harness onelock::mysql onelock::postgres PkgConfig::SQLITE)
 add_dependencies(job_tests job_worker)

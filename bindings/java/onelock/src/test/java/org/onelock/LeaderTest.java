@@ -4,7 +4,6 @@ import java.util.List;
 import java.util.concurrent.BlockingQueue;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.onelock.testing.Wait.eventually;
 

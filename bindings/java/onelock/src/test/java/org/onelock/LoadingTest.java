@@ -9,7 +9,6 @@ import java.nio.file.attribute.PosixFilePermissions;
 import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.io.TempDir;
 import org.onelock.testing.Servers;
-
 import static org.assertj.core.api.Assertions.assertThat;
 
 /** Each test starts a JVM, because one JVM loads the library once. */
@@ -31,7 +30,8 @@ class LoadingTest {
     private String run(String property) throws Exception {
         Process process = new ProcessBuilder(Path.of(System.getProperty("java.home"), "bin", "java").toString(),
                 "-Djava.io.tmpdir=" + directory, property, "-cp", System.getProperty("java.class.path"),
-                LoadingTest.class.getName(), "memory://", Servers.privateUrl("redis")).redirectErrorStream(true).start();
+                LoadingTest.class.getName(), "memory://", Servers.privateUrl("redis"))
+                .redirectErrorStream(true).start();
         String output = new String(process.getInputStream().readAllBytes(), StandardCharsets.UTF_8);
         assertThat(process.waitFor()).as(output).isZero();
         return output;

@@ -6,7 +6,6 @@ import java.util.List;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import org.junit.jupiter.api.Test;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.onelock.testing.Wait.eventually;
@@ -18,7 +17,8 @@ class StatusTest extends StoreFixture {
         assertThat(store.status("team:1").holder()).isNull();
         try (Hold hold = store.lock("team:1").label("first").acquire(); Hold unlisted = store.lock("x").acquire()) {
             CompletableFuture<Hold> waiting = store.lock("team:1").label("second").acquireAsync();
-            eventually(() -> !store.status("team:1").waiters().isEmpty() && !store.status("team:1").holders().isEmpty());
+            eventually(() -> !store.status("team:1").waiters().isEmpty()
+                    && !store.status("team:1").holders().isEmpty());
             KeyStatus status = store.status("team:1");
             assertThat(status.holder().label()).isEqualTo("first");
             assertThat(status.holder().pid()).isEqualTo(ProcessHandle.current().pid());

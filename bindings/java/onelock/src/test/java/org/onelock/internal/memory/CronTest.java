@@ -9,7 +9,6 @@ import org.junit.jupiter.api.Test;
 import org.onelock.History;
 import org.onelock.Onelock;
 import org.onelock.ScheduleRequest;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatIllegalArgumentException;
 import static org.assertj.core.api.Assertions.catchThrowable;

@@ -5,11 +5,13 @@ import org.springframework.boot.autoconfigure.AutoConfiguration;
 import org.springframework.boot.autoconfigure.condition.ConditionalOnMissingBean;
 import org.springframework.boot.context.properties.EnableConfigurationProperties;
 import org.springframework.context.annotation.Bean;
+import org.springframework.context.annotation.Import;
 import org.springframework.core.env.Environment;
 
-/** Opens the store of {@code onelock.url}, unless the application has its own {@link Onelock} bean. */
+/** Turns the annotations on, and opens {@code onelock.url} unless the application has an {@link Onelock} bean. */
 @AutoConfiguration
 @EnableConfigurationProperties(OnelockProperties.class)
+@Import(AnnotationConfiguration.class)
 public class OnelockAutoConfiguration {
     @Bean
     @ConditionalOnMissingBean

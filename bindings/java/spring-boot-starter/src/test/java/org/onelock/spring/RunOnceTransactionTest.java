@@ -1,0 +1,122 @@
+package org.onelock.spring;
+
+import java.time.Duration;
+import java.util.concurrent.CompletableFuture;
+import org.junit.jupiter.api.Test;
+import org.onelock.LockBusyException;
+import org.onelock.LockLostException;
+import org.onelock.OutcomeUnknownException;
+import org.springframework.transaction.TransactionStatus;
+import org.springframework.transaction.annotation.Propagation;
+import static org.assertj.core.api.Assertions.assertThat;
+import static org.assertj.core.api.Assertions.assertThatThrownBy;
+
+class RunOnceTransactionTest extends TransactionTestBase {
+    private void assertRecorded() {
+        assertThat(app.held(key)).isFalse();
+        assertThat(service.once(key, () -> -1)).isEqualTo(1);
+        assertThat(rows.count(key)).isEqualTo(1);
+    }
+
+    private void assertNotRecorded() {
+        assertThat(app.held(key)).isFalse();
+        assertThat(rows.count(key)).isZero();
+        assertThat(service.once(key, () -> -1)).isEqualTo(-1);
+    }
+
+    @Test
+    void recordsAfterTheMethodsCommit() {
+        service.once(key, this::addRow);
+        assertRecorded();
+    }
+
+    @Test
+    void doesNotRecordAMethodThatReturnsAfterItsRollback() {
+        assertThat(service.once(key, this::addRowAndSetRollbackOnly)).isEqualTo(1);
+        assertNotRecorded();
+    }
+
+    @Test
+    void aDuplicateWaitsForTheCallersCommit() {
+        CompletableFuture<Integer> duplicate = transaction().execute(status -> {
+            service.once(key, this::addRow);
+            RunOnceRequest<Integer> now = app.get(Locks.class).runOnce(key, Integer.class).waitFor(Duration.ZERO);
+            assertThatThrownBy(App.inThread(() -> now.call(grant -> -1))::join)
+                    .hasCauseInstanceOf(LockBusyException.class);
+            return App.inThread(() -> service.once(key, () -> -1));
+        });
+        assertThat(duplicate.join()).isEqualTo(1);
+        assertThat(rows.count(key)).isEqualTo(1);
+    }
+
+    @Test
+    void doesNotRecordIfTheCallerRollsBack() {
+        transaction().executeWithoutResult(status -> {
+            app.get(Locks.class).runOnce(key, Integer.class).call(grant -> addRow());
+            status.setRollbackOnly();
+        });
+        assertThat(app.get(Reports.class).all).containsExactly("ran lambda FAILED");
+        assertNotRecorded();
+    }
+
+    @Test
+    void aDuplicateInTheSameTransactionGetsTheResultAtOnce() {
+        transaction().executeWithoutResult(status -> {
+            service.once(key, this::addRow);
+            assertThat(service.once(key, this::addRow)).isEqualTo(1);
+            assertThatThrownBy(() -> service.onceNew(key, this::addRow)).hasMessageContaining("has not committed");
+        });
+        assertRecorded();
+    }
+
+    @Test
+    void requiresNewIsRecordedEvenIfTheCallerRollsBack() {
+        transaction().executeWithoutResult(status -> {
+            service.onceNew(key, this::addRow);
+            status.setRollbackOnly();
+        });
+        assertRecorded();
+    }
+
+    @Test
+    void aRollbackToASavepointUndoesOnlyTheLaterRuns() {
+        transaction().executeWithoutResult(status -> {
+            service.once(key + "-earlier", () -> 5);
+            transaction(Propagation.NESTED).executeWithoutResult(nested -> {
+                service.once(key, this::addRow);
+                nested.setRollbackOnly();
+            });
+            service.onceNested(key, this::addRowAndSetRollbackOnly);
+        });
+        assertNotRecorded();
+        assertThat(service.once(key + "-earlier", () -> -1)).isEqualTo(5);
+    }
+
+    @Test
+    void anotherTransactionsRollbackDoesNotUndoTheRun() {
+        transaction().execute(status -> service.once(key, () -> {
+            transaction(Propagation.REQUIRES_NEW).executeWithoutResult(TransactionStatus::setRollbackOnly);
+            return addRow();
+        }));
+        assertRecorded();
+    }
+
+    @Test
+    void aLossRollsBackTheMethodsTransactionAndTheCallers() {
+        assertThatThrownBy(() -> service.once(key, this::addRowAndLoseLock)).isInstanceOf(LockLostException.class);
+        assertThatThrownBy(() -> transaction().executeWithoutResult(status -> {
+            service.once(key, this::addRow);
+            breakLock();
+        })).isInstanceOf(LockLostException.class);
+        assertNotRecorded();
+    }
+
+    @Test
+    void atMostOnceDoesNotRunAgainAfterACallersRollback() {
+        transaction().executeWithoutResult(status -> {
+            service.atMostOnce(key, this::addRow);
+            status.setRollbackOnly();
+        });
+        assertThatThrownBy(() -> service.atMostOnce(key, this::addRow)).isInstanceOf(OutcomeUnknownException.class);
+    }
+}

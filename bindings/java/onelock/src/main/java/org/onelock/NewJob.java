@@ -8,7 +8,6 @@ import org.onelock.internal.Arguments;
 
 /** A job to add. It is immutable, so each setting returns a new one. */
 public final class NewJob {
-    private static final int TYPE_MAX = 128;
     private static final int PAYLOAD_MAX = 1 << 20;
 
     private final String type;
@@ -39,9 +38,7 @@ public final class NewJob {
 
     /** A job with a copy of the payload. The type is 1 to 128 bytes, and the payload at most 1 MiB. */
     public static NewJob of(String type, byte[] payload) {
-        if (Arguments.text(type, "job's type", TYPE_MAX).isEmpty()) {
-            throw new IllegalArgumentException("the job's type is empty");
-        }
+        Arguments.jobType(type);
         if (Objects.requireNonNull(payload, "the payload is null").length > PAYLOAD_MAX) {
             throw new IllegalArgumentException("the payload is too large: " + payload.length
                     + " bytes, and the limit is " + PAYLOAD_MAX + " (1 MiB)");

@@ -110,6 +110,11 @@ public final class Onelock implements AutoCloseable {
         return BackgroundTask.start("onelock-leader-watch", engine.watchLeader(Arguments.key(key), onChange));
     }
 
+    /** Adds, manages and runs the store's jobs. */
+    public Jobs jobs() {
+        return new Jobs(engine);
+    }
+
     /** Who holds the key, and who waits for it. */
     public KeyStatus status(String key) {
         return engine.status(Arguments.key(key));

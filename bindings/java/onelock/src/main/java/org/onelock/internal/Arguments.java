@@ -16,6 +16,7 @@ public final class Arguments {
     public static final long FOREVER = -1;
     public static final int KEY_MAX = 512;
     public static final int LABEL_MAX = 128;
+    private static final int JOB_TYPE_MAX = 128;
     private static final int KEYS_MAX = 1024;
     private static final int PERMITS_MAX = 10_000;
     private static final Duration LONGEST = Duration.ofDays(3650);
@@ -83,6 +84,13 @@ public final class Arguments {
         return joined.toByteArray();
     }
 
+    public static String jobType(String type) {
+        if (text(type, "job's type", JOB_TYPE_MAX).isEmpty()) {
+            throw new IllegalArgumentException("the job's type is empty");
+        }
+        return type;
+    }
+
     public static String label(String label) {
         return text(label, "label", LABEL_MAX);
     }
@@ -136,7 +144,11 @@ public final class Arguments {
     }
 
     public static long waitMs(Duration wait) {
-        boolean endless = Objects.requireNonNull(wait, "the wait is null").compareTo(LONGEST) > 0;
-        return endless ? FOREVER : ms(wait, "the wait");
+        return waitMs(wait, "the wait");
+    }
+
+    public static long waitMs(Duration wait, String name) {
+        boolean endless = Objects.requireNonNull(wait, () -> name + " is null").compareTo(LONGEST) > 0;
+        return endless ? FOREVER : ms(wait, name);
     }
 }

@@ -15,7 +15,7 @@ import java.util.concurrent.TimeUnit;
 import java.util.function.Supplier;
 import org.jspecify.annotations.Nullable;
 
-/** The package's threads. All are daemons, and end when they have been idle for a minute. */
+/** The package's threads. Those of its pools are daemons, and end when they have been idle for a minute. */
 public final class Threads {
     /** Runs the application's callbacks. It has no limit, so a callback that blocks delays no other. */
     public static final Executor CALLBACKS = Executors.newCachedThreadPool(daemons("onelock-callback"));
@@ -41,6 +41,17 @@ public final class Threads {
             Thread thread = new Thread(null, task, name, 0, false);
             thread.setDaemon(true);
             thread.setContextClassLoader(Threads.class.getClassLoader());
+            return thread;
+        };
+    }
+
+    /** Threads that run the application's code. They keep the JVM running, and have the caller's class loader. */
+    public static ThreadFactory forApplication(String name) {
+        ClassLoader loader = Thread.currentThread().getContextClassLoader();
+        return task -> {
+            Thread thread = new Thread(null, task, name, 0, false);
+            thread.setDaemon(false);
+            thread.setContextClassLoader(loader);
             return thread;
         };
     }

@@ -176,6 +176,7 @@ public final class NativeEngine implements Engine {
     @Override
     public void close() {
         MemoryOrder.beforeRelease();
+        NativeDispatcher.stopAll(this);
         Threads.runBlocking(() -> shutdown(store));
         if (OPEN.remove(this)) {
             events.end();

@@ -87,6 +87,13 @@
       <version>7.10.1</version>
       <optional>true</optional>
     </dependency>
+    <!-- Boot 4's health classes. The jar has a health check for each version. -->
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-health</artifactId>
+      <version>4.2.0</version>
+      <scope>provided</scope>
+    </dependency>
 
     <dependency>
       <groupId>org.onelock</groupId>
@@ -144,6 +151,17 @@
       <artifactId>assertj-core</artifactId>
       <scope>test</scope>
     </dependency>
+    <dependency>
+      <groupId>org.springframework.boot</groupId>
+      <artifactId>spring-boot-starter-actuator</artifactId>
+      <scope>test</scope>
+    </dependency>
+    <dependency>
+      <groupId>net.javacrumbs.shedlock</groupId>
+      <artifactId>shedlock-test-support</artifactId>
+      <version>6.6.1</version>
+      <scope>test</scope>
+    </dependency>
   </dependencies>
 
   <build>
@@ -188,6 +206,25 @@
   </build>
 
   <profiles>
+    <!-- Boot 3 would load the auto-configurations of Boot 4's jar. -->
+    <profile>
+      <id>spring-boot-3</id>
+      <activation>
+        <property>
+          <name>!spring-boot.version</name>
+        </property>
+      </activation>
+      <build>
+        <plugins>
+          <plugin>
+            <artifactId>maven-surefire-plugin</artifactId>
+            <configuration>
+              <classpathDependencyExcludes>org.springframework.boot:spring-boot-health</classpathDependencyExcludes>
+            </configuration>
+          </plugin>
+        </plugins>
+      </build>
+    </profile>
     <!-- With -Dspring-boot.version, the tests run on the classes that a build without it has compiled. -->
     <profile>
       <id>other-spring-boot</id>

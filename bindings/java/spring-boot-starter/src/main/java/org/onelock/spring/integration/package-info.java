@@ -1,0 +1,5 @@
+/** A lock registry for Spring Integration. */
+@NullMarked
+package org.onelock.spring.integration;
+
+import org.jspecify.annotations.NullMarked;

@@ -1,0 +1,5 @@
+/** A lock provider for ShedLock. */
+@NullMarked
+package org.onelock.spring.shedlock;
+
+import org.jspecify.annotations.NullMarked;

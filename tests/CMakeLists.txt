@@ -81,7 +81,7 @@ target_link_libraries(pool_tests PRIVATE test_servers onelock_base)
 add_test(NAME connection_pool COMMAND pool_tests)
 
 add_executable(sql_names unit/sql_names.c)
-target_link_libraries(sql_names PRIVATE test_servers)
+target_link_libraries(sql_names PRIVATE test_servers PkgConfig::CRYPTO)
 add_test(NAME sql_names COMMAND sql_names)
 
 add_executable(properties properties/etcd_keys.c properties/keys.c properties/main.c properties/collisions.c
@@ -121,7 +121,7 @@ include(torture/torture.cmake)
 include(peers/peers.cmake)
 
 add_executable(transaction_tests transaction/cases.c transaction/client.c transaction/settings.c
-                                 transaction/stores.c)
+                                 transaction/stores.c transaction/binding.c transaction/steps.c)
 target_compile_definitions(transaction_tests PRIVATE BIN_DIRECTORY="${PROJECT_BINARY_DIR}/bin")
 target_link_libraries(transaction_tests PRIVATE test_harness onelock::mysql onelock::postgres)
 add_dependencies(transaction_tests loan_application_mysql loan_application_postgres)

@@ -4,6 +4,7 @@
 
 #include "driver/driver.h"
 #include "driver/sql_query.h"
+#include "driver/sql_step.h"
 
 typedef enum database_kind {
     DATABASE_SQLITE,
@@ -36,9 +37,8 @@ struct job_queue_driver {
      * if the script failed but may have taken effect. */
     onelock_status (*run_script)(void *queue, sql_query *script, nanos deadline, bool *maybe_applied,
                                  onelock_error *error);
-    /* Runs the script once, on the application's connection, with that job schema and packet limit. */
-    onelock_status (*run_on_connection)(void *connection, const database_identity *database,
-                                        sql_query *script, onelock_error *error);
+    /* SQLite's: runs the script once, on the application's connection. */
+    onelock_status (*run_on_connection)(void *connection, sql_query *script, onelock_error *error);
     /* Optional: has callbacks->wake called with the type of each job that is added. NULL if it cannot. */
     void *(*listen)(void *queue, driver_callbacks *callbacks);
     void (*stop_listening)(void *listener);
@@ -49,6 +49,13 @@ struct job_queue_driver {
     /* Moves the jobs of another such file into this one, unless that file is in use. */
     void (*merge)(void *queue, const char *source);
     int (*version)(void); /* of the library: 3040001 is 3.40.1 */
+
+    /* For the application's connection to a server. write_script appends the statements, for that schema and
+     * packet limit. A NUL ends each statement, and another NUL ends each query. */
+    onelock_status (*write_script)(buffer *out, const sql_query *script, const database_identity *database,
+                                   onelock_error *error);
+    onelock_status (*describe_reply)(const onelock_sql_reply *failure, onelock_error *error);
+    run_step_fn *run_step;
 };
 
 /* The SQLite module exports its job_queue_driver under this name. */

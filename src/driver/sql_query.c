@@ -48,3 +48,14 @@ void query_add_row(sql_query *query, const char *const *cells, const size_t *siz
         query->read_row(row, query->data);
     }
 }
+
+void query_add_receipt(sql_query *reader, const sql_query *answered, int64_t insert_id)
+{
+    char index[NUMBER_SIZE];
+    char id[NUMBER_SIZE];
+    const size_t sizes[] = {(size_t)(write_number(index, answered->values[0].number) - index),
+                            (size_t)(write_number(id, insert_id) - id), 1};
+    if (insert_id != 0) {
+        query_add_row(reader, (const char *[]){index, id, "1"}, sizes, 3);
+    }
+}

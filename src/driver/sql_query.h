@@ -250,19 +250,27 @@ extern const char *const sql_statements[SQL_STATEMENT_COUNT];
 extern const char sql_schema[];
 
 /* `name` starts with $1 to $10. Sets *rest, unless NULL, to the text after that. */
-static inline const sql_value *value_named(const sql_query *query, const char *name, const char **rest)
+static inline size_t value_index(const char *name, const char **rest)
 {
     bool is_tenth = name[2] == '0';
     if (rest) {
         *rest = name + 2 + is_tenth;
     }
-    return &query->values[is_tenth ? 9 : name[1] - '1'];
+    return is_tenth ? 9 : (size_t)(name[1] - '1');
+}
+
+static inline const sql_value *value_named(const sql_query *query, const char *name, const char **rest)
+{
+    return &query->values[value_index(name, rest)];
 }
 
 void query_reset(sql_query *query);
 
 /* For dialects. A NULL cell is SQL's NULL, and a NULL query discards the row. */
 void query_add_row(sql_query *query, const char *const *cells, const size_t *sizes, size_t count);
+
+/* MySQL has no RETURNING, so this gives `reader` the row of SQL_ADD_JOB. An id of 0 means no row. */
+void query_add_receipt(sql_query *reader, const sql_query *answered, int64_t insert_id);
 
 /* Appends a VALUE_NUMBERS with commas between the numbers. False when out of memory. */
 bool append_numbers(buffer *out, const char *open, const sql_value *value, const char *close);

@@ -80,18 +80,4 @@ enum {
 /* The job's strings point into `cells`. */
 onelock_job job_from_row(const onelock_store *store, const char *const *cells);
 
-/* ---- user_connection.c ---- */
-
-/* Refuses an application's connection on which a job would not reach the store's table. *database is for
- * run_on_connection. */
-onelock_status queue_check_connection(queue *queue, database_kind kind, void *connection,
-                                      database_identity *database, onelock_error *error);
-
-/* Creates the table of job keys, if it is missing. `database` is NULL, or what queue_check_connection gave.
- */
-onelock_status queue_prepare_keys(queue *queue, database_identity *database, onelock_error *error);
-
-/* Makes the next check identify the store's database again, and create its table if that is missing. */
-void queue_clear_cache(queue *queue);
-
 #endif

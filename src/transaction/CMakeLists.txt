@@ -1,12 +1,16 @@
+# The steps are in the library itself, and link no database's client.
+target_sources(onelock PRIVATE mysql.c plan.c postgres.c transaction.c
+                               ../stores/mysql/layout.c ../stores/postgres/layout.c)
+
 # One small library for each database, because the application links that database's client.
-function(onelock_add_transactions name names client client_module)
-  if(NOT TARGET ${names})
+function(onelock_add_transactions name client client_module)
+  if(NOT TARGET onelock_${name}_step)
     return()
   endif()
   set(target onelock-${name})
-  add_library(${target} SHARED ${name}.c plan.c transaction.c watchdog.c ../core/arguments.c)
+  add_library(${target} SHARED clients/${name}.c clients/client.c clients/watchdog.c)
   add_library(onelock::${name} ALIAS ${target})
-  target_link_libraries(${target} PUBLIC onelock PRIVATE ${names} PkgConfig::CRYPTO)
+  target_link_libraries(${target} PUBLIC onelock PRIVATE onelock_${name}_step)
   # By their paths, so that the installed CMake package has nothing to look for.
   get_target_property(client_headers PkgConfig::${client} INTERFACE_INCLUDE_DIRECTORIES)
   get_target_property(client_libraries PkgConfig::${client} INTERFACE_LINK_LIBRARIES)
@@ -22,5 +26,5 @@ function(onelock_add_transactions name names client client_module)
   install(FILES ${CMAKE_CURRENT_BINARY_DIR}/${target}.pc DESTINATION ${CMAKE_INSTALL_LIBDIR}/pkgconfig)
 endfunction()
 
-onelock_add_transactions(mysql onelock_lock_name MARIADB libmariadb)
-onelock_add_transactions(postgres onelock_lock_key LIBPQ libpq)
+onelock_add_transactions(mysql MARIADB libmariadb)
+onelock_add_transactions(postgres LIBPQ libpq)

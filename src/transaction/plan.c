@@ -1,6 +1,9 @@
+#include "transaction/plan.h"
+
+#include "base/error.h"
 #include "base/sha256.h"
 #include "core/arguments.h"
-#include "transaction/transaction.h"
+#include "core/store.h"
 
 #include <stdio.h>
 #include <stdlib.h>
@@ -26,6 +29,8 @@ static onelock_status plan_names(plan *plan, const onelock_transaction_options *
          check_keys(options->keys, options->key_count, error) != ONELOCK_OK)) {
         return ONELOCK_INVALID;
     }
+    plan->has_prefix = options->prefix != NULL;
+    memcpy(plan->prefix, prefix, strlen(prefix) + 1);
     plan->names = calloc(options->key_count + 1, sizeof *plan->names);
     if (!plan->names) {
         return error_no_memory(error);
@@ -80,28 +85,28 @@ onelock_status plan_make(plan *plan, const onelock_transaction_options *given, o
     plan->wait_deadline =
         options.wait_ms == ONELOCK_FOREVER ? NEVER : after(clock_now(), from_ms(options.wait_ms));
     plan->store = options.store;
-    plan->prefix = options.prefix;
     plan->max_hold = from_ms(options.max_hold_ms);
     plan->timeout = from_ms(options.timeout_ms ? options.timeout_ms : DEFAULT_TIMEOUT_MS);
     status = plan_names(plan, &options, error);
     return status == ONELOCK_OK ? plan_row(plan, &options, error) : status;
 }
 
-onelock_status plan_apply_scope(plan *plan, const transaction_scope *scope, onelock_error *error)
+onelock_status plan_apply_store(plan *plan, const database_identity *database, onelock_error *error)
 {
-    if (plan->prefix && strcmp(plan->prefix, scope->prefix) != 0) {
+    const char *prefix = plan->store->prefix;
+    if (plan->has_prefix && strcmp(plan->prefix, prefix) != 0) {
         return error_set(
             error, ONELOCK_INVALID,
             "the options have the prefix \"%s\", and their store has \"%s\": remove the options' prefix",
-            plan->prefix, scope->prefix);
+            plan->prefix, prefix);
     }
     /* A common prefix keeps their order. */
-    size_t length = plan->prefix ? 0 : strlen(scope->prefix);
+    size_t length = plan->has_prefix ? 0 : strlen(prefix);
     for (size_t i = 0; i < plan->name_count; i++) {
         memmove(plan->names[i] + length, plan->names[i], strlen(plan->names[i]) + 1);
-        memcpy(plan->names[i], scope->prefix, length);
+        memcpy(plan->names[i], prefix, length);
     }
-    memcpy(plan->row_schema, scope->row_schema, sizeof plan->row_schema);
+    memcpy(plan->row_schema, database->row_schema, sizeof plan->row_schema);
     return ONELOCK_OK;
 }
 

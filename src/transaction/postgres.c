@@ -1,16 +1,17 @@
-/* A transaction under locks on PostgreSQL. The locks and settings belong to the transaction, so the server
- * releases them just after the commit, and nothing is left on a pooler's connection. */
+/* The statements of a locked transaction on PostgreSQL. The locks and settings belong to the transaction, so
+ * the server releases them just after the commit, and nothing is left on a pooler's connection. */
 #include "stores/postgres/layout.h"
 #include "transaction/transaction.h"
 
 #include <inttypes.h>
-#include <onelock/postgres.h>
-#include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
-#include <string.h>
 
 #define NO_SUCH_TABLE "42P01"
+#define TRANSACTION_ABORTED "25P02"
+
+/* It differs between any two transactions of a connection. */
+#define START_TIME "(date_part('epoch', now()) * 1000000)::bigint"
 
 /* A replica is read-only, and so is a former primary that has this setting for all clients. */
 #define READ_ONLY_BY_DEFAULT "current_setting('default_transaction_read_only')::boolean"
@@ -40,39 +41,45 @@ enum {
 
 typedef struct postgres_transaction {
     transaction base;
-    PGconn *connection;
-    onelock_postgres_fn work;
-    char last_state[6];
-    char row[SETTING_COUNT][VALUE_SIZE];      /* the last result's first row, or empty cells */
+    bool has_transaction_timeout;
     char settings[SETTING_COUNT][VALUE_SIZE]; /* the original values */
+    size_t locked;                            /* how many of the plan's names are locked */
+    bool has_session_locks;
+    bool waits_for_row;
+    onelock_status row_status; /* why the row was not locked */
+    int64_t start_time;        /* of the transaction in which the function began */
+    onelock_error work_error;  /* the result if the function has left the transaction aborted */
+    bool is_checked;           /* a statement after the function has found that the server is the primary */
 } postgres_transaction;
 
+static postgres_transaction *own(transaction *transaction)
+{
+    return (postgres_transaction *)transaction;
+}
+
+static bool is_true(const char *cell)
+{
+    return *cell == 't' || *cell == 'T' || *cell == '1';
+}
+
 /* On the primary, this is the role's or the session's own setting. A demotion cannot be detected then. */
-static bool began_read_only(const postgres_transaction *own)
+static bool began_read_only(transaction *transaction)
 {
-    return *own->settings[READ_ONLY] == 't';
+    return is_true(own(transaction)->settings[READ_ONLY]);
 }
 
-static bool has_transaction_timeout(const postgres_transaction *own)
+static bool is_conflict(const char *state)
 {
-    return PQserverVersion(own->connection) >= 170000;
+    return strcmp(state, "40P01") == 0 || strcmp(state, "40001") == 0;
 }
 
-/* The statements that stop the session's timeouts from ending a wait. */
-static const char *disable_timeouts(const postgres_transaction *own)
+static onelock_status status_of(const onelock_sql_reply *reply)
 {
-    return has_transaction_timeout(own) ? "SET LOCAL statement_timeout = 0; SET LOCAL transaction_timeout = 0"
-                                        : "SET LOCAL statement_timeout = 0";
-}
-
-static onelock_status status_of(const postgres_transaction *own)
-{
-    const char *state = own->last_state;
-    if (PQstatus(own->connection) != CONNECTION_OK || !*state || strncmp(state, "08", 2) == 0 ||
-        strncmp(state, "57P", 3) == 0) {
+    const char *state = reply->sqlstate;
+    if (reply->connection_lost || !*state || strncmp(state, "08", 2) == 0 || strncmp(state, "57P", 3) == 0) {
         return ONELOCK_UNAVAILABLE;
     }
-    if (strcmp(state, "40P01") == 0 || strcmp(state, "40001") == 0) {
+    if (is_conflict(state)) {
         return ONELOCK_DEADLOCK;
     }
     if (strcmp(state, "55P03") == 0) {
@@ -81,56 +88,21 @@ static onelock_status status_of(const postgres_transaction *own)
     return strcmp(state, "42501") == 0 ? ONELOCK_DENIED : ONELOCK_FAILED;
 }
 
-static onelock_status read_result(postgres_transaction *own, PGresult *result)
+static onelock_status describe_failure(transaction *transaction, const onelock_sql_reply *reply)
 {
-    ExecStatusType kind = PQresultStatus(result);
-    for (int i = 0; i < SETTING_COUNT; i++) {
-        bool present = PQntuples(result) > 0 && i < PQnfields(result);
-        snprintf(own->row[i], VALUE_SIZE, "%s", present ? PQgetvalue(result, 0, i) : "");
+    const char *message = reply->message;
+    if ((strcmp(reply->sqlstate, "22P02") == 0 && strstr(message, "not the primary")) ||
+        (strcmp(reply->sqlstate, "25006") == 0 && !began_read_only(transaction))) {
+        return transaction_not_primary(transaction);
     }
-    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    snprintf(own->last_state, sizeof own->last_state, "%s", state ? state : "");
-    PQclear(result);
-    if (kind == PGRES_COMMAND_OK || kind == PGRES_TUPLES_OK) {
-        return ONELOCK_OK;
-    }
-    const char *message = PQerrorMessage(own->connection);
-    if ((strcmp(own->last_state, "22P02") == 0 && strstr(message, "not the primary")) ||
-        (strcmp(own->last_state, "25006") == 0 && !began_read_only(own))) {
-        return transaction_not_primary(&own->base);
-    }
-    onelock_status status = status_of(own);
-    own->base.broken |= status == ONELOCK_UNAVAILABLE;
-    return error_set(&own->base.error, status, "%.*s", (int)strcspn(message, "\n"), message);
+    onelock_status status = status_of(reply);
+    transaction->call.broken |= status == ONELOCK_UNAVAILABLE;
+    return error_set(&transaction->error, status, "%.*s", (int)strcspn(message, "\n"), message);
 }
 
-/* For statements with nothing in them but numbers. */
-__attribute__((format(printf, 2, 3))) static onelock_status execute(postgres_transaction *own,
-                                                                    const char *format, ...)
+static bool failed_with(const transaction *transaction, const char *state)
 {
-    char *sql;
-    va_list arguments;
-    va_start(arguments, format);
-    int length = vasprintf(&sql, format, arguments);
-    va_end(arguments);
-    if (length < 0) {
-        return error_no_memory(&own->base.error);
-    }
-    onelock_status status = read_result(own, PQexec(own->connection, sql));
-    free(sql);
-    return status;
-}
-
-static onelock_status prepare(transaction *transaction)
-{
-    PGTransactionStatusType state = PQtransactionStatus(transaction->connection);
-    if (state == PQTRANS_UNKNOWN) {
-        transaction->broken = true;
-        return error_set(&transaction->error, ONELOCK_UNAVAILABLE, "the connection is broken");
-    }
-    return state == PQTRANS_IDLE ? ONELOCK_OK
-                                 : error_set(&transaction->error, ONELOCK_INVALID,
-                                             "the connection is already in a transaction, or in a query");
+    return transaction->call.reply->message && strcmp(transaction->call.reply->sqlstate, state) == 0;
 }
 
 /* A little longer than max_hold, so that the watchdog acts first and the caller gets ONELOCK_LOST. 0 for
@@ -140,202 +112,329 @@ static int server_limit_ms(const plan *plan)
     return plan->max_hold && plan->max_hold < 20 * DAY ? (int)(plan->max_hold / MILLISECOND) + 100 : 0;
 }
 
-static onelock_status take_named_lock(postgres_transaction *own, const char *name)
+static onelock_sql_value text_value(onelock_sql_type type, const char *text)
 {
-    int64_t wait_ms = transaction_wait_ms(&own->base);
-    onelock_status status =
-        wait_ms ? execute(own,
-                          "SET LOCAL lock_timeout = %" PRId64
-                          "; SELECT true FROM pg_advisory_xact_lock('%" PRId64 "'::bigint)",
-                          wait_ms, lock_key_of(name))
-                : execute(own, "SELECT pg_try_advisory_xact_lock('%" PRId64 "'::bigint)", lock_key_of(name));
-    bool busy = status == ONELOCK_BUSY || (status == ONELOCK_OK && *own->row[0] != 't');
-    return busy ? transaction_busy(&own->base, "", name) : status;
+    return (onelock_sql_value){type, .bytes = text, .size = strlen(text)};
+}
+
+static onelock_status read_version(transaction *transaction, const char *version, onelock_error *error)
+{
+    long major = strtol(version, NULL, 10);
+    own(transaction)->has_transaction_timeout = major >= 17;
+    if (major <= 0 || major > 999) {
+        return error_set(error, ONELOCK_INVALID, "\"%.80s\" is not a version of PostgreSQL, such as 17.2",
+                         version);
+    }
+    return transaction->call.state == ONELOCK_SQL_STATE_UNKNOWN
+               ? error_set(error, ONELOCK_INVALID, "on PostgreSQL, the connection's `state` must be known")
+               : ONELOCK_OK;
+}
+
+static void prepare(transaction *transaction)
+{
+    transaction_end_stage(transaction,
+                          transaction->call.state == ONELOCK_SQL_IDLE
+                              ? ONELOCK_OK
+                              : error_set(&transaction->error, ONELOCK_INVALID,
+                                          "the connection is already in a transaction, or in a query"));
+}
+
+/* ---- Named locks ---- */
+
+static void on_snapshot_renewed(transaction *transaction, onelock_status status)
+{
+    own(transaction)->has_session_locks = status != ONELOCK_OK;
+    transaction_end_stage(transaction, status);
 }
 
 /* Above READ COMMITTED the snapshot dates from before the wait. So this begins a new transaction, and keeps
- * the locks as session locks meanwhile. It is one message, so a pooler cannot change the connection. */
-static onelock_status renew_snapshot(postgres_transaction *own)
+ * the locks as session locks meanwhile. The connection is never idle, so a pooler cannot change it. */
+static void renew_snapshot(transaction *transaction)
 {
-    const plan *plan = &own->base.plan;
-    char *keys = malloc(plan->name_count * 24);
-    if (!keys) {
-        return error_no_memory(&own->base.error);
-    }
-    char *end = keys;
+    const plan *plan = &transaction->plan;
+    buffer keys = {0};
     for (size_t i = 0; i < plan->name_count; i++) {
-        end += sprintf(end, i ? ",%" PRId64 : "%" PRId64, lock_key_of(plan->names[i]));
+        buffer_append(&keys, ",", i > 0);
+        buffer_append_number(&keys, lock_key_of(plan->names[i]));
     }
-    onelock_status status = execute(
-        own,
-        "SELECT pg_advisory_lock(key) FROM unnest('{%s}'::bigint[]) AS key;"
-        "COMMIT; BEGIN; %s; SELECT " LOWER_IDLE_TIMEOUT ";"
-        "SELECT pg_advisory_xact_lock(key), pg_advisory_unlock(key) FROM unnest('{%s}'::bigint[]) AS key",
-        keys, disable_timeouts(own), server_limit_ms(plan), keys);
-    own->base.broken |= status != ONELOCK_OK;
-    free(keys);
-    return status;
+    own(transaction)->has_session_locks = true;
+    if (keys.failed) {
+        sql_call_out_of_memory(&transaction->call);
+    } else {
+        transaction_run(
+            transaction, on_snapshot_renewed,
+            "SELECT pg_advisory_lock(key) FROM unnest('{%s}'::bigint[]) AS key; COMMIT AND CHAIN; "
+            "SET LOCAL statement_timeout = 0; %sSELECT " LOWER_IDLE_TIMEOUT "; "
+            "SELECT pg_advisory_xact_lock(key), pg_advisory_unlock(key) FROM unnest('{%s}'::bigint[]) AS key",
+            keys.bytes,
+            own(transaction)->has_transaction_timeout ? "SET LOCAL transaction_timeout = 0; " : "",
+            server_limit_ms(plan), keys.bytes);
+    }
+    buffer_free(&keys);
+}
+
+static void take_next_name(transaction *transaction);
+
+static void on_name_tried(transaction *transaction, onelock_status status)
+{
+    const char *name = transaction->plan.names[own(transaction)->locked++];
+    if (status == ONELOCK_BUSY || (status == ONELOCK_OK && !is_true(transaction_cell(transaction, 0)))) {
+        status = transaction_busy(transaction, "", name);
+    }
+    if (status == ONELOCK_OK) {
+        take_next_name(transaction);
+    } else {
+        transaction_end_stage(transaction, status);
+    }
+}
+
+static void take_next_name(transaction *transaction)
+{
+    const plan *plan = &transaction->plan;
+    if (own(transaction)->locked == plan->name_count) {
+        if (plan->name_count &&
+            strncmp(own(transaction)->settings[ISOLATION], "read ", strlen("read ")) != 0) {
+            renew_snapshot(transaction);
+        } else {
+            transaction_end_stage(transaction, ONELOCK_OK);
+        }
+        return;
+    }
+    int64_t key = lock_key_of(plan->names[own(transaction)->locked]);
+    int64_t wait_ms = transaction_wait_ms(transaction);
+    if (wait_ms) {
+        transaction_run(transaction, on_name_tried,
+                        "SET LOCAL lock_timeout = %" PRId64
+                        "; SELECT true FROM pg_advisory_xact_lock('%" PRId64 "'::bigint)",
+                        wait_ms, key);
+    } else {
+        transaction_run(transaction, on_name_tried, "SELECT pg_try_advisory_xact_lock('%" PRId64 "'::bigint)",
+                        key);
+    }
+}
+
+static void on_server_checked(transaction *transaction, onelock_status status)
+{
+    if (status != ONELOCK_OK) {
+        transaction_end_stage(transaction, status);
+    } else if (is_true(transaction_cell(transaction, 0))) {
+        transaction_end_stage(transaction, transaction_not_primary(transaction));
+    } else {
+        take_next_name(transaction);
+    }
+}
+
+static void on_begun(transaction *transaction, onelock_status status)
+{
+    for (size_t i = 0; i < SETTING_COUNT; i++) {
+        snprintf(own(transaction)->settings[i], VALUE_SIZE, "%s", transaction_cell(transaction, i));
+    }
+    if (status == ONELOCK_OK && !*own(transaction)->settings[READ_ONLY]) {
+        status = reply_lacks_row(&transaction->error);
+    } else if (status == ONELOCK_OK && transaction->call.state == ONELOCK_SQL_IDLE) {
+        status =
+            error_set(&transaction->error, ONELOCK_INVALID,
+                      "the driver began no transaction: turn its autocommit off, or clear driver_begins");
+    }
+    if (status != ONELOCK_OK) {
+        transaction_end_stage(transaction, status);
+    } else if (began_read_only(transaction)) {
+        transaction_run(transaction, on_server_checked, SERVER_IS_READ_ONLY);
+    } else {
+        take_next_name(transaction);
+    }
 }
 
 /* The expression that lowers the idle timeout is slow, so it is sent only with max_hold. */
-static onelock_status begin(postgres_transaction *own)
+static void lock_and_begin(transaction *transaction)
 {
-    int limit_ms = server_limit_ms(&own->base.plan);
+    int limit_ms = server_limit_ms(&transaction->plan);
     char lower_idle_timeout[sizeof LOWER_IDLE_TIMEOUT + VALUE_SIZE];
     snprintf(lower_idle_timeout, sizeof lower_idle_timeout, ", " LOWER_IDLE_TIMEOUT, limit_ms);
-    onelock_status status = execute(
-        own,
-        "BEGIN; SELECT current_setting('transaction_isolation'), current_setting('lock_timeout'), "
+    own(transaction)->locked = 0;
+    transaction_run(
+        transaction, on_begun,
+        "%sSELECT current_setting('transaction_isolation'), current_setting('lock_timeout'), "
         "current_setting('statement_timeout'), current_setting('transaction_timeout', true), "
         "pg_is_in_recovery() OR " READ_ONLY_BY_DEFAULT ", set_config('statement_timeout', '0', true)%s%s",
-        has_transaction_timeout(own) ? ", set_config('transaction_timeout', '0', true)" : "",
+        transaction->call.connection.driver_begins ? "" : "BEGIN; ",
+        own(transaction)->has_transaction_timeout ? ", set_config('transaction_timeout', '0', true)" : "",
         limit_ms ? lower_idle_timeout : "");
-    memcpy(own->settings, own->row, sizeof own->settings);
-    if (status != ONELOCK_OK || !began_read_only(own)) {
-        return status;
-    }
-    status = execute(own, SERVER_IS_READ_ONLY);
-    return *own->row[0] == 't' ? transaction_not_primary(&own->base) : status;
 }
 
-static onelock_status lock_and_begin(transaction *transaction)
+/* ---- The lock row ---- */
+
+static void on_row_rolled_back(transaction *transaction, onelock_status status)
 {
-    postgres_transaction *own = (postgres_transaction *)transaction;
-    onelock_status status = begin(own);
-    for (size_t i = 0; status == ONELOCK_OK && i < transaction->plan.name_count; i++) {
-        status = take_named_lock(own, transaction->plan.names[i]);
+    transaction_end_stage(transaction, status != ONELOCK_OK ? status : own(transaction)->row_status);
+}
+
+static void on_row_selected(transaction *transaction, onelock_status status)
+{
+    const char *enabled = status == ONELOCK_OK ? transaction_cell(transaction, 0) : "";
+    if (is_true(enabled)) {
+        transaction_run(transaction, transaction_end_stage, "RELEASE onelock");
+    } else if (status == ONELOCK_BUSY || failed_with(transaction, "40001")) {
+        transaction_end_stage(transaction,
+                              transaction_busy(transaction, "the lock row ", transaction->plan.row));
+    } else if (status != ONELOCK_OK && !failed_with(transaction, NO_SUCH_TABLE)) {
+        transaction_end_stage(transaction, status);
+    } else {
+        own(transaction)->row_status = *enabled ? ONELOCK_ROW_DISABLED : ONELOCK_NO_ROW;
+        transaction_run(transaction, on_row_rolled_back, "ROLLBACK TO onelock; RELEASE onelock");
     }
-    bool stale =
-        transaction->plan.name_count && strncmp(own->settings[ISOLATION], "read ", strlen("read ")) != 0;
-    return status == ONELOCK_OK && stale ? renew_snapshot(own) : status;
 }
 
 /* The row is also written. A waiter whose snapshot is older than this commit is then refused, and starts
  * again. */
-static onelock_status select_row(postgres_transaction *own, bool waits)
+static void select_row(transaction *transaction, onelock_status status)
 {
-    const plan *plan = &own->base.plan;
+    if (status != ONELOCK_OK) {
+        transaction_end_stage(transaction, status);
+        return;
+    }
+    const plan *plan = &transaction->plan;
     char table[SCHEMA_NAME_SIZE + sizeof ".onelock_rows_v1"];
     snprintf(table, sizeof table, "%s%sonelock_rows_v1", plan->row_schema, *plan->row_schema ? "." : "");
-    char sql[2 * sizeof table + 256];
-    snprintf(sql, sizeof sql,
-             "WITH found AS (SELECT name, enabled FROM %s WHERE name = $1 FOR UPDATE%s), "
-             "touched AS (UPDATE %s SET enabled = true WHERE name = (SELECT name FROM found WHERE enabled)) "
-             "SELECT enabled FROM found",
-             table, waits ? "" : " NOWAIT", table);
-    const char *row = plan->row;
-    return read_result(
-        own, PQexecParams(own->connection, sql, 1, NULL, &row, &(int){(int)strlen(row)}, &(int){1}, 0));
+    const onelock_sql_value name = text_value(ONELOCK_SQL_BYTES, plan->row);
+    transaction_send(
+        transaction, ONELOCK_SQL_RUN, &name, on_row_selected,
+        "WITH found AS (SELECT name, enabled FROM %s WHERE name = $1 FOR UPDATE%s), "
+        "touched AS (UPDATE %s SET enabled = true WHERE name = (SELECT name FROM found WHERE enabled)) "
+        "SELECT enabled FROM found",
+        table, own(transaction)->waits_for_row ? "" : " NOWAIT", table);
 }
 
-static onelock_status lock_row(transaction *transaction)
+static void lock_row(transaction *transaction)
 {
-    postgres_transaction *own = (postgres_transaction *)transaction;
-    const char *row = transaction->plan.row;
     int64_t wait_ms = transaction_wait_ms(transaction);
-    onelock_status status =
-        execute(own, "SET LOCAL lock_timeout = %" PRId64 "; SAVEPOINT onelock", later(wait_ms, 1));
-    if (status != ONELOCK_OK) {
-        return status;
-    }
-    status = select_row(own, wait_ms > 0);
-    char enabled = *own->row[0];
-    if (enabled == 't') {
-        return execute(own, "RELEASE onelock");
-    }
-    if (status == ONELOCK_BUSY || strcmp(own->last_state, "40001") == 0) {
-        return transaction_busy(transaction, "the lock row ", row);
-    }
-    if (status != ONELOCK_OK && strcmp(own->last_state, NO_SUCH_TABLE) != 0) {
-        return status;
-    }
-    status = execute(own, "ROLLBACK TO onelock; RELEASE onelock");
-    return status != ONELOCK_OK ? status : enabled ? ONELOCK_ROW_DISABLED : ONELOCK_NO_ROW;
+    own(transaction)->waits_for_row = wait_ms > 0;
+    transaction_run(transaction, select_row, "SET LOCAL lock_timeout = %" PRId64 "; SAVEPOINT onelock",
+                    later(wait_ms, 1));
 }
 
-static onelock_status start_work(transaction *transaction)
+/* ---- Before and after the function ---- */
+
+static void on_work_prepared(transaction *transaction, onelock_status status)
 {
-    postgres_transaction *own = (postgres_transaction *)transaction;
-    char sql[512];
+    own(transaction)->start_time = cell_number(transaction_cell(transaction, 0));
+    bool lacks_row = status == ONELOCK_OK && own(transaction)->start_time < 0;
+    transaction_end_stage(transaction, lacks_row ? reply_lacks_row(&transaction->error) : status);
+}
+
+static void start_work(transaction *transaction)
+{
+    const postgres_transaction *postgres = own(transaction);
+    const onelock_sql_value values[] = {
+        text_value(ONELOCK_SQL_TEXT, postgres->settings[LOCK_TIMEOUT]),
+        text_value(ONELOCK_SQL_TEXT, postgres->settings[STATEMENT_TIMEOUT]),
+        {ONELOCK_SQL_NUMBER, .number = server_limit_ms(&transaction->plan)},
+        text_value(ONELOCK_SQL_TEXT, postgres->settings[TRANSACTION_TIMEOUT])};
     /* Setting transaction_timeout restarts its timer, so the function gets the full time. */
-    snprintf(sql, sizeof sql,
-             "SELECT set_config('lock_timeout', $1, true), "
-             "set_config('statement_timeout', " LOWERED("$2", "$3::int") ", true)%s%s",
-             has_transaction_timeout(own) ? ", set_config('transaction_timeout', $4, true)" : "",
-             began_read_only(own) ? "" : ", " FAIL_IF_DEMOTED);
-    char limit_ms[VALUE_SIZE];
-    snprintf(limit_ms, sizeof limit_ms, "%d", server_limit_ms(&transaction->plan));
-    const char *values[] = {own->settings[LOCK_TIMEOUT], own->settings[STATEMENT_TIMEOUT], limit_ms,
-                            own->settings[TRANSACTION_TIMEOUT]};
-    int count = has_transaction_timeout(own) ? 4 : 3;
-    return read_result(own, PQexecParams(own->connection, sql, count, NULL, values, NULL, NULL, 0));
+    transaction_send(transaction, ONELOCK_SQL_RUN, values, on_work_prepared,
+                     "SELECT " START_TIME ", set_config('lock_timeout', $1, true), "
+                     "set_config('statement_timeout', " LOWERED("$2", "$3") ", true)%s%s",
+                     postgres->has_transaction_timeout ? ", set_config('transaction_timeout', $4, true)" : "",
+                     began_read_only(transaction) ? "" : ", " FAIL_IF_DEMOTED);
 }
 
-static onelock_ending work(transaction *transaction, unsigned state)
+/* libpq keeps only the text of the function's last error. */
+static void describe_work_error(const onelock_sql_reply *reply, onelock_error *error)
 {
-    postgres_transaction *own = (postgres_transaction *)transaction;
-    return own->work(own->connection, state, transaction->data);
-}
-
-static onelock_status check(transaction *transaction, bool to_commit)
-{
-    (void)to_commit;
-    PGconn *connection = transaction->connection;
-    onelock_error *error = &transaction->error;
-    /* Detect a connection that the server has ended now, and not as a commit of unknown outcome. The first
-     * read gets the server's last message, and the second gets the end of the stream. */
-    for (int i = 0; i < 2 && PQtransactionStatus(connection) == PQTRANS_INTRANS; i++) {
-        PQconsumeInput(connection);
-    }
-    const char *message = PQerrorMessage(connection);
+    const char *message = reply->message ? reply->message : "a statement of the function failed";
     int length = (int)strcspn(message, "\n");
-    switch (PQtransactionStatus(connection)) {
-    case PQTRANS_INTRANS:
-        return ONELOCK_OK;
-    case PQTRANS_INERROR:
-        /* libpq keeps only the text of the function's last error. */
-        return strstr(message, "deadlock detected") || strstr(message, "could not serialize")
-                   ? error_set(error, ONELOCK_DEADLOCK, "rolled back, and worth trying again: %.*s", length,
-                               message)
-                   : error_set(error, ONELOCK_FAILED, "rolled back: %.*s", length, message);
-    case PQTRANS_IDLE:
+    if (is_conflict(reply->sqlstate) || strstr(message, "deadlock detected") ||
+        strstr(message, "could not serialize")) {
+        error_format(error, ONELOCK_DEADLOCK, 0, "rolled back, and worth trying again: %.*s", length,
+                     message);
+    } else {
+        error_format(error, ONELOCK_FAILED, 0, "rolled back: %.*s", length, message);
+    }
+}
+
+static onelock_status check_state(transaction *transaction, onelock_sql_state state)
+{
+    onelock_error *error = &transaction->error;
+    switch (state) {
+    case ONELOCK_SQL_ABORTED:
+        return error_copy(error, &own(transaction)->work_error);
+    case ONELOCK_SQL_IDLE:
         return error_set(error, ONELOCK_UNKNOWN,
                          "the function ended the transaction itself, and the locks with it");
-    case PQTRANS_ACTIVE:
-        transaction->broken = true;
+    case ONELOCK_SQL_IN_QUERY:
+        transaction->call.broken = true;
         return error_set(error, ONELOCK_FAILED, "the function left a query unfinished, and was rolled back");
     default:
-        transaction->broken = true;
-        return error_set(error, ONELOCK_UNAVAILABLE, "the connection broke before the commit: %.*s", length,
-                         message);
+        return ONELOCK_OK;
     }
 }
 
-static onelock_status commit(transaction *transaction)
+static void on_start_time(transaction *transaction, onelock_status status)
 {
-    postgres_transaction *own = (postgres_transaction *)transaction;
-    onelock_status status =
-        execute(own, began_read_only(own) ? "COMMIT" : "SELECT " FAIL_IF_DEMOTED "; COMMIT");
-    /* A deferred check may time out on a lock, or lack a right; but the function has run. */
-    return status == ONELOCK_BUSY || status == ONELOCK_DENIED ? (transaction->error.status = ONELOCK_FAILED)
-                                                              : status;
+    own(transaction)->is_checked = true;
+    if (failed_with(transaction, TRANSACTION_ABORTED)) {
+        status = check_state(transaction, ONELOCK_SQL_ABORTED);
+    } else if (status == ONELOCK_OK &&
+               cell_number(transaction_cell(transaction, 0)) != own(transaction)->start_time) {
+        status = check_state(transaction, ONELOCK_SQL_IDLE);
+    }
+    transaction_end_stage(transaction, status);
 }
 
-static onelock_status clean_up(transaction *transaction)
+static void check(transaction *transaction)
 {
-    postgres_transaction *own = (postgres_transaction *)transaction;
-    return PQtransactionStatus(own->connection) == PQTRANS_IDLE ? ONELOCK_OK : execute(own, "ROLLBACK");
+    const onelock_sql_call *call = &transaction->call;
+    describe_work_error(transaction->call.reply, &own(transaction)->work_error);
+    /* A driver that begins by itself may be in a second transaction by now. With single statements, the
+     * commit cannot include the check of the server. */
+    bool needs_statement = call->state == ONELOCK_SQL_STATE_UNKNOWN ||
+                           (call->state == ONELOCK_SQL_IN_TRANSACTION &&
+                            (call->connection.driver_begins || call->connection.single_statements));
+    if (needs_statement) {
+        bool checks_server = transaction_is_to_commit(transaction) && !began_read_only(transaction);
+        transaction_run(transaction, on_start_time, "SELECT " START_TIME "%s",
+                        checks_server ? ", " FAIL_IF_DEMOTED : "");
+    } else {
+        transaction_end_stage(transaction, check_state(transaction, call->state));
+    }
 }
 
-onelock_status onelock_postgres_transaction(PGconn *connection, const onelock_transaction_options *options,
-                                            onelock_postgres_fn function, void *data, unsigned *state,
-                                            onelock_error *error)
+/* A deferred check may time out on a lock, or lack a right; but the function has run. */
+static void on_committed(transaction *transaction, onelock_status status)
 {
-    static const transaction_steps steps = {prepare, lock_and_begin, lock_row, start_work,
-                                            work,    check,          commit,   clean_up};
-    postgres_transaction own = {
-        {&steps, DATABASE_POSTGRES, connection, data, .has_function = function != NULL},
-        .connection = connection,
-        .work = function};
-    return transaction_run(&own.base, PQsocket(connection), options, state, error);
+    if (status == ONELOCK_BUSY || status == ONELOCK_DENIED) {
+        status = transaction->error.status = ONELOCK_FAILED;
+    }
+    transaction_end_stage(transaction, status);
 }
+
+static void commit(transaction *transaction)
+{
+    bool checks_server = !own(transaction)->is_checked && !began_read_only(transaction);
+    transaction_send(transaction, ONELOCK_SQL_COMMIT, NULL, on_committed, "%sCOMMIT",
+                     checks_server ? "SELECT " FAIL_IF_DEMOTED "; " : "");
+}
+
+static void clean_up(transaction *transaction)
+{
+    /* Only closing the connection is certain to release those. */
+    if (own(transaction)->has_session_locks) {
+        transaction->call.broken = true;
+        transaction_end_stage(transaction, ONELOCK_UNAVAILABLE);
+    } else if (transaction->call.state == ONELOCK_SQL_IDLE) {
+        transaction_end_stage(transaction, ONELOCK_OK);
+    } else {
+        transaction_send(transaction, ONELOCK_SQL_ROLLBACK, NULL, transaction_end_stage, "ROLLBACK");
+    }
+}
+
+const transaction_dialect postgres_transaction_dialect = {sizeof(postgres_transaction),
+                                                          read_version,
+                                                          describe_failure,
+                                                          prepare,
+                                                          lock_and_begin,
+                                                          lock_row,
+                                                          start_work,
+                                                          check,
+                                                          commit,
+                                                          clean_up};

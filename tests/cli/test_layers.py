@@ -14,7 +14,7 @@ BELOW = {
     "core": {"base", "driver"},
     "recipes": {"base", "driver", "core"},
     "jobs": {"base", "driver", "core"},
-    "transaction": {"base", "driver", "core", "stores"},
+    "transaction": {"base", "driver", "core", "jobs", "stores"},
     "cli": set(),
 }
 

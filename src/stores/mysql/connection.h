@@ -54,8 +54,6 @@ tls_mode tls_mode_of(const sql_settings *settings);
 /* ---- query.c ---- */
 
 sql_outcome run_query(sql_connection *base, sql_query *query, nanos deadline, onelock_error *error);
-sql_outcome run_blocking(void *connection, const database_identity *database, sql_query *query,
-                         onelock_error *error);
 
 /* Waits for the MYSQL_WAIT_ flags. Returns the flags to continue with, or 0 at the deadline. */
 int wait_for_socket(int fd, int waits_for, nanos deadline);

@@ -154,7 +154,7 @@ static known_error error_by_class(unsigned number, const char *state)
     if ((number >= CR_MIN_ERROR && number <= CR_MAX_ERROR) || number >= CER_MIN_ERROR || number == 0) {
         return (known_error){number, NULL, ONELOCK_UNAVAILABLE, SQL_BROKEN, NULL};
     }
-    const char class[] = {state[0], state[1], '\0'};
+    const char class[] = {state[0], (char)(state[0] ? state[1] : 0), '\0'};
     if (choice_index(class, (const char *[]){"0A", "42", NULL}) >= 0) {
         return (known_error){number, NULL, UNSUPPORTED};
     }
@@ -174,10 +174,9 @@ static known_error classify(unsigned number, const char *state, const char *mess
     return error_by_class(number, state);
 }
 
-sql_outcome describe_last_error(MYSQL *mysql, onelock_error *error)
+static sql_outcome describe(unsigned number, const char *state, const char *message, onelock_error *error)
 {
-    const char *message = mysql_error(mysql);
-    known_error found = classify(inner_number(mysql_errno(mysql), message), mysql_sqlstate(mysql), message);
+    known_error found = classify(inner_number(number, message), state, message);
     if (!found.cause) {
         error_format(error, found.status, 0, "%.300s (error %u)", message, found.number);
     } else if (found.number == ER_WRONG_VALUE_FOR_VAR || found.number == ER_DATA_OUT_OF_RANGE) {
@@ -186,4 +185,19 @@ sql_outcome describe_last_error(MYSQL *mysql, onelock_error *error)
         error_format(error, found.status, 0, "%s (%.200s, error %u)", found.cause, message, found.number);
     }
     return found.outcome;
+}
+
+sql_outcome describe_last_error(MYSQL *mysql, onelock_error *error)
+{
+    return describe(mysql_errno(mysql), mysql_sqlstate(mysql), mysql_error(mysql), error);
+}
+
+onelock_status describe_user_reply(const onelock_sql_reply *failure, onelock_error *error)
+{
+    if (failure->code == ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION) {
+        return error_set(error, ONELOCK_INVALID, "the connection's transaction is read-only");
+    }
+    describe(failure->code > 0 ? (unsigned)failure->code : 0, failure->sqlstate, failure->message, error);
+    /* The table has one error that counts as a success, and these statements cannot cause it. */
+    return error->status == ONELOCK_OK ? (error->status = ONELOCK_UNAVAILABLE) : error->status;
 }

@@ -1,7 +1,6 @@
 /* Sending a script and reading its results. After a timeout, a later call continues the reading. */
 #include "stores/mysql/connection.h"
 
-#include <mysqld_error.h>
 #include <poll.h>
 
 /* It goes before a connection's first script, and so costs no round trip. */
@@ -54,17 +53,11 @@ static void next_statement(script_position *position)
     }
 }
 
-/* MySQL has no RETURNING, so this builds the row of SQL_ADD_JOB from the reply to its INSERT. */
 static void add_receipt(MYSQL *mysql, const sql_query *answered, sql_query *reader)
 {
-    if (!reader || !answered || answered->statement != SQL_ADD_JOB || mysql_affected_rows(mysql) == 0) {
-        return;
+    if (reader && answered && answered->statement == SQL_ADD_JOB && mysql_affected_rows(mysql) > 0) {
+        query_add_receipt(reader, answered, (int64_t)mysql_insert_id(mysql));
     }
-    char index[NUMBER_SIZE];
-    char id[NUMBER_SIZE];
-    const size_t sizes[] = {(size_t)(write_number(index, answered->values[0].number) - index),
-                            (size_t)(write_number(id, (int64_t)mysql_insert_id(mysql)) - id), 1};
-    query_add_row(reader, (const char *[]){index, id, "1"}, sizes, 3);
 }
 
 /* False, with the cause, if memory ran out or if one statement is too large for a packet. The server would
@@ -196,40 +189,24 @@ sql_outcome run_query(sql_connection *base, sql_query *query, nanos deadline, on
     return outcome;
 }
 
-/* *result stays NULL for a statement that gives no rows. */
-static sql_outcome run_statement_blocking(MYSQL *mysql, const char *statement, MYSQL_RES **result,
-                                          onelock_error *error)
+onelock_status write_user_script(buffer *out, const sql_query *script, const database_identity *database,
+                                 onelock_error *error)
 {
-    *result = NULL;
-    if (mysql_query(mysql, statement) == 0 &&
-        (mysql_field_count(mysql) == 0 || (*result = mysql_store_result(mysql)))) {
-        return SQL_DONE;
-    }
-    if (mysql_errno(mysql) == ER_CANT_EXECUTE_IN_READ_ONLY_TRANSACTION) {
-        error_format(error, ONELOCK_INVALID, 0, "the connection's transaction is read-only");
-        return SQL_REFUSED;
-    }
-    return describe_last_error(mysql, error);
-}
-
-sql_outcome run_blocking(void *connection, const database_identity *database, sql_query *script,
-                         onelock_error *error)
-{
-    MYSQL *mysql = connection;
     buffer text = {0};
-    append_script(&text, script, flavor_of(mysql_get_server_info(mysql)));
-    sql_outcome outcome = can_send(&text, database->packet_limit, error) ? SQL_DONE : SQL_REFUSED;
-    char *rest = text.bytes;
-    script_position position = {script, NULL};
-    for (next_statement(&position); position.query && outcome == SQL_DONE; next_statement(&position)) {
-        MYSQL_RES *result;
-        outcome = run_statement_blocking(mysql, strsep(&rest, ";"), &result, error);
-        if (result) {
-            read_rows(result, script);
-        } else if (outcome == SQL_DONE) {
-            add_receipt(mysql, position.query, script);
+    bool fits = true;
+    for (const sql_query *query = script; query && fits; query = query->then) {
+        sql_query alone = *query;
+        alone.then = NULL;
+        buffer_clear(&text, SIZE_MAX);
+        /* The flavor matters only for the name of a lock, and these statements have none. */
+        append_script(&text, &alone, FLAVOR_MYSQL);
+        fits = can_send(&text, database->packet_limit, error);
+        for (char *rest = text.bytes; fits && rest;) {
+            const char *statement = strsep(&rest, ";");
+            buffer_append(out, statement, strlen(statement) + 1);
         }
+        buffer_append(out, "", 1);
     }
     buffer_free(&text);
-    return outcome;
+    return !fits ? error->status : out->failed ? error_no_memory(error) : ONELOCK_OK;
 }

@@ -73,6 +73,5 @@ const sql_dialect the_dialect = {
     .connect = open_connection,
     .close = close_connection,
     .run = run_query,
-    .run_blocking = run_blocking,
     .receive_notifications = receive_notifications,
 };

@@ -19,8 +19,6 @@ onelock_status read_settings(const driver_setup *setup, sql_settings *settings, 
 /* ---- query.c ---- */
 
 sql_outcome run_query(sql_connection *base, sql_query *query, nanos deadline, onelock_error *error);
-sql_outcome run_blocking(void *pg, const database_identity *database, sql_query *script,
-                         onelock_error *error);
 void receive_notifications(sql_connection *base, int wakeup_fd, driver_callbacks *callbacks);
 
 /* ---- parameters.c ---- */

@@ -64,15 +64,8 @@ static const known_state states[] = {
     {"", NULL, ONELOCK_UNAVAILABLE, SQL_REFUSED, NULL},
 };
 
-sql_outcome describe_result_error(const PGresult *result, onelock_error *error)
+static sql_outcome describe_state(const char *state, const char *message, onelock_error *error)
 {
-    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
-    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
-    if (!state || !message) {
-        message = PQresultErrorMessage(result);
-        error_format(error, ONELOCK_UNAVAILABLE, 0, "%.*s", (int)strcspn(message, "\n"), message);
-        return SQL_BROKEN;
-    }
     const known_state *found = states;
     while (strncmp(state, found->state, strlen(found->state)) != 0 ||
            (found->part && !strstr(message, found->part))) {
@@ -86,6 +79,31 @@ sql_outcome describe_result_error(const PGresult *result, onelock_error *error)
         error_format(error, found->status, 0, "%s (%.200s, SQLSTATE %s)", found->cause, message, state);
     }
     return found->outcome;
+}
+
+sql_outcome describe_result_error(const PGresult *result, onelock_error *error)
+{
+    const char *state = PQresultErrorField(result, PG_DIAG_SQLSTATE);
+    const char *message = PQresultErrorField(result, PG_DIAG_MESSAGE_PRIMARY);
+    if (!state || !message) {
+        message = PQresultErrorMessage(result);
+        error_format(error, ONELOCK_UNAVAILABLE, 0, "%.*s", (int)strcspn(message, "\n"), message);
+        return SQL_BROKEN;
+    }
+    return describe_state(state, message, error);
+}
+
+onelock_status describe_user_reply(const onelock_sql_reply *failure, onelock_error *error)
+{
+    char line[sizeof error->message];
+    snprintf(line, sizeof line, "%.*s", (int)strcspn(failure->message, "\n"), failure->message);
+    if (!*failure->sqlstate) {
+        return error_set(error, ONELOCK_UNAVAILABLE, "%s", line);
+    }
+    /* The caller has just checked that the server is the primary, so the cause is the transaction. */
+    return describe_state(failure->sqlstate, line, error) == SQL_NOT_PRIMARY
+               ? error_set(error, ONELOCK_INVALID, "the connection's transaction is read-only")
+               : error->status;
 }
 
 static onelock_status status_in(const char *message)

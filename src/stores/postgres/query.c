@@ -1,5 +1,6 @@
 /* Sending a statement with its values as parameters, and reading what comes back. */
 #include "stores/postgres/connection.h"
+#include "stores/postgres/user_step.h"
 
 #include <poll.h>
 #include <stdio.h>
@@ -76,18 +77,6 @@ static sql_outcome send_script(postgres_connection *connection, const sql_query 
     }
     sent = sent && (PQpipelineStatus(pg) == PQ_PIPELINE_OFF || PQpipelineSync(pg));
     return sent ? SQL_DONE : fail_broken(pg, error);
-}
-
-/* As a string, for the caller to free. NULL when out of memory. */
-static char *decode_bytea(const char *text, size_t *length)
-{
-    unsigned char *bytes = PQunescapeBytea((const unsigned char *)text, length);
-    char *string = bytes ? malloc(*length + 1) : NULL;
-    if (string) {
-        *(char *)mempcpy(string, bytes, *length) = '\0';
-    }
-    PQfreemem(bytes);
-    return string;
 }
 
 /* False when out of memory. */
@@ -188,43 +177,22 @@ static void append_qualified(buffer *out, const char *text, const database_ident
     buffer_append_text(out, text);
 }
 
-static sql_outcome run_statement_blocking(PGconn *pg, const char *statement,
-                                          const database_identity *database, const parameters *all,
-                                          sql_query *reader, onelock_error *error)
+onelock_status write_user_script(buffer *out, const sql_query *script, const database_identity *database,
+                                 onelock_error *error)
 {
-    buffer text = {0};
-    append_qualified(&text, statement, database);
-    if (text.failed) {
-        buffer_free(&text);
-        return outcome_no_memory(SQL_REFUSED, error);
-    }
-    PGresult *result =
-        PQexecParams(pg, text.bytes, all->count, all->types, all->values, all->lengths, all->is_binary, 0);
-    sql_outcome outcome = result ? read_result(result, reader, error) : fail_broken(pg, error);
-    PQclear(result);
-    buffer_free(&text);
-    /* The caller has just checked that the server is the primary, so the cause is the transaction. */
-    if (outcome == SQL_NOT_PRIMARY) {
-        error_format(error, ONELOCK_INVALID, 0, "the connection's transaction is read-only");
-        return SQL_REFUSED;
-    }
-    return outcome;
-}
-
-sql_outcome run_blocking(void *pg, const database_identity *database, sql_query *script, onelock_error *error)
-{
-    sql_outcome outcome = SQL_DONE;
-    for (const sql_query *query = script; query && outcome == SQL_DONE; query = query->then) {
-        parameters all;
-        char *copy = parameters_encode(&all, query) ? strdup(sql_statements[query->statement]) : NULL;
-        outcome = copy ? SQL_DONE : outcome_no_memory(SQL_REFUSED, error);
-        for (char *rest = copy; rest && outcome == SQL_DONE;) {
-            outcome = run_statement_blocking(pg, strsep(&rest, ";"), database, &all, script, error);
+    for (const sql_query *query = script; query; query = query->then) {
+        char *copy = strdup(sql_statements[query->statement]);
+        if (!copy) {
+            return error_no_memory(error);
         }
+        for (char *rest = copy; rest;) {
+            append_qualified(out, strsep(&rest, ";"), database);
+            buffer_append(out, "", 1);
+        }
+        buffer_append(out, "", 1);
         free(copy);
-        parameters_free(&all);
     }
-    return outcome;
+    return out->failed ? error_no_memory(error) : ONELOCK_OK;
 }
 
 void receive_notifications(sql_connection *base, int wakeup_fd, driver_callbacks *callbacks)

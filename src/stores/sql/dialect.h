@@ -54,9 +54,6 @@ typedef struct sql_dialect {
     void (*close)(sql_connection *connection);
     /* Sends the query and reads its reply. With NULL, it reads and discards the pending reply. */
     sql_outcome (*run)(sql_connection *connection, sql_query *query, nanos deadline, onelock_error *error);
-    /* Runs the query on the application's own connection, a statement at a time and with no deadline. */
-    sql_outcome (*run_blocking)(void *connection, const database_identity *database, sql_query *query,
-                                onelock_error *error);
     /* Optional. After a LISTEN, it calls callbacks->wake for each notification, until the connection breaks
      * or `wakeup_fd` is readable. */
     void (*receive_notifications)(sql_connection *connection, int wakeup_fd, driver_callbacks *callbacks);
@@ -65,6 +62,12 @@ typedef struct sql_dialect {
 /* Each module defines these. */
 extern const sql_dialect the_dialect;
 extern const char *const dialect_options[];
+
+/* And these, which are members of its job_queue_driver. */
+onelock_status write_user_script(buffer *out, const sql_query *script, const database_identity *database,
+                                 onelock_error *error);
+onelock_status describe_user_reply(const onelock_sql_reply *failure, onelock_error *error);
+run_step_fn run_user_step;
 
 static inline sql_outcome outcome_no_memory(sql_outcome outcome, onelock_error *error)
 {

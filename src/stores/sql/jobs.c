@@ -14,14 +14,6 @@ static onelock_status run(void *store, sql_query *script, nanos deadline, bool *
     return status;
 }
 
-static onelock_status run_blocking(void *connection, const database_identity *database, sql_query *script,
-                                   onelock_error *error)
-{
-    query_reset(script);
-    sql_outcome outcome = the_dialect.run_blocking(connection, database, script, error);
-    return outcome == SQL_DONE ? ONELOCK_OK : error->status;
-}
-
 static void *listen_for_jobs(void *store, driver_callbacks *callbacks)
 {
     sql_listener *listener = sql_listener_new(store, SQL_LISTEN_FOR_JOBS, callbacks);
@@ -34,8 +26,14 @@ static void *listen_for_jobs(void *store, driver_callbacks *callbacks)
 onelock_status sql_job_table(void *store, job_table *table, onelock_error *error)
 {
     (void)error;
-    static const job_queue_driver driver = {
-        DRIVER_ABI, kind, run, run_blocking, listen_for_jobs, .stop_listening = sql_listener_free};
+    static const job_queue_driver driver = {DRIVER_ABI,
+                                            kind,
+                                            run,
+                                            .listen = listen_for_jobs,
+                                            .stop_listening = sql_listener_free,
+                                            .write_script = write_user_script,
+                                            .describe_reply = describe_user_reply,
+                                            .run_step = run_user_step};
     *table = (job_table){&driver, .queue = store,
                          .has_native_locks = ((sql_store *)store)->method == &native_method};
     return ONELOCK_OK;

@@ -144,10 +144,8 @@ static onelock_status run(void *queue, sql_query *script, nanos deadline, bool *
     return outcome == SQL_DONE ? ONELOCK_OK : error->status;
 }
 
-static onelock_status run_blocking(void *connection, const database_identity *database, sql_query *script,
-                                   onelock_error *error)
+static onelock_status run_blocking(void *connection, sql_query *script, onelock_error *error)
 {
-    (void)database;
     return run_script(connection, NULL, script, error) == SQL_DONE ? ONELOCK_OK : error->status;
 }
 

@@ -1,4 +1,4 @@
-#include "transaction/watchdog.h"
+#include "transaction/clients/watchdog.h"
 
 #include "base/error.h"
 #include "base/thread.h"

@@ -1,7 +1,7 @@
 /* Shuts a connection's socket down at a deadline. That ends any call that is blocked on it, and the server
  * then rolls back. */
-#ifndef ONELOCK_TRANSACTION_WATCHDOG_H
-#define ONELOCK_TRANSACTION_WATCHDOG_H
+#ifndef ONELOCK_TRANSACTION_CLIENTS_WATCHDOG_H
+#define ONELOCK_TRANSACTION_CLIENTS_WATCHDOG_H
 
 #include "base/clock.h"
 

@@ -18,10 +18,7 @@ METHOD(jlong, NativeHold, acquire, jlong store, jbyteArray key_bytes, jbyteArray
         return 0;
     }
     const char *keys[ONELOCK_KEYS_MAX];
-    size_t count = 0;
-    for (size_t at = 0; at < joined.size && count < ONELOCK_KEYS_MAX; at += strlen(joined.bytes + at) + 1) {
-        keys[count++] = joined.bytes + at;
-    }
+    size_t count = text_split(&joined, keys, ONELOCK_KEYS_MAX);
     const onelock_options *options =
         ONELOCK_OPTIONS(.wait_ms = wait_ms, .max_hold_ms = max_hold_ms, .min_hold_ms = min_hold_ms,
                         .label = label.bytes, .owner = owner.bytes, .reentrant = reentrant, .shared = shared,

@@ -94,6 +94,15 @@ void text_free(text *text)
     }
 }
 
+size_t text_split(const text *joined, const char **strings, size_t capacity)
+{
+    size_t count = 0;
+    for (size_t at = 0; at < joined->size && count < capacity; at += strlen(joined->bytes + at) + 1) {
+        strings[count++] = joined->bytes + at;
+    }
+    return count;
+}
+
 jbyteArray new_bytes(JNIEnv *env, const void *bytes, size_t size)
 {
     if (size > INT32_MAX) {

@@ -43,6 +43,9 @@ typedef struct text {
 bool text_read(JNIEnv *env, jbyteArray array, text *text);
 void text_free(text *text);
 
+/* Finds up to `capacity` strings, each of which is followed by a NUL. Returns how many. */
+size_t text_split(const text *joined, const char **strings, size_t capacity);
+
 /* NULL with an exception pending. */
 jbyteArray new_bytes(JNIEnv *env, const void *bytes, size_t size);
 

@@ -1,5 +1,6 @@
 package org.onelock;
 
+import java.sql.Connection;
 import java.time.Duration;
 import java.util.Arrays;
 import java.util.Collection;
@@ -14,6 +15,7 @@ import org.onelock.internal.Engines;
 import org.onelock.internal.LockSpec;
 import org.onelock.internal.OnceSpec;
 import org.onelock.internal.ScheduleSpec;
+import org.onelock.internal.TransactionSpec;
 
 /**
  * A handle on a store. Open one, and share it among all of the process's threads.
@@ -62,6 +64,14 @@ public final class Onelock implements AutoCloseable {
     /** As {@link #lock(String...)}. */
     public LockRequest lock(Collection<String> keys) {
         return new LockRequest(engine, threadHolds, new LockSpec(keys));
+    }
+
+    /**
+     * Describes a transaction on your own connection to the store's database, whose locks end after its commit. It
+     * needs keys, a {@link TransactionRequest#row}, or both.
+     */
+    public TransactionRequest transaction(Connection connection, String... keys) {
+        return new TransactionRequest(engine, connection, new TransactionSpec(keys));
     }
 
     /** Describes work that runs once for the key, and whose duplicates get its result through the codec. */

@@ -1,11 +1,15 @@
 package org.onelock;
 
+import java.sql.Connection;
+import java.sql.SQLException;
 import java.time.Duration;
 import java.util.List;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.onelock.internal.Arguments;
 import org.onelock.internal.Engine;
 import org.onelock.internal.Errors;
+import org.onelock.internal.jni.JobAdder;
 import org.onelock.internal.jni.NativeEngine;
 import org.onelock.internal.jni.NativeJobs;
 
@@ -36,6 +40,35 @@ public final class Jobs {
 
     private static @Nullable String typeOrAll(@Nullable String type) {
         return type == null ? null : Arguments.jobType(type);
+    }
+
+    /**
+     * Adds a job.
+     *
+     * @throws OutcomeUnknownException if the reply was lost; a job with a unique key can be added again
+     */
+    public JobReceipt add(NewJob job) {
+        return addAll(List.of(Objects.requireNonNull(job, "the job is null"))).get(0);
+    }
+
+    /** Adds jobs, in transactions of up to 1,000 jobs and 4 MiB. If any job is invalid, none is added. */
+    public List<JobReceipt> addAll(List<NewJob> jobs) {
+        return JobAdder.add(nativeEngine(), jobs);
+    }
+
+    /**
+     * Adds a job on your own connection to the store's MySQL or PostgreSQL database, in the transaction that it has
+     * open. The job exists only if that commits. Roll back after a failure.
+     *
+     * @throws SQLException if a statement fails, with the driver's SQLSTATE
+     */
+    public JobReceipt add(Connection connection, NewJob job) throws SQLException {
+        return addAll(connection, List.of(Objects.requireNonNull(job, "the job is null"))).get(0);
+    }
+
+    /** As {@link #add(Connection, NewJob)}. */
+    public List<JobReceipt> addAll(Connection connection, List<NewJob> jobs) throws SQLException {
+        return JobAdder.add(nativeEngine(), Objects.requireNonNull(connection, "the connection is null"), jobs);
     }
 
     /** Describes a dispatcher, which runs jobs in this process. */

@@ -49,15 +49,23 @@ final class AnnotatedMethods {
             if (once.isPresent()) {
                 BeanMethods.check(RunOnce.class, method, type, () -> {
                     ProxyRules.checkMethod(method, type);
-                    if (lock.isPresent() && List.of(lock.getStringArray("value")).contains(once.getString("value"))) {
-                        throw new IllegalArgumentException("@WithLock has the same key, whose lock the run already "
-                                + "holds: remove @WithLock, or give them different keys");
-                    }
+                    lock.synthesize(MergedAnnotation::isPresent).ifPresent(both -> checkBoth(both, once.synthesize()));
                     parsed.add(new RunOnceMethod(method, type, once.synthesize(), parameters(once, method), text));
                 });
             }
         }
         return List.copyOf(parsed);
+    }
+
+    private static void checkBoth(WithLock lock, RunOnce once) {
+        if (List.of(lock.value()).contains(once.value())) {
+            throw new IllegalArgumentException("@WithLock has the same key, whose lock the run already holds: "
+                    + "remove @WithLock, or give them different keys");
+        }
+        if (lock.skipIfBusy()) {
+            throw new IllegalArgumentException("a call that @WithLock skips would be recorded as done: "
+                    + "remove skipIfBusy");
+        }
     }
 
     private static MergedAnnotation<WithLock> findLock(Method method, Class<?> type) {

@@ -39,7 +39,7 @@ final class BeanMethods {
 
     private static boolean hasAnnotation(AnnotatedElement element) {
         MergedAnnotations all = MergedAnnotations.from(element);
-        return all.isPresent(WithLock.class) || all.isPresent(RunOnce.class);
+        return all.isPresent(WithLock.class) || all.isPresent(RunOnce.class) || all.isPresent(JobHandler.class);
     }
 
     /** Each method once, as the class implements it. None if it has none of the annotations. */

@@ -18,12 +18,19 @@ final class Flow {
     private static final ThreadLocal<@Nullable Flow> CURRENT = new ThreadLocal<>();
     private static final AtomicLong COUNT = new AtomicLong();
 
+    /** A key's hold has the mode of the section that took it. */
+    private record KeyUse(LockOptions first, int sections) {
+        @Nullable KeyUse plus(int more) {
+            return sections + more == 0 ? null : new KeyUse(first, sections + more);
+        }
+    }
+
     /** Innermost first. Only the flow's thread uses it. */
     private final Deque<Section> running = new ArrayDeque<>(2);
     private final long number = COUNT.incrementAndGet();
 
     // Guarded by this, because stages and JTA transactions may end on other threads.
-    private final Map<String, Integer> lockCounts = new HashMap<>();
+    private final Map<String, KeyUse> locks = new HashMap<>();
     private final Map<String, OnceSection> onceSections = new HashMap<>();
     private final Set<LockSection> withStage = new HashSet<>();
     private int open;
@@ -72,8 +79,8 @@ final class Flow {
         for (String key : section.keys) {
             if (section instanceof OnceSection once) {
                 onceSections.put(key, once);
-            } else {
-                lockCounts.merge(key, 1, Integer::sum);
+            } else if (section instanceof LockSection lock) {
+                locks.merge(key, new KeyUse(lock.options, 1), (use, added) -> use.plus(1));
             }
         }
     }
@@ -83,7 +90,7 @@ final class Flow {
             if (section instanceof OnceSection) {
                 onceSections.remove(key, section);
             } else {
-                lockCounts.computeIfPresent(key, (same, count) -> count == 1 ? null : count - 1);
+                locks.computeIfPresent(key, (same, use) -> use.plus(-1));
             }
         }
         if (--open == 0 && CURRENT.get() == this) {
@@ -92,7 +99,13 @@ final class Flow {
     }
 
     synchronized boolean hasLocked(List<String> keys) {
-        return lockCounts.keySet().containsAll(keys);
+        return locks.keySet().containsAll(keys);
+    }
+
+    /** False if the flow holds the key in a mode that does not include this one. */
+    synchronized boolean mayLock(String key, LockOptions options) {
+        KeyUse use = locks.get(key);
+        return use == null || use.first().includes(options);
     }
 
     /** The section that holds the key for a run, if any. */

@@ -1,6 +1,7 @@
 package org.onelock.spring;
 
 import java.time.Duration;
+import java.util.Objects;
 import org.jspecify.annotations.Nullable;
 import org.onelock.Feature;
 import org.onelock.LockRequest;
@@ -39,6 +40,11 @@ final class LockOptions {
         request = label == null ? request : request.label(label);
         request = permits == null ? request : request.permits(permits);
         return shared ? request.shared() : request;
+    }
+
+    /** Whether a hold with these settings can be entered with the others. */
+    boolean includes(LockOptions other) {
+        return !shared && permits == null || shared == other.shared && Objects.equals(permits, other.permits);
     }
 
     /** Does no I/O. */

@@ -20,7 +20,7 @@ import org.onelock.Status;
 final class LockSection extends Section {
     private static final Log LOG = LogFactory.getLog(WithLock.class);
 
-    private final LockOptions options;
+    final LockOptions options;
     private final Hold hold;
     private final long grantedAt = System.nanoTime();
     /** The work, and a caller's transaction. The last to end releases the lock. */
@@ -39,6 +39,10 @@ final class LockSection extends Section {
         for (String key : keys) {
             if (flow.onceSection(key) != null) {
                 throw OnceSection.keyUsedForBoth(call, key);
+            }
+            if (!flow.mayLock(key, options)) {
+                throw new IllegalStateException(call.site() + " would wait for its own caller, which holds \"" + key
+                        + "\" shared or with permits: make the first lock exclusive");
             }
         }
         LockRequest request = options.apply(services.store().lock(keys)).owner(flow.owner()).reentrant();

@@ -11,7 +11,7 @@ import org.springframework.core.env.Environment;
 /** Turns the annotations on, and opens {@code onelock.url} unless the application has an {@link Onelock} bean. */
 @AutoConfiguration
 @EnableConfigurationProperties(OnelockProperties.class)
-@Import(AnnotationConfiguration.class)
+@Import({AnnotationConfiguration.class, JobsConfiguration.class})
 public class OnelockAutoConfiguration {
     @Bean
     @ConditionalOnMissingBean

@@ -6,6 +6,7 @@ import org.junit.jupiter.api.Test;
 import org.onelock.LockBusyException;
 import org.onelock.LockLostException;
 import org.onelock.OutcomeUnknownException;
+import org.springframework.transaction.TransactionException;
 import org.springframework.transaction.TransactionStatus;
 import org.springframework.transaction.annotation.Propagation;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -109,6 +110,16 @@ class RunOnceTransactionTest extends TransactionTestBase {
             breakLock();
         })).isInstanceOf(LockLostException.class);
         assertNotRecorded();
+    }
+
+    @Test
+    void atMostOnceDoesNotRunAgainAfterACommitWithNoAnswer() {
+        assertThatThrownBy(() -> service.atMostOnce(key, () -> {
+            addRow();
+            assertThatThrownBy(() -> rows.jdbc().execute("KILL CONNECTION_ID()")).hasMessageContaining("killed");
+            return 1;
+        })).isInstanceOf(TransactionException.class);
+        assertThatThrownBy(() -> service.atMostOnce(key, this::addRow)).isInstanceOf(OutcomeUnknownException.class);
     }
 
     @Test

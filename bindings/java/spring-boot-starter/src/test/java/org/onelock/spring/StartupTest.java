@@ -17,6 +17,7 @@ import org.springframework.context.annotation.AnnotationConfigApplicationContext
 import org.springframework.context.annotation.Lazy;
 import org.springframework.core.Ordered;
 import org.springframework.http.ResponseEntity;
+import org.springframework.scheduling.annotation.Async;
 import org.springframework.web.context.request.async.DeferredResult;
 import reactor.core.publisher.Flux;
 import reactor.core.publisher.Mono;
@@ -176,6 +177,13 @@ class StartupTest {
         public void work() { }
     }
 
+    @Refused("remove skipIfBusy")
+    static class SkippedRun {
+        @RunOnce("run")
+        @WithLock(value = "k", skipIfBusy = true)
+        public void work() { }
+    }
+
     @Refused("suspend function")
     static class Suspend {
         @WithLock("k")
@@ -252,6 +260,31 @@ class StartupTest {
         public ResponseEntity<String> work() {
             return null;
         }
+    }
+
+    @Refused("private method")
+    static class PrivateHandler {
+        @JobHandler("t")
+        private void work() { }
+    }
+
+    @Refused("must not be @Async")
+    static class AsyncHandler {
+        @Async
+        @JobHandler("t")
+        public void work() { }
+    }
+
+    @Refused("one payload")
+    static class TwoPayloads {
+        @JobHandler("t")
+        public void work(String text, byte[] bytes) { }
+    }
+
+    @Refused("empty")
+    static class EmptyJobType {
+        @JobHandler("")
+        public void work() { }
     }
 
     static Stream<Class<?>> mistakes() {

@@ -1,5 +1,12 @@
 package org.onelock.spring;
 
+import java.io.BufferedReader;
+import java.io.IOException;
+import java.io.InputStreamReader;
+import java.net.Socket;
+import java.net.URI;
+import java.time.Duration;
+import java.util.List;
 import java.util.UUID;
 import java.util.function.Supplier;
 import org.junit.jupiter.api.AfterEach;
@@ -115,6 +122,19 @@ abstract class TransactionTestBase {
     boolean breakLock() {
         try (Onelock other = Onelock.open(url)) {
             return other.breakLock(key);
+        }
+    }
+
+    /** Makes Redis hold back all other commands for that long. */
+    void pauseRedis(Duration time) {
+        URI server = URI.create(url);
+        try (Socket socket = new Socket(server.getHost(), server.getPort())) {
+            String login = server.getUserInfo() == null ? "PING" : "AUTH " + server.getUserInfo().replace(':', ' ');
+            socket.getOutputStream().write((login + "\r\nCLIENT PAUSE " + time.toMillis() + "\r\n").getBytes());
+            BufferedReader replies = new BufferedReader(new InputStreamReader(socket.getInputStream()));
+            assertThat(List.of(replies.readLine(), replies.readLine())).allMatch(reply -> reply.startsWith("+"));
+        } catch (IOException failure) {
+            throw new AssertionError(failure);
         }
     }
 

@@ -161,6 +161,13 @@ class WithLockTest {
     }
 
     @Test
+    void aSharedHoldCannotBecomeExclusive() {
+        assertThat(teams.now("a", () -> teams.reading("a", () -> 1)).intValue()).isEqualTo(1);
+        assertThatThrownBy(() -> teams.reading("a", () -> teams.now("a", () -> 1)))
+                .hasMessageContaining("make the first lock exclusive");
+    }
+
+    @Test
     void skipsACallWithinTheMinimumHold() {
         teams.periodic("a", () -> counter++);
         teams.periodic("a", () -> counter++);

@@ -25,6 +25,7 @@ import org.springframework.transaction.annotation.Propagation;
 import org.springframework.transaction.support.TransactionTemplate;
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
+import static org.assertj.core.api.Assertions.catchThrowable;
 
 class WithLockTransactionTest extends TransactionTestBase {
     private int addRowIfAbsent() {
@@ -147,6 +148,18 @@ class WithLockTransactionTest extends TransactionTestBase {
                     .isInstanceOf(LockLostException.class);
         })).isInstanceOf(LockLostException.class);
         assertThat(rows.count(key)).isZero();
+    }
+
+    @Test
+    void anOutageWithinTheLeaseDoesNotPreventTheCommit() {
+        start(WithTransactions.class, "onelock.timeout=200ms");
+        service.locked(key, () -> {
+            addRow();
+            pauseRedis(Duration.ofMillis(700));
+            return null;
+        });
+        assertThat(rows.count(key)).isEqualTo(1);
+        Wait.eventually(() -> catchThrowable(() -> assertThat(app.held(key)).isFalse()) == null);
     }
 
     @Test

@@ -74,10 +74,11 @@ fuzz:
 	@cmake --build "$(BUILD)-fuzz" --parallel $(JOBS) --target fuzzers
 	@setarch -R python3 -B tests/fuzz/run.py "$(BUILD)-fuzz" $(FUZZ)
 
-# PARTS picks some by name. INTO=docs rewrites the figures of the performance page.
+# PARTS picks some by name. INTO=docs rewrites their figures on the performance page.
 INTO ?= $(BUILD)/bench
-bench: peers
+bench: peers install-java
 	$(call build,build examples tests,ON,ON,OFF)
+	@scripts/build-peers "$(PEERS)" spring
 	@"$(BUILD)/bench/bench" --into "$(INTO)" $(PARTS)
 
 lint:

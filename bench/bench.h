@@ -50,6 +50,8 @@ void contended_on_redis(const target *target);
 void many_keys_on_redis(const target *target);
 void one_key_on_redis(const target *target);
 void python_on_redis(const target *target);
+void java_on_redis(const target *target);
+void java_on_database(const target *target);
 
 void holding_some(const target *target);
 void holding_many(const target *target);

@@ -3,6 +3,8 @@
 
 #include <math.h>
 
+#define PANEL_START "<text x=\"12\" y=\"24\"><tspan font-weight=\"bold\">"
+
 enum {
     WIDTH = 760,
     NAMES_WIDTH = 220,
@@ -24,40 +26,53 @@ static void write_bar(FILE *out, const row *row, double scale, int top)
             format_figure(median(values)).bytes);
 }
 
-static int height_of(const table *table)
-{
-    return table->charted ? LINE * ((int)table->count + 2) : 0;
-}
-
-static void write_panel(FILE *out, const table *table, int top)
+/* A panel ends by opening a group that moves the rest down, so its text is the same at any position. */
+static void write_panel(FILE *out, const table *table)
 {
     double most = 0;
     for (size_t i = 0; i < table->count; i++) {
         most = fmax(most, quantile(table->rows[i].columns, 0.75));
     }
-    fprintf(out, "<text x=\"12\" y=\"%d\"><tspan font-weight=\"bold\">%s.</tspan> %s</text>\n", top + 24,
-            table->title.bytes, table->columns[0]);
+    fprintf(out, PANEL_START "%s.</tspan> %s</text>\n", table->title.bytes, table->columns[0]);
     for (size_t i = 0; i < table->count; i++) {
-        write_bar(out, &table->rows[i], BARS_WIDTH / most, top + 34 + LINE * (int)i);
+        write_bar(out, &table->rows[i], BARS_WIDTH / most, 34 + LINE * (int)i);
+    }
+    fprintf(out, "<g transform=\"translate(0 %d)\">\n", LINE * ((int)table->count + 2));
+}
+
+static void write_panels(FILE *out)
+{
+    for (size_t i = 0; table_at(i); i++) {
+        if (table_at(i)->charted) {
+            write_panel(out, table_at(i));
+        }
     }
 }
 
-void write_chart(FILE *out)
+static int count_in(const char *whole, const char *part)
 {
-    int height = 10;
-    for (size_t i = 0; table_at(i); i++) {
-        height += height_of(table_at(i));
+    int count = 0;
+    for (; (whole = strstr(whole, part)); whole++) {
+        count++;
     }
+    return count;
+}
+
+void write_chart(FILE *out, const char *earlier)
+{
+    const char *end = strstr(earlier, "</g>");
+    char *earlier_panels = strndup(earlier, end ? (size_t)(end - earlier) : 0);
+    REQUIRE(earlier_panels);
+    char *panels = merge_entries(earlier_panels, write_panels, (entry_format){PANEL_START, "<"});
+    int count = count_in(panels, PANEL_START);
     fprintf(out,
             "<svg xmlns=\"http://www.w3.org/2000/svg\" width=\"%d\" height=\"%d\" font-family=\"sans-serif\" "
-            "font-size=\"13\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n",
-            WIDTH, height);
-    int top = 0;
-    for (size_t i = 0; table_at(i); i++) {
-        if (table_at(i)->charted) {
-            write_panel(out, table_at(i), top);
-        }
-        top += height_of(table_at(i));
+            "font-size=\"13\">\n<rect width=\"100%%\" height=\"100%%\" fill=\"white\"/>\n%s",
+            WIDTH, 10 + LINE * (count_in(panels, "<rect") + 2 * count), panels);
+    for (int i = 0; i < count; i++) {
+        fputs("</g>", out);
     }
     fputs("</svg>\n", out);
+    free(panels);
+    free(earlier_panels);
 }

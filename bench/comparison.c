@@ -8,6 +8,10 @@ enum {
     WARM_MAX_MS = 12000
 };
 
+const load one_thread = {"team", 1, .lead_ms = 10, .ms = 80};
+const load one_slow_thread = {"team", 1, .lead_ms = 10, .ms = 200};
+const load many_keys = {"team", 64, .lead_ms = 100, .ms = 400};
+
 static const struct {
     const backend *backend;
     const char *name;
@@ -87,6 +91,13 @@ void comparison_warm_up(comparison *comparison, load load)
     }
 }
 
+void comparison_check_exclusion(comparison *comparison)
+{
+    for (size_t i = 0; i < comparison->count; i++) {
+        run_group(&comparison->groups[i], (load){"team", 4, .ms = 200, .work_us = 1000});
+    }
+}
+
 static void record_round(const client_group *group, load load, row *row)
 {
     double grants = 0;
@@ -147,6 +158,12 @@ const row *row_of(const comparison *comparison, const table *table, const char *
         }
     }
     STOP("%s is not in the comparison", client);
+}
+
+void check_speed(const table *table, const row *other, bound bound, double goal)
+{
+    check_goal(TEXT("%s: %s ÷ %s", table->title.bytes, bound == AT_MOST ? "time" : "grants", other->name),
+               ratio(table->rows->columns, other->columns), bound, goal);
 }
 
 void comparison_end(comparison *comparison)

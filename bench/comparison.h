@@ -6,8 +6,12 @@
 #include "harness/peer.h"
 
 enum {
-    PROCESSES_MAX = 32
+    PROCESSES_MAX = 32,
+    SHORT_ROUNDS = 21,
+    SLOW_ROUNDS = 11
 };
+
+extern const load one_thread, one_slow_thread, many_keys;
 
 typedef enum role {
     OURS,
@@ -47,12 +51,18 @@ void comparison_add_bare(comparison *comparison);
 /* Runs the load once on each group, for as long as it needs. */
 void comparison_warm_up(comparison *comparison, load load);
 
+/* Stops the program unless each client keeps its own threads apart. */
+void comparison_check_exclusion(comparison *comparison);
+
 /* Gives a row for each group, and shows the table. */
 table *comparison_run(comparison *comparison, const char *title, load load, int rounds);
 
 /* The row of the peer with the best median SPEED. NULL if there is no peer. */
 const row *best_peer(const comparison *comparison, const table *table);
 const row *row_of(const comparison *comparison, const table *table, const char *client);
+
+/* The goal is for the ratio of the first row to the other: of times if AT_MOST, and else of rates. */
+void check_speed(const table *table, const row *other, bound bound, double goal);
 
 void comparison_end(comparison *comparison);
 

@@ -75,11 +75,24 @@ void write_table(FILE *out, const table *table);
 /* What follows `start` on the first line of the file that has it. */
 text field_of(const char *path, const char *start);
 
-/* Writes performance.md and performance.svg in the directory. The page keeps what precedes its figures. */
-void write_page(const char *directory);
+/* Writes performance.md and performance.svg in the directory. The page keeps what precedes its figures. After
+ * a partial run it also keeps the figures that were not measured again, if they are from the same machine. */
+void write_page(const char *directory, bool partial);
 
 /* ---- chart.c ---- */
 
-void write_chart(FILE *out);
+/* Keeps the other panels of an earlier chart, which may be empty. */
+void write_chart(FILE *out, const char *earlier);
+
+/* ---- merge.c ---- */
+
+/* An entry begins with `start`, and lasts to the next one. Its key ends before any byte of `key_ends`. */
+typedef struct entry_format {
+    const char *start;
+    const char *key_ends;
+} entry_format;
+
+/* The current entries replace the earlier ones with their key, and else follow them. Free the result. */
+char *merge_entries(const char *earlier, void (*write_current)(FILE *out), entry_format format);
 
 #endif

@@ -19,6 +19,9 @@ static const part parts[] = {
     {"keys", &redis_backend, many_keys_on_redis},
     {"threads", &redis_backend, one_key_on_redis},
     {"python", &redis_backend, python_on_redis},
+    {"java", &redis_backend, java_on_redis},
+    {"java", &mariadb_backend, java_on_database},
+    {"java", &postgres_backend, java_on_database},
     {"alone", &zookeeper_backend, alone_on_server},
     {"contended", &zookeeper_backend, contended_on_store},
     {"alone", &etcd_backend, alone_on_server},
@@ -147,7 +150,7 @@ int main(int argc, char **argv)
         }
     }
     if (directory) {
-        write_page(directory);
+        write_page(directory, *words != NULL);
     }
     return 0;
 }

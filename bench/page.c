@@ -4,9 +4,12 @@
 #include <sys/utsname.h>
 
 #define HEADING "## Figures\n"
+#define TABLE_START "\n### "
+#define TARGETS_HEADING TABLE_START "Targets\n\n| | Measured | Target | |\n|---|--:|--:|---|"
 
 enum {
-    CELLS_MAX = COLUMNS_MAX + 3
+    CELLS_MAX = COLUMNS_MAX + 3,
+    FILE_MAX = 1 << 18
 };
 
 typedef struct line {
@@ -76,7 +79,7 @@ void write_table(FILE *out, const table *table)
         dashes[widths[rule.count] - 1] = rule.count ? ':' : '-';
         rule.count++;
     }
-    fprintf(out, "\n### %s\n\n", table->title.bytes);
+    fprintf(out, TABLE_START "%s\n\n", table->title.bytes);
     write_line(out, &lines[0], widths);
     write_line(out, &rule, widths);
     for (size_t i = 1; i <= table->count; i++) {
@@ -100,24 +103,60 @@ text field_of(const char *path, const char *start)
     return value;
 }
 
-static void write_figures(FILE *out)
+static text describe_machine(void)
 {
     struct utsname system;
     REQUIRE(uname(&system) == 0);
-    fprintf(out, HEADING "\nMeasured on %ld %s cores (%s), with %s.\n\n", sysconf(_SC_NPROCESSORS_ONLN),
-            system.machine, field_of("/proc/cpuinfo", "model name\t: ").bytes,
-            field_of("/etc/os-release", "PRETTY_NAME=\"").bytes);
-    fputs("![onelock beside its peers](performance.svg)\n\n### Targets\n\n"
-          "| | Measured | Target | |\n|---|--:|--:|---|\n",
-          out);
+    text line;
+    format_text(&line, "Measured on %ld %s cores (%s), with %s.", sysconf(_SC_NPROCESSORS_ONLN),
+                system.machine, field_of("/proc/cpuinfo", "model name\t: ").bytes,
+                field_of("/etc/os-release", "PRETTY_NAME=\"").bytes);
+    return line;
+}
+
+static void write_targets(FILE *out)
+{
     const goal_result *result;
     for (size_t i = 0; (result = goal_result_at(i)); i++) {
-        fprintf(out, "| %s | %s | %s %g | %s |\n", result->name.bytes, format_figure(result->measured).bytes,
+        fprintf(out, "\n| %s | %s | %s %g | %s |", result->name.bytes, format_figure(result->measured).bytes,
                 result->bound == AT_MOST ? "≤" : "≥", result->goal, is_met(result) ? "met" : "**missed**");
     }
+}
+
+static void write_tables(FILE *out)
+{
     for (size_t i = 0; table_at(i); i++) {
         write_table(out, table_at(i));
     }
+}
+
+/* `earlier` is what followed TARGETS_HEADING, or is empty. */
+static void write_figures(FILE *out, const char *earlier)
+{
+    const char *end = strstr(earlier, "\n\n");
+    char *earlier_targets = strndup(earlier, end ? (size_t)(end - earlier) : 0);
+    REQUIRE(earlier_targets);
+    /* A target's key ends before the peer's name, because the best peer can change. */
+    char *targets = merge_entries(earlier_targets, write_targets, (entry_format){"\n| ", "÷|"});
+    char *tables = merge_entries(earlier, write_tables, (entry_format){TABLE_START, "\n"});
+    fprintf(out, HEADING "\n%s\n\n![onelock beside its peers](performance.svg)\n" TARGETS_HEADING "%s\n%s",
+            describe_machine().bytes, targets, tables);
+    free(tables);
+    free(targets);
+    free(earlier_targets);
+}
+
+/* Empty if there is no such file. Free it. */
+static char *read_file(const char *path)
+{
+    char *content = calloc(FILE_MAX, 1);
+    REQUIRE(content);
+    FILE *file = fopen(path, "re");
+    if (file) {
+        REQUIRE(fread(content, 1, FILE_MAX, file) < FILE_MAX);
+        fclose(file);
+    }
+    return content;
 }
 
 static FILE *open_to_write(const char *path)
@@ -129,23 +168,28 @@ static FILE *open_to_write(const char *path)
     return file;
 }
 
-void write_page(const char *directory)
+void write_page(const char *directory, bool partial)
 {
-    static char prose[1 << 16];
     const char *path = TEXT("%s/performance.md", directory);
-    FILE *page = fopen(path, "re");
-    if (page) {
-        REQUIRE(fread(prose, 1, sizeof prose, page) < sizeof prose);
-        fclose(page);
+    char *earlier = read_file(path);
+    const char *figures = strstr(earlier, HEADING);
+    const char *targets = strstr(earlier, TARGETS_HEADING);
+    bool keep = partial && targets;
+    if (keep && !strstr(earlier, describe_machine().bytes)) {
+        printf("\nThe earlier figures were from another machine, so they are not kept.\n");
+        keep = false;
     }
-    const char *figures = strstr(prose, HEADING);
-    page = open_to_write(path);
-    fprintf(page, "%.*s", figures ? (int)(figures - prose) : (int)strlen(prose), prose);
-    write_figures(page);
+    FILE *page = open_to_write(path);
+    fprintf(page, "%.*s", figures ? (int)(figures - earlier) : (int)strlen(earlier), earlier);
+    write_figures(page, keep ? targets + strlen(TARGETS_HEADING) : "");
     REQUIRE(fclose(page) == 0);
+    free(earlier);
 
-    FILE *chart = open_to_write(TEXT("%s/performance.svg", directory));
-    write_chart(chart);
+    const char *chart_path = TEXT("%s/performance.svg", directory);
+    earlier = read_file(chart_path);
+    FILE *chart = open_to_write(chart_path);
+    write_chart(chart, keep ? earlier : "");
     REQUIRE(fclose(chart) == 0);
+    free(earlier);
     printf("\nThe figures are in %s\n", path);
 }

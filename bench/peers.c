@@ -2,22 +2,12 @@
 #include "comparison.h"
 
 enum {
-    SHORT_ROUNDS = 21,
     LONG_ROUNDS = 5,
     WORK_US = 100
 };
 
-static const load one_thread = {"team", 1, .lead_ms = 10, .ms = 80};
-static const load one_slow_thread = {"team", 1, .lead_ms = 10, .ms = 200};
 static const load one_key = {"team", 1, .lead_ms = 50, .ms = 700, .work_us = WORK_US};
-static const load many_keys = {"team", 64, .lead_ms = 100, .ms = 400};
 static const load threads_on_one_key = {"team", 64, .lead_ms = 50, .ms = 700, .work_us = WORK_US};
-
-static void check_speed(const table *table, const row *other, bound bound, double goal)
-{
-    check_goal(TEXT("%s: %s ÷ %s", table->title.bytes, bound == AT_MOST ? "time" : "grants", other->name),
-               ratio(table->rows->columns, other->columns), bound, goal);
-}
 
 static void check_fairness(const table *table, double goal)
 {
@@ -36,7 +26,7 @@ void alone_on_server(const target *target)
                 target->backend == &zookeeper_backend;
     const table *table =
         comparison_run(&comparison, TEXT("One thread, %s", target->name), slow ? one_slow_thread : one_thread,
-                       slow ? SHORT_ROUNDS / 2 + 1 : SHORT_ROUNDS);
+                       slow ? SLOW_ROUNDS : SHORT_ROUNDS);
     const row *peer = best_peer(&comparison, table);
     if (peer) {
         check_speed(table, peer, AT_MOST, target->backend == &etcd_backend ? 1.1 : 1);

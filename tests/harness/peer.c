@@ -16,13 +16,19 @@ enum {
 typedef struct program {
     const char *clients; /* each between spaces */
     const char *made;    /* there once it has been built */
-    const char *words[4];
+    const char *words[5];
 } program;
 
 static const program programs[] = {
     {" redisson redisson-fair redisson-cluster redisson-cluster-fair curator ",
      CLIENTS "java/.built",
      {"java", "-cp", CLIENTS "java:" CLIENTS "java/jars/*", "Peer"}},
+    {" onelock-java onelock-java-table onelock-spring lock4j-redisson lock4j-template shedlock "
+     "jdbc-lock-registry ",
+     CLIENTS "spring/.built",
+     /* lock4j uses the common pool. On two cores the JVM would start a thread for each task instead. */
+     {"java", "-Djava.util.concurrent.ForkJoinPool.common.parallelism=4", "-cp",
+      CLIENTS "spring:" CLIENTS "spring/jars/*", "Peer"}},
     {" redsync rueidislock etcd bare-etcd river ", CLIENTS "go/.built", {CLIENTS "go/peer"}},
     {" redis-py onelock-python ",
      CLIENTS "python/.built",
@@ -44,7 +50,7 @@ static peer start(const char *client, const char *address)
 {
     const program *program = program_of(client);
     if (access(program->made, F_OK) != 0) {
-        STOP("%s is not built: run scripts/build-peers %s", client, PEERS);
+        STOP("%s is not built: `make test-peers` and `make bench` build their peers in %s", client, PEERS);
     }
     const char *argv[COUNT_OF(program->words) + 3] = {0};
     size_t count = 0;

@@ -26,11 +26,11 @@ final class Peer {
         }
     }
 
-    private final Function<String, Mutex> client;
+    private final Function<String, ? extends CriticalSection> client;
     private final Map<String, Mutex> mutexes = new HashMap<>();
     private final ExecutorService threads = Executors.newCachedThreadPool();
 
-    private Peer(Function<String, Mutex> client) {
+    private Peer(Function<String, ? extends CriticalSection> client) {
         this.client = client;
     }
 
@@ -54,15 +54,14 @@ final class Peer {
     }
 
     private String handle(String[] words) throws Exception {
-        Mutex mutex = mutexes.computeIfAbsent(words[1], client);
         return switch (words[0]) {
-            case "try" -> mutex.tryLock() ? "held" : "busy";
+            case "try" -> mutex(words[1]).tryLock() ? "held" : "busy";
             case "lock" -> {
-                mutex.lock();
+                mutex(words[1]).lock();
                 yield "held";
             }
             case "unlock" -> {
-                mutex.unlock();
+                mutex(words[1]).unlock();
                 yield "free";
             }
             case "spread" -> run(words, thread -> words[1] + ":" + thread, () -> {});
@@ -71,11 +70,15 @@ final class Peer {
         };
     }
 
+    private Mutex mutex(String key) {
+        return mutexes.computeIfAbsent(key, client.andThen(Mutex.class::cast));
+    }
+
     private String run(String[] words, Function<Integer, String> keyOf, Runnable work) throws Exception {
         List<Callable<Tally>> loops = new ArrayList<>();
         for (int thread = 0; thread < Integer.parseInt(words[2]); thread++) {
-            Mutex mutex = client.apply(keyOf.apply(thread));
-            loops.add(() -> loop(mutex, Long.parseLong(words[3]), Long.parseLong(words[4]), work));
+            CriticalSection section = client.apply(keyOf.apply(thread));
+            loops.add(() -> loop(section, Long.parseLong(words[3]), Long.parseLong(words[4]), work));
         }
         Tally sum = new Tally(0, 0, 0);
         for (Future<Tally> tally : threads.invokeAll(loops)) {
@@ -84,13 +87,16 @@ final class Peer {
         return sum.all + " " + sum.inWindow + " " + sum.worst;
     }
 
-    private static Tally loop(Mutex mutex, long from, long until, Runnable work) throws Exception {
+    private static Tally loop(CriticalSection section, long from, long until, Runnable work) throws Exception {
         Tally tally = new Tally(0, 0, 0);
-        for (long asked = now(); asked < until; asked = now()) {
-            mutex.lock();
-            long granted = now();
+        long[] lastGrant = {0};
+        Runnable timedWork = () -> {
+            lastGrant[0] = now();
             work.run();
-            mutex.unlock();
+        };
+        for (long asked = now(); asked < until; asked = now()) {
+            section.run(timedWork);
+            long granted = lastGrant[0];
             boolean counts = granted >= from;
             tally = tally.plus(new Tally(1, counts && granted < until ? 1 : 0, counts ? granted - asked : 0));
         }

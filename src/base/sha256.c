@@ -67,8 +67,7 @@ digest sha256_of(const char *text)
         add_block(state, text);
     }
     unsigned char last[BLOCK_SIZE] = {0};
-    memcpy(last, text, left);
-    last[left] = 0x80;
+    *(unsigned char *)mempcpy(last, text, left) = 0x80;
     if (left >= BLOCK_SIZE - sizeof bits) {
         add_block(state, last);
         memset(last, 0, sizeof last);

@@ -16,7 +16,6 @@ import org.junit.jupiter.api.Test;
 import org.onelock.internal.jni.JobAdder;
 import org.onelock.internal.jni.NativeEngine;
 import org.onelock.testing.Servers;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.onelock.Database.ask;

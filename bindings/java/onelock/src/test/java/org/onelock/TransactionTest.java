@@ -22,7 +22,6 @@ import org.junit.jupiter.api.Test;
 import org.junit.jupiter.api.condition.EnabledForJreRange;
 import org.junit.jupiter.api.condition.JRE;
 import org.onelock.testing.Servers;
-
 import static org.assertj.core.api.Assertions.assertThat;
 import static org.assertj.core.api.Assertions.assertThatThrownBy;
 import static org.assertj.core.api.Assertions.catchThrowable;
@@ -312,8 +311,7 @@ class TransactionTest extends StoreFixture {
         assertThat(database.ask("SELECT n FROM " + tables.get(0))).isEqualTo("1");
     }
 
-    /** Gives whether the connection is still open. */
-    private boolean interruptAWait(Database database, ExecutorService executor) throws Exception {
+    private void interruptAWait(Database database, ExecutorService executor) throws Exception {
         Onelock store = open(database.store());
         CompletableFuture<Thread> waiter = new CompletableFuture<>();
         try (Connection connection = database.connect()) {
@@ -327,16 +325,16 @@ class TransactionTest extends StoreFixture {
                 eventually(() -> database.waiters() == 1);
                 waiter.get().interrupt();
                 assertThat(stayedInterrupted.get(30, TimeUnit.SECONDS)).isTrue();
-                eventually(() -> isFree(store, "a"));
+                assertThat(isFree(store, "a")).isTrue();
             }
-            eventually(() -> database.waiters() == 0);
-            return !connection.isClosed() && connection.getAutoCommit();
+            assertThat(connection.getAutoCommit()).isTrue();
+            assertThat(store.transaction(connection, "a", "b").call(LockedTransaction::hasRow)).isFalse();
         }
     }
 
     @OnEachDriver
     void anInterruptEndsTheWaitAndKeepsTheConnection(Database database) throws Exception {
-        assertThat(interruptAWait(database, threads)).isTrue();
+        interruptAWait(database, threads);
     }
 
     @OnEachDriver

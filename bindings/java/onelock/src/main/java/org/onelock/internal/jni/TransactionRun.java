@@ -3,7 +3,9 @@ package org.onelock.internal.jni;
 import java.sql.Connection;
 import java.sql.SQLException;
 import java.util.Objects;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
+import java.util.concurrent.ExecutionException;
 import java.util.concurrent.Future;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.LockSupport;
@@ -14,6 +16,8 @@ import org.onelock.OnelockException;
 import org.onelock.Status;
 import org.onelock.TransactionWork;
 import org.onelock.internal.Errors;
+import org.onelock.internal.Stages;
+import org.onelock.internal.Threads;
 import org.onelock.internal.TransactionSpec;
 
 /** Does the steps of one locked transaction, on the calling thread. */
@@ -99,11 +103,30 @@ public final class TransactionRun<T extends @Nullable Object, X extends Throwabl
     }
 
     private SqlReply runStatement(SqlStep step) {
-        SqlReply reply = jdbc.run(step, watchdog::setRunning);
+        boolean mayWait = !hasWorked && Threads.onVirtualThread();
+        SqlReply reply = mayWait ? runOnPlatformThread(step) : jdbc.run(step, watchdog::setRunning);
         if (reply.failure != null) {
             statementFailure = reply.failure;
         }
         return reply;
+    }
+
+    /**
+     * An interrupt closes a virtual thread's socket. PostgreSQL does not notice that while it waits for a key, and
+     * would keep the earlier keys.
+     */
+    private SqlReply runOnPlatformThread(SqlStep step) {
+        CompletableFuture<SqlReply> reply =
+                CompletableFuture.supplyAsync(() -> jdbc.run(step, watchdog::setRunning), Threads.CALLBACKS);
+        try {
+            return reply.get();
+        } catch (InterruptedException interrupt) {
+            watchdog.noteInterrupt();
+            Thread.currentThread().interrupt();
+            return Stages.join(reply);
+        } catch (ExecutionException failure) {
+            return Stages.join(reply);
+        }
     }
 
     private SqlReply work(SqlStep step) {

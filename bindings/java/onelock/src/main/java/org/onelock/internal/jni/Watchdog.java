@@ -25,6 +25,7 @@ final class Watchdog {
     private boolean hasDeadline;
     private long deadlineNanos;
     private boolean watchesInterrupts = true;
+    private boolean wasInterrupted;
     private @Nullable Statement running;
     private @Nullable ScheduledFuture<?> timer;
     private boolean hasAborted;
@@ -55,6 +56,11 @@ final class Watchdog {
 
     void setRunning(@Nullable Statement statement) {
         change(() -> running = statement);
+    }
+
+    /** For a caller whose interrupt status is cleared while it waits. */
+    void noteInterrupt() {
+        change(() -> wasInterrupted = true);
     }
 
     void ignoreInterrupts() {
@@ -93,7 +99,7 @@ final class Watchdog {
             return;
         }
         try {
-            if (watchesInterrupts && running != null && caller.isInterrupted()) {
+            if (watchesInterrupts && running != null && (wasInterrupted || caller.isInterrupted())) {
                 running.cancel();
             }
         } catch (SQLException | RuntimeException failure) {

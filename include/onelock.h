@@ -213,7 +213,8 @@ typedef struct onelock_options {
     /* `shared` is a read lock, which any number can hold together. `permits` is a semaphore, which up to that
      * many can hold together; a different number from the current holders' is ONELOCK_INVALID. Shared, permit
      * and exclusive holders exclude each other, and wait in one queue. Only an exclusive holder has a token:
-     * for the others it is 0. With `reentrant`, the owner's hold must be of the same kind, or exclusive. */
+     * for the others it is 0. With `reentrant`, the owner's hold must be of the same kind, or exclusive;
+     * otherwise the call is ONELOCK_BUSY at once. */
     bool shared ONELOCK_ZERO_;
     uint32_t permits ONELOCK_ZERO_;
     onelock_waiting_fn keep_waiting ONELOCK_ZERO_;

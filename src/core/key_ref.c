@@ -165,8 +165,8 @@ static bool refuse_if_lost(const key_ref *ref, const char *key, const acquire_pa
     return false;
 }
 
-/* True if this handle's own holds decide the result: the owner enters its hold again, or that hold is lost,
- * or the holders named another number of permits. */
+/* True if this handle's own holds decide the result: the owner enters its hold again, or that hold is lost
+ * or of another mode, or the holders named another number of permits. */
 static bool decide_by_local_holds(key_ref *ref, const char *key, const acquire_params *params, claim *first,
                                   onelock_error *result)
 {
@@ -180,6 +180,14 @@ static bool decide_by_local_holds(key_ref *ref, const char *key, const acquire_p
         if (holder->state == CLAIM_HELD &&
             claim_admits_owner(holder, params->owner, params->thread, params->mode)) {
             claim_attach(holder, ref);
+            return true;
+        }
+        if (holder->state == CLAIM_HELD &&
+            claim_admits_owner(holder, params->owner, params->thread, holder->mode)) {
+            error_format(result, ONELOCK_BUSY, 0,
+                         KEY_FORMAT " is busy: this owner holds it shared or with a permit, and would wait "
+                                    "for itself: release that hold first",
+                         key);
             return true;
         }
         holder = holder->in_shared_list && holder->next != shared ? holder->next : NULL;

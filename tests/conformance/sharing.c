@@ -94,7 +94,7 @@ CASE(a_reader_reenters_past_a_waiting_writer, SHARED_LOCKS)
     onelock_lock *outer = hold_with(store, "key", READER);
     start_wait(store, "key", &writer);
     EXPECT(ONELOCK_OK, probe_with(store, ONELOCK_OPTIONS(.shared = true, .reentrant = true)));
-    EXPECT(ONELOCK_BUSY, probe_with(store, ONELOCK_OPTIONS(.reentrant = true)));
+    EXPECT(ONELOCK_BUSY, probe_with(store, ONELOCK_OPTIONS(.wait_ms = ONELOCK_FOREVER, .reentrant = true)));
     release(outer);
     EXPECT(ONELOCK_OK, await_outcome(&writer));
     release(writer.lock);

@@ -109,7 +109,8 @@ static bool acquire_has_cause(const call *call, onelock_status status)
     case ONELOCK_OK:
         return true;
     case ONELOCK_BUSY:
-        return virtual_time >= call->began + call->wait &&
+        /* An owner does not wait for its own hold of another mode. */
+        return (virtual_time >= call->began + call->wait || (call->reentrant && call->owner == 0)) &&
                (call->contended || any_disturbed_since(call->began - the_settings.lease));
     case ONELOCK_CANCELLED:
         return call->cancelled || is_closed(call);

@@ -68,6 +68,8 @@ class LockTest extends StoreFixture {
             assertThat(a.token()).isZero();
             assertThat(store.status("k").holderCount()).isEqualTo(2);
             assertThat(isFree(store, "k")).isFalse();
+            assertThatThrownBy(() -> store.lock("k").reentrant().waitForever().acquire())
+                    .isInstanceOf(LockBusyException.class).hasMessageContaining("wait for itself");
             assertThat(permit.tryAcquire()).isEmpty();
             assertThatIllegalArgumentException().isThrownBy(() -> permit.permits(3).tryAcquire());
         }

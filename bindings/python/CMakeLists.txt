@@ -24,8 +24,8 @@ foreach(module IN LISTS modules)
 endforeach()
 
 # On the stable ABI, so that one wheel serves every CPython from 3.10 on.
-add_library(onelock_python MODULE
-  native/call.c native/hold.c native/module.c native/notifier.c native/request.c native/store.c)
+file(GLOB sources CONFIGURE_DEPENDS native/*.c)
+add_library(onelock_python MODULE ${sources})
 target_compile_definitions(onelock_python PRIVATE Py_LIMITED_API=0x030A0000)
 target_link_libraries(onelock_python PRIVATE onelock Python::Module Threads::Threads)
 set_target_properties(onelock_python PROPERTIES PREFIX "" OUTPUT_NAME _native SUFFIX .abi3.so

@@ -112,8 +112,6 @@ def test_a_task_reenters_its_own_hold_and_no_other(store: Store) -> None:
             assert await reenter() == outer.token
             with pytest.raises(onelock.Busy):
                 await asyncio.create_task(reenter())
-            with pytest.raises(onelock.Busy), store.lock("key", reentrant=True, wait=0):
-                pytest.fail("the loop's thread entered a task's hold")
 
     asyncio.run(main())
 

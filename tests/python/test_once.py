@@ -105,7 +105,8 @@ def circular() -> list[Any]:
 @pytest.mark.parametrize("make", [object, circular, lambda: float("nan"), lambda: "x" * 524288])
 def test_a_result_that_cannot_be_kept_still_counts_as_done(store: Store, once: Once, make: Function) -> None:
     result = make()
-    assert once(store, "{key}")(lambda key: result)("order") is result
+    with pytest.warns(onelock.NotKeptWarning):
+        assert once(store, "{key}")(lambda key: result)("order") is result
     with pytest.raises(onelock.NotKept, match="'order' is done"):
         once(store, "{key}")(must_not_run)("order")
 

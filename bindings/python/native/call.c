@@ -15,7 +15,7 @@ typedef struct call {
     PyObject ob_base;
     store_object *store;
     onelock_canceller *canceller;
-    wakeup wakeup; /* for asyncio; a blocking call has no notifier, and waits on `woken` */
+    onelock_completion *wakeup; /* a call that blocks its thread has none, and waits on `woken` */
     sem_t woken;
     /* A cancelled task ends its call while another thread may be in a step. A thread releases the GIL before
      * it locks this. */
@@ -30,8 +30,8 @@ typedef struct call {
 static void wake(void *data)
 {
     call *call = data;
-    if (call->wakeup.notifier) {
-        wakeup_send(&call->wakeup);
+    if (call->wakeup) {
+        onelock_post_wake(call->wakeup);
     } else {
         sem_post(&call->woken);
     }
@@ -63,10 +63,8 @@ static PyObject *call_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     made->store = (store_object *)Py_NewRef((PyObject *)store);
     made->mutex = (pthread_mutex_t)PTHREAD_MUTEX_INITIALIZER;
     sem_init(&made->woken, 0, 0);
-    if (notifier) {
-        wakeup_init(&made->wakeup, notifier, number);
-    }
-    onelock_store *handle = store_handle(store);
+    made->wakeup = notifier ? wakeup_new(notifier, number) : NULL;
+    onelock_store *handle = notifier && !made->wakeup ? NULL : store_handle(store);
     onelock_error error;
     if (handle && onelock_canceller_new(&made->canceller, &error) == ONELOCK_OK) {
         onelock_once_begin(
@@ -101,9 +99,7 @@ static void call_free(call *call)
         if (call->call) {
             end(call, NULL, NULL);
         }
-        if (call->wakeup.notifier) {
-            wakeup_destroy(&call->wakeup);
-        }
+        onelock_completion_free(call->wakeup);
         onelock_canceller_free(call->canceller);
     }
     Py_DECREF(call->store);

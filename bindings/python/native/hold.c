@@ -2,6 +2,7 @@
  * between the grant and the block, or between the block and the release. */
 #include "native.h"
 
+#include <onelock/ticket.h>
 #include <unistd.h>
 
 typedef struct hold {
@@ -15,24 +16,10 @@ typedef struct hold {
     onelock_lock *lock;
     PyObject *tokens; /* NULL before the grant */
     request *request;
+    PyObject *owner; /* _set_owner's arguments, until the release */
+    bool python_leaves;
+    onelock_completion *loss;
 } hold;
-
-static bool read_keys(hold *hold, PyObject *keys)
-{
-    hold->count = (size_t)PyTuple_Size(keys);
-    hold->keys = PyMem_Malloc(hold->count * sizeof *hold->keys);
-    if (!hold->keys) {
-        PyErr_NoMemory();
-        return false;
-    }
-    for (size_t i = 0; i < hold->count; i++) {
-        hold->keys[i] = PyBytes_AsString(PyTuple_GetItem(keys, (Py_ssize_t)i));
-        if (!hold->keys[i]) {
-            return false;
-        }
-    }
-    return true;
-}
 
 static PyObject *hold_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_UNUSED(keywords))
 {
@@ -45,8 +32,9 @@ static PyObject *hold_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     int reentrant;
     int shared;
     unsigned permits;
-    if (!PyArg_ParseTuple(arguments, "O!O!LLz#ppI", store_type, &store, &PyTuple_Type, &keys, &wait_ms,
-                          &max_hold_ms, &label, &label_length, &reentrant, &shared, &permits)) {
+    long long min_hold_ms;
+    if (!PyArg_ParseTuple(arguments, "O!O!LLz#ppIL", store_type, &store, &PyTuple_Type, &keys, &wait_ms,
+                          &max_hold_ms, &label, &label_length, &reentrant, &shared, &permits, &min_hold_ms)) {
         return NULL;
     }
     hold *made = object_new(type);
@@ -56,8 +44,10 @@ static PyObject *hold_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     made->arguments = Py_NewRef(arguments);
     made->store = store;
     made->options = *ONELOCK_OPTIONS(.wait_ms = wait_ms, .max_hold_ms = max_hold_ms, .label = label,
-                                     .reentrant = reentrant, .shared = shared, .permits = permits);
-    if (!read_keys(made, keys)) {
+                                     .reentrant = reentrant, .shared = shared, .permits = permits,
+                                     .min_hold_ms = min_hold_ms);
+    made->keys = read_texts(keys, &made->count);
+    if (!made->keys) {
         Py_CLEAR(made);
     }
     return (PyObject *)made;
@@ -75,7 +65,10 @@ static void abandon(hold *hold)
 
 static void hold_free(hold *hold)
 {
+    bool may_post = hold->request || store_is_inherited(hold->store);
     abandon(hold);
+    onelock_completion_free(may_post ? NULL : hold->loss);
+    Py_XDECREF(hold->owner);
     PyMem_Free(hold->keys);
     Py_XDECREF(hold->tokens);
     Py_XDECREF(hold->arguments);
@@ -84,14 +77,47 @@ static void hold_free(hold *hold)
 
 /* A second use is refused even after the first has ended. So code that shares a Lock between threads fails in
  * its tests, and not only under load. */
-static bool mark_used(hold *hold)
+static PyObject *hold_mark_used(hold *hold, PyObject *Py_UNUSED(nothing))
 {
     if (hold->used) {
-        raise_invalid("a Lock serves one `with` block: call store.lock() for each");
-        return false;
+        return raise_invalid("a Lock serves one `with` block: call store.lock() for each");
     }
     hold->used = true;
-    return true;
+    Py_RETURN_NONE;
+}
+
+static PyObject *hold_set_owner(hold *hold, PyObject *arguments)
+{
+    PyObject *flow;
+    int reentrant;
+    int python_leaves;
+    if (!PyArg_ParseTuple(arguments, "Oypp", &flow, &hold->options.owner, &reentrant, &python_leaves)) {
+        return NULL;
+    }
+    Py_XDECREF(hold->owner);
+    hold->owner = Py_NewRef(arguments);
+    hold->options.reentrant |= reentrant;
+    hold->python_leaves = python_leaves;
+    Py_RETURN_NONE;
+}
+
+static void forget_owner(hold *hold)
+{
+    hold->options.owner = NULL;
+    Py_CLEAR(hold->owner);
+}
+
+static PyObject *hold_watch_loss(hold *hold, PyObject *arguments)
+{
+    PyObject *notifier;
+    long long number;
+    if (!PyArg_ParseTuple(arguments, "O!L", notifier_type, &notifier, &number) ||
+        !(hold->loss = wakeup_new(notifier, number))) {
+        return NULL;
+    }
+    hold->options.on_lost = onelock_post_lost;
+    hold->options.on_lost_data = hold->loss;
+    Py_RETURN_NONE;
 }
 
 /* Takes ownership of the lock. The tokens are copied, so that they can be read after the release. */
@@ -114,22 +140,12 @@ static PyObject *accept_grant(hold *hold, onelock_lock *lock)
 
 typedef struct blocked_thread {
     PyThreadState *state;
-    pthread_rwlock_t *close_lock; /* NULL once it is unlocked */
     bool interrupted;
 } blocked_thread;
-
-static void unlock_close_lock(blocked_thread *thread)
-{
-    if (thread->close_lock) {
-        pthread_rwlock_unlock(thread->close_lock);
-        thread->close_lock = NULL;
-    }
-}
 
 static bool run_signal_handlers(void *data)
 {
     blocked_thread *thread = data;
-    unlock_close_lock(thread);
     /* Only the main thread runs signal handlers. Another thread must not take the GIL here, because an
      * exiting interpreter would end it. */
     if (!thread->interrupted && gettid() == getpid()) {
@@ -140,13 +156,20 @@ static bool run_signal_handlers(void *data)
     return !thread->interrupted;
 }
 
-static PyObject *hold_enter(hold *hold, PyObject *Py_UNUSED(nothing))
+/* Python adds the holder to a Busy. */
+static PyObject *raise_busy(hold *hold, const onelock_error *error)
 {
-    onelock_store *store = mark_used(hold) ? store_begin_call(hold->store) : NULL;
+    Py_XDECREF(PyObject_CallMethod((PyObject *)hold, "_raise_busy", "N", exception_for(error)));
+    return NULL;
+}
+
+static PyObject *acquire_on_this_thread(hold *hold)
+{
+    onelock_store *store = store_handle(hold->store);
     if (!store) {
         return NULL;
     }
-    blocked_thread thread = {.close_lock = &hold->store->close_lock};
+    blocked_thread thread = {0};
     onelock_options options = hold->options;
     options.keep_waiting = run_signal_handlers;
     options.keep_waiting_data = &thread;
@@ -154,7 +177,6 @@ static PyObject *hold_enter(hold *hold, PyObject *Py_UNUSED(nothing))
     onelock_error error;
     thread.state = PyEval_SaveThread();
     onelock_acquire_all(store, hold->keys, hold->count, &options, &lock, &error);
-    unlock_close_lock(&thread);
     if (thread.interrupted) {
         onelock_release(lock, NULL);
     }
@@ -162,7 +184,23 @@ static PyObject *hold_enter(hold *hold, PyObject *Py_UNUSED(nothing))
     if (thread.interrupted) {
         return NULL;
     }
-    return lock ? accept_grant(hold, lock) : raise_error(&error);
+    return lock                           ? accept_grant(hold, lock)
+           : error.status == ONELOCK_BUSY ? raise_busy(hold, &error)
+                                          : raise_error(&error);
+}
+
+static PyObject *hold_enter(hold *hold, PyObject *Py_UNUSED(nothing))
+{
+    PyObject *prepared = PyObject_CallMethod((PyObject *)hold, "_prepare", NULL);
+    if (!prepared) {
+        return NULL;
+    }
+    Py_DECREF(prepared);
+    PyObject *entered = hold->lock ? Py_NewRef((PyObject *)hold) : acquire_on_this_thread(hold);
+    if (!entered) {
+        forget_owner(hold);
+    }
+    return entered;
 }
 
 /* An unconfirmed release is not an error: the work was done under the lock, and the library retries. */
@@ -180,34 +218,59 @@ static PyObject *report_release(const onelock_error *result, PyObject *raised_in
     Py_RETURN_NONE;
 }
 
+static onelock_lock *take_lock(hold *hold)
+{
+    onelock_lock *lock = hold->lock;
+    hold->lock = NULL;
+    forget_owner(hold);
+    return lock;
+}
+
+static PyObject *hold_release(hold *hold, PyObject *raised)
+{
+    onelock_lock *lock = take_lock(hold);
+    onelock_error result;
+    WITHOUT_GIL(onelock_release(lock, &result));
+    return report_release(&result, raised);
+}
+
 static PyObject *hold_exit(hold *hold, PyObject *arguments)
 {
     PyObject *raised = PyTuple_GetItem(arguments, 1);
     if (!raised) {
         return NULL;
     }
-    onelock_lock *lock = hold->lock;
-    hold->lock = NULL;
-    onelock_error result;
-    PyThreadState *thread = PyEval_SaveThread();
-    onelock_release(lock, &result);
-    PyEval_RestoreThread(thread);
-    return report_release(&result, raised);
+    return hold->python_leaves ? PyObject_CallMethod((PyObject *)hold, "_leave", "(O)", raised)
+                               : hold_release(hold, raised);
+}
+
+static PyObject *hold_detach(hold *hold, PyObject *arguments)
+{
+    long long for_ms;
+    if (!PyArg_ParseTuple(arguments, "L", &for_ms)) {
+        return NULL;
+    }
+    onelock_lock *lock = take_lock(hold);
+    char *ticket;
+    onelock_error error;
+    WITHOUT_GIL(onelock_detach(lock, for_ms, &ticket, &error));
+    PyObject *text = ticket ? PyUnicode_FromString(ticket) : raise_error(&error);
+    free(ticket);
+    return text;
 }
 
 static PyObject *hold_start_acquire(hold *hold, PyObject *arguments)
 {
     PyObject *notifier;
     long long number;
-    onelock_options options = hold->options;
-    if (!PyArg_ParseTuple(arguments, "O!Ls", notifier_type, &notifier, &number, &options.owner)) {
+    if (!PyArg_ParseTuple(arguments, "O!L", notifier_type, &notifier, &number)) {
         return NULL;
     }
-    onelock_store *store = mark_used(hold) ? store_handle(hold->store) : NULL;
+    onelock_store *store = store_handle(hold->store);
     if (!store) {
         return NULL;
     }
-    hold->request = request_acquire(store, hold->keys, hold->count, options, notifier, number);
+    hold->request = request_acquire(store, hold->keys, hold->count, hold->options, notifier, number);
     return hold->request ? Py_NewRef(Py_None) : NULL;
 }
 
@@ -266,7 +329,10 @@ static PyObject *hold_cancel(hold *hold, PyObject *Py_UNUSED(nothing))
 
 static PyObject *hold_abandon(hold *hold, PyObject *Py_UNUSED(nothing))
 {
+    /* An acquire that is abandoned may still post its loss, so that completion is never freed. */
+    hold->loss = hold->request ? NULL : hold->loss;
     abandon(hold);
+    forget_owner(hold);
     Py_RETURN_NONE;
 }
 
@@ -283,6 +349,11 @@ static PyObject *hold_remaining_ms(hold *hold, PyObject *Py_UNUSED(nothing))
 static PyMethodDef methods[] = {
     METHOD("__enter__", hold_enter, METH_NOARGS),
     METHOD("__exit__", hold_exit, METH_VARARGS),
+    METHOD("_mark_used", hold_mark_used, METH_NOARGS),
+    METHOD("_set_owner", hold_set_owner, METH_VARARGS),
+    METHOD("_watch_loss", hold_watch_loss, METH_VARARGS),
+    METHOD("_release", hold_release, METH_O),
+    METHOD("_detach", hold_detach, METH_VARARGS),
     METHOD("_start_acquire", hold_start_acquire, METH_VARARGS),
     METHOD("_finish_acquire", hold_finish_acquire, METH_NOARGS),
     METHOD("_start_release", hold_start_release, METH_VARARGS),

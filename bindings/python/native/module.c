@@ -28,6 +28,52 @@ PyObject *raise_invalid(const char *message)
     return raise_error(&error);
 }
 
+PyObject *none_or_error(const onelock_error *error)
+{
+    return error->status == ONELOCK_OK ? Py_NewRef(Py_None) : raise_error(error);
+}
+
+void list_append(PyObject **list, PyObject *item)
+{
+    if (*list && (!item || PyList_Append(*list, item) != 0)) {
+        Py_CLEAR(*list);
+    }
+    Py_XDECREF(item);
+}
+
+collector collector_begin(void)
+{
+    PyObject *list = PyList_New(0);
+    return (collector){list, PyEval_SaveThread()};
+}
+
+PyObject *collector_end(collector *collector, const onelock_error *error)
+{
+    PyEval_RestoreThread(collector->thread);
+    if (collector->list && error->status != ONELOCK_OK) {
+        Py_DECREF(collector->list);
+        return raise_error(error);
+    }
+    return collector->list;
+}
+
+const char **read_texts(PyObject *texts, size_t *count)
+{
+    *count = (size_t)PyTuple_Size(texts);
+    const char **pointers = PyMem_Malloc(*count * sizeof *pointers);
+    if (!pointers) {
+        PyErr_NoMemory();
+    }
+    for (size_t i = 0; pointers && i < *count; i++) {
+        pointers[i] = PyBytes_AsString(PyTuple_GetItem(texts, (Py_ssize_t)i));
+        if (!pointers[i]) {
+            PyMem_Free(pointers);
+            pointers = NULL;
+        }
+    }
+    return pointers;
+}
+
 void *object_new(PyTypeObject *type)
 {
     return ((allocfunc)PyType_GetSlot(type, Py_tp_alloc))(type, 0);
@@ -78,7 +124,8 @@ PyMODINIT_FUNC PyInit__native(void)
     store_type = module ? add_type(module, &store_spec) : NULL;
     notifier_type = store_type ? add_type(module, &notifier_spec) : NULL;
     if (notifier_type && add_type(module, &hold_spec) && add_type(module, &call_spec) &&
-        add_constants(module)) {
+        add_type(module, &dispatcher_spec) && add_type(module, &schedule_spec) &&
+        add_type(module, &statements_spec) && add_constants(module)) {
         return module;
     }
     Py_XDECREF(module);

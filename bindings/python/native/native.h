@@ -9,9 +9,10 @@
 #include <Python.h>
 #include <onelock.h>
 #include <onelock/binding.h>
+#include <onelock/jobs.h>
 #include <pthread.h>
+#include <stdatomic.h>
 #include <stdbool.h>
-#include <sys/queue.h>
 
 #define METHOD(name, function, flags)                                                                        \
     {                                                                                                        \
@@ -30,6 +31,32 @@ PyObject *exception_for(const onelock_error *error);
 PyObject *raise_error(const onelock_error *error);
 PyObject *raise_invalid(const char *message);
 
+/* None, or the failure raised. */
+PyObject *none_or_error(const onelock_error *error);
+
+/* Appends the item and drops its reference. After a failure, *list is NULL. */
+void list_append(PyObject **list, PyObject *item);
+
+/* A list that a blocking call's callbacks fill. Between begin and end, only those callbacks take the GIL. */
+typedef struct collector {
+    PyObject *list;
+    PyThreadState *thread;
+} collector;
+
+collector collector_begin(void);
+PyObject *collector_end(collector *collector, const onelock_error *error);
+
+/* The pointers of a tuple of bytes, for PyMem_Free. NULL with an exception set. */
+const char **read_texts(PyObject *texts, size_t *count);
+
+/* For calls that may block for the store. */
+#define WITHOUT_GIL(call)                                                                                    \
+    do {                                                                                                     \
+        PyThreadState *blocked = PyEval_SaveThread();                                                        \
+        call;                                                                                                \
+        PyEval_RestoreThread(blocked);                                                                       \
+    } while (0)
+
 void *object_new(PyTypeObject *type);
 void object_free(void *object);
 
@@ -37,11 +64,11 @@ void object_free(void *object);
 
 typedef struct store_object {
     PyObject ob_base;
-    onelock_store *handle; /* NULL once closed; guarded by the GIL */
+    onelock_store *handle; /* a close only shuts it down, so it is valid as long as this object */
+    bool closed;
     pid_t pid;
-    /* No call may begin after a close. A call that releases the GIL keeps this read-locked until it is known
-     * to be inside the library, and a close write-locks it first. */
-    pthread_rwlock_t close_lock;
+    PyObject *notifier;      /* gets the events */
+    atomic_uint event_kinds; /* a bit for each kind that it gets */
 } store_object;
 
 extern PyType_Spec store_spec;
@@ -49,28 +76,17 @@ extern PyType_Spec store_spec;
 /* NULL, with an exception set, after a close. */
 onelock_store *store_handle(const store_object *store);
 
-/* The same, and on success read-locks close_lock. */
-onelock_store *store_begin_call(store_object *store);
-
 /* In a forked child, where the mutexes of the parent's objects may stay locked for ever. */
 bool store_is_inherited(const store_object *store);
 
 /* ---- notifier.c ---- */
 
-/* Any thread may send a wakeup. The notifier then reports `number` to the event loop. */
-typedef struct wakeup {
-    struct notifier *notifier;
-    long long number;
-    bool pending;
-    TAILQ_ENTRY(wakeup) in_queue;
-} wakeup;
-
+/* A wakeup is a completion that any thread may post. The notifier then reports its number. */
 extern PyType_Spec notifier_spec;
+onelock_queue *notifier_queue(PyObject *notifier);
 
-/* Only wakeup_init needs the GIL. */
-void wakeup_init(wakeup *wakeup, PyObject *notifier, long long number);
-void wakeup_send(wakeup *wakeup);
-void wakeup_destroy(wakeup *wakeup);
+/* NULL with an exception set. */
+onelock_completion *wakeup_new(PyObject *notifier, long long number);
 
 /* ---- request.c ---- */
 
@@ -93,7 +109,31 @@ void request_abandon(request *request);
 /* Does not wait for the store, unless memory has run out. NULL is ignored. */
 void release_in_background(onelock_lock *lock);
 
-/* ---- hold.c and call.c ---- */
+/* ---- status.c and jobs.c: more methods of the store ---- */
+
+PyObject *store_status(store_object *store, PyObject *arguments);
+PyObject *store_break(store_object *store, PyObject *arguments);
+PyObject *store_histories(store_object *store, PyObject *arguments);
+PyObject *store_add_jobs(store_object *store, PyObject *jobs);
+PyObject *store_count_jobs(store_object *store, PyObject *nothing);
+
+/* Jobs from a tuple of tuples, which must outlast them. */
+typedef struct job_list {
+    size_t count;
+    onelock_new_job *jobs;
+    onelock_receipt *receipts;
+} job_list;
+
+/* False with an exception set. Free the list in either case. */
+bool job_list_read(job_list *list, PyObject *jobs);
+PyObject *job_list_receipts(const job_list *list);
+void job_list_free(job_list *list);
+
+/* ---- One file for each ---- */
+
+extern PyType_Spec dispatcher_spec;
+extern PyType_Spec schedule_spec;
+extern PyType_Spec statements_spec;
 
 extern PyType_Spec hold_spec;
 extern PyType_Spec call_spec;

@@ -1,120 +1,105 @@
-/* Notifier: one descriptor through which all of an event loop's waits are woken. */
+/* Notifier: a completion queue, whose one descriptor wakes all of an event loop's waits. */
 #include "native.h"
 
-#include <stdatomic.h>
-#include <stdlib.h>
-#include <sys/eventfd.h>
 #include <unistd.h>
 
-/* Outlives its Python object while wakeups use it. */
 typedef struct notifier {
-    atomic_size_t users;
-    int fd;
-    pthread_mutex_t mutex; /* guards `queue`, and each wakeup's `pending` */
-    TAILQ_HEAD(, wakeup) queue;
+    PyObject ob_base;
+    onelock_queue *queue;
+    onelock_completion *own_wakeup;
+    pid_t pid;
 } notifier;
 
-typedef struct notifier_object {
-    PyObject ob_base;
-    notifier *notifier;
-} notifier_object;
-
-static void notifier_unref(notifier *notifier)
+onelock_queue *notifier_queue(PyObject *object)
 {
-    if (notifier && --notifier->users == 0) {
-        close(notifier->fd);
-        free(notifier);
-    }
+    return ((notifier *)object)->queue;
 }
 
-void wakeup_init(wakeup *wakeup, PyObject *notifier, long long number)
+onelock_completion *wakeup_new(PyObject *notifier, long long number)
 {
-    *wakeup = (struct wakeup){.notifier = ((notifier_object *)notifier)->notifier, .number = number};
-    wakeup->notifier->users++;
-}
-
-void wakeup_send(wakeup *wakeup)
-{
-    notifier *notifier = wakeup->notifier;
-    pthread_mutex_lock(&notifier->mutex);
-    bool was_empty = TAILQ_EMPTY(&notifier->queue);
-    if (!wakeup->pending) {
-        wakeup->pending = true;
-        TAILQ_INSERT_TAIL(&notifier->queue, wakeup, in_queue);
+    onelock_completion *wakeup = NULL;
+    onelock_error error;
+    if (onelock_completion_new(notifier_queue(notifier), (uint64_t)number, &wakeup, &error) != ONELOCK_OK) {
+        raise_error(&error);
     }
-    pthread_mutex_unlock(&notifier->mutex);
-    if (was_empty) {
-        eventfd_write(notifier->fd, 1);
-    }
-}
-
-static void dequeue(wakeup *wakeup)
-{
-    if (wakeup->pending) {
-        wakeup->pending = false;
-        TAILQ_REMOVE(&wakeup->notifier->queue, wakeup, in_queue);
-    }
-}
-
-void wakeup_destroy(wakeup *wakeup)
-{
-    pthread_mutex_lock(&wakeup->notifier->mutex);
-    dequeue(wakeup);
-    pthread_mutex_unlock(&wakeup->notifier->mutex);
-    notifier_unref(wakeup->notifier);
+    return wakeup;
 }
 
 static PyObject *notifier_new(PyTypeObject *type, PyObject *Py_UNUSED(arguments),
                               PyObject *Py_UNUSED(keywords))
 {
-    int fd = eventfd(0, EFD_CLOEXEC | EFD_NONBLOCK);
-    if (fd < 0) {
-        return PyErr_SetFromErrno(PyExc_OSError);
+    notifier *made = object_new(type);
+    if (!made) {
+        return NULL;
     }
-    notifier *made = malloc(sizeof *made);
-    notifier_object *object = made ? object_new(type) : NULL;
-    if (!object) {
-        free(made);
-        close(fd);
-        return PyErr_NoMemory();
+    made->pid = getpid();
+    onelock_error error;
+    if (onelock_queue_new(&made->queue, &error) != ONELOCK_OK ||
+        onelock_completion_new(made->queue, UINT64_MAX, &made->own_wakeup, &error) != ONELOCK_OK) {
+        Py_DECREF(made);
+        return raise_error(&error);
     }
-    *made = (notifier){.users = 1, .fd = fd, .mutex = PTHREAD_MUTEX_INITIALIZER};
-    TAILQ_INIT(&made->queue);
-    object->notifier = made;
-    return (PyObject *)object;
+    return (PyObject *)made;
 }
 
-static void notifier_free(notifier_object *object)
+static void notifier_free(notifier *notifier)
 {
-    notifier_unref(object->notifier);
-    object_free(object);
-}
-
-static PyObject *notifier_fileno(notifier_object *object, PyObject *Py_UNUSED(nothing))
-{
-    return PyLong_FromLong(object->notifier->fd);
-}
-
-static PyObject *notifier_take(notifier_object *object, PyObject *Py_UNUSED(nothing))
-{
-    notifier *notifier = object->notifier;
-    long long number = 0;
-    pthread_mutex_lock(&notifier->mutex);
-    wakeup *first = TAILQ_FIRST(&notifier->queue);
-    if (first) {
-        number = first->number;
-        dequeue(first);
-    } else {
-        eventfd_t count;
-        eventfd_read(notifier->fd, &count);
+    if (notifier->pid == getpid()) {
+        onelock_completion_free(notifier->own_wakeup);
+        onelock_queue_free(notifier->queue);
     }
-    pthread_mutex_unlock(&notifier->mutex);
-    return PyLong_FromLongLong(number);
+    object_free(notifier);
+}
+
+static PyObject *notifier_fileno(notifier *notifier, PyObject *Py_UNUSED(nothing))
+{
+    return PyLong_FromLong(onelock_queue_fd(notifier->queue));
+}
+
+static PyObject *notifier_wake(notifier *notifier, PyObject *Py_UNUSED(nothing))
+{
+    if (notifier->pid == getpid()) {
+        onelock_post_wake(notifier->own_wakeup);
+    }
+    Py_RETURN_NONE;
+}
+
+/* In a forked child it gives nothing, because the descriptor is still the parent's. */
+static bool take(notifier *notifier, uint64_t *number, const onelock_event **event)
+{
+    return notifier->pid == getpid() && onelock_queue_take(notifier->queue, 0, number, event);
+}
+
+static PyObject *notifier_take(notifier *notifier, PyObject *Py_UNUSED(nothing))
+{
+    uint64_t number;
+    const onelock_event *event;
+    return PyLong_FromLongLong(take(notifier, &number, &event) ? (long long)number : 0);
+}
+
+static PyObject *notifier_take_event(notifier *notifier, PyObject *Py_UNUSED(nothing))
+{
+    uint64_t number;
+    const onelock_event *event = NULL;
+    while (!event) {
+        if (!take(notifier, &number, &event)) {
+            Py_RETURN_NONE;
+        }
+    }
+    PyObject *keys = PyList_New(0);
+    for (size_t i = 0; keys && i < event->key_count; i++) {
+        list_append(&keys, PyBytes_FromString(event->keys[i]));
+    }
+    return Py_BuildValue("isyNKLL", (int)event->kind, onelock_status_name(event->status), event->message,
+                         keys, (unsigned long long)event->token, (long long)event->wait_us,
+                         (long long)event->hold_us);
 }
 
 static PyMethodDef methods[] = {
     METHOD("fileno", notifier_fileno, METH_NOARGS),
+    METHOD("wake", notifier_wake, METH_NOARGS),
     METHOD("take", notifier_take, METH_NOARGS),
+    METHOD("take_event", notifier_take_event, METH_NOARGS),
     {0},
 };
 
@@ -125,5 +110,4 @@ static PyType_Slot slots[] = {
     {0},
 };
 
-PyType_Spec notifier_spec = {"onelock._native.Notifier", sizeof(notifier_object), 0, Py_TPFLAGS_DEFAULT,
-                             slots};
+PyType_Spec notifier_spec = {"onelock._native.Notifier", sizeof(notifier), 0, Py_TPFLAGS_DEFAULT, slots};

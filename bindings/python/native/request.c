@@ -5,7 +5,7 @@
 
 struct request {
     atomic_int users; /* the Python object, and the library until it has called back */
-    wakeup wakeup;
+    onelock_completion *wakeup;
     onelock_canceller *canceller; /* NULL for a release */
     atomic_bool ended;            /* set after the next two */
     onelock_lock *lock;
@@ -23,7 +23,7 @@ static void request_free(request *request)
 {
     release_in_background(request->lock);
     onelock_canceller_free(request->canceller);
-    wakeup_destroy(&request->wakeup);
+    onelock_completion_free(request->wakeup);
     free(request);
 }
 
@@ -40,7 +40,7 @@ static void on_done(onelock_lock *lock, const onelock_error *result, void *data)
     request->lock = lock;
     request->result = *result;
     request->ended = true;
-    wakeup_send(&request->wakeup);
+    onelock_post_wake(request->wakeup);
     request_unref(request);
 }
 
@@ -52,7 +52,11 @@ static request *request_new(PyObject *notifier, long long number)
         return NULL;
     }
     made->users = 2;
-    wakeup_init(&made->wakeup, notifier, number);
+    made->wakeup = wakeup_new(notifier, number);
+    if (!made->wakeup) {
+        free(made);
+        return NULL;
+    }
     return made;
 }
 

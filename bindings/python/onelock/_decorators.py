@@ -1,33 +1,34 @@
 """Wrapping plain and async functions."""
 
 import functools
+import inspect
 from collections.abc import Callable
 from typing import Any
 
-from . import _loop, _work
+from . import _once, _work
+from ._codec import Codec, json_codec
 from ._lock import Lock
-from ._once import Call, to_fingerprint
-from ._template import Parameters, Template
+from ._template import KeySource, Parameters, Template, keys_from
 
 Function = Callable[..., Any]
 
 
 def wrap_locked(
-    function: Function, keys: tuple[str, ...], new_lock: Callable[[tuple[bytes, ...]], Lock]
+    function: Function, keys: tuple[KeySource, ...], new_lock: Callable[[tuple[bytes, ...]], Lock]
 ) -> Any:
-    parameters = Parameters(function)
-    templates = [Template(key, parameters) for key in keys]
-
-    def lock_for(args: tuple[Any, ...], kwargs: dict[str, Any]) -> Lock:
-        arguments = parameters.bind(args, kwargs)
-        return new_lock(tuple(template.key(arguments) for template in templates))
+    keys_of = keys_from(keys, Parameters(function), for_once=False)
 
     def locked(*args: Any, **kwargs: Any) -> Any:
-        with lock_for(args, kwargs) as lock:
-            return _work.run(lock, lambda: function(*args, **kwargs))
+        with new_lock(keys_of(args, kwargs)) as lock:
+            result = _work.run(lock, lambda: function(*args, **kwargs))
+            if isinstance(result, _work.FUTURES):
+                if not result.done():
+                    lock._keep_until_done(result)
+                return result
+            return _work.refuse_unfinished(result)
 
     async def locked_async(*args: Any, **kwargs: Any) -> Any:
-        async with lock_for(args, kwargs) as lock:
+        async with new_lock(keys_of(args, kwargs)) as lock:
             return await _work.run_async(lock, lambda: function(*args, **kwargs))
 
     return functools.wraps(function)(locked_async if _work.is_async(function) else locked)
@@ -35,14 +36,14 @@ def wrap_locked(
 
 def wrap_once(
     function: Function,
-    key: str,
+    key: KeySource,
     probe: Function | None,
     fingerprint: str | Function | None,
-    new_call: Callable[..., Call],
+    codec: Codec | None,
+    new_request: Callable[[bytes, bytes | None, Codec], _once.Request],
 ) -> Any:
     parameters = Parameters(function)
-    # With a constant key, every call would get the first call's result.
-    key_template = Template(key, parameters, must_vary=True)
+    keys_of = keys_from((key,), parameters, for_once=True)
     fingerprinter = Template(fingerprint, parameters) if isinstance(fingerprint, str) else fingerprint
     if not isinstance(fingerprinter, Template | None) and (
         not callable(fingerprinter) or _work.is_async(fingerprinter)
@@ -52,27 +53,26 @@ def wrap_once(
         raise TypeError(f"the probe must be a function, not {type(probe).__name__}")
     if _work.is_async(probe) and not _work.is_async(function):
         raise TypeError(f"{parameters.function_name} is a plain function, so its probe cannot be async")
+    result_codec = codec or json_codec(function, inspect.signature(function).return_annotation)
 
-    def identify(args: tuple[Any, ...], kwargs: dict[str, Any]) -> tuple[bytes, bytes | None]:
-        arguments = parameters.bind(args, kwargs)
-        key_bytes = key_template.key(arguments)
+    def request(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _once.Request:
+        (key_bytes,) = keys_of(args, kwargs)
         if fingerprinter is None:
-            return key_bytes, None
+            return new_request(key_bytes, None, result_codec)
         if isinstance(fingerprinter, Template):
-            return key_bytes, to_fingerprint(fingerprinter.fill(arguments))
-        return key_bytes, to_fingerprint(fingerprinter(*args, **kwargs))
+            identity = fingerprinter.fill(parameters.bind(args, kwargs))
+        else:
+            identity = fingerprinter(*args, **kwargs)
+        return new_request(key_bytes, _once.to_fingerprint(identity), result_codec)
 
     def once(*args: Any, **kwargs: Any) -> Any:
-        key_bytes, fingerprint_bytes = identify(args, kwargs)
-        return new_call(key_bytes, fingerprint_bytes)._run(
-            key_bytes, lambda: function(*args, **kwargs), lambda: probe and probe(*args, **kwargs)
+        return _once.run(
+            request(args, kwargs), lambda: function(*args, **kwargs), lambda: probe and probe(*args, **kwargs)
         )
 
     async def once_async(*args: Any, **kwargs: Any) -> Any:
-        key_bytes, fingerprint_bytes = identify(args, kwargs)
-        with _loop.expect_wakeup() as wakeup:
-            return await new_call(key_bytes, fingerprint_bytes, wakeup.notifier, wakeup.number)._run_async(
-                key_bytes, lambda: function(*args, **kwargs), lambda: probe and probe(*args, **kwargs), wakeup
-            )
+        return await _once.run_async(
+            request(args, kwargs), lambda: function(*args, **kwargs), lambda: probe and probe(*args, **kwargs)
+        )
 
     return functools.wraps(function)(once_async if _work.is_async(function) else once)

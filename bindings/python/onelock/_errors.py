@@ -1,6 +1,9 @@
 """An exception for each of the library's results."""
 
-from typing import Any
+from typing import TYPE_CHECKING, Any
+
+if TYPE_CHECKING:
+    from ._status import Holder
 
 
 class Error(Exception):
@@ -15,7 +18,14 @@ class Error(Exception):
 
 
 class Busy(Error):
-    """Someone else held the key for the whole wait."""
+    """Someone else held the key for the whole wait.
+
+    `holder` is who held `key` just after that. It is None if the key was free by then, or if the store
+    cannot tell.
+    """
+
+    key: str | None = None
+    holder: "Holder | None" = None
 
 
 class Lost(Error):
@@ -47,7 +57,7 @@ class Exhausted(Error):
 
 
 class Unknown(Error):
-    """An at-most-once run did not finish, and may or may not have had its effect."""
+    """An at-most-once run, or a commit, may or may not have had its effect. Your function may raise it."""
 
 
 class Mismatch(Error):
@@ -55,11 +65,33 @@ class Mismatch(Error):
 
 
 class NotKept(Error):
-    """The work is done, but there is no JSON result to return."""
+    """The work is done, but there is no result to return."""
+
+
+class Deadlock(Error):
+    """The transaction was rolled back for a deadlock or a serialization failure, and is worth retrying."""
+
+
+class NoRow(Error):
+    """The lock row does not exist."""
+
+
+class RowDisabled(Error):
+    """The lock row is disabled."""
+
+
+class NotKeptWarning(RuntimeWarning):
+    """Tells the call that ran the work that its duplicates will raise NotKept."""
+
+
+class PermanentFailure(Exception):
+    """A job's handler raises this so that the job is not retried."""
 
 
 _BY_STATUS = {kind.__name__.lower(): kind for kind in Error.__subclasses__()}
 
 
 def exception_for(status: str, message: bytes) -> Error:
-    return _BY_STATUS.get(status, Error)(message.decode(errors="backslashreplace"))
+    return _BY_STATUS.get("".join(filter(str.isalpha, status)), Error)(
+        message.decode(errors="backslashreplace")
+    )

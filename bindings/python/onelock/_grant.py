@@ -44,7 +44,7 @@ innermost: ContextVar[Grant] = ContextVar("onelock.current")
 
 
 def current() -> Grant:
-    """Returns the hold of the innermost `locked` or `once` function that is running."""
+    """Returns the hold of the innermost `locked`, `once` or `cron` function that is running."""
     grant = innermost.get(None)
     if grant is None:
         raise Invalid("onelock.current() is for use inside a `locked` or `once` function")

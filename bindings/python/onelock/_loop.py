@@ -70,6 +70,12 @@ async def sleep(wakeup: Wakeup, ms: int) -> None:
             timer.cancel()
 
 
-def run_in_thread(request: Callable[[], T]) -> asyncio.Future[T]:
+def run_in_thread(request: Callable[..., T], *arguments: object) -> asyncio.Future[T]:
     """For a call that waits for the store's reply, but never for a key's holder."""
-    return asyncio.wrap_future(_request_threads.get().submit(request))
+    try:
+        return asyncio.wrap_future(_request_threads.get().submit(request, *arguments))
+    except RuntimeError:
+        # The interpreter is exiting, and starts no thread.
+        done: asyncio.Future[T] = asyncio.get_running_loop().create_future()
+        done.set_result(request(*arguments))
+        return done

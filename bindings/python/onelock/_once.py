@@ -4,15 +4,26 @@ import asyncio
 import hashlib
 import inspect
 import json
+import warnings
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import contextmanager
-from typing import Any
+from contextvars import ContextVar
+from typing import Any, NamedTuple
 
-from . import _loop, _native, _work
-from ._errors import Error, NotKept
+from . import _django, _loop, _native, _waiting, _work
+from ._codec import Codec, encode_with
+from ._errors import Busy, Error, Lost, Mismatch, NotKept, NotKeptWarning, Unknown
+from ._events import logger
 from ._grant import Grant
+from ._status import describe_busy
 
 _NOTHING: Any = object()
+_replayed: ContextVar[bool] = ContextVar("onelock.replayed", default=False)
+
+
+def replayed() -> bool:
+    """Whether the last `once` call of this thread or task returned a result that it did not make itself."""
+    return _replayed.get()
 
 
 def to_fingerprint(value: Any) -> bytes:
@@ -24,19 +35,58 @@ def to_fingerprint(value: Any) -> bytes:
     return data if fits else hashlib.sha256(data).hexdigest().encode()
 
 
+class Request(NamedTuple):
+    handle: _native.Handle
+    key: bytes
+    fingerprint: bytes | None
+    options: tuple[int, int, int, int, bytes | None, bool]
+    codec: Codec
+    unknown_on: tuple[type[BaseException], ...]
+
+    @property
+    def quoted_key(self) -> str:
+        return repr(self.key.decode(errors="backslashreplace"))
+
+
+def run(request: Request, work: Callable[[], Any], probe: Callable[[], Any]) -> Any:
+    transactions = _django.open_transactions()
+    for transaction in transactions:
+        if uncommitted := transaction.find((request.handle, request.key)):
+            if uncommitted.survives_in(transaction):
+                assert isinstance(uncommitted.value, Call)
+                return uncommitted.value._replay_uncommitted(request)
+            uncommitted.end_as_rolled_back()
+    notifier = _native.Notifier() if _waiting.must_cooperate() else None
+    call = Call._new(request, *((notifier, 1) if notifier else ()))
+    return call._run(work, probe, notifier, transactions)
+
+
+async def run_async(request: Request, work: Callable[[], Awaitable[Any]], probe: Callable[[], Any]) -> Any:
+    with _loop.expect_wakeup() as wakeup:
+        return await Call._new(request, wakeup.notifier, wakeup.number)._run_async(work, probe, wakeup)
+
+
 class Call(_native.Call, Grant):
+    _request: Request
     _own_result = _NOTHING
+    _why_not_kept: str | None = None
     _ran = False
+
+    @staticmethod
+    def _new(request: Request, *wakeup: Any) -> "Call":
+        call = Call(request.handle, request.key, request.fingerprint, *request.options, *wakeup)
+        call._request = request
+        return call
 
     def _accept(self, result: Any) -> None:
         self._own_result = result
         encoded = None
         try:
-            text = json.dumps(result, ensure_ascii=False, allow_nan=False, separators=(",", ":"))
-            # A lone surrogate becomes its JSON escape.
-            encoded = text.encode(errors="backslashreplace")
-        except Exception:
-            pass  # The work is still done. Its duplicates get NotKept.
+            encoded = encode_with(self._request.codec, result)
+            if len(encoded) > _native.RESULT_MAX:
+                self._why_not_kept = f"it has {len(encoded)} bytes, and the limit is {_native.RESULT_MAX}"
+        except Exception as error:
+            self._why_not_kept = str(error)  # The work is still done.
         finally:
             self._report(_native.DONE, encoded)
 
@@ -51,42 +101,107 @@ class Call(_native.Call, Grant):
         self._report(_native.CANNOT_TELL)
         try:
             yield
-        except Exception:
-            self._report(_native.NOT_DONE)
+        except Exception as error:
+            if not isinstance(error, (Unknown, *self._request.unknown_on)):
+                self._report(_native.NOT_DONE)
             raise
         self._ran = True
 
-    def _result_of(self, key: bytes, outcome: Error | bytes | None) -> Any:
+    def _own(self) -> Any:
+        if self._why_not_kept is not None:
+            message = (
+                f"the result of {self._request.quoted_key} is not kept, so duplicates will raise NotKept: "
+                f"{self._why_not_kept}"
+            )
+            logger.warning("%s", message)
+            warnings.warn(message, NotKeptWarning, stacklevel=6)
+        _replayed.set(not self._ran)
+        return self._own_result
+
+    def _result_of(self, outcome: Error | bytes | None) -> Any:
         if isinstance(outcome, Error):
             if self._ran:
                 outcome.ran, outcome.result = True, self._own_result
             raise outcome
         if self._own_result is not _NOTHING:
-            return self._own_result
-        done = f"{key.decode(errors='backslashreplace')!r} is done"
+            return self._own()
+        done = f"{self._request.quoted_key} is done"
         if outcome is None:
-            raise NotKept(f"{done}, but has no result: only JSON of up to {_native.RESULT_MAX} bytes is kept")
+            raise NotKept(f"{done}, but its result could not be encoded in {_native.RESULT_MAX} bytes")
+        _replayed.set(True)
         try:
-            return json.loads(outcome) if outcome else None
-        except (ValueError, RecursionError) as error:
+            return self._request.codec.decode(outcome)
+        except (json.JSONDecodeError, UnicodeDecodeError) as error:
             raise NotKept(f"{done}, but what another program kept for it is not JSON") from error
+        except Exception as error:
+            raise NotKept(f"{done}, but its result is not of this function's type: {error!r}") from error
 
-    def _run(self, key: bytes, work: Callable[[], Any], probe: Callable[[], Any]) -> Any:
+    def _add_holder(self, outcome: object) -> None:
+        if isinstance(outcome, Busy):
+            describe_busy(outcome, self._request.handle, (self._request.key,))
+
+    def _run(
+        self,
+        work: Callable[[], Any],
+        probe: Callable[[], Any],
+        notifier: _native.Notifier | None,
+        transactions: list[_django.Transaction],
+    ) -> Any:
+        is_deferred = False
         try:
-            while (kind := self._step()[0]) != _native.STEP_END:
-                if kind == _native.STEP_WAIT:
-                    self._sleep()
-                elif kind == _native.STEP_PROBE:
-                    self._accept_probe_result(_work.refuse_coroutine(probe()))
+            while not is_deferred and (step := _waiting.call(self._step))[0] != _native.STEP_END:
+                if step[0] == _native.STEP_WAIT:
+                    self._wait(notifier, step[1])
+                elif step[0] == _native.STEP_PROBE:
+                    self._accept_probe_result(_work.refuse_unfinished(probe()))
                 else:
                     with self._working():
-                        self._accept(_work.run(self, work))
+                        self._accept(_work.refuse_unfinished(_work.run(self, work)))
+                    is_deferred = self._defer(_django.still_open(transactions))
         finally:
-            outcome = self._end()
-        return self._result_of(key, outcome)
+            # Called directly where that is possible, so that no Ctrl-C can come before it.
+            outcome = None if is_deferred else _waiting.call(self._end) if notifier else self._end()
+        if isinstance(outcome, Busy):
+            _waiting.call(lambda: self._add_holder(outcome))
+        return self._result_of(outcome)
+
+    def _wait(self, notifier: _native.Notifier | None, ms: int) -> None:
+        if notifier is None:
+            self._sleep()
+        elif not notifier.take():
+            _waiting.wait_for_others(notifier.fileno(), None if ms == _native.FOREVER else ms / 1000)
+
+    # ---- In a Django transaction, the work is done only when that commits ----
+
+    def _defer(self, transactions: list[_django.Transaction]) -> bool:
+        if transactions:
+            name = self._request.handle, self._request.key
+            _django.Deferred(transactions, [name], self._check_before_commit, self._end_after_commit, self)
+        return bool(transactions)
+
+    def _check_before_commit(self) -> None:
+        if not self.held:
+            raise Lost(f"the lock on {self._request.quoted_key} was lost, so the transaction was rolled back")
+
+    def _end_after_commit(self, committed: bool | None) -> None:
+        if not committed:
+            self._report(_native.CANNOT_TELL if committed is None else _native.NOT_DONE)
+        _waiting.call(self._step)
+        outcome = _waiting.call(self._end)
+        if committed and isinstance(outcome, Error):
+            logger.error("%s is committed, but may run again: %s", self._request.quoted_key, outcome)
+
+    def _replay_uncommitted(self, duplicate: Request) -> Any:
+        fingerprints = {self._request.fingerprint, duplicate.fingerprint} - {None}
+        if len(fingerprints) > 1:
+            raise Mismatch(f"{duplicate.quoted_key} was used for a request with another fingerprint")
+        _replayed.set(True)
+        return self._own_result
+
+    # ---- asyncio ----
 
     async def _run_async(
-        self, key: bytes, work: Callable[[], Awaitable[Any]], probe: Callable[[], Any], wakeup: _loop.Wakeup
+        self, work: Callable[[], Awaitable[Any]], probe: Callable[[], Any], wakeup: _loop.Wakeup
     ) -> Any:
         try:
             await self._run_steps_async(work, probe, wakeup)
@@ -98,7 +213,10 @@ class Call(_native.Call, Grant):
             await asyncio.shield(_loop.run_in_thread(self._end))
             raise
         # After the last step there is no I/O left.
-        return self._result_of(key, self._end())
+        outcome = self._end()
+        if isinstance(outcome, Busy):
+            await _loop.run_in_thread(self._add_holder, outcome)
+        return self._result_of(outcome)
 
     async def _run_steps_async(
         self, work: Callable[[], Awaitable[Any]], probe: Callable[[], Any], wakeup: _loop.Wakeup
@@ -114,4 +232,7 @@ class Call(_native.Call, Grant):
                 self._accept_probe_result(await found if inspect.isawaitable(found) else found)
             else:
                 with self._working():
-                    self._accept(await _work.run_async(self, work))
+                    result = await _work.run_async(self, work)
+                    if isinstance(result, _work.FUTURES):
+                        await asyncio.wrap_future(result)
+                    self._accept(result)

@@ -1,0 +1,170 @@
+"""Locks and results inside Django's transactions, on PostgreSQL ("default") and MariaDB."""
+
+import contextlib
+import threading
+import uuid
+from concurrent.futures import ThreadPoolExecutor
+
+import django
+import django.test
+import onelock
+import pytest
+from databases import loans, login, new_loans, store_url
+from django.conf import settings
+from django.db import connections, transaction
+from django.http import HttpResponse
+from django.urls import path
+from harness import TEST_TIMEOUT, eventually
+from support import is_free
+
+SERVERS = {"default": "postgres", "mariadb": "mariadb"}
+urlpatterns = []
+
+
+def database(server, engine):
+    account, name = login(server)
+    return {
+        "ENGINE": f"django.db.backends.{engine}",
+        "NAME": name,
+        **{k.upper(): v for k, v in account.items()},
+    }
+
+
+settings.configure(
+    ROOT_URLCONF=__name__,
+    ALLOWED_HOSTS=["*"],
+    SECRET_KEY="test",
+    DATABASES={
+        "default": {**database("postgres", "postgresql"), "ATOMIC_REQUESTS": True},
+        "mariadb": database("mariadb", "mysql"),
+    },
+)
+django.setup()
+
+
+@pytest.fixture(params=SERVERS)
+def alias(request):
+    new_loans(SERVERS[request.param])
+    yield request.param
+    connections.close_all()
+
+
+def insert(alias, member):
+    with connections[alias].cursor() as cursor:
+        cursor.execute("SELECT 1 FROM loans WHERE member = %s", [member])
+        if not cursor.fetchone():
+            cursor.execute("INSERT INTO loans VALUES (%s)", [member])
+
+
+def is_free_for_others(store, key):
+    with ThreadPoolExecutor(1) as pool:
+        return pool.submit(is_free, store, key).result()
+
+
+def test_a_locked_view_is_locked_until_its_commit(local):
+    new_loans("postgres")
+
+    @local.locked("apply:{member}")
+    def apply(request, member):
+        insert("default", member)
+        return HttpResponse()
+
+    urlpatterns.append(path("<int:member>", apply))
+    together = threading.Barrier(6)
+
+    def client(_):
+        for member in range(40):
+            together.wait(TEST_TIMEOUT)
+            assert django.test.Client().post(f"/{member}").status_code == 200
+        connections.close_all()
+
+    with ThreadPoolExecutor(6) as pool:
+        list(pool.map(client, range(6)))
+    assert loans("postgres") == list(range(40))
+
+
+@pytest.mark.parametrize("ending", ["commit", "exception", "set_rollback", "close"])
+def test_a_lock_is_held_until_the_transaction_ends_and_its_flow_enters_again(local, alias, ending):
+    with contextlib.suppress(KeyError), transaction.atomic(alias):
+        with contextlib.suppress(ValueError), transaction.atomic(alias), local.lock("key") as first:
+            raise ValueError
+        assert not is_free_for_others(local, "key")
+        with local.lock("key", wait=0) as second:
+            assert second.token == first.token
+        if ending == "exception":
+            raise KeyError
+        if ending == "close":
+            connections[alias].close()
+        transaction.set_rollback(ending != "commit", alias)
+    assert is_free_for_others(local, "key")
+
+
+def test_a_lock_that_is_lost_before_the_commit_rolls_back(local, alias):
+    with pytest.raises(onelock.Lost, match="rolled back"), transaction.atomic(alias):
+        with local.lock("key"):
+            insert(alias, 1)
+        local.break_lock("key")
+    insert(alias, 2)
+    assert loans(SERVERS[alias]) == [2]
+
+
+def test_work_counts_as_done_only_when_it_commits(local, alias):
+    runs = []
+
+    @local.once("apply:{member}", wait=0)
+    def apply(member):
+        runs.append(member)
+        return len(runs)
+
+    with contextlib.suppress(KeyError), transaction.atomic(alias):
+        assert apply(1) == apply(1) == 1
+        raise KeyError
+    with transaction.atomic(alias):
+        for member in (2, 3):
+            with contextlib.suppress(KeyError), transaction.atomic(alias):
+                apply(member)
+                raise KeyError
+        apply(1), apply(2)
+    assert [apply(member) for member in (1, 2, 3)] == [4, 5, 6] and runs == [1, 2, 3, 1, 2, 3]
+
+
+def test_a_test_cases_transaction_does_not_keep_locks(local):
+    class Case(django.test.TestCase):
+        def test_it(self):
+            with local.lock("key"):
+                pass
+            assert is_free_for_others(local, "key")
+
+    Case.setUpClass()
+    try:
+        Case("test_it").debug()
+    finally:
+        Case.tearDownClass()
+        Case.doClassCleanups()
+
+
+def test_a_locked_transaction_is_an_atomic_block(alias):
+    connection, committed = connections[alias], []
+    with onelock.open(f"{store_url(SERVERS[alias])}prefix={uuid.uuid4().hex}:") as store:
+        mail = store.job("mail")(lambda payload: insert(alias, payload))
+        with pytest.raises(KeyError), store.transaction(connection, "key"):
+            insert(alias, 1)
+            mail.add(2, connection=connection)
+            transaction.on_commit(lambda: committed.append("rolled back"), alias)
+            raise KeyError
+        with store.transaction(connection, "key"):
+            assert not is_free_for_others(store, "key")
+            insert(alias, 3)
+            mail.add(4, connection=connection)
+            with contextlib.suppress(KeyError), transaction.atomic(alias):
+                insert(alias, 5)
+                raise KeyError
+            transaction.on_commit(lambda: committed.append(loans(SERVERS[alias])), alias)
+        with transaction.atomic(alias), pytest.raises(onelock.Invalid, match="atomic block"):
+            store.transaction(connection, "key").__enter__()
+        with pytest.raises(onelock.Lost), store.transaction(connection, "key", max_hold=0.2):
+            insert(alias, 6)
+            eventually(lambda: is_free_for_others(store, "key"))
+        insert(alias, 7)
+        store.work(drain=True)
+    assert committed == [[3]] and loans(SERVERS[alias]) == [3, 4, 7]

@@ -60,5 +60,6 @@ void round_trips_to_server(const target *target);
 void free_key_during_waits(const target *target);
 void transaction_on_database(const target *target);
 void jobs_on_database(const target *target);
+void python_jobs_on_postgres(const target *target);
 
 #endif

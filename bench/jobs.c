@@ -14,7 +14,8 @@ enum {
     BATCH = 100,
     BACKLOG = 5000,
     FILE_BACKLOG = 50000, /* so that every round pays for a checkpoint */
-    DEEPER = 10
+    DEEPER = 10,
+    PYTHON_ROUNDS = 5
 };
 
 enum {
@@ -160,4 +161,29 @@ void jobs_on_database(const target *target)
     }
     table_show(table);
     check_jobs(table);
+}
+
+void python_jobs_on_postgres(const target *target)
+{
+    queue queues[2] = {0};
+    peers_start(&queues[0].peer, 1, "onelock-python-jobs", TEXT("%s" LONG_TIMEOUT, target->url.bytes));
+    peers_start(&queues[1].peer, 1, "procrastinate", target->address.bytes);
+    table *table = table_new(TEXT("Python, empty jobs, %s", target->name), COLUMNS("Jobs a second"));
+    table_add(table, "onelock");
+    table_add(table, "procrastinate");
+    /* The first round warms up. */
+    for (int round = -1; round < PYTHON_ROUNDS; round++) {
+        for (size_t i = 0; i < COUNT_OF(queues); i++) {
+            double rate = work_backlog(target, &queues[i]);
+            if (round >= 0) {
+                series_add(&table->rows[i].columns[0], rate);
+            }
+        }
+    }
+    for (size_t i = 0; i < COUNT_OF(queues); i++) {
+        peers_end(&queues[i].peer, 1);
+    }
+    table_show(table);
+    check_goal(TEXT("%s: rate ÷ procrastinate's", table->title.bytes),
+               ratio(table->rows[0].columns, table->rows[1].columns), AT_LEAST, 5);
 }

@@ -57,6 +57,7 @@ static const part parts[] = {
     {"jobs", &mariadb_backend, jobs_on_database},
     {"jobs", &mysql_backend, jobs_on_database},
     {"jobs", &postgres_backend, jobs_on_database},
+    {"python-jobs", &postgres_backend, python_jobs_on_postgres},
     {"once", &redis_backend, once_on_server},
     {"once", &memcached_backend, once_on_server},
     {"once", &mariadb_backend, once_on_server},

@@ -84,6 +84,8 @@ def test_the_recipe_for_an_incident_names_the_stuck_holder_and_frees_the_key(sta
     pid_in("pid")
     waiter = start("run", "--label", "next-backup", "backup", "--", "true")
     eventually(lambda: status("backup")["waiting"] and status("backup")["pid"] == stuck.pid)
-    shown = subprocess.check_output(["sh", "-ec", recipe("An incident", "sh")], text=True, timeout=TEST_TIMEOUT)
+    shown = subprocess.check_output(
+        ["sh", "-ec", recipe("An incident", "sh")], text=True, timeout=TEST_TIMEOUT
+    )
     assert re.search(rf"holds .* {stuck.pid} .* stuck.sh\n +waits .* {waiter.pid} .* next-backup\n", shown)
     assert (stuck.wait(TEST_TIMEOUT), waiter.wait(TEST_TIMEOUT)) == (76, 0)

@@ -72,7 +72,9 @@ def test_a_wrong_call_names_the_cause_and_holds_nothing(arguments, cause):
 
 def test_a_ticket_that_cannot_be_printed_is_released():
     with open("/dev/full", "w") as full:
-        result = subprocess.run([ONELOCK, "acquire", "--for", "1h", "deploy"], stdout=full, timeout=TEST_TIMEOUT)
+        result = subprocess.run(
+            [ONELOCK, "acquire", "--for", "1h", "deploy"], stdout=full, timeout=TEST_TIMEOUT
+        )
     assert result.returncode == 74 and not status("deploy")["held"]
 
 

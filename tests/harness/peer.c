@@ -30,7 +30,7 @@ static const program programs[] = {
      {"java", "-Djava.util.concurrent.ForkJoinPool.common.parallelism=4", "-cp",
       CLIENTS "spring:" CLIENTS "spring/jars/*", "Peer"}},
     {" redsync rueidislock etcd bare-etcd river ", CLIENTS "go/.built", {CLIENTS "go/peer"}},
-    {" redis-py onelock-python ",
+    {" redis-py onelock-python procrastinate onelock-python-jobs ",
      CLIENTS "python/.built",
      {"env", "PYTHONPATH=" PYTHON_PACKAGES, CLIENTS "python/venv/bin/python", CLIENTS "python/peer.py"}},
 };

@@ -10,6 +10,7 @@ from typing import Protocol
 
 import onelock
 import redis
+from queues import QUEUES, handle_queue_request
 
 
 class Mutex(Protocol):
@@ -106,11 +107,14 @@ def handle(words: list[str], new_mutex: Callable[[str], Mutex], kept_mutex: Call
 
 
 def main(client: str, address: str) -> None:
-    new_mutex = CLIENTS[client](address)
-    kept_mutex = cache(new_mutex)
+    if client in QUEUES:
+        answer = partial(handle_queue_request, QUEUES[client](address))
+    else:
+        new_mutex = CLIENTS[client](address)
+        answer = partial(handle, new_mutex=new_mutex, kept_mutex=cache(new_mutex))
     print("ready", flush=True)
     for line in sys.stdin:
-        print(handle(line.rstrip("\n").split(" "), new_mutex, kept_mutex), flush=True)
+        print(answer(line.rstrip("\n").split(" ")), flush=True)
 
 
 if __name__ == "__main__":

@@ -12,7 +12,7 @@ import static org.onelock.testing.Wait.eventually;
 class ShedLockProviderSuiteTest extends AbstractExtensibleLockProviderIntegrationTest {
     private final String url = Servers.privateUrl(System.getProperty("onelock.test.shedlock.store", "redis"));
     private final Onelock store = Onelock.open(url);
-    private final Onelock otherInstance = Onelock.open(url);
+    private final Onelock otherInstance = url.startsWith("memory:") ? store : Onelock.open(url);
     private final OnelockLockProvider provider = new OnelockLockProvider(store);
 
     @AfterEach

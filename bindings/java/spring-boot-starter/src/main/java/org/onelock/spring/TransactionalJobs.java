@@ -15,7 +15,7 @@ import org.springframework.transaction.support.TransactionSynchronizationManager
 
 /**
  * Adds jobs in the current Spring transaction, so that they exist only if it commits. The application's
- * {@link DataSource} must reach the database of the jobs' store.
+ * {@link DataSource} must reach the MySQL, MariaDB or PostgreSQL database of the jobs' store.
  */
 public final class TransactionalJobs {
     private final Jobs jobs;

@@ -8,6 +8,8 @@ import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.CountDownLatch;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.condition.EnabledForJreRange;
+import org.junit.jupiter.api.condition.JRE;
 import org.junit.jupiter.api.extension.ExtendWith;
 import org.junit.jupiter.api.io.TempDir;
 import org.junit.jupiter.params.ParameterizedTest;
@@ -118,6 +120,25 @@ class JobHandlerTest {
         startSlowJob(app);
         app.close();
         assertThat(reports.all).contains("HANDED_BACK slow");
+    }
+
+    static class ThreadReporter {
+        final CompletableFuture<Thread> thread = new CompletableFuture<>();
+
+        @JobHandler("thread")
+        public void report() {
+            thread.complete(Thread.currentThread());
+        }
+    }
+
+    @Test
+    @EnabledForJreRange(min = JRE.JAVA_21)
+    void usesVirtualThreadsIfTheApplicationDoes() {
+        try (App app = new App(ThreadReporter.class).with("onelock.url=file://" + directory,
+                "onelock.jobs.poll-interval=10ms", "spring.threads.virtual.enabled=true").start()) {
+            app.get(Jobs.class).add(NewJob.of("thread", ""));
+            assertThat(app.get(ThreadReporter.class).thread.join().toString()).startsWith("VirtualThread");
+        }
     }
 
     @Test

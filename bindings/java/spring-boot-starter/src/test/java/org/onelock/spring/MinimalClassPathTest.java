@@ -1,13 +1,13 @@
 package org.onelock.spring;
 
 import java.io.File;
-import java.net.URL;
-import java.net.URLClassLoader;
-import java.util.ArrayList;
-import java.util.List;
-import java.util.concurrent.Callable;
+import java.io.IOException;
+import java.nio.file.Path;
 import java.util.regex.Pattern;
+import java.util.stream.Collectors;
+import java.util.stream.Stream;
 import org.junit.jupiter.api.Test;
+import org.junit.jupiter.api.io.TempDir;
 import org.springframework.boot.SpringApplication;
 import org.springframework.boot.autoconfigure.EnableAutoConfiguration;
 import org.springframework.context.ConfigurableApplicationContext;
@@ -37,38 +37,27 @@ class MinimalClassPathTest {
 
     @EnableAutoConfiguration
     @Import(Mailer.class)
-    public static class Application implements Callable<Integer> {
-        @Override
-        public Integer call() {
-            SpringApplication application = new SpringApplication(Application.class);
-            application.setRegisterShutdownHook(false);
-            try (ConfigurableApplicationContext context = application.run("--onelock.url=memory://",
-                    "--spring.main.banner-mode=off", "--spring.main.lazy-initialization=true",
-                    "--logging.level.root=warn")) {
+    static class Application {
+        public static void main(String[] arguments) {
+            try (ConfigurableApplicationContext context = SpringApplication.run(Application.class, arguments)) {
                 Mailer mailer = context.getBean(Mailer.class);
                 mailer.send(1);
                 mailer.send(1);
-                return mailer.sent();
+                System.out.println("mails sent: " + mailer.sent());
             }
         }
     }
 
     @Test
-    void theAnnotationsWork() throws Exception {
-        List<URL> urls = new ArrayList<>();
-        for (String entry : System.getProperty("java.class.path").split(File.pathSeparator)) {
-            if (REQUIRED.matcher(new File(entry).getName()).matches()) {
-                urls.add(new File(entry).toURI().toURL());
-            }
-        }
-        ClassLoader before = Thread.currentThread().getContextClassLoader();
-        try (URLClassLoader loader = new URLClassLoader(urls.toArray(URL[]::new),
-                ClassLoader.getPlatformClassLoader())) {
-            Thread.currentThread().setContextClassLoader(loader);
-            Object application = loader.loadClass(Application.class.getName()).getConstructor().newInstance();
-            assertThat(((Callable<?>) application).call()).isEqualTo(1);
-        } finally {
-            Thread.currentThread().setContextClassLoader(before);
-        }
+    void theAnnotationsWorkWithTheLibraryInTheNamedDirectory(@TempDir Path directory) throws IOException {
+        String classPath = Stream.of(System.getProperty("java.class.path").split(File.pathSeparator))
+                .filter(entry -> REQUIRED.matcher(new File(entry).getName()).matches())
+                .collect(Collectors.joining(File.pathSeparator));
+        Process java = new ProcessBuilder(Path.of(System.getProperty("java.home"), "bin", "java").toString(),
+                "-XX:TieredStopAtLevel=1", "-cp", classPath, Application.class.getName(), "--onelock.url=memory://",
+                "--onelock.native.tmpdir=" + directory, "--spring.main.lazy-initialization=true")
+                .redirectErrorStream(true).start();
+        assertThat(java.inputReader().lines()).contains("mails sent: 1");
+        assertThat(directory).isNotEmptyDirectory();
     }
 }

@@ -171,7 +171,8 @@ void handler_run(task *task);
 onelock_status pull_new(onelock_dispatcher *dispatcher, onelock_error *error);
 void pull_free(onelock_dispatcher *dispatcher);
 
-/* As thread_pool_add and thread_pool_wait: add a round's attempts, and then wait for them. */
+/* As thread_pool_add and thread_pool_wait: add a round's attempts, and then wait for them. Every round must
+ * wait, also with no attempts, because that wakes the binding for the round's events. */
 void pull_add(struct pull *pull, attempt *attempt);
 void pull_wait(struct pull *pull, nanos deadline);
 

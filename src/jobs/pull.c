@@ -185,7 +185,11 @@ void pull_add_event(pull *pull, const onelock_dispatch_event *event)
     pending_event *copy = pull->with_events ? copy_event(event) : NULL;
     if (copy) {
         pthread_mutex_lock(&pull->mutex);
-        pull_post(pull, &copy->notice, ONELOCK_NOTICE_EVENT);
+        enqueue(pull, &copy->notice, ONELOCK_NOTICE_EVENT);
+        /* An event about a job comes from a round, and pull_wait wakes the binding once for all of those. */
+        if (!event->job) {
+            wake_binding(pull);
+        }
         pthread_mutex_unlock(&pull->mutex);
     }
 }

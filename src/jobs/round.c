@@ -305,13 +305,10 @@ static void apply_replies(dispatch_round *round, nanos sent)
         started += each->in_round && apply_reply(each, sent, now);
     }
     started += add_claimed(round, sent, now);
-    if (started == 0) {
-        return;
-    }
     nanos deadline = clock_now() + earlier(now - sent, LINGER_MAX);
     if (dispatcher->pull) {
         pull_wait(dispatcher->pull, deadline);
-    } else {
+    } else if (started > 0) {
         thread_pool_wait(&dispatcher->workers, started, deadline);
     }
 }

@@ -235,7 +235,7 @@ CASE(events_come_as_notices_in_order, 0)
 {
     onelock_store *store = open_queue("");
     int64_t id = add(store, ONELOCK_NEW_JOB(.type = "t", .key = "k"));
-    start(store, ONELOCK_DISPATCHER_OPTIONS(.name = "clerk", .drain = true), true);
+    start(store, ONELOCK_DISPATCHER_OPTIONS(.name = "clerk"), true);
     assert_string_equal(expect_event(ONELOCK_DISPATCH_STARTED)->dispatcher, "clerk");
     finish(take_job(), ONELOCK_INVALID, "no such user");
     const onelock_dispatch_event *event = expect_event(ONELOCK_DISPATCH_FAILED);
@@ -243,6 +243,7 @@ CASE(events_come_as_notices_in_order, 0)
     assert_string_equal(event->message, "no such user");
     assert_string_equal(event->job->type, "t");
     assert_string_equal(event->job->key, "k");
+    onelock_dispatcher_stop(binding.dispatcher, 0);
     expect_event(ONELOCK_DISPATCH_STOPPED);
     assert_int_equal(await_end(), ONELOCK_OK);
 }

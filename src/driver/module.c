@@ -38,6 +38,12 @@ typedef struct chosen_directory {
 
 static _Atomic(chosen_directory *) chosen;
 
+static const char *driver_directory(void)
+{
+    const chosen_directory *directory = chosen;
+    return directory ? directory->path : module_directory;
+}
+
 onelock_status onelock_set_driver_directory(const char *directory, onelock_error *error)
 {
     if (!directory || directory[0] != '/' || strlen(directory) >= PATH_MAX) {
@@ -46,6 +52,9 @@ onelock_status onelock_set_driver_directory(const char *directory, onelock_error
     if (access(directory, X_OK) != 0) {
         return error_set(error, ONELOCK_INVALID, "cannot use %.300s as the driver directory: %m", directory);
     }
+    if (strcmp(directory, driver_directory()) == 0) {
+        return error_clear(error);
+    }
     chosen_directory *made = malloc(sizeof *made + strlen(directory) + 1);
     if (!made) {
         return error_no_memory(error);
@@ -53,12 +62,6 @@ onelock_status onelock_set_driver_directory(const char *directory, onelock_error
     memcpy(made->path, directory, strlen(directory) + 1);
     made->earlier = atomic_exchange(&chosen, made);
     return error_clear(error);
-}
-
-static const char *driver_directory(void)
-{
-    const chosen_directory *directory = chosen;
-    return directory ? directory->path : module_directory;
 }
 
 static onelock_status explain_missing_module(const char *name, const char *package, const char *path,

@@ -16,7 +16,7 @@ public interface Hold extends Grant, AutoCloseable {
     @Override
     void close();
 
-    /** As {@link #close}, without blocking. */
+    /** As {@link #close}, without blocking. It waits only for a {@link #renew} that another thread is making. */
     CompletableFuture<@Nullable Void> closeAsync();
 
     /**

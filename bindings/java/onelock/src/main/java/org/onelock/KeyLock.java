@@ -10,6 +10,7 @@ import java.util.Optional;
 import java.util.concurrent.TimeUnit;
 import java.util.concurrent.locks.Condition;
 import java.util.concurrent.locks.Lock;
+import java.util.function.Supplier;
 
 /** A lock request as a {@link Lock}. */
 final class KeyLock implements Lock {
@@ -37,27 +38,32 @@ final class KeyLock implements Lock {
 
     @Override
     public void lock() {
-        acquireUninterruptibly(request.waitForever());
+        acquireUninterruptibly(this::waitForever);
     }
 
     @Override
     public void lockInterruptibly() throws InterruptedException {
-        acquire(request.waitForever());
+        acquire(this::waitForever);
     }
 
     @Override
     public boolean tryLock() {
-        return acquireUninterruptibly(request.waitFor(Duration.ZERO));
+        return acquireUninterruptibly(request.waitFor(Duration.ZERO)::tryAcquire);
     }
 
     @Override
     public boolean tryLock(long time, TimeUnit unit) throws InterruptedException {
-        return acquire(request.waitFor(Duration.ofNanos(unit.toNanos(Math.max(time, 0)))));
+        return acquire(request.waitFor(Duration.ofNanos(unit.toNanos(Math.max(time, 0))))::tryAcquire);
     }
 
-    private boolean acquire(LockRequest withWait) throws InterruptedException {
+    /** It can still throw LockBusyException, if the thread holds the key in another mode. */
+    private Optional<Hold> waitForever() {
+        return Optional.of(request.waitForever().acquire());
+    }
+
+    private boolean acquire(Supplier<Optional<Hold>> attempt) throws InterruptedException {
         try {
-            Optional<Hold> hold = withWait.tryAcquire();
+            Optional<Hold> hold = attempt.get();
             hold.ifPresent(held -> threadHolds.get().computeIfAbsent(identity, any -> new ArrayDeque<>()).push(held));
             return hold.isPresent();
         } catch (CancelledException cancelled) {
@@ -68,12 +74,12 @@ final class KeyLock implements Lock {
         }
     }
 
-    private boolean acquireUninterruptibly(LockRequest withWait) {
+    private boolean acquireUninterruptibly(Supplier<Optional<Hold>> attempt) {
         boolean interrupted = false;
         try {
             while (true) {
                 try {
-                    return acquire(withWait);
+                    return acquire(attempt);
                 } catch (InterruptedException e) {
                     interrupted = true;
                 }

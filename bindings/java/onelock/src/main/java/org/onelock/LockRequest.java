@@ -81,7 +81,9 @@ public final class LockRequest {
 
     /**
      * If the owner already holds a key, succeed at once with the same token. If that hold is lost and not yet closed,
-     * throw {@link LockLostException}. The owner is the calling thread, virtual or not, unless it is named.
+     * throw {@link LockLostException}. The owner is the calling thread, virtual or not, unless it is named. So
+     * if a pool's thread passes a hold to another thread, name its {@link #owner}: otherwise the pool's next task on
+     * the first thread could enter it.
      */
     public LockRequest reentrant() {
         return with(s -> s.reentrant = true);
@@ -183,7 +185,8 @@ public final class LockRequest {
     /**
      * This lock as a reentrant {@link Lock}, whose owner is the thread. Its methods say how long to wait, so this
      * request's wait and owner do not apply. {@code unlock} throws {@link LockLostException} for a hold that was lost,
-     * and {@link IllegalMonitorStateException} on a thread that has none. It has no conditions.
+     * and {@link IllegalMonitorStateException} on a thread that has none. A reader that asks for the write lock gets
+     * {@link LockBusyException}, because it would wait for itself. It has no conditions.
      */
     public Lock asLock() {
         return new KeyLock(with(s -> {

@@ -136,8 +136,9 @@ final class OnceRun<T extends @Nullable Object> {
             return;
         }
         thrown = failure;
-        boolean unknown = failure instanceof OutcomeUnknownException || failure instanceof InterruptedException
-                || failure instanceof CancellationException || failure instanceof VirtualMachineError;
+        boolean unknown = Thread.currentThread().isInterrupted() || Errors.causes(failure).anyMatch(
+                each -> each instanceof OutcomeUnknownException || each instanceof InterruptedException
+                        || each instanceof CancellationException || each instanceof VirtualMachineError);
         call.report(unknown ? OnceCall.Finding.CANNOT_TELL : OnceCall.Finding.NOT_DONE, null);
     }
 

@@ -78,7 +78,7 @@ public final class ScheduleRequest {
                     Run run = schedule.startNext();
                     try {
                         perform(schedule, run, work);
-                    } catch (Exception failure) {
+                    } catch (Exception | Error failure) {
                         Errors.warn("the run of \"" + spec.key + "\" for " + run.scheduled() + " failed", failure);
                     }
                 }

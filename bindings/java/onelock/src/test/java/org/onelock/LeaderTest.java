@@ -2,6 +2,7 @@ package org.onelock;
 
 import java.util.List;
 import java.util.concurrent.BlockingQueue;
+import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CopyOnWriteArrayList;
 import java.util.concurrent.LinkedBlockingQueue;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -49,6 +50,7 @@ class LeaderTest extends StoreFixture {
     @OnEachStore
     void aListenerThatFailsEndsItsCampaign(String name) {
         Onelock store = open(name);
+        CompletableFuture<OnelockException> deposed = new CompletableFuture<>();
         BackgroundTask task = store.campaign("leader", "", new LeaderListener() {
             @Override
             public void elected(Grant grant) {
@@ -57,9 +59,11 @@ class LeaderTest extends StoreFixture {
 
             @Override
             public void deposed(OnelockException why) {
+                deposed.complete(why);
             }
         });
         assertThat(failureOf(task.ended())).isInstanceOf(IllegalStateException.class);
+        assertThat(deposed).isCompleted();
         assertThat(isFree(store, "leader")).isTrue();
     }
 }

@@ -70,6 +70,8 @@ class LockTest extends StoreFixture {
             assertThat(isFree(store, "k")).isFalse();
             assertThatThrownBy(() -> store.lock("k").reentrant().waitForever().acquire())
                     .isInstanceOf(LockBusyException.class).hasMessageContaining("wait for itself");
+            assertThatThrownBy(store.lock("k").asLock()::lock).isInstanceOf(LockBusyException.class);
+            assertThatThrownBy(store.lock("k").asLock()::lockInterruptibly).isInstanceOf(LockBusyException.class);
             assertThat(permit.tryAcquire()).isEmpty();
             assertThatIllegalArgumentException().isThrownBy(() -> permit.permits(3).tryAcquire());
         }

@@ -66,6 +66,11 @@ class OnceTest extends StoreFixture {
             throw new OutcomeUnknownException("the bank did not answer");
         })).hasMessageContaining("bank");
         assertThatThrownBy(() -> request.call(OnceTest::mustNotRun)).isInstanceOf(OutcomeUnknownException.class);
+        store.forget("k");
+        assertThatThrownBy(() -> request.call(grant -> {
+            throw new IllegalStateException(new InterruptedException());
+        })).isInstanceOf(IllegalStateException.class);
+        assertThatThrownBy(() -> request.call(OnceTest::mustNotRun)).isInstanceOf(OutcomeUnknownException.class);
     }
 
     @OnEachStore

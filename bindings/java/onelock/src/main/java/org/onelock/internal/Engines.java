@@ -20,7 +20,7 @@ public final class Engines {
         }
         String chosen = url != null ? url : System.getenv("ONELOCK_STORE");
         if (chosen != null && chosen.strip().toLowerCase(Locale.ROOT).startsWith("memory:")) {
-            return new MemoryEngine(chosen.strip(), leaseMs);
+            return new MemoryEngine(chosen.strip(), leaseMs, timeoutMs);
         }
         // The URL is left out, because it may have a password.
         throw Errors.of(Status.UNSUPPORTED, "this store needs onelock's native library, but " + obstacle

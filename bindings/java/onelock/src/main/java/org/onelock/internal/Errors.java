@@ -53,10 +53,15 @@ public final class Errors {
         return result;
     }
 
+    /** The exception, and its first causes. There is a limit, because causes can form a cycle. */
+    public static Stream<Throwable> causes(Throwable failure) {
+        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).limit(10);
+    }
+
     /** The exception and its causes, as text that C can keep. */
     public static String describe(Throwable failure) {
-        return Stream.iterate(failure, Objects::nonNull, Throwable::getCause).limit(5)
-                .map(Throwable::toString).collect(Collectors.joining("; caused by ")).replace('\0', ' ');
+        return causes(failure).map(Throwable::toString).collect(Collectors.joining("; caused by "))
+                .replace('\0', ' ');
     }
 
     public static void warn(String message, @Nullable Throwable failure) {

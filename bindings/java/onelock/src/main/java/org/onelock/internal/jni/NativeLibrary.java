@@ -29,7 +29,8 @@ public final class NativeLibrary {
         try {
             if (loaded && bundled != null) {
                 // Drivers are loaded when they are first needed, and old temporary files may have been cleaned up.
-                bundled.extract();
+                // Another class loader may also have named its own directory since.
+                useDriversIn(bundled.extract());
             }
             return loaded ? null : installed != null ? loadInstalled(Path.of(installed)) : loadBundled();
         } catch (IOException | UnsatisfiedLinkError failure) {
@@ -64,9 +65,13 @@ public final class NativeLibrary {
         String mismatch = checkVersion();
         if (mismatch == null) {
             bundled = files;
-            setDriverDirectory(ValueReader.encode(directory.resolve("onelock-" + VERSION).toString()));
+            useDriversIn(directory);
         }
         return mismatch;
+    }
+
+    private static void useDriversIn(Path directory) {
+        setDriverDirectory(ValueReader.encode(directory.resolve("onelock-" + VERSION).toString()));
     }
 
     private static @Nullable String checkVersion() {

@@ -99,8 +99,8 @@ final class LockTable {
             own.users.add(hold);
             hold.holdings.add(own);
         } else if (own != null) {
-            fail(hold, new LockBusyException("\"" + key.name + "\" is busy: this owner holds it shared or with a permit,"
-                    + " and would wait for itself: release that hold first"));
+            fail(hold, new LockBusyException("\"" + key.name + "\" is busy: this owner holds it shared or with a"
+                    + " permit, and would wait for itself: release that hold first"));
         } else if (spec.permits != 0 && key.permits() != 0 && spec.permits != key.permits()) {
             fail(hold, new IllegalArgumentException(
                     "\"" + key.name + "\" is held with " + key.permits() + " permits, not " + spec.permits));

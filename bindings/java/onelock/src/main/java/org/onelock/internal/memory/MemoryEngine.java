@@ -40,7 +40,7 @@ public final class MemoryEngine implements Engine {
     private final Results results = new Results();
 
     /** Nothing here has a lease, a timeout or a prefix, so the URL's options have no effect. */
-    public MemoryEngine(String url, long leaseMs) {
+    public MemoryEngine(String url, long leaseMs, long timeoutMs) {
         String[] addressAndQuery = url.split("\\?", 2);
         if (!addressAndQuery[0].matches("(?i)memory:///?")) {
             throw new IllegalArgumentException("memory:// takes no host or path");
@@ -50,6 +50,12 @@ public final class MemoryEngine implements Engine {
             if (!option.isEmpty() && !OPTIONS.contains(name)) {
                 throw new IllegalArgumentException("unknown option \"" + name + "\" in the URL");
             }
+        }
+        if (leaseMs != 0 && (leaseMs < 100 || leaseMs > Duration.ofDays(30).toMillis())) {
+            throw new IllegalArgumentException("the lease (ttl) must be from 100 ms to 30 days");
+        }
+        if (timeoutMs != 0 && (timeoutMs < 10 || timeoutMs > Duration.ofHours(1).toMillis())) {
+            throw new IllegalArgumentException("the timeout must be from 10 ms to 1 hour");
         }
         lease = Duration.ofMillis(leaseMs != 0 ? leaseMs : 30_000);
         locks = new LockTable(lease, listeners);
@@ -127,15 +133,13 @@ public final class MemoryEngine implements Engine {
         Hold hold = waits.acquire(spec);
         try {
             listener.elected(hold);
-            OnelockException why;
-            try {
-                why = waits.await(lost);
-            } catch (CancelledException cancelled) {
-                why = hold.isHeld() ? cancelled : lost.join();
-            }
-            listener.deposed(why);
+            waits.await(lost);
         } finally {
-            hold.closeAsync();
+            try {
+                listener.deposed(hold.isHeld() ? new CancelledException("the campaign has ended") : lost.join());
+            } finally {
+                hold.closeAsync();
+            }
         }
     }
 

@@ -89,3 +89,5 @@ def test_a_function_can_give_the_keys(local):
         pay(None)
     with pytest.raises(onelock.Invalid, match="address"):
         pay(Plain())
+    with pytest.raises(onelock.Invalid, match="argument is None"):
+        local.once(lambda id=None: f"pay:{id}")(lambda id=None: pytest.fail("it ran"))()

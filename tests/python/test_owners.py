@@ -4,13 +4,15 @@ import asyncio
 import contextlib
 import contextvars
 import functools
+import gc
+import multiprocessing.pool
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
 import onelock
 import pytest
 from harness import eventually
-from support import is_free
+from support import is_free, until
 
 
 def holding(store, **options):
@@ -31,6 +33,43 @@ def test_a_pools_next_item_is_another_owner(local):
         assert not pool.submit(enters, local).result()
         first.close()
         assert pool.submit(lambda: [enters(local) for _ in holding(local)]).result() == [True]
+
+
+def test_a_thread_pools_next_item_is_another_owner_and_its_result_is_waited_for(local):
+    first = holding(local)
+    with multiprocessing.pool.ThreadPool(1) as pool:
+        pool.apply(next, [first])
+        assert not pool.apply(enters, [local])
+        first.close()
+        assert not local.locked("key")(lambda: pool.apply_async(is_free, [local, "key"]))().get()
+
+
+def test_an_abandoned_task_releases_its_lock(local):
+    async def stuck():
+        async with local.lock("key"):
+            await asyncio.Future()
+
+    async def main():
+        asyncio.create_task(stuck())
+        await until(lambda: local.status("key").held)
+        await until(lambda: gc.collect() >= 0 and is_free(local, "key"))
+
+    asyncio.run(main())
+
+
+def test_a_lock_lasts_until_an_async_wrappers_task_is_done(local):
+    @local.locked("key")
+    async def start(finish):
+        return asyncio.create_task(finish.wait())
+
+    async def main():
+        task = await start(finish := asyncio.Event())
+        assert not enters(local)
+        finish.set()
+        await task
+        await until(lambda: is_free(local, "key"))
+
+    asyncio.run(main())
 
 
 def test_another_context_on_the_same_thread_is_another_owner(local):
@@ -85,7 +124,8 @@ def hidden(function):
 @pytest.mark.parametrize(
     "function",
     [contextlib.contextmanager(generator), contextlib.asynccontextmanager(async_generator)]
-    + [hidden(generator), hidden(async_generator), functools.cache(generator)],
+    + [hidden(generator), hidden(async_generator), functools.cache(generator)]
+    + [functools.wraps(generator)(lambda key: map(str, generator(key)))],
 )
 @pytest.mark.parametrize("decorator", ["locked", "once"])
 def test_a_body_that_would_run_later_is_refused(local, decorator, function):

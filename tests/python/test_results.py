@@ -2,9 +2,10 @@
 
 import dataclasses
 import enum
+from collections import Counter
 from datetime import date, datetime, time, timedelta, timezone
 from decimal import Decimal
-from typing import Annotated, Generic, NamedTuple, TypedDict, TypeVar
+from typing import Annotated, Generic, NamedTuple, NewType, TypedDict, TypeVar
 from uuid import UUID
 
 import onelock
@@ -75,6 +76,10 @@ def annotated(hint, value):
         (Pair, Pair(DAY, Decimal(1))),
         (Row, {"day": DAY}),
         (Annotated[Decimal, "euros"], Decimal("0.10")),
+        (bytes | str, "done"),
+        (Decimal | str, "12"),
+        (dict[NewType("UserId", int), str], {1: "a"}),
+        (Counter[str], Counter("aab")),
         ("OnlyForTypeCheckers", {"plain": [1]}),
     ],
     ids=str,

@@ -4,6 +4,7 @@ import asyncio
 import os
 import pickle
 import subprocess
+import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import onelock
@@ -125,6 +126,17 @@ def test_tests_can_point_decorated_functions_at_a_fresh_store(store):
             register("a")
     register("a")
     assert runs == ["memory://", "memory://", store.name]
+
+
+def test_it_can_be_imported_while_the_interpreter_exits(store):
+    script = """import atexit
+@atexit.register
+def last():
+    import onelock
+    print(onelock.open().once('k')(lambda: 'done')())"""
+    assert (
+        subprocess.check_output([sys.executable, "-c", script], text=True, timeout=TEST_TIMEOUT) == "done\n"
+    )
 
 
 def test_it_works_while_the_interpreter_exits(store):

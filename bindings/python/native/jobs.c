@@ -28,7 +28,10 @@ bool job_list_read(job_list *list, PyObject *jobs)
     list->count = (size_t)count;
     list->jobs = PyMem_Calloc(list->count, sizeof *list->jobs);
     list->receipts = PyMem_Calloc(list->count, sizeof *list->receipts);
-    bool valid = (list->jobs && list->receipts) || PyErr_NoMemory();
+    bool valid = list->jobs && list->receipts;
+    if (!valid) {
+        PyErr_NoMemory();
+    }
     for (Py_ssize_t i = 0; valid && i < count; i++) {
         valid = read_job(PyTuple_GetItem(jobs, i), &list->jobs[i]);
     }

@@ -23,7 +23,7 @@ class Schedule(_native.Schedule, Grant):
         """Until it is cancelled, or has a failure that retrying cannot cure."""
         while True:
             try:
-                run = to_run(_waiting.call(self._start_next))
+                run = to_run(_waiting.call(self._start_next, is_long=True))
             except Cancelled:
                 return
             failure = self._perform(cron, (run,) if cron.takes_run else (), loop)
@@ -32,11 +32,13 @@ class Schedule(_native.Schedule, Grant):
             except Error as error:
                 logger.warning("the run of %r was not recorded: %s", cron.options[0], error)
 
+    async def _perform_async(self, cron: Cron, arguments: tuple[Any, ...]) -> None:
+        await _work.await_unfinished(await _work.run_async(self, lambda: cron.function(*arguments)))
+
     def _perform(self, cron: Cron, arguments: tuple[Any, ...], loop: Loop) -> bytes:
         try:
             if _work.is_async(cron.function):
-                work = _work.run_async(self, lambda: cron.function(*arguments))
-                asyncio.run_coroutine_threadsafe(work, loop.get()).result()
+                asyncio.run_coroutine_threadsafe(self._perform_async(cron, arguments), loop.get()).result()
             else:
                 _work.refuse_unfinished(_work.run(self, lambda: cron.function(*arguments)))
         except BaseException as error:

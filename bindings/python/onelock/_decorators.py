@@ -17,19 +17,18 @@ def wrap_locked(
     function: Function, keys: tuple[KeySource, ...], new_lock: Callable[[tuple[bytes, ...]], Lock]
 ) -> Any:
     keys_of = keys_from(keys, Parameters(function), for_once=False)
+    checked = _work.checking_iterators(function)
 
     def locked(*args: Any, **kwargs: Any) -> Any:
         with new_lock(keys_of(args, kwargs)) as lock:
-            result = _work.run(lock, lambda: function(*args, **kwargs))
-            if isinstance(result, _work.FUTURES):
-                if not result.done():
-                    lock._keep_until_done(result)
-                return result
-            return _work.refuse_unfinished(result)
+            result = _work.run(lock, lambda: checked(*args, **kwargs))
+            return result if lock._keep_until_done(result) else _work.refuse_unfinished(result)
 
     async def locked_async(*args: Any, **kwargs: Any) -> Any:
         async with new_lock(keys_of(args, kwargs)) as lock:
-            return await _work.run_async(lock, lambda: function(*args, **kwargs))
+            result = await _work.run_async(lock, lambda: function(*args, **kwargs))
+            lock._keep_until_done(result)
+            return result
 
     return functools.wraps(function)(locked_async if _work.is_async(function) else locked)
 
@@ -55,6 +54,8 @@ def wrap_once(
         raise TypeError(f"{parameters.function_name} is a plain function, so its probe cannot be async")
     result_codec = codec or json_codec(function, inspect.signature(function).return_annotation)
 
+    checked = _work.checking_iterators(function)
+
     def request(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _once.Request:
         (key_bytes,) = keys_of(args, kwargs)
         if fingerprinter is None:
@@ -67,7 +68,7 @@ def wrap_once(
 
     def once(*args: Any, **kwargs: Any) -> Any:
         return _once.run(
-            request(args, kwargs), lambda: function(*args, **kwargs), lambda: probe and probe(*args, **kwargs)
+            request(args, kwargs), lambda: checked(*args, **kwargs), lambda: probe and probe(*args, **kwargs)
         )
 
     async def once_async(*args: Any, **kwargs: Any) -> Any:

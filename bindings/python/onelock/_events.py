@@ -1,6 +1,7 @@
 """A store's events, the logger, and the thread that delivers to both."""
 
 import logging
+import sys
 import threading
 import weakref
 from collections.abc import Callable
@@ -114,7 +115,7 @@ class Handle(_native.Handle):
         finalizer = self._end_thread = weakref.finalize(self, _end, self.notifier, ended)
         finalizer.atexit = False
         # An interpreter that is exiting starts no thread, or waits for it for ever.
-        if threading.main_thread().is_alive():
+        if not sys.is_finalizing():
             with suppress(RuntimeError):
                 threading.Thread(
                     None, _serve, "onelock-events", (self.notifier, listeners, ended), daemon=True

@@ -1,8 +1,8 @@
 """The default owner is one flow of work: a task, a green thread, a thread pool's item, or a thread."""
 
 import asyncio
-import concurrent.futures.thread
 import itertools
+import os
 import sys
 import threading
 import weakref
@@ -24,25 +24,32 @@ _numbers = itertools.count()
 # A context alone is not enough, because tasks and threads inherit a copy of it. A runner alone is not enough,
 # because AnyIO runs many requests on one thread, each in its own context.
 _flows: ContextVar[tuple[weakref.ref[Flow], ...]] = ContextVar("onelock.flows", default=())
-_POOL_FILE = concurrent.futures.thread._worker.__code__.co_filename
+_POOL_FILES = (os.path.join("concurrent", "futures", "thread.py"), os.path.join("multiprocessing", "pool.py"))
 
 
-def _pool_item() -> FrameType | None:
-    """ThreadPoolExecutor runs all of a thread's items in one context. Each has a frame of its own."""
+def _pool_item() -> object:
+    """The standard library's pools run all of a thread's items in one context."""
     frame: FrameType | None = sys._getframe()
-    while frame and frame.f_code.co_filename != _POOL_FILE:
+    while frame:
+        if frame.f_code.co_filename.endswith(_POOL_FILES):
+            names = frame.f_locals
+            if hasattr(names.get("self"), "future"):
+                return weakref.ref(names["self"])
+            if frame.f_code.co_name == "worker":
+                return names.get("job"), names.get("i")
         frame = frame.f_back
-    return frame
+    return None
 
 
 def _runner() -> object:
+    """Its references are weak, so that the collector can free an abandoned task and release its locks."""
     loop = asyncio._get_running_loop()
     if loop and (task := asyncio.current_task(loop)):
-        return task
+        return weakref.ref(task)
     greenlet = sys.modules.get("greenlet")
     thread = threading.get_ident()
     is_main = thread == threading.main_thread().ident
-    return thread, greenlet and greenlet.getcurrent(), None if is_main else _pool_item()
+    return thread, greenlet and weakref.ref(greenlet.getcurrent()), None if is_main else _pool_item()
 
 
 def current() -> Flow:

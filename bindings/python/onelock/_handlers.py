@@ -145,7 +145,7 @@ class Handlers:
         try:
             if job._stop_reason:
                 raise job._stop_reason
-            _work.refuse_unstarted(await kind(self._decode(kind, payload)))
+            await _work.await_unfinished(await kind(self._decode(kind, payload)))
         except asyncio.CancelledError as cancelled:
             self._finish(handle, job, job._stop_reason or cancelled)
         except BaseException as error:

@@ -7,7 +7,7 @@ import json
 import sys
 import types
 import typing
-from collections import abc
+from collections import Counter, OrderedDict, abc
 from collections.abc import Callable
 from datetime import date, datetime, time, timedelta
 from decimal import Decimal
@@ -86,20 +86,23 @@ def from_data(data: Any, hint: Any) -> Any:
     if isinstance(data, dict) and typing.is_typeddict(kind):
         hints = typing.get_type_hints(kind)
         return {key: from_data(item, hints.get(key)) for key, item in data.items()}
-    if isinstance(data, dict) and issubclass(kind, abc.Mapping) and len(arguments) == 2:
-        return {_from_key(key, arguments[0]): from_data(item, arguments[1]) for key, item in data.items()}
+    if isinstance(data, dict) and issubclass(kind, abc.Mapping):
+        key_hint, item_hint, *_ = *arguments, None, None
+        items = {_from_key(key, key_hint): from_data(item, item_hint) for key, item in data.items()}
+        return kind(items) if kind in (Counter, OrderedDict) else items
     return data
 
 
 def _from_key(key: str, hint: Any) -> Any:
+    hint = getattr(hint, "__supertype__", hint)
     is_number = isinstance(hint, type) and issubclass(hint, int | float)
     return from_data(json.loads(key) if is_number else key, hint)
 
 
 def _from_union(data: Any, options: tuple[Any, ...]) -> Any:
-    """The first option that the data fits exactly; else the first that can read it."""
+    """The first option that the data fits exactly, starting with its own type; else any that can read it."""
     readable = []
-    for option in options:
+    for option in sorted(options, key=lambda option: type(data) not in (option, typing.get_origin(option))):
         try:
             value = from_data(data, option)
         except (TypeError, ValueError, ArithmeticError, LookupError, AttributeError):

@@ -5,7 +5,7 @@ from contextlib import suppress
 from types import TracebackType
 from typing import Any, NamedTuple
 
-from . import _django, _flow, _loop, _native, _waiting
+from . import _django, _flow, _loop, _native, _waiting, _work
 from ._errors import Busy, Error, Lost
 from ._grant import Grant
 from ._status import describe_busy
@@ -70,10 +70,14 @@ class Lock(_native.Hold, Grant):
         _waiting.call(lambda: describe_busy(busy, self._handle, self._keys))
         raise busy
 
-    def _keep_until_done(self, future: Any) -> None:
-        """The work goes on elsewhere, so this flow no longer owns the hold."""
-        self._future = future
-        self._set_owner(None, b"", False, True)
+    def _keep_until_done(self, result: object) -> bool:
+        """False unless it is a future. That work goes on elsewhere, so this flow stops owning the hold."""
+        if not isinstance(result, _work.FUTURES):
+            return False
+        if not result.done():
+            self._future = result
+            self._set_owner(None, b"", False, True)
+        return True
 
     def _leave(self, raised: BaseException | None) -> None:
         transactions = _django.still_open(self._transactions)
@@ -132,6 +136,8 @@ class Lock(_native.Hold, Grant):
     async def __aexit__(
         self, kind: type[BaseException] | None, raised: BaseException | None, trace: TracebackType | None
     ) -> None:
+        if self._future:
+            return self._leave(raised)
         try:
             # A coroutine that is being closed may not wait.
             if kind is not GeneratorExit:

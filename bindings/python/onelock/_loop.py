@@ -1,10 +1,10 @@
 """Waiting in asyncio, with no thread or descriptor for each wait."""
 
 import asyncio
+import concurrent.futures
 import itertools
 import weakref
 from collections.abc import Callable, Iterator
-from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from typing import NamedTuple, TypeVar
 
@@ -39,7 +39,7 @@ _listeners = weakref.WeakKeyDictionary()
 _numbers = itertools.count(1)
 
 # Not the loop's own executor, where the application's slow calls would delay a result.
-_request_threads = PerProcess(lambda: ThreadPoolExecutor(8, "onelock"))
+_request_threads = PerProcess(lambda: concurrent.futures.ThreadPoolExecutor(8, "onelock"))
 
 
 @contextmanager

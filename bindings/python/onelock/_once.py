@@ -6,7 +6,7 @@ import inspect
 import json
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
@@ -163,6 +163,10 @@ class Call(_native.Call, Grant):
             outcome = None if is_deferred else _waiting.call(self._end) if notifier else self._end()
         if isinstance(outcome, Busy):
             _waiting.call(lambda: self._add_holder(outcome))
+        if not self._ran and self._own_result is not _NOTHING and _django.still_open(transactions):
+            _django.Deferred(
+                _django.still_open(transactions), [], lambda: None, self._forget_unless_committed
+            )
         return self._result_of(outcome)
 
     def _wait(self, notifier: _native.Notifier | None, ms: int) -> None:
@@ -185,11 +189,19 @@ class Call(_native.Call, Grant):
 
     def _end_after_commit(self, committed: bool | None) -> None:
         if not committed:
-            self._report(_native.CANNOT_TELL if committed is None else _native.NOT_DONE)
+            # A rollback does not undo what the function did outside the database.
+            at_most_once = self._request.options[-1]
+            self._report(_native.CANNOT_TELL if at_most_once else _native.NOT_DONE)
         _waiting.call(self._step)
         outcome = _waiting.call(self._end)
         if committed and isinstance(outcome, Error):
             logger.error("%s is committed, but may run again: %s", self._request.quoted_key, outcome)
+
+    def _forget_unless_committed(self, committed: bool | None) -> None:
+        """The probe may have found what its own transaction had written."""
+        if not committed:
+            with suppress(Error):  # The rollback's own exception matters more.
+                _waiting.call(lambda: self._request.handle.forget(self._request.key))
 
     def _replay_uncommitted(self, duplicate: Request) -> Any:
         fingerprints = {self._request.fingerprint, duplicate.fingerprint} - {None}
@@ -232,7 +244,4 @@ class Call(_native.Call, Grant):
                 self._accept_probe_result(await found if inspect.isawaitable(found) else found)
             else:
                 with self._working():
-                    result = await _work.run_async(self, work)
-                    if isinstance(result, _work.FUTURES):
-                        await asyncio.wrap_future(result)
-                    self._accept(result)
+                    self._accept(await _work.await_unfinished(await _work.run_async(self, work)))

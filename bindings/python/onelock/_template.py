@@ -75,6 +75,8 @@ class _Formatter(string.Formatter):
         text = format(value, format_spec)
         if self._needs_every_part and isinstance(original, str | bytes) and not original.strip():
             raise _missing_part(f"{{{name}}} is empty")
+        if self._needs_every_part and hasattr(original, "get_secret_value"):
+            raise _missing_part(f"{{{name}}} is a secret, whose text leaves out its value")
         if type(original) not in _SIMPLE:
             _check_same_everywhere(name, original, text)
         return text
@@ -132,11 +134,13 @@ class Template:
         return _Formatter(self._for_once).vformat(self._text, (), arguments)
 
 
-def _call_for_keys(function: Callable[..., Any], for_once: bool, args: Any, kwargs: Any) -> list[bytes]:
-    made = function(*args, **kwargs)
+def _check_keys(made: Any, arguments: Mapping[str, Any], for_once: bool) -> list[bytes]:
+    """Takes what a key function returned."""
     several = not for_once and isinstance(made, list | tuple | set | frozenset)
     keys = [to_bytes(key, "key function's result") for key in (made if several else [made])]
     for key in keys:
+        if for_once and re.search(rb"\bNone\b", key) and any(each is None for each in arguments.values()):
+            raise _missing_part(f"an argument is None, and the key is {key!r}")
         if re.search(rb" at 0x[0-9a-f]{6,}>", key):
             raise Invalid(f"the key {key!r} has an address, which differs between processes")
     return keys
@@ -157,7 +161,7 @@ def keys_from(
             if isinstance(maker, Template):
                 keys.append(to_bytes(maker.fill(arguments), "key"))
             else:
-                keys += _call_for_keys(maker, for_once, args, kwargs)
+                keys += _check_keys(maker(*args, **kwargs), arguments, for_once)
         return tuple(keys)
 
     return keys_of

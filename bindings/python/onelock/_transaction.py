@@ -3,7 +3,7 @@
 from types import TracebackType
 from typing import Any
 
-from . import _native
+from . import _native, _waiting
 from ._connections import adapt
 from ._errors import Busy, Invalid, Lost, Unsupported
 from ._statements import WORK, Step, Steps, finish_now
@@ -28,7 +28,8 @@ class Transaction:
     def __enter__(self) -> "Transaction":
         if self._connection.is_async:
             raise TypeError("the connection is asynchronous: write `async with`")
-        return finish_now(self._begin())
+        with _waiting.outside_the_pools_limit():
+            return finish_now(self._begin())
 
     def __exit__(
         self, kind: type[BaseException] | None, raised: BaseException | None, trace: TracebackType | None

@@ -40,8 +40,16 @@ def wait_readable(fd: int, timeout: float | None) -> bool:
         poller = select.poll()
         poller.register(fd, select.POLLIN)
         return bool(poller.poll(None if timeout is None else timeout * 1000))
-    green_select = import_module("gevent.select" if library == "gevent" else "eventlet.green.select")
-    return bool(green_select.select([fd], [], [], timeout)[0])
+    try:
+        if library == "gevent":
+            import_module("gevent.socket").wait_read(fd, timeout, TimeoutError())
+        else:
+            import_module("eventlet.hubs").trampoline(
+                fd, read=True, timeout=timeout, timeout_exc=TimeoutError
+            )
+    except TimeoutError:
+        return False
+    return True
 
 
 def sleep(seconds: float) -> None:
@@ -49,7 +57,7 @@ def sleep(seconds: float) -> None:
     (import_module(library) if library else time).sleep(seconds)
 
 
-def call(request: Callable[[], T]) -> T:
+def call(request: Callable[[], T], *, is_long: bool = False) -> T:
     """Makes a call that blocks in C. For a green thread, a real thread makes it."""
     library = _green_library()
     if library is None:
@@ -63,7 +71,14 @@ def call(request: Callable[[], T]) -> T:
             return None, error
 
     result: T
-    if library == "gevent":
+    if library == "gevent" and is_long:
+        # The hub's own pool has only ten threads.
+        pool = import_module("gevent.threadpool").ThreadPool(1)
+        try:
+            result, failure = pool.apply(attempt)
+        finally:
+            pool.kill()
+    elif library == "gevent":
         result, failure = import_module("gevent").get_hub().threadpool.apply(attempt)
     else:
         result, failure = import_module("eventlet.tpool").execute(attempt)
@@ -81,7 +96,7 @@ def _resize_anyio_pool(change: int) -> None:
 
 
 @contextmanager
-def _outside_the_pools_limit() -> Iterator[None]:
+def outside_the_pools_limit() -> Iterator[None]:
     """FastAPI runs blocking code on 40 threads. If waiters had them all, the holder could not go on."""
     if not _is_anyio_worker():
         yield
@@ -97,5 +112,5 @@ def wait_for_others(fd: int, timeout: float | None) -> None:
     """As wait_readable, for a wait that may last until another caller has finished."""
     first = 0.005 if timeout is None else min(timeout, 0.005)
     if not wait_readable(fd, first) and timeout != first:
-        with _outside_the_pools_limit():
+        with outside_the_pools_limit():
             wait_readable(fd, None if timeout is None else timeout - first)

@@ -3,6 +3,7 @@
 import math
 import os
 import socket
+import sys
 import threading
 import time
 from contextlib import suppress
@@ -47,10 +48,11 @@ class _Watchdog:
                 self._deadlines.pop(limit, None)
                 return
             self._deadlines[limit] = deadline
-            # An interpreter that is exiting starts no thread.
-            if not self._started and threading.main_thread().is_alive():
-                threading.Thread(target=self._serve, name="onelock-watchdog", daemon=True).start()
-                self._started = True
+            # An interpreter that is exiting starts no thread, or waits for it for ever.
+            if not self._started and not sys.is_finalizing():
+                with suppress(RuntimeError):
+                    threading.Thread(target=self._serve, name="onelock-watchdog", daemon=True).start()
+                    self._started = True
             if deadline < self._wakes_at:
                 self._changed.notify()
 

@@ -3,18 +3,29 @@
 import asyncio
 import concurrent.futures
 import inspect
-from collections.abc import Awaitable, Callable
+from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
 from typing import Any
 
 from ._grant import Grant, innermost
 
 FUTURES = (asyncio.Future, concurrent.futures.Future)
+# Other libraries' futures, by module, and the method that waits for one.
+_WAITED_FOR = {
+    "multiprocessing.pool": "get",
+    "gevent.greenlet": "get",
+    "gevent._gevent_cgreenlet": "get",
+    "eventlet.greenthread": "wait",
+}
 _PLAIN = frozenset((type(None), bool, int, float, str, bytes, list, tuple, dict))
 
 
 def is_async(function: object) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
+
+
+def _runs_later(name: str) -> TypeError:
+    return TypeError(f"{name} is a generator, and would run after the release: lock inside it")
 
 
 def refuse_unstarted(value: Any) -> Any:
@@ -30,9 +41,7 @@ def refuse_unstarted(value: Any) -> Any:
     # What @contextmanager makes keeps its generator in `gen`.
     generator = value.gen if type(value).__module__ == "contextlib" and hasattr(value, "gen") else value
     if inspect.isasyncgen(generator) or inspect.isgenerator(generator) and generator.__name__ != "<genexpr>":
-        raise TypeError(
-            f"{generator.__qualname__} is a generator, and would run after the release: lock inside it"
-        )
+        raise _runs_later(generator.__qualname__)
     return value
 
 
@@ -40,11 +49,35 @@ def refuse_unfinished(value: Any) -> Any:
     """For work that is recorded as done when it returns."""
     if isinstance(value, concurrent.futures.Future):
         value.result()
+    elif waits_with := _WAITED_FOR.get(type(value).__module__):
+        getattr(value, waits_with, bool)()
     elif type(value) not in _PLAIN and inspect.isawaitable(refuse_unstarted(value)):
         if isinstance(value, asyncio.Future):
             value.cancel()
         raise TypeError(f"the function returned a {type(value).__name__}, whose work is not done: await it")
     return refuse_unstarted(value)
+
+
+async def await_unfinished(value: Any) -> Any:
+    """The same for an async function's result."""
+    if isinstance(value, FUTURES):
+        await asyncio.wrap_future(value)
+    return refuse_unstarted(value)
+
+
+def checking_iterators(function: Callable[..., Any]) -> Callable[..., Any]:
+    """If the function wraps a generator, an iterator that it returns may not have run that yet."""
+    inner = inspect.unwrap(function)
+    if not inspect.isgeneratorfunction(inner) or is_async(function):
+        return function
+
+    def checked(*args: Any, **kwargs: Any) -> Any:
+        result = function(*args, **kwargs)
+        if isinstance(result, Iterator):
+            raise _runs_later(inner.__qualname__)
+        return result
+
+    return checked
 
 
 def run(grant: Grant, work: Callable[[], Any]) -> Any:

@@ -5,6 +5,7 @@ import inspect
 import json
 import re
 from collections.abc import Awaitable, Callable, Collection, MutableMapping
+from contextlib import suppress
 from dataclasses import dataclass, field
 from typing import Any
 from uuid import UUID
@@ -103,7 +104,9 @@ class _Exchange:
 
     async def _record_and_send(self, message: Message) -> None:
         self._response.record(message)
-        await self._send(message)
+        # The client has gone. Its retry will need the rest of the response.
+        with suppress(OSError):
+            await self._send(message)
 
     async def run(self, application: Application) -> _Response:
         self.has_started = True
@@ -117,7 +120,7 @@ class _Exchange:
         try:
             await application(self.scope, self._receive_again, self._record_and_send)
         except Exception as failure:
-            if not self._response.is_complete:
+            if not self._response.is_complete or self._response.status == 500:
                 raise
             self.late_failure = failure  # Of a background task, say. The request itself was carried out.
         if not self._response.is_complete:

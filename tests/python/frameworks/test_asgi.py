@@ -1,6 +1,7 @@
 """FastAPI: dependencies, pydantic results, the Idempotency-Key middleware, and Prometheus."""
 
 import asyncio
+import contextlib
 import decimal
 import uuid
 from typing import Annotated
@@ -66,6 +67,31 @@ def test_a_duplicate_gets_a_pydantic_model(local):
         return [Account(id=uuid.uuid4(), creditLimit="9.50")]
 
     assert register("a") == register("a")
+    with pytest.raises(onelock.Invalid, match="secret"):
+        register(pydantic.SecretStr("a"))
+
+
+@pytest.mark.parametrize(("action", "run_count"), [("pay", 1), ("crash", 2)])
+def test_a_client_that_has_gone_does_not_repeat_its_request(local, action, run_count):
+    app, runs = FastAPI(), []
+
+    @app.post("/{action}")
+    async def act(action: str):
+        runs.append(action)
+        return {"pay": "paid"}[action]
+
+    async def receive():
+        return {"type": "http.request"}
+
+    async def gone(message):
+        raise ConnectionResetError
+
+    middleware = IdempotencyMiddleware(app, local, user=lambda scope: 7)
+    scope = {"type": "http", "method": "POST", "path": f"/{action}", "query_string": b""}
+    for _ in range(2):
+        with contextlib.suppress(OSError, KeyError):
+            asyncio.run(middleware({**scope, "headers": [(b"idempotency-key", b"k")]}, receive, gone))
+    assert len(runs) == run_count
 
 
 def payments(store, **options):

@@ -128,6 +128,17 @@ def test_work_counts_as_done_only_when_it_commits(local, alias):
     assert [apply(member) for member in (1, 2, 3)] == [4, 5, 6] and runs == [1, 2, 3, 1, 2, 3]
 
 
+def test_after_a_rollback_at_most_once_work_is_unknown_and_a_probes_result_is_dropped(local, alias):
+    charge = local.once("charge", at_most_once=True)(lambda: "charged")
+    with transaction.atomic(alias):
+        charge()
+        assert local.once("found", probe=lambda: "own row")(lambda: "ran")() == "own row"
+        transaction.set_rollback(True, alias)
+    with pytest.raises(onelock.Unknown):
+        charge()
+    assert not local.forget("found")
+
+
 def test_a_test_cases_transaction_does_not_keep_locks(local):
     class Case(django.test.TestCase):
         def test_it(self):

@@ -15,7 +15,9 @@ from support import running
 GREEN = """
 import {library}
 {patch}
-import onelock
+import onelock, os, resource
+resource.setrlimit(resource.RLIMIT_NOFILE, (4096, 4096))
+more_than_select_takes = [os.dup(1) for _ in range(1024)]
 store, inside, seen, jobs = onelock.open(), [], [], []
 
 @store.once("order:{{number}}")
@@ -36,6 +38,11 @@ print(len({{thread.{result}() for thread in threads}}), max(seen), len(seen))
 store.job("mail")(jobs.append).add("sent")
 store.work(drain=True)
 print(jobs)
+for number in range(12):
+    store.cron(f"report:{{number}}", "@yearly")(lambda: None)
+with store.worker():
+    while len(store.histories()) < 12:
+        {library}.sleep(0.01)
 """
 
 

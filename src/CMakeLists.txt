@@ -5,7 +5,7 @@ endif()
 
 # Linked into the library and into each driver's module.
 add_library(onelock_base STATIC
-  base/buffer.c base/error.c base/private_fd.c base/semaphore.c base/sha256.c base/thread.c base/thread_pool.c
+  base/buffer.c base/error.c base/private_fd.c base/semaphore.c base/thread.c base/thread_pool.c
   base/timer_heap.c base/url.c base/use_count.c
   net/connection_pool.c net/endpoint.c net/exit_guard.c net/listener.c net/stream_socket.c net/wait.c
   driver/holder.c driver/sql_query.c driver/validate.c)
@@ -66,6 +66,10 @@ endfunction()
 add_subdirectory(stores/redis)
 add_subdirectory(stores/etcd)
 pkg_check_modules(CRYPTO IMPORTED_TARGET GLOBAL libcrypto)
+if(CRYPTO_FOUND)
+  add_library(onelock_hash STATIC base/sha256.c)
+  target_link_libraries(onelock_hash PUBLIC onelock_base PkgConfig::CRYPTO)
+endif()
 include(${PROJECT_SOURCE_DIR}/scripts/cmake/EmbedSql.cmake)
 add_subdirectory(stores/sql)
 add_subdirectory(stores/sqlite)

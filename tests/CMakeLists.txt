@@ -81,13 +81,13 @@ target_link_libraries(pool_tests PRIVATE test_servers onelock_base)
 add_test(NAME connection_pool COMMAND pool_tests)
 
 add_executable(sql_names unit/sql_names.c)
-target_link_libraries(sql_names PRIVATE test_servers PkgConfig::CRYPTO)
+target_link_libraries(sql_names PRIVATE test_servers)
 add_test(NAME sql_names COMMAND sql_names)
 
 add_executable(properties properties/etcd_keys.c properties/keys.c properties/main.c properties/collisions.c
   properties/texts.c ${source}/stores/memcached/layout.c ${source}/stores/redis/layout.c ${source}/stores/zookeeper/layout.c)
 target_include_directories(properties SYSTEM PRIVATE ${XXHASH_INCLUDE_DIRS})
-target_link_libraries(properties PRIVATE test_servers onelock_base PkgConfig::CRYPTO)
+target_link_libraries(properties PRIVATE test_servers onelock_hash)
 add_test(NAME properties COMMAND properties)
 
 add_executable(conformance conformance/bindings.c conformance/callbacks.c conformance/leaders.c conformance/losses.c conformance/schedules.c

@@ -1,5 +1,7 @@
 #include "transaction/transaction.h"
 
+#include "transaction/sha256_module.h"
+
 #include <stdarg.h>
 #include <stdio.h>
 #include <stdlib.h>
@@ -345,6 +347,9 @@ onelock_status onelock_sql_transaction(const onelock_sql_connection *connection,
     }
     if (!known.server_version || !*known.server_version) {
         return error_set(error, ONELOCK_INVALID, "a transaction needs the connection's `server_version`");
+    }
+    if ((status = sha256_load(error)) != ONELOCK_OK) {
+        return status;
     }
     const transaction_dialect *dialect =
         known.database == ONELOCK_SQL_MYSQL ? &mysql_transaction_dialect : &postgres_transaction_dialect;

@@ -129,4 +129,4 @@ def test_the_table_of_stores_is_what_the_drivers_declare(home):
             printed = {JSON_KEYS.get(name): cell == "yes" for name, cell in zip(heading, row, strict=False)}
             assert {name: printed[name] for name in declared} == declared, row[0]
     modules = {module.stem for module in BUILD.glob("lib/onelock-*/*.so")}
-    assert schemes == (modules - {"sqlite", "rediss", "memcacheds"}) | {"memory", "file"}
+    assert schemes == (modules - {"sha256", "sqlite", "rediss", "memcacheds"}) | {"memory", "file"}

@@ -1,10 +1,7 @@
 /* Test vectors for the names that locks have in MySQL, MariaDB and PostgreSQL. */
-#include "base/sha256.h"
 #include "harness/check.h"
 #include "stores/mysql/layout.h"
 #include "stores/postgres/layout.h"
-
-#include <openssl/sha.h>
 
 static void expect_names(const char *name, const char *on_mariadb, const char *on_mysql)
 {
@@ -65,18 +62,6 @@ static void an_advisory_key_is_the_start_of_the_hash(void **state)
     assert_int_equal(lock_key_of("\xff"), -6336552689897750320);
 }
 
-static void the_hash_is_openssls_at_every_length(void **state)
-{
-    (void)state;
-    text name = {{0}};
-    for (size_t length = 0; length < sizeof name.bytes - 1; length++) {
-        digest expected;
-        SHA256((const unsigned char *)name.bytes, length, expected.bytes);
-        assert_memory_equal(sha256_of(name.bytes).bytes, expected.bytes, sizeof expected.bytes);
-        name.bytes[length] = (char)(1 + length * 37 % 255);
-    }
-}
-
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -84,7 +69,6 @@ int main(void)
         cmocka_unit_test(what_mysql_would_fold_or_refuse_is_hashed),
         cmocka_unit_test(long_names_and_lookalikes_are_hashed_on_both),
         cmocka_unit_test(an_advisory_key_is_the_start_of_the_hash),
-        cmocka_unit_test(the_hash_is_openssls_at_every_length),
     };
     return cmocka_run_group_tests(tests, NULL, NULL) != 0;
 }

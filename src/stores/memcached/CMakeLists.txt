@@ -6,7 +6,7 @@ endif()
 add_library(onelock_memcached_common OBJECT
   checkup.c connection.c driver.c errors.c inspect.c layout.c locks.c operation.c pool.c records.c reply.c settings.c
   waiters.c)
-target_link_libraries(onelock_memcached_common PUBLIC onelock_base PkgConfig::CRYPTO)
+target_link_libraries(onelock_memcached_common PUBLIC onelock_hash)
 
 onelock_add_driver(memcached)
 target_link_libraries(onelock_memcached PRIVATE onelock_memcached_common onelock_stream_plain)

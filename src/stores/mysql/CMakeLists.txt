@@ -6,7 +6,7 @@ if(NOT MARIADB_FOUND OR NOT CRYPTO_FOUND OR NOT LIBSSL_FOUND)
 endif()
 
 add_library(onelock_lock_name STATIC layout.c)
-target_link_libraries(onelock_lock_name PUBLIC onelock_base)
+target_link_libraries(onelock_lock_name PUBLIC onelock_hash)
 add_library(onelock_mysql_step STATIC user_step.c)
 target_link_libraries(onelock_mysql_step PUBLIC onelock_base PRIVATE PkgConfig::MARIADB)
 

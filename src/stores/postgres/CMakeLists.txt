@@ -5,7 +5,7 @@ if(NOT LIBPQ_FOUND OR NOT CRYPTO_FOUND)
 endif()
 
 add_library(onelock_lock_key STATIC layout.c)
-target_link_libraries(onelock_lock_key PUBLIC onelock_base)
+target_link_libraries(onelock_lock_key PUBLIC onelock_hash)
 add_library(onelock_postgres_step STATIC user_step.c)
 target_link_libraries(onelock_postgres_step PUBLIC onelock_base PRIVATE PkgConfig::LIBPQ)
 

@@ -6,6 +6,8 @@ import org.springframework.beans.factory.ObjectProvider;
 import org.springframework.beans.factory.config.BeanDefinition;
 import org.springframework.beans.factory.config.ConfigurableListableBeanFactory;
 import org.springframework.beans.factory.support.BeanDefinitionRegistry;
+import org.springframework.beans.factory.support.BeanDefinitionRegistryPostProcessor;
+import org.springframework.beans.factory.support.RootBeanDefinition;
 import org.springframework.context.annotation.Bean;
 import org.springframework.context.annotation.Configuration;
 import org.springframework.context.annotation.Import;
@@ -19,6 +21,8 @@ import org.springframework.util.function.SingletonSupplier;
 @Configuration(proxyBeanMethods = false)
 @Import(AnnotationConfiguration.ProxyCreatorRegistrar.class)
 class AnnotationConfiguration {
+    private static final String BODY_ADVISOR = "onelockMethodBodyAdvisor";
+
     @Bean
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
     static AnnotatedMethods onelockAnnotatedMethods(Environment environment, ConfigurableListableBeanFactory beans) {
@@ -41,6 +45,22 @@ class AnnotationConfiguration {
     @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
     static AnnotationAdvisor onelockRunOnceAdvisor(AnnotatedMethods methods, ConfigurableListableBeanFactory beans) {
         return new AnnotationAdvisor(RunOnce.class, methods, beans);
+    }
+
+    /** The transaction advice has the last order by default. Of two advisors with one order, the later is inside. */
+    @Bean
+    @Role(BeanDefinition.ROLE_INFRASTRUCTURE)
+    static BeanDefinitionRegistryPostProcessor onelockMethodBodyAdvisorRegistrar() {
+        return registry -> {
+            // Spring's ahead-of-time processing keeps the definition.
+            if (registry.containsBeanDefinition(BODY_ADVISOR)) {
+                return;
+            }
+            RootBeanDefinition advisor = new RootBeanDefinition(MethodBodyAdvisor.class);
+            advisor.setAutowireMode(RootBeanDefinition.AUTOWIRE_CONSTRUCTOR);
+            advisor.setRole(BeanDefinition.ROLE_INFRASTRUCTURE);
+            registry.registerBeanDefinition(BODY_ADVISOR, advisor);
+        };
     }
 
     @Bean

@@ -15,18 +15,30 @@ final class CallersTransaction implements TransactionSynchronization {
     private final List<Section> sections = new ArrayList<>();
     /** How many sections had joined before each savepoint. One that is absent is older than all of them. */
     private final Map<Object, Integer> savepoints = new IdentityHashMap<>();
+    private volatile boolean finished = Transactions.isFinished();
 
     private CallersTransaction() {
     }
 
     /** A transaction must be active. */
-    static void join(Section section) {
+    static CallersTransaction join(Section section) {
         CallersTransaction current = find();
         if (current == null) {
             current = new CallersTransaction();
             TransactionSynchronizationManager.registerSynchronization(current);
         }
         current.sections.add(section);
+        return current;
+    }
+
+    /** Whether it has committed or rolled back. Its callbacks may run before its sections are released. */
+    boolean isFinished() {
+        return finished;
+    }
+
+    /** Whether the call's work is part of this transaction. */
+    boolean includes(Call call) {
+        return call.isInTransaction() && find() == this;
     }
 
     /** Those of the thread's current transaction, and not of a suspended one. */
@@ -61,6 +73,11 @@ final class CallersTransaction implements TransactionSynchronization {
         for (Section section : sections) {
             section.checkBeforeCommit(!readOnly && section.guardsCommit() && renewed.add(section.keys));
         }
+    }
+
+    @Override
+    public void beforeCompletion() {
+        finished = true;
     }
 
     @Override

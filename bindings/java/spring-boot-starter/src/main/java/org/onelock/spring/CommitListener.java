@@ -35,7 +35,27 @@ final class CommitListener implements TransactionExecutionListener {
     }
 
     @Override
+    public void afterBegin(TransactionExecution transaction, @Nullable Throwable failure) {
+        if (failure == null) {
+            FinishedTransactions.begun(transaction);
+        }
+    }
+
+    @Override
+    public void beforeRollback(TransactionExecution transaction) {
+        FinishedTransactions.finish(transaction);
+    }
+
+    @Override
     public void beforeCommit(TransactionExecution transaction) {
+        try {
+            checkHolds(transaction);
+        } finally {
+            FinishedTransactions.finish(transaction);
+        }
+    }
+
+    private void checkHolds(TransactionExecution transaction) {
         if (!Flow.exists() || !transaction.isNewTransaction() || transaction.isRollbackOnly()) {
             return;
         }
@@ -63,6 +83,7 @@ final class CommitListener implements TransactionExecutionListener {
     }
 
     private static void ended(TransactionExecution transaction, Section.Ending ending) {
+        FinishedTransactions.remove(transaction);
         if (Flow.exists() && !transaction.isReadOnly()) {
             for (Section section : Flow.current().running()) {
                 section.afterInnerTransaction(transaction.getTransactionName(), ending);

@@ -32,6 +32,7 @@ final class Flow {
     // Guarded by this, because stages and JTA transactions may end on other threads.
     private final Map<String, KeyUse> locks = new HashMap<>();
     private final Map<String, OnceSection> onceSections = new HashMap<>();
+    private final Map<String, LockSection> awaitingCommit = new HashMap<>();
     private final Set<LockSection> withStage = new HashSet<>();
     private int open;
 
@@ -91,6 +92,7 @@ final class Flow {
                 onceSections.remove(key, section);
             } else {
                 locks.computeIfPresent(key, (same, use) -> use.plus(-1));
+                awaitingCommit.remove(key, section);
             }
         }
         if (--open == 0 && CURRENT.get() == this) {
@@ -112,6 +114,16 @@ final class Flow {
     synchronized @Nullable OnceSection onceSection(String key) {
         OnceSection section = onceSections.get(key);
         return section != null && section.guardsCommit() ? section : null;
+    }
+
+    /** The section's call has returned into a caller's transaction. */
+    synchronized void awaitCommit(LockSection section) {
+        section.keys.forEach(key -> awaitingCommit.put(key, section));
+    }
+
+    /** The last section that was given to {@link #awaitCommit} with the key, if it is still open. */
+    synchronized @Nullable LockSection sectionAwaitingCommit(String key) {
+        return awaitingCommit.get(key);
     }
 
     synchronized void stageStarted(LockSection section) {

@@ -44,6 +44,12 @@ final class LockSection extends Section {
                 throw new IllegalStateException(call.site() + " would wait for its own caller, which holds \"" + key
                         + "\" shared or with permits: make the first lock exclusive");
             }
+            LockSection earlier = flow.sectionAwaitingCommit(key);
+            if (earlier != null && earlier.isUncommittedFor(call)) {
+                throw new IllegalStateException(call.site() + " would not see what was written under \"" + key
+                        + "\", because its caller's transaction has not committed yet: call it in that transaction, "
+                        + "or after it");
+            }
         }
         LockRequest request = options.apply(services.store().lock(keys)).owner(flow.owner()).reentrant();
         if (!flow.hasLocked(keys)) {
@@ -62,6 +68,11 @@ final class LockSection extends Section {
         }
         reportWait(services, options, start, Status.OK);
         return new LockSection(services, flow, keys, options, hold).runWork(call);
+    }
+
+    /** Whether the call would run outside the transaction that has this section's writes, and before its end. */
+    private boolean isUncommittedFor(Call call) {
+        return callersTransaction != null && !callersTransaction.isFinished() && !callersTransaction.includes(call);
     }
 
     private static void reportWait(Services services, LockOptions options, long start, Status outcome) {
@@ -99,7 +110,11 @@ final class LockSection extends Section {
         }
         if (call.isInTransaction()) {
             users.incrementAndGet();
-            CallersTransaction.join(this);
+            callersTransaction = CallersTransaction.join(this);
+            // Other holders of a shared lock or a semaphore do not see these writes either.
+            if (!options.shared && options.permits == null) {
+                flow.awaitCommit(this);
+            }
         } else {
             flow.close(this);
         }

@@ -2,8 +2,12 @@ package org.onelock.spring;
 
 import java.time.Duration;
 import java.time.temporal.ChronoUnit;
+import java.util.Collections;
+import java.util.IdentityHashMap;
 import java.util.List;
 import java.util.Objects;
+import java.util.Set;
+import java.util.concurrent.CancellationException;
 import java.util.concurrent.CompletableFuture;
 import java.util.concurrent.CompletionStage;
 import java.util.function.Function;
@@ -29,9 +33,7 @@ final class OnceSection extends Section {
 
     private final @Nullable String fingerprint;
     private final OnceOptions options;
-    private final Call call;
     private final ResultCodec codec;
-    private final boolean inTransaction;
     private final long startedAt = System.nanoTime();
 
     /** Completes with null if this call is not the one that runs the work. */
@@ -43,8 +45,16 @@ final class OnceSection extends Section {
     /** Completes once the store has the result, or has released the key. */
     private final CompletableFuture<@Nullable Object> recorded = new CompletableFuture<>();
 
+    /** The first call, or its last retry in a caller's transaction. */
+    private Call call;
+    private final boolean inTransaction;
     /** Null until a transaction has ended during the call. */
     private @Nullable Ending lastInnerTransaction;
+    /** Null until the transaction that the method's own annotation began has ended. */
+    private @Nullable Ending ownTransaction;
+    private boolean bodyReturned;
+    /** What the work threw in a caller's transaction. The store is told when that ends, unless there is a retry. */
+    private volatile @Nullable Throwable pendingFailure;
 
     private OnceSection(Services services, Flow flow, String key, @Nullable String fingerprint, OnceOptions options,
             Call call) {
@@ -64,10 +74,12 @@ final class OnceSection extends Section {
         }
         OnceSection section = new OnceSection(services, flow, key, fingerprint, options, call);
         OnceSection earlier = flow.onceSection(key);
-        if (earlier != null) {
-            return section.resultOf(earlier);
+        if (earlier != null && !earlier.releaseIfFailedAndFinished()) {
+            section.checkDuplicateOf(earlier);
+            return earlier.pendingFailure == null ? section.resultOf(earlier) : earlier.retry(call);
         }
         if (section.awaitGrant()) {
+            section.checkEarlyReads();
             return section.runWork();
         }
         Object result = Futures.join(section.recorded);
@@ -79,9 +91,18 @@ final class OnceSection extends Section {
                 + "both a lock and a run-once call, which holds its key's lock. Give them different keys");
     }
 
-    /** A duplicate in the transaction of the first call cannot wait for the commit, and shares its fate. */
-    private @Nullable Object resultOf(OnceSection earlier) {
-        if (!inTransaction || !CallersTransaction.sections().contains(earlier)) {
+    /** A callback of the caller's transaction may retry before this section is told of the end. */
+    private boolean releaseIfFailedAndFinished() {
+        if (pendingFailure == null || callersTransaction == null || !callersTransaction.isFinished()) {
+            return false;
+        }
+        afterCallersTransaction(Ending.UNKNOWN);
+        return true;
+    }
+
+    private void checkDuplicateOf(OnceSection earlier) {
+        if (earlier.callersTransaction == null || !earlier.callersTransaction.includes(call)
+                || flow.running().contains(earlier)) {
             throw new IllegalStateException(call.site() + " would wait for its own caller, which is running \""
                     + keys.get(0) + "\" or has not committed it yet");
         }
@@ -89,6 +110,23 @@ final class OnceSection extends Section {
             report(Status.MISMATCH, false);
             throw new MismatchException("\"" + keys.get(0) + "\" has run with another fingerprint");
         }
+    }
+
+    /** Keeps the grant, because a waiting duplicate would get the key if it were released. */
+    private @Nullable Object retry(Call next) throws Throwable {
+        grant().check();
+        call = next;
+        lastInnerTransaction = null;
+        ownTransaction = null;
+        bodyReturned = false;
+        pendingFailure = null;
+        // The work opens the section again.
+        flow.close(this);
+        return runWork();
+    }
+
+    /** A duplicate in the transaction of the first call cannot wait for the commit, and shares its fate. */
+    private @Nullable Object resultOf(OnceSection earlier) {
         CompletableFuture<@Nullable Object> result = earlier.worked.thenApply(any -> codec.copyOf(earlier.codec));
         result.whenComplete((value, failure) -> report(failure == null ? Status.OK : Status.FAILED, false));
         return call.returnsStage() ? result : Futures.join(result);
@@ -134,14 +172,23 @@ final class OnceSection extends Section {
         services.observers().tell(observer -> observer.onceEnded(options.template, time, outcome, ran));
     }
 
+    /** After the grant, because a duplicate reads nothing. */
+    private void checkEarlyReads() {
+        try {
+            services.earlyReads().check(call, options.template);
+        } catch (RuntimeException refusal) {
+            worked.completeExceptionally(refusal);
+            awaitEnd();
+            throw refusal;
+        }
+    }
+
     private @Nullable Object runWork() throws Throwable {
         Object result;
         try {
             result = flow.run(this, call);
         } catch (Throwable failure) {
-            flow.close(this);
             failWork(failure);
-            awaitEnd();
             throw failure;
         }
         if (result instanceof CompletionStage<?> stage) {
@@ -159,9 +206,9 @@ final class OnceSection extends Section {
 
     /** Returns what the caller gets. */
     private CompletableFuture<@Nullable Object> joinOrEndTransaction() {
-        Ending inner = Objects.requireNonNullElse(lastInnerTransaction, Ending.COMMITTED);
+        Ending inner = Objects.requireNonNullElse(ownTransaction, Ending.COMMITTED);
         if (inner == Ending.COMMITTED && call.isInTransaction()) {
-            CallersTransaction.join(this);
+            callersTransaction = CallersTransaction.join(this);
             return worked.thenApply(value -> {
                 // A stage may complete after the commit, which ends the grant.
                 if (!grant().isHeld() && !committed.isDone()) {
@@ -187,12 +234,44 @@ final class OnceSection extends Section {
         worked.complete(value);
     }
 
-    /** A failure tells the store that the work is not done, which is not certain after a loss or a failed commit. */
     private void failWork(Throwable failure) {
-        boolean unknown = lastInnerTransaction == Ending.UNKNOWN
-                || failure instanceof LockLostException && lastInnerTransaction != Ending.ROLLED_BACK;
-        worked.completeExceptionally(
-                unknown && options.atMostOnce ? new OutcomeUnknownException(failure.toString()) : failure);
+        boolean unknown = options.atMostOnce && mayBeDone(failure);
+        // The caller may still commit what this call or an earlier attempt wrote, and a duplicate must see that.
+        if (!unknown && call.isInTransaction()
+                && (ownTransaction != Ending.ROLLED_BACK || callersTransaction != null)) {
+            pendingFailure = failure;
+            callersTransaction = CallersTransaction.join(this);
+            return;
+        }
+        flow.close(this);
+        worked.completeExceptionally(unknown ? new OutcomeUnknownException(failure.toString()) : failure);
+        // The transaction of an earlier attempt must not end this section again.
+        committed.completeExceptionally(failure);
+        awaitEnd();
+    }
+
+    /** A failure tells the store that the work is not done. In these cases that is not certain. */
+    private boolean mayBeDone(Throwable failure) {
+        return bodyReturned || lastInnerTransaction == Ending.UNKNOWN
+                || failure instanceof LockLostException && lastInnerTransaction != Ending.ROLLED_BACK
+                || failure instanceof OutcomeUnknownException || failure instanceof CancellationException
+                || failure instanceof VirtualMachineError || wasInterrupted(failure);
+    }
+
+    private static boolean wasInterrupted(Throwable failure) {
+        // The causes may form a cycle.
+        Set<Throwable> seen = Collections.newSetFromMap(new IdentityHashMap<>());
+        for (Throwable cause = failure; cause != null && seen.add(cause); cause = cause.getCause()) {
+            if (cause instanceof InterruptedException) {
+                return true;
+            }
+        }
+        return Thread.currentThread().isInterrupted();
+    }
+
+    /** The method's body has returned, so a later failure is that of its commit or of other advice. */
+    void afterBodyReturned() {
+        bodyReturned = true;
     }
 
     private void endTransaction(Ending ending) {
@@ -221,8 +300,12 @@ final class OnceSection extends Section {
 
     @Override
     void afterInnerTransaction(String name, Ending ending) {
-        // In a caller's transaction, other transactions are not the work's, unless the method itself has begun them.
-        if (!inTransaction || name.equals(call.site())) {
+        boolean own = name.equals(call.site());
+        if (own) {
+            ownTransaction = ending;
+        }
+        // In a caller's transaction, other transactions are not the work's.
+        if (own || !inTransaction) {
             lastInnerTransaction = ending;
         }
     }
@@ -238,6 +321,10 @@ final class OnceSection extends Section {
             return;
         }
         flow.close(this);
+        Throwable thrown = pendingFailure;
+        if (thrown != null) {
+            worked.completeExceptionally(thrown);
+        }
         endTransaction(ending);
         recorded.whenComplete((value, failure) -> {
             if (failure != null && !done.isCompletedExceptionally()) {

@@ -51,7 +51,8 @@ public @interface RunOnce {
 
     /**
      * For effects that a rollback does not undo. If the process dies or loses its lock during the run, or the method
-     * returns but its transaction does not commit, later calls throw {@link OutcomeUnknownException}.
+     * fails after an interrupt, or it returns but its transaction fails or is rolled back, later calls throw
+     * {@link OutcomeUnknownException}.
      */
     boolean atMostOnce() default false;
 }

@@ -1,6 +1,7 @@
 package org.onelock.spring;
 
 import java.util.List;
+import org.jspecify.annotations.Nullable;
 import org.onelock.Grant;
 import org.onelock.LockLostException;
 import org.onelock.StoreUnavailableException;
@@ -13,6 +14,8 @@ abstract class Section {
     final Services services;
     final Flow flow;
     final List<String> keys;
+    /** Null until the call has returned into a caller's transaction. */
+    @Nullable CallersTransaction callersTransaction;
 
     Section(Services services, Flow flow, List<String> keys) {
         this.services = services;

@@ -46,12 +46,22 @@ public final class TransactionalJobs {
                     + "use Jobs.add(Connection, NewJob)");
         }
         if (!Transactions.isActive() || !TransactionSynchronizationManager.hasResource(dataSource)) {
-            throw new IllegalStateException("this thread has no transaction on the DataSource: make the method "
-                    + "@Transactional, or use Jobs.add(NewJob) to add the job at once");
+            throw noTransaction();
         }
         // The template finds the transaction's connection, and translates an SQLException.
-        ConnectionCallback<JobReceipt> add = connection -> jobs.add(connection, job);
+        ConnectionCallback<JobReceipt> add = connection -> {
+            // Spring also binds a connection to a thread whose transaction is on another DataSource.
+            if (connection.getAutoCommit()) {
+                throw noTransaction();
+            }
+            return jobs.add(connection, job);
+        };
         return Objects.requireNonNull(new JdbcTemplate(dataSource).execute(add));
+    }
+
+    private static IllegalStateException noTransaction() {
+        return new IllegalStateException("this thread has no transaction on the DataSource: make the method "
+                + "@Transactional, or use Jobs.add(NewJob) to add the job at once");
     }
 
     /** Describes a job as {@link JobHandler} reads it: a {@code String} or {@code byte[]} as it is, or else JSON. */

@@ -1,6 +1,7 @@
 package org.onelock.spring;
 
 import java.lang.reflect.Method;
+import java.util.Arrays;
 import org.springframework.beans.factory.BeanFactoryUtils;
 import org.springframework.beans.factory.ListableBeanFactory;
 import org.springframework.core.Ordered;
@@ -25,6 +26,11 @@ final class Transactions {
                 && TransactionSynchronizationManager.isSynchronizationActive();
     }
 
+    /** Whether this thread's transaction has committed or rolled back, and is running its callbacks. */
+    static boolean isFinished() {
+        return PRESENT && FinishedTransactions.includeCurrent();
+    }
+
     /** The order of the advice for {@code @Transactional}. */
     static int adviceOrder(ListableBeanFactory beans) {
         int order = Ordered.LOWEST_PRECEDENCE;
@@ -39,11 +45,20 @@ final class Transactions {
 
     /** Whether the method's own propagation suspends a caller's transaction. */
     static boolean isSuspendedBy(Method method, Class<?> type, ListableBeanFactory beans) {
+        return hasPropagation(method, type, beans,
+                TransactionDefinition.PROPAGATION_REQUIRES_NEW, TransactionDefinition.PROPAGATION_NOT_SUPPORTED);
+    }
+
+    /** Whether the method needs a transaction, and uses a caller's if there is one. */
+    static boolean isJoinedBy(Method method, Class<?> type, ListableBeanFactory beans) {
+        return hasPropagation(method, type, beans, TransactionDefinition.PROPAGATION_REQUIRED,
+                TransactionDefinition.PROPAGATION_MANDATORY, TransactionDefinition.PROPAGATION_NESTED);
+    }
+
+    private static boolean hasPropagation(Method method, Class<?> type, ListableBeanFactory beans, int... anyOf) {
         TransactionAttributeSource source =
                 PRESENT ? beans.getBeanProvider(TransactionAttributeSource.class, false).getIfUnique() : null;
         TransactionAttribute attribute = source == null ? null : source.getTransactionAttribute(method, type);
-        return attribute != null
-                && (attribute.getPropagationBehavior() == TransactionDefinition.PROPAGATION_REQUIRES_NEW
-                        || attribute.getPropagationBehavior() == TransactionDefinition.PROPAGATION_NOT_SUPPORTED);
+        return attribute != null && Arrays.stream(anyOf).boxed().toList().contains(attribute.getPropagationBehavior());
     }
 }

@@ -1,5 +1,6 @@
 package org.onelock.spring;
 
+import com.zaxxer.hikari.HikariDataSource;
 import java.io.IOException;
 import java.nio.file.Path;
 import java.util.Arrays;
@@ -23,6 +24,7 @@ import org.springframework.beans.factory.annotation.Autowired;
 import org.springframework.boot.test.system.CapturedOutput;
 import org.springframework.boot.test.system.OutputCaptureExtension;
 import org.springframework.context.SmartLifecycle;
+import org.springframework.jdbc.datasource.DataSourceTransactionManager;
 import org.springframework.transaction.PlatformTransactionManager;
 import org.springframework.transaction.support.TransactionTemplate;
 import static org.assertj.core.api.Assertions.assertThat;
@@ -165,6 +167,20 @@ class JobHandlerTest {
     @Test
     void refusesTwoHandlersOfOneType() {
         assertThat(onFile().with("test.type=text").startFailure()).contains("\"text\" already has a handler");
+    }
+
+    @Test
+    void refusesAJobInATransactionOnAnotherDataSource() {
+        try (App app = new App(Database.class).with("onelock.jobs.url=" + Servers.privateUrl("mariadb")).start();
+                HikariDataSource other = new Database().dataSource()) {
+            new TransactionTemplate(new DataSourceTransactionManager(other)).executeWithoutResult(status -> {
+                // This read binds a connection of the primary DataSource to the thread.
+                app.get(Database.Rows.class).count("any");
+                assertThatThrownBy(() -> app.get(TransactionalJobs.class).add("mail", "text"))
+                        .isInstanceOf(IllegalStateException.class).hasMessageContaining("no transaction");
+            });
+            assertThat(app.get(Jobs.class).list("mail", null)).isEmpty();
+        }
     }
 
     @Test

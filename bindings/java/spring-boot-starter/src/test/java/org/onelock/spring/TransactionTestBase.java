@@ -58,6 +58,18 @@ abstract class TransactionTestBase {
             return body.get();
         }
 
+        @RunOnce("#{#key}")
+        public int onceOnly(String key, Supplier<Integer> body) {
+            return body.get();
+        }
+
+        @Transactional
+        @RunOnce("#{#key}")
+        public int onceChecked(String key, Runnable body) throws IOException {
+            body.run();
+            throw new IOException();
+        }
+
         @Transactional(propagation = Propagation.REQUIRES_NEW)
         @RunOnce("#{#key}")
         public int onceNew(String key, Supplier<Integer> body) {

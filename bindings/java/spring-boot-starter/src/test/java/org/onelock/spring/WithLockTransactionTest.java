@@ -114,6 +114,30 @@ class WithLockTransactionTest extends TransactionTestBase {
     }
 
     @Test
+    void anotherTransactionCannotEnterAKeyThatAwaitsTheCallersCommit() {
+        transaction().executeWithoutResult(status -> {
+            service.locked(key, this::addRow);
+            assertThatThrownBy(() -> service.lockedNew(key, this::addRowIfAbsent))
+                    .isInstanceOf(IllegalStateException.class).hasMessageContaining("has not committed");
+            assertThatThrownBy(() -> transaction(Propagation.REQUIRES_NEW)
+                    .execute(inner -> service.locked(key, this::addRowIfAbsent)))
+                    .isInstanceOf(IllegalStateException.class).hasMessageContaining("has not committed");
+        });
+        assertThat(app.held(key)).isFalse();
+        assertThat(rows.count(key)).isEqualTo(1);
+    }
+
+    @Test
+    void anotherTransactionMayShareAKeyThatTheCallerShares() {
+        WithLockRequest shared = app.get(Locks.class).withLock(key).shared();
+        transaction().executeWithoutResult(status -> {
+            shared.run(grant -> rows.count(key));
+            transaction(Propagation.REQUIRES_NEW).execute(inner -> shared.call(grant -> addRow()));
+        });
+        assertThat(rows.count(key)).isEqualTo(1);
+    }
+
+    @Test
     void aLossRollsBackTheMethodsTransaction() {
         assertThatThrownBy(() -> service.locked(key, this::addRowAndLoseLock)).isInstanceOf(LockLostException.class);
         assertThat(rows.count(key)).isZero();

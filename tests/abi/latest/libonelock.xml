@@ -12,16 +12,26 @@
     <elf-symbol name='onelock_check' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_checkup_free' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_close' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_completion_free' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_completion_new' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_completion_result' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_cron_free' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_cron_latest' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_cron_next' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_cron_parse' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_detach' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_dispatcher_check' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_dispatcher_finish' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_dispatcher_free' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_dispatcher_get_options' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_dispatcher_handle' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_dispatcher_new' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_dispatcher_pull' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_dispatcher_run' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_dispatcher_shutdown_store' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_dispatcher_start' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_dispatcher_stop' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_dispatcher_take' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_examine' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_forget' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_held' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -49,8 +59,17 @@
     <elf-symbol name='onelock_once_begin' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_once_end' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_once_step' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_once_step_async' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_open' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_parse_duration' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_post_done' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_post_event' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_post_lost' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_post_wake' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_queue_fd' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_queue_free' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_queue_new' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_queue_take' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_release' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_release_async' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_remaining_ms' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -61,6 +80,7 @@
     <elf-symbol name='onelock_result_age_ms' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_result_append' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_result_bytes' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_result_discard' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_result_free' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_result_kept' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_result_ran' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -76,6 +96,13 @@
     <elf-symbol name='onelock_schedule_start_due' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_schedule_start_next' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_schema' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_set_driver_directory' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_shutdown' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_sql_add_jobs' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_sql_cancel' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_sql_free' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_sql_next' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
+    <elf-symbol name='onelock_sql_transaction' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_status_name' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_store_features' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_store_id' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
@@ -87,16 +114,12 @@
     <elf-symbol name='onelock_tickets_check' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_token' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_token_at' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
-    <elf-symbol name='onelock_transaction_scope_' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_version' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_watch_leader' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_with_all' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
     <elf-symbol name='onelock_with_lock' type='func-type' binding='global-binding' visibility='default-visibility' is-defined='yes'/>
   </elf-function-symbols>
-  <abi-instr address-size='64' path='&lt;artificial&gt;-1d54c' language='LANG_C11'>
-    <enum-decl name='database_kind' id='c59c8bd8'>
-      <underlying-type type-id='9cac1fee'/>
-    </enum-decl>
+  <abi-instr address-size='64' path='&lt;artificial&gt;-1c03e' language='LANG_C11'>
     <enum-decl name='onelock_dispatch_kind' id='0a0c3519'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='ONELOCK_DISPATCH_STARTED' value='1'/>
@@ -108,6 +131,13 @@
       <enumerator name='ONELOCK_DISPATCH_REJECTED' value='7'/>
       <enumerator name='ONELOCK_DISPATCH_HANDED_BACK' value='8'/>
     </enum-decl>
+    <enum-decl name='onelock_ending' id='66d1e8af'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ONELOCK_END_ROLLBACK' value='0'/>
+      <enumerator name='ONELOCK_END_COMMIT' value='1'/>
+      <enumerator name='ONELOCK_END_STOP' value='2'/>
+      <enumerator name='ONELOCK_END_DEADLOCK' value='3'/>
+    </enum-decl>
     <enum-decl name='onelock_job_state' id='958887a5'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='ONELOCK_JOB_ANY' value='0'/>
@@ -116,6 +146,48 @@
       <enumerator name='ONELOCK_JOB_DONE' value='3'/>
       <enumerator name='ONELOCK_JOB_FAILED' value='4'/>
       <enumerator name='ONELOCK_JOB_CANCELLED' value='5'/>
+    </enum-decl>
+    <enum-decl name='onelock_notice_kind' id='d8bcdfa3'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ONELOCK_NOTICE_RUN' value='1'/>
+      <enumerator name='ONELOCK_NOTICE_STOP' value='2'/>
+      <enumerator name='ONELOCK_NOTICE_EVENT' value='3'/>
+      <enumerator name='ONELOCK_NOTICE_ENDED' value='4'/>
+    </enum-decl>
+    <enum-decl name='onelock_sql_action' id='2282417f'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ONELOCK_SQL_DONE' value='0'/>
+      <enumerator name='ONELOCK_SQL_RUN' value='1'/>
+      <enumerator name='ONELOCK_SQL_COMMIT' value='2'/>
+      <enumerator name='ONELOCK_SQL_ROLLBACK' value='3'/>
+      <enumerator name='ONELOCK_SQL_WORK' value='4'/>
+      <enumerator name='ONELOCK_SQL_PAUSE' value='5'/>
+      <enumerator name='ONELOCK_SQL_ASK_STORE' value='6'/>
+    </enum-decl>
+    <enum-decl name='onelock_sql_database' id='b58c7438'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ONELOCK_SQL_MYSQL' value='1'/>
+      <enumerator name='ONELOCK_SQL_POSTGRES' value='2'/>
+    </enum-decl>
+    <enum-decl name='onelock_sql_placeholders' id='7529524b'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ONELOCK_SQL_DOLLAR' value='0'/>
+      <enumerator name='ONELOCK_SQL_QUESTION_MARK' value='1'/>
+      <enumerator name='ONELOCK_SQL_PERCENT' value='2'/>
+    </enum-decl>
+    <enum-decl name='onelock_sql_state' id='37506676'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ONELOCK_SQL_STATE_UNKNOWN' value='0'/>
+      <enumerator name='ONELOCK_SQL_IDLE' value='1'/>
+      <enumerator name='ONELOCK_SQL_IN_TRANSACTION' value='2'/>
+      <enumerator name='ONELOCK_SQL_ABORTED' value='3'/>
+      <enumerator name='ONELOCK_SQL_IN_QUERY' value='4'/>
+    </enum-decl>
+    <enum-decl name='onelock_sql_type' id='34ba1fcd'>
+      <underlying-type type-id='9cac1fee'/>
+      <enumerator name='ONELOCK_SQL_NUMBER' value='0'/>
+      <enumerator name='ONELOCK_SQL_BYTES' value='1'/>
+      <enumerator name='ONELOCK_SQL_TEXT' value='2'/>
     </enum-decl>
     <class-decl name='onelock_dispatch_event' size-in-bits='384' is-struct='yes' visibility='default' id='634b3a2c'>
       <data-member access='public' layout-offset-in-bits='0'>
@@ -289,6 +361,23 @@
         <var-decl name='key' type-id='80f4b756' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='onelock_notice' size-in-bits='4352' is-struct='yes' visibility='default' id='41838c99'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='kind' type-id='d845945f' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='handle' type-id='9c313c2d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='job' type-id='bec25ff3' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='reason' type-id='454a34de' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='4288'>
+        <var-decl name='event' type-id='b0396985' visibility='default'/>
+      </data-member>
+    </class-decl>
     <class-decl name='onelock_receipt' size-in-bits='128' is-struct='yes' visibility='default' id='5263863b'>
       <data-member access='public' layout-offset-in-bits='0'>
         <var-decl name='id' type-id='9da381c4' visibility='default'/>
@@ -297,14 +386,121 @@
         <var-decl name='added' type-id='c894953d' visibility='default'/>
       </data-member>
     </class-decl>
+    <class-decl name='onelock_sql_connection' size-in-bits='256' is-struct='yes' visibility='default' id='56abb2f0'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='database' type-id='949e8cbc' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='96'>
+        <var-decl name='placeholders' type-id='7e3cf9a7' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='server_version' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='state' type-id='91b97cb2' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='224'>
+        <var-decl name='driver_begins' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='232'>
+        <var-decl name='single_statements' type-id='c894953d' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='onelock_sql_reply' size-in-bits='640' is-struct='yes' visibility='default' id='d550ec6c'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='cells' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='row_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='column_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='insert_id' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='message' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='sqlstate' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='code' type-id='95e97e5e' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='connection_lost' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='state' type-id='91b97cb2' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='544'>
+        <var-decl name='timed_out' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='ending' type-id='f15a8123' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='onelock_sql_step' size-in-bits='4608' is-struct='yes' visibility='default' id='bfa26bba'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='action' type-id='8cfe0573' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='text' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='values' type-id='a39c9c1c' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='value_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='wants_insert_id' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='pause_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='limit_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='state' type-id='f0981eeb' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='480'>
+        <var-decl name='may_hold_locks' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='result' type-id='454a34de' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <class-decl name='onelock_sql_value' size-in-bits='256' is-struct='yes' visibility='default' id='f6640ac9'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='type' type-id='8700f349' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='number' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='bytes' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+    </class-decl>
     <typedef-decl name='__int32_t' type-id='95e97e5e' id='33f57a65'/>
-    <typedef-decl name='database_kind' type-id='c59c8bd8' id='daebe0fc'/>
     <typedef-decl name='int32_t' type-id='33f57a65' id='3ff5601b'/>
     <typedef-decl name='onelock_dispatch_event' type-id='634b3a2c' id='772bdb7d'/>
     <typedef-decl name='onelock_dispatch_fn' type-id='eb37cbbe' id='1942580f'/>
     <typedef-decl name='onelock_dispatch_kind' type-id='0a0c3519' id='d1ba3d15'/>
     <typedef-decl name='onelock_dispatcher' type-id='5a028d20' id='a34200cd'/>
     <typedef-decl name='onelock_dispatcher_options' type-id='91aeb07d' id='d990beb8'/>
+    <typedef-decl name='onelock_ending' type-id='66d1e8af' id='f15a8123'/>
     <typedef-decl name='onelock_handler_fn' type-id='272b74a7' id='4db7e401'/>
     <typedef-decl name='onelock_job' type-id='7ae379a4' id='4ec2877b'/>
     <typedef-decl name='onelock_job_counts' type-id='984bddf1' id='84f34760'/>
@@ -312,12 +508,26 @@
     <typedef-decl name='onelock_job_fn' type-id='269204e4' id='401d6eb0'/>
     <typedef-decl name='onelock_job_state' type-id='958887a5' id='cf505f51'/>
     <typedef-decl name='onelock_new_job' type-id='081c1035' id='d32fa7e2'/>
+    <typedef-decl name='onelock_notice' type-id='41838c99' id='ca858d04'/>
+    <typedef-decl name='onelock_notice_kind' type-id='d8bcdfa3' id='d845945f'/>
     <typedef-decl name='onelock_receipt' type-id='5263863b' id='fee2521c'/>
-    <typedef-decl name='transaction_scope' type-id='62ce3548' id='b8d6450f'/>
+    <typedef-decl name='onelock_sql_action' type-id='2282417f' id='8cfe0573'/>
+    <typedef-decl name='onelock_sql_call' type-id='7d207998' id='d785e4c5'/>
+    <typedef-decl name='onelock_sql_connection' type-id='56abb2f0' id='54a0465d'/>
+    <typedef-decl name='onelock_sql_database' type-id='b58c7438' id='949e8cbc'/>
+    <typedef-decl name='onelock_sql_placeholders' type-id='7529524b' id='7e3cf9a7'/>
+    <typedef-decl name='onelock_sql_reply' type-id='d550ec6c' id='bdbc560b'/>
+    <typedef-decl name='onelock_sql_state' type-id='37506676' id='91b97cb2'/>
+    <typedef-decl name='onelock_sql_step' type-id='bfa26bba' id='62db4d2b'/>
+    <typedef-decl name='onelock_sql_type' type-id='34ba1fcd' id='8700f349'/>
+    <typedef-decl name='onelock_sql_value' type-id='f6640ac9' id='14f5c76e'/>
+    <typedef-decl name='onelock_wake_fn' type-id='b7f9d8e6' id='ed2350d5'/>
     <pointer-type-def type-id='a84c031d' size-in-bits='64' id='26a90f95'/>
     <pointer-type-def type-id='26a90f95' size-in-bits='64' id='9b23c9ad'/>
     <qualified-type-def type-id='772bdb7d' const='yes' id='c8d637ad'/>
     <pointer-type-def type-id='c8d637ad' size-in-bits='64' id='b0396985'/>
+    <qualified-type-def type-id='a34200cd' const='yes' id='681ce73d'/>
+    <pointer-type-def type-id='681ce73d' size-in-bits='64' id='fc7fc935'/>
     <qualified-type-def type-id='d990beb8' const='yes' id='b794a928'/>
     <pointer-type-def type-id='b794a928' size-in-bits='64' id='01060e26'/>
     <qualified-type-def type-id='4ec2877b' const='yes' id='e840a40b'/>
@@ -326,20 +536,53 @@
     <pointer-type-def type-id='ade24290' size-in-bits='64' id='752f0ace'/>
     <qualified-type-def type-id='d32fa7e2' const='yes' id='06e06eb2'/>
     <pointer-type-def type-id='06e06eb2' size-in-bits='64' id='6b4e1948'/>
+    <qualified-type-def type-id='ca858d04' const='yes' id='cabc1094'/>
+    <pointer-type-def type-id='cabc1094' size-in-bits='64' id='e40e5b1a'/>
+    <qualified-type-def type-id='54a0465d' const='yes' id='4c0b7a8d'/>
+    <pointer-type-def type-id='4c0b7a8d' size-in-bits='64' id='5d1214e5'/>
+    <qualified-type-def type-id='bdbc560b' const='yes' id='1538f61b'/>
+    <pointer-type-def type-id='1538f61b' size-in-bits='64' id='99ab8f23'/>
+    <qualified-type-def type-id='62db4d2b' const='yes' id='b9223d5b'/>
+    <pointer-type-def type-id='b9223d5b' size-in-bits='64' id='e1e6b8e3'/>
+    <qualified-type-def type-id='14f5c76e' const='yes' id='9659f4de'/>
+    <pointer-type-def type-id='9659f4de' size-in-bits='64' id='a39c9c1c'/>
     <qualified-type-def type-id='08fcffd9' const='yes' id='1dfc7189'/>
     <pointer-type-def type-id='1dfc7189' size-in-bits='64' id='d766e399'/>
     <pointer-type-def type-id='a34200cd' size-in-bits='64' id='f167f756'/>
     <pointer-type-def type-id='f167f756' size-in-bits='64' id='82aa9834'/>
     <pointer-type-def type-id='fee2521c' size-in-bits='64' id='f5f9307b'/>
+    <pointer-type-def type-id='d785e4c5' size-in-bits='64' id='233000ae'/>
+    <pointer-type-def type-id='233000ae' size-in-bits='64' id='e890cfcc'/>
     <pointer-type-def type-id='491f6917' size-in-bits='64' id='2f4af50f'/>
     <pointer-type-def type-id='167072ba' size-in-bits='64' id='4a985578'/>
-    <pointer-type-def type-id='b8d6450f' size-in-bits='64' id='20d6e2ce'/>
     <pointer-type-def type-id='725dbf13' size-in-bits='64' id='272b74a7'/>
     <pointer-type-def type-id='217f04ac' size-in-bits='64' id='eb37cbbe'/>
     <pointer-type-def type-id='d0f3d8d2' size-in-bits='64' id='269204e4'/>
     <pointer-type-def type-id='47f51e43' size-in-bits='64' id='0fca2f47'/>
+    <pointer-type-def type-id='c5c76c9c' size-in-bits='64' id='b7f9d8e6'/>
     <class-decl name='pg_conn' is-struct='yes' visibility='default' is-declaration-only='yes' id='491f6917'/>
     <class-decl name='sqlite3' is-struct='yes' visibility='default' is-declaration-only='yes' id='167072ba'/>
+    <function-decl name='onelock_sql_next' mangled-name='onelock_sql_next' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_sql_next'>
+      <parameter type-id='233000ae' name='call'/>
+      <parameter type-id='99ab8f23' name='reply'/>
+      <return type-id='e1e6b8e3'/>
+    </function-decl>
+    <function-decl name='onelock_sql_cancel' mangled-name='onelock_sql_cancel' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_sql_cancel'>
+      <parameter type-id='233000ae' name='call'/>
+      <return type-id='e1e6b8e3'/>
+    </function-decl>
+    <function-decl name='onelock_sql_free' mangled-name='onelock_sql_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_sql_free'>
+      <parameter type-id='233000ae' name='call'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <class-decl name='onelock_sql_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='7d207998'/>
+    <function-decl name='onelock_status_name' mangled-name='onelock_status_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_status_name'>
+      <parameter type-id='dedf2f9a' name='status'/>
+      <return type-id='80f4b756'/>
+    </function-decl>
+    <function-decl name='onelock_version' mangled-name='onelock_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_version'>
+      <return type-id='80f4b756'/>
+    </function-decl>
     <function-decl name='onelock_store_name' mangled-name='onelock_store_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_store_name'>
       <parameter type-id='d766e399' name='store'/>
       <return type-id='80f4b756'/>
@@ -385,12 +628,30 @@
       <parameter type-id='4c1a3b51' name='error'/>
       <return type-id='dedf2f9a'/>
     </function-decl>
-    <class-decl name='transaction_scope' is-struct='yes' visibility='default' is-declaration-only='yes' id='62ce3548'/>
     <function-decl name='onelock_jobs_add' mangled-name='onelock_jobs_add' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_jobs_add'>
       <parameter type-id='9477c7fc' name='store'/>
       <parameter type-id='6b4e1948' name='jobs'/>
       <parameter type-id='b59d7dce' name='count'/>
       <parameter type-id='f5f9307b' name='receipts'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_jobs_add_sqlite' mangled-name='onelock_jobs_add_sqlite' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_jobs_add_sqlite'>
+      <parameter type-id='9477c7fc' name='store'/>
+      <parameter type-id='4a985578' name='connection'/>
+      <parameter type-id='6b4e1948' name='jobs'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='f5f9307b' name='receipts'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_sql_add_jobs' mangled-name='onelock_sql_add_jobs' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_sql_add_jobs'>
+      <parameter type-id='5d1214e5' name='connection'/>
+      <parameter type-id='9477c7fc' name='store'/>
+      <parameter type-id='6b4e1948' name='jobs'/>
+      <parameter type-id='b59d7dce' name='count'/>
+      <parameter type-id='f5f9307b' name='receipts'/>
+      <parameter type-id='e890cfcc' name='call'/>
       <parameter type-id='4c1a3b51' name='error'/>
       <return type-id='dedf2f9a'/>
     </function-decl>
@@ -411,15 +672,6 @@
       <parameter type-id='4c1a3b51' name='error'/>
       <return type-id='dedf2f9a'/>
     </function-decl>
-    <function-decl name='onelock_jobs_add_sqlite' mangled-name='onelock_jobs_add_sqlite' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_jobs_add_sqlite'>
-      <parameter type-id='9477c7fc' name='store'/>
-      <parameter type-id='4a985578' name='connection'/>
-      <parameter type-id='6b4e1948' name='jobs'/>
-      <parameter type-id='b59d7dce' name='count'/>
-      <parameter type-id='f5f9307b' name='receipts'/>
-      <parameter type-id='4c1a3b51' name='error'/>
-      <return type-id='dedf2f9a'/>
-    </function-decl>
     <function-decl name='onelock_dispatcher_new' mangled-name='onelock_dispatcher_new' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_dispatcher_new'>
       <parameter type-id='9477c7fc' name='store'/>
       <parameter type-id='01060e26' name='given'/>
@@ -427,11 +679,21 @@
       <parameter type-id='4c1a3b51' name='error'/>
       <return type-id='dedf2f9a'/>
     </function-decl>
+    <function-decl name='onelock_dispatcher_get_options' mangled-name='onelock_dispatcher_get_options' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_dispatcher_get_options'>
+      <parameter type-id='fc7fc935' name='dispatcher'/>
+      <return type-id='01060e26'/>
+    </function-decl>
     <function-decl name='onelock_dispatcher_handle' mangled-name='onelock_dispatcher_handle' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_dispatcher_handle'>
       <parameter type-id='f167f756' name='dispatcher'/>
       <parameter type-id='80f4b756' name='type'/>
       <parameter type-id='4db7e401' name='handler'/>
       <parameter type-id='eaa32e2f' name='data'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_dispatcher_pull' mangled-name='onelock_dispatcher_pull' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_dispatcher_pull'>
+      <parameter type-id='f167f756' name='dispatcher'/>
+      <parameter type-id='80f4b756' name='type'/>
       <parameter type-id='4c1a3b51' name='error'/>
       <return type-id='dedf2f9a'/>
     </function-decl>
@@ -528,6 +790,37 @@
       <parameter type-id='4c1a3b51' name='error'/>
       <return type-id='dedf2f9a'/>
     </function-decl>
+    <function-decl name='onelock_dispatcher_take' mangled-name='onelock_dispatcher_take' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_dispatcher_take'>
+      <parameter type-id='f167f756' name='dispatcher'/>
+      <return type-id='e40e5b1a'/>
+    </function-decl>
+    <function-decl name='onelock_dispatcher_finish' mangled-name='onelock_dispatcher_finish' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_dispatcher_finish'>
+      <parameter type-id='f167f756' name='dispatcher'/>
+      <parameter type-id='9c313c2d' name='handle'/>
+      <parameter type-id='dedf2f9a' name='result'/>
+      <parameter type-id='80f4b756' name='message'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_dispatcher_check' mangled-name='onelock_dispatcher_check' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_dispatcher_check'>
+      <parameter type-id='f167f756' name='dispatcher'/>
+      <parameter type-id='9c313c2d' name='handle'/>
+      <parameter type-id='cb785ebf' name='remaining_ms'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_dispatcher_start' mangled-name='onelock_dispatcher_start' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_dispatcher_start'>
+      <parameter type-id='f167f756' name='dispatcher'/>
+      <parameter type-id='c894953d' name='with_events'/>
+      <parameter type-id='ed2350d5' name='wake'/>
+      <parameter type-id='eaa32e2f' name='data'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_dispatcher_shutdown_store' mangled-name='onelock_dispatcher_shutdown_store' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_dispatcher_shutdown_store'>
+      <parameter type-id='f167f756' name='dispatcher'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
     <function-decl name='onelock_job_state_name' mangled-name='onelock_job_state_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_job_state_name'>
       <parameter type-id='cf505f51' name='state'/>
       <return type-id='80f4b756'/>
@@ -535,14 +828,6 @@
     <function-decl name='onelock_jobs_file' mangled-name='onelock_jobs_file' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_jobs_file'>
       <parameter type-id='9477c7fc' name='store'/>
       <parameter type-id='7d3cd834' name='path'/>
-      <parameter type-id='4c1a3b51' name='error'/>
-      <return type-id='dedf2f9a'/>
-    </function-decl>
-    <function-decl name='onelock_transaction_scope_' mangled-name='onelock_transaction_scope_' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_transaction_scope_'>
-      <parameter type-id='9477c7fc' name='store'/>
-      <parameter type-id='daebe0fc' name='kind'/>
-      <parameter type-id='eaa32e2f' name='connection'/>
-      <parameter type-id='20d6e2ce' name='scope'/>
       <parameter type-id='4c1a3b51' name='error'/>
       <return type-id='dedf2f9a'/>
     </function-decl>
@@ -567,8 +852,12 @@
       <parameter type-id='eaa32e2f'/>
       <return type-id='48b5725f'/>
     </function-type>
+    <function-type size-in-bits='64' id='c5c76c9c'>
+      <parameter type-id='eaa32e2f'/>
+      <return type-id='48b5725f'/>
+    </function-type>
   </abi-instr>
-  <abi-instr address-size='64' path='&lt;artificial&gt;-322b0' language='LANG_C11'>
+  <abi-instr address-size='64' path='&lt;artificial&gt;-373a8' language='LANG_C11'>
     <enum-decl name='onelock_finding' id='ccf5ce09'>
       <underlying-type type-id='9cac1fee'/>
       <enumerator name='ONELOCK_NOT_DONE' value='0'/>
@@ -768,6 +1057,7 @@
     </class-decl>
     <typedef-decl name='once_call' type-id='29583d1d' id='fd76f872'/>
     <typedef-decl name='onelock_campaign_options' type-id='8acaf052' id='b1585243'/>
+    <typedef-decl name='onelock_completion' type-id='0bdaea3f' id='2d3dbea6'/>
     <typedef-decl name='onelock_cron' type-id='adf89ba1' id='87158994'/>
     <typedef-decl name='onelock_deposed_fn' type-id='8ad7f9ed' id='b0010ef7'/>
     <typedef-decl name='onelock_elected_fn' type-id='9ab4f6ac' id='8970d4ef'/>
@@ -776,9 +1066,11 @@
     <typedef-decl name='onelock_history_fn' type-id='5d1a108f' id='d375ba0d'/>
     <typedef-decl name='onelock_leader_fn' type-id='a1a803b7' id='fb993e06'/>
     <typedef-decl name='onelock_missed' type-id='b6827068' id='ddba8c21'/>
+    <typedef-decl name='onelock_once_call' type-id='29583d1e' id='a7d7b2d6'/>
     <typedef-decl name='onelock_once_fn' type-id='1923efef' id='fe1965f6'/>
     <typedef-decl name='onelock_once_options' type-id='39ed0f41' id='b129ba9c'/>
     <typedef-decl name='onelock_probe_fn' type-id='f254fc59' id='14a6a267'/>
+    <typedef-decl name='onelock_queue' type-id='3608e600' id='f1a2cf17'/>
     <typedef-decl name='onelock_result' type-id='2097c62c' id='e0b45101'/>
     <typedef-decl name='onelock_run' type-id='280c0ae2' id='e3f3ed4d'/>
     <typedef-decl name='onelock_run_state' type-id='7ff2b2b7' id='a935d96b'/>
@@ -786,16 +1078,18 @@
     <typedef-decl name='onelock_schedule_options' type-id='a68e3e99' id='1cd9f220'/>
     <typedef-decl name='onelock_step' type-id='692ea3e7' id='947a4cda'/>
     <typedef-decl name='onelock_step_kind' type-id='94ad5f49' id='4f804855'/>
-    <typedef-decl name='onelock_wake_fn' type-id='b7f9d8e6' id='ed2350d5'/>
     <pointer-type-def type-id='b38a18cb' size-in-bits='64' id='1923efef'/>
     <qualified-type-def type-id='b1585243' const='yes' id='aa2628d3'/>
     <pointer-type-def type-id='aa2628d3' size-in-bits='64' id='d3127ffb'/>
     <qualified-type-def type-id='87158994' const='yes' id='16b0e7a4'/>
     <pointer-type-def type-id='16b0e7a4' size-in-bits='64' id='467c848a'/>
+    <pointer-type-def type-id='31514d2e' size-in-bits='64' id='a6fc3d4c'/>
     <qualified-type-def type-id='0af208c0' const='yes' id='c11ae510'/>
     <pointer-type-def type-id='c11ae510' size-in-bits='64' id='3756da4e'/>
     <qualified-type-def type-id='b129ba9c' const='yes' id='c357e94c'/>
     <pointer-type-def type-id='c357e94c' size-in-bits='64' id='e9646b92'/>
+    <qualified-type-def type-id='f1a2cf17' const='yes' id='0427d7c7'/>
+    <pointer-type-def type-id='0427d7c7' size-in-bits='64' id='77b8ea17'/>
     <qualified-type-def type-id='e0b45101' const='yes' id='7d11bbb1'/>
     <pointer-type-def type-id='7d11bbb1' size-in-bits='64' id='7dea5501'/>
     <qualified-type-def type-id='e3f3ed4d' const='yes' id='18bcbb1d'/>
@@ -809,20 +1103,98 @@
     <pointer-type-def type-id='164c7010' size-in-bits='64' id='5454ab4e'/>
     <pointer-type-def type-id='fd76f872' size-in-bits='64' id='6f34183d'/>
     <pointer-type-def type-id='6f34183d' size-in-bits='64' id='2601ec35'/>
+    <pointer-type-def type-id='2d3dbea6' size-in-bits='64' id='94bc2fe7'/>
+    <pointer-type-def type-id='94bc2fe7' size-in-bits='64' id='f13f3fb7'/>
     <pointer-type-def type-id='87158994' size-in-bits='64' id='61c97d69'/>
     <pointer-type-def type-id='61c97d69' size-in-bits='64' id='33303079'/>
+    <pointer-type-def type-id='a7d7b2d6' size-in-bits='64' id='9140cf6d'/>
+    <pointer-type-def type-id='f1a2cf17' size-in-bits='64' id='813a4986'/>
+    <pointer-type-def type-id='813a4986' size-in-bits='64' id='1ac1f9c4'/>
     <pointer-type-def type-id='e0b45101' size-in-bits='64' id='c09b137a'/>
     <pointer-type-def type-id='c09b137a' size-in-bits='64' id='841f66f0'/>
     <pointer-type-def type-id='0d17e685' size-in-bits='64' id='2480e242'/>
     <pointer-type-def type-id='2480e242' size-in-bits='64' id='dee469b8'/>
     <pointer-type-def type-id='947a4cda' size-in-bits='64' id='0c82d68f'/>
+    <pointer-type-def type-id='0c82d68f' size-in-bits='64' id='56f7e5bf'/>
     <pointer-type-def type-id='b59d7dce' size-in-bits='64' id='78c01427'/>
     <pointer-type-def type-id='13d08d4d' size-in-bits='64' id='f254fc59'/>
+    <pointer-type-def type-id='9c313c2d' size-in-bits='64' id='5d6479ae'/>
     <pointer-type-def type-id='a8b3c949' size-in-bits='64' id='8ad7f9ed'/>
     <pointer-type-def type-id='6aa2d363' size-in-bits='64' id='5d1a108f'/>
     <pointer-type-def type-id='83bc74fb' size-in-bits='64' id='a1a803b7'/>
     <pointer-type-def type-id='0718abca' size-in-bits='64' id='9ab4f6ac'/>
-    <pointer-type-def type-id='c5c76c9c' size-in-bits='64' id='b7f9d8e6'/>
+    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0a'/>
+    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0b'/>
+    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0c'/>
+    <class-decl name='onelock_once_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='29583d1e'/>
+    <class-decl name='onelock_result' is-struct='yes' visibility='default' is-declaration-only='yes' id='2097c62d'/>
+    <class-decl name='onelock_queue' is-struct='yes' visibility='default' is-declaration-only='yes' id='3608e600'/>
+    <class-decl name='onelock_completion' is-struct='yes' visibility='default' is-declaration-only='yes' id='0bdaea3f'/>
+    <function-decl name='onelock_queue_new' mangled-name='onelock_queue_new' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_queue_new'>
+      <parameter type-id='1ac1f9c4' name='queue'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_queue_free' mangled-name='onelock_queue_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_queue_free'>
+      <parameter type-id='813a4986' name='queue'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='onelock_queue_fd' mangled-name='onelock_queue_fd' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_queue_fd'>
+      <parameter type-id='77b8ea17' name='queue'/>
+      <return type-id='95e97e5e'/>
+    </function-decl>
+    <function-decl name='onelock_queue_take' mangled-name='onelock_queue_take' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_queue_take'>
+      <parameter type-id='813a4986' name='queue'/>
+      <parameter type-id='9da381c4' name='wait_ms'/>
+      <parameter type-id='5d6479ae' name='tag'/>
+      <parameter type-id='a6fc3d4c' name='event'/>
+      <return type-id='c894953d'/>
+    </function-decl>
+    <function-decl name='onelock_completion_new' mangled-name='onelock_completion_new' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_completion_new'>
+      <parameter type-id='813a4986' name='queue'/>
+      <parameter type-id='9c313c2d' name='tag'/>
+      <parameter type-id='f13f3fb7' name='completion'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_completion_result' mangled-name='onelock_completion_result' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_completion_result'>
+      <parameter type-id='94bc2fe7' name='completion'/>
+      <parameter type-id='8e8246e6' name='lock'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+    <function-decl name='onelock_completion_free' mangled-name='onelock_completion_free' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_completion_free'>
+      <parameter type-id='94bc2fe7' name='completion'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='onelock_post_done' mangled-name='onelock_post_done' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_post_done'>
+      <parameter type-id='b5de0568' name='lock'/>
+      <parameter type-id='28fe38ac' name='result'/>
+      <parameter type-id='eaa32e2f' name='completion'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='onelock_post_lost' mangled-name='onelock_post_lost' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_post_lost'>
+      <parameter type-id='b5de0568' name='lock'/>
+      <parameter type-id='28fe38ac' name='why'/>
+      <parameter type-id='eaa32e2f' name='completion'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='onelock_post_wake' mangled-name='onelock_post_wake' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_post_wake'>
+      <parameter type-id='eaa32e2f' name='completion'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='onelock_post_event' mangled-name='onelock_post_event' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_post_event'>
+      <parameter type-id='31514d2e' name='event'/>
+      <parameter type-id='eaa32e2f' name='queue'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
+    <function-decl name='onelock_once_step_async' mangled-name='onelock_once_step_async' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_once_step_async'>
+      <parameter type-id='9140cf6d' name='call'/>
+      <parameter type-id='56f7e5bf' name='step'/>
+      <parameter type-id='94bc2fe7' name='completion'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
     <function-decl name='onelock_campaign' mangled-name='onelock_campaign' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_campaign'>
       <parameter type-id='9477c7fc' name='store'/>
       <parameter type-id='80f4b756' name='key'/>
@@ -878,6 +1250,10 @@
       <return type-id='dedf2f9a'/>
     </function-decl>
     <class-decl name='onelock_once_call' is-struct='yes' visibility='default' is-declaration-only='yes' id='29583d1d'/>
+    <function-decl name='onelock_result_discard' mangled-name='onelock_result_discard' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_result_discard'>
+      <parameter type-id='c09b137a' name='result'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
     <function-decl name='onelock_result_append' mangled-name='onelock_result_append' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_result_append'>
       <parameter type-id='c09b137a' name='result'/>
       <parameter type-id='eaa32e2f' name='bytes'/>
@@ -1014,15 +1390,16 @@
       <parameter type-id='eaa32e2f'/>
       <return type-id='48b5725f'/>
     </function-type>
-    <function-type size-in-bits='64' id='c5c76c9c'>
-      <parameter type-id='eaa32e2f'/>
-      <return type-id='48b5725f'/>
-    </function-type>
   </abi-instr>
-  <abi-instr address-size='64' path='&lt;artificial&gt;-45544' language='LANG_C11'>
+  <abi-instr address-size='64' path='&lt;artificial&gt;-4df1c' language='LANG_C11'>
     <typedef-decl name='onelock_work_fn' type-id='9ab4f6ac' id='9d8c9ac2'/>
-    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0a'/>
+    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0d'/>
     <class-decl name='onelock_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='d42704e6'/>
+    <function-decl name='onelock_set_driver_directory' mangled-name='onelock_set_driver_directory' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_set_driver_directory'>
+      <parameter type-id='80f4b756' name='directory'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
     <function-decl name='onelock_with_all' mangled-name='onelock_with_all' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_with_all'>
       <parameter type-id='9477c7fc' name='store'/>
       <parameter type-id='13956559' name='keys'/>
@@ -1039,6 +1416,59 @@
       <parameter type-id='f8fc4cf4' name='options'/>
       <parameter type-id='9d8c9ac2' name='work'/>
       <parameter type-id='eaa32e2f' name='data'/>
+      <parameter type-id='4c1a3b51' name='error'/>
+      <return type-id='dedf2f9a'/>
+    </function-decl>
+  </abi-instr>
+  <abi-instr address-size='64' path='&lt;artificial&gt;-6a920' language='LANG_C11'>
+    <class-decl name='onelock_transaction_options' size-in-bits='832' is-struct='yes' visibility='default' id='f5cabb02'>
+      <data-member access='public' layout-offset-in-bits='0'>
+        <var-decl name='size' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='64'>
+        <var-decl name='key' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='128'>
+        <var-decl name='keys' type-id='13956559' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='192'>
+        <var-decl name='key_count' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='256'>
+        <var-decl name='prefix' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='320'>
+        <var-decl name='row' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='384'>
+        <var-decl name='stripes' type-id='b59d7dce' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='448'>
+        <var-decl name='stripe_key' type-id='80f4b756' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='512'>
+        <var-decl name='insist_on_row' type-id='c894953d' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='576'>
+        <var-decl name='wait_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='640'>
+        <var-decl name='max_hold_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='704'>
+        <var-decl name='timeout_ms' type-id='9da381c4' visibility='default'/>
+      </data-member>
+      <data-member access='public' layout-offset-in-bits='768'>
+        <var-decl name='store' type-id='9477c7fc' visibility='default'/>
+      </data-member>
+    </class-decl>
+    <typedef-decl name='onelock_transaction_options' type-id='f5cabb02' id='e8b6dd3d'/>
+    <qualified-type-def type-id='e8b6dd3d' const='yes' id='b9fdec8d'/>
+    <pointer-type-def type-id='b9fdec8d' size-in-bits='64' id='71bb8ae5'/>
+    <function-decl name='onelock_sql_transaction' mangled-name='onelock_sql_transaction' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_sql_transaction'>
+      <parameter type-id='5d1214e5' name='connection'/>
+      <parameter type-id='71bb8ae5' name='options'/>
+      <parameter type-id='e890cfcc' name='call'/>
       <parameter type-id='4c1a3b51' name='error'/>
       <return type-id='dedf2f9a'/>
     </function-decl>
@@ -1318,7 +1748,7 @@
     <typedef-decl name='onelock_event_fn' type-id='f7b6d20b' id='f2a73aad'/>
     <typedef-decl name='onelock_event_kind' type-id='3d864f2f' id='47ecb99b'/>
     <typedef-decl name='onelock_info' type-id='5b0dc3ed' id='2fb61004'/>
-    <typedef-decl name='onelock_lock' type-id='5f6a3e0b' id='32e14e2f'/>
+    <typedef-decl name='onelock_lock' type-id='5f6a3e0e' id='32e14e2f'/>
     <typedef-decl name='onelock_lost_fn' type-id='9d4fbfee' id='9a99f003'/>
     <typedef-decl name='onelock_options' type-id='88c24ecd' id='3d520766'/>
     <typedef-decl name='onelock_report' type-id='fd224353' id='ff37d902'/>
@@ -1432,6 +1862,10 @@
       <parameter type-id='560ccb58' name='checkup'/>
       <return type-id='48b5725f'/>
     </function-decl>
+    <function-decl name='onelock_shutdown' mangled-name='onelock_shutdown' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_shutdown'>
+      <parameter type-id='9477c7fc' name='store'/>
+      <return type-id='48b5725f'/>
+    </function-decl>
     <function-decl name='onelock_close' mangled-name='onelock_close' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_close'>
       <parameter type-id='9477c7fc' name='store'/>
       <return type-id='48b5725f'/>
@@ -1487,7 +1921,7 @@
       <parameter type-id='b59d7dce' name='index'/>
       <return type-id='95e97e5e'/>
     </function-decl>
-    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0b'/>
+    <class-decl name='onelock_lock' is-struct='yes' visibility='default' is-declaration-only='yes' id='5f6a3e0e'/>
     <function-decl name='onelock_schema' mangled-name='onelock_schema' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_schema'>
       <parameter type-id='9477c7fc' name='store'/>
       <parameter type-id='7d3cd834' name='sql'/>
@@ -1562,13 +1996,6 @@
       <return type-id='48b5725f'/>
     </function-decl>
     <class-decl name='onelock_report' is-struct='yes' visibility='default' is-declaration-only='yes' id='fd224353'/>
-    <function-decl name='onelock_status_name' mangled-name='onelock_status_name' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_status_name'>
-      <parameter type-id='dedf2f9a' name='status'/>
-      <return type-id='80f4b756'/>
-    </function-decl>
-    <function-decl name='onelock_version' mangled-name='onelock_version' visibility='default' binding='global' size-in-bits='64' elf-symbol-id='onelock_version'>
-      <return type-id='80f4b756'/>
-    </function-decl>
     <class-decl name='onelock_store' is-struct='yes' visibility='default' is-declaration-only='yes' id='d42704e7'/>
     <function-type size-in-bits='64' id='9b3b543e'>
       <parameter type-id='eaa32e2f'/>

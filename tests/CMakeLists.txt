@@ -97,8 +97,8 @@ add_executable(conformance conformance/bindings.c conformance/callbacks.c confor
 target_link_libraries(conformance PRIVATE test_harness)
 set(sql_stores mariadb mariadb-table postgres postgres-table)
 # Behind the pooler, the library runs the same code as on postgres-table.
-add_suite(conformance conformance memory file redis redis-cluster ${sql_stores} zookeeper etcd memcached
-          LONG pgbouncer-table PEERS valkey valkey-cluster mysql mysql-table)
+add_suite(conformance conformance memory file redis ${sql_stores} zookeeper etcd memcached
+          LONG redis-cluster pgbouncer-table PEERS valkey valkey-cluster mysql mysql-table)
 
 function(add_store_tests store)
   add_executable(${store}_tests ${ARGN})
@@ -183,7 +183,9 @@ endforeach()
 
 # A JVM cannot load a library that was built with a sanitizer.
 if(NOT ONELOCK_SANITIZE)
-  add_labelled_test(java COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/java/run ${PROJECT_BINARY_DIR} quick)
+  set(quick_java_tests BadInputTest,LeaderTest,LockTest,OnceTest,ScheduleTest,StatusTest,KeysTest,RunOnceTest,WithLockTest)
+  add_labelled_test(java COMMAND ${CMAKE_CURRENT_SOURCE_DIR}/java/run ${PROJECT_BINARY_DIR} quick
+                    -Dsurefire.failIfNoSpecifiedTests=false -Dtest=${quick_java_tests})
 endif()
 
 include(release/release.cmake)

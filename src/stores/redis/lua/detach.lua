@@ -15,7 +15,8 @@ for _, holder in ipairs(holders) do
         return 1
     elseif holder.token == token and holder.id == to then
         -- A repeated request writes too, because WAIT confirms only the writes of its own connection.
-        redis.call('pexpire', LOCK, integer_text(math.max(redis.call('pttl', LOCK), 1)))
+        local left = redis.call('pttl', LOCK)
+        redis.call('pexpire', LOCK, integer_text(math.max(left, 1)))
         return 1
     end
 end

@@ -33,16 +33,17 @@ class LeaderTest extends StoreFixture {
                 BackgroundTask first = store.campaign("leader", "a", a)) {
             Grant term = (Grant) a.calls.take();
             eventually(() -> seen.stream().anyMatch(KeyStatus::held));
-            BackgroundTask second = contender(store).campaign("leader", "b", b);
-            awaitWaiters(store, "leader", 1);
-            assertThat(b.calls).isEmpty();
             breakAndTell(store, "leader", term);
             assertThat(a.calls.take()).isInstanceOf(LockLostException.class);
-            assertThat(((Grant) b.calls.take()).token()).isGreaterThan(term.token());
-            second.close();
-            assertThat(b.calls.poll()).isInstanceOf(CancelledException.class);
-            assertThat(((Grant) a.calls.take()).isHeld()).isTrue();
-            eventually(() -> seen.stream().filter(KeyStatus::held).count() >= 2);
+            Grant secondTerm = (Grant) a.calls.take();
+            try (BackgroundTask second = contender(store).campaign("leader", "b", b)) {
+                awaitWaiters(store, "leader", 1);
+                assertThat(b.calls).isEmpty();
+                first.close();
+                assertThat(a.calls.poll()).isInstanceOf(CancelledException.class);
+                assertThat(((Grant) b.calls.take()).token()).isGreaterThan(secondTerm.token());
+                eventually(() -> seen.stream().filter(KeyStatus::held).count() >= 2);
+            }
         }
         assertThat(isFree(store, "leader")).isTrue();
     }

@@ -17,8 +17,9 @@ class StatusTest extends StoreFixture {
         assertThat(store.status("team:1").holder()).isNull();
         try (Hold hold = store.lock("team:1").label("first").acquire(); Hold unlisted = store.lock("x").acquire()) {
             CompletableFuture<Hold> waiting = store.lock("team:1").label("second").acquireAsync();
-            eventually(() -> !store.status("team:1").waiters().isEmpty()
-                    && !store.status("team:1").holders().isEmpty());
+            // A native SQL lock is described once it has lasted a second.
+            eventually(() -> !store.status("team:1").holder().label().isEmpty()
+                    && !store.status("team:1").waiters().isEmpty());
             KeyStatus status = store.status("team:1");
             assertThat(status.holder().label()).isEqualTo("first");
             assertThat(status.holder().pid()).isEqualTo(ProcessHandle.current().pid());

@@ -1,9 +1,9 @@
 -- The queue of waiters.
 local function read_entry(id)
-    local expires, round, listens, mode, holder =
+    local expires, its_round, listens, mode, holder =
         string.match(redis.call('hget', ENTRIES, id) or '', '^(%d+) (%d+) (%d) (%w+) (.*)$')
     return {
-        id = id, expires = tonumber(expires) or 0, round = round, listens = listens == '1',
+        id = id, expires = tonumber(expires) or 0, round = its_round, listens = listens == '1',
         mode = mode, holder = holder,
     }
 end
@@ -19,8 +19,8 @@ local function is_subscribed(id)
     return redis.pcall('pubsub', 'numsub', channel_of(id))[2] ~= 0
 end
 
-local function notify(id, kind, round, number)
-    local message = kind .. ' ' .. string.sub(id, 34) .. ' ' .. round .. ' ' .. number .. ' ' .. LOCK
+local function notify(id, kind, its_round, number)
+    local message = kind .. ' ' .. string.sub(id, 34) .. ' ' .. its_round .. ' ' .. number .. ' ' .. LOCK
     redis.pcall('publish', channel_of(id), message)
 end
 

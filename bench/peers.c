@@ -98,9 +98,11 @@ static void compare_pythons(const target *target, const char *title, size_t proc
     comparison comparison = {.target = target};
     comparison_add(&comparison, (client_group){"onelock", "onelock-python", .role = OURS}, processes);
     comparison_add(&comparison, (client_group){"redis-py Lock", "redis-py", .role = PEER}, processes);
+    comparison_add(&comparison, (client_group){"onelock in C", "onelock", .role = OURS}, processes);
     comparison_warm_up(&comparison, load);
     const table *table = comparison_run(&comparison, title, load, rounds);
-    check_speed(table, best_peer(&comparison, table), processes == 1 ? AT_MOST : AT_LEAST, 1);
+    check_speed(table, best_peer(&comparison, table), processes == 1 ? AT_MOST : AT_LEAST,
+                processes == 1 ? 0.5 : 1);
     comparison_end(&comparison);
 }
 

@@ -1,6 +1,7 @@
 """The clients that run empty jobs on PostgreSQL."""
 
 import asyncio
+import atexit
 import time
 from typing import Protocol
 
@@ -44,6 +45,7 @@ class ProcrastinateQueue:
         self.app = procrastinate.App(connector=procrastinate.PsycopgConnector(conninfo=url))
         self.empty = self.app.task(name="empty")(empty)
         self.run(self.app.connector.open_async())
+        atexit.register(lambda: self.run(self.app.connector.close_async()))
         self.run(self.app.schema_manager.apply_schema_async())
 
     def add(self, count: int) -> None:

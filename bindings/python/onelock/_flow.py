@@ -5,6 +5,7 @@ import itertools
 import os
 import sys
 import threading
+import traceback
 import weakref
 from contextvars import ContextVar
 from types import FrameType
@@ -27,14 +28,25 @@ _flows: ContextVar[tuple[weakref.ref[Flow], ...]] = ContextVar("onelock.flows", 
 _POOL_FILES = (os.path.join("concurrent", "futures", "thread.py"), os.path.join("multiprocessing", "pool.py"))
 
 
-def _pool_item() -> object:
-    """The standard library's pools run all of a thread's items in one context."""
+class _Thread(threading.local):
+    """The file of the standard library's pool that started this thread, if one did."""
+
+    def __init__(self) -> None:
+        files = (frame.f_code.co_filename for frame, _ in traceback.walk_stack(sys._getframe()))
+        self.pool_file = next((file for file in files if file.endswith(_POOL_FILES)), None)
+
+
+_this_thread = _Thread()
+
+
+def _pool_item(pool_file: str) -> object:
+    """Those pools run all of a thread's items in one context."""
     frame: FrameType | None = sys._getframe()
     while frame:
-        if frame.f_code.co_filename.endswith(_POOL_FILES):
+        if frame.f_code.co_filename == pool_file:
             names = frame.f_locals
-            if hasattr(names.get("self"), "future"):
-                return weakref.ref(names["self"])
+            if hasattr(item := names.get("self"), "future"):
+                return weakref.ref(item)
             if frame.f_code.co_name == "worker":
                 return names.get("job"), names.get("i")
         frame = frame.f_back
@@ -47,9 +59,10 @@ def _runner() -> object:
     if loop and (task := asyncio.current_task(loop)):
         return weakref.ref(task)
     greenlet = sys.modules.get("greenlet")
-    thread = threading.get_ident()
-    is_main = thread == threading.main_thread().ident
-    return thread, greenlet and weakref.ref(greenlet.getcurrent()), None if is_main else _pool_item()
+    if greenlet and (green_thread := greenlet.getcurrent()).parent:
+        return weakref.ref(green_thread)
+    pool_file = _this_thread.pool_file
+    return threading.get_ident(), pool_file and _pool_item(pool_file)
 
 
 def current() -> Flow:

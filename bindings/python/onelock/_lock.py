@@ -1,6 +1,7 @@
 """`with` and `async with`."""
 
 import asyncio
+import sys
 from contextlib import suppress
 from types import TracebackType
 from typing import Any, NamedTuple
@@ -10,6 +11,8 @@ from ._errors import Busy, Error, Lost
 from ._grant import Grant
 from ._status import describe_busy
 from ._values import to_text
+
+_FRAMEWORKS = ("anyio", "django", "eventlet", "gevent")
 
 
 class Options(NamedTuple):
@@ -50,6 +53,8 @@ class Lock(_native.Hold, Grant):
     # ---- `with`. The native __enter__ and __exit__ call these ----
 
     def _prepare(self) -> None:
+        if sys.modules.keys().isdisjoint(_FRAMEWORKS):
+            return self._begin([], False)
         cooperates = _waiting.must_cooperate()
         self._begin(_django.open_transactions(), cooperates)
         if not cooperates:

@@ -42,6 +42,7 @@ R = TypeVar("R")
 DEFAULT_WAIT = 30
 
 
+@functools.lru_cache(maxsize=256, typed=True)
 def _lock_options(
     wait: Duration | None,
     max_hold: Duration | None = None,
@@ -65,6 +66,8 @@ def _lock_options(
 
 
 def _to_keys(keys: tuple[Key, ...]) -> tuple[bytes, ...]:
+    if len(keys) == 1:
+        return (to_bytes(keys[0], "key"),)
     return tuple([to_bytes(key, "key") for key in keys])
 
 

@@ -14,6 +14,8 @@ _LONGEST = timedelta(days=3650).total_seconds()
 
 
 def to_bytes(text: Key, what: str) -> bytes:
+    if type(text) is str and text.isascii() and "\0" not in text:
+        return text.encode()
     if isinstance(text, str):
         try:
             text = text.encode(errors="surrogateescape")

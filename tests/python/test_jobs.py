@@ -1,22 +1,17 @@
 """Jobs and schedules, on file://."""
 
 import asyncio
-import contextlib
 import dataclasses
 import datetime
 import json
-import signal
-import subprocess
-import sys
 import threading
 from decimal import Decimal
-from pathlib import Path
 
 import onelock
 import pytest
 from harness import TEST_TIMEOUT, eventually
 from harness import onelock as command
-from support import running, until
+from support import until
 
 
 @pytest.fixture
@@ -158,32 +153,3 @@ def test_a_schedule_takes_over_a_failed_time_and_records_each_run(store):
     runs = store.histories()[0].runs
     assert [run.state for run in runs] == ["succeeded", "failed", "failed"] and "not yet" in runs[1].message
     assert held == [True, True]
-
-
-TASKS = """
-import onelock, sys
-store = onelock.open()
-
-@store.job("slow")
-def slow(payload):
-    print("started", flush=True)
-    sys.stdin.readline()
-"""
-
-
-def test_the_command_runs_a_modules_workers_and_finishes_its_job_after_sigterm(store):
-    Path("tasks.py").write_text(TASKS)
-    command("jobs", "add", "slow", "1")
-    with running(sys.executable, "-m", "onelock", "work", "tasks") as worker:
-        assert worker.stdout.readline() == "started\n"
-        worker.send_signal(signal.SIGTERM)
-        with contextlib.suppress(subprocess.TimeoutExpired):
-            pytest.fail(f"it left its job, with status {worker.wait(0.2)}")
-        print(file=worker.stdin, flush=True)
-        assert worker.wait(TEST_TIMEOUT) == 0
-    assert store.job_counts()[0].done == 1
-    for target, cause in {"taks": "no module 'taks'", "tasks.py:stor": "stores are: store"}.items():
-        refused = subprocess.run(
-            [sys.executable, "-m", "onelock", "work", target], capture_output=True, text=True
-        )
-        assert refused.returncode == 64 and cause in refused.stderr

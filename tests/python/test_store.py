@@ -3,14 +3,12 @@
 import asyncio
 import os
 import pickle
-import subprocess
-import sys
 from concurrent.futures import ThreadPoolExecutor
 
 import onelock
 import pytest
 from harness import TEST_TIMEOUT, eventually
-from support import is_free, python, until
+from support import is_free, until
 
 
 def test_status_and_busy_name_the_holder(store, other_store):
@@ -126,28 +124,3 @@ def test_tests_can_point_decorated_functions_at_a_fresh_store(store):
             register("a")
     register("a")
     assert runs == ["memory://", "memory://", store.name]
-
-
-def test_it_can_be_imported_while_the_interpreter_exits(store):
-    script = """import atexit
-@atexit.register
-def last():
-    import onelock
-    print(onelock.open().once('k')(lambda: 'done')())"""
-    assert (
-        subprocess.check_output([sys.executable, "-c", script], text=True, timeout=TEST_TIMEOUT) == "done\n"
-    )
-
-
-def test_it_works_while_the_interpreter_exits(store):
-    script = """import atexit
-@store.once('k:{n}')
-async def double(n) -> int: return 2 * n
-@store.locked('k')
-def last(name): os.write(1, name)
-class Late:
-    def __del__(self, last=last): last(b'del')
-late = Late()
-atexit.register(lambda: last(b'%d ' % asyncio.run(double(2))))"""
-    done = subprocess.run(python(script), capture_output=True, text=True, timeout=TEST_TIMEOUT)
-    assert (done.stdout, done.stderr, done.returncode) == ("4 del", "", 0)

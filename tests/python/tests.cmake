@@ -13,7 +13,7 @@ function(add_python_tests name)
 endfunction()
 
 if(NOT ONELOCK_SANITIZE)
-  add_python_tests(processes processes manual)
+  add_python_tests(processes processes programs manual)
   add_python_tests(pip pip LABEL long)
   foreach(name transactions django asgi workers example frameworks_manual)
     add_labelled_test(python.${name} LABEL long ENVIRONMENT ${python_environment}

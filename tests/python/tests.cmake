@@ -25,7 +25,8 @@ elseif(ONELOCK_SANITIZE MATCHES "address|thread" AND CMAKE_C_COMPILER_ID STREQUA
   string(SUBSTRING ${kind} 0 1 initial)
   execute_process(COMMAND ${CMAKE_C_COMPILER} -print-file-name=lib${initial}san.so OUTPUT_VARIABLE runtime
                   OUTPUT_STRIP_TRAILING_WHITESPACE)
-  list(APPEND python_environment LD_PRELOAD=${runtime} ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc)
+  list(APPEND python_environment LD_PRELOAD=${runtime} ASAN_OPTIONS=detect_leaks=0 PYTHONMALLOC=malloc
+       TSAN_OPTIONS=suppressions=${CMAKE_CURRENT_SOURCE_DIR}/python/tsan.supp)
 else()
   return()
 endif()

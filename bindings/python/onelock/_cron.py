@@ -1,6 +1,7 @@
 """Running one schedule."""
 
 import asyncio
+import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
@@ -10,12 +11,26 @@ from ._events import logger
 from ._grant import Grant
 from ._handlers import Loop, describe
 from ._status import to_run
+from ._template import Parameters
 
 
 class Cron(NamedTuple):
     function: Callable[..., Any]
     takes_run: bool
     options: tuple[bytes, bytes, bytes, int, int]
+
+
+def takes_run(function: Callable[..., Any]) -> bool:
+    """Whether the function has an argument for the Run. It refuses a generator, and further arguments."""
+    name = Parameters(function).function_name
+    required = [
+        each
+        for each in inspect.signature(function).parameters.values()
+        if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
+    ]
+    if len(required) > 1:
+        raise TypeError(f"{name} must take no argument, or only the Run")
+    return bool(required)
 
 
 class Schedule(_native.Schedule, Grant):

@@ -2,7 +2,6 @@
 
 import builtins
 import functools
-import inspect
 import os
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
@@ -10,7 +9,7 @@ from typing import Any, ParamSpec, TypeVar
 
 from . import _native, _once, _status, _waiting
 from ._codec import Codec, check_codec
-from ._cron import Cron, Schedule
+from ._cron import Cron, Schedule, takes_run
 from ._decorators import wrap_locked, wrap_once
 from ._errors import Invalid
 from ._events import Handle, Listener
@@ -18,7 +17,7 @@ from ._jobs import JobType
 from ._leader import Term
 from ._lock import Lock, Options
 from ._process import PerProcess
-from ._template import KeySource, Parameters, check_key_sources
+from ._template import KeySource, check_key_sources
 from ._transaction import Transaction
 from ._values import (
     Duration,
@@ -334,17 +333,10 @@ class Store:
         Schedule(self._handles.get(), *options)  # It checks them.
 
         def register(function: F) -> F:
-            name = Parameters(function).function_name
-            required = [
-                each
-                for each in inspect.signature(function).parameters.values()
-                if each.default is each.empty and each.kind not in (each.VAR_POSITIONAL, each.VAR_KEYWORD)
-            ]
-            if len(required) > 1:
-                raise TypeError(f"{name} must take no argument, or only the Run")
+            cron = Cron(function, takes_run(function), options)
             earlier = self._crons.get(options[0])
             _refuse_second(options[0], earlier and earlier.function, function)
-            self._crons[options[0]] = Cron(function, bool(required), options)
+            self._crons[options[0]] = cron
             return function
 
         return register

@@ -9,6 +9,7 @@ from typing import Any
 
 from ._errors import Invalid
 from ._values import to_bytes
+from ._work import generator_error
 
 
 class Fixed(str):
@@ -92,9 +93,7 @@ class Parameters:
     def __init__(self, function: Callable[..., Any]) -> None:
         self.function_name = getattr(function, "__qualname__", repr(function))
         if inspect.isgeneratorfunction(function) or inspect.isasyncgenfunction(function):
-            raise TypeError(
-                f"{self.function_name} is a generator, and would run after the release: lock inside it"
-            )
+            raise generator_error(self.function_name)
         self._signature = inspect.signature(function)
         self.names = list(self._signature.parameters)
 

@@ -24,7 +24,7 @@ def is_async(function: object) -> bool:
     return inspect.iscoroutinefunction(function) or inspect.iscoroutinefunction(type(function).__call__)
 
 
-def _runs_later(name: str) -> TypeError:
+def generator_error(name: str) -> TypeError:
     return TypeError(f"{name} is a generator, and would run after the release: lock inside it")
 
 
@@ -41,7 +41,7 @@ def refuse_unstarted(value: Any) -> Any:
     # What @contextmanager makes keeps its generator in `gen`.
     generator = value.gen if type(value).__module__ == "contextlib" and hasattr(value, "gen") else value
     if inspect.isasyncgen(generator) or inspect.isgenerator(generator) and generator.__name__ != "<genexpr>":
-        raise _runs_later(generator.__qualname__)
+        raise generator_error(generator.__qualname__)
     return value
 
 
@@ -74,7 +74,7 @@ def checking_iterators(function: Callable[..., Any]) -> Callable[..., Any]:
     def checked(*args: Any, **kwargs: Any) -> Any:
         result = function(*args, **kwargs)
         if isinstance(result, Iterator):
-            raise _runs_later(inner.__qualname__)
+            raise generator_error(inner.__qualname__)
         return result
 
     return checked

@@ -69,9 +69,9 @@ public final class Errors {
     }
 
     /** Runs an application's listener, whose failure must not stop the caller. */
-    public static <T> void tell(Consumer<T> listener, T news) {
+    public static <T> void tell(Consumer<T> listener, T value) {
         try {
-            listener.accept(news);
+            listener.accept(value);
         } catch (RuntimeException | Error failure) {
             warn("a listener failed", failure);
         }

@@ -2,6 +2,7 @@
 #include "base/buffer.h"
 #include "base/timer_heap.h"
 #include "base/url.h"
+#include "base/yield_pause.h"
 #include "core/claim_timing.h"
 #include "driver/driver.h"
 #include "harness/check.h"
@@ -213,6 +214,26 @@ static void a_buffer_grows_and_keeps_its_bytes(void **state)
     buffer_free(&text);
 }
 
+static void slow_yields_start_a_pause_that_grows_while_they_go_on(void **state)
+{
+    (void)state;
+    const nanos slice = 3 * MILLISECOND;
+    yield_pause pause = {0};
+    yield_record(&pause, START, START + slice, 300);
+    assert_false(yield_is_paused(&pause, START + slice));
+    for (int thread = 0; thread < 10; thread++) {
+        yield_record(&pause, START, START + slice, 10);
+    }
+    assert_true(yield_is_paused(&pause, START + slice));
+    assert_false(yield_is_paused(&pause, START + slice + YIELD_PAUSE_MIN));
+    for (int repeat = 0; repeat < 5; repeat++) {
+        yield_record(&pause, pause.end, pause.end + slice, 10);
+    }
+    assert_int_equal(pause.length, YIELD_PAUSE_MAX);
+    yield_record(&pause, pause.end + YIELD_PAUSE_MAX, pause.end + YIELD_PAUSE_MAX + slice, 10);
+    assert_int_equal(pause.length, YIELD_PAUSE_MIN);
+}
+
 int main(void)
 {
     const struct CMUnitTest tests[] = {
@@ -225,6 +246,7 @@ int main(void)
         cmocka_unit_test(durations_are_read_as_people_write_them),
         cmocka_unit_test(a_driver_that_lacks_a_method_is_refused),
         cmocka_unit_test(a_buffer_grows_and_keeps_its_bytes),
+        cmocka_unit_test(slow_yields_start_a_pause_that_grows_while_they_go_on),
         cmocka_unit_test(a_url_is_taken_apart),
         cmocka_unit_test(a_bad_url_is_explained_without_its_password),
         cmocka_unit_test(option_structs_of_other_versions_work),

@@ -2,6 +2,7 @@
 
 #include "base/wakeup_flag.h"
 #include <poll.h>
+#include <sched.h>
 #include <sys/socket.h>
 
 /* A connection that has been idle for this long is checked before use, because a request that fails on a
@@ -18,7 +19,9 @@ enum {
     MERGE_COUNT_MIN = 3,
     /* More bytes than this are sent at once, so that the server has work meanwhile. */
     HOLD_BACK_SIZE_MAX = 8192,
-    WAKEUPS_MAX = 64
+    WAKEUPS_MAX = 64,
+    YIELD_WAKING_MIN = 4,
+    YIELDS_MAX = 3
 };
 
 typedef struct call {
@@ -69,12 +72,24 @@ static void unlock_and_wake(pipeline *pipeline, wakeup_list *wakeups)
     post_wakeups(wakeups);
 }
 
+/* While many woken callers have yet to run, it first yields to them. From a near server, the reply often
+ * comes before they have all had their turn. */
 static void sleep_until_woken(pipeline *pipeline, call *own, nanos deadline, wakeup_list *wakeups)
 {
     own->asleep = true;
+    nanos began = clock_now();
+    unsigned calls_before = pipeline->call_count;
+    bool yields = pipeline->waking >= YIELD_WAKING_MIN && !yield_is_paused(&pipeline->yield_pause, began);
     unlock_and_wake(pipeline, wakeups);
-    bool woken = wakeup_flag_wait(&own->wake, deadline - clock_now());
+    nanos now = began;
+    for (int left = yields ? YIELDS_MAX : 0;
+         left > 0 && own->wake != WAKEUP_FLAG_SET && now - began < YIELD_SLOW; left--) {
+        sched_yield();
+        now = clock_now();
+    }
+    bool woken = wakeup_flag_wait(&own->wake, deadline - now);
     pthread_mutex_lock(&pipeline->mutex);
+    yield_record(&pipeline->yield_pause, began, now, pipeline->call_count - calls_before);
     if (own->asleep) {
         own->asleep = false;
         return;
@@ -436,6 +451,7 @@ onelock_status pipeline_call(pipeline *pipeline, pipeline_request *request, onel
             pipeline->hold_back_until = pipeline->last_used + HOLD_BACK_TIME_MAX;
         }
         STAILQ_INSERT_TAIL(&pipeline->held_back, &own, next);
+        pipeline->call_count++;
         pipeline->held_back_size += request->commands.size;
         await_replies(pipeline, &own, request->deadline, &wakeups);
     }

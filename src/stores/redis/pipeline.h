@@ -7,6 +7,7 @@
 #define ONELOCK_STORES_REDIS_PIPELINE_H
 
 #include "base/thread.h"
+#include "base/yield_pause.h"
 #include "stores/redis/merge.h"
 
 #include <sys/queue.h>
@@ -24,6 +25,8 @@ typedef struct pipeline {
     nanos last_used;
     size_t waking; /* callers that have been woken, and have not run yet */
     nanos hold_back_until;
+    yield_pause yield_pause;
+    unsigned call_count;                 /* it wraps around */
     STAILQ_HEAD(call_queue, call) calls; /* that wait for replies, in the order in which they were sent */
     struct call_queue held_back;
     size_t held_back_size;

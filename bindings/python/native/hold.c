@@ -12,6 +12,7 @@ typedef struct hold {
     PyObject *arguments; /* owns the store and the strings below */
     store_object *store;
     PyObject *key_tuple;
+    PyObject *option_tuple;
     const char **keys;
     size_t count;
     onelock_options options;
@@ -52,6 +53,7 @@ static PyObject *hold_new(PyTypeObject *type, PyObject *arguments, PyObject *Py_
     made->arguments = Py_NewRef(arguments);
     made->store = store;
     made->key_tuple = keys;
+    made->option_tuple = options;
     made->owner = Py_NewRef(owner);
     made->options = *ONELOCK_OPTIONS(.wait_ms = wait_ms, .max_hold_ms = max_hold_ms, .label = label,
                                      .reentrant = reentrant, .shared = shared, .permits = permits,
@@ -107,9 +109,25 @@ static PyObject *hold_begin(hold *hold, PyObject *current_flow)
     return hold->options.owner ? Py_NewRef(Py_None) : NULL;
 }
 
-static PyObject *hold_leave_in_python(hold *hold, PyObject *reentrant)
+static PyObject *hold_set_options(hold *hold, PyObject *arguments)
 {
-    hold->options.reentrant |= reentrant == Py_True;
+    PyObject *owner;
+    int reentrant;
+    long long wait_ms;
+    if (!PyArg_ParseTuple(arguments, "SpL", &owner, &reentrant, &wait_ms)) {
+        return NULL;
+    }
+    Py_INCREF(owner);
+    Py_DECREF(hold->owner);
+    hold->owner = owner;
+    hold->options.owner = PyBytes_AsString(owner);
+    hold->options.reentrant = reentrant;
+    hold->options.wait_ms = wait_ms;
+    Py_RETURN_NONE;
+}
+
+static PyObject *hold_leave_in_python(hold *hold, PyObject *Py_UNUSED(nothing))
+{
     hold->python_leaves = true;
     Py_RETURN_NONE;
 }
@@ -176,7 +194,7 @@ static PyObject *raise_busy(hold *hold, const onelock_error *error)
     return NULL;
 }
 
-static PyObject *acquire_on_this_thread(hold *hold)
+static PyObject *hold_acquire_blocking(hold *hold, PyObject *Py_UNUSED(nothing))
 {
     onelock_store *store = store_handle(hold->store);
     if (!store) {
@@ -211,7 +229,7 @@ static PyObject *hold_enter(hold *hold, PyObject *Py_UNUSED(nothing))
         return NULL;
     }
     Py_DECREF(prepared);
-    PyObject *entered = hold->lock ? Py_NewRef((PyObject *)hold) : acquire_on_this_thread(hold);
+    PyObject *entered = hold->lock ? Py_NewRef((PyObject *)hold) : hold_acquire_blocking(hold, NULL);
     if (!entered) {
         Py_CLEAR(hold->flow);
     }
@@ -365,7 +383,9 @@ static PyMethodDef methods[] = {
     METHOD("__enter__", hold_enter, METH_NOARGS),
     METHOD("__exit__", hold_exit, METH_VARARGS),
     METHOD("_begin", hold_begin, METH_O),
-    METHOD("_leave_in_python", hold_leave_in_python, METH_O),
+    METHOD("_set_options", hold_set_options, METH_VARARGS),
+    METHOD("_leave_in_python", hold_leave_in_python, METH_NOARGS),
+    METHOD("_acquire_blocking", hold_acquire_blocking, METH_NOARGS),
     METHOD("_forget_flow", hold_forget_flow, METH_NOARGS),
     METHOD("_watch_loss", hold_watch_loss, METH_VARARGS),
     METHOD("_release", hold_release, METH_O),
@@ -384,6 +404,8 @@ static PyMethodDef methods[] = {
 static PyMemberDef members[] = {
     {"_handle", T_OBJECT, offsetof(hold, store), .flags = READONLY},
     {"_keys", T_OBJECT, offsetof(hold, key_tuple), .flags = READONLY},
+    {"_options", T_OBJECT, offsetof(hold, option_tuple), .flags = READONLY},
+    {"_flow", T_OBJECT, offsetof(hold, flow), .flags = READONLY},
     {"_owner", T_OBJECT, offsetof(hold, owner), .flags = READONLY},
     {0},
 };

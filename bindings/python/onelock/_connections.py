@@ -57,7 +57,9 @@ class _Django(Connection):
         self._atomic.__enter__()
 
     def after_work(self) -> bool:
-        _django.transaction_of(sys.modules["django.db"].connections[self.target.alias]).check()
+        for transaction in _django.all_transactions():
+            if transaction.connection.alias == self.target.alias:
+                transaction.check()
         return not self.target.needs_rollback
 
     def end(self, committed: bool, discard: bool) -> None:

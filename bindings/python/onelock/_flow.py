@@ -13,7 +13,7 @@ from typing import Any
 
 
 class Flow(list[Any]):
-    """The owner's name and its runner. Each lock may make one, and a list is quick to make.
+    """The owner's name, its runner, and under Django its locks. Each lock may make one, so it is a list.
 
     It lives as long as one of its locks does, so later work on the same thread is another flow.
     """
@@ -70,6 +70,10 @@ def _runner() -> object:
         return latest
     pool_file = _this_thread.pool_file
     return pool_file and _pool_item(pool_file) or threading.get_ident()
+
+
+def new_name() -> bytes:
+    return b"#%d" % next(_numbers)
 
 
 def current() -> Flow:

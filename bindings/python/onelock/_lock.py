@@ -1,43 +1,26 @@
-"""`with` and `async with`."""
+"""`with` and `async with`. A hold ends with its block, or later: with a future, or a Django transaction."""
 
-import asyncio
 import sys
-from collections.abc import Sequence
 from contextlib import suppress
 from types import TracebackType
-from typing import Any, NamedTuple
+from typing import Any
 
-from . import _django, _flow, _loop, _native, _waiting, _work
-from ._errors import Busy, Error, Lost
-from ._grant import Grant
-from ._status import describe_busy
+from . import _django, _django_owner, _django_search, _flow, _waiting, _work
+from ._errors import Lost
+from ._gate import Gate
+from ._hold import Hold
 from ._values import to_text
 
 _IMPORTED = sys.modules.keys()
 _FRAMEWORKS = ("anyio", "django", "eventlet", "gevent")
 
 
-class Options(NamedTuple):
-    """In the order that the native Hold reads."""
-
-    wait_ms: int
-    max_hold_ms: int
-    label: bytes | None
-    reentrant: bool
-    shared: bool
-    permits: int
-    min_hold_ms: int
-    owner: bytes | None
-
-
-class Lock(_native.Hold, Grant):
+class Lock(Hold):
     """Holds its keys for one `with` or `async with` block. Get one from `Store.lock`."""
 
-    _transactions: Sequence[_django.Transaction] = ()
+    _search: _django_search.Search | None = None
+    _gate: Gate | None = None
     _future: Any = None
-
-    def _names(self) -> list[Any]:
-        return [(self._handle, self._owner, key) for key in self._keys]
 
     # ---- `with`. The native __enter__ and __exit__ call these ----
 
@@ -45,28 +28,52 @@ class Lock(_native.Hold, Grant):
         self._begin(_flow.current)
         if _IMPORTED.isdisjoint(_FRAMEWORKS):
             return
-        cooperates = _waiting.must_cooperate()
-        transactions = self._transactions = _django.open_transactions()
-        if cooperates or transactions:
-            # A key that is only kept for the commit is free as far as its owner knows.
-            self._leave_in_python(any(each.find(name) for each in transactions for name in self._names()))
-        if not cooperates:
-            return
-        notifier = _native.Notifier()
         try:
-            self._start_acquire(notifier, 1)
-            while not notifier.take():
-                _waiting.wait_for_others(notifier.fileno(), None)
-            self._finish_acquire()
-        except BaseException as failure:
-            self._abandon()
-            if isinstance(failure, Busy):
-                self._raise_busy(failure)
+            gate = self._join(_django_search.search()) if _django.is_used() else None
+            if gate or self._search or _waiting.must_cooperate():
+                self._leave_in_python()
+                self._gate = gate and gate.__enter__()
+                self._allow_reentry()
+                self._acquire()
+        except BaseException:
+            self._give_up()
             raise
 
-    def _raise_busy(self, busy: Busy) -> None:
-        _waiting.call(lambda: describe_busy(busy, self._handle, self._keys))
-        raise busy
+    def _leave(self, raised: BaseException | None) -> None:
+        if not self._end_later():
+            try:
+                _waiting.call(lambda: self._release(raised))
+            finally:
+                self._leave_gate()
+
+    # ---- `async with` ----
+
+    async def __aenter__(self) -> "Lock":
+        self._begin(_flow.current)
+        try:
+            if _django.is_used():
+                gate = self._join(await _django_search.search_async())
+                self._gate = gate and await gate.enter_async()
+                self._allow_reentry()
+            await self._acquire_async()
+        except BaseException:
+            self._give_up()
+            raise
+        return self
+
+    async def __aexit__(
+        self, kind: type[BaseException] | None, raised: BaseException | None, trace: TracebackType | None
+    ) -> None:
+        if self._end_later():
+            return
+        try:
+            # A coroutine that is being closed may not wait.
+            if kind is not GeneratorExit:
+                await self._release_async(raised)
+        finally:
+            self._give_up()
+
+    # ---- Holding on after the block ----
 
     def _keep_until_done(self, result: object) -> bool:
         """False unless it is a future. That work goes on elsewhere, so this flow stops owning the hold."""
@@ -75,20 +82,50 @@ class Lock(_native.Hold, Grant):
         if not result.done():
             self._future = result
             self._forget_flow()
-            self._leave_in_python(False)
+            if self._gate:
+                self._gate._forget_flow()
+            self._leave_in_python()
         return True
 
-    def _leave(self, raised: BaseException | None) -> None:
-        transactions = _django.still_open(self._transactions)
+    def _end_later(self) -> bool:
         if self._future:
-            self._future.add_done_callback(lambda future: self._abandon())
-            self._future = None
-        elif transactions and self.held:
-            _django.Deferred(
-                transactions, self._names(), self._check_before_commit, self._release_after_commit
-            )
+            future, self._future = self._future, None
+            future.add_done_callback(lambda future: self._give_up())
+            return True
+        if not (self._search and self.held):
+            return False
+        names = _django_owner.names_of(self, self._owner)
+        if not _django.defer(self._search(), names, self._check_before_commit, self._release_after_commit):
+            return False
+        _django_owner.leave_block(self)
+        self._leave_gate()
+        return True
+
+    def _give_up(self) -> None:
+        self._abandon()
+        self._leave_gate()
+
+    # ---- In a Django transaction ----
+
+    def _join(self, search: _django_search.Search | None) -> Gate | None:
+        self._search = search
+        return _django_owner.enter_block(self, search() if search else [])
+
+    def _allow_reentry(self) -> None:
+        """A key that is only kept for the commit is free as far as its owner knows."""
+        if gate := self._gate:
+            # The gate is reentrant only in another block on the key. Otherwise, no flow is using the key.
+            reentrant = self._options.reentrant or not gate._options.reentrant
+            wait_ms = gate.wait_left_ms()
         else:
-            _waiting.call(lambda: self._release(raised))
+            reentrant, wait_ms = self._options.reentrant, self._options.wait_ms
+        is_kept = self._search and _django_owner.is_kept(self, self._owner, self._search())
+        self._set_options(self._owner, bool(reentrant or is_kept), wait_ms)
+
+    def _leave_gate(self) -> None:
+        gate, self._gate = self._gate, None
+        if gate:
+            gate.__exit__(None, None, None)
 
     def _check_before_commit(self) -> None:
         if not self.held:
@@ -97,52 +134,3 @@ class Lock(_native.Hold, Grant):
     def _release_after_commit(self, committed: bool | None) -> None:
         with suppress(Lost):  # It is logged, and the transaction's result is already decided.
             _waiting.call(lambda: self._release(None))
-
-    # ---- `async with` ----
-
-    async def __aenter__(self) -> "Lock":
-        self._begin(_flow.current)
-        try:
-            return await self._acquire_async()
-        except Busy as busy:
-            await _loop.run_in_thread(describe_busy, busy, self._handle, self._keys)
-            raise
-
-    async def _acquire_async(self) -> "Lock":
-        with _loop.expect_wakeup() as wakeup:
-            try:
-                self._start_acquire(wakeup.notifier, wakeup.number)
-                await wakeup.event.wait()
-                return self._finish_acquire()
-            except asyncio.CancelledError:
-                await self._cancel_acquire(wakeup)
-                raise
-            except BaseException:
-                self._abandon()
-                raise
-
-    async def _cancel_acquire(self, wakeup: _loop.Wakeup) -> None:
-        """Waits until nothing is held. If this wait is cancelled too, the library finishes the release."""
-        try:
-            self._cancel()
-            await wakeup.event.wait()
-            with suppress(Error):
-                self._finish_acquire()
-                await self.__aexit__(None, None, None)
-        finally:
-            self._abandon()
-
-    async def __aexit__(
-        self, kind: type[BaseException] | None, raised: BaseException | None, trace: TracebackType | None
-    ) -> None:
-        if self._future:
-            return self._leave(raised)
-        try:
-            # A coroutine that is being closed may not wait.
-            if kind is not GeneratorExit:
-                with _loop.expect_wakeup() as wakeup:
-                    self._start_release(wakeup.notifier, wakeup.number)
-                    await wakeup.event.wait()
-                    self._finish_release(raised)
-        finally:
-            self._abandon()

@@ -6,14 +6,15 @@ import inspect
 import json
 import warnings
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from . import _django, _loop, _native, _waiting, _work
+from . import _django, _django_search, _loop, _native, _waiting, _work
 from ._codec import Codec, encode_with
 from ._errors import Busy, Error, Lost, Mismatch, NotKept, NotKeptWarning, Unknown
 from ._events import logger
+from ._gate import Gate
 from ._grant import Grant
 from ._status import describe_busy
 
@@ -48,34 +49,62 @@ class Request(NamedTuple):
         return repr(self.key.decode(errors="backslashreplace"))
 
 
+def _gate_for(request: Request, transactions: list[_django.Transaction]) -> Gate:
+    wait_ms = 0 if request.options[0] == _native.NO_WAIT else request.options[0]
+    return Gate.new(("once", transactions[0].owner), request.handle, (request.key,), wait_ms)
+
+
+def _after(gate: Gate, request: Request) -> Request:
+    return request._replace(options=(gate.wait_left_ms() or _native.NO_WAIT, *request.options[1:]))
+
+
+def _find_uncommitted(request: Request, transactions: list[_django.Transaction]) -> _django.Deferred | None:
+    found = (transaction.find((request.handle, request.key)) for transaction in transactions)
+    return next(filter(None, found), None)
+
+
 def run(request: Request, work: Callable[[], Any], probe: Callable[[], Any]) -> Any:
-    transactions = _django.open_transactions()
-    for transaction in transactions:
-        if uncommitted := transaction.find((request.handle, request.key)):
-            if uncommitted.survives_in(transaction):
-                assert isinstance(uncommitted.value, Call)
+    search = _django_search.search() or list
+    with ExitStack() as stack:
+        if transactions := search():
+            request = _after(stack.enter_context(_gate_for(request, transactions)), request)
+        if uncommitted := _find_uncommitted(request, transactions):
+            if not uncommitted.is_undone:
                 return uncommitted.value._replay_uncommitted(request)
             uncommitted.end_as_rolled_back()
-    notifier = _native.Notifier() if _waiting.must_cooperate() else None
-    call = Call._new(request, *((notifier, 1) if notifier else ()))
-    return call._run(work, probe, notifier, transactions)
+        notifier = _native.Notifier() if _waiting.must_cooperate() else None
+        call = Call._new(request, search, *((notifier, 1) if notifier else ()))
+        return call._run(work, probe, notifier)
 
 
 async def run_async(request: Request, work: Callable[[], Awaitable[Any]], probe: Callable[[], Any]) -> Any:
-    with _loop.expect_wakeup() as wakeup:
-        return await Call._new(request, wakeup.notifier, wakeup.number)._run_async(work, probe, wakeup)
+    search = await _django_search.search_async() or list
+    with ExitStack() as stack:
+        if transactions := search():
+            request = _after(stack.push(await _gate_for(request, transactions).enter_async()), request)
+        if uncommitted := _find_uncommitted(request, transactions):
+            if not uncommitted.is_undone:
+                return uncommitted.value._replay_uncommitted(request)
+            await asyncio.shield(_loop.run_in_thread(uncommitted.end_as_rolled_back))
+        wakeup = stack.enter_context(_loop.expect_wakeup())
+        call = Call._new(request, search, wakeup.notifier, wakeup.number)
+        return await call._run_async(work, probe, wakeup)
 
 
 class Call(_native.Call, Grant):
     _request: Request
+    _search: _django_search.Search
+    _commits_before: dict[_django.Transaction, int]
+    _is_deferred = False
     _own_result = _NOTHING
     _why_not_kept: str | None = None
     _ran = False
 
     @staticmethod
-    def _new(request: Request, *wakeup: Any) -> "Call":
+    def _new(request: Request, search: _django_search.Search, *wakeup: Any) -> "Call":
         call = Call(request.handle, request.key, request.fingerprint, *request.options, *wakeup)
-        call._request = request
+        call._request, call._search = request, search
+        call._commits_before = {each: each.commit_count for each in search()}
         return call
 
     def _accept(self, result: Any) -> None:
@@ -141,15 +170,10 @@ class Call(_native.Call, Grant):
             describe_busy(outcome, self._request.handle, (self._request.key,))
 
     def _run(
-        self,
-        work: Callable[[], Any],
-        probe: Callable[[], Any],
-        notifier: _native.Notifier | None,
-        transactions: list[_django.Transaction],
+        self, work: Callable[[], Any], probe: Callable[[], Any], notifier: _native.Notifier | None
     ) -> Any:
-        is_deferred = False
         try:
-            while not is_deferred and (step := _waiting.call(self._step))[0] != _native.STEP_END:
+            while not self._is_deferred and (step := _waiting.call(self._step))[0] != _native.STEP_END:
                 if step[0] == _native.STEP_WAIT:
                     self._wait(notifier, step[1])
                 elif step[0] == _native.STEP_PROBE:
@@ -157,16 +181,13 @@ class Call(_native.Call, Grant):
                 else:
                     with self._working():
                         self._accept(_work.refuse_unfinished(_work.run(self, work)))
-                    is_deferred = self._defer(_django.still_open(transactions))
+                    self._defer()
         finally:
             # Called directly where that is possible, so that no Ctrl-C can come before it.
-            outcome = None if is_deferred else _waiting.call(self._end) if notifier else self._end()
+            outcome = None if self._is_deferred else _waiting.call(self._end) if notifier else self._end()
         if isinstance(outcome, Busy):
             _waiting.call(lambda: self._add_holder(outcome))
-        if not self._ran and self._own_result is not _NOTHING and _django.still_open(transactions):
-            _django.Deferred(
-                _django.still_open(transactions), [], lambda: None, self._forget_unless_committed
-            )
+        self._defer_probe_result()
         return self._result_of(outcome)
 
     def _wait(self, notifier: _native.Notifier | None, ms: int) -> None:
@@ -177,11 +198,20 @@ class Call(_native.Call, Grant):
 
     # ---- In a Django transaction, the work is done only when that commits ----
 
-    def _defer(self, transactions: list[_django.Transaction]) -> bool:
-        if transactions:
-            name = self._request.handle, self._request.key
-            _django.Deferred(transactions, [name], self._check_before_commit, self._end_after_commit, self)
-        return bool(transactions)
+    def _defer(self) -> None:
+        """Work that has made a commit of its own is done, whatever happens to the next transaction."""
+        before = self._commits_before
+        uncommitted = [
+            each for each in self._search() if each.commit_count == before.get(each, each.commit_count)
+        ]
+        name = self._request.handle, self._request.key
+        self._is_deferred = _django.defer(
+            uncommitted, [name], self._check_before_commit, self._end_after_commit, self
+        )
+
+    def _defer_probe_result(self) -> None:
+        if not self._ran and self._own_result is not _NOTHING:
+            _django.defer(self._search(), [], lambda: None, self._forget_unless_committed)
 
     def _check_before_commit(self) -> None:
         if not self.held:
@@ -225,15 +255,16 @@ class Call(_native.Call, Grant):
             await asyncio.shield(_loop.run_in_thread(self._end))
             raise
         # After the last step there is no I/O left.
-        outcome = self._end()
+        outcome = None if self._is_deferred else self._end()
         if isinstance(outcome, Busy):
             await _loop.run_in_thread(self._add_holder, outcome)
+        self._defer_probe_result()
         return self._result_of(outcome)
 
     async def _run_steps_async(
         self, work: Callable[[], Awaitable[Any]], probe: Callable[[], Any], wakeup: _loop.Wakeup
     ) -> None:
-        while True:
+        while not self._is_deferred:
             kind, wait_ms = await _loop.run_in_thread(self._step)
             if kind == _native.STEP_END:
                 return
@@ -245,3 +276,4 @@ class Call(_native.Call, Grant):
             else:
                 with self._working():
                     self._accept(await _work.await_unfinished(await _work.run_async(self, work)))
+                self._defer()

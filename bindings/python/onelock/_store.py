@@ -13,9 +13,10 @@ from ._cron import Cron, Schedule, takes_run
 from ._decorators import wrap_locked, wrap_once
 from ._errors import Invalid
 from ._events import Handle, Listener
+from ._hold import Hold, Options
 from ._jobs import JobType
 from ._leader import Term
-from ._lock import Lock, Options
+from ._lock import Lock
 from ._process import PerProcess
 from ._template import KeySource, check_key_sources
 from ._transaction import Transaction
@@ -435,8 +436,8 @@ class Store:
         """Takes the keys for `duration`, with no renewal. Returns a ticket for `extend` and `release`."""
         ms = to_span_ms(duration, "duration")
         self._handle().check_tickets()
-        lock = self.lock(*keys, wait=wait, label=label).__enter__()
-        return _waiting.call(functools.partial(lock._detach, ms))
+        hold = Hold(self._handle(), _to_keys(keys), _lock_options(wait, None, label)).__enter__()
+        return _waiting.call(functools.partial(hold._detach, ms))
 
     def extend(self, ticket: str, duration: Duration) -> None:
         """Makes a ticket's hold end `duration` from now. Raises Lost if it has ended."""

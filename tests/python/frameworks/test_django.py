@@ -1,64 +1,21 @@
-"""Locks and results inside Django's transactions, on PostgreSQL ("default") and MariaDB."""
+"""Locks and results inside Django's atomic blocks."""
 
 import contextlib
 import threading
 import uuid
 from concurrent.futures import ThreadPoolExecutor
 
-import django
 import django.test
 import onelock
 import pytest
-from databases import loans, login, new_loans, store_url
-from django.conf import settings
-from django.db import connections, transaction
+from databases import loans, new_loans, store_url
+from django.db import DatabaseError, connections, transaction
 from django.http import HttpResponse
 from django.urls import path
+from django_project import SERVERS, insert, is_free_for_others, urlpatterns
 from harness import TEST_TIMEOUT, eventually
-from support import is_free
 
-SERVERS = {"default": "postgres", "mariadb": "mariadb"}
-urlpatterns = []
-
-
-def database(server, engine):
-    account, name = login(server)
-    return {
-        "ENGINE": f"django.db.backends.{engine}",
-        "NAME": name,
-        **{k.upper(): v for k, v in account.items()},
-    }
-
-
-settings.configure(
-    ROOT_URLCONF=__name__,
-    ALLOWED_HOSTS=["*"],
-    SECRET_KEY="test",
-    DATABASES={
-        "default": {**database("postgres", "postgresql"), "ATOMIC_REQUESTS": True},
-        "mariadb": database("mariadb", "mysql"),
-    },
-)
-django.setup()
-
-
-@pytest.fixture(params=SERVERS)
-def alias(request):
-    new_loans(SERVERS[request.param])
-    yield request.param
-    connections.close_all()
-
-
-def insert(alias, member):
-    with connections[alias].cursor() as cursor:
-        cursor.execute("SELECT 1 FROM loans WHERE member = %s", [member])
-        if not cursor.fetchone():
-            cursor.execute("INSERT INTO loans VALUES (%s)", [member])
-
-
-def is_free_for_others(store, key):
-    with ThreadPoolExecutor(1) as pool:
-        return pool.submit(is_free, store, key).result()
+pytest_plugins = ["django_project"]
 
 
 def test_a_locked_view_is_locked_until_its_commit(local):
@@ -137,6 +94,54 @@ def test_after_a_rollback_at_most_once_work_is_unknown_and_a_probes_result_is_dr
     with pytest.raises(onelock.Unknown):
         charge()
     assert not local.forget("found")
+
+
+def test_a_key_from_outside_the_transaction_is_entered_again_and_a_mixed_set_is_refused(local, alias):
+    with local.lock("outer") as outer, transaction.atomic(alias):
+        with local.lock("outer", reentrant=True, wait=0) as again, local.lock("inner"):
+            assert again.token == outer.token
+            with pytest.raises(onelock.Busy, match='"inner" is busy'), local.lock("inner", wait=0):
+                pass
+            with local.lock("inner", reentrant=True, wait=0):
+                pass
+        with (
+            pytest.raises(onelock.Busy, match="separate blocks"),
+            local.lock("outer", "inner", reentrant=True),
+        ):
+            pass
+    assert is_free_for_others(local, "outer") and is_free_for_others(local, "inner")
+
+
+def test_a_shared_lock_is_not_upgraded(local, alias):
+    with transaction.atomic(alias):
+        with local.lock("key", shared=True):
+            pass
+        with pytest.raises(onelock.Busy, match="holds it shared"), local.lock("key"):
+            pass
+        with local.lock("key", shared=True, wait=0):
+            pass
+
+
+def test_a_lock_taken_after_the_connection_was_closed_ends_with_its_block(local, alias):
+    with transaction.atomic(alias):
+        with local.lock("key"):
+            connections[alias].close()
+        assert is_free_for_others(local, "key")
+        with local.lock("key"):
+            pass
+        assert is_free_for_others(local, "key")
+
+
+def test_work_is_not_done_if_postgres_turns_the_commit_into_a_rollback(local):
+    runs = []
+    work = local.once("work")(lambda: runs.append(1))
+    with transaction.atomic():
+        work()
+        with pytest.raises(DatabaseError), connections["default"].cursor() as cursor:
+            cursor.execute("SELECT 1 / 0")
+    work()
+    connections.close_all()
+    assert runs == [1, 1]
 
 
 def test_a_test_cases_transaction_does_not_keep_locks(local):

@@ -1,0 +1,90 @@
+"""Finding the Django transactions that a flow of work is in.
+
+Async code has no connection of its own. Its queries run on the thread that sync_to_async chooses, so it is in
+a transaction if one stays open there between those calls.
+"""
+
+import asyncio
+import concurrent.futures
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Callable
+from typing import Any
+
+from . import _django
+from ._django import Transaction
+
+# Gives the transactions. If their thread was busy, it gives none until that thread has answered. That is
+# before the thread runs any later query of this flow.
+Search = Callable[[], list[Transaction]]
+_Answer = concurrent.futures.Future[list[Transaction]]
+
+_ANSWER_WAIT = 0.5
+# For each executor, the transactions that were open between its calls, each with its end_count then.
+_last_answers: weakref.WeakKeyDictionary[Any, dict[Transaction, int]] = weakref.WeakKeyDictionary()
+
+
+def _executor(loop: asyncio.AbstractEventLoop) -> Any:
+    """The same choice as in sync_to_async. That function itself would start a thread, or raise."""
+    module = sys.modules["asgiref.sync"]
+    to_sync, to_async = module.AsyncToSync, module.SyncToAsync
+    if executor := getattr(to_sync.executors, "current", None):
+        return executor
+    if context := to_async.thread_sensitive_context.get(None):
+        return to_async.context_to_thread_executor.get(context)
+    return to_sync.loop_thread_executors.get(loop, to_async.single_thread_executor)
+
+
+def _thread_of(executor: Any) -> threading.Thread | None:
+    return getattr(executor, "_work_thread", None) or next(iter(getattr(executor, "_threads", ())), None)
+
+
+def _answer(executor: Any) -> list[Transaction]:
+    found = _django.active_transactions()
+    _last_answers[executor] = {each: each.end_count for each in found}
+    return found
+
+
+def _ask(loop: asyncio.AbstractEventLoop) -> list[Transaction] | _Answer:
+    if os.environ.get("DJANGO_ALLOW_ASYNC_UNSAFE") and (own := _django.active_transactions()):
+        return own
+    executor = _executor(loop)
+    thread = _thread_of(executor)
+    if thread is None or thread is threading.current_thread():
+        return []
+    if (known := _django.transactions_by_thread.get(thread)) is not None:
+        active = {each: each.end_count for each in known if each.is_active()}
+        # Any other transaction may only be part of a call that the thread is running for another task.
+        if not active or active == _last_answers.get(executor):
+            return list(active)
+    try:
+        answer: _Answer = executor.submit(_answer, executor)
+    except RuntimeError:  # The executor has stopped.
+        return []
+    return answer
+
+
+def _to_search(found: list[Transaction] | _Answer) -> Search | None:
+    if isinstance(found, list):
+        return found.copy if found else None
+    return lambda: found.result() if found.done() else []
+
+
+def search() -> Search | None:
+    """None if there is no transaction."""
+    if not _django.is_used():
+        return None
+    loop = asyncio._get_running_loop()
+    found = _ask(loop) if loop else _django.active_transactions()
+    if not isinstance(found, list):
+        concurrent.futures.wait([found], _ANSWER_WAIT)
+    return _to_search(found)
+
+
+async def search_async() -> Search | None:
+    found = _ask(asyncio.get_running_loop()) if _django.is_used() else []
+    if not isinstance(found, list):
+        await asyncio.wait([asyncio.wrap_future(found)], timeout=_ANSWER_WAIT)
+    return _to_search(found)

@@ -11,8 +11,9 @@
 #define BACKOFF_MIN (5 * MILLISECOND)
 #define BACKOFF_MAX SECOND
 
-static void deliver_notification(const settings *settings, const char *message)
+static void deliver_notification(const subscriber *subscriber, const char *message)
 {
+    const settings *settings = subscriber->settings;
     redis_notification parsed;
     if (!parse_notification(message, &parsed)) {
         return;
@@ -23,7 +24,9 @@ static void deliver_notification(const settings *settings, const char *message)
     if (parsed.kind == NOTIFY_DROP) {
         callbacks->drop(callbacks, name, length, (uint64_t)parsed.serial);
     } else if (parsed.kind == NOTIFY_WAKE) {
-        callbacks->wake(callbacks, name, length, parsed.number * MILLISECOND);
+        /* The number is the length of a gap. The take should reach the server just as the gap ends. */
+        nanos delay = later(parsed.number * MILLISECOND - subscriber->round_trip, 0);
+        callbacks->wake(callbacks, name, length, delay);
     } else if (settings->replicas > 0) {
         /* The waiter must take the offered lock itself, so that the replicas confirm the grant. */
         callbacks->wake(callbacks, name, length, 0);
@@ -66,7 +69,7 @@ static void handle_reply(subscriber *subscriber, const char *own_channel, const 
     if (strcmp(channel, own_channel) != 0) {
         wake_watchers(subscriber, channel);
     } else if (reply->element[2]->type == REDIS_REPLY_STRING) {
-        deliver_notification(subscriber->settings, reply->element[2]->str);
+        deliver_notification(subscriber, reply->element[2]->str);
     } else {
         subscriber->subscribed = true;
         wake_waiters(subscriber, NULL);
@@ -211,8 +214,12 @@ void subscriber_init(subscriber *subscriber, const server *server, const setting
     pthread_mutex_init(&subscriber->mutex, NULL);
 }
 
-void subscriber_add_waiter(subscriber *subscriber, const char *name, bool is_foreign)
+void subscriber_add_waiter(subscriber *subscriber, const char *name, bool is_foreign, nanos take_time)
 {
+    nanos shortest = subscriber->round_trip;
+    if (!shortest || take_time < shortest) {
+        subscriber->round_trip = take_time;
+    }
     if (listener_start(&subscriber->listener) && is_foreign) {
         pthread_mutex_lock(&subscriber->mutex);
         add_watch(subscriber, name);

@@ -26,6 +26,7 @@ typedef struct subscriber {
     nanos backoff;          /* only the thread uses it */
     atomic_bool subscribed; /* the server has confirmed the subscription to the handle's channel */
     atomic_bool must_reconnect;
+    _Atomic nanos round_trip; /* about the shortest that a waiter's take has lasted; 0 before the first */
 
     pthread_mutex_t mutex; /* guards the rest; not held during a callback */
     size_t watch_count;
@@ -40,6 +41,6 @@ void subscriber_close(subscriber *subscriber);
 void subscriber_reconnect(subscriber *subscriber);
 
 /* Call it after each busy take of a waiter. Starts the thread, and a watch if the lock is foreign. */
-void subscriber_add_waiter(subscriber *subscriber, const char *name, bool is_foreign);
+void subscriber_add_waiter(subscriber *subscriber, const char *name, bool is_foreign, nanos take_time);
 
 #endif

@@ -32,9 +32,12 @@ static void add_take(script_batch *batch, const driver_request *request)
                              target->request.before_role ? "first" : NULL));
 }
 
-static void start_waiting(subscriber *subscriber, driver_request *request, long long left_ms, bool is_foreign)
+static void start_waiting(const script_batch *batch, driver_request *request, long long left_ms,
+                          bool is_foreign)
 {
-    subscriber_add_waiter(subscriber, request->name, is_foreign);
+    subscriber *subscriber = &batch->node_batch->node->subscriber;
+    const nanos *sent = batch->data;
+    subscriber_add_waiter(subscriber, request->name, is_foreign, clock_now() - *sent);
     nanos poll = !subscriber->subscribed ? POLL_UNSUBSCRIBED : is_foreign ? POLL_FOREIGN : POLL_SUBSCRIBED;
     request->poll_after = earlier(poll, left_ms < 0 ? NEVER : after(from_ms(left_ms), MILLISECOND));
 }
@@ -53,8 +56,7 @@ static bool read_take(script_batch *batch, driver_request *request, const redisR
     } else if (reply->type == REDIS_REPLY_ARRAY && reply->elements == 2) {
         request->result.status = ONELOCK_BUSY;
         if (request->queue) {
-            start_waiting(&batch->node_batch->node->subscriber, request, reply->element[0]->integer,
-                          reply->element[1]->integer);
+            start_waiting(batch, request, reply->element[0]->integer, reply->element[1]->integer);
         }
     } else {
         return false;
@@ -74,6 +76,7 @@ void redis_take(void *store, driver_request *requests, size_t count, nanos deadl
                           &script_take,
                           read_take,
                           add_take,
+                          .data = &(nanos){clock_now()},
                           .needs_replicas = true,
                           .safe_on_replica = true,
                           .merge_format = may_be_free ? &format : NULL};

@@ -165,6 +165,49 @@ CASE(a_release_wakes_a_redisson_waiter_and_leaves_it_a_gap, 0)
     redis_number("DEL redisson_lock_queue:{key}");
 }
 
+/* The release has a short path for the ninth and later grants of a run. */
+CASE(a_release_treats_the_first_waiter_alike_early_and_late_in_a_run, 0)
+{
+    static const struct {
+        const char *entry;
+        const char *channel;
+        const char *holder; /* the start of its field */
+        bool redisson_waits;
+    } cases[] = {
+        {"9999999999999 1 1 x", "onelock:1:news:a:1", "onelock:1:x:a:1 ", false},
+        {"9999999999999 1 1 s", "onelock:1:news:a:1", "onelock:1:s:a:1 ", false},
+        {"9999999999999 1 0 x", "none", "onelock:1:x:a:1 ", false},
+        {"9999999999999 1 1 x", "none", "onelock:1:x:b:1 ", false},
+        {"1000 1 1 x", "onelock:1:news:a:1", "onelock:1:x:b:1 ", false},
+        {"9999999999999 1 1 x", "onelock:1:news:a:1 redisson_lock__channel:{key}", "onelock:1:x:a:1 ", true},
+        {"9999999999999 1 1 x", "onelock:1:news:a:1 redisson_lock__channel:{key}:id", "onelock:1:x:a:1 ",
+         true},
+    };
+    onelock_store *store = open_store("");
+    for (size_t i = 0; i < 2 * COUNT_OF(cases); i++) {
+        onelock_lock *lock = hold(store, "key");
+        redisContext *listener = redis_connect();
+        freeReplyObject(redisCommand(listener, TEXT("SUBSCRIBE %s", cases[i / 2].channel)));
+        if (strstr(cases[i / 2].channel, ":id")) {
+            redis_number("RPUSH redisson_lock_queue:{key} id");
+        }
+        redis_number("RPUSH key:onelock-queue{key} a:1 b:1");
+        /* Times in the future keep a gap from being due. */
+        redis_number(
+            "HSET key:onelock-places{key} a:1 %s b:1 %s run %d began 9999999999999 awaited 9999999999999",
+            TEXT("%s 1 host ", cases[i / 2].entry), "9999999999999 1 0 x 1 host ", i % 2 ? 8 : 1);
+        release(lock);
+        assert_contains(redis_text("HKEYS key").bytes, cases[i / 2].holder);
+        assert_true(redis_number("PTTL key") > 0);
+        assert_int_equal(redis_number("HEXISTS key:onelock-places{key} a:1"), 0);
+        assert_string_not_equal(redis_text("LINDEX key:onelock-queue{key} 0").bytes, "a:1");
+        assert_int_equal(redis_number("HEXISTS key:onelock-places{key} passed"), cases[i / 2].redisson_waits);
+        redisFree(listener);
+        EVENTUALLY(redis_number("PUBSUB CHANNELS") == 0);
+        redis_text("FLUSHALL");
+    }
+}
+
 CASE(a_handle_that_listens_for_redissons_releases_causes_no_gap, 0)
 {
     static outcome wait;

@@ -7,6 +7,7 @@
 -- include token.lua
 -- include holders.lua
 -- include role.lua
+-- include notify.lua
 -- include queue.lua
 
 local force = ARGV[1] == '1'

@@ -1,6 +1,6 @@
 -- Granting to a waiter never leaves the key free, so clients that do not join the queue would never get it. A gap is a
 -- time in which onelock's waiters do not take the key. Its state is in the hash of queue entries.
-local RUN_MIN_COUNT, RUN_MIN_MS, GAP_MIN_MS, GAP_MAX_MS = 8, 100, 5, 50
+local GAP_MIN_MS, GAP_MAX_MS = 5, 50
 local REDISSON_WAIT_MS, REDISSON_GAP_MIN_MS, REDISSON_MS_PER_GRANT, REDISSON_GAP_MAX_MS = 10, 10, 0.5, 200
 
 local function count_subscribers(channel)

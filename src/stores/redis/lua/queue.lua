@@ -8,20 +8,10 @@ local function read_entry(id)
     }
 end
 
--- An id is the handle's 32 digits, a colon and a serial.
-local function channel_of(id)
-    return 'onelock:1:news:' .. string.sub(id, 1, 32)
-end
-
 -- False if the claim's handle is known not to be subscribed on this server. Do not publish an offer just to get
 -- PUBLISH's count: the offer would also reach a handle that is subscribed on another server.
 local function is_subscribed(id)
     return redis.pcall('pubsub', 'numsub', channel_of(id))[2] ~= 0
-end
-
-local function notify(id, kind, its_round, number)
-    local message = kind .. ' ' .. string.sub(id, 34) .. ' ' .. its_round .. ' ' .. number .. ' ' .. LOCK
-    redis.pcall('publish', channel_of(id), message)
 end
 
 local function remove_first(id)

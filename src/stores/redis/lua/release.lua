@@ -21,9 +21,13 @@ end
 -- include time.lua
 -- include grant.lua
 -- include now.lua
+-- include notify.lua
+-- include role.lua
+local RUN_MIN_COUNT, RUN_MIN_MS = 8, 100 -- of grants to waiters, before a gap
+-- include next.lua
+
 -- include token.lua
 -- include holders.lua
--- include role.lua
 -- include queue.lua
 -- include gap.lua
 

@@ -44,6 +44,7 @@ if waits and current.mode == 'x' then
 end
 
 -- include role.lua
+-- include notify.lua
 -- include queue.lua
 
 local permits = wanted:find('^p') and (current.mode or ''):match('^p(%d+)')

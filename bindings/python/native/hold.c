@@ -121,7 +121,7 @@ static PyObject *hold_set_options(hold *hold, PyObject *arguments)
     Py_DECREF(hold->owner);
     hold->owner = owner;
     hold->options.owner = PyBytes_AsString(owner);
-    hold->options.reentrant = reentrant;
+    hold->options.reentrant |= reentrant;
     hold->options.wait_ms = wait_ms;
     Py_RETURN_NONE;
 }

@@ -2,6 +2,7 @@
 
 import asyncio
 import itertools
+import re
 import sys
 import threading
 import weakref
@@ -12,70 +13,81 @@ from typing import Any
 from . import _flow
 from ._process import PerProcess
 
-# Other backends may have no transactions, and then leave `autocommit` off.
+# With other backends, `autocommit` may be off only because they have no transactions.
 _DJANGOS_OWN_BACKENDS = ("postgresql", "mysql", "sqlite", "oracle")
 _PQTRANS_INERROR = 3
+_WRAPPED = (
+    "commit",
+    "rollback",
+    "close",
+    "set_autocommit",
+    "savepoint",
+    "savepoint_rollback",
+    "create_cursor",
+)
+_SELECT = re.compile(r"[\s(]*select\b", re.IGNORECASE)
 
-# A task may defer while the connection's thread ends the transaction.
+# Another thread may add a Deferred while the connection's thread ends the transaction.
 _mutex = PerProcess(threading.RLock)
-_numbers = itertools.count()
+_numbers = itertools.count(1)  # They order savepoints, writes and Deferreds.
 
 
 class Deferred:
-    """Something that ends when the last of some transactions does.
+    """Something that ends when the last of some transactions does, once it has been started.
 
     `check` runs before each commit, and its exception rolls back. `end` is told True if all committed, False
     if one rolled back, and None if that is unknown.
     """
 
     def __init__(
-        self,
-        transactions: list["Transaction"],
-        names: list[Hashable],
-        check: Callable[[], None],
-        end: Callable[[bool | None], None],
-        value: Any,
+        self, check: Callable[[], None], end: Callable[[bool | None], None], value: Any = None
     ) -> None:
-        self.check, self.value, self._end = check, value, end
+        self._check, self._end, self.value = check, end, value
         self.number = next(_numbers)
-        self.is_undone = False  # by a rollback to an earlier savepoint
-        self._open = set(transactions)
-        self._committed: bool | None = True
-        for transaction in transactions:
-            transaction.deferred.append(self)
-            transaction.by_name.update(dict.fromkeys(names, self))
+        self.committed: bool | None = True  # so far
+        self.is_waiting = False
+        self._open: set[Transaction] = set()
 
-    def leave(self, transactions: set["Transaction"], committed: bool | None) -> None:
+    def follow(self, transactions: list["Transaction"]) -> None:
+        """Those that are not open are left out."""
         with _mutex.get():
-            if not self._open:
-                return
-            self._open -= transactions
-            if self._committed:
-                self._committed = committed and not self.is_undone
-            if self._open:
-                return
-        self._end(self._committed)
+            for each in transactions:
+                if each.is_open:
+                    self._open.add(each)
+                    each.deferred[self] = None
 
-    @property
-    def has_ended(self) -> bool:
-        return not self._open
+    def start(self, names: list[Hashable]) -> bool:
+        """False if no transaction is left to wait for. Then `end` is not called."""
+        with _mutex.get():
+            for each in self._open:
+                each.by_name.update(dict.fromkeys(names, self))
+            self.is_waiting = bool(self._open)
+            return self.is_waiting
+
+    def cancel(self) -> bool:
+        """Stops following the transactions. True if it was waiting for them."""
+        with _mutex.get():
+            for each in self._open:
+                each.deferred.pop(self, None)
+            self._open.clear()
+            was_waiting, self.is_waiting = self.is_waiting, False
+            return was_waiting
+
+    def check(self) -> None:
+        if self.is_waiting:
+            self._check()
+
+    def leave(self, transaction: "Transaction", committed: bool | None) -> None:
+        with _mutex.get():
+            self._open.discard(transaction)
+            self.committed = self.committed and committed
+            ends = not self._open and self.cancel()
+        if ends:
+            self._end(self.committed)
 
     def end_as_rolled_back(self) -> None:
-        self.leave(set(self._open), False)
-
-
-def defer(
-    transactions: list["Transaction"],
-    names: list[Hashable],
-    check: Callable[[], None],
-    end: Callable[[bool | None], None],
-    value: object = None,
-) -> bool:
-    """False if none of the transactions is open."""
-    with _mutex.get():
-        if still_open := [each for each in transactions if each.is_open]:
-            Deferred(still_open, names, check, end, value)
-    return bool(still_open)
+        if self.cancel():
+            self._end(False)
 
 
 class Transaction:
@@ -83,15 +95,15 @@ class Transaction:
 
     def __init__(self, connection: Any, owner: bytes) -> None:
         self.connection, self.owner = connection, owner
-        self.deferred: list[Deferred] = []
+        self.deferred: dict[Deferred, None] = {}  # an ordered set
         self.by_name: dict[Hashable, Deferred] = {}
-        self.commit_count = self.end_count = 0
+        self.end_count = 0
+        self.last_write = 0  # its number, if it is not committed
         # With autocommit off, the statements so far are unknown.
         self.is_open = self._has_autocommit_off()
         self._savepoints: dict[str, int] = {}
-        wrapped = ("commit", "rollback", "close", "set_autocommit", "savepoint", "savepoint_rollback")
-        self._original = {name: getattr(connection, name) for name in wrapped}
-        for name in wrapped:
+        self._original = {name: getattr(connection, name) for name in _WRAPPED}
+        for name in _WRAPPED:
             setattr(connection, name, getattr(self, f"_{name}"))
         # Not last, because Django's own context manager removes the last one.
         connection.execute_wrappers.insert(0, self._execute)
@@ -116,22 +128,20 @@ class Transaction:
 
     def find(self, name: Hashable) -> Deferred | None:
         found = self.by_name.get(name)
-        return None if found is None or found.has_ended else found
+        return found if found and found.is_waiting else None
 
     def check(self) -> None:
-        for each in self.deferred:
-            if not each.has_ended:
-                each.check()
+        for each in list(self.deferred):
+            each.check()
 
     def _end(self, committed: bool | None) -> None:
         with _mutex.get():
-            deferred, self.deferred, self.by_name, self._savepoints = self.deferred, [], {}, {}
-            self.is_open = False
+            deferred, self.deferred, self.by_name, self._savepoints = self.deferred, {}, {}, {}
+            self.is_open, self.last_write = False, 0
             self.end_count += 1
-            self.commit_count += committed is not False
         with ExitStack() as endings:
             for each in deferred:
-                endings.callback(each.leave, {self}, committed)
+                endings.callback(each.leave, self, committed)
 
     def _validate_ending(self) -> None:
         """If Django refuses the call, the transaction goes on."""
@@ -147,9 +157,17 @@ class Transaction:
 
     # ---- The connection's methods ----
 
-    def _execute(self, execute: Callable[..., Any], *arguments: Any) -> Any:
+    def _create_cursor(self, *arguments: Any, **keywords: Any) -> Any:
+        """Some of a cursor's methods, such as callproc, do not call _execute."""
         self.is_open = self.is_open or self._has_autocommit_off()
-        return execute(*arguments)
+        return self._original["create_cursor"](*arguments, **keywords)
+
+    def _execute(self, execute: Callable[..., Any], statement: object, *arguments: Any) -> Any:
+        if self._has_autocommit_off():
+            self.is_open = True
+            if not (isinstance(statement, str) and _SELECT.match(statement)):
+                self.last_write = next(_numbers)
+        return execute(statement, *arguments)
 
     def _commit(self) -> None:
         self._validate_ending()
@@ -157,12 +175,14 @@ class Transaction:
         # After a failed statement, PostgreSQL's COMMIT is a rollback that reports no error.
         info = getattr(self.connection.connection, "info", None)
         has_failed = getattr(info, "transaction_status", None) == _PQTRANS_INERROR
-        committed = None
         try:
             self._original["commit"]()
-            committed = not has_failed
-        finally:
-            self._end(committed)
+        except BaseException:
+            # On SQLite, the transaction can stay open.
+            if not getattr(self.connection.connection, "in_transaction", False):
+                self._end(None)
+            raise
+        self._end(not has_failed)
 
     def _rollback(self) -> None:
         self._validate_ending()
@@ -202,11 +222,13 @@ class Transaction:
         self._original["savepoint_rollback"](sid)
         if sid is not None:
             first = self._savepoints.get(sid, 0)
-            for each in itertools.takewhile(lambda each: each.number >= first, reversed(self.deferred)):
-                each.is_undone = True
+            with _mutex.get():
+                for each in self.deferred:
+                    if each.number > first:
+                        each.committed = False
 
 
-# Those of each thread that has used onelock, for async code whose queries run on that thread.
+# The Transactions of each thread that has used onelock. Async code needs them for the thread of its queries.
 transactions_by_thread: weakref.WeakKeyDictionary[threading.Thread, weakref.WeakSet[Transaction]]
 transactions_by_thread = weakref.WeakKeyDictionary()
 

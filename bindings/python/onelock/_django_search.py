@@ -16,12 +16,16 @@ from typing import Any
 from . import _django
 from ._django import Transaction
 
-# Gives the transactions. If their thread was busy, it gives none until that thread has answered. That is
-# before the thread runs any later query of this flow.
+# Gives the transactions. It gives none until their thread has answered. That thread answers before it runs
+# this flow's next query.
 Search = Callable[[], list[Transaction]]
 _Answer = concurrent.futures.Future[list[Transaction]]
 
-_ANSWER_WAIT = 0.5
+# Seconds to wait for the answer. The thread that all tasks share may be busy with unrelated work, and a plain
+# `with` blocks the event loop while it waits.
+_ASYNC_WAIT, _ASYNC_WAIT_IF_SHARED = 30, 0.5
+_PLAIN_WAIT, _PLAIN_WAIT_IF_SHARED = 0.5, 0.02
+
 # For each executor, the transactions that were open between its calls, each with its end_count then.
 _last_answers: weakref.WeakKeyDictionary[Any, dict[Transaction, int]] = weakref.WeakKeyDictionary()
 
@@ -34,7 +38,11 @@ def _executor(loop: asyncio.AbstractEventLoop) -> Any:
         return executor
     if context := to_async.thread_sensitive_context.get(None):
         return to_async.context_to_thread_executor.get(context)
-    return to_sync.loop_thread_executors.get(loop, to_async.single_thread_executor)
+    return getattr(to_sync, "loop_thread_executors", {}).get(loop, to_async.single_thread_executor)
+
+
+def _is_shared(loop: asyncio.AbstractEventLoop) -> bool:
+    return _executor(loop) is sys.modules["asgiref.sync"].SyncToAsync.single_thread_executor
 
 
 def _thread_of(executor: Any) -> threading.Thread | None:
@@ -52,7 +60,7 @@ def _ask(loop: asyncio.AbstractEventLoop) -> list[Transaction] | _Answer:
         return own
     executor = _executor(loop)
     thread = _thread_of(executor)
-    if thread is None or thread is threading.current_thread():
+    if thread is None or thread is threading.current_thread() or not thread.is_alive():
         return []
     if (known := _django.transactions_by_thread.get(thread)) is not None:
         active = {each: each.end_count for each in known if each.is_active()}
@@ -77,14 +85,18 @@ def search() -> Search | None:
     if not _django.is_used():
         return None
     loop = asyncio._get_running_loop()
-    found = _ask(loop) if loop else _django.active_transactions()
+    if not loop:
+        return _to_search(_django.active_transactions())
+    found = _ask(loop)
     if not isinstance(found, list):
-        concurrent.futures.wait([found], _ANSWER_WAIT)
+        concurrent.futures.wait([found], _PLAIN_WAIT_IF_SHARED if _is_shared(loop) else _PLAIN_WAIT)
     return _to_search(found)
 
 
 async def search_async() -> Search | None:
-    found = _ask(asyncio.get_running_loop()) if _django.is_used() else []
+    loop = asyncio.get_running_loop()
+    found = _ask(loop) if _django.is_used() else []
     if not isinstance(found, list):
-        await asyncio.wait([asyncio.wrap_future(found)], timeout=_ANSWER_WAIT)
+        timeout = _ASYNC_WAIT_IF_SHARED if _is_shared(loop) else _ASYNC_WAIT
+        await asyncio.wait([asyncio.wrap_future(found)], timeout=timeout)
     return _to_search(found)

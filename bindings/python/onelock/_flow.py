@@ -13,12 +13,14 @@ from typing import Any
 
 
 class Flow(list[Any]):
-    """The owner's name, its runner, and under Django its locks. Each lock may make one, so it is a list.
+    """The owner's name and its runner. Each lock may make one, and a list is quick to make.
 
     It lives as long as one of its locks does, so later work on the same thread is another flow.
     """
 
-    __slots__ = ("__weakref__",)
+    __slots__ = ("__weakref__", "blocks", "has_unlisted_blocks")
+    blocks: list[weakref.ref[Any]]  # The locks that it is inside. They are listed only once Django is in use.
+    has_unlisted_blocks: bool
 
 
 _numbers = itertools.count()
@@ -82,6 +84,8 @@ def current() -> Flow:
     for reference in _flows.get():
         if flow := reference():
             if flow[1] == runner:
+                if not hasattr(flow, "blocks"):
+                    flow.has_unlisted_blocks = True
                 return flow
             live.append(reference)
     flow = Flow((b"#%d" % next(_numbers), runner))

@@ -23,19 +23,11 @@ class Gate(Hold):
 
     @staticmethod
     def new(
-        scope: tuple[str, bytes],
-        store: _native.Handle,
-        keys: tuple[bytes, ...],
-        wait_ms: int,
-        *,
-        shared: bool = False,
-        reentrant: bool = False,
+        scope: tuple[object, ...], store: _native.Handle, keys: tuple[bytes, ...], options: Options
     ) -> "Gate":
         """Gates exclude each other if they have the same scope and store, and a key in common."""
-        names = tuple(
-            hashlib.sha256(repr((scope, id(store), key)).encode()).hexdigest().encode() for key in keys
-        )
-        gate = Gate(_gates.get(), names, Options(wait_ms, reentrant=reentrant, shared=shared))
+        digests = (hashlib.sha256(repr((scope, id(store), key)).encode()) for key in keys)
+        gate = Gate(_gates.get(), tuple(each.hexdigest().encode() for each in digests), options)
         gate._store, gate._store_keys, gate._began = store, keys, time.monotonic()
         return gate
 

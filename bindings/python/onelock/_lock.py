@@ -33,7 +33,7 @@ class Lock(Hold):
             if gate or self._search or _waiting.must_cooperate():
                 self._leave_in_python()
                 self._gate = gate and gate.__enter__()
-                self._allow_reentry()
+                _django_owner.prepare_to_acquire(self, self._gate, self._transactions())
                 self._acquire()
         except BaseException:
             self._give_up()
@@ -54,7 +54,7 @@ class Lock(Hold):
             if _django.is_used():
                 gate = self._join(await _django_search.search_async())
                 self._gate = gate and await gate.enter_async()
-                self._allow_reentry()
+                _django_owner.prepare_to_acquire(self, self._gate, self._transactions())
             await self._acquire_async()
         except BaseException:
             self._give_up()
@@ -82,23 +82,22 @@ class Lock(Hold):
         if not result.done():
             self._future = result
             self._forget_flow()
-            if self._gate:
-                self._gate._forget_flow()
             self._leave_in_python()
         return True
 
     def _end_later(self) -> bool:
-        if self._future:
-            future, self._future = self._future, None
-            future.add_done_callback(lambda future: self._give_up())
-            return True
-        if not (self._search and self.held):
-            return False
-        names = _django_owner.names_of(self, self._owner)
-        if not _django.defer(self._search(), names, self._check_before_commit, self._release_after_commit):
-            return False
-        _django_owner.leave_block(self)
-        self._leave_gate()
+        if not self._future:
+            return self._keep_until_commit(self._transactions())
+        end_counts = {each: each.end_count for each in self._transactions()}
+
+        def end(future: object) -> None:
+            if not self._keep_until_commit(
+                [each for each, count in end_counts.items() if each.end_count == count]
+            ):
+                self._give_up()
+
+        future, self._future = self._future, None
+        future.add_done_callback(end)
         return True
 
     def _give_up(self) -> None:
@@ -107,20 +106,23 @@ class Lock(Hold):
 
     # ---- In a Django transaction ----
 
+    def _transactions(self) -> list[_django.Transaction]:
+        return self._search() if self._search else []
+
     def _join(self, search: _django_search.Search | None) -> Gate | None:
         self._search = search
-        return _django_owner.enter_block(self, search() if search else [])
+        return _django_owner.enter_block(self, self._transactions())
 
-    def _allow_reentry(self) -> None:
-        """A key that is only kept for the commit is free as far as its owner knows."""
-        if gate := self._gate:
-            # The gate is reentrant only in another block on the key. Otherwise, no flow is using the key.
-            reentrant = self._options.reentrant or not gate._options.reentrant
-            wait_ms = gate.wait_left_ms()
-        else:
-            reentrant, wait_ms = self._options.reentrant, self._options.wait_ms
-        is_kept = self._search and _django_owner.is_kept(self, self._owner, self._search())
-        self._set_options(self._owner, bool(reentrant or is_kept), wait_ms)
+    def _keep_until_commit(self, transactions: list[_django.Transaction]) -> bool:
+        if not (transactions and self.held):
+            return False
+        deferred = _django.Deferred(self._check_before_commit, self._release_after_commit)
+        deferred.follow(transactions)
+        if not deferred.start(_django_owner.names_of(self, self._owner)):
+            return False
+        _django_owner.leave_block(self)
+        self._leave_gate()
+        return True
 
     def _leave_gate(self) -> None:
         gate, self._gate = self._gate, None

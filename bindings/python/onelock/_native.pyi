@@ -5,6 +5,7 @@ from typing import Any
 from typing_extensions import Self
 
 from ._errors import Error
+from ._flow import Flow
 
 VERSION: str
 FOREVER: int
@@ -49,7 +50,7 @@ class Hold:
     _keys: tuple[bytes, ...]
     _options: Any
     _owner: bytes
-    _flow: list[Any] | None
+    _flow: Flow | None
     def __new__(cls, handle: Handle, keys: tuple[bytes, ...], options: tuple[object, ...], /) -> Self: ...
     def __enter__(self) -> Self: ...
     def __exit__(
@@ -58,7 +59,8 @@ class Hold:
     def _begin(self, current_flow: Callable[[], list[Any]], /) -> None:
         """Without a named owner, it calls the function and keeps that flow until the release."""
     def _forget_flow(self) -> None: ...
-    def _set_options(self, owner: bytes, reentrant: bool, wait_ms: int, /) -> None: ...
+    def _set_options(self, owner: bytes, reentrant: bool, wait_ms: int, /) -> None:
+        """A reentrant hold stays reentrant."""
     def _leave_in_python(self) -> None:
         """Makes __exit__ call _leave."""
     def _acquire_blocking(self) -> Self: ...

@@ -10,12 +10,13 @@ from contextlib import ExitStack, contextmanager, suppress
 from contextvars import ContextVar
 from typing import Any, NamedTuple
 
-from . import _django, _django_search, _loop, _native, _waiting, _work
+from . import _django, _django_search, _flow, _loop, _native, _waiting, _work
 from ._codec import Codec, encode_with
 from ._errors import Busy, Error, Lost, Mismatch, NotKept, NotKeptWarning, Unknown
 from ._events import logger
 from ._gate import Gate
 from ._grant import Grant
+from ._hold import Options
 from ._status import describe_busy
 
 _NOTHING: Any = object()
@@ -51,7 +52,8 @@ class Request(NamedTuple):
 
 def _gate_for(request: Request, transactions: list[_django.Transaction]) -> Gate:
     wait_ms = 0 if request.options[0] == _native.NO_WAIT else request.options[0]
-    return Gate.new(("once", transactions[0].owner), request.handle, (request.key,), wait_ms)
+    options = Options(wait_ms, owner=_flow.new_name())
+    return Gate.new(("once", transactions[0].owner), request.handle, (request.key,), options)
 
 
 def _after(gate: Gate, request: Request) -> Request:
@@ -69,7 +71,7 @@ def run(request: Request, work: Callable[[], Any], probe: Callable[[], Any]) -> 
         if transactions := search():
             request = _after(stack.enter_context(_gate_for(request, transactions)), request)
         if uncommitted := _find_uncommitted(request, transactions):
-            if not uncommitted.is_undone:
+            if uncommitted.committed:
                 return uncommitted.value._replay_uncommitted(request)
             uncommitted.end_as_rolled_back()
         notifier = _native.Notifier() if _waiting.must_cooperate() else None
@@ -83,7 +85,7 @@ async def run_async(request: Request, work: Callable[[], Awaitable[Any]], probe:
         if transactions := search():
             request = _after(stack.push(await _gate_for(request, transactions).enter_async()), request)
         if uncommitted := _find_uncommitted(request, transactions):
-            if not uncommitted.is_undone:
+            if uncommitted.committed:
                 return uncommitted.value._replay_uncommitted(request)
             await asyncio.shield(_loop.run_in_thread(uncommitted.end_as_rolled_back))
         wakeup = stack.enter_context(_loop.expect_wakeup())
@@ -94,8 +96,8 @@ async def run_async(request: Request, work: Callable[[], Awaitable[Any]], probe:
 class Call(_native.Call, Grant):
     _request: Request
     _search: _django_search.Search
-    _commits_before: dict[_django.Transaction, int]
     _is_deferred = False
+    _was_rolled_back = False  # before the work returned
     _own_result = _NOTHING
     _why_not_kept: str | None = None
     _ran = False
@@ -104,7 +106,6 @@ class Call(_native.Call, Grant):
     def _new(request: Request, search: _django_search.Search, *wakeup: Any) -> "Call":
         call = Call(request.handle, request.key, request.fingerprint, *request.options, *wakeup)
         call._request, call._search = request, search
-        call._commits_before = {each: each.commit_count for each in search()}
         return call
 
     def _accept(self, result: Any) -> None:
@@ -148,14 +149,14 @@ class Call(_native.Call, Grant):
         return self._own_result
 
     def _result_of(self, outcome: Error | bytes | None) -> Any:
-        if isinstance(outcome, Error):
+        if isinstance(outcome, Error) and not self._was_rolled_back:
             if self._ran:
                 outcome.ran, outcome.result = True, self._own_result
             raise outcome
         if self._own_result is not _NOTHING:
             return self._own()
         done = f"{self._request.quoted_key} is done"
-        if outcome is None:
+        if not isinstance(outcome, bytes):
             raise NotKept(f"{done}, but its result could not be encoded in {_native.RESULT_MAX} bytes")
         _replayed.set(True)
         try:
@@ -179,9 +180,8 @@ class Call(_native.Call, Grant):
                 elif step[0] == _native.STEP_PROBE:
                     self._accept_probe_result(_work.refuse_unfinished(probe()))
                 else:
-                    with self._working():
+                    with self._in_transactions(), self._working():
                         self._accept(_work.refuse_unfinished(_work.run(self, work)))
-                    self._defer()
         finally:
             # Called directly where that is possible, so that no Ctrl-C can come before it.
             outcome = None if self._is_deferred else _waiting.call(self._end) if notifier else self._end()
@@ -198,20 +198,36 @@ class Call(_native.Call, Grant):
 
     # ---- In a Django transaction, the work is done only when that commits ----
 
-    def _defer(self) -> None:
-        """Work that has made a commit of its own is done, whatever happens to the next transaction."""
-        before = self._commits_before
-        uncommitted = [
-            each for each in self._search() if each.commit_count == before.get(each, each.commit_count)
-        ]
-        name = self._request.handle, self._request.key
-        self._is_deferred = _django.defer(
-            uncommitted, [name], self._check_before_commit, self._end_after_commit, self
-        )
+    @contextmanager
+    def _in_transactions(self) -> Iterator[None]:
+        """An atomic block counts from the start of the work.
+
+        With autocommit off, the work may commit or roll back by itself. So such a transaction counts only if
+        it still has a write of the work.
+        """
+        deferred = _django.Deferred(self._check_before_commit, self._end_after_commit, self)
+        deferred.follow([each for each in self._search() if each.connection.in_atomic_block])
+        try:
+            yield
+        except BaseException:
+            deferred.cancel()
+            raise
+        deferred.follow([each for each in self._search() if each.last_write > deferred.number])
+        self._is_deferred = deferred.start([(self._request.handle, self._request.key)])
+        self._was_rolled_back = not self._is_deferred and not deferred.committed
+        if self._was_rolled_back:
+            self._report_rollback()
 
     def _defer_probe_result(self) -> None:
         if not self._ran and self._own_result is not _NOTHING:
-            _django.defer(self._search(), [], lambda: None, self._forget_unless_committed)
+            deferred = _django.Deferred(lambda: None, self._forget_unless_committed)
+            deferred.follow(self._search())
+            deferred.start([])
+
+    def _report_rollback(self) -> None:
+        """A rollback does not undo what the function did outside the database."""
+        at_most_once = self._request.options[-1]
+        self._report(_native.CANNOT_TELL if at_most_once else _native.NOT_DONE)
 
     def _check_before_commit(self) -> None:
         if not self.held:
@@ -219,9 +235,7 @@ class Call(_native.Call, Grant):
 
     def _end_after_commit(self, committed: bool | None) -> None:
         if not committed:
-            # A rollback does not undo what the function did outside the database.
-            at_most_once = self._request.options[-1]
-            self._report(_native.CANNOT_TELL if at_most_once else _native.NOT_DONE)
+            self._report_rollback()
         _waiting.call(self._step)
         outcome = _waiting.call(self._end)
         if committed and isinstance(outcome, Error):
@@ -274,6 +288,5 @@ class Call(_native.Call, Grant):
                 found = probe()
                 self._accept_probe_result(await found if inspect.isawaitable(found) else found)
             else:
-                with self._working():
+                with self._in_transactions(), self._working():
                     self._accept(await _work.await_unfinished(await _work.run_async(self, work)))
-                self._defer()

@@ -1,4 +1,7 @@
-"""Django's settings for the tests, with PostgreSQL as "default" and MariaDB, and what those tests share."""
+"""Django's settings for the tests, with PostgreSQL as "default", and what those tests share.
+
+PYTEST_DONT_REWRITE: the tests import this module before pytest loads it as a plugin.
+"""
 
 from concurrent.futures import ThreadPoolExecutor
 
@@ -29,6 +32,7 @@ settings.configure(
     DATABASES={
         "default": {**database("postgres", "postgresql"), "ATOMIC_REQUESTS": True},
         "mariadb": database("mariadb", "mysql"),
+        "sqlite": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"},
     },
 )
 django.setup()

@@ -1,9 +1,11 @@
 """Locks and results inside Django's atomic blocks."""
 
 import contextlib
+import sys
 import threading
+import unittest
 import uuid
-from concurrent.futures import ThreadPoolExecutor
+from concurrent.futures import Future, ThreadPoolExecutor
 
 import django.test
 import onelock
@@ -142,6 +144,60 @@ def test_work_is_not_done_if_postgres_turns_the_commit_into_a_rollback(local):
     work()
     connections.close_all()
     assert runs == [1, 1]
+
+
+def test_work_is_not_done_if_its_transaction_ends_while_it_runs(local, alias):
+    runs = []
+
+    @local.once("apply", wait=0)
+    def apply():
+        runs.append(1)
+        insert(alias, 1)
+        if len(runs) == 1:
+            connections[alias].close()
+        return len(runs)
+
+    for expected in (1, 2, 2):
+        with transaction.atomic(alias):
+            assert apply() == expected
+    assert loans(SERVERS[alias]) == [1]
+
+
+def test_a_lock_that_lasts_until_a_future_is_done_also_lasts_until_the_commit(local, alias):
+    early, late = Future(), Future()
+    start = local.locked("{key}")(lambda key, future: future)
+    with transaction.atomic(alias):
+        start("early", early), start("late", late)
+        early.set_result(None)
+        with local.lock("early", wait=0):
+            pass
+        assert not is_free_for_others(local, "early")
+    assert is_free_for_others(local, "early") and not is_free_for_others(local, "late")
+    with transaction.atomic(alias):
+        late.set_result(None)
+        eventually(lambda: is_free_for_others(local, "late"))
+
+
+def test_a_key_taken_before_django_was_set_up_is_entered_again(local, alias, monkeypatch):
+    with contextlib.ExitStack() as stack:
+        with monkeypatch.context() as patch:
+            patch.delitem(sys.modules, "django.db")
+            outer = stack.enter_context(local.lock("key"))
+        with transaction.atomic(alias), local.lock("key", reentrant=True, wait=0) as inner:
+            assert inner.token == outer.token
+
+
+def test_a_threads_first_lock_may_be_in_a_simple_test_case(local):
+    class Case(django.test.SimpleTestCase):
+        def test_it(self):
+            with local.lock("key"):
+                pass
+
+    with ThreadPoolExecutor(1) as pool:
+        result = pool.submit(
+            unittest.defaultTestLoader.loadTestsFromTestCase(Case).run, unittest.TestResult()
+        )
+    assert result.result().testsRun == 1 and result.result().wasSuccessful()
 
 
 def test_a_test_cases_transaction_does_not_keep_locks(local):

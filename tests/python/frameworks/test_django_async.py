@@ -3,6 +3,7 @@
 import asyncio
 import contextlib
 import threading
+import time
 from concurrent.futures import ThreadPoolExecutor
 
 import onelock
@@ -104,6 +105,10 @@ def test_the_tasks_of_one_transaction_take_turns(local, in_transaction):
         assert most == [1] * 6
         await asyncio.gather(use("c"), use("d"))
         await use("c", "d")
+        most.clear()
+        await use("named", owner="ann")
+        await asyncio.gather(use("named", owner="ann"), use("named", owner="ann"))
+        assert most == [1] * 3
         async with local.lock("a"):
             with pytest.raises(onelock.Busy, match='^"a" is busy') as busy:
                 await asyncio.create_task(local.lock("a", wait=0).__aenter__())
@@ -152,6 +157,43 @@ def test_work_counts_as_done_only_when_it_commits(local, alias, in_transaction):
     in_transaction(commit)
     assert [asyncio.run(apply(member)) for member in (1, 2)] == [2, 4]
     assert runs == [1, 1, 2, 2] and loans(SERVERS[alias]) == [1, 2]
+
+
+def test_work_is_not_done_if_the_transaction_rolls_back_while_it_runs(local, alias):
+    async def main():
+        written, may_return = asyncio.Event(), asyncio.Event()
+
+        @local.once("apply")
+        async def apply():
+            await insert_async(alias, 1)
+            written.set()
+            await may_return.wait()
+
+        with contextlib.suppress(KeyError):
+            async with atomic_async(alias):
+                task = asyncio.create_task(apply())
+                await written.wait()
+                raise KeyError
+        may_return.set()
+        await task
+        async with atomic_async(alias):
+            await apply()
+
+    asyncio.run(main())
+    assert loans(SERVERS[alias]) == [1]
+
+
+def test_tasks_share_a_key_although_a_slow_query_runs_at_their_start(local, alias):
+    async def use():
+        async with local.lock("key", wait=TEST_TIMEOUT) as lock:
+            return lock.token
+
+    async def body():
+        # Longer than the wait for the thread that all tasks share.
+        _, first, second = await asyncio.gather(sync_to_async(time.sleep)(0.7), use(), use())
+        assert first == second
+
+    called_from_sync_code(alias, body)
 
 
 def test_concurrent_transactions_make_no_duplicates(local):
@@ -216,7 +258,7 @@ def test_a_lock_is_kept_although_the_transactions_thread_was_busy_at_its_start(l
             await insert_async(alias, 1)
         assert not is_free_for_others(local, "key")
 
-    called_from_sync_code(alias, body)
+    on_the_shared_thread(alias, body)
     assert is_free_for_others(local, "key")
 
 

@@ -5,7 +5,7 @@ import contextlib
 import onelock
 import pytest
 from databases import loans
-from django.db import ProgrammingError, connections, transaction
+from django.db import IntegrityError, ProgrammingError, connections, transaction
 from django_project import SERVERS, insert, is_free_for_others
 
 pytest_plugins = ["django_project"]
@@ -126,3 +126,55 @@ def test_work_that_commits_by_itself_is_done_whatever_follows(local, manual):
     manual.rollback()
     apply()
     assert runs == [1]
+
+
+def test_work_that_only_reads_is_done_at_once(local, manual):
+    runs = []
+
+    @local.once("mail", wait=0)
+    def mail():
+        runs.append(1)
+        insert(manual.alias, 1)  # It only reads, because the row is there.
+
+    insert(manual.alias, 1)
+    mail()
+    manual.close()
+    mail()
+    assert runs == [1]
+
+
+def test_a_commit_before_the_work_is_not_the_works_own(local, manual):
+    apply = local.once("apply", wait=0, probe=manual.commit)(lambda: insert(manual.alias, 1))
+    for end in (manual.rollback, manual.commit):
+        apply()
+        end()
+    assert loans(SERVERS[manual.alias]) == [1]
+
+
+def test_a_procedure_call_begins_a_transaction(local):
+    connection = connections["default"]
+    connection.set_autocommit(False)
+    with local.lock("key"):
+        connection.commit()
+        with connection.cursor() as cursor:
+            cursor.callproc("now")
+    assert not is_free_for_others(local, "key")
+    connection.close()
+    assert is_free_for_others(local, "key")
+
+
+def test_a_lock_outlasts_a_failed_commit_that_leaves_the_transaction_open(local):
+    connection = connections["sqlite"]
+    with connection.cursor() as cursor:
+        cursor.execute("CREATE TABLE parent (id INTEGER PRIMARY KEY)")
+        cursor.execute("CREATE TABLE child (id REFERENCES parent DEFERRABLE INITIALLY DEFERRED)")
+        connection.set_autocommit(False)
+        with local.lock("key"):
+            cursor.execute("INSERT INTO child VALUES (1)")
+        with pytest.raises(IntegrityError):
+            connection.commit()
+        assert not is_free_for_others(local, "key")
+        cursor.execute("INSERT INTO parent VALUES (1)")
+    connection.commit()
+    connection.set_autocommit(True)
+    assert is_free_for_others(local, "key")

@@ -55,6 +55,10 @@ typedef struct onelock_sql_connection {
     onelock_sql_state state ONELOCK_ZERO_;
     bool driver_begins ONELOCK_ZERO_;     /* the driver sends BEGIN by itself, because autocommit is off */
     bool single_statements ONELOCK_ZERO_; /* the driver cannot run several statements in one text */
+
+    /* On MySQL, the id from the handshake. Set it only if the driver can send `next_text`. The server checks
+     * it, because a proxy has ids of its own, and may not accept pipelining. */
+    uint32_t connection_id ONELOCK_ZERO_;
 } onelock_sql_connection;
 
 #define ONELOCK_SQL_CONNECTION(...) ONELOCK_SIZED_(onelock_sql_connection, __VA_ARGS__)
@@ -109,6 +113,10 @@ typedef struct onelock_sql_step {
     /* For DONE, and only with ONELOCK_DISCARD: close the connection at once, because it may hold locks. */
     bool may_hold_locks;
     onelock_error result; /* for DONE: as the call on a PGconn or MYSQL gives it */
+
+    /* If it is not NULL, you may send it before you read the reply to `text`. If `text` succeeds, the reply
+     * to `next_text` is the reply to the next step. Otherwise it has no effect, and you discard its reply. */
+    const char *next_text;
 } onelock_sql_step;
 
 /* Make one with ONELOCK_SQL_REPLY. The library does not keep its pointers. */

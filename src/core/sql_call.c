@@ -60,6 +60,7 @@ void sql_call_ask(onelock_sql_call *call, onelock_sql_action action, reply_handl
 {
     call->step.action = action;
     call->step.text = "";
+    call->step.next_text = NULL;
     call->step.values = call->values;
     call->step.value_count = 0;
     call->step.wants_insert_id = false;

@@ -2,6 +2,8 @@
 #include "base/number.h"
 #include "transaction/mysql_dialect.h"
 
+#include <stdlib.h>
+
 static bool is_read_only(int number, const char *message)
 {
     return (number == ER_WRONG_VALUE_FOR_VAR && strstr(message, "not the primary")) ||
@@ -52,6 +54,9 @@ static onelock_status read_version(transaction *transaction, const char *version
     (void)error;
     own(transaction)->flavor = flavor_of(version);
     transaction->call.connection.single_statements = !is_mariadb(transaction);
+    /* Aurora's version of MySQL 5.7 drops a pipelined statement. */
+    own(transaction)->pipelines = transaction->call.connection.connection_id && !is_mariadb(transaction) &&
+                                  strtol(version, NULL, 10) >= 8;
     return ONELOCK_OK;
 }
 

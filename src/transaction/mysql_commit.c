@@ -65,10 +65,6 @@ void check_on_mysql(transaction *transaction)
 
 /* ---- Committing and cleaning up ---- */
 
-typedef struct last_statement {
-    char text[sizeof(hex) + SETTING_COUNT * (size_t)VALUE_SIZE + 192];
-} last_statement;
-
 /* It restores the settings, and releases the first name if that is locked. */
 static last_statement write_last_statement(transaction *transaction)
 {
@@ -114,6 +110,18 @@ static void on_committed_and_restored(transaction *transaction, onelock_status s
     on_committed(transaction, status);
 }
 
+/* Autocommit is on only if the commit has succeeded. */
+static void offer_last_statement(transaction *transaction)
+{
+    mysql_transaction *mysql = own(transaction);
+    hex name = hex_lock_name(transaction, 0);
+    snprintf(mysql->after_commit.text, sizeof mysql->after_commit.text,
+             "SET SESSION autocommit = IF(@@autocommit, %s + 0 * ISNULL(RELEASE_LOCK(X'%s')), " FAIL
+             ")" RESET_CHARACTERISTICS,
+             mysql->settings[AUTOCOMMIT], name.text);
+    transaction->call.step.next_text = mysql->after_commit.text;
+}
+
 /* It also checks for the primary. */
 static void commit_on_fast_path(transaction *transaction)
 {
@@ -129,7 +137,10 @@ static void commit_on_fast_path(transaction *transaction)
         /* Turning autocommit on commits. This statement cannot release the lock too, because the server
          * evaluates all values before it assigns any. */
         transaction_send(transaction, ONELOCK_SQL_COMMIT, NULL, on_committed,
-                         "SET SESSION " AUTOCOMMIT_OR_FAIL("ON"));
+                         "SET SESSION " AUTOCOMMIT_OR_FAIL(MYSQL_IS_READ_ONLY, "ON"));
+        if (own(transaction)->pipelines && transaction->call.step.action == ONELOCK_SQL_COMMIT) {
+            offer_last_statement(transaction);
+        }
     }
 }
 

@@ -7,9 +7,16 @@
 
 /* read_only does not restrict every account, and from MariaDB 12 it is a word. */
 #define IS_READ_ONLY "CONCAT(@@global.read_only) NOT IN ('0', 'OFF') OR @@global.innodb_read_only"
+/* The same for MySQL only. It is quicker to evaluate. */
+#define MYSQL_IS_READ_ONLY "@@global.read_only OR @@global.innodb_read_only"
 /* Sets autocommit on the primary. On any other server the value is invalid, and the statement fails. */
-#define AUTOCOMMIT_OR_FAIL(value) "autocommit = IF(" IS_READ_ONLY ", 'not the primary', '" value "')"
-#define NO_AUTOCOMMIT_OR_FAIL AUTOCOMMIT_OR_FAIL("OFF")
+#define AUTOCOMMIT_OR_FAIL(is_read_only, value)                                                              \
+    "autocommit = IF(" is_read_only ", 'not the primary', '" value "')"
+#define NO_AUTOCOMMIT_OR_FAIL AUTOCOMMIT_OR_FAIL(IS_READ_ONLY, "OFF")
+
+/* An overflow. An invalid value would not do: the server evaluates the expression again for that error's
+ * message, and a second GET_LOCK could take the lock. */
+#define FAIL "9223372036854775807 + 1"
 
 /* Runs two statements, the second only if the first succeeds. MariaDB gets them as one compound statement.
  * For MySQL, transaction_send splits the text. */
@@ -53,9 +60,15 @@ enum {
     VALUE_SIZE = 32
 };
 
+typedef struct last_statement {
+    char text[2 * ONELOCK_KEY_MAX + SETTING_COUNT * VALUE_SIZE + 256];
+} last_statement;
+
 typedef struct mysql_transaction {
     transaction base;
     mysql_flavor flavor;
+    bool pipelines; /* on the fast path, the driver may send the last statement with the commit */
+    last_statement after_commit;
     size_t locked;                            /* how many of the plan's names may be locked */
     char settings[SETTING_COUNT][VALUE_SIZE]; /* the original values; on the fast path, only AUTOCOMMIT */
     bool has_settings;

@@ -1,6 +1,7 @@
 /* The statements before the function, on MySQL and MariaDB: they take the locks and begin. */
 #include "transaction/mysql_dialect.h"
 
+#include <inttypes.h>
 #include <stdio.h>
 #include <stdlib.h>
 
@@ -150,9 +151,6 @@ static void save_settings(transaction *transaction)
 
 /* ---- The fast path: one free name, on a connection whose driver knows its state ---- */
 
-/* An overflow. An invalid value would not do: the server evaluates the expression again for that error's
- * message, and the second GET_LOCK could take the lock. */
-#define FAIL "9223372036854775807 + 1"
 /* MySQL has no @@in_transaction. This fails in a transaction. Unlike setting the isolation level, it does not
  * undo the caller's SET TRANSACTION. */
 #define FAIL_IN_TRANSACTION "session_track_gtids = @@session_track_gtids"
@@ -179,12 +177,18 @@ static void try_fast_path(transaction *transaction)
     char *autocommit = own(transaction)->settings[AUTOCOMMIT];
     snprintf(autocommit, VALUE_SIZE, "%d", !transaction->call.connection.driver_begins);
     own(transaction)->has_tried_fast_path = true;
+    char is_proxied[64] = "";
+    if (own(transaction)->pipelines) {
+        snprintf(is_proxied, sizeof is_proxied, "CONNECTION_ID() <> %" PRIu32 " OR ",
+                 transaction->call.connection.connection_id);
+    }
     hex name = hex_lock_name(transaction, 0);
     transaction_run(transaction, on_fast_path_tried,
-                    "SET SESSION %sautocommit = IF(%s@@autocommit <> %s OR " IS_READ_ONLY ", " FAIL
+                    "SET SESSION %sautocommit = IF(%s@@autocommit <> %s OR %s, " FAIL
                     ", IF(GET_LOCK(X'%s', 0), 0, " FAIL "))",
                     is_mariadb(transaction) ? "" : FAIL_IN_TRANSACTION ", ",
-                    is_mariadb(transaction) ? "@@in_transaction OR " : "", autocommit, name.text);
+                    is_mariadb(transaction) ? "@@in_transaction OR " : is_proxied, autocommit,
+                    is_mariadb(transaction) ? IS_READ_ONLY : MYSQL_IS_READ_ONLY, name.text);
 }
 
 static bool can_try_fast_path(transaction *transaction)

@@ -369,7 +369,9 @@ CASE(a_free_key_takes_few_round_trips, 0)
     size_t before = relay_round_trips(relay);
     EXPECT(ONELOCK_OK, client_transact(&relayed, WITH(.key = "a"), note_round_trips, relay, &error));
     assert_int_equal(round_trips_at_work - before, on_postgres() ? 1 : 2);
-    assert_int_equal(relay_round_trips(relay) - before, on_postgres() ? 2 : on_mariadb() ? 4 : 5);
+    /* On loopback, MySQL's reply to the commit can come before the pipelined statement is sent. */
+    size_t expected = on_postgres() ? 2 : 4;
+    assert_in_range(relay_round_trips(relay) - before, expected, expected + !(on_postgres() || on_mariadb()));
     client other = client_connect(the_port);
     EXPECT(ONELOCK_OK, client_try(&other, WITH(.key = "a"), &error));
     client_close(&other);

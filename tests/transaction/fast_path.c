@@ -1,6 +1,9 @@
 /* Transactions under one key on MySQL and MariaDB, where a driver that knows its state saves statements. */
+#include "faults/relay.h"
 #include "stores/sql_cases.h"
 #include "transaction/binding.h"
+
+#include <pthread.h>
 
 #define ONE_KEY ONELOCK_TRANSACTION_OPTIONS(.key = "a")
 #define WRITE "INSERT INTO notes VALUES (1)"
@@ -11,10 +14,15 @@ static onelock_ending write_a_note(client *client, void *data)
     return *client_ask(client, WRITE).bytes ? ONELOCK_END_ROLLBACK : ONELOCK_END_COMMIT;
 }
 
-static client connect_with(bool autocommit)
+static void clear_notes(void)
 {
     sql_text("CREATE TABLE IF NOT EXISTS notes (n INT)");
     sql_text("DELETE FROM notes");
+}
+
+static client connect_with(bool autocommit)
+{
+    clear_notes();
     client own = client_connect(the_port);
     assert_string_equal(client_ask(&own, TEXT("SET autocommit = %d", autocommit)).bytes, "");
     return own;
@@ -193,4 +201,105 @@ CASE(a_commit_that_fails_on_the_server_is_reported_and_rolled_back, MYSQL_DIALEC
     client_close(&blocker);
     assert_int_equal(status, ONELOCK_UNKNOWN);
     expect_clean_and_close(&own, true, 0);
+}
+
+static void skip_unless_mysql(void)
+{
+    if (on_mariadb()) {
+        skip();
+    }
+}
+
+typedef struct blocked_commit {
+    client own;
+    client blocker;
+    onelock_status status;
+} blocked_commit;
+
+static void *transact_with_blocked_commit(void *argument)
+{
+    blocked_commit *test = argument;
+    test->status = client_transact(&test->own, ONE_KEY, write_and_block_commits, &test->blocker, NULL);
+    return NULL;
+}
+
+CASE(the_release_is_sent_before_the_commits_reply_and_runs_after_the_commit, MYSQL_DIALECT)
+{
+    skip_unless_mysql();
+    clear_notes();
+    relay *relay = relay_start(the_sql_server.port);
+    blocked_commit test = {client_connect(relay_port(relay)),
+                           client_connect_to("127.0.0.1", superuser(), SQL_DATABASE), ONELOCK_FAILED};
+    relay_hold_back(relay, "RELEASE_LOCK");
+    pthread_t thread;
+    REQUIRE(pthread_create(&thread, NULL, transact_with_blocked_commit, &test) == 0);
+    EVENTUALLY(relay_caught(relay) == 1);
+    relay_deliver(relay);
+    EVENTUALLY(sql_number("SELECT COUNT(*) FROM information_schema.PROCESSLIST "
+                          "WHERE STATE = 'Waiting for commit lock'") == 1);
+    assert_int_equal(sql_number("SELECT IS_FREE_LOCK('a')"), 0);
+    client_ask(&test.blocker, "UNLOCK TABLES");
+    REQUIRE(pthread_join(thread, NULL) == 0);
+    assert_int_equal(test.status, ONELOCK_OK);
+    client_close(&test.blocker);
+    expect_clean_and_close(&test.own, true, 1);
+    relay_stop(relay);
+}
+
+/* Returns whether a step had a `next_text`. */
+static bool offers_pipelining(uint32_t id_offset, const char *version)
+{
+    binding binding = {connect_with(true), {.says_idle = true}, .work = write_a_note};
+    onelock_sql_connection connection = binding_describe(&binding);
+    connection.connection_id = (uint32_t)mysql_thread_id(binding.client.mysql) + id_offset;
+    connection.server_version = version;
+    EXPECT(ONELOCK_OK, onelock_sql_transaction(&connection, ONE_KEY, &binding.call, &error));
+    bool offered = false;
+    const onelock_sql_step *step = onelock_sql_next(binding.call, NULL);
+    for (; step->action != ONELOCK_SQL_DONE; step = binding_advance(&binding, step, 1)) {
+        offered |= step->next_text != NULL;
+    }
+    EXPECT(ONELOCK_OK, binding_finish(&binding, step, &error));
+    expect_clean_and_close(&binding.client, true, 1);
+    return offered;
+}
+
+CASE(nothing_is_pipelined_through_a_proxy_or_before_mysql_8, MYSQL_DIALECT)
+{
+    skip_unless_mysql();
+    assert_true(offers_pipelining(0, "8.0.23"));
+    assert_false(offers_pipelining(1, "8.0.23"));
+    assert_false(offers_pipelining(0, "5.7.12"));
+}
+
+CASE(a_compressed_connection_works, MYSQL_DIALECT)
+{
+    clear_notes();
+    client own = {.mysql = mysql_init(NULL)};
+    REQUIRE(mysql_real_connect(own.mysql, "127.0.0.1", superuser(), SQL_PASSWORD, SQL_DATABASE,
+                               (unsigned)the_port, NULL, CLIENT_COMPRESS));
+    REQUIRE(own.mysql->net.compress);
+    EXPECT(ONELOCK_OK, client_transact(&own, ONE_KEY, write_a_note, NULL, &error));
+    expect_clean_and_close(&own, true, 1);
+}
+
+static onelock_ending write_and_make_read_only(client *client, void *data)
+{
+    write_a_note(client, data);
+    set_server_read_only(true);
+    return ONELOCK_END_COMMIT;
+}
+
+/* The server lets this account commit, so only onelock's check keeps the write out. */
+CASE(the_statement_after_a_refused_commit_commits_nothing, MYSQL_DIALECT)
+{
+    clear_notes();
+    client own = client_connect_to("127.0.0.1", superuser(), SQL_DATABASE);
+    onelock_status status = client_transact(&own, ONE_KEY, write_and_make_read_only, NULL, NULL);
+    set_server_read_only(false);
+    assert_int_equal(status, ONELOCK_UNAVAILABLE);
+    assert_int_equal(sql_number("SELECT COUNT(*) FROM notes"), 0);
+    assert_int_equal(sql_number("SELECT IS_FREE_LOCK('a')"), 1);
+    assert_string_equal(client_ask(&own, "SELECT @@autocommit + 0").bytes, "1");
+    client_close(&own);
 }

@@ -11,18 +11,21 @@ static void read_rows(MYSQL_RES *result, const char **cells, onelock_sql_reply *
     }
 }
 
-const onelock_sql_step *run_user_step(void *mysql, const onelock_sql_step *step, onelock_sql_call *call,
-                                      next_step_fn *next)
+static onelock_sql_reply read_failure(MYSQL *mysql)
+{
+    return *ONELOCK_SQL_REPLY(.message = mysql_error(mysql), .sqlstate = mysql_sqlstate(mysql),
+                              .code = (int)mysql_errno(mysql),
+                              .connection_lost = mysql_get_socket(mysql) < 0);
+}
+
+static const onelock_sql_step *pass_on_result(MYSQL *mysql, bool failed, onelock_sql_call *call,
+                                              next_step_fn *next)
 {
     const char *cells[ONELOCK_SQL_ROWS_MAX * ONELOCK_SQL_COLUMNS_MAX];
     onelock_sql_reply reply = {sizeof reply, .cells = cells};
     MYSQL_RES *result = NULL;
-    if (mysql_query(mysql, step->text) != 0 ||
-        (mysql_field_count(mysql) > 0 && !(result = mysql_store_result(mysql)))) {
-        reply.message = mysql_error(mysql);
-        reply.sqlstate = mysql_sqlstate(mysql);
-        reply.code = (int)mysql_errno(mysql);
-        reply.connection_lost = mysql_get_socket(mysql) < 0;
+    if (failed || (mysql_field_count(mysql) > 0 && !(result = mysql_store_result(mysql)))) {
+        reply = read_failure(mysql);
         return next(call, &reply);
     }
     if (result) {
@@ -31,7 +34,32 @@ const onelock_sql_step *run_user_step(void *mysql, const onelock_sql_step *step,
         reply.insert_id = (int64_t)mysql_insert_id(mysql);
     }
     reply.state = transaction_state_of(mysql);
-    step = next(call, &reply);
+    const onelock_sql_step *step = next(call, &reply);
     mysql_free_result(result);
     return step;
+}
+
+static bool send_statement(MYSQL *mysql, const char *text)
+{
+    return mysql_send_query(mysql, text, strlen(text)) == 0;
+}
+
+/* A send that fails closes the connection, so then no reply is left to read. */
+static const onelock_sql_step *run_pipelined(MYSQL *mysql, const onelock_sql_step *step,
+                                             onelock_sql_call *call, next_step_fn *next)
+{
+    if (!send_statement(mysql, step->text) || !send_statement(mysql, step->next_text)) {
+        return pass_on_result(mysql, true, call, next);
+    }
+    bool failed = mysql_read_query_result(mysql) != 0;
+    step = pass_on_result(mysql, failed, call, next);
+    bool next_failed = mysql_get_socket(mysql) < 0 || mysql_read_query_result(mysql) != 0;
+    return failed ? step : pass_on_result(mysql, next_failed, call, next);
+}
+
+const onelock_sql_step *run_user_step(void *mysql, const onelock_sql_step *step, onelock_sql_call *call,
+                                      next_step_fn *next)
+{
+    return step->next_text ? run_pipelined(mysql, step, call, next)
+                           : pass_on_result(mysql, mysql_query(mysql, step->text) != 0, call, next);
 }

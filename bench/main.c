@@ -178,6 +178,13 @@ int main(int argc, char **argv)
         return 2;
     }
 
+#ifndef __OPTIMIZE__
+    fputs("This build is not optimized, so its figures would mean nothing. Use another build directory: make "
+          "bench BUILD=build-bench\n",
+          stderr);
+    return 2;
+#endif
+
     setvbuf(stdout, NULL, _IOLBF, 0);
     etcd_single.syncs = true;
     sql_servers_sync = true;

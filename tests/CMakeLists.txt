@@ -101,9 +101,13 @@ target_include_directories(file_driver SYSTEM PUBLIC ${XXHASH_INCLUDE_DIRS})
 target_link_libraries(file_driver PUBLIC onelock_base ${CMAKE_DL_LIBS})
 # Or the linter would check each of these files twice.
 set_target_properties(file_driver PROPERTIES EXPORT_COMPILE_COMMANDS OFF)
-add_executable(file_holders properties/file_holders.c)
-target_link_libraries(file_holders PRIVATE test_servers file_driver)
-add_test(NAME properties.file_holders COMMAND file_holders)
+add_library(file_calls OBJECT properties/file_calls.c)
+target_link_libraries(file_calls PUBLIC test_servers file_driver)
+foreach(name file_holders file_races)
+  add_executable(${name} properties/${name}.c)
+  target_link_libraries(${name} PRIVATE file_calls file_driver)
+  add_test(NAME properties.${name} COMMAND ${name})
+endforeach()
 
 add_executable(conformance conformance/bindings.c conformance/callbacks.c conformance/leaders.c conformance/losses.c conformance/schedules.c
                            conformance/exclusion.c conformance/footprint.c conformance/leases.c conformance/inspecting.c

@@ -18,6 +18,11 @@ def free_port():
         return reserved.getsockname()[1]
 
 
+def accepts(port):
+    with socket.socket() as client:
+        return client.connect_ex(("127.0.0.1", port)) == 0
+
+
 def eventually(condition):
     deadline = time.monotonic() + TEST_TIMEOUT
     while not (value := condition()):

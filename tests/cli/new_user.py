@@ -4,12 +4,11 @@ import contextlib
 import os
 import re
 import signal
-import socket
 import subprocess
 import time
 from pathlib import Path
 
-from harness import SOURCE
+from harness import SOURCE, accepts
 from sources import unpack_source
 
 OUTSIDE = {
@@ -27,11 +26,6 @@ def link_all_but(directory, into, name):
     for path in directory.glob("*"):
         if path.name != name:
             (into / path.name).symlink_to(path)
-
-
-def accepts(port):
-    with socket.socket() as client:
-        return client.connect_ex(("127.0.0.1", port)) == 0
 
 
 class NewUser:

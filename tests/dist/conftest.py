@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 import pytest
 from debian11 import DIST, HOME, ROOT, run
-from harness import BUILD, eventually, free_port
+from harness import BUILD, accepts, eventually, free_port
 from manual import script_in
 
 ENDS_WITH_TESTS = ["setpriv", "--pdeathsig", "KILL"]
@@ -71,8 +71,7 @@ def start(processes, command):
 
     def listens():
         assert server.poll() is None, f"{words[0]} did not start"
-        with socket.socket() as client:
-            return client.connect_ex(("127.0.0.1", port)) == 0
+        return accepts(port)
 
     eventually(listens)
     return port

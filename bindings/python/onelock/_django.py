@@ -25,7 +25,7 @@ _WRAPPED = (
     "savepoint_rollback",
     "create_cursor",
 )
-_SELECT = re.compile(r"[\s(]*select\b", re.IGNORECASE)
+_NOT_A_WRITE = re.compile(r"[\s(]*(select|set|show|savepoint|release|rollback)\b", re.IGNORECASE)
 
 # Another thread may add a Deferred while the connection's thread ends the transaction.
 _mutex = PerProcess(threading.RLock)
@@ -43,10 +43,15 @@ class Deferred:
         self, check: Callable[[], None], end: Callable[[bool | None], None], value: Any = None
     ) -> None:
         self._check, self._end, self.value = check, end, value
-        self.number = next(_numbers)
+        self.created = next(_numbers)
+        self.number = 0  # A rollback to a savepoint with a lower number undoes it.
         self.committed: bool | None = True  # so far
         self.is_waiting = False
         self._open: set[Transaction] = set()
+
+    def mark(self) -> None:
+        """It is now inside all savepoints that exist."""
+        self.number = next(_numbers)
 
     def follow(self, transactions: list["Transaction"]) -> None:
         """Those that are not open are left out."""
@@ -98,7 +103,7 @@ class Transaction:
         self.deferred: dict[Deferred, None] = {}  # an ordered set
         self.by_name: dict[Hashable, Deferred] = {}
         self.end_count = 0
-        self.last_write = 0  # its number, if it is not committed
+        self.last_write = 0  # the number of the last uncommitted write, or 0
         # With autocommit off, the statements so far are unknown.
         self.is_open = self._has_autocommit_off()
         self._savepoints: dict[str, int] = {}
@@ -165,7 +170,7 @@ class Transaction:
     def _execute(self, execute: Callable[..., Any], statement: object, *arguments: Any) -> Any:
         if self._has_autocommit_off():
             self.is_open = True
-            if not (isinstance(statement, str) and _SELECT.match(statement)):
+            if not (isinstance(statement, str) and _NOT_A_WRITE.match(statement)):
                 self.last_write = next(_numbers)
         return execute(statement, *arguments)
 

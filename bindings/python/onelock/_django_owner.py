@@ -41,8 +41,8 @@ def _choose_owner(hold: Hold, outer: list[Hold], transactions: list[Transaction]
         raise busy
     if owners:
         return owners.pop()
-    may_hold_it = hold._options.reentrant and hasattr(hold._flow, "has_unlisted_blocks")
-    return transactions[0].owner if transactions and not may_hold_it else hold._owner
+    may_hold_the_keys = hold._options.reentrant and hasattr(hold._flow, "has_unlisted_blocks")
+    return transactions[0].owner if transactions and not may_hold_the_keys else hold._owner
 
 
 def _new_gate(hold: Hold, scope: tuple[bytes, ...], reentrant: bool) -> Gate:

@@ -11,6 +11,7 @@ import sys
 import threading
 import weakref
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any
 
 from . import _django
@@ -72,6 +73,17 @@ def _ask(loop: asyncio.AbstractEventLoop) -> list[Transaction] | _Answer:
     except RuntimeError:  # The executor has stopped.
         return []
     return answer
+
+
+def after_earlier_queries(transactions: list[Transaction], action: Callable[[], None]) -> None:
+    """Async code must not act in the middle of a call that the connection's thread runs for another task."""
+    loop = asyncio._get_running_loop()
+    is_elsewhere = any(each.connection._thread_ident != threading.get_ident() for each in transactions)
+    if loop and is_elsewhere and (executor := _executor(loop)):
+        with suppress(RuntimeError):  # The executor has stopped.
+            executor.submit(action)
+            return
+    action()
 
 
 def _to_search(found: list[Transaction] | _Answer) -> Search | None:

@@ -20,7 +20,7 @@ class Flow(list[Any]):
 
     __slots__ = ("__weakref__", "blocks", "has_unlisted_blocks")
     blocks: list[weakref.ref[Any]]  # The locks that it is inside. They are listed only once Django is in use.
-    has_unlisted_blocks: bool
+    has_unlisted_blocks: bool  # It took a lock before Django was in use.
 
 
 _numbers = itertools.count()

@@ -87,7 +87,7 @@ class Lock(Hold):
 
     def _end_later(self) -> bool:
         if not self._future:
-            return self._keep_until_commit(self._transactions())
+            return self._search is not None and self.held and self._keep_until_commit(self._transactions())
         end_counts = {each: each.end_count for each in self._transactions()}
 
         def end(future: object) -> None:
@@ -114,7 +114,7 @@ class Lock(Hold):
         return _django_owner.enter_block(self, self._transactions())
 
     def _keep_until_commit(self, transactions: list[_django.Transaction]) -> bool:
-        if not (transactions and self.held):
+        if not transactions:
             return False
         deferred = _django.Deferred(self._check_before_commit, self._release_after_commit)
         deferred.follow(transactions)

@@ -207,12 +207,14 @@ class Call(_native.Call, Grant):
         """
         deferred = _django.Deferred(self._check_before_commit, self._end_after_commit, self)
         deferred.follow([each for each in self._search() if each.connection.in_atomic_block])
+        _django_search.after_earlier_queries(self._search(), deferred.mark)
         try:
             yield
         except BaseException:
             deferred.cancel()
             raise
-        deferred.follow([each for each in self._search() if each.last_write > deferred.number])
+        deferred.follow([each for each in self._search() if each.last_write > deferred.created])
+        _django_search.after_earlier_queries(self._search(), deferred.mark)
         self._is_deferred = deferred.start([(self._request.handle, self._request.key)])
         self._was_rolled_back = not self._is_deferred and not deferred.committed
         if self._was_rolled_back:
@@ -222,6 +224,7 @@ class Call(_native.Call, Grant):
         if not self._ran and self._own_result is not _NOTHING:
             deferred = _django.Deferred(lambda: None, self._forget_unless_committed)
             deferred.follow(self._search())
+            deferred.mark()
             deferred.start([])
 
     def _report_rollback(self) -> None:

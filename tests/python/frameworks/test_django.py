@@ -178,6 +178,29 @@ def test_a_lock_that_lasts_until_a_future_is_done_also_lasts_until_the_commit(lo
         eventually(lambda: is_free_for_others(local, "late"))
 
 
+def test_a_lock_that_is_lost_before_its_future_is_done_rolls_back(local, alias):
+    future = Future()
+    with pytest.raises(onelock.Lost, match="rolled back"), transaction.atomic(alias):
+        local.locked("key")(lambda: future)()
+        local.break_lock("key")
+        future.set_result(None)
+
+
+def test_work_is_undone_by_a_rollback_to_a_savepoint_that_it_made(local, alias):
+    savepoints = []
+
+    @local.once("apply", wait=0)
+    def apply():
+        savepoints.append(transaction.savepoint(alias))
+        insert(alias, 1)
+
+    with transaction.atomic(alias):
+        apply()
+        transaction.savepoint_rollback(savepoints[0], alias)
+        apply()
+    assert loans(SERVERS[alias]) == [1]
+
+
 def test_a_key_taken_before_django_was_set_up_is_entered_again(local, alias, monkeypatch):
     with contextlib.ExitStack() as stack:
         with monkeypatch.context() as patch:

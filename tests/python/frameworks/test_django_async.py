@@ -183,6 +183,32 @@ def test_work_is_not_done_if_the_transaction_rolls_back_while_it_runs(local, ali
     assert loans(SERVERS[alias]) == [1]
 
 
+def test_another_tasks_rollback_to_its_own_savepoint_does_not_undo_work(local, alias):
+    inside, may_end, runs = threading.Event(), threading.Event(), []
+
+    @local.once("mail")
+    async def mail():
+        runs.append(1)
+
+    def try_and_fail():
+        with contextlib.suppress(KeyError), transaction.atomic(alias):
+            inside.set()
+            may_end.wait(TEST_TIMEOUT)
+            raise KeyError
+
+    async def body():
+        async with local.lock("first"):
+            other = asyncio.create_task(sync_to_async(try_and_fail)())
+        await asyncio.to_thread(inside.wait, TEST_TIMEOUT)
+        await mail()
+        may_end.set()
+        await other
+
+    called_from_sync_code(alias, body)
+    asyncio.run(mail())
+    assert runs == [1]
+
+
 def test_tasks_share_a_key_although_a_slow_query_runs_at_their_start(local, alias):
     async def use():
         async with local.lock("key", wait=TEST_TIMEOUT) as lock:

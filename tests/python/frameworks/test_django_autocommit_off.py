@@ -134,9 +134,9 @@ def test_work_that_only_reads_is_done_at_once(local, manual):
     @local.once("mail", wait=0)
     def mail():
         runs.append(1)
-        insert(manual.alias, 1)  # It only reads, because the row is there.
+        with transaction.atomic(manual.alias), manual.cursor() as cursor:
+            cursor.execute("SELECT 1")
 
-    insert(manual.alias, 1)
     mail()
     manual.close()
     mail()

@@ -57,8 +57,8 @@ typedef struct onelock_sql_connection {
     bool single_statements ONELOCK_ZERO_; /* the driver cannot run several statements in one text */
 
     /* On MySQL, the id from the handshake. Set it only if the driver can send `next_text`. The server checks
-     * it, because a proxy has ids of its own, and may not accept pipelining. */
-    uint32_t connection_id ONELOCK_ZERO_;
+     * the id, because a proxy has ids of its own, and may not accept pipelining. */
+    uint64_t connection_id ONELOCK_ZERO_;
 } onelock_sql_connection;
 
 #define ONELOCK_SQL_CONNECTION(...) ONELOCK_SIZED_(onelock_sql_connection, __VA_ARGS__)
@@ -114,8 +114,9 @@ typedef struct onelock_sql_step {
     bool may_hold_locks;
     onelock_error result; /* for DONE: as the call on a PGconn or MYSQL gives it */
 
-    /* If it is not NULL, you may send it before you read the reply to `text`. If `text` succeeds, the reply
-     * to `next_text` is the reply to the next step. Otherwise it has no effect, and you discard its reply. */
+    /* NULL unless you gave `connection_id`. You may send it before you read the reply to `text`. If `text`
+     * succeeds, the reply to `next_text` is the reply to the next step. If `text` fails, `next_text` has no
+     * effect: read its reply and discard it. */
     const char *next_text;
 } onelock_sql_step;
 

@@ -179,7 +179,7 @@ static void try_fast_path(transaction *transaction)
     own(transaction)->has_tried_fast_path = true;
     char is_proxied[64] = "";
     if (own(transaction)->pipelines) {
-        snprintf(is_proxied, sizeof is_proxied, "CONNECTION_ID() <> %" PRIu32 " OR ",
+        snprintf(is_proxied, sizeof is_proxied, "CONNECTION_ID() <> %" PRIu64 " OR ",
                  transaction->call.connection.connection_id);
     }
     hex name = hex_lock_name(transaction, 0);

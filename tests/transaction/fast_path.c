@@ -247,11 +247,11 @@ CASE(the_release_is_sent_before_the_commits_reply_and_runs_after_the_commit, MYS
 }
 
 /* Returns whether a step had a `next_text`. */
-static bool offers_pipelining(uint32_t id_offset, const char *version)
+static bool offers_pipelining(uint64_t id_offset, const char *version)
 {
     binding binding = {connect_with(true), {.says_idle = true}, .work = write_a_note};
     onelock_sql_connection connection = binding_describe(&binding);
-    connection.connection_id = (uint32_t)mysql_thread_id(binding.client.mysql) + id_offset;
+    connection.connection_id = mysql_thread_id(binding.client.mysql) + id_offset;
     connection.server_version = version;
     EXPECT(ONELOCK_OK, onelock_sql_transaction(&connection, ONE_KEY, &binding.call, &error));
     bool offered = false;

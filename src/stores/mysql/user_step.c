@@ -44,7 +44,7 @@ static bool send_statement(MYSQL *mysql, const char *text)
     return mysql_send_query(mysql, text, strlen(text)) == 0;
 }
 
-/* A send that fails closes the connection, so then no reply is left to read. */
+/* If the second send fails, the connection is closed, so no reply is left to read. */
 static const onelock_sql_step *run_pipelined(MYSQL *mysql, const onelock_sql_step *step,
                                              onelock_sql_call *call, next_step_fn *next)
 {

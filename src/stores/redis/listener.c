@@ -24,7 +24,7 @@ static void deliver_notification(const subscriber *subscriber, const char *messa
     if (parsed.kind == NOTIFY_DROP) {
         callbacks->drop(callbacks, name, length, (uint64_t)parsed.serial);
     } else if (parsed.kind == NOTIFY_WAKE) {
-        /* The number is the length of a gap. The take should reach the server just as the gap ends. */
+        /* The number is the length of a gap, or 0. The take should reach the server as the gap ends. */
         nanos delay = later(parsed.number * MILLISECOND - subscriber->round_trip, 0);
         callbacks->wake(callbacks, name, length, delay);
     } else if (settings->replicas > 0) {
@@ -166,6 +166,7 @@ static nanos connect_and_listen(listener *listener)
 {
     subscriber *subscriber = CONTAINER_OF(listener, struct subscriber, listener);
     subscriber->must_reconnect = false;
+    subscriber->round_trip = 0; /* this may be another server */
     /* Short, because closing the handle waits for it. */
     nanos deadline = clock_now() + earlier(subscriber->settings->timeout, SECOND);
     connection connection;

@@ -72,7 +72,7 @@ static void unlock_and_wake(pipeline *pipeline, wakeup_list *wakeups)
     post_wakeups(wakeups);
 }
 
-/* While many woken callers have yet to run, it first yields to them. From a near server, the reply often
+/* While many woken callers have yet to run, it first yields to them. If the server is close, the reply often
  * comes before they have all had their turn. */
 static void sleep_until_woken(pipeline *pipeline, call *own, nanos deadline, wakeup_list *wakeups)
 {

@@ -31,7 +31,7 @@ onelock_status onelock_mysql_transaction(MYSQL *connection, const onelock_transa
                                                    .state = transaction_state_of(connection),
                                                    .driver_begins = !has_autocommit(connection));
     /* With compression, Connector/C cannot have two statements under way. */
-    own.base.description.connection_id = connection->net.compress ? 0 : (uint32_t)mysql_thread_id(connection);
+    own.base.description.connection_id = connection->net.compress ? 0 : mysql_thread_id(connection);
     /* On a new connection the function would go on writing, with no lock and no transaction. */
     my_bool reconnects = 0;
     mysql_get_option(connection, MYSQL_OPT_RECONNECT, &reconnects);

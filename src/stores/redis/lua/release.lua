@@ -23,7 +23,8 @@ end
 -- include now.lua
 -- include notify.lua
 -- include role.lua
-local RUN_MIN_COUNT, RUN_MIN_MS = 8, 100 -- of grants to waiters, before a gap
+-- A gap is due after a run of this many grants and milliseconds.
+local RUN_MIN_COUNT, RUN_MIN_MS = 8, 100
 -- include next.lua
 
 -- include token.lua

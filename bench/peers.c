@@ -43,8 +43,10 @@ void alone_on_server(const target *target)
 static const table *run_contended(comparison *comparison)
 {
     comparison_warm_up(comparison, one_key);
+    /* At a distance, the result is within a few percent of its target, and rounds differ by as much. */
+    int rounds = comparison->target->delay_ms ? 3 * LONG_ROUNDS : LONG_ROUNDS;
     const table *table = comparison_run(
-        comparison, TEXT("8 processes on one key, %s", comparison->target->name), one_key, LONG_ROUNDS);
+        comparison, TEXT("8 processes on one key, %s", comparison->target->name), one_key, rounds);
     check_fairness(table, table->rows);
     return table;
 }

@@ -165,8 +165,8 @@ CASE(a_release_wakes_a_redisson_waiter_and_leaves_it_a_gap, 0)
     redis_number("DEL redisson_lock_queue:{key}");
 }
 
-/* The release has a short path for the ninth and later grants of a run. */
-CASE(a_release_treats_the_first_waiter_alike_early_and_late_in_a_run, 0)
+/* The release has a short path for all but the first grant of a run. */
+CASE(a_release_treats_the_first_waiter_alike_at_the_start_of_a_run_and_later, 0)
 {
     static const struct {
         const char *entry;
@@ -194,8 +194,8 @@ CASE(a_release_treats_the_first_waiter_alike_early_and_late_in_a_run, 0)
         redis_number("RPUSH key:onelock-queue{key} a:1 b:1");
         /* Times in the future keep a gap from being due. */
         redis_number(
-            "HSET key:onelock-places{key} a:1 %s b:1 %s run %d began 9999999999999 awaited 9999999999999",
-            TEXT("%s 1 host ", cases[i / 2].entry), "9999999999999 1 0 x 1 host ", i % 2 ? 8 : 1);
+            "HSET key:onelock-places{key} a:1 %s b:1 %s %s 7 began 9999999999999 awaited 9999999999999",
+            TEXT("%s 1 host ", cases[i / 2].entry), "9999999999999 1 0 x 1 host ", i % 2 ? "run" : "unused");
         release(lock);
         assert_contains(redis_text("HKEYS key").bytes, cases[i / 2].holder);
         assert_true(redis_number("PTTL key") > 0);

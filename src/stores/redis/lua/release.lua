@@ -13,7 +13,8 @@ if has_unanswered_take then
     redis.pcall('sadd', ENDED, string.match(own_field, CLAIM))
     redis.call('pexpire', ENDED, keep_ms)
 end
-local has_no_queue = held_exclusive and redis.call('exists', ENTRIES, FAIR) == 0
+local queue_count = held_exclusive and redis.call('exists', ENTRIES, FAIR)
+local has_no_queue = queue_count == 0
 if has_no_queue and not publish_release(release_channel) then
     return 1
 end

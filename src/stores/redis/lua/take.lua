@@ -21,13 +21,25 @@ elseif redis.call('sismember', ENDED, claim) == 1 then
 end
 
 -- include now.lua
--- include token.lua
 -- include entry.lua
--- include holders.lua
 
 local lease = tonumber(lease_text)
 local round, waits, wanted = string.match(parameters, '(%d+) (.) (.*)')
 waits = waits ~= '-'
+
+-- A short path for the usual wait, where another claim holds the lock exclusively.
+local lease_left = waits and exclusive and redis.call('pttl', LOCK) or -1
+if lease_left >= 0 then
+    local sample = redis.pcall('hscan', LOCK, '0', 'count', '8')
+    local holder = sample[1] == '0' and #sample[2] == 2 and string.match(sample[2][1], '^onelock:1:x:(%x+:%d+) %d+ ')
+    if holder and holder ~= claim then
+        write_entry(claim, parameters, holder_text, lease)
+        return {lease_left, 0}
+    end
+end
+
+-- include token.lua
+-- include holders.lua
 
 -- A claim has no hold to look for at its first take, or while it has a queue entry.
 local is_first_take = tonumber(string.sub(round, -10)) == 1
@@ -37,10 +49,6 @@ for _, own in ipairs(current) do
         allow_writes_when_full()
         return grant(current, wanted, claim, own.token, own.holder, lease)
     end
-end
-if waits and current.mode == 'x' then
-    write_entry(claim, parameters, holder_text, lease)
-    return {current.left, 0}
 end
 
 -- include role.lua

@@ -158,6 +158,17 @@ static int print_usage(const char *word)
     return 2;
 }
 
+/* These parts fill one line of the page together, so a run of only some would drop the others' figures. */
+static void choose_whole_lines(bool *chosen)
+{
+    for (size_t i = 0; i < COUNT_OF(parts); i++) {
+        bool shares_line = parts[i].run == distant_store || parts[i].run == holding_some;
+        for (size_t other = 0; chosen[i] && shares_line && other < COUNT_OF(parts); other++) {
+            chosen[other] |= parts[other].run == parts[i].run;
+        }
+    }
+}
+
 int main(int argc, char **argv)
 {
     const char *directory = argc > 2 && strcmp(argv[1], "--into") == 0 ? argv[2] : NULL;
@@ -173,6 +184,7 @@ int main(int argc, char **argv)
             return print_usage(*word);
         }
     }
+    choose_whole_lines(chosen);
     if (directory && access(directory, W_OK) != 0) {
         perror(directory);
         return 2;

@@ -104,13 +104,13 @@ class Transaction:
         self.by_name: dict[Hashable, Deferred] = {}
         self.end_count = 0
         self.last_write = 0  # the number of the last uncommitted write, or 0
-        # With autocommit off, the statements so far are unknown.
+        # With autocommit off, an earlier statement may have begun a transaction.
         self.is_open = self._has_autocommit_off()
         self._savepoints: dict[str, int] = {}
         self._original = {name: getattr(connection, name) for name in _WRAPPED}
         for name in _WRAPPED:
             setattr(connection, name, getattr(self, f"_{name}"))
-        # Not last, because Django's own context manager removes the last one.
+        # It goes first, because Django's execute_wrapper() removes the last wrapper when its block ends.
         connection.execute_wrappers.insert(0, self._execute)
 
     def _has_autocommit_off(self) -> bool:

@@ -67,7 +67,8 @@ def enter_block(hold: Hold, transactions: list[Transaction]) -> Gate | None:
         return None
     gate = _new_gate(hold, (owner,), reentrant=bool(outer))
     # After the gate, any other hold of this owner on the keys is only kept for the commit, or is shared.
-    hold._set_options(owner, not outer, options.wait_ms)
+    reentrant = not outer
+    hold._set_options(owner, reentrant, options.wait_ms)
     return gate
 
 

@@ -17,8 +17,8 @@ from typing import Any
 from . import _django
 from ._django import Transaction
 
-# Gives the transactions. It gives none until their thread has answered. That thread answers before it runs
-# this flow's next query.
+# Returns the transactions, or none until their thread has answered. That thread answers before it runs this
+# flow's next query.
 Search = Callable[[], list[Transaction]]
 _Answer = concurrent.futures.Future[list[Transaction]]
 
@@ -65,7 +65,7 @@ def _ask(loop: asyncio.AbstractEventLoop) -> list[Transaction] | _Answer:
         return []
     if (known := _django.transactions_by_thread.get(thread)) is not None:
         active = {each: each.end_count for each in known if each.is_active()}
-        # Any other transaction may only be part of a call that the thread is running for another task.
+        # Any other transaction might belong to a call that the thread is running for another task.
         if not active or active == _last_answers.get(executor):
             return list(active)
     try:

@@ -88,6 +88,6 @@ def current() -> Flow:
                     flow.has_unlisted_blocks = True
                 return flow
             live.append(reference)
-    flow = Flow((b"#%d" % next(_numbers), runner))
+    flow = Flow((new_name(), runner))
     _flows.set((*live, weakref.ref(flow)))
     return flow

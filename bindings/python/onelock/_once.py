@@ -56,7 +56,7 @@ def _gate_for(request: Request, transactions: list[_django.Transaction]) -> Gate
     return Gate.new(("once", transactions[0].owner), request.handle, (request.key,), options)
 
 
-def _after(gate: Gate, request: Request) -> Request:
+def _with_wait_left(gate: Gate, request: Request) -> Request:
     return request._replace(options=(gate.wait_left_ms() or _native.NO_WAIT, *request.options[1:]))
 
 
@@ -69,7 +69,7 @@ def run(request: Request, work: Callable[[], Any], probe: Callable[[], Any]) -> 
     search = _django_search.search() or list
     with ExitStack() as stack:
         if transactions := search():
-            request = _after(stack.enter_context(_gate_for(request, transactions)), request)
+            request = _with_wait_left(stack.enter_context(_gate_for(request, transactions)), request)
         if uncommitted := _find_uncommitted(request, transactions):
             if uncommitted.committed:
                 return uncommitted.value._replay_uncommitted(request)
@@ -83,7 +83,9 @@ async def run_async(request: Request, work: Callable[[], Awaitable[Any]], probe:
     search = await _django_search.search_async() or list
     with ExitStack() as stack:
         if transactions := search():
-            request = _after(stack.push(await _gate_for(request, transactions).enter_async()), request)
+            request = _with_wait_left(
+                stack.push(await _gate_for(request, transactions).enter_async()), request
+            )
         if uncommitted := _find_uncommitted(request, transactions):
             if uncommitted.committed:
                 return uncommitted.value._replay_uncommitted(request)

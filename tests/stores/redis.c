@@ -165,7 +165,7 @@ CASE(a_release_wakes_a_redisson_waiter_and_leaves_it_a_gap, 0)
     redis_number("DEL redisson_lock_queue:{key}");
 }
 
-/* The release has a short path for all but the first grant of a run. */
+/* The release has a fast path for all but the first grant of a run. */
 CASE(a_release_treats_the_first_waiter_alike_at_the_start_of_a_run_and_later, 0)
 {
     static const struct {

@@ -1,4 +1,4 @@
--- A short path for the usual release in a busy queue. It does the same as the general path, or else writes nothing.
+-- A fast path for the usual release in a busy queue. It does the same as the general path, or else writes nothing.
 -- It needs a run of grants with no gap due, a first waiter that is exclusive and subscribed, no Redisson waiter, and a
 -- primary that is neither in a cluster nor Dragonfly.
 local first = queue_count == 1 and not (is_sharded or is_dragonfly) and redis.call('lindex', QUEUE, '0')

@@ -27,7 +27,7 @@ local lease = tonumber(lease_text)
 local round, waits, wanted = string.match(parameters, '(%d+) (.) (.*)')
 waits = waits ~= '-'
 
--- A short path for the usual wait, where another claim holds the lock exclusively.
+-- A fast path for the usual wait, where another claim holds the lock exclusively.
 local lease_left = waits and exclusive and redis.call('pttl', LOCK) or -1
 if lease_left >= 0 then
     local sample = redis.pcall('hscan', LOCK, '0', 'count', '8')

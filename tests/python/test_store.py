@@ -33,6 +33,13 @@ def test_status_and_busy_name_the_holder(store, other_store):
     assert other_store.status("team:1").holder is None
 
 
+@pytest.mark.parametrize("key", ["two\nlines", "é" * 200])
+def test_busy_has_a_key_that_its_message_does_not_show_whole(store, other_store, key):
+    with store.lock(key), pytest.raises(onelock.Busy) as busy, other_store.lock("free", key, wait=0):
+        pass
+    assert busy.value.key == key
+
+
 def test_a_ticket_and_a_minimum_hold_outlast_the_store(store, other_store):
     ticket = store.acquire("a", "b", duration=60)
     with store.lock("c", min_hold=60):

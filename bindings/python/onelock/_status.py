@@ -1,5 +1,6 @@
 """What a store says of its keys, schedules and jobs."""
 
+import re
 from dataclasses import dataclass
 from datetime import datetime, timezone
 from typing import Any
@@ -127,14 +128,16 @@ def to_job_counts(row: tuple[Any, ...]) -> JobCounts:
     )
 
 
+def in_message(key: bytes) -> str:
+    """The key as the library's messages give it: up to 160 bytes, with no control characters."""
+    text = re.sub(rb"[\x00-\x1f\x7f]", b"?", key[:160]).decode(errors="backslashreplace")
+    return f'"{text}"'
+
+
 def describe_busy(busy: Busy, handle: _native.Handle, keys: tuple[bytes, ...]) -> None:
     """Adds the key and its holder. It asks the store, so it blocks."""
     message = str(busy)
-    # The library's message starts with up to 160 bytes of the key.
-    named = (
-        key for key in sorted(keys) if message.startswith(f'"{key[:160].decode(errors="backslashreplace")}"')
-    )
-    key = next(named, keys[0])
+    key = next((key for key in sorted(keys) if message.startswith(in_message(key))), keys[0])
     busy.key = to_text(key)
     try:
         busy.holder = to_status(handle.status(key, False)[0]).holder

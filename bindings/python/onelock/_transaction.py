@@ -7,6 +7,7 @@ from . import _native, _waiting
 from ._connections import adapt
 from ._errors import Busy, Invalid, Lost, Unsupported
 from ._statements import WORK, Step, Steps, finish_now
+from ._status import in_message
 from ._values import to_text
 from ._watchdog import Limit
 
@@ -115,7 +116,8 @@ class Transaction:
 
     def _raise_failure(self, step: Step) -> None:
         if isinstance(step.failure, Busy):
-            keys = map(to_text, self._options[0])
-            step.failure.key = next((key for key in keys if f'{key}" is busy' in str(step.failure)), None)
+            # The message has the store's prefix before the key.
+            named = (key for key in self._options[0] if f"{in_message(key)[1:]} is busy" in str(step.failure))
+            step.failure.key = next(map(to_text, named), None)
         if step.failure:
             raise step.failure from self._steps.cause

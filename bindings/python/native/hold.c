@@ -229,7 +229,8 @@ static PyObject *hold_enter(hold *hold, PyObject *Py_UNUSED(nothing))
         return NULL;
     }
     Py_DECREF(prepared);
-    PyObject *entered = hold->lock ? Py_NewRef((PyObject *)hold) : hold_acquire_blocking(hold, NULL);
+    bool acquired = hold->lock || hold->python_leaves;
+    PyObject *entered = acquired ? Py_NewRef((PyObject *)hold) : hold_acquire_blocking(hold, NULL);
     if (!entered) {
         Py_CLEAR(hold->flow);
     }

@@ -1,6 +1,7 @@
 """Holding on until a Django transaction ends. Django is used only if the application has imported it."""
 
 import asyncio
+import functools
 import itertools
 import re
 import sys
@@ -8,9 +9,10 @@ import threading
 import weakref
 from collections.abc import Callable, Hashable
 from contextlib import ExitStack
+from importlib import import_module
 from typing import Any
 
-from . import _flow
+from . import _asgiref, _flow
 from ._process import PerProcess
 
 # With other backends, `autocommit` may be off only because they have no transactions.
@@ -106,6 +108,7 @@ class Transaction:
         self.last_write = 0  # the number of the last uncommitted write, or 0
         # With autocommit off, an earlier statement may have begun a transaction.
         self.is_open = self._has_autocommit_off()
+        self._began_in = _asgiref.Calls()
         self._savepoints: dict[str, int] = {}
         self._original = {name: getattr(connection, name) for name in _WRAPPED}
         for name in _WRAPPED:
@@ -130,6 +133,14 @@ class Transaction:
             return not connection.settings_dict["AUTOCOMMIT"]
         blocks = getattr(connection, "atomic_blocks", ())
         return self._has_autocommit_off() and not any(block._from_testcase for block in blocks)
+
+    def has_outlasted_its_call(self, executor: Any) -> bool:
+        """Until then, the transaction belongs to that call, and not to the other tasks of the executor."""
+        if not self.connection.settings_dict["AUTOCOMMIT"]:
+            return True
+        began_in = self._began_in
+        # In this order, because the connection's thread may end the transaction and begin another meanwhile.
+        return not began_in.is_running_for(executor) and self.is_active() and began_in is self._began_in
 
     def find(self, name: Hashable) -> Deferred | None:
         found = self.by_name.get(name)
@@ -207,6 +218,8 @@ class Transaction:
         """Turning it on commits an open transaction, or on PostgreSQL raises."""
         self.connection.validate_no_atomic_block()
         commits = autocommit and self.is_open
+        if self.connection.autocommit and not autocommit:
+            self._began_in = _asgiref.Calls()
         try:
             with ExitStack() as even_if_lost:
                 even_if_lost.callback(self._original["set_autocommit"], autocommit, *arguments, **keywords)
@@ -233,7 +246,7 @@ class Transaction:
                         each.committed = False
 
 
-# The Transactions of each thread that has used onelock. Async code needs them for the thread of its queries.
+# Async code needs the Transactions of the thread that runs its queries.
 transactions_by_thread: weakref.WeakKeyDictionary[threading.Thread, weakref.WeakSet[Transaction]]
 transactions_by_thread = weakref.WeakKeyDictionary()
 
@@ -243,6 +256,27 @@ def is_used() -> bool:
         hasattr(sys.modules.get("django.db"), "connections")
         and sys.modules["django.conf"].settings.configured
     )
+
+
+def follow_new_connections() -> None:
+    """So that onelock sees where a transaction begins, although its first lock comes later."""
+    if "django.db" in sys.modules:
+        _listen_for_connections()
+
+
+def may_have_unseen_connections(thread: threading.Thread) -> bool:
+    return thread in _listen_for_connections() and thread not in transactions_by_thread
+
+
+@functools.cache
+def _listen_for_connections() -> weakref.WeakSet[threading.Thread]:
+    """Returns the threads that may have connected earlier."""
+    import_module("django.db.backends.signals").connection_created.connect(_on_connection)
+    return weakref.WeakSet(threading.enumerate())
+
+
+def _on_connection(**details: object) -> None:
+    all_transactions()
 
 
 def all_transactions() -> list[Transaction]:

@@ -8,19 +8,17 @@ import weakref
 from collections.abc import Hashable
 
 from ._django import Transaction
-from ._errors import Busy
 from ._flow import Flow
 from ._gate import Gate
 from ._hold import Hold, Options
-from ._values import to_text
 
 
-def names_of(hold: Hold, owner: bytes) -> list[Hashable]:
-    return [(hold._handle, owner, key) for key in hold._keys]
+def names_of(hold: Hold) -> list[Hashable]:
+    return [(hold._handle, hold._owner, key) for key in hold._keys]
 
 
-def is_kept(hold: Hold, owner: bytes, transactions: list[Transaction]) -> bool:
-    return any(each.find(name) for each in transactions for name in names_of(hold, owner))
+def _is_kept(name: Hashable, transactions: list[Transaction]) -> bool:
+    return any(each.find(name) for each in transactions)
 
 
 def _blocks_of(flow: Flow) -> list[Hold]:
@@ -28,21 +26,26 @@ def _blocks_of(flow: Flow) -> list[Hold]:
     return [hold for hold in holds if hold and hold._flow is flow]
 
 
-def _choose_owner(hold: Hold, outer: list[Hold], transactions: list[Transaction]) -> bytes:
-    owners = {each._owner for each in outer}
-    if transactions:
-        owners |= {each for each in (hold._owner, transactions[0].owner) if is_kept(hold, each, transactions)}
-    if len(owners) > 1:
-        busy = Busy(
-            "some of the keys were taken outside this Django transaction, and some in it: "
-            "enter them again in separate blocks"
-        )
-        busy.key = to_text(hold._keys[0])
-        raise busy
-    if owners:
-        return owners.pop()
+def _outer_owners(hold: Hold, flow: Flow) -> dict[bytes, bytes]:
+    """The owner of each key of the blocks that the flow is inside."""
+    blocks = (each for each in _blocks_of(flow) if each._handle is hold._handle)
+    return {key: each._owner for each in blocks for key in each._keys}
+
+
+def keys_by_owner(hold: Hold, transactions: list[Transaction]) -> dict[bytes, list[bytes]]:
+    """The owner that takes the new keys is last, so that nothing more is held while they are waited for."""
+    if hold._flow is None:
+        return {hold._owner: list(hold._keys)}
+    outer = _outer_owners(hold, hold._flow)
+    candidates = (hold._owner, transactions[0].owner) if transactions else (hold._owner,)
     may_hold_the_keys = hold._options.reentrant and hasattr(hold._flow, "has_unlisted_blocks")
-    return transactions[0].owner if transactions and not may_hold_the_keys else hold._owner
+    for_new_keys = hold._owner if may_hold_the_keys else candidates[-1]
+    groups: dict[bytes, list[bytes]] = {}
+    for key in hold._keys:
+        keeping = (each for each in candidates if _is_kept((hold._handle, each, key), transactions))
+        owner = outer[key] if key in outer else next(keeping, for_new_keys)
+        groups.setdefault(owner, []).append(key)
+    return dict(sorted(groups.items(), key=lambda group: group[0] == for_new_keys))
 
 
 def _new_gate(hold: Hold, scope: tuple[bytes, ...], reentrant: bool) -> Gate:
@@ -52,30 +55,25 @@ def _new_gate(hold: Hold, scope: tuple[bytes, ...], reentrant: bool) -> Gate:
     return Gate.new(scope, hold._handle, hold._keys, options)
 
 
-def enter_block(hold: Hold, transactions: list[Transaction]) -> Gate | None:
+def enter_block(hold: Hold, owner: bytes, transactions: list[Transaction]) -> Gate | None:
     """Sets the hold's owner. If other flows may have that owner too, it returns the gate to take first."""
     flow, options = hold._flow, hold._options
     if flow is None:
-        return (
-            _new_gate(hold, (transactions[0].owner, hold._owner), options.reentrant) if transactions else None
-        )
-    blocks = _blocks_of(flow)
-    flow.blocks = [weakref.ref(each) for each in (*blocks, hold)]
-    outer = [each for each in blocks if each._handle is hold._handle and set(each._keys) & set(hold._keys)]
-    owner = _choose_owner(hold, outer, transactions)
+        return _new_gate(hold, (transactions[0].owner, owner), options.reentrant) if transactions else None
+    is_nested = not _outer_owners(hold, flow).keys().isdisjoint(hold._keys)
+    flow.blocks = [weakref.ref(each) for each in (*_blocks_of(flow), hold)]
     if owner == hold._owner:
         return None
-    gate = _new_gate(hold, (owner,), reentrant=bool(outer))
+    gate = _new_gate(hold, (owner,), reentrant=is_nested)
     # After the gate, any other hold of this owner on the keys is only kept for the commit, or is shared.
-    reentrant = not outer
-    hold._set_options(owner, reentrant, options.wait_ms)
+    hold._set_options(owner, not is_nested, options.wait_ms)
     return gate
 
 
 def prepare_to_acquire(hold: Hold, gate: Gate | None, transactions: list[Transaction]) -> None:
     """The owner may enter a key that is only kept for the commit. The wait for the gate counts."""
     wait_ms = gate.wait_left_ms() if gate else hold._options.wait_ms
-    hold._set_options(hold._owner, is_kept(hold, hold._owner, transactions), wait_ms)
+    hold._set_options(hold._owner, any(_is_kept(name, transactions) for name in names_of(hold)), wait_ms)
 
 
 def leave_block(hold: Hold) -> None:

@@ -11,9 +11,15 @@ from . import _flow, _native
 from ._errors import Busy
 from ._hold import Hold, Options
 from ._process import PerProcess
-from ._status import describe_busy
+from ._status import describe_busy, in_message
 
 _gates = PerProcess(lambda: _native.Handle(b"memory://", 0, 0, _native.Notifier()))
+
+
+def _name(scope: tuple[object, ...], store: _native.Handle, key: bytes) -> bytes:
+    """The names sort as the keys do, so callers that take their keys in order do not deadlock at gates."""
+    digest = hashlib.sha256(repr((scope, id(store), key)).encode()).hexdigest().encode()
+    return key[: _native.KEY_MAX - len(digest) - 1] + b"\x01" + digest
 
 
 class Gate(Hold):
@@ -26,8 +32,7 @@ class Gate(Hold):
         scope: tuple[object, ...], store: _native.Handle, keys: tuple[bytes, ...], options: Options
     ) -> "Gate":
         """Gates exclude each other if they have the same scope and store, and a key in common."""
-        digests = (hashlib.sha256(repr((scope, id(store), key)).encode()) for key in keys)
-        gate = Gate(_gates.get(), tuple(each.hexdigest().encode() for each in digests), options)
+        gate = Gate(_gates.get(), tuple(_name(scope, store, key) for key in keys), options)
         gate._store, gate._store_keys, gate._began = store, keys, time.monotonic()
         return gate
 
@@ -45,6 +50,6 @@ class Gate(Hold):
     def _describe_busy(self, busy: Busy) -> None:
         message = str(busy)
         for name, key in zip(self._keys, self._store_keys, strict=True):
-            message = message.replace(name.decode(), key[:160].decode(errors="backslashreplace"))
+            message = message.replace(in_message(name), in_message(key))
         busy.args = (message,)
         describe_busy(busy, self._store, self._store_keys)

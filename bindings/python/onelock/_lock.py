@@ -1,7 +1,7 @@
 """`with` and `async with`. A hold ends with its block, or later: with a future, or a Django transaction."""
 
 import sys
-from contextlib import suppress
+from contextlib import AsyncExitStack, ExitStack, suppress
 from types import TracebackType
 from typing import Any
 
@@ -21,6 +21,8 @@ class Lock(Hold):
     _search: _django_search.Search | None = None
     _gate: Gate | None = None
     _future: Any = None
+    # A native hold has one owner. If the keys have several, this holds nothing, and each owner has a part.
+    _parts: tuple["Lock", ...] = ()
 
     # ---- `with`. The native __enter__ and __exit__ call these ----
 
@@ -29,18 +31,23 @@ class Lock(Hold):
         if _IMPORTED.isdisjoint(_FRAMEWORKS):
             return
         try:
-            gate = self._join(_django_search.search()) if _django.is_used() else None
-            if gate or self._search or _waiting.must_cooperate():
+            gates = self._join(_django_search.search()) if _django.is_used() else {self: None}
+            if self._search or any(gates.values()) or _waiting.must_cooperate():
                 self._leave_in_python()
-                self._gate = gate and gate.__enter__()
-                _django_owner.prepare_to_acquire(self, self._gate, self._transactions())
-                self._acquire()
+                for lock, gate in gates.items():
+                    lock._gate = gate and gate.__enter__()
+                    _django_owner.prepare_to_acquire(lock, gate, self._transactions())
+                    lock._acquire()
         except BaseException:
             self._give_up()
             raise
 
     def _leave(self, raised: BaseException | None) -> None:
-        if not self._end_later():
+        if self._parts:
+            with ExitStack() as parts:
+                for part in self._parts:
+                    parts.callback(part._leave, raised)
+        elif not self._end_later():
             try:
                 _waiting.call(lambda: self._release(raised))
             finally:
@@ -51,11 +58,13 @@ class Lock(Hold):
     async def __aenter__(self) -> "Lock":
         self._begin(_flow.current)
         try:
-            if _django.is_used():
-                gate = self._join(await _django_search.search_async())
-                self._gate = gate and await gate.enter_async()
-                _django_owner.prepare_to_acquire(self, self._gate, self._transactions())
-            await self._acquire_async()
+            if not _django.is_used():
+                await self._acquire_async()
+                return self
+            for lock, gate in self._join(await _django_search.search_async()).items():
+                lock._gate = gate and await gate.enter_async()
+                _django_owner.prepare_to_acquire(lock, gate, self._transactions())
+                await lock._acquire_async()
         except BaseException:
             self._give_up()
             raise
@@ -64,14 +73,30 @@ class Lock(Hold):
     async def __aexit__(
         self, kind: type[BaseException] | None, raised: BaseException | None, trace: TracebackType | None
     ) -> None:
-        if self._end_later():
-            return
-        try:
-            # A coroutine that is being closed may not wait.
-            if kind is not GeneratorExit:
-                await self._release_async(raised)
-        finally:
-            self._give_up()
+        if self._parts:
+            async with AsyncExitStack() as parts:
+                for part in self._parts:
+                    parts.push_async_callback(part.__aexit__, kind, raised, trace)
+        elif not self._end_later():
+            try:
+                # A coroutine that is being closed may not wait.
+                if kind is not GeneratorExit:
+                    await self._release_async(raised)
+            finally:
+                self._give_up()
+
+    # ---- What Grant reads ----
+
+    def _tokens(self) -> tuple[int, ...]:
+        if not self._parts:
+            return super()._tokens()
+        tokens = {
+            key: token for part in self._parts for key, token in zip(part._keys, part.tokens, strict=True)
+        }
+        return tuple(tokens[key] for key in self._keys)
+
+    def _remaining_ms(self) -> int:
+        return min(part._remaining_ms() for part in self._parts) if self._parts else super()._remaining_ms()
 
     # ---- Holding on after the block ----
 
@@ -80,8 +105,9 @@ class Lock(Hold):
         if not isinstance(result, _work.FUTURES):
             return False
         if not result.done():
-            self._future = result
-            self._forget_flow()
+            for lock in self._parts or (self,):
+                lock._future = result
+                lock._forget_flow()
             self._leave_in_python()
         return True
 
@@ -101,24 +127,40 @@ class Lock(Hold):
         return True
 
     def _give_up(self) -> None:
-        self._abandon()
-        self._leave_gate()
+        for lock in self._parts or (self,):
+            lock._abandon()
+            lock._leave_gate()
 
     # ---- In a Django transaction ----
 
     def _transactions(self) -> list[_django.Transaction]:
         return self._search() if self._search else []
 
-    def _join(self, search: _django_search.Search | None) -> Gate | None:
+    def _join(self, search: _django_search.Search | None) -> dict["Lock", Gate | None]:
+        """Returns the locks to acquire, in order, each with the gate that it must take first."""
         self._search = search
-        return _django_owner.enter_block(self, self._transactions())
+        transactions = self._transactions()
+        groups = _django_owner.keys_by_owner(self, transactions)
+        if len(groups) > 1:
+            self._parts = tuple(map(self._new_part, groups.values()))
+            self._forget_flow()
+        return {
+            lock: _django_owner.enter_block(lock, owner, transactions)
+            for lock, owner in zip(self._parts or (self,), groups, strict=True)
+        }
+
+    def _new_part(self, keys: list[bytes]) -> "Lock":
+        part = Lock(self._handle, tuple(keys), self._options)
+        part._begin(_flow.current)
+        part._search = self._search
+        return part
 
     def _keep_until_commit(self, transactions: list[_django.Transaction]) -> bool:
         if not transactions:
             return False
         deferred = _django.Deferred(self._check_before_commit, self._release_after_commit)
         deferred.follow(transactions)
-        if not deferred.start(_django_owner.names_of(self, self._owner)):
+        if not deferred.start(_django_owner.names_of(self)):
             return False
         _django_owner.leave_block(self)
         self._leave_gate()

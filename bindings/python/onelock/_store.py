@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager
 from typing import Any, ParamSpec, TypeVar
 
-from . import _native, _once, _status, _waiting
+from . import _django, _native, _once, _status, _waiting
 from ._codec import Codec, check_codec
 from ._cron import Cron, Schedule, takes_run
 from ._decorators import wrap_locked, wrap_once
@@ -109,6 +109,7 @@ class Store:
         self._listeners: builtins.list[Listener] = []
         self._job_types: dict[bytes, JobType[..., Any]] = {}
         self._crons: dict[bytes, Cron] = {}
+        _django.follow_new_connections()
 
     def _handle(self) -> Handle:
         if self._closed:

@@ -98,7 +98,7 @@ def test_after_a_rollback_at_most_once_work_is_unknown_and_a_probes_result_is_dr
     assert not local.forget("found")
 
 
-def test_a_key_from_outside_the_transaction_is_entered_again_and_a_mixed_set_is_refused(local, alias):
+def test_a_key_from_outside_the_transaction_is_entered_again(local, alias):
     with local.lock("outer") as outer, transaction.atomic(alias):
         with local.lock("outer", reentrant=True, wait=0) as again, local.lock("inner"):
             assert again.token == outer.token
@@ -106,12 +106,35 @@ def test_a_key_from_outside_the_transaction_is_entered_again_and_a_mixed_set_is_
                 pass
             with local.lock("inner", reentrant=True, wait=0):
                 pass
-        with (
-            pytest.raises(onelock.Busy, match="separate blocks"),
-            local.lock("outer", "inner", reentrant=True),
-        ):
-            pass
     assert is_free_for_others(local, "outer") and is_free_for_others(local, "inner")
+
+
+def test_one_block_enters_keys_from_before_the_transaction_and_from_in_it(local, alias):
+    keys = ("new", "outer", "kept", "open", "outer")
+    with local.lock("outer") as outer, transaction.atomic(alias):
+        with local.lock("kept") as kept:
+            pass
+        with pytest.raises(onelock.Busy, match='"outer" is busy'), local.lock("kept", "outer", wait=0):
+            pass
+        with local.lock("open") as opened, local.lock(*keys, reentrant=True, wait=0) as mixed:
+            assert mixed.tokens[1:] == (outer.token, kept.token, opened.token, outer.token)
+        assert mixed.held and mixed.remaining > 0 and not is_free_for_others(local, "new")
+        with local.lock("new", wait=0) as new:
+            assert new.token == mixed.token
+    assert not mixed.held and all(is_free_for_others(local, key) for key in keys)
+
+
+def test_a_block_with_keys_from_before_the_transaction_gets_all_or_none_and_reports_a_loss(local, alias):
+    with local.lock("outer"), local.lock("taken", owner="another"):
+        with pytest.raises(onelock.Lost, match="rolled back"), transaction.atomic(alias):
+            with pytest.raises(onelock.Busy) as busy, local.lock("outer", "taken", reentrant=True, wait=0):
+                pass
+            assert busy.value.key == "taken"
+            with local.lock("outer", "new", reentrant=True) as mixed:
+                pass
+            local.break_lock("new")
+            assert not mixed.held
+    eventually(lambda: is_free_for_others(local, "outer"))
 
 
 def test_a_shared_lock_is_not_upgraded(local, alias):

@@ -2,8 +2,9 @@
 
 import asyncio
 import contextlib
+import subprocess
+import sys
 import threading
-import time
 from concurrent.futures import ThreadPoolExecutor
 
 import onelock
@@ -13,6 +14,7 @@ from databases import loans, new_loans
 from django.db import connections, transaction
 from django_project import SERVERS, insert, is_free_for_others
 from harness import TEST_TIMEOUT
+from support import until
 
 pytest_plugins = ["django_project"]
 
@@ -42,7 +44,7 @@ def called_from_sync_code(alias, body):
         finally:
             connections.close_all()
 
-    # On a new thread, onelock has not seen the transaction begin.
+    # On a new thread, the transaction begins before that thread's first lock.
     with ThreadPoolExecutor(1) as pool:
         pool.submit(run).result()
 
@@ -209,17 +211,142 @@ def test_another_tasks_rollback_to_its_own_savepoint_does_not_undo_work(local, a
     assert runs == [1]
 
 
-def test_tasks_share_a_key_although_a_slow_query_runs_at_their_start(local, alias):
+@contextlib.asynccontextmanager
+async def while_sync_code_waits_in_an_atomic_block(store, alias):
+    def wait():
+        with transaction.atomic(alias), store.lock("taken", wait=TEST_TIMEOUT):
+            pass
+
+    ticket = store.acquire("taken", duration=3 * TEST_TIMEOUT)
+    waiter = asyncio.create_task(sync_to_async(wait)())
+    await until(lambda: store.status("taken").waiters)
+    yield
+    store.release(ticket)
+    await waiter
+
+
+@pytest.mark.parametrize("thread", ["shared", "of the request", "of async_to_sync"])
+def test_a_wait_in_another_tasks_transaction_delays_no_other_key(local, alias, thread):
+    @local.once("work:{number}")
+    async def work(number):
+        pass
+
+    async def body():
+        async with while_sync_code_waits_in_an_atomic_block(local, alias):
+            # If each of these waited for that thread, its own wait would end first.
+            for number in range(300):
+                async with local.lock("key", wait=0):
+                    pass
+                with local.lock("key", wait=0):
+                    pass
+                await work(number)
+            assert is_free_for_others(local, "key") and local.forget("work:0")
+        await sync_to_async(connections.close_all)()
+
+    async def main():
+        async with ThreadSensitiveContext() if thread == "of the request" else contextlib.nullcontext():
+            await body()
+
+    async_to_sync(body)() if thread == "of async_to_sync" else asyncio.run(main())
+
+
+def test_tasks_share_a_key_while_sync_code_of_their_transaction_waits_for_another(
+    local, alias, in_transaction
+):
     async def use():
         async with local.lock("key", wait=TEST_TIMEOUT) as lock:
+            await asyncio.sleep(0)
             return lock.token
 
     async def body():
-        # Longer than the wait for the thread that all tasks share.
-        _, first, second = await asyncio.gather(sync_to_async(time.sleep)(0.7), use(), use())
-        assert first == second
+        async with while_sync_code_waits_in_an_atomic_block(local, alias):
+            first, second = await asyncio.gather(use(), use())
+            assert first == second
+        assert not is_free_for_others(local, "key")
 
-    called_from_sync_code(alias, body)
+    in_transaction(body)
+    assert is_free_for_others(local, "key")
+
+
+def test_a_lock_is_kept_if_another_tasks_call_leaves_its_transaction_open(local, alias):
+    block, began, may_return = transaction.atomic(alias), threading.Event(), threading.Event()
+
+    def begin():
+        block.__enter__()
+        began.set()
+        may_return.wait(TEST_TIMEOUT)
+
+    async def main():
+        other = asyncio.create_task(sync_to_async(begin)())
+        await until(began.is_set)
+        async with local.lock("key"):
+            may_return.set()
+            await insert_async(alias, 1)
+        assert not is_free_for_others(local, "key")
+        await other
+        await sync_to_async(block.__exit__)(None, None, None)
+        await sync_to_async(connections.close_all)()
+
+    asyncio.run(main())
+    assert is_free_for_others(local, "key")
+
+
+def test_one_block_enters_keys_from_before_the_transaction_and_from_in_it(local, alias):
+    async def use(key):
+        async with local.lock(key, wait=0) as lock:
+            return lock.token
+
+    async def main():
+        async with local.lock("outer") as outer, atomic_async(alias):
+            kept = await use("kept")
+            async with local.lock("kept", "outer", "new", reentrant=True, wait=0) as mixed:
+                assert mixed.tokens[:2] == (kept, outer.token)
+            assert await asyncio.create_task(use("new")) == mixed.tokens[2]
+            assert not is_free_for_others(local, "new")
+
+    asyncio.run(main())
+    assert all(is_free_for_others(local, key) for key in ("outer", "kept", "new"))
+
+
+def test_tasks_of_one_transaction_that_take_keys_in_order_do_not_deadlock(local):
+    async def use(*keys):
+        async with local.lock(*keys, wait=TEST_TIMEOUT):
+            pass
+
+    async def body():
+        for number in range(20):
+            first, second = f"{number}", f"{number}b"
+            async with local.lock(first):
+                both = asyncio.create_task(use(second, first))
+                await asyncio.sleep(0)
+                async with local.lock(second, wait=0):
+                    pass
+            await both
+
+    called_from_sync_code("default", body)
+
+
+def test_a_transaction_that_began_before_the_store_was_opened_is_found():
+    script = """
+import django, onelock
+from asgiref.sync import async_to_sync, sync_to_async
+from django.conf import settings
+from django.db import transaction
+settings.configure(DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}})
+django.setup()
+
+async def use():
+    async with store.lock("key") as lock:
+        await sync_to_async(int)()
+    return lock
+
+with transaction.atomic():
+    store = onelock.open("memory://")
+    lock = async_to_sync(use)()
+    assert lock.held
+assert not lock.held
+"""
+    subprocess.run([sys.executable, "-c", script], check=True, timeout=TEST_TIMEOUT)
 
 
 def test_concurrent_transactions_make_no_duplicates(local):

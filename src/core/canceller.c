@@ -68,6 +68,7 @@ void waiter_begin(waiter *waiter, resume_fn *resume, onelock_canceller *cancelle
     waiter->canceller = canceller;
     waiter->resume = resume;
     waiter->wake = new_condition();
+    waiter->reads_from = NULL;
     waiter->in_batch = false;
     waiter->to_send = NULL;
     error_clear(&waiter->result);

@@ -6,6 +6,7 @@
 #include "core/handover.h"
 #include "core/lock.h"
 #include "core/store.h"
+#include "core/waiter_sleep.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -134,7 +135,7 @@ void waiter_complete(waiter *waiter, const onelock_error *result)
     if (waiter->resume) {
         waiter->resume(waiter);
     } else {
-        pthread_cond_signal(&waiter->wake);
+        waiter_wake(waiter);
     }
 }
 
@@ -323,7 +324,7 @@ static void queue_request(claim *claim, request_kind kind)
     claim->timing.request_pending = true;
     if (waiter && waiter->sends_requests) {
         waiter->to_send = claim;
-        pthread_cond_signal(&waiter->wake);
+        waiter_wake(waiter);
     } else {
         thread_pool_submit(&claim->shard->store->requests, kind, &claim->request);
     }

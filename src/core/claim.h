@@ -75,9 +75,12 @@ struct waiter {
 
     resume_fn *resume; /* NULL if the caller's thread blocks on `wake` */
     pthread_cond_t wake;
-    bool sends_requests; /* the blocked thread makes its own, which saves two thread switches */
-    bool in_batch;       /* its key_batch collects its first request from to_send */
-    claim *to_send;      /* whose request it is to make next */
+    atomic_bool woken;               /* since its last sleep began */
+    const onelock_store *reads_from; /* set while its thread reads that store's notifications */
+    pthread_t thread;                /* valid with reads_from */
+    bool sends_requests;             /* the blocked thread makes its own, which saves two thread switches */
+    bool in_batch;                   /* its key_batch collects its first request from to_send */
+    claim *to_send;                  /* whose request it is to make next */
 
     /* For a release that has handed its hold over. It is then not its claim's `waiter`. */
     LIST_ENTRY(waiter) in_unconfirmed;

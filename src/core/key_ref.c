@@ -6,6 +6,7 @@
 #include "core/handover.h"
 #include "core/requests.h"
 #include "core/store.h"
+#include "core/waiter_sleep.h"
 
 #include <stdlib.h>
 #include <string.h>
@@ -112,10 +113,8 @@ static bool wait_and_unlock(shard *shard, waiter *waiter, acquire_params *params
         } else if (to_send) {
             waiter->to_send = NULL;
             request_on_this_thread(to_send);
-        } else if (due == NEVER) {
-            pthread_cond_wait(&waiter->wake, &shard->mutex);
         } else {
-            wait_until(&waiter->wake, &shard->mutex, due);
+            waiter_sleep(shard, waiter, due);
         }
     }
     pthread_mutex_unlock(&shard->mutex);

@@ -15,9 +15,10 @@
 #include "driver/checkup.h"
 
 #include <onelock.h>
+#include <stdatomic.h>
 
 /* Raise it with any change to this directory's headers. A module works only with the library of its build. */
-#define DRIVER_ABI 13
+#define DRIVER_ABI 14
 
 /* A detached hold is one that no handle renews. Its serial is that of its claim with this bit, so that no
  * late request of the claim can change it. */
@@ -93,8 +94,8 @@ typedef struct driver_request {
     onelock_error result;
 } driver_request;
 
-/* How a driver passes on its store's notifications, from a thread of its own. Any may be late, repeated or
- * lost. */
+/* How a driver passes on its store's notifications, from a thread of its own or in read_notifications. Any
+ * may be late, repeated or lost. */
 typedef struct driver_callbacks driver_callbacks;
 struct driver_callbacks {
     /* A take of this name is worth repeating after `delay`. A NULL name is every name. */
@@ -232,6 +233,13 @@ typedef struct driver {
      * detached, with its token and the pid 0. A repeat of that changes nothing. With ticket_handle_id, it
      * extends or ends a hold that is detached. OK; LOST, if there is no such hold; or a failure. */
     void (*detach)(void *store, driver_request *request, nanos deadline);
+
+    /* Optional, both or neither. A blocked caller reads and passes on notifications, in place of the driver's
+     * thread. True once *stop is set or the deadline has passed; false if the caller cannot go on reading. */
+    bool (*read_notifications)(void *store, const atomic_bool *stop, nanos deadline);
+    /* Called after another thread has set *stop. Unlike the other methods, it runs under a mutex of the
+     * core's, so it must not block. */
+    void (*interrupt_reader)(void *store);
 
     /* Optional: see onelock_anchor. */
     int (*anchor)(void *store, uint64_t serial);

@@ -4,7 +4,8 @@ target_compile_definitions(redis_account PRIVATE PAGE_PATH="${PROJECT_SOURCE_DIR
 target_link_libraries(redis_account PUBLIC test_harness onelock_base)
 
 add_executable(redis_tests stores/redis.c stores/redis_access.c stores/redis_merging.c stores/redis_parsers.c
-                           stores/redis_tls.c ${source}/stores/redis/layout.c ${source}/stores/redis/errors.c)
+                           stores/redis_reading.c stores/redis_tls.c ${source}/stores/redis/layout.c
+                           ${source}/stores/redis/errors.c)
 target_link_libraries(redis_tests PRIVATE redis_account)
 add_suite(store redis_tests redis PEERS valkey)
 

@@ -32,6 +32,26 @@ static onelock_status redis_open(const driver_setup *setup, void **handle, onelo
     return ONELOCK_OK;
 }
 
+/* With several servers, the subscribers' own threads read. */
+static subscriber *only_subscriber(redis_store *store)
+{
+    return store->settings.deployment == ONE_SERVER ? &store->topology.owners[0]->subscriber : NULL;
+}
+
+static bool redis_read_notifications(void *store, const atomic_bool *stop, nanos deadline)
+{
+    subscriber *subscriber = only_subscriber(store);
+    return subscriber && subscriber_read(subscriber, stop, deadline);
+}
+
+static void redis_interrupt_reader(void *store)
+{
+    subscriber *subscriber = only_subscriber(store);
+    if (subscriber) {
+        listener_wake(&subscriber->listener);
+    }
+}
+
 __attribute__((visibility("default"))) const driver onelock_driver = {
     .abi = DRIVER_ABI,
     .reach = REACH_NETWORK,
@@ -53,4 +73,6 @@ __attribute__((visibility("default"))) const driver onelock_driver = {
     .put_record = redis_put_record,
     .forget_record = redis_forget_record,
     .read_clock = redis_read_clock,
+    .read_notifications = redis_read_notifications,
+    .interrupt_reader = redis_interrupt_reader,
 };

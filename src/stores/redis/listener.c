@@ -1,10 +1,13 @@
 #include "stores/redis/listener.h"
 
+#include "base/private_fd.h"
 #include "stores/redis/layout.h"
 
 #include <poll.h>
 #include <stdio.h>
 #include <stdlib.h>
+#include <sys/epoll.h>
+#include <unistd.h>
 
 #define WATCH_IDLE_TIMEOUT (2 * SECOND)
 #define PING_AFTER (5 * SECOND)
@@ -59,14 +62,14 @@ static void wake_watchers(subscriber *subscriber, const char *channel)
 }
 
 /* The confirmation of a subscription also wakes waiters, because a release may have come just before it. */
-static void handle_reply(subscriber *subscriber, const char *own_channel, const redisReply *reply)
+static void handle_reply(subscriber *subscriber, const redisReply *reply)
 {
     if (reply->type != REDIS_REPLY_ARRAY || reply->elements != 3 || !reply->element[0]->str ||
         !reply->element[1]->str || strstr(reply->element[0]->str, "unsubscribe")) {
         return;
     }
     const char *channel = reply->element[1]->str;
-    if (strcmp(channel, own_channel) != 0) {
+    if (strcmp(channel, subscriber->own_channel) != 0) {
         wake_watchers(subscriber, channel);
     } else if (reply->element[2]->type == REDIS_REPLY_STRING) {
         deliver_notification(subscriber, reply->element[2]->str);
@@ -76,13 +79,15 @@ static void handle_reply(subscriber *subscriber, const char *own_channel, const 
     }
 }
 
-static onelock_status read_replies(subscriber *subscriber, const char *own_channel, connection *connection)
+static onelock_status read_replies(subscriber *subscriber, connection *connection)
 {
+    subscriber->last_received = clock_now();
+    subscriber->pinged = false;
     onelock_status status = connection_receive(connection, NULL);
     redisReply *reply;
     while (status == ONELOCK_OK && (status = connection_next_reply(connection, &reply, NULL)) == ONELOCK_OK &&
            reply) {
-        handle_reply(subscriber, own_channel, reply);
+        handle_reply(subscriber, reply);
         freeReplyObject(reply);
     }
     return status;
@@ -128,38 +133,91 @@ static nanos update_watches(subscriber *subscriber, connection *connection, bool
     return again;
 }
 
+static bool set_interest(const subscriber *subscriber, const connection *connection, int operation,
+                         short events)
+{
+    struct epoll_event event = {.events = (uint32_t)events};
+    return epoll_ctl(subscriber->epoll_fd, operation, connection->stream.fd, &event) == 0;
+}
+
+/* A caller may read meanwhile. */
+static void wait_for_events(subscriber *subscriber, connection *connection, nanos deadline)
+{
+    listener *listener = &subscriber->listener;
+    set_interest(subscriber, connection, EPOLL_CTL_MOD, connection_events(connection));
+    subscriber->connection = connection->unsent.size ? NULL : connection;
+    pthread_mutex_unlock(&subscriber->connection_mutex);
+    socket_wait_or_wake(subscriber->epoll_fd, POLLIN, listener->wakeup_fd, deadline);
+    if (pthread_mutex_trylock(&subscriber->connection_mutex) != 0) {
+        listener_wake(listener); /* no caller reads until this wakeup is cleared */
+        pthread_mutex_lock(&subscriber->connection_mutex);
+    }
+    subscriber->connection = NULL;
+    listener_clear_wakeup(listener);
+}
+
+static nanos silence_deadline(const subscriber *subscriber)
+{
+    return subscriber->last_received + (subscriber->pinged ? 2 : 1) * PING_AFTER;
+}
+
 /* Returns when the connection ends, or stays silent after a ping. */
 static void listen_on(subscriber *subscriber, connection *connection)
 {
-    listener *listener = &subscriber->listener;
-    char channel[64];
-    stpcpy(stpcpy(channel, HANDLE_CHANNEL), subscriber->settings->identity->id);
-    connection_add(connection, COMMAND("SUBSCRIBE", channel));
-    nanos last_received = clock_now();
-    bool pinged = false;
-    for (bool first = true; !listener_stopping(listener) && !subscriber->must_reconnect; first = false) {
+    connection_add(connection, COMMAND("SUBSCRIBE", subscriber->own_channel));
+    subscriber->last_received = clock_now();
+    subscriber->pinged = false;
+    for (bool first = true; !listener_stopping(&subscriber->listener) && !subscriber->must_reconnect;
+         first = false) {
         nanos next_update = update_watches(subscriber, connection, first);
-        nanos overdue = last_received + (pinged ? 2 : 1) * PING_AFTER;
         if (connection_flush(connection, NULL) != ONELOCK_OK) {
             return;
         }
-        int events = socket_wait_or_wake(connection->stream.fd, connection_events(connection),
-                                         listener->wakeup_fd, earlier(next_update, overdue));
-        if (events & ~POLLOUT) {
-            if (read_replies(subscriber, channel, connection) != ONELOCK_OK) {
+        wait_for_events(subscriber, connection, earlier(next_update, silence_deadline(subscriber)));
+        if (socket_wait(connection->stream.fd, POLLIN, 0)) {
+            if (read_replies(subscriber, connection) != ONELOCK_OK) {
                 return;
             }
-            last_received = clock_now();
-            pinged = false;
-        } else if (clock_now() < overdue) {
-            listener_clear_wakeup(listener);
-        } else if (pinged) {
-            return;
-        } else {
+        } else if (clock_now() >= silence_deadline(subscriber)) {
+            if (subscriber->pinged) {
+                return;
+            }
             connection_add(connection, COMMAND("PING"));
-            pinged = true;
+            subscriber->pinged = true;
         }
     }
+}
+
+static void listen_with_epoll(subscriber *subscriber, connection *connection)
+{
+    pthread_mutex_lock(&subscriber->connection_mutex);
+    subscriber->epoll_fd = fd_above_stdio(epoll_create1(EPOLL_CLOEXEC));
+    if (subscriber->epoll_fd >= 0) {
+        if (set_interest(subscriber, connection, EPOLL_CTL_ADD, POLLIN)) {
+            listen_on(subscriber, connection);
+        }
+        close(subscriber->epoll_fd);
+    }
+    pthread_mutex_unlock(&subscriber->connection_mutex);
+}
+
+bool subscriber_read(subscriber *subscriber, const atomic_bool *stop, nanos deadline)
+{
+    if (pthread_mutex_trylock(&subscriber->connection_mutex) != 0) {
+        return false;
+    }
+    connection *connection = subscriber->connection;
+    if (connection && set_interest(subscriber, connection, EPOLL_CTL_MOD, 0)) {
+        while (!*stop &&
+               socket_wait_or_wake(connection->stream.fd, POLLIN, subscriber->listener.wakeup_fd, deadline)) {
+            if (read_replies(subscriber, connection) != ONELOCK_OK) {
+                subscriber_reconnect(subscriber);
+            }
+        }
+        set_interest(subscriber, connection, EPOLL_CTL_MOD, POLLIN);
+    }
+    pthread_mutex_unlock(&subscriber->connection_mutex);
+    return *stop || clock_now() >= deadline;
 }
 
 static nanos connect_and_listen(listener *listener)
@@ -173,7 +231,7 @@ static nanos connect_and_listen(listener *listener)
     onelock_error unused;
     if (connect_to_primary(&connection, subscriber->server, deadline, &(bool){false}, &unused) ==
         ONELOCK_OK) {
-        listen_on(subscriber, &connection);
+        listen_with_epoll(subscriber, &connection);
         connection_close(&connection);
     }
     subscriber->backoff = earlier(later(2 * subscriber->backoff, BACKOFF_MIN), BACKOFF_MAX);
@@ -213,6 +271,8 @@ void subscriber_init(subscriber *subscriber, const server *server, const setting
     subscriber->settings = settings;
     listener_init(&subscriber->listener, connect_and_listen);
     pthread_mutex_init(&subscriber->mutex, NULL);
+    pthread_mutex_init(&subscriber->connection_mutex, NULL);
+    stpcpy(stpcpy(subscriber->own_channel, HANDLE_CHANNEL), settings->identity->id);
 }
 
 void subscriber_add_waiter(subscriber *subscriber, const char *name, bool is_foreign, nanos take_time)

@@ -22,7 +22,7 @@ typedef struct hold {
     request *request;
     PyObject *owner; /* its name */
     PyObject *flow;  /* unless the caller named an owner; kept until the release */
-    bool python_leaves;
+    bool python_leaves; /* then _prepare has acquired, and __exit__ calls _leave */
     onelock_completion *loss;
 } hold;
 

@@ -12,10 +12,8 @@ from concurrent.futures import Future
 from types import FrameType
 from typing import Any
 
-_EXECUTOR_FILES = (
-    os.path.join("concurrent", "futures", "thread.py"),
-    os.path.join("asgiref", "current_thread_executor.py"),
-)
+_POOL_FILE = os.path.join("concurrent", "futures", "thread.py")
+_ASGIREF_FILE = os.path.join("asgiref", "current_thread_executor.py")
 
 
 def executor_for(loop: asyncio.AbstractEventLoop) -> Any:
@@ -45,17 +43,15 @@ class Calls:
         frame: FrameType | None = sys._getframe()
         while frame and (caller := frame.f_back):
             code = frame.f_code
-            is_item = code.co_name == "run" and code.co_filename.endswith(_EXECUTOR_FILES)
+            is_item = code.co_name == "run" and code.co_filename.endswith((_POOL_FILE, _ASGIREF_FILE))
             if is_item and (future := getattr(frame.f_locals["self"], "future", None)):
-                self._futures[_key_of(caller.f_locals.get("self"))] = weakref.ref(future)
+                # Reading the locals of a pool's worker would keep this call's arguments alive.
+                key = None if code.co_filename.endswith(_POOL_FILE) else id(caller.f_locals["self"])
+                self._futures[key] = weakref.ref(future)
             frame = caller
 
     def is_running_for(self, executor: Any) -> bool:
         """Any thread may ask."""
-        reference = self._futures.get(_key_of(executor))
+        reference = self._futures.get(id(executor) if hasattr(executor, "_work_thread") else None)
         future = reference() if reference else None
         return future is not None and not future.done()
-
-
-def _key_of(executor: Any) -> int | None:
-    return id(executor) if hasattr(executor, "_work_thread") else None

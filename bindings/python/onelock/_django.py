@@ -101,7 +101,7 @@ class Transaction:
     """Follows one connection's transactions by wrapping its methods, because Django lacks the hooks."""
 
     def __init__(self, connection: Any, owner: bytes) -> None:
-        self.connection, self.owner = connection, owner
+        self.connection, self.thread_owner, self._owner_if_shared = connection, owner, _flow.new_name()
         self.deferred: dict[Deferred, None] = {}  # an ordered set
         self.by_name: dict[Hashable, Deferred] = {}
         self.end_count = 0
@@ -110,11 +110,28 @@ class Transaction:
         self.is_open = self._has_autocommit_off()
         self._began_in = _asgiref.Calls()
         self._savepoints: dict[str, int] = {}
-        self._original = {name: getattr(connection, name) for name in _WRAPPED}
-        for name in _WRAPPED:
-            setattr(connection, name, getattr(self, f"_{name}"))
+        self._earlier_wrappers = {name: vars(connection).pop(name, None) for name in _WRAPPED}
+        self.wrap_methods()
         # It goes first, because Django's execute_wrapper() removes the last wrapper when its block ends.
         connection.execute_wrappers.insert(0, self._execute)
+
+    def wrap_methods(self) -> None:
+        """It is repeated, because the end of a mock.patch can delete a wrapper."""
+        for name in _WRAPPED:
+            if name not in vars(self.connection):
+                setattr(self.connection, name, getattr(self, f"_{name}"))
+
+    def _original(self, name: str) -> Any:
+        """It is looked up at each call, because the class may be patched later."""
+        method = getattr(type(self.connection), name)
+        return self._earlier_wrappers[name] or (
+            method.__get__(self.connection) if hasattr(method, "__get__") else method
+        )
+
+    @property
+    def owner(self) -> bytes:
+        """A thread's connections have the same owner, except one that other threads may use."""
+        return self._owner_if_shared if self.connection.allow_thread_sharing else self.thread_owner
 
     def _has_autocommit_off(self) -> bool:
         connection = self.connection
@@ -134,10 +151,10 @@ class Transaction:
         blocks = getattr(connection, "atomic_blocks", ())
         return self._has_autocommit_off() and not any(block._from_testcase for block in blocks)
 
-    def has_outlasted_its_call(self, executor: Any) -> bool:
-        """Until then, the transaction belongs to that call, and not to the other tasks of the executor."""
+    def is_open_between_calls(self, executor: Any) -> bool:
+        """False while the call that began it is running: the executor's other tasks are not in it yet."""
         if not self.connection.settings_dict["AUTOCOMMIT"]:
-            return True
+            return self.is_active()
         began_in = self._began_in
         # In this order, because the connection's thread may end the transaction and begin another meanwhile.
         return not began_in.is_running_for(executor) and self.is_active() and began_in is self._began_in
@@ -176,7 +193,7 @@ class Transaction:
     def _create_cursor(self, *arguments: Any, **keywords: Any) -> Any:
         """Some of a cursor's methods, such as callproc, do not call _execute."""
         self.is_open = self.is_open or self._has_autocommit_off()
-        return self._original["create_cursor"](*arguments, **keywords)
+        return self._original("create_cursor")(*arguments, **keywords)
 
     def _execute(self, execute: Callable[..., Any], statement: object, *arguments: Any) -> Any:
         if self._has_autocommit_off():
@@ -192,7 +209,7 @@ class Transaction:
         info = getattr(self.connection.connection, "info", None)
         has_failed = getattr(info, "transaction_status", None) == _PQTRANS_INERROR
         try:
-            self._original["commit"]()
+            self._original("commit")()
         except BaseException:
             # On SQLite, the transaction can stay open.
             if not getattr(self.connection.connection, "in_transaction", False):
@@ -203,16 +220,18 @@ class Transaction:
     def _rollback(self) -> None:
         self._validate_ending()
         try:
-            self._original["rollback"]()
+            self._original("rollback")()
         finally:
             self._end(False)
 
     def _close(self) -> None:
         self.connection.validate_thread_sharing()
         try:
-            self._original["close"]()
+            self._original("close")()
         finally:
-            self._end(False)
+            # Django does not close an SQLite database that is in memory.
+            if self.connection.connection is None or self.connection.closed_in_transaction:
+                self._end(False)
 
     def _set_autocommit(self, autocommit: bool, *arguments: Any, **keywords: Any) -> None:
         """Turning it on commits an open transaction, or on PostgreSQL raises."""
@@ -222,7 +241,7 @@ class Transaction:
             self._began_in = _asgiref.Calls()
         try:
             with ExitStack() as even_if_lost:
-                even_if_lost.callback(self._original["set_autocommit"], autocommit, *arguments, **keywords)
+                even_if_lost.callback(self._original("set_autocommit"), autocommit, *arguments, **keywords)
                 if commits:
                     self._roll_back_unless_held()
         finally:
@@ -231,13 +250,13 @@ class Transaction:
         self.is_open = self.is_open or not autocommit
 
     def _savepoint(self) -> Any:
-        name = self._original["savepoint"]()
+        name = self._original("savepoint")()
         if self.deferred:
             self._savepoints[name] = next(_numbers)
         return name
 
     def _savepoint_rollback(self, sid: str) -> None:
-        self._original["savepoint_rollback"](sid)
+        self._original("savepoint_rollback")(sid)
         if sid is not None:
             first = self._savepoints.get(sid, 0)
             with _mutex.get():
@@ -258,18 +277,14 @@ def is_used() -> bool:
     )
 
 
-def follow_new_connections() -> None:
-    """So that onelock sees where a transaction begins, although its first lock comes later."""
-    if "django.db" in sys.modules:
-        _listen_for_connections()
-
-
-def may_have_unseen_connections(thread: threading.Thread) -> bool:
-    return thread in _listen_for_connections() and thread not in transactions_by_thread
+def follow_connections() -> None:
+    """Wraps each connection from now on, because a transaction can begin before its first lock."""
+    if "django.conf" in sys.modules:
+        listen_for_connections()
 
 
 @functools.cache
-def _listen_for_connections() -> weakref.WeakSet[threading.Thread]:
+def listen_for_connections() -> weakref.WeakSet[threading.Thread]:
     """Returns the threads that may have connected earlier."""
     import_module("django.db.backends.signals").connection_created.connect(_on_connection)
     return weakref.WeakSet(threading.enumerate())
@@ -279,15 +294,32 @@ def _on_connection(**details: object) -> None:
     all_transactions()
 
 
+def _connections_in_use() -> list[Any]:
+    """Django imports a backend when its connection is first read, and an unused one may not be installed."""
+    connections = sys.modules["django.db"].connections
+    return [
+        connections[alias]
+        for alias, settings in connections.settings.items()
+        if hasattr(connections._connections, alias) or not settings.get("AUTOCOMMIT", True)
+    ]
+
+
 def all_transactions() -> list[Transaction]:
-    """One for each of this thread's connections. They have the same owner."""
-    found: list[Transaction] = []
-    for connection in sys.modules["django.db"].connections.all():
-        if not hasattr(connection, "_onelock_transaction"):
-            connection._onelock_transaction = Transaction(
-                connection, found[0].owner if found else _flow.new_name()
-            )
-        found.append(connection._onelock_transaction)
+    """One for each of this thread's connections."""
+    listen_for_connections()
+    connections = _connections_in_use()
+    for connection in connections:
+        if hasattr(connection, "_onelock_transaction"):
+            connection._onelock_transaction.wrap_methods()
+            continue
+        own = (
+            each
+            for each in connections
+            if hasattr(each, "_onelock_transaction") and not each.allow_thread_sharing
+        )
+        owner = next((each._onelock_transaction.thread_owner for each in own), _flow.new_name())
+        connection._onelock_transaction = Transaction(connection, owner)
+    found: list[Transaction] = [each._onelock_transaction for each in connections]
     if not asyncio._get_running_loop():
         transactions_by_thread[threading.current_thread()] = weakref.WeakSet(found)
     return found

@@ -37,9 +37,9 @@ def keys_by_owner(hold: Hold, transactions: list[Transaction]) -> dict[bytes, li
     if hold._flow is None:
         return {hold._owner: list(hold._keys)}
     outer = _outer_owners(hold, hold._flow)
-    candidates = (hold._owner, transactions[0].owner) if transactions else (hold._owner,)
+    candidates = (hold._owner, *(each.owner for each in transactions))
     may_hold_the_keys = hold._options.reentrant and hasattr(hold._flow, "has_unlisted_blocks")
-    for_new_keys = hold._owner if may_hold_the_keys else candidates[-1]
+    for_new_keys = transactions[0].owner if transactions and not may_hold_the_keys else hold._owner
     groups: dict[bytes, list[bytes]] = {}
     for key in hold._keys:
         keeping = (each for each in candidates if _is_kept((hold._handle, each, key), transactions))

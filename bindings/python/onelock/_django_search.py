@@ -2,7 +2,7 @@
 
 Async code has no connection of its own. Its queries run on the thread that sync_to_async chooses, so it is in
 a transaction if one stays open there between those calls. That thread may be busy for a long time, for
-example in a wait for a lock, so the search does not depend on it.
+example in a wait for a lock. So the search reads what the thread has recorded.
 """
 
 import asyncio
@@ -11,71 +11,63 @@ import os
 import threading
 from collections.abc import Callable
 from contextlib import suppress
-from typing import Any, NamedTuple
 
 from . import _asgiref, _django
 from ._django import Transaction
 
-# Returns the transactions. One that the thread's current call leaves open is added before this flow's next
-# query runs.
+# Returns the flow's transactions. In async code, another task can begin one between two calls of it.
 Search = Callable[[], list[Transaction]]
-_Answer = concurrent.futures.Future[list[Transaction]]
+_Registration = concurrent.futures.Future[list[Transaction]]
 
-_WAIT_FOR_UNKNOWN_THREAD = 0.1  # seconds
-
-
-class _Found(NamedTuple):
-    certain: list[Transaction]
-    answer: _Answer | None = None  # The thread gives it after its current call.
-    is_thread_unknown: bool = False
-
-    def to_search(self) -> Search | None:
-        if answer := self.answer:
-            return lambda: answer.result() if answer.done() else self.certain
-        return self.certain.copy if self.certain else None
+_WAIT_FOR_REGISTRATION = 0.1  # seconds
 
 
-def _ask(executor: Any) -> _Answer | None:
-    try:
-        answer: _Answer = executor.submit(_django.active_transactions)
-    except RuntimeError:  # The executor has stopped.
-        return None
-    return answer
+def _search_this_thread() -> Search | None:
+    found = _django.active_transactions()
+    return found.copy if found else None
 
 
-def _find(loop: asyncio.AbstractEventLoop) -> _Found:
-    if os.environ.get("DJANGO_ALLOW_ASYNC_UNSAFE") and (own := _django.active_transactions()):
-        return _Found(own)
-    _django.follow_new_connections()
+def _search_from(loop: asyncio.AbstractEventLoop) -> tuple[Search | None, _Registration | None]:
+    """The second value is what to wait for, if the thread may have a transaction that it has not recorded."""
+    if os.environ.get("DJANGO_ALLOW_ASYNC_UNSAFE") and (own := _search_this_thread()):
+        return own, None
     executor = _asgiref.executor_for(loop)
     thread = _asgiref.thread_of(executor)
     if thread is None or thread is threading.current_thread() or not thread.is_alive():
-        return _Found([])
-    if _django.may_have_unseen_connections(thread):
-        return _Found([], _ask(executor), is_thread_unknown=True)
-    active = [each for each in _django.transactions_by_thread.get(thread, ()) if each.is_active()]
-    certain = [each for each in active if each.has_outlasted_its_call(executor)]
-    return _Found(certain, None if certain == active else _ask(executor))
+        return None, None
+
+    def search_that_thread() -> list[Transaction]:
+        recorded = _django.transactions_by_thread.get(thread, ())
+        return [each for each in recorded if each.is_open_between_calls(executor)]
+
+    registration: _Registration | None = None
+    if thread not in _django.transactions_by_thread:
+        with suppress(RuntimeError):  # The executor has stopped.
+            registration = executor.submit(_django.all_transactions)
+    earlier_threads = _django.listen_for_connections()
+    must_wait = thread in earlier_threads
+    earlier_threads.discard(thread)  # One wait is enough for a thread that is not busy.
+    return search_that_thread, registration if must_wait else None
 
 
 def search() -> Search | None:
-    """None if there is no transaction."""
+    """None if there can be no transaction."""
     if not _django.is_used():
         return None
     loop = asyncio._get_running_loop()
-    found = _find(loop) if loop else _Found(_django.active_transactions())
-    if found.answer and found.is_thread_unknown:
-        concurrent.futures.wait([found.answer], _WAIT_FOR_UNKNOWN_THREAD)
-    return found.to_search()
+    found, registration = _search_from(loop) if loop else (_search_this_thread(), None)
+    if registration:
+        concurrent.futures.wait([registration], _WAIT_FOR_REGISTRATION)
+    return found
 
 
 async def search_async() -> Search | None:
     if not _django.is_used():
         return None
-    found = _find(asyncio.get_running_loop())
-    if found.answer and found.is_thread_unknown:
-        await asyncio.wait([asyncio.wrap_future(found.answer)], timeout=_WAIT_FOR_UNKNOWN_THREAD)
-    return found.to_search()
+    found, registration = _search_from(asyncio.get_running_loop())
+    if registration:
+        await asyncio.wait([asyncio.wrap_future(registration)], timeout=_WAIT_FOR_REGISTRATION)
+    return found
 
 
 def after_earlier_queries(transactions: list[Transaction], action: Callable[[], None]) -> None:

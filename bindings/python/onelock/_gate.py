@@ -17,7 +17,7 @@ _gates = PerProcess(lambda: _native.Handle(b"memory://", 0, 0, _native.Notifier(
 
 
 def _name(scope: tuple[object, ...], store: _native.Handle, key: bytes) -> bytes:
-    """The names sort as the keys do, so callers that take their keys in order do not deadlock at gates."""
+    """It begins with the key, so that callers that take their keys in order do not deadlock at gates."""
     digest = hashlib.sha256(repr((scope, id(store), key)).encode()).hexdigest().encode()
     return key[: _native.KEY_MAX - len(digest) - 1] + b"\x01" + digest
 

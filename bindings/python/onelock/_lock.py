@@ -21,7 +21,7 @@ class Lock(Hold):
     _search: _django_search.Search | None = None
     _gate: Gate | None = None
     _future: Any = None
-    # A native hold has one owner. If the keys have several, this holds nothing, and each owner has a part.
+    # If the keys have different owners, each owner gets a Lock of its own, and this Lock holds nothing.
     _parts: tuple["Lock", ...] = ()
 
     # ---- `with`. The native __enter__ and __exit__ call these ----

@@ -109,7 +109,7 @@ class Store:
         self._listeners: builtins.list[Listener] = []
         self._job_types: dict[bytes, JobType[..., Any]] = {}
         self._crons: dict[bytes, Cron] = {}
-        _django.follow_new_connections()
+        _django.follow_connections()
 
     def _handle(self) -> Handle:
         if self._closed:

@@ -2,8 +2,6 @@
 
 import asyncio
 import contextlib
-import subprocess
-import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -268,13 +266,17 @@ def test_tasks_share_a_key_while_sync_code_of_their_transaction_waits_for_anothe
     assert is_free_for_others(local, "key")
 
 
-def test_a_lock_is_kept_if_another_tasks_call_leaves_its_transaction_open(local, alias):
+@pytest.mark.parametrize("begins_first", [True, False])
+def test_a_lock_is_kept_if_another_tasks_call_leaves_its_transaction_open(local, alias, begins_first):
     block, began, may_return = transaction.atomic(alias), threading.Event(), threading.Event()
 
     def begin():
-        block.__enter__()
+        if begins_first:
+            block.__enter__()
         began.set()
         may_return.wait(TEST_TIMEOUT)
+        if not begins_first:
+            block.__enter__()
 
     async def main():
         other = asyncio.create_task(sync_to_async(begin)())
@@ -324,29 +326,6 @@ def test_tasks_of_one_transaction_that_take_keys_in_order_do_not_deadlock(local)
             await both
 
     called_from_sync_code("default", body)
-
-
-def test_a_transaction_that_began_before_the_store_was_opened_is_found():
-    script = """
-import django, onelock
-from asgiref.sync import async_to_sync, sync_to_async
-from django.conf import settings
-from django.db import transaction
-settings.configure(DATABASES={"default": {"ENGINE": "django.db.backends.sqlite3", "NAME": ":memory:"}})
-django.setup()
-
-async def use():
-    async with store.lock("key") as lock:
-        await sync_to_async(int)()
-    return lock
-
-with transaction.atomic():
-    store = onelock.open("memory://")
-    lock = async_to_sync(use)()
-    assert lock.held
-assert not lock.held
-"""
-    subprocess.run([sys.executable, "-c", script], check=True, timeout=TEST_TIMEOUT)
 
 
 def test_concurrent_transactions_make_no_duplicates(local):

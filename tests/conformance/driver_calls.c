@@ -21,10 +21,16 @@ static void ignore_drop(driver_callbacks *callbacks, const char *name, size_t le
     (void)callbacks, (void)name, (void)length, (void)serial;
 }
 
+static void ignore_offer(driver_callbacks *callbacks, const char *name, size_t length, uint64_t serial,
+                         uint32_t round, uint64_t token)
+{
+    (void)callbacks, (void)name, (void)length, (void)serial, (void)round, (void)token;
+}
+
 /* The result is static, because a case that fails leaves the driver's threads running. */
 static open_driver *driver_open(int port, const char *options)
 {
-    static driver_callbacks callbacks = {.wake = ignore_wake, .drop = ignore_drop};
+    static driver_callbacks callbacks = {.wake = ignore_wake, .offer = ignore_offer, .drop = ignore_drop};
     static open_driver opened;
     opened = (open_driver){.identity = {.pid = getpid(), .host_name = "host"}};
     handle_identity *identity = &opened.identity;
@@ -140,5 +146,72 @@ CASE(a_batch_shares_its_round_trips_and_each_request_gets_its_own_result, NETWOR
     assert_true(onelock_token(next) > requests[BATCH_MAX - 1].token);
     release(next);
     release(lock);
+    driver->methods->close(driver->store);
+}
+
+typedef struct renewal {
+    open_driver *driver;
+    driver_request requests[2];
+    atomic_bool has_ended;
+} renewal;
+
+static void *renew_both(void *data)
+{
+    renewal *renewal = data;
+    renewal->driver->methods->renew(renewal->driver->store, renewal->requests, 2, clock_now() + DAY);
+    renewal->has_ended = true;
+    return NULL;
+}
+
+static driver_request wait_in_server(open_driver *driver, onelock_store *other, const char *name)
+{
+    driver_request request = new_request(driver, name);
+    request.queue = true;
+    call(driver, driver->methods->take, &request, 1);
+    expect_result(ONELOCK_BUSY, &request);
+    await_waiters(other, name, 1);
+    return request;
+}
+
+static bool take_again(open_driver *driver, driver_request *request)
+{
+    request->round++;
+    request->result = (onelock_error){0};
+    call(driver, driver->methods->take, request, 1);
+    return request->result.status == ONELOCK_OK;
+}
+
+/* The hold is released during the renewal, and its connection then serves the next wait. */
+CASE(a_renewal_does_not_wait_for_a_connection_that_has_begun_to_wait, NATIVE_SQL)
+{
+    static renewal renewal;
+    relay *relay;
+    open_relayed("", &relay);
+    open_driver *driver = renewal.driver = driver_open(relay_port(relay), "describe=off");
+    onelock_store *other = open_store("");
+    renewal.requests[0] = new_request(driver, "steady");
+    call(driver, driver->methods->take, renewal.requests, 1);
+    onelock_lock *blocker = hold(other, "key");
+    driver_request first = wait_in_server(driver, other, "key");
+    release(blocker);
+    EVENTUALLY(take_again(driver, &first));
+    renewal.requests[1] = first;
+
+    pthread_t thread;
+    relay_hold_back(relay, "S"); /* the next request, in either protocol */
+    REQUIRE(pthread_create(&thread, NULL, renew_both, &renewal) == 0);
+    EVENTUALLY(relay_caught(relay) == 1);
+    call(driver, driver->methods->release, &first, 1);
+    blocker = hold(other, "key");
+    driver_request second = wait_in_server(driver, other, "key");
+    relay_deliver(relay);
+    EVENTUALLY(renewal.has_ended);
+    pthread_join(thread, NULL);
+    expect_result(ONELOCK_OK, &renewal.requests[0]);
+    expect_result(ONELOCK_LOST, &renewal.requests[1]);
+
+    call(driver, driver->methods->release, &second, 1);
+    call(driver, driver->methods->release, renewal.requests, 1);
+    release(blocker);
     driver->methods->close(driver->store);
 }

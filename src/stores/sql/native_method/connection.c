@@ -59,6 +59,14 @@ onelock_status native_borrow(native_connection *connection, nanos deadline, onel
     return status;
 }
 
+onelock_status native_borrow_holder(native_connection *connection, nanos deadline, onelock_error *error)
+{
+    pthread_mutex_lock(&connection->store->mutex);
+    onelock_status status = connection->hold_count > 0 ? borrow(connection, deadline, error) : ONELOCK_LOST;
+    pthread_mutex_unlock(&connection->store->mutex);
+    return status;
+}
+
 void native_return(native_connection *connection)
 {
     pthread_mutex_lock(&connection->store->mutex);

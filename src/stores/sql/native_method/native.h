@@ -185,6 +185,10 @@ native_connection *hold_refresh(native_store *store, uint64_t serial, uint64_t *
 onelock_status native_borrow(native_connection *connection, nanos deadline, onelock_error *error);
 void native_return(native_connection *connection);
 
+/* Borrows a connection that had a hold. LOST, and not borrowed, if it has none now: then it may have begun a
+ * new wait, which keeps it borrowed without a limit. */
+onelock_status native_borrow_holder(native_connection *connection, nanos deadline, onelock_error *error);
+
 /* Borrows a main connection that is open and has no pending unlocks, after ending any orphaned sessions. It
  * tries `preferred` first, unless that is NULL. Returns NULL after a failure. */
 native_connection *native_borrow_main(native_store *store, native_connection *preferred, nanos deadline,

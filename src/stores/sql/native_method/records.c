@@ -7,7 +7,7 @@ static onelock_status run_as_holder(native_store *store, uint64_t serial, uint64
 {
     uint64_t held_with;
     native_connection *connection = hold_refresh(store, serial, &held_with);
-    onelock_status status = connection ? native_borrow(connection, deadline, error) : ONELOCK_LOST;
+    onelock_status status = connection ? native_borrow_holder(connection, deadline, error) : ONELOCK_LOST;
     if (status != ONELOCK_OK) {
         return status;
     }

@@ -44,7 +44,12 @@ static void release_group(const request_group *group, nanos deadline)
     native_connection *connection = group->connection;
     native_store *store = connection->store;
     onelock_error error;
-    if (native_borrow(connection, deadline, &error) != ONELOCK_OK) {
+    onelock_status status = native_borrow_holder(connection, deadline, &error);
+    if (status == ONELOCK_LOST) {
+        release_orphans(store, group, deadline);
+        return;
+    }
+    if (status != ONELOCK_OK) {
         group_fail(group, &error, false);
         return;
     }

@@ -131,7 +131,7 @@ onelock_status native_unlock_unwanted(native_connection *connection, nanos deadl
 onelock_status native_ping(native_connection *connection, uint64_t *server_time, nanos deadline,
                            onelock_error *error)
 {
-    onelock_status status = native_borrow(connection, deadline, error);
+    onelock_status status = native_borrow_holder(connection, deadline, error);
     if (status != ONELOCK_OK) {
         return status;
     }

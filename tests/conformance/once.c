@@ -365,9 +365,10 @@ CASE(once_is_not_run_by_a_reader_that_slept_through_the_run, SHARED)
 CASE(once_at_most_is_unknown_for_keep_after_a_long_run_dies, SHARED)
 {
     onelock_store *store = open_store("");
-    child_client *winner = child_start("ttl=1s");
+    child_client *winner = child_start(SHORT_TTL);
     EXPECT(ONELOCK_OK, child_call(winner, "once-at-most order 2000"));
-    THROUGHOUT(4200, strcmp(once(store, NO_WAIT, ANSWER("second")).bytes, "busy") == 0);
+    THROUGHOUT(2000 + 2 * SHORT_TTL_MS + 200,
+               strcmp(once(store, NO_WAIT, ANSWER("second")).bytes, "busy") == 0);
     child_kill(winner);
     assert_once("unknown", store, NULL, ANSWER("second"));
     assert_once("unknown", store, NO_WAIT, ANSWER("second"));
@@ -420,6 +421,13 @@ CASE(once_is_ended_by_a_close, 0)
     assert_string_equal(finish(&winner), "lost");
 }
 
+static size_t count_requests_of_replay(onelock_store *store, relay *relay)
+{
+    size_t before = relay_requests(relay);
+    assert_once("replayed:second", store, NULL, ANSWER("third"));
+    return relay_requests(relay) - before;
+}
+
 CASE(once_survives_an_outage_and_a_dropped_reply, NETWORKED)
 {
     static background call;
@@ -440,8 +448,7 @@ CASE(once_survives_an_outage_and_a_dropped_reply, NETWORKED)
     assert_int_equal(relay_caught(relay), 1);
     assert_once("replayed:second", store, NULL, ANSWER("third"));
 
-    size_t before = relay_requests(relay);
-    assert_once("replayed:second", store, NULL, ANSWER("third"));
-    assert_true(relay_requests(relay) - before == 1 || the_backend->abilities & UNCOUNTABLE_REQUESTS);
+    /* The relay also counts the handle's background requests, such as the cleanup after the dropped reply. */
+    EVENTUALLY(count_requests_of_replay(store, relay) == 1 || the_backend->abilities & UNCOUNTABLE_REQUESTS);
     forget(store);
 }

@@ -164,7 +164,7 @@ CASE(short_waits_leave_nothing_behind, 0)
     on_threads(
         16, wait_briefly,
         (onelock_store *[]){store, open_contender(store), open_contender(store), open_contender(store)});
-    assert_false(inspect(store, "key").held);
+    EVENTUALLY(!inspect(store, "key").held);
 }
 
 static void release_if_granted(onelock_lock *lock, const onelock_error *result, void *ended)

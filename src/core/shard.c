@@ -16,13 +16,16 @@ void shard_init(shard *shard, onelock_store *store)
 
 void shard_release(shard *shard)
 {
-    if (atomic_fetch_sub(&shard->references, 1) != 1) {
-        return;
+    if (atomic_fetch_sub(&shard->references, 1) == 1) {
+        store_shard_released(shard->store);
     }
+}
+
+void shard_free_table(shard *shard)
+{
     if (shard->buckets != shard->first_buckets) {
         free(shard->buckets);
     }
-    store_shard_released(shard->store);
 }
 
 static claim **bucket_of(const shard *shard, uint64_t hash)

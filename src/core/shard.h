@@ -48,6 +48,9 @@ static inline void shard_retain(shard *shard)
 /* May free the store. */
 void shard_release(shard *shard);
 
+/* Only with the whole store, because a driver that closes late still sends notifications to every shard. */
+void shard_free_table(shard *shard);
+
 /* Each gives NULL if there is none. */
 claim *queue_first(const shard *shard, uint64_t hash, const char *key, size_t length);
 claim *shared_holds_first(const shard *shard, uint64_t hash, const char *key, size_t length);

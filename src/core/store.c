@@ -95,6 +95,9 @@ void store_free(onelock_store *store)
         next = each->next;
         free(each);
     }
+    for (size_t i = 0; i < SHARD_COUNT; i++) {
+        shard_free_table(&store->shards[i]);
+    }
     free(store->name);
     free(store->origin);
     free(store);

@@ -16,14 +16,14 @@ static bool read_notifications(shard *shard, waiter *waiter, nanos deadline)
     waiter->thread = pthread_self();
     waiter->reads_from = store;
     pthread_mutex_unlock(&shard->mutex);
-    bool has_read = store->driver->read_notifications(store->driver_store, &waiter->woken, deadline);
+    bool has_slept = store->driver->read_notifications(store->driver_store, &waiter->woken, deadline);
     pthread_mutex_lock(&shard->mutex);
     waiter->reads_from = NULL;
     /* store_leave may close the driver, and so wait for a thread that needs the shard. */
     pthread_mutex_unlock(&shard->mutex);
     store_leave(store, &use);
     pthread_mutex_lock(&shard->mutex);
-    return has_read;
+    return has_slept;
 }
 
 void waiter_sleep(shard *shard, waiter *waiter, nanos deadline)

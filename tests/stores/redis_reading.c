@@ -4,7 +4,7 @@
 
 #include <sys/epoll.h>
 
-/* Then the listener's epoll instance does not watch for input. */
+/* While a caller reads, the listener's epoll instance does not watch for input. */
 static bool caller_reads(void)
 {
     bool found = false;
@@ -92,5 +92,21 @@ CASE(a_close_cancels_a_caller_that_reads, 0)
     reader *reader = start_reader();
     close_store(reader->store);
     EXPECT(ONELOCK_CANCELLED, await_outcome(&reader->outcome));
+    EVENTUALLY(inspect(reader->contender, "key").waiters == 0 ||
+               !*redis_text("CLIENT LIST TYPE pubsub").bytes);
     release(reader->blocker);
+}
+
+/* Without an interruption, each wait would last until the listener's next ping, which is seconds away. */
+CASE(the_end_of_a_wait_interrupts_a_caller_that_reads, 0)
+{
+    onelock_store *store = open_store("");
+    onelock_lock *blocker = hold(open_store(""), "key");
+    int64_t began = now_ms();
+    for (int i = 0; i < 20; i++) {
+        onelock_lock *lock;
+        EXPECT(ONELOCK_BUSY, onelock_acquire(store, "key", ONELOCK_OPTIONS(.wait_ms = 20), &lock, &error));
+        REQUIRE(now_ms() - began < TEST_TIMEOUT_MS);
+    }
+    release(blocker);
 }

@@ -48,7 +48,7 @@ static void wake_waiters(const subscriber *subscriber, const char *name)
 
 static void wake_watchers(subscriber *subscriber, const char *channel)
 {
-    /* Only this thread removes watches, so the index and the name stay valid while the mutex is unlocked. */
+    /* Watches are removed only under connection_mutex, so the index and the name stay valid meanwhile. */
     pthread_mutex_lock(&subscriber->mutex);
     for (size_t i = 0; i < subscriber->watch_count; i++) {
         const char *name = subscriber->watches[i].name;
@@ -140,7 +140,7 @@ static bool set_interest(const subscriber *subscriber, const connection *connect
     return epoll_ctl(subscriber->epoll_fd, operation, connection->stream.fd, &event) == 0;
 }
 
-/* A caller may read meanwhile. */
+/* Unlocks connection_mutex during the wait, so that a caller can read. */
 static void wait_for_events(subscriber *subscriber, connection *connection, nanos deadline)
 {
     listener *listener = &subscriber->listener;
@@ -149,7 +149,8 @@ static void wait_for_events(subscriber *subscriber, connection *connection, nano
     pthread_mutex_unlock(&subscriber->connection_mutex);
     socket_wait_or_wake(subscriber->epoll_fd, POLLIN, listener->wakeup_fd, deadline);
     if (pthread_mutex_trylock(&subscriber->connection_mutex) != 0) {
-        listener_wake(listener); /* no caller reads until this wakeup is cleared */
+        /* It interrupts the caller that reads, and no other begins until the wakeup is cleared. */
+        listener_wake(listener);
         pthread_mutex_lock(&subscriber->connection_mutex);
     }
     subscriber->connection = NULL;
@@ -208,7 +209,7 @@ bool subscriber_read(subscriber *subscriber, const atomic_bool *stop, nanos dead
     }
     connection *connection = subscriber->connection;
     if (connection && set_interest(subscriber, connection, EPOLL_CTL_MOD, 0)) {
-        while (!*stop &&
+        while (!*stop && clock_now() < deadline &&
                socket_wait_or_wake(connection->stream.fd, POLLIN, subscriber->listener.wakeup_fd, deadline)) {
             if (read_replies(subscriber, connection) != ONELOCK_OK) {
                 subscriber_reconnect(subscriber);

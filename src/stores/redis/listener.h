@@ -29,7 +29,8 @@ typedef struct subscriber {
     atomic_bool must_reconnect;
     _Atomic nanos round_trip; /* about the shortest that a waiter's take has lasted; 0 before the first */
 
-    /* Held by whoever uses the connection: the thread, except while it waits, or a caller that reads. */
+    /* Held by whoever uses the connection: the thread, except while it waits, or a caller that reads. It is
+     * held during I/O and callbacks. */
     pthread_mutex_t connection_mutex;
     connection *connection; /* NULL if a caller may not read */
     /* The thread waits on this, and not on the socket. So a caller can begin and end reading without waking

@@ -5,7 +5,7 @@ import inspect
 from collections.abc import Callable
 from typing import Any, NamedTuple
 
-from . import _django, _native, _waiting, _work
+from . import _django, _django_search, _native, _waiting, _work
 from ._errors import Cancelled, Error
 from ._events import logger
 from ._grant import Grant
@@ -48,7 +48,10 @@ class Schedule(_native.Schedule, Grant):
                 logger.warning("the run of %r was not recorded: %s", cron.options[0], error)
 
     async def _perform_async(self, cron: Cron, arguments: tuple[Any, ...]) -> None:
-        await _work.await_unfinished(await _work.run_async(self, lambda: cron.function(*arguments)))
+        try:
+            await _work.await_unfinished(await _work.run_async(self, lambda: cron.function(*arguments)))
+        finally:
+            _django_search.after_async_job()
 
     def _perform(self, cron: Cron, arguments: tuple[Any, ...], loop: Loop) -> bytes:
         try:

@@ -106,25 +106,27 @@ class Transaction:
         self.by_name: dict[Hashable, Deferred] = {}
         self.end_count = 0
         self.last_write = 0  # the number of the last uncommitted write, or 0
-        # With autocommit off, an earlier statement may have begun a transaction.
-        self.is_open = self._has_autocommit_off()
+        self._may_be_open = True  # An earlier statement may have begun a transaction.
         self._began_in = _asgiref.Calls()
         self._savepoints: dict[str, int] = {}
-        self._earlier_wrappers = {name: vars(connection).pop(name, None) for name in _WRAPPED}
+        earlier_wrappers = {name: vars(connection).pop(name) for name in _WRAPPED if name in vars(connection)}
+        self._earlier_wrappers: dict[str, Any] = {}
         self.wrap_methods()
+        self._earlier_wrappers = earlier_wrappers
         # It goes first, because Django's execute_wrapper() removes the last wrapper when its block ends.
         connection.execute_wrappers.insert(0, self._execute)
 
     def wrap_methods(self) -> None:
-        """It is repeated, because the end of a mock.patch can delete a wrapper."""
+        """Each search calls this, because the end of a mock.patch deletes the wrappers of its method."""
         for name in _WRAPPED:
             if name not in vars(self.connection):
                 setattr(self.connection, name, getattr(self, f"_{name}"))
+                self._earlier_wrappers.pop(name, None)
 
     def _original(self, name: str) -> Any:
         """It is looked up at each call, because the class may be patched later."""
         method = getattr(type(self.connection), name)
-        return self._earlier_wrappers[name] or (
+        return self._earlier_wrappers.get(name) or (
             method.__get__(self.connection) if hasattr(method, "__get__") else method
         )
 
@@ -132,6 +134,10 @@ class Transaction:
     def owner(self) -> bytes:
         """A thread's connections have the same owner, except one that other threads may use."""
         return self._owner_if_shared if self.connection.allow_thread_sharing else self.thread_owner
+
+    @property
+    def is_open(self) -> bool:
+        return self._may_be_open and self._has_autocommit_off()
 
     def _has_autocommit_off(self) -> bool:
         connection = self.connection
@@ -152,7 +158,7 @@ class Transaction:
         return self._has_autocommit_off() and not any(block._from_testcase for block in blocks)
 
     def is_open_between_calls(self, executor: Any) -> bool:
-        """False while the call that began it is running: the executor's other tasks are not in it yet."""
+        """The executor's tasks are in a transaction once the call that turned autocommit off has returned."""
         if not self.connection.settings_dict["AUTOCOMMIT"]:
             return self.is_active()
         began_in = self._began_in
@@ -170,7 +176,7 @@ class Transaction:
     def _end(self, committed: bool | None) -> None:
         with _mutex.get():
             deferred, self.deferred, self.by_name, self._savepoints = self.deferred, {}, {}, {}
-            self.is_open, self.last_write = False, 0
+            self._may_be_open, self.last_write = False, 0
             self.end_count += 1
         with ExitStack() as endings:
             for each in deferred:
@@ -192,12 +198,12 @@ class Transaction:
 
     def _create_cursor(self, *arguments: Any, **keywords: Any) -> Any:
         """Some of a cursor's methods, such as callproc, do not call _execute."""
-        self.is_open = self.is_open or self._has_autocommit_off()
+        self._may_be_open = True
         return self._original("create_cursor")(*arguments, **keywords)
 
     def _execute(self, execute: Callable[..., Any], statement: object, *arguments: Any) -> Any:
         if self._has_autocommit_off():
-            self.is_open = True
+            self._may_be_open = True
             if not (isinstance(statement, str) and _NOT_A_WRITE.match(statement)):
                 self.last_write = next(_numbers)
         return execute(statement, *arguments)
@@ -237,7 +243,7 @@ class Transaction:
         """Turning it on commits an open transaction, or on PostgreSQL raises."""
         self.connection.validate_no_atomic_block()
         commits = autocommit and self.is_open
-        if self.connection.autocommit and not autocommit:
+        if not autocommit and not self._has_autocommit_off():
             self._began_in = _asgiref.Calls()
         try:
             with ExitStack() as even_if_lost:
@@ -247,7 +253,7 @@ class Transaction:
         finally:
             if commits and self.connection.autocommit:
                 self._end(True)
-        self.is_open = self.is_open or not autocommit
+        self._may_be_open = self._may_be_open or not autocommit
 
     def _savepoint(self) -> Any:
         name = self._original("savepoint")()
@@ -279,13 +285,13 @@ def is_used() -> bool:
 
 def follow_connections() -> None:
     """Wraps each connection from now on, because a transaction can begin before its first lock."""
-    if "django.conf" in sys.modules:
+    if "django" in sys.modules:
         listen_for_connections()
 
 
 @functools.cache
 def listen_for_connections() -> weakref.WeakSet[threading.Thread]:
-    """Returns the threads that may have connected earlier."""
+    """Connects to Django's signal, once. Returns the threads that may have connected earlier."""
     import_module("django.db.backends.signals").connection_created.connect(_on_connection)
     return weakref.WeakSet(threading.enumerate())
 
@@ -333,3 +339,11 @@ def close_old_connections() -> None:
     """What Django does after a request."""
     if is_used():
         sys.modules["django.db"].close_old_connections()
+
+
+def close_broken_connections() -> None:
+    """For a thread that several jobs share. They may still be using a connection that is only old."""
+    for connection in _connections_in_use():
+        is_suspect = connection.connection and connection.errors_occurred and not connection.in_atomic_block
+        if is_suspect and not connection.is_usable():
+            connection.close()

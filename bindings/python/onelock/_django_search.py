@@ -9,17 +9,17 @@ import asyncio
 import concurrent.futures
 import os
 import threading
-from collections.abc import Callable
-from contextlib import suppress
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
+from typing import Any
 
 from . import _asgiref, _django
 from ._django import Transaction
 
-# Returns the flow's transactions. In async code, another task can begin one between two calls of it.
+# Returns the flow's transactions. In async code, another task can begin one between two searches.
 Search = Callable[[], list[Transaction]]
-_Registration = concurrent.futures.Future[list[Transaction]]
 
-_WAIT_FOR_REGISTRATION = 0.1  # seconds
+_WAIT_FOR_RECORD = 0.1  # seconds
 
 
 def _search_this_thread() -> Search | None:
@@ -27,27 +27,44 @@ def _search_this_thread() -> Search | None:
     return found.copy if found else None
 
 
-def _search_from(loop: asyncio.AbstractEventLoop) -> tuple[Search | None, _Registration | None]:
-    """The second value is what to wait for, if the thread may have a transaction that it has not recorded."""
-    if os.environ.get("DJANGO_ALLOW_ASYNC_UNSAFE") and (own := _search_this_thread()):
-        return own, None
+def _find_executor(loop: asyncio.AbstractEventLoop) -> tuple[Any, threading.Thread | None]:
     executor = _asgiref.executor_for(loop)
     thread = _asgiref.thread_of(executor)
-    if thread is None or thread is threading.current_thread() or not thread.is_alive():
-        return None, None
+    return (
+        executor,
+        thread if thread and thread is not threading.current_thread() and thread.is_alive() else None,
+    )
 
-    def search_that_thread() -> list[Transaction]:
-        recorded = _django.transactions_by_thread.get(thread, ())
+
+def _search_from(loop: asyncio.AbstractEventLoop) -> Search:
+    def search_executor() -> list[Transaction]:
+        executor, thread = _find_executor(loop)
+        recorded = _django.transactions_by_thread.get(thread, ()) if thread else ()
         return [each for each in recorded if each.is_open_between_calls(executor)]
 
-    registration: _Registration | None = None
-    if thread not in _django.transactions_by_thread:
-        with suppress(RuntimeError):  # The executor has stopped.
-            registration = executor.submit(_django.all_transactions)
+    may_query_here = os.environ.get("DJANGO_ALLOW_ASYNC_UNSAFE")
+    return may_query_here and _search_this_thread() or search_executor
+
+
+@contextmanager
+def _asking_to_record(loop: asyncio.AbstractEventLoop) -> Iterator[concurrent.futures.Future[Any] | None]:
+    """Gives what to wait for, if the thread may have a transaction that it has not recorded."""
     earlier_threads = _django.listen_for_connections()
-    must_wait = thread in earlier_threads
-    earlier_threads.discard(thread)  # One wait is enough for a thread that is not busy.
-    return search_that_thread, registration if must_wait else None
+    executor, thread = _find_executor(loop)
+    if thread is None or thread in _django.transactions_by_thread:
+        yield None
+        return
+    recording = _submit(executor, _django.all_transactions)
+    yield recording if thread in earlier_threads else None
+    earlier_threads.discard(thread)  # If it is still busy, later locks do not wait for it.
+
+
+def _submit(executor: Any, action: Callable[[], object]) -> concurrent.futures.Future[Any] | None:
+    try:
+        future: concurrent.futures.Future[Any] = executor.submit(action)
+    except RuntimeError:  # The executor has stopped.
+        return None
+    return future
 
 
 def search() -> Search | None:
@@ -55,27 +72,35 @@ def search() -> Search | None:
     if not _django.is_used():
         return None
     loop = asyncio._get_running_loop()
-    found, registration = _search_from(loop) if loop else (_search_this_thread(), None)
-    if registration:
-        concurrent.futures.wait([registration], _WAIT_FOR_REGISTRATION)
-    return found
+    if not loop:
+        return _search_this_thread()
+    with _asking_to_record(loop) as recording:
+        if recording:
+            concurrent.futures.wait([recording], _WAIT_FOR_RECORD)
+    return _search_from(loop)
 
 
 async def search_async() -> Search | None:
     if not _django.is_used():
         return None
-    found, registration = _search_from(asyncio.get_running_loop())
-    if registration:
-        await asyncio.wait([asyncio.wrap_future(registration)], timeout=_WAIT_FOR_REGISTRATION)
-    return found
+    loop = asyncio.get_running_loop()
+    with _asking_to_record(loop) as recording:
+        if recording:
+            await asyncio.wait([asyncio.wrap_future(recording)], timeout=_WAIT_FOR_RECORD)
+    return _search_from(loop)
 
 
 def after_earlier_queries(transactions: list[Transaction], action: Callable[[], None]) -> None:
     """Async code must not act in the middle of a call that the connection's thread runs for another task."""
     loop = asyncio._get_running_loop()
     is_elsewhere = any(each.connection._thread_ident != threading.get_ident() for each in transactions)
-    if loop and is_elsewhere and (executor := _asgiref.executor_for(loop)):
-        with suppress(RuntimeError):  # The executor has stopped.
-            executor.submit(action)
-            return
-    action()
+    executor = _asgiref.executor_for(loop) if loop and is_elsewhere else None
+    if not (executor and _submit(executor, action)):
+        action()
+
+
+def after_async_job() -> None:
+    if _django.is_used():
+        executor, thread = _find_executor(asyncio.get_running_loop())
+        if thread:
+            _submit(executor, _django.close_broken_connections)

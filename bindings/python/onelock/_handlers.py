@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextvars import ContextVar
 from typing import Any
 
-from . import _django, _native, _work
+from . import _django, _django_search, _native, _work
 from ._errors import Error, Invalid, PermanentFailure
 from ._events import logger
 from ._jobs import JobType
@@ -145,7 +145,10 @@ class Handlers:
         try:
             if job._stop_reason:
                 raise job._stop_reason
-            await _work.await_unfinished(await kind(self._decode(kind, payload)))
+            try:
+                await _work.await_unfinished(await kind(self._decode(kind, payload)))
+            finally:
+                _django_search.after_async_job()
         except asyncio.CancelledError as cancelled:
             self._finish(handle, job, job._stop_reason or cancelled)
         except BaseException as error:

@@ -11,7 +11,7 @@ from asgiref.sync import ThreadSensitiveContext, async_to_sync, sync_to_async
 from databases import loans, new_loans
 from django.db import connections, transaction
 from django_project import SERVERS, insert, is_free_for_others
-from harness import TEST_TIMEOUT
+from harness import TEST_TIMEOUT, eventually
 from support import until
 
 pytest_plugins = ["django_project"]
@@ -224,20 +224,21 @@ async def while_sync_code_waits_in_an_atomic_block(store, alias):
 
 
 @pytest.mark.parametrize("thread", ["shared", "of the request", "of async_to_sync"])
-def test_a_wait_in_another_tasks_transaction_delays_no_other_key(local, alias, thread):
+def test_a_wait_in_another_tasks_transaction_delays_no_other_key(local, alias, thread, monkeypatch):
+    # If a lock waited for the thread, the sync code's wait would run out first.
+    monkeypatch.setattr("onelock._django_search._WAIT_FOR_RECORD", 2 * TEST_TIMEOUT)
+
     @local.once("work:{number}")
     async def work(number):
         pass
 
     async def body():
         async with while_sync_code_waits_in_an_atomic_block(local, alias):
-            # If each of these waited for that thread, its own wait would end first.
-            for number in range(300):
-                async with local.lock("key", wait=0):
-                    pass
-                with local.lock("key", wait=0):
-                    pass
-                await work(number)
+            async with local.lock("key", wait=0):
+                pass
+            with local.lock("key", wait=0):
+                pass
+            await work(0)
             assert is_free_for_others(local, "key") and local.forget("work:0")
         await sync_to_async(connections.close_all)()
 
@@ -429,3 +430,47 @@ def test_a_coroutine_with_its_own_connection(local, alias, monkeypatch):
 
     asyncio.run(main())
     assert is_free_for_others(local, "key")
+
+
+def test_a_transaction_after_a_new_connection_belongs_to_its_own_call(local, alias):
+    began, may_end = threading.Event(), threading.Event()
+
+    def call(work):
+        transaction.set_autocommit(False, alias)
+        work()
+        transaction.rollback(alias)
+        connections.close_all()
+
+    async def main():
+        await sync_to_async(call)(lambda: None)
+        other = asyncio.create_task(sync_to_async(call)(lambda: (began.set(), may_end.wait(TEST_TIMEOUT))))
+        await until(began.is_set)
+        async with local.lock("key") as lock:
+            pass
+        assert not lock.held
+        may_end.set()
+        await other
+
+    asyncio.run(main())
+
+
+def test_an_async_job_gets_a_new_connection_after_one_has_broken(tmp_path):
+    new_loans("postgres")
+
+    def end_own_session():
+        with connections["default"].cursor() as cursor:
+            cursor.execute("SELECT pg_terminate_backend(pg_backend_pid())")
+
+    with onelock.open(f"file://{tmp_path}") as store:
+
+        @store.job("apply", attempts=2)
+        async def apply(member: int):
+            if onelock.current_job().attempt == 1:
+                await sync_to_async(end_own_session)()
+            await insert_async("default", member)
+
+        apply.add(1)
+        with store.worker(retry_delay=0.001):
+            eventually(lambda: (counts := store.job_counts()[0]).done + counts.failed)
+    asyncio.run(sync_to_async(connections.close_all)())
+    assert loans("postgres") == [1]

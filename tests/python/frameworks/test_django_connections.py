@@ -7,7 +7,7 @@ import textwrap
 from harness import TEST_TIMEOUT
 
 SETUP = """
-import threading, django, onelock
+import asyncio, threading, django, onelock
 from concurrent.futures import ThreadPoolExecutor
 from unittest import mock
 from asgiref.sync import async_to_sync, sync_to_async
@@ -49,10 +49,17 @@ def test_a_transaction_that_began_before_the_store_was_opened_is_found():
     run("""
         set_up()
 
+        onelock._django_search._WAIT_FOR_RECORD = 10  # for a busy machine
+
+        async def take_twice():
+            first, second = await asyncio.gather(take_and_query(), take_and_query())
+            assert first.token == second.token
+            return first
+
         def open_and_take():
             global store
             store = onelock.open("memory://")
-            return async_to_sync(take_and_query)()
+            return async_to_sync(take_twice)()
 
         expect_kept(open_and_take)
     """)
@@ -62,7 +69,6 @@ def test_a_store_that_the_settings_open_sees_a_transaction_begin():
     run("""
         store = onelock.open("memory://")
         set_up()
-        import asyncio
 
         async def take_while_the_thread_is_busy():
             may_end = threading.Event()
@@ -117,7 +123,7 @@ def test_patches_of_a_connection_work_and_end():
     run("""
         set_up()
         store = onelock.open("memory://")
-        for target in (type(connections["default"]), connection):
+        for target in (connection, type(connections["default"]), connection):
             with mock.patch.object(target, "commit") as commit, transaction.atomic():
                 pass
             connection.rollback()
@@ -142,4 +148,25 @@ def test_a_transaction_keeps_no_pool_alive():
         thread = pool.submit(lambda own: expect_kept(take) or threading.current_thread(), pool).result()
         del pool
         thread.join()
+    """)
+
+
+def test_a_transaction_that_makes_the_first_connection_is_found():
+    run("""
+        set_up()
+        store = onelock.open("memory://")
+        transaction.set_autocommit(False)
+        lock = take()
+        assert lock.held
+        transaction.commit()
+        assert not lock.held
+
+        async def begin_in_a_block():
+            async with store.lock("key") as lock:
+                await sync_to_async(transaction.set_autocommit)(False)
+            assert lock.held
+            await sync_to_async(transaction.commit)()
+            assert not lock.held
+
+        asyncio.run(begin_in_a_block())
     """)

@@ -17,7 +17,7 @@ def wrap_locked(
     function: Function, keys: tuple[KeySource, ...], new_lock: Callable[[tuple[bytes, ...]], Lock]
 ) -> Any:
     keys_of = keys_from(keys, Parameters(function), for_once=False)
-    checked = _work.checking_iterators(function)
+    checked = _work.outlasting_cancellation(_work.checking_iterators(function))
 
     def locked(*args: Any, **kwargs: Any) -> Any:
         with new_lock(keys_of(args, kwargs)) as lock:
@@ -26,7 +26,7 @@ def wrap_locked(
 
     async def locked_async(*args: Any, **kwargs: Any) -> Any:
         async with new_lock(keys_of(args, kwargs)) as lock:
-            result = await _work.run_async(lock, lambda: function(*args, **kwargs))
+            result = await _work.run_async(lock, lambda: checked(*args, **kwargs))
             lock._keep_until_done(result)
             return result
 
@@ -54,7 +54,7 @@ def wrap_once(
         raise TypeError(f"{parameters.function_name} is a plain function, so its probe cannot be async")
     result_codec = codec or json_codec(function, inspect.signature(function).return_annotation)
 
-    checked = _work.checking_iterators(function)
+    checked = _work.outlasting_cancellation(_work.checking_iterators(function))
 
     def request(args: tuple[Any, ...], kwargs: dict[str, Any]) -> _once.Request:
         (key_bytes,) = keys_of(args, kwargs)
@@ -73,7 +73,7 @@ def wrap_once(
 
     async def once_async(*args: Any, **kwargs: Any) -> Any:
         return await _once.run_async(
-            request(args, kwargs), lambda: function(*args, **kwargs), lambda: probe and probe(*args, **kwargs)
+            request(args, kwargs), lambda: checked(*args, **kwargs), lambda: probe and probe(*args, **kwargs)
         )
 
     return functools.wraps(function)(once_async if _work.is_async(function) else once)

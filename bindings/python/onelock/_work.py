@@ -5,6 +5,7 @@ import concurrent.futures
 import inspect
 from collections.abc import Awaitable, Callable, Iterator
 from contextlib import suppress
+from contextvars import Context, copy_context
 from typing import Any
 
 from ._grant import Grant, innermost
@@ -78,6 +79,38 @@ def checking_iterators(function: Callable[..., Any]) -> Callable[..., Any]:
         return result
 
     return checked
+
+
+def outlasting_cancellation(function: Callable[..., Any]) -> Callable[..., Any]:
+    """An async wrapper such as sync_to_async runs a plain function on a thread, which a cancellation cannot
+    stop. So the cancellation waits for that function, and the hold lasts."""
+    if not is_async(function) or is_async(inspect.unwrap(function)):
+        return function
+
+    async def wrapped(*args: Any, **kwargs: Any) -> Any:
+        changed: list[Context] = []
+
+        async def call() -> Any:
+            try:
+                return await function(*args, **kwargs)
+            finally:
+                changed.append(copy_context())
+
+        task = asyncio.ensure_future(call())
+        try:
+            return await asyncio.shield(task)
+        except asyncio.CancelledError:
+            while not task.done():
+                with suppress(asyncio.CancelledError):
+                    await asyncio.wait([task])
+            raise
+        finally:
+            # The caller sees the context variables that the function has set, as in a direct call.
+            for context in changed:
+                for variable, value in context.items():
+                    variable.set(value)
+
+    return wrapped
 
 
 def run(grant: Grant, work: Callable[[], Any]) -> Any:

@@ -2,6 +2,7 @@
 
 import asyncio
 import contextlib
+import contextvars
 import threading
 from concurrent.futures import ThreadPoolExecutor
 
@@ -12,7 +13,7 @@ from databases import loans, new_loans
 from django.db import connections, transaction
 from django_project import SERVERS, insert, is_free_for_others
 from harness import TEST_TIMEOUT, eventually
-from support import until
+from support import is_free, until
 
 pytest_plugins = ["django_project"]
 
@@ -474,3 +475,32 @@ def test_an_async_job_gets_a_new_connection_after_one_has_broken(tmp_path):
             eventually(lambda: (counts := store.job_counts()[0]).done + counts.failed)
     asyncio.run(sync_to_async(connections.close_all)())
     assert loans("postgres") == [1]
+
+
+@pytest.mark.parametrize("decorator", ["locked", "once"])
+def test_a_cancellation_waits_for_a_function_that_sync_to_async_wraps(local, decorator):
+    began, may_end, held = threading.Event(), threading.Event(), []
+    variable = contextvars.ContextVar("variable")
+
+    @getattr(local, decorator)("key")
+    @sync_to_async
+    def work():
+        began.set()
+        may_end.wait(TEST_TIMEOUT)
+        held.append(onelock.current().held)
+        variable.set("set")
+
+    async def main():
+        task = asyncio.create_task(work())
+        await until(began.is_set)
+        for _ in range(20):
+            task.cancel()
+            assert not await asyncio.to_thread(is_free, local, "key")
+        may_end.set()
+        with pytest.raises(asyncio.CancelledError):
+            await task
+        await work()
+        assert variable.get() == "set"
+
+    asyncio.run(main())
+    assert held == [True, True] and is_free_for_others(local, "key")

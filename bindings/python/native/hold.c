@@ -20,8 +20,8 @@ typedef struct hold {
     onelock_lock *lock;
     PyObject *tokens; /* NULL before the grant */
     request *request;
-    PyObject *owner; /* its name */
-    PyObject *flow;  /* unless the caller named an owner; kept until the release */
+    PyObject *owner;    /* its name */
+    PyObject *flow;     /* unless the caller named an owner; kept until the release */
     bool python_leaves; /* then _prepare has acquired, and __exit__ calls _leave */
     onelock_completion *loss;
 } hold;

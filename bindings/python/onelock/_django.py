@@ -109,24 +109,23 @@ class Transaction:
         self._may_be_open = True  # An earlier statement may have begun a transaction.
         self._began_in = _asgiref.Calls()
         self._savepoints: dict[str, int] = {}
-        earlier_wrappers = {name: vars(connection).pop(name) for name in _WRAPPED if name in vars(connection)}
-        self._earlier_wrappers: dict[str, Any] = {}
-        self.wrap_methods()
-        self._earlier_wrappers = earlier_wrappers
+        self._earlier_wrappers = {name: vars(connection).get(name) for name in _WRAPPED}
+        for name in _WRAPPED:
+            setattr(connection, name, getattr(self, f"_{name}"))
         # It goes first, because Django's execute_wrapper() removes the last wrapper when its block ends.
         connection.execute_wrappers.insert(0, self._execute)
 
-    def wrap_methods(self) -> None:
+    def restore_wrappers(self) -> None:
         """Each search calls this, because the end of a mock.patch deletes the wrappers of its method."""
         for name in _WRAPPED:
             if name not in vars(self.connection):
                 setattr(self.connection, name, getattr(self, f"_{name}"))
-                self._earlier_wrappers.pop(name, None)
+                self._earlier_wrappers[name] = None
 
     def _original(self, name: str) -> Any:
         """It is looked up at each call, because the class may be patched later."""
         method = getattr(type(self.connection), name)
-        return self._earlier_wrappers.get(name) or (
+        return self._earlier_wrappers[name] or (
             method.__get__(self.connection) if hasattr(method, "__get__") else method
         )
 
@@ -316,7 +315,7 @@ def all_transactions() -> list[Transaction]:
     connections = _connections_in_use()
     for connection in connections:
         if hasattr(connection, "_onelock_transaction"):
-            connection._onelock_transaction.wrap_methods()
+            connection._onelock_transaction.restore_wrappers()
             continue
         own = (
             each

@@ -28,12 +28,11 @@ def _search_this_thread() -> Search | None:
 
 
 def _find_executor(loop: asyncio.AbstractEventLoop) -> tuple[Any, threading.Thread | None]:
+    """The executor of this task's sync_to_async calls, and its thread if that is running."""
     executor = _asgiref.executor_for(loop)
     thread = _asgiref.thread_of(executor)
-    return (
-        executor,
-        thread if thread and thread is not threading.current_thread() and thread.is_alive() else None,
-    )
+    can_run_calls = thread and thread is not threading.current_thread() and thread.is_alive()
+    return executor, thread if can_run_calls else None
 
 
 def _search_from(loop: asyncio.AbstractEventLoop) -> Search:

@@ -190,12 +190,14 @@ long long node_calls(redis_node *node, const char *command)
 
 size_t node_leftovers(redis_node *node)
 {
-    /* These stay for a while after a lost reply. They must expire. */
-    redisReply *ended = redisCommand(node->client, "KEYS *:onelock-ended*");
-    long long count = node_number(node, "DBSIZE");
-    for (size_t i = 0; ended && i < ended->elements; i++) {
-        count -= node_number(node, "PTTL %s", ended->element[i]->str) >= 0;
+    redisReply *keys = redisCommand(node->client, "KEYS *");
+    REQUIRE(keys);
+    size_t count = 0;
+    for (size_t i = 0; i < keys->elements; i++) {
+        /* These stay for a while after a lost reply or a short hold. They must expire. */
+        const char *key = keys->element[i]->str;
+        count += !strstr(key, ":onelock-ended") || node_number(node, "PTTL %s", key) == -1;
     }
-    freeReplyObject(ended);
-    return (size_t)count;
+    freeReplyObject(keys);
+    return count;
 }

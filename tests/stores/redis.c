@@ -9,7 +9,7 @@
 CASE(a_lock_is_a_hash_with_one_owner_and_an_expiry, 0)
 {
     onelock_lock *lock = hold_with(open_store(""), "team:42", ONELOCK_OPTIONS(.label = "join"));
-    assert_int_equal(redis_number("DBSIZE"), 1);
+    assert_int_equal(the_backend->leftovers(), 1);
     assert_int_equal(redis_number("HLEN team:42"), 1);
     assert_string_equal(redis_text("HVALS team:42").bytes, "1");
     assert_in_range(redis_number("PTTL team:42"), 1, 30000);
@@ -93,7 +93,7 @@ CASE(application_data_is_never_changed, 0)
     EXPECT(ONELOCK_OK, onelock_list(store, "", 0, &report, &error));
     assert_int_equal(onelock_report_count(report), 0);
     onelock_report_free(report);
-    assert_int_equal(redis_number("DBSIZE"), 3);
+    assert_int_equal(the_backend->leftovers(), 3);
     assert_int_equal(redis_number("PTTL text"), -1);
     assert_int_equal(redis_number("HLEN hash"), 1);
 

@@ -82,6 +82,16 @@ CASE(the_documented_rights_are_enough, 0)
     EXPECT(ONELOCK_OK, probe(store, "{}"));
 }
 
+CASE(an_account_that_cannot_keep_a_token_works_and_is_warned_on_valkey, 0)
+{
+    add_documented_account(&redis_server, 5);
+    redis_text("ACL SETUSER app -smembers -srem");
+    const char *url = TEXT("redis://app:secret@127.0.0.1:%d?db=0", the_port);
+    use_every_feature(url);
+    bool is_warned = warns_of(TEXT("%s&prefix=app:", url), "+smembers +srem");
+    assert_int_equal(is_warned, strcmp(the_backend->name, "valkey") == 0);
+}
+
 CASE(an_account_that_may_not_use_redissons_keys_is_refused_once, 0)
 {
     add_documented_account(&redis_server, 5);

@@ -203,7 +203,7 @@ CASE(more_permits_than_a_sample_has_are_never_exceeded, 0)
 {
     onelock_store *stores[] = {open_store(""), open_store(""), open_store(""), open_store("")};
     on_threads(2 * (size_t)SAMPLED_PERMITS, use_permits, stores);
-    assert_int_equal(redis_number("DBSIZE"), 0);
+    assert_int_equal(the_backend->leftovers(), 0);
 }
 
 CASE(the_most_keys_and_the_largest_result_fit_the_smallest_buffers, 0)

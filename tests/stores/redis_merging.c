@@ -22,6 +22,8 @@ static onelock_lock *hold_many(onelock_store *store)
     onelock_lock *lock;
     EXPECT(ONELOCK_OK, onelock_acquire_all(store, many_keys(), KEY_COUNT, ONELOCK_OPTIONS(.label = "all"),
                                            &lock, &error));
+    /* On Valkey, a hold that is under 1 ms old is not released in a merged call. */
+    THROUGHOUT(5, onelock_held(lock));
     return lock;
 }
 
@@ -46,7 +48,7 @@ CASE(many_free_keys_share_one_script_call, 0)
     onelock_lock *lock = hold_many(store);
     /* The core takes the first key alone. */
     assert_in_range(script_calls() - calls, 1, 2);
-    assert_int_equal(redis_number("DBSIZE"), KEY_COUNT);
+    assert_int_equal(the_backend->leftovers(), KEY_COUNT);
     assert_in_range(redis_number("PTTL key:99"), 1, 30000);
     assert_contains(redis_text("HKEYS {key}:98").bytes, " all");
     EXPECT(ONELOCK_BUSY, probe(other, "key:7"));
@@ -54,7 +56,7 @@ CASE(many_free_keys_share_one_script_call, 0)
     release(lock);
     assert_int_equal(script_calls() - calls, 1);
     assert_int_equal(node_calls(&redis_server, "publish") - messages, KEY_COUNT);
-    assert_int_equal(redis_number("DBSIZE"), 0);
+    assert_int_equal(the_backend->leftovers(), 0);
 }
 
 CASE(a_merged_take_leaves_a_busy_key_and_a_queued_key_alone, 0)
@@ -72,7 +74,7 @@ CASE(a_merged_take_leaves_a_busy_key_and_a_queued_key_alone, 0)
            onelock_acquire_all(warmed_up(open_store("")), many_keys(), KEY_COUNT, NULL, &lock, &error));
     assert_contains(redis_text("HKEYS key:7").bytes, "onelock:1:x:a:1 ");
     assert_int_equal(redis_number("DEL key:7"), 1);
-    EVENTUALLY(redis_number("DBSIZE") == 0);
+    EVENTUALLY(the_backend->leftovers() == 0);
 }
 
 CASE(a_merged_release_grants_to_a_waiter_and_reports_a_loss, 0)
@@ -88,7 +90,7 @@ CASE(a_merged_release_grants_to_a_waiter_and_reports_a_loss, 0)
     EXPECT(ONELOCK_OK, await_outcome(&wait));
     release(wait.lock);
     assert_int_equal(redis_number("DEL key:5"), 1);
-    assert_int_equal(redis_number("DBSIZE"), 0);
+    assert_int_equal(the_backend->leftovers(), 0);
 }
 
 CASE(a_refused_merged_script_is_replaced_by_single_calls, 0)
@@ -97,7 +99,7 @@ CASE(a_refused_merged_script_is_replaced_by_single_calls, 0)
     onelock_store *store = warmed_up(open_url(TEXT("redis://merging:secret@127.0.0.1:%d", the_port), NULL));
     redis_text("ACL SETUSER merging -eval");
     release(hold_many(store));
-    assert_int_equal(redis_number("DBSIZE"), 0);
+    assert_int_equal(the_backend->leftovers(), 0);
 }
 
 /* A proxy might send the script to the server of its first key. */

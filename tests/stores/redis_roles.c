@@ -188,11 +188,11 @@ CASE(a_writable_replica_answers_no_call_and_new_handles_write_nothing_to_it, 0)
     EXPECT(ONELOCK_OK, call_once(holder, &error));
     make_writable_replica(node);
 
-    long long keys = node_number(node, "DBSIZE");
+    size_t keys = node_leftovers(node);
     for (size_t i = 0; i < COUNT_OF(urls); i++) {
         for (int call = 0; call < CALL_COUNT; call++) {
             EXPECT(ONELOCK_UNAVAILABLE, make_call(open_url(urls[i], NULL), call, &error));
-            assert_int_equal(node_number(node, "DBSIZE"), keys);
+            assert_int_equal(node_leftovers(node), keys);
         }
     }
     for (size_t i = 0; i < COUNT_OF(urls); i++) {

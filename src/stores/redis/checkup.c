@@ -205,7 +205,7 @@ static void try_script_rights(checker *checker, char *missing, size_t capacity)
     bool key_denied = denied && !strstr(exists->str, "to run");
     redisReply *rest =
         key_denied ? NULL : run_command(checker, COMMAND("EVAL", script_rights.source, "0", key));
-    bool checked = rest && rest->elements == 2 && rest->element[0]->str && rest->element[1]->str;
+    bool checked = rest && rest->elements == 3 && rest->element[0]->str && rest->element[1]->str;
     snprintf(missing, capacity, "%s%s", denied && !key_denied ? " +exists" : "",
              checked ? rest->element[0]->str : "");
     if (!checked) {
@@ -216,6 +216,11 @@ static void try_script_rights(checker *checker, char *missing, size_t capacity)
         warn(checker,
              "the server has renamed or disabled commands, so some requests for locks fail: restore%.300s",
              rest->element[1]->str);
+    }
+    if (checked && rest->element[2]->integer) {
+        warn(checker,
+             "this server's clock can step back, so a fencing token can fail to rise: grant the account "
+             "+smembers +srem");
     }
     freeReplyObject(rest);
     freeReplyObject(exists);

@@ -106,7 +106,8 @@ static bool read_renewal(script_batch *batch, driver_request *request, const red
     if (reply->integer <= 0) {
         request->result.status = ONELOCK_LOST;
     } else if (request->mode.kind == HOLD_EXCLUSIVE) {
-        /* A token is at least the server's time at its grant. */
+        /* A token is at least the server's time at its grant. If that time can step back, the release keeps
+         * the last token of the handovers. */
         request->token_limit = (uint64_t)reply->integer;
     }
     return true;

@@ -4,6 +4,8 @@
 -- include time.lua
 -- include grant.lua
 -- include now.lua
+-- include valkey.lua
+-- include keep.lua
 -- include token.lua
 -- include holders.lua
 -- include role.lua
@@ -19,6 +21,10 @@ elseif holders.mode == 'foreign' and not (force and (kind == 'hash' or kind == '
     return kind
 end
 redis.call('del', LOCK)
+if step_back_us and holders.mode == 'x' then
+    -- The number of handovers is not known here, but their tokens are below a time that the clock has shown.
+    keep_token(math.max(time_text + step_back_us, tonumber(holders[1].token)))
+end
 for _, holder in ipairs(holders) do
     notify(holder.id, 'drop', '0', '0')
 end

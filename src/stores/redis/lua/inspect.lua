@@ -4,6 +4,8 @@
 -- include time.lua
 -- include grant.lua
 -- include now.lua
+-- include valkey.lua
+-- include keep.lua
 -- include token.lua
 -- include holders.lua
 -- include role.lua

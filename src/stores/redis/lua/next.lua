@@ -1,7 +1,8 @@
 -- A fast path for the usual release in a busy queue. It does the same as the general path, or else writes nothing.
 -- It needs a run of grants with no gap due, a first waiter that is exclusive and subscribed, no Redisson waiter, and a
--- primary that is neither in a cluster nor Dragonfly.
-local first = queue_count == 1 and not (is_sharded or is_dragonfly) and redis.call('lindex', QUEUE, '0')
+-- primary that is neither in a cluster nor Dragonfly, and whose clock does not step back.
+local is_usual_server = not (is_sharded or is_dragonfly or step_back_us)
+local first = queue_count == 1 and is_usual_server and redis.call('lindex', QUEUE, '0')
 if first then
     local state = redis.call('hmget', ENTRIES, 'run', 'began', first)
     local expires, its_round, holder = string.match(state[3] or '', '^(%d+) (%d+) 1 x (.*)$')

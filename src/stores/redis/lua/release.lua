@@ -2,6 +2,7 @@
 -- the client knows of no grant.
 -- Optional arguments, both or neither: for how many milliseconds to ignore a late take, and the number of handovers.
 -- include publish.lua
+-- include valkey.lua
 local own_field, guard_ms, handovers = ARGV[1], ARGV[2], ARGV[3]
 local CLAIM = ':(%x+:%d+) '
 local held_exclusive = string.byte(own_field, 11) == 120 and redis.pcall('hdel', LOCK, own_field) == 1 -- 120 is x
@@ -15,7 +16,8 @@ if has_unanswered_take then
 end
 local queue_count = held_exclusive and redis.call('exists', ENTRIES, FAIR)
 local has_no_queue = queue_count == 0
-if has_no_queue and not publish_release(release_channel) then
+local is_done = has_no_queue and not publish_release(release_channel)
+if is_done and not step_back_us then
     return 1
 end
 
@@ -28,12 +30,21 @@ end
 local RUN_MIN_COUNT, RUN_MIN_MS = 8, 100
 -- include next.lua
 
+-- include keep.lua
+local claim, own_token = string.match(own_field, CLAIM .. '(%d+)')
+local last_token = own_token + (handovers or 0)
+if held_exclusive and step_back_us and last_token >= time_text - step_back_us then
+    keep_token(last_token)
+end
+if is_done then
+    return 1
+end
+
 -- include token.lua
 -- include holders.lua
 -- include queue.lua
 -- include gap.lua
 
-local claim, token = string.match(own_field, CLAIM .. '(%d+)')
 local fair_channel = not has_no_queue and read_fair_channel()
 
 local function announce_free_key()
@@ -49,7 +60,7 @@ if held_exclusive then
     local is_awaited = redisson_waits(fair_channel)
     local gap_ms
     if is_awaited then
-        gap_ms = gap_for_redisson(math.floor(token / 1000), 1 + (handovers or 0))
+        gap_ms = gap_for_redisson(math.floor(own_token / 1000), 1 + (handovers or 0))
     elseif not has_no_queue then
         gap_ms = gap_after_run()
     end
@@ -77,7 +88,7 @@ local holders = read_holders((had_field or was_waiting) and not has_unanswered_t
 -- The claim may have a field that the client does not know: from an offer, or from a first take that arrived late.
 for i = #holders, 1, -1 do
     if holders[i].id == claim then
-        had_field, held = true, holders[i].token == token and 1 or held
+        had_field, held = true, holders[i].token == own_token and 1 or held
         redis.call('hdel', LOCK, table.remove(holders, i).field)
     end
 end

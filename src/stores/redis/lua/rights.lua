@@ -1,5 +1,7 @@
 -- Tests the other scripts' commands on a key, and runs none. Returns those that the account may not run, as ' +a +b',
--- and those that the server lacks, as ' a b'; or nil before Redis 7, which added this check.
+-- those that the server lacks, as ' a b', and 1 if a token cannot be kept. Returns nil before Redis 7, which added
+-- this check.
+-- include valkey.lua
 local key = ARGV[1]
 local commands = {
     {'del', key}, {'get', key}, {'hdel', key, 'f'}, {'hexists', key, 'f'}, {'hget', key, 'f'}, {'hgetall', key},
@@ -19,4 +21,6 @@ for _, command in ipairs(commands) do
         denied = denied .. ' +' .. command[1]
     end
 end
-return {denied, unknown}
+local cannot_keep = step_back_us
+    and not (redis.acl_check_cmd('smembers', key) and redis.acl_check_cmd('srem', key, 'v'))
+return {denied, unknown, cannot_keep and 1 or 0}

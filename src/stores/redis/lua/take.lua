@@ -38,6 +38,8 @@ if lease_left >= 0 then
     end
 end
 
+-- include valkey.lua
+-- include keep.lua
 -- include token.lua
 -- include holders.lua
 

@@ -1,19 +1,11 @@
--- Dragonfly's clock counts whole milliseconds, so the last token is kept until the clock has passed it.
+-- Dragonfly's clock counts whole milliseconds, so there each token is kept.
 local function new_token()
-    if not is_dragonfly then
+    if not (is_dragonfly or step_back_us) then
         return time_text
     end
-    local least = tonumber(time_text)
-    for _, member in ipairs(redis.call('smembers', ENDED)) do
-        if string.find(member, '^%d+$') then
-            least = math.max(least, tonumber(member) + 1)
-            redis.call('srem', ENDED, member)
-        end
+    local token = math.max(tonumber(time_text), read_kept_token() + 1)
+    if is_dragonfly then
+        keep_token(token)
     end
-    local token = string.format('%.0f', least)
-    redis.call('sadd', ENDED, token)
-    if redis.call('pttl', ENDED) < 100 then
-        redis.call('pexpire', ENDED, '100')
-    end
-    return token
+    return string.format('%.0f', token)
 end

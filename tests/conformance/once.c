@@ -298,6 +298,20 @@ CASE(once_gives_a_probing_waiter_no_work_of_another_fingerprint, 0)
     forget(store);
 }
 
+CASE(once_gives_no_result_of_a_probe_while_the_fingerprint_cannot_be_read, NETWORKED)
+{
+    onelock_store *direct = open_store("");
+    assert_once("ran:first", direct, ONELOCK_ONCE_OPTIONS(.fingerprint = "A"), ANSWER("first"));
+    relay *relay;
+    onelock_store *store = open_relayed("", &relay);
+    relay_set(relay, RELAY_CUT);
+    job found = {.answer = "again", .finding = ONELOCK_DONE};
+    assert_once("unavailable", store, ONELOCK_ONCE_OPTIONS(.fingerprint = "B", .probe = look), &found);
+    assert_int_equal(found.probes, 1);
+    assert_once("replayed:found", store, ONELOCK_ONCE_OPTIONS(.probe = look), &found);
+    forget(direct);
+}
+
 CASE(once_keeps_a_stuck_winner_from_overwriting_its_successor, 0)
 {
     static background stuck;

@@ -131,20 +131,30 @@ void group_detach(onelock_store *store, const char *key)
     }
 }
 
-snapshot *read_record(once_call *call, const onelock_lock *lock)
+static snapshot *read_within(once_call *call, const onelock_lock *lock, retry_limits limits)
 {
     snapshot *made = snapshot_new();
-    /* Without the lock an outage is not waited out here, because the wait for the lock does that. */
-    retry_limits limits = {lock ? call->wait_ends : 0, after(call->wait_ends, call->store->intervals.timeout),
-                           .canceller = &call->canceller};
-    limits.deadline =
-        lock ? limits.deadline : earlier(limits.deadline, clock_now() + call->store->intervals.timeout);
     if (made &&
         record_get(call->store, call->key, lock, &made->stored, limits, &made->failure) == ONELOCK_OK) {
         error_clear(&made->failure);
         record_decode(&made->stored, &made->record, &made->failure);
     }
     return made;
+}
+
+snapshot *read_record(once_call *call, const onelock_lock *lock)
+{
+    /* Without the lock an outage is not waited out here, because the wait for the lock does that. */
+    retry_limits limits = {lock ? call->wait_ends : 0, after(call->wait_ends, call->store->intervals.timeout),
+                           .canceller = &call->canceller};
+    limits.deadline =
+        lock ? limits.deadline : earlier(limits.deadline, clock_now() + call->store->intervals.timeout);
+    return read_within(call, lock, limits);
+}
+
+snapshot *read_record_after_probe(once_call *call)
+{
+    return read_within(call, NULL, one_retry(call->store));
 }
 
 static bool same_text(const char *a, const char *b)

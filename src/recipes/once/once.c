@@ -94,11 +94,20 @@ static void finish_cancelled(once_call *call)
  * after this call last read the record. */
 static void accept_probe_result(once_call *call)
 {
-    if (call->options.fingerprint && !set_snapshot(call, read_record(call, NULL))) {
+    if (!call->options.fingerprint) {
+        call_release_and_finish(call, ONELOCK_OK);
         return;
     }
-    bool mismatch = call->options.fingerprint && is_of_other_request(call, &call->snapshot->record);
-    call_release_and_finish(call, mismatch ? describe_mismatch(call) : ONELOCK_OK);
+    if (!set_snapshot(call, read_record_after_probe(call))) {
+        return;
+    }
+    if (call->snapshot->failure.status != ONELOCK_OK) {
+        call_release_and_finish(call, error_copy(&call->error, &call->snapshot->failure));
+    } else if (is_of_other_request(call, &call->snapshot->record)) {
+        call_release_and_finish(call, describe_mismatch(call));
+    } else {
+        call_release_and_finish(call, ONELOCK_OK);
+    }
 }
 
 static void run_unless_found(once_call *call)

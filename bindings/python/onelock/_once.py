@@ -189,7 +189,7 @@ class Call(_native.Call, Grant):
             outcome = None if self._is_deferred else _waiting.call(self._end) if notifier else self._end()
         if isinstance(outcome, Busy):
             _waiting.call(lambda: self._add_holder(outcome))
-        self._defer_probe_result()
+        self._defer_probe_result(outcome)
         return self._result_of(outcome)
 
     def _wait(self, notifier: _native.Notifier | None, ms: int) -> None:
@@ -222,8 +222,9 @@ class Call(_native.Call, Grant):
         if self._was_rolled_back:
             self._report_rollback()
 
-    def _defer_probe_result(self) -> None:
-        if not self._ran and self._own_result is not _NOTHING:
+    def _defer_probe_result(self, outcome: Error | bytes | None) -> None:
+        # After an error the key's record is not this call's, so a rollback must not remove it.
+        if not self._ran and self._own_result is not _NOTHING and not isinstance(outcome, Error):
             deferred = _django.Deferred(lambda: None, self._forget_unless_committed)
             deferred.follow(self._search())
             deferred.mark()
@@ -277,7 +278,7 @@ class Call(_native.Call, Grant):
         outcome = None if self._is_deferred else self._end()
         if isinstance(outcome, Busy):
             await _loop.run_in_thread(self._add_holder, outcome)
-        self._defer_probe_result()
+        self._defer_probe_result(outcome)
         return self._result_of(outcome)
 
     async def _run_steps_async(

@@ -98,6 +98,22 @@ def test_after_a_rollback_at_most_once_work_is_unknown_and_a_probes_result_is_dr
     assert not local.forget("found")
 
 
+def test_the_rollback_after_a_mismatch_keeps_the_record_of_the_other_request(local, alias):
+    @local.once("order", fingerprint="A", max_hold=0.2)
+    def lose_the_lock():
+        eventually(lambda: is_free_for_others(local, "order"))
+
+    def retry(fingerprint):
+        return local.once("order", fingerprint=fingerprint, probe=lambda: "work of A")(lambda: "ran")()
+
+    with pytest.raises(onelock.Lost):
+        lose_the_lock()
+    for _ in range(2):
+        with pytest.raises(onelock.Mismatch), transaction.atomic(alias):
+            retry("B")
+    assert retry("A") == "work of A"
+
+
 def test_a_key_from_outside_the_transaction_is_entered_again(local, alias):
     with local.lock("outer") as outer, transaction.atomic(alias):
         with local.lock("outer", reentrant=True, wait=0) as again, local.lock("inner"):

@@ -223,7 +223,7 @@ class Call(_native.Call, Grant):
             self._report_rollback()
 
     def _defer_probe_result(self, outcome: Error | bytes | None) -> None:
-        # After an error the key's record is not this call's, so a rollback must not remove it.
+        # After an error the record may be another request's, so a rollback must not remove it.
         if not self._ran and self._own_result is not _NOTHING and not isinstance(outcome, Error):
             deferred = _django.Deferred(lambda: None, self._forget_unless_committed)
             deferred.follow(self._search())

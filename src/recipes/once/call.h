@@ -108,7 +108,7 @@ snapshot *group_read(once_call *call, bool last);
 /* The record, read under the lock by this call alone. */
 snapshot *read_record(once_call *call, const onelock_lock *lock);
 
-/* This read has a timeout of its own, because the probe has cancelled the wait, or has outlasted it. */
+/* This read has its own timeout, because the call's wait may already be cancelled or over. */
 snapshot *read_record_after_probe(once_call *call);
 
 /* Gives a final record to the group's other calls, and ends their waits. Later calls form a new group. */

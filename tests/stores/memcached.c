@@ -215,6 +215,18 @@ CASE(a_result_past_the_servers_item_size_is_refused_with_the_cause, 0)
 }
 
 /* Each restart gives the same CAS value to the first lock. */
+/* The timeout is shorter than the second for which a new server grants no lock. */
+CASE(a_holder_learns_of_a_restart_before_the_new_server_grants_locks, 0)
+{
+    onelock_lock *renewed = hold_when_free(open_store("ttl=1h&timeout=900ms"), "renewed");
+    onelock_lock *released = hold_when_free(open_store("ttl=1h&timeout=900ms"), "released");
+    the_backend->restart(false);
+    EXPECT(ONELOCK_LOST, onelock_renew(renewed, &error));
+    EXPECT(ONELOCK_LOST, onelock_release(released, NULL));
+    EXPECT(ONELOCK_LOST, onelock_release(renewed, NULL));
+    release(hold_when_free(open_store(""), "renewed"));
+}
+
 CASE(a_hold_from_before_a_restart_does_not_release_the_next_and_tokens_rise, 0)
 {
     the_backend->restart(false);

@@ -45,6 +45,7 @@ typedef struct connection {
     server_id server;
     int64_t opened_server_time; /* by the server's clock, in Unix seconds */
     nanos opened;               /* the same moment, by clock_now */
+    nanos grants_from;          /* see wait_if_just_started */
 } connection;
 
 /* Connects, logs in, and reads the server's identity and time. `error` is not NULL. */

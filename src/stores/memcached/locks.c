@@ -124,7 +124,7 @@ static void start_take(operation *op)
 
 void memcached_take(void *store, driver_request *requests, size_t count, nanos deadline)
 {
-    run_operations((operation){store, .start = start_take}, requests, count, deadline);
+    run_operations((operation){store, .start = start_take, .is_take = true}, requests, count, deadline);
 }
 
 /* ---- Renewing. `touch` takes no CAS value, so it could shorten the lease of the next holder. ---- */

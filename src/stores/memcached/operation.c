@@ -156,11 +156,23 @@ static onelock_status run_to_end(connection *connection, operation *ops, size_t 
     return status;
 }
 
+static onelock_status borrow_connection(const operation *op, pool_request *borrowed, onelock_error *error)
+{
+    onelock_status status = pool_borrow(&op->store->pool, borrowed, error);
+    if (status == ONELOCK_OK && op->is_take) {
+        status = wait_if_just_started(borrowed->connection, borrowed->deadline, error);
+        if (status != ONELOCK_OK) {
+            return_connection(op->store, borrowed, false);
+        }
+    }
+    return status;
+}
+
 void run_operations(operation op, driver_request *requests, size_t count, nanos deadline)
 {
     pool_request borrowed = {op.urgent, .deadline = deadline};
     onelock_error failure;
-    if (pool_borrow(&op.store->pool, &borrowed, &failure) != ONELOCK_OK) {
+    if (borrow_connection(&op, &borrowed, &failure) != ONELOCK_OK) {
         for (size_t i = 0; i < count; i++) {
             requests[i].result = failure;
         }

@@ -44,23 +44,6 @@ static onelock_status check_server(memcached_store *store, const connection *con
     return ONELOCK_OK;
 }
 
-/* Tokens are based on the second in which the server started. If no lock is granted within that second, the
- * tokens after a restart are always higher. */
-static onelock_status wait_if_just_started(const connection *connection, nanos first_seen, nanos deadline,
-                                           onelock_error *error)
-{
-    if (connection->opened_server_time - connection->server.started >= UPTIME_AFTER_A_SECOND) {
-        return ONELOCK_OK;
-    }
-    if (first_seen + SECOND > deadline) {
-        return error_set(error, ONELOCK_UNAVAILABLE,
-                         "the server has only just started: try again in a second");
-    }
-    /* If the connection ends, the next one may reach a new process that started in the same second. */
-    bool has_ended = socket_wait(connection->stream.fd, POLLIN, first_seen + SECOND);
-    return has_ended ? describe_broken_connection(0, error) : ONELOCK_OK;
-}
-
 static onelock_status open_for_pool(void *context, pool_request *request, onelock_error *error)
 {
     memcached_store *store = context;
@@ -71,8 +54,9 @@ static onelock_status open_for_pool(void *context, pool_request *request, oneloc
     connection *opened = NULL;
     onelock_status status = connection_open(&store->settings, deadline, &opened, error);
     status = status == ONELOCK_OK ? check_server(store, opened, began, &first_seen, error) : status;
-    status = status == ONELOCK_OK ? wait_if_just_started(opened, first_seen, deadline, error) : status;
     if (status == ONELOCK_OK) {
+        bool is_new = opened->opened_server_time - opened->server.started < UPTIME_AFTER_A_SECOND;
+        opened->grants_from = is_new ? first_seen + SECOND : 0;
         request->connection = opened;
     } else if (opened) {
         connection_close(opened);
@@ -105,6 +89,22 @@ const connection_pool_config memcached_pool_config = {
     .check = check_for_pool,
     .close = close_for_pool,
 };
+
+/* Tokens are based on the second in which the server started. If no lock is granted within that second, the
+ * tokens after a restart are always higher. */
+onelock_status wait_if_just_started(const connection *connection, nanos deadline, onelock_error *error)
+{
+    if (clock_now() >= connection->grants_from) {
+        return ONELOCK_OK;
+    }
+    if (connection->grants_from > deadline) {
+        return error_set(error, ONELOCK_UNAVAILABLE,
+                         "the server has only just started: try again in a second");
+    }
+    /* If the connection ends, the next one may reach a new process that started in the same second. */
+    bool has_ended = socket_wait(connection->stream.fd, POLLIN, connection->grants_from);
+    return has_ended ? describe_broken_connection(0, error) : ONELOCK_OK;
+}
 
 void return_connection(memcached_store *store, const pool_request *request, bool is_usable)
 {

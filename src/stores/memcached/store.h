@@ -24,6 +24,9 @@ typedef struct memcached_store {
 
 extern const connection_pool_config memcached_pool_config;
 
+/* Only a take calls this. A renewal must not wait, because it tells the holder of the restart. */
+onelock_status wait_if_just_started(const connection *connection, nanos deadline, onelock_error *error);
+
 /* Ends a pool_borrow. If the connection is not usable, the idle ones are closed too, because the same cause
  * has probably broken them. */
 void return_connection(memcached_store *store, const pool_request *request, bool is_usable);
@@ -41,6 +44,7 @@ struct operation {
     start_fn *start; /* sends the first command */
     void *data;      /* for the steps */
     bool urgent;     /* as in pool_request */
+    bool is_take;
 
     connection *connection;
     driver_request *request;
@@ -54,7 +58,7 @@ struct operation {
     unsigned reply_count;
 };
 
-/* Runs a copy of `op` for each request. The caller sets only the first four members. */
+/* Runs a copy of `op` for each request. The caller sets only the first five members. */
 void run_operations(operation op, driver_request *requests, size_t count, nanos deadline);
 onelock_status run_operation(operation op, driver_request request, nanos deadline, onelock_error *error);
 
